@@ -57,7 +57,7 @@ test-vm: .venv/installed
 	$(AS_ROOT) $(BIN)/pytest --verbose --durations=0 --durations-min=1 tests/vm
 
 unit: .venv/installed
-	$(BIN)/pytest --quiet tests/unit
+	$(BIN)/pytest --quiet --numprocesses=auto --dist=worksteal tests/unit
 
 lint: .venv/installed
 	$(BIN)/ruff check

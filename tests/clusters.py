@@ -2,6 +2,7 @@
 
 import copy
 import fnmatch
+import pickle
 
 import pytest
 from machines import host_state
@@ -165,7 +166,7 @@ class Site:
         asked = [host for host in cluster.hosts if host not in (*present, *down)]
         is_new = not all(facts["membership"] for facts in present.values())
         other_maps = {host: self.facts[host]["membership"] for host in asked if is_new}
-        return make_plan(cluster, copy.deepcopy(present), self.copies, other_maps)
+        return make_plan(cluster, pickle.loads(pickle.dumps(present)), self.copies, other_maps)
 
     def deploy(self, **kwargs):
         plan = self.plan(**kwargs)

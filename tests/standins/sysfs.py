@@ -60,8 +60,12 @@ def device(root: Path, pci: str) -> Path:
 
 def write(folder: Path, files: dict[str, object]) -> None:
     for name, value in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(f"{value}\n")
+        path = folder / name
+        try:
+            path.write_text(f"{value}\n")
+        except FileNotFoundError:
+            path.parent.mkdir(parents=True)
+            path.write_text(f"{value}\n")
 
 
 def set_register(folder: Path, offset: int, value: int) -> None:

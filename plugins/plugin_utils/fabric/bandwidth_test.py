@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -35,9 +34,9 @@ def _jobs(fabric: Fabric, pairs: Sequence[tuple[Port, Port]]) -> Round:
         host: {**own.perftest, "timeout": own.timeout, "servers": [], "clients": []} for host, own in members.items()
     }
     for client, server in pairs:
-        jobs[server.host]["servers"].append(dataclasses.asdict(server))
+        jobs[server.host]["servers"].append(server.record())
         target = {"peer": server.host, "target": members[server.host].address}
-        jobs[client.host]["clients"].append(dataclasses.asdict(client) | target)
+        jobs[client.host]["clients"].append(client.record() | target)
     return {host: job | {"peers": sorted({own["peer"] for own in job["clients"]})} for host, job in jobs.items()}
 
 

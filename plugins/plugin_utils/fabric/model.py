@@ -27,6 +27,10 @@ class Port:
     gpu: int | None = None
     infiniband: bool = False
 
+    def record(self) -> dict[str, Any]:
+        """dataclasses.asdict is many times slower, and a mesh of 256 nodes has half a million of these."""
+        return dict(vars(self))
+
     def __str__(self) -> str:
         device = f" ({self.device})" if self.device and self.interface else ""
         return f"{self.host} {self.interface or self.device or self.address}{device}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, cast
@@ -51,7 +50,7 @@ def rounds(fabric: Fabric) -> list[Round]:
     """The kernel answers these, and they load no link, so all of a node's partners are tried in one call."""
     jobs: Round = {
         member.name: {
-            "ports": [dataclasses.asdict(port) for port in member.ports],
+            "ports": [port.record() for port in member.ports],
             "settle": _SETTLE_SECONDS if member.rails_are_new and not fabric.requested else 0,
             "timeout": member.timeout,
             "pings": [],
