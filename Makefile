@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$(PATH)")
 LAB_TESTS := -m "not slow"
 
-.PHONY: help demo test test-all test-faults test-vm unit lint controller-test lab-test engine-table down
+.PHONY: help demo test test-all test-examples test-faults test-vm unit lint controller-test lab-test engine-table down
 
 help:
 	@echo "make demo          start a two-node lab, deploy to it, and ask the model a question"
@@ -16,6 +16,7 @@ help:
 	@echo "make test          lint, unit tests, and the tests on the lab (which replace a running lab)"
 	@echo "make test-all      the same, with the slow tests too"
 	@echo "make test-faults   killed nodes, cut rails, updates under load, prefill and decode (on a lab of their own)"
+	@echo "make test-examples Ray clusters, jobs, batch inference, the examples and export (on a lab of their own)"
 	@echo "make test-vm       NFS, kernel arguments and reboots, on VM nodes (which replace a running lab)"
 	@echo "make unit          the unit tests alone"
 	@echo "make lint          ruff, mypy and ansible-lint"
@@ -52,6 +53,9 @@ test-all:
 
 test-faults: .venv/installed
 	$(AS_ROOT) $(BIN)/pytest --verbose --durations=10 tests/faults
+
+test-examples: .venv/installed
+	$(AS_ROOT) $(BIN)/pytest --verbose --durations=15 tests/examples
 
 test-vm: .venv/installed
 	$(AS_ROOT) $(BIN)/pytest --verbose --durations=0 --durations-min=1 tests/vm

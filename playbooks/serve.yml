@@ -126,6 +126,6 @@
 
     - name: Show the endpoints
       ansible.builtin.debug:
-        msg: "{{ item }} answers at {{ rackrail_plan.services[item].url }}"
+        msg: "{{ item }} answers at {{ (rackrail_plan.services | combine(rackrail_plan.ray_clusters))[item].url }}"
       loop: "{{ rackrail_plan.work.rollouts | dict2items | selectattr('value.hosts') | map(attribute='key') }}"
       when: inventory_hostname == ansible_play_hosts | first and not ansible_check_mode

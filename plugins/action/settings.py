@@ -25,6 +25,7 @@ class ActionModule(ClusterAction):
 def _described(name: str, cluster: Cluster) -> dict[str, Any]:
     service = cluster.endpoints[name]
     return {
+        "kind": service.package,
         "hosts": cluster.endpoint_hosts(name),
         "model": service.served_name or name,
         "replicas": {

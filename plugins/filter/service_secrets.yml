@@ -5,7 +5,7 @@ DOCUMENTATION:
   description:
     - Gives a service's own keys, its certificate, and its variables that are secret. Use it only where C(no_log) applies.
   author: Rackrail contributors
-  positional: replica, host_env, inventory_dir
+  positional: replica, host_env, inventory_dir, ray_clusters
   options:
     _input:
       description: The value of C(rackrail_services).
@@ -22,6 +22,9 @@ DOCUMENTATION:
       description: The folder at which the paths in C(tls) start.
       type: str
       default: .
+    ray_clusters:
+      description: The value of C(rackrail_ray_clusters).
+      type: dict
 EXAMPLES: |
   - name: Say whether the inventory gives a key
     ansible.builtin.debug:

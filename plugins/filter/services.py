@@ -11,12 +11,15 @@ from ..module_utils.names import pool_of, service_of
 from ..plugin_utils import reports, statuses, values
 from ..plugin_utils.ansible_inventory import plain
 from ..plugin_utils.door_settings import door_secrets
-from ..plugin_utils.service_settings import is_secret, read_services
+from ..plugin_utils.ray_settings import read_endpoints
+from ..plugin_utils.service_settings import is_secret
 
 
-def service_secrets(services: Any, replica: str, host_env: Any = None, inventory_dir: str = ".") -> dict[str, str]:
+def service_secrets(
+    services: Any, replica: str, host_env: Any = None, inventory_dir: str = ".", ray_clusters: Any = None
+) -> dict[str, str]:
     name = service_of(replica)
-    service = read_services(plain(services))[name]
+    service = read_endpoints(plain(services), plain(ray_clusters))[name]
     env = {**service.pools(name).get(pool_of(replica), service).env, **values.environment(plain(host_env) or {})}
     return {
         "api_key": service.api_key.first if isinstance(service.api_key.first, str) else "",

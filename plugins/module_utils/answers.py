@@ -54,7 +54,7 @@ class Endpoint:
     engine: str | None = None
     certificate: str | None = None
 
-    def request(self, path: str, body: object = None, rank: int | None = None) -> tuple[int, str]:
+    def request(self, path: str, body: object = None, rank: int | None = None, method: str = "") -> tuple[int, str]:
         headers = {"Content-Type": "application/json"}
         if self.key:
             headers["Authorization"] = f"Bearer {self.key}"
@@ -64,9 +64,8 @@ class Endpoint:
             headers["X-data-parallel-rank"] = str(rank)
         connection = self._connection()
         try:
-            connection.request(
-                "GET" if body is None else "POST", path, None if body is None else json.dumps(body), headers
-            )
+            method = method or ("GET" if body is None else "POST")
+            connection.request(method, path, None if body is None else json.dumps(body), headers)
             reply = connection.getresponse()
             return reply.status, reply.read().decode(errors="replace")
         except (OSError, http.client.HTTPException) as error:

@@ -1,4 +1,4 @@
-"""Prints an engine's versions, flags and variables. Runs under the engine's own Python."""
+"""An engine's own parser, and a report of its versions, flags and variables. Runs under the engine's Python."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import platform
 import re
 import runpy
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,23 +62,46 @@ def _report(parser: argparse.ArgumentParser | None) -> None:
     os._exit(0)
 
 
-def main() -> None:
+class _Caught(BaseException):
+    """Passes through whatever vLLM's start-up catches."""
+
+
+def serve_parser() -> argparse.ArgumentParser:
     """The parser's module and its help text differ between releases, so catch it as it is about to be used."""
-    parse = argparse.ArgumentParser.parse_known_args
+    parse, argv = argparse.ArgumentParser.parse_known_args, sys.argv
 
     def intercept(parser: argparse.ArgumentParser, *args: Any, **kwargs: Any) -> Any:
         for action in parser._actions:
             if isinstance(action.choices, dict) and "serve" in action.choices:
-                _report(action.choices["serve"])
+                raise _Caught(action.choices["serve"])
         return parse(parser, *args, **kwargs)
 
     argparse.ArgumentParser.parse_known_args = intercept  # type: ignore[assignment, method-assign]
     sys.argv = ["vllm", "serve", "model"]
     try:
         runpy.run_module("vllm.entrypoints.cli.main", run_name="rackrail")["main"]()
+    except _Caught as caught:
+        found: argparse.ArgumentParser = caught.args[0]
+        return found
+    finally:
+        argparse.ArgumentParser.parse_known_args, sys.argv = parse, argv  # type: ignore[method-assign]
+    raise RuntimeError("vLLM ended before it parsed a command line")
+
+
+def given_options(arguments: Sequence[str]) -> dict[str, Any]:
+    """What `vllm serve MODEL FLAGS` sets, as keywords. Ray takes those, and only vLLM can read its own flags."""
+    parser = serve_parser()
+    defaults, parsed = (vars(parser.parse_args(list(words))) for words in (arguments[:1], arguments))
+    return {name: value for name, value in parsed.items() if value != defaults.get(name)}
+
+
+def main() -> None:
+    try:
+        parser = serve_parser()
     except BaseException as error:
         print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
-    _report(None)
+        parser = None
+    _report(parser)
 
 
 if __name__ == "__main__":

@@ -88,7 +88,7 @@ def _saved_report(fingerprint: str) -> Report | None:
     return record["report"] if record and record["report"].keys() >= Report.__annotations__.keys() else None
 
 
-def ask(changes: Changes, engine: EngineState, python: Sequence[str]) -> Report | None:
+def ask(changes: Changes, engine: EngineState, python: Sequence[str], package: str = "vllm") -> Report | None:
     """Ask a build once: importing vLLM takes many seconds, and the same build always gives the same answer."""
     if engine["report"] or changes.check_mode:
         changes.changed = not engine["report"]
@@ -99,9 +99,9 @@ def ask(changes: Changes, engine: EngineState, python: Sequence[str]) -> Report 
     if not lines:
         raise NodeError(f"The engine's Python does not run: {said}. An image needs python3 and vllm on its PATH.")
     report: Report = json.loads(lines[-1][len(engine_report.MARK) :])
-    if report["vllm"] is None:
+    if report["vllm"] is None and package == "vllm":
         raise NodeError("The engine's Python has no vLLM. Check the service's `engine`.")
-    if report["flags"] is None:
+    if report["vllm"] and report["flags"] is None:
         raise NodeError(
             f"vLLM {report['vllm']} does not start on this node: {said}. Check that it is built for these GPUs."
         )

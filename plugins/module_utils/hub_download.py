@@ -22,9 +22,9 @@ UNWRITABLE_FIX = (
     "so on the server give that user the folder: `chown 65534 FOLDER`."
 )
 _SPARE_BYTES = 2**30
-_OTHER_RUNTIMES = (".h5", ".msgpack", ".ot", ".onnx", ".onnx_data", ".tflite")
+OTHER_RUNTIMES = (".h5", ".msgpack", ".ot", ".onnx", ".onnx_data", ".tflite")
 _SAME_WEIGHTS_AGAIN = (".bin", ".pt", ".pth", ".gguf")
-_EXPORT_FOLDERS = ("original", "onnx", "openvino", "coreml", "metal", "runs")
+EXPORT_FOLDERS = ("original", "onnx", "openvino", "coreml", "metal", "runs")
 
 
 class Refused(Exception):
@@ -34,11 +34,11 @@ class Refused(Exception):
 def wanted_files(sizes: Mapping[str, int]) -> dict[str, int]:
     """Leave out copies of the weights in formats that vLLM would not read."""
     has_safetensors = any(name.endswith(".safetensors") and "/" not in name for name in sizes)
-    skipped = _OTHER_RUNTIMES + (_SAME_WEIGHTS_AGAIN if has_safetensors else ())
+    skipped = OTHER_RUNTIMES + (_SAME_WEIGHTS_AGAIN if has_safetensors else ())
     return {
         name: size
         for name, size in sizes.items()
-        if not name.endswith(skipped) and PurePosixPath(name).parts[0] not in _EXPORT_FOLDERS
+        if not name.endswith(skipped) and PurePosixPath(name).parts[0] not in EXPORT_FOLDERS
     }
 
 

@@ -20,11 +20,17 @@ from typing import Any
 
 PREFIX = "rackrail: "
 GRACE_SECONDS = 20
-_COUNT_RAY = """
+COUNT_RAY = """
 import ray
 ray.init(log_to_driver=False)
 alive = [node for node in ray.nodes() if node["Alive"]]
 print("rackrail", len(alive), int(sum(node["Resources"].get("GPU", 0) for node in alive)))
+"""
+_SERVE_LLM = """
+import sys
+sys.path.append(sys.argv[1])
+from rackrail_node.ray_cluster.serve_llm import serve_llm
+serve_llm(sys.argv[2:])
 """
 
 
@@ -80,7 +86,7 @@ def engine(folder: Path, spec: Mapping[str, Any]) -> None:
     ray = spec["ray"]
     with Children(env, GRACE_SECONDS) as children:
         if ray:
-            if not spec["serve"]:
+            if "--head" not in ray["argv"]:
                 say("waiting for the Ray head")
                 while not _is_listening(*ray["head"]):
                     children.watch(1)
@@ -88,7 +94,10 @@ def engine(folder: Path, spec: Mapping[str, Any]) -> None:
         if spec["serve"]:
             if ray:
                 _await_ray(children, env, ray)
-            children.start("vLLM", spec["serve"])
+            if ray and ray.get("serve_llm"):
+                children.start("vLLM", [sys.executable, "-c", _SERVE_LLM, str(folder), *spec["serve"][2:]])
+            else:
+                children.start("vLLM", spec["serve"])
         children.watch_forever()
 
 
@@ -106,7 +115,7 @@ def _await_ray(children: Children, env: Mapping[str, str], ray: Mapping[str, Any
         children.watch(2)
         if _is_listening(*ray["head"]):
             with contextlib.suppress(subprocess.TimeoutExpired):
-                count = [sys.executable, "-c", _COUNT_RAY]
+                count = [sys.executable, "-c", COUNT_RAY]
                 said = subprocess.run(count, env=env, capture_output=True, text=True, timeout=60, check=False).stdout
                 for line in said.splitlines():
                     if line.startswith("rackrail "):

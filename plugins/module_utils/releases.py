@@ -164,7 +164,7 @@ def drain(changes: Changes, replica: str, seconds: int) -> None:
         return
     if spec["address"] != spec["group"]["nodes"][0][1]:
         return
-    requests = Drain(spec["address"], spec["group"]["engine_port"], seconds)
+    requests = Drain(paths.SERVICES / replica, spec, seconds)
     while not requests.is_done():
         if requests.is_late():
             changes.warn(f"{replica} still had requests after its drain_timeout of {seconds} s. They are cut off.")

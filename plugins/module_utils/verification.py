@@ -10,7 +10,10 @@ from typing import TypedDict
 from . import paths
 from .answers import Answer, Check, Endpoint, Unproven, prove, prove_every_rank
 from .door import front_door
+from .door.description import PING_PATH, Door
 from .names import service_of
+from .ray_cluster import dashboard
+from .releases import read_service
 from .supervision import wire
 from .supervision.release import token_in
 from .supervision.state import FAILED, SERVING, State
@@ -20,7 +23,14 @@ from .supervision.vitals import is_up
 DOOR_SECONDS = 30
 
 
-class Probe(TypedDict):
+class _Variants(TypedDict, total=False):
+    """A Ray cluster has `ray`, with its `dashboard_port` and `gpus`. vLLM under Ray Serve has a `ready_path`."""
+
+    ray: dict[str, int]
+    ready_path: str
+
+
+class Probe(_Variants):
     """How one release is verified and supervised. `nodes` pairs hosts with addresses, the head first.
 
     Replicas that run the same description of their service have the same `edition`.
@@ -62,11 +72,32 @@ def await_start(replica: str, probe: Probe, seconds: float, *, on_trial: bool) -
     deadline = time.monotonic() + seconds
     while True:
         head = head_state(replica, probe, on_trial=on_trial)
-        if is_up(_engine(probe, 5)) if on_trial else head["phase"] == SERVING:
+        if _has_started(replica, probe) if on_trial else head["phase"] == SERVING:
             return None
         if time.monotonic() > deadline:
             return head
         time.sleep(0.5)
+
+
+def _has_started(replica: str, probe: Probe) -> bool:
+    if "ray" in probe:
+        return not dashboard.shortfall(_dashboard(replica, probe), probe)
+    return is_up(_engine(probe, 5), probe.get("ready_path"))
+
+
+def _dashboard(replica: str, probe: Probe) -> Endpoint:
+    return dashboard.dashboard_of(paths.SERVICES / replica, probe["ray"]["dashboard_port"])
+
+
+def _prove_ray(replica: str, probe: Probe, seconds: float, *, is_new: bool) -> list[Answer]:
+    """Only the head reaches the dashboard. Elsewhere its supervisor's word, which has been asked, must do."""
+    spec = read_service(replica)["spec"]
+    is_head = spec and spec["address"] == probe["nodes"][0][1]
+    if is_head and (lack := dashboard.shortfall(_dashboard(replica, probe), probe)):
+        raise Unproven(lack)
+    if is_head and is_new:
+        dashboard.run_a_task_on_every_node(_dashboard(replica, probe), seconds)
+    return [{"rank": 0, "asked": "Ray", "answer": f"{len(probe['nodes'])} nodes and {probe['ray']['gpus']} GPUs"}]
 
 
 def verify(
@@ -85,7 +116,10 @@ def verify(
     def ask() -> None:
         try:
             service = service_of(replica)
-            endpoint = _door_to(service, engine, door_seconds, every_door=every_door) if through_door else engine
+            endpoint = door_to(service, engine, door_seconds, every_door=every_door) if through_door else engine
+            if "ray" in probe:
+                outcome.append(_prove_ray(replica, probe, timeout, is_new=not through_door))
+                return
             # Between prefill and decode the router chooses, so the ranks are asked without it.
             is_paired = through_door and not endpoint.engine
             asked = engine if is_paired else endpoint
@@ -116,7 +150,7 @@ def _prove_pair(door: Endpoint, probe: Probe, seconds: float) -> list[Answer]:
             time.sleep(0.5)
 
 
-def _door_to(service: str, engine: Endpoint, seconds: float, *, every_door: bool) -> Endpoint:
+def door_to(service: str, engine: Endpoint, seconds: float = DOOR_SECONDS, *, every_door: bool = False) -> Endpoint:
     """A front door that lets the key in and nobody else."""
     if not (door := front_door.read_description(service)):
         raise Unproven("this node has no record of the front door")
@@ -129,7 +163,7 @@ def _door_to(service: str, engine: Endpoint, seconds: float, *, every_door: bool
     }
     deadline = time.monotonic() + seconds
     while True:
-        faults = {host: _door_fault(dataclasses.replace(own, timeout=5)) for host, own in endpoints.items()}
+        faults = {host: _door_fault(dataclasses.replace(own, timeout=5), door) for host, own in endpoints.items()}
         working = [endpoints[host] for host, fault in faults.items() if not fault]
         if working and (len(working) == len(endpoints) or not every_door):
             return working[0]
@@ -139,10 +173,11 @@ def _door_to(service: str, engine: Endpoint, seconds: float, *, every_door: bool
         time.sleep(0.2)
 
 
-def _door_fault(door: Endpoint) -> str | None:
+def _door_fault(endpoint: Endpoint, door: Door) -> str | None:
+    path = PING_PATH if "routes" in door else "/v1/models"
     try:
-        status = door.request("/v1/models")[0]
-        if door.key and dataclasses.replace(door, key=None).request("/v1/models")[0] != 401:
+        status = endpoint.request(path)[0]
+        if endpoint.key and dataclasses.replace(endpoint, key=None).request(path)[0] != 401:
             return "answers without the key"
     except Unproven as failure:
         return f"does not answer ({failure})"

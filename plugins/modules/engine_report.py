@@ -19,6 +19,11 @@ options:
   venv:
     description: The folder of a virtual environment.
     type: str
+  package:
+    description: What the engine must have.
+    type: str
+    choices: [vllm, ray]
+    default: vllm
   container_options:
     description: Options of C(docker run). vLLM must see the GPUs to build its parser.
     type: list
@@ -63,7 +68,7 @@ def report(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
     if engine is None:
         raise NodeError(f"There is no working venv in {venv}. If it is not shared, set rackrail_storage_shared: false.")
     in_container = ["docker", "run", "--interactive", *params["container_options"], "--entrypoint=python3", image]
-    found = engines.ask(changes, engine, in_container if image else [f"{venv}/bin/python"])
+    found = engines.ask(changes, engine, in_container if image else [f"{venv}/bin/python"], params["package"])
     return {"versions": {name: value for name, value in found.items() if name in VERSIONS}} if found else {}
 
 
@@ -71,6 +76,7 @@ def main() -> None:
     options = {
         "image": {"type": "str"},
         "venv": {"type": "str"},
+        "package": {"type": "str", "default": "vllm", "choices": ["vllm", "ray"]},
         "container_options": {"type": "list", "elements": "str", "default": ["--rm"]},
     }
     run_module(options, report)

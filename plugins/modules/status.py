@@ -45,6 +45,8 @@ from ..module_utils.answers import Unproven
 from ..module_utils.changes import run_module
 from ..module_utils.door import front_door
 from ..module_utils.names import service_of
+from ..module_utils.ray_cluster import apps
+from ..module_utils.ray_cluster.dashboard import dashboard_of
 from ..module_utils.supervision.state import SERVING
 
 
@@ -56,16 +58,31 @@ def describe(replica: str, timeout: int) -> dict[str, Any]:
         return report
     probe: Any = state["proven"]["probe"]
     report |= {"release": state["proven"]["release"], "hosts": [host for host, _ in probe["nodes"]]}
-    report["model"] = probe["model"]
+    report |= {"model": probe["model"], "kind": "ray" if "ray" in probe else "vllm"}
     is_head = state["spec"] and state["spec"]["address"] == probe["nodes"][0][1]
     if timeout and is_head and report["running"] and state["supervisor"] and state["supervisor"]["phase"] == SERVING:
         one_check: Any = {**probe, "checks": probe["checks"][:1]}
         try:
             answers = verification.verify(replica, one_check, through_door=True, timeout=timeout, door_seconds=3)
             report["health"] = {"healthy": True, "detail": f"answered {answers[0]['answer'].strip()[:40]!r}"}
+            if "ray" in probe:
+                report |= describe_apps(replica, probe, f"Ray has {answers[0]['answer']}", timeout)
         except Unproven as failure:
             report["health"] = {"healthy": False, "detail": str(failure)}
     return report
+
+
+def describe_apps(cluster: str, probe: dict[str, Any], whole: str, timeout: int) -> dict[str, Any]:
+    """By Serve's word: a request would wake an application that has scaled to zero."""
+    names = [app["name"] for app in apps.recorded(paths.SERVICES / cluster)]
+    dashboard = dashboard_of(paths.SERVICES / cluster, probe["ray"]["dashboard_port"], timeout)
+    live = apps.live_apps(dashboard) if names else {}
+    described = {
+        name: {"route": app["route_prefix"], "state": app["status"].lower(), "replicas": apps.replica_counts(app)}
+        for name, app in live.items()
+    }
+    fault = apps.awaited(live, names)
+    return {"apps": described, "health": {"healthy": not fault, "detail": fault or whole}}
 
 
 def describe_door(service: str) -> dict[str, Any] | None:

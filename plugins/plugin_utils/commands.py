@@ -1,112 +1,45 @@
-"""What each node of a service runs: the argv of vLLM and of Ray, and their environment."""
+"""What each node of a replica runs: vLLM's argv and its environment."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any
 
-from ..module_utils import paths
-from ..module_utils.door.description import WATCH_OFFSET
-from ..module_utils.names import role_of, service_of
+from ..module_utils.names import service_of
 from . import disaggregation, flags
 from .dialects import Dialect
-from .nodes import Node
-from .placement import PORTS_PER_SERVICE, Placement
+from .groups import Group, Port, group_environment
 from .ranks import Layout, NodeRanks
-from .service_settings import Service
 from .sizing.fit import Fit
-from .transports import network_variables, uses_mori
-from .values import version_numbers
+from .transports import uses_mori
 from .wishes import Spelt
 
-RAY_TOKENS_SINCE = (2, 52)
 # The router has an engine render each prompt into tokens, and else goes by load alone, with no word of it.
 # A lone replica has the flag too, so that a second one does not restart it.
 _RENDERS = "enable-scale-out"
-_RAY_SERVICE_PORTS = (
-    *("node-manager-port", "object-manager-port", "runtime-env-agent-port"),
-    *("dashboard-agent-grpc-port", "dashboard-agent-listen-port", "metrics-export-port"),
-)
 
 
-class Port(IntEnum):
-    """Offsets into a service's block of internal ports."""
+@dataclass(frozen=True, kw_only=True)
+class Launch(Group):
+    """One replica of one service."""
 
-    ENGINE = 0
-    WATCH = WATCH_OFFSET
-    MASTER = 2
-    DATA_PARALLEL = 3
-    ALL_REDUCE = 4
-    MORI_TEST = 5
-    KV_DISCOVERY = 6
-    RAY_HEAD = 10
-    RAY_DASHBOARD = 11
-    RAY_CLIENT = 12
-    RAY_SERVICES = 20
-    RAY_WORKERS = 100
-    # Only a pool has these, in place of Ray's higher ones.
-    KV_HANDSHAKE = 400
-    KV_NOTIFY = 700
-
-
-@dataclass(frozen=True)
-class Launch:
-    """One replica of one service, by the name that it has on its nodes.
-
-    One of a pool has a `connector`, and the address of the router's `discovery`.
-    """
-
-    name: str
-    service: Service
-    placement: Placement
-    nodes: Mapping[str, Node]
     model_path: str
     engine: Dialect
     spelt: Spelt
     fit: Fit
-    executor: str
     ranks: list[NodeRanks]
-    connector: str | None = None
-    discovery: str | None = None
 
     @property
     def layout(self) -> Layout:
         return self.fit.verdict.layout
 
     @property
-    def role(self) -> str | None:
-        return role_of(self.name)
-
-    @property
     def served_name(self) -> str:
         return self.service.served_name or service_of(self.name)
 
     @property
-    def on_ray(self) -> bool:
-        return self.executor == "ray"
-
-    @property
-    def ray_has_tokens(self) -> bool:
-        version = self.engine.report["ray"] if self.engine.report else self.service.engine.ray_version
-        return self.on_ray and (version is None or version_numbers(version) >= RAY_TOKENS_SINCE)
-
-    @property
-    def head_address(self) -> str:
-        return str(self.nodes[self.placement.head].address)
-
-    @property
-    def home(self) -> str:
-        return str(paths.CACHES / self.name)
-
-    @property
-    def ray_folder(self) -> str:
-        # Named after the ports, not the service: Ray's socket paths must stay under 108 bytes.
-        return str(paths.RAY_LOGS / f"ray{self.placement.first_port}")
-
-    def port(self, offset: int) -> int:
-        return self.placement.first_port + offset
+    def under_serve(self) -> bool:
+        return self.executor == "ray_serve"
 
 
 def vllm_argv(launch: Launch, node: NodeRanks) -> list[str] | None:
@@ -119,7 +52,7 @@ def vllm_argv(launch: Launch, node: NodeRanks) -> list[str] | None:
     own |= {f"{kind}-parallel-size": size for kind, size in layout.sizes.items() if size > 1}
     own |= {"enable-expert-parallel": layout.expert or None, **_spanning_flags(launch, node)}
     given = dict(launch.spelt.args)
-    if is_head and _RENDERS in launch.engine.flags and _RENDERS not in launch.service.args:
+    if is_head and _RENDERS in launch.engine.flags and _RENDERS not in launch.service.args and not launch.under_serve:
         own[_RENDERS] = True
     if launch.role and launch.connector:
         host, extra = launch.nodes[node.host], _connector_ports(launch)
@@ -166,70 +99,9 @@ def _spanning_flags(launch: Launch, node: NodeRanks) -> dict[str, Any]:
     }
 
 
-def ray_argv(launch: Launch, node: NodeRanks) -> list[str]:
-    host = launch.nodes[node.host]
-    if node.node_rank == 0:
-        role: dict[str, Any] = {
-            "head": True,
-            "port": launch.port(Port.RAY_HEAD),
-            "temp-dir": launch.ray_folder,
-            "include-dashboard": "false",
-            "dashboard-port": launch.port(Port.RAY_DASHBOARD),
-            "ray-client-server-port": launch.port(Port.RAY_CLIENT),
-        }
-    else:
-        role = {"address": f"{launch.head_address}:{launch.port(Port.RAY_HEAD)}"}
-    own = {
-        **role,
-        "node-ip-address": host.address,
-        "num-gpus": len(node.ranks),
-        **{name: launch.port(Port.RAY_SERVICES + number) for number, name in enumerate(_RAY_SERVICE_PORTS)},
-        "min-worker-port": launch.port(Port.RAY_WORKERS),
-        "max-worker-port": launch.port((Port.KV_HANDSHAKE if launch.role else PORTS_PER_SERVICE) - 1),
-        "disable-usage-stats": True,
-        "block": True,
-    }
-    # Ray's switches have no negative form, and its one option that takes a boolean takes it as a word.
-    given = {
-        name: str(value).lower() if name == "include-dashboard" else value
-        for name, value in host.settings.ray_args.items()
-    }
-    return [
-        "ray",
-        "start",
-        *flags.to_argv({name: value for name, value in (own | given).items() if value is not False}),
-    ]
-
-
 def environment(launch: Launch, host: str) -> dict[str, str]:
-    """The host's rackrail_engine_env overrides the service's `env`, which overrides ours."""
-    node, service = launch.nodes[host], launch.service
-    env: dict[str, str | None] = {
-        **network_variables(node, with_mori=uses_mori(launch.spelt.all2all) or launch.connector == "moriio"),
-        # Compile caches on shared storage break a multi-node start, so all of them go to a local home.
-        "HOME": launch.home,
-        "VLLM_CACHE_ROOT": f"{launch.home}/.cache/vllm",
-        "TRITON_CACHE_DIR": f"{launch.home}/.cache/triton",
-        "TORCHINDUCTOR_CACHE_DIR": f"{launch.home}/.cache/torchinductor",
-        "HF_HUB_OFFLINE": "1",
-        "VLLM_NO_USAGE_STATS": "1",
-        "PYTHONUNBUFFERED": "1",
-        "VLLM_ENGINE_READY_TIMEOUT_S": str(service.start_timeout),
-    }
-    gpus = launch.placement.gpus[host]
-    if node.gpu_vendor in ("amd", "nvidia") and len(gpus) != node.gpu_count:
-        env["HIP_VISIBLE_DEVICES" if node.gpu_vendor == "amd" else "CUDA_VISIBLE_DEVICES"] = ",".join(map(str, gpus))
-    if launch.on_ray:
-        env |= {
-            "RAY_ADDRESS": f"{launch.head_address}:{launch.port(Port.RAY_HEAD)}",
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_ROTATION_MAX_BYTES": str(32 * 2**20),
-            "RAY_ROTATION_BACKUP_COUNT": "2",
-            "VLLM_CONFIG_ROOT": f"{launch.home}/.config/vllm",
-        }
+    own: dict[str, str | None] = {"HF_HUB_OFFLINE": "1"}
     if launch.connector == "nixl":
-        env |= disaggregation.nixl_variables(node, launch.port(Port.KV_HANDSHAKE))
-    if launch.ray_has_tokens:
-        env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(paths.secret_file(launch.name, paths.RAY_TOKEN))}
-    env |= {**launch.spelt.env, **node.settings.engine_env}
-    return {name: value for name, value in env.items() if value is not None}
+        own |= disaggregation.nixl_variables(launch.nodes[host], launch.port(Port.KV_HANDSHAKE))
+    with_mori = uses_mori(launch.spelt.all2all) or launch.connector == "moriio"
+    return group_environment(launch, host, {**own, **launch.spelt.env}, with_mori=with_mori)

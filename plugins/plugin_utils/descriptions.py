@@ -9,17 +9,19 @@ from typing import Any
 from ..module_utils.door import router
 from ..module_utils.door.description import Door
 from ..module_utils.names import service_of
-from .commands import Launch, ray_argv, vllm_argv
+from .commands import Launch, environment, vllm_argv
 from .containers import container_options
+from .groups import Group, ray_argv
 from .ranks import NodeRanks
-from .release_specs import shown_environment
+from .ray_clusters import RayGroup
+from .release_specs import shown
 from .settings import Cluster
 
 
 def describe_service(launches: Sequence[Launch], door: Door, cluster: Cluster) -> dict[str, Any]:
     """With prefill and decode, `layout` and `sizing` are the decode pool's."""
     name, last = service_of(launches[0].name), launches[-1]
-    service, engine, doors = last.service, last.engine, [host for host, _ in door["hosts"]]
+    service, engine = last.service, last.engine
     return {
         "model": last.served_name,
         "model_path": last.model_path,
@@ -31,15 +33,36 @@ def describe_service(launches: Sequence[Launch], door: Door, cluster: Cluster) -
         },
         **_describe_pool(last),
         "pools": {launch.role: _describe_pool(launch) for launch in launches if launch.role},
-        "url": f"http{'s' * door['tls']}://{cluster.url_host(doors[0])}:{service.port}/v1",
-        "doors": doors,
+        **_describe_door(name, door, cluster, "/v1"),
         "router": router.argv(name, door) or None,
-        "api_key_file": cluster.key_copy(name) if door["keyed"] else None,
-        "certificate_file": cluster.certificate_file(name),
         "replicas": [
             {"name": launch.name, "pool": launch.role, "nodes": [_describe_node(launch, own) for own in launch.ranks]}
             for launch in launches
         ],
+    }
+
+
+def describe_ray_cluster(group: RayGroup, door: Door, cluster: Cluster) -> dict[str, Any]:
+    engine, shown_door = group.service.engine, _describe_door(group.name, door, cluster, "")
+    return {
+        "engine": {"image": engine.image, "venv": engine.venv, "ray_version": group.ray_version},
+        **shown_door,
+        "apps": {name: shown_door["url"] + app.route for name, app in group.service.apps.items()},
+        "work_folder": group.work_folder,
+        "nodes": [
+            {"host": host, "argv": group.argv(host), "env": shown(group.environment(host)), **_hardware(group, host)}
+            for host in group.placement.hosts
+        ],
+    }
+
+
+def _describe_door(name: str, door: Door, cluster: Cluster, path: str) -> dict[str, Any]:
+    doors = [host for host, _ in door["hosts"]]
+    return {
+        "url": f"http{'s' * door['tls']}://{cluster.url_host(doors[0])}:{door['port']}{path}",
+        "doors": doors,
+        "api_key_file": cluster.key_copy(name) if door["keyed"] else None,
+        "certificate_file": cluster.certificate_file(name),
     }
 
 
@@ -48,14 +71,17 @@ def _describe_pool(launch: Launch) -> dict[str, Any]:
 
 
 def _describe_node(launch: Launch, node: NodeRanks) -> dict[str, Any]:
-    serve, ray = vllm_argv(launch, node), ray_argv(launch, node) if launch.on_ray else None
-    engine = launch.service.engine
-    options = container_options(launch.nodes[node.host], privileged=engine.privileged)
+    serve, ray = vllm_argv(launch, node), ray_argv(launch, node.host) if launch.on_ray else None
     return {
         **dataclasses.asdict(node),
-        "gpus": launch.placement.gpus[node.host],
+        **_hardware(launch, node.host),
         "argv": serve or ray,
         **({"ray_argv": ray} if ray else {}),
-        "env": shown_environment(launch, node.host),
-        **({"container_options": options} if engine.image else {}),
+        "env": shown(environment(launch, node.host)),
     }
+
+
+def _hardware(group: Group, host: str) -> dict[str, Any]:
+    engine = group.service.engine
+    options = container_options(group.nodes[host], privileged=engine.privileged)
+    return {"gpus": group.placement.gpus[host], **({"container_options": options} if engine.image else {})}

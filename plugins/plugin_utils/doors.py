@@ -10,19 +10,23 @@ from ..module_utils.door.description import Door, Router
 from ..module_utils.door.front_door import DoorState
 from ..module_utils.names import service_of
 from ..module_utils.system import digest
-from .commands import Launch, Port
+from .groups import Group, Port
 from .placement import door_hosts
 from .problems import refusal
+from .ray_settings import RayCluster
+from .service_work import is_unsettled
 from .settings import Cluster
 
 
-def door_of(launches: Sequence[Launch], cluster: Cluster) -> Door:
+def door_of(launches: Sequence[Group], cluster: Cluster) -> Door:
     """It lists every replica. Their supervisors say which of them are ready."""
     first = launches[0]
     name, service = service_of(first.name), first.service
     hosts = door_hosts(name, cluster, {launch.name: launch.placement for launch in launches})
     router: Router | None = None
-    if first.connector or (len(launches) > 1 and service.balance != "least_busy"):
+    # The router asks vLLM's own server to render a prompt, and Ray Serve does not pass that on.
+    can_route = service.balance != "least_busy" and first.executor != "ray_serve"
+    if first.connector or (len(launches) > 1 and can_route):
         discovery = first.discovery if first.connector == "moriio" else None
         router = {"policy": service.balance, "connector": first.connector, "discovery": discovery}
         if discovery and hosts != [first.placement.head]:
@@ -32,7 +36,7 @@ def door_of(launches: Sequence[Launch], cluster: Cluster) -> Door:
     def engines(*roles: str | None) -> list[str]:
         return [f"{own.head_address}:{own.port(Port.ENGINE)}" for own in launches if own.role in roles]
 
-    return {
+    door: Door = {
         "hosts": [[host, str(first.nodes[host].address)] for host in hosts],
         "port": service.port,
         "engines": engines(None, "decode"),
@@ -43,6 +47,9 @@ def door_of(launches: Sequence[Launch], cluster: Cluster) -> Door:
         "body_limit": service.body_limit,
         "router": router,
     }
+    if isinstance(service, RayCluster):
+        door["routes"] = sorted(app.route for app in service.apps.values())
+    return door
 
 
 def door_states(name: str, facts: Mapping[str, Facts]) -> dict[str, DoorState]:
@@ -92,7 +99,7 @@ def door_work(
             _require_free_port(wanted["port"], host, facts[host], states.get(host))
     keys = {states[host]["key"] if host in states else None for host in hosts}
     keys |= {digest(given)} if isinstance(given, str) else set()
-    new_key = wanted["keyed"] and (len(keys) > 1 or None in keys)
+    new_key = wanted["keyed"] and is_unsettled(keys)
     secrets = digest(cluster.door_secrets[name])
     stale = [host for host in hosts if new_key or host not in states or states[host]["secrets"] != secrets]
     return {

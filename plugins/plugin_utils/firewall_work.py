@@ -7,27 +7,31 @@ from typing import Any
 
 from ..module_utils import firewall, paths, site_firewalls
 from ..module_utils.discovery import Facts
-from .commands import Port
+from .groups import Port
 from .nodes import Node
 from .placement import PORTS_PER_SERVICE, Placement
+
+_USUAL_EPHEMERAL_PORTS = [32768, 60999]
 
 
 def firewall_ports(
     node: Node, facts: Facts, placements: Mapping[str, Placement], doors: Sequence[int]
 ) -> dict[str, Any]:
-    """vLLM's workers listen on ports of the kernel's choosing too, so the ephemeral range is closed with the rest."""
     firsts = {placed.first_port for placed in placements.values() if node.name in placed.gpus}
     firsts |= {state["spec"]["watch_port"] - Port.WATCH for state in facts["services"].values() if state["spec"]}
-    site = {"site": node.settings.firewall, "doors": sorted(set(doors))}
-    if not (firsts and node.settings.firewall):
-        return {"closed": [], "open": [], **site}
-    closed = [facts["network"]["ephemeral_ports"], *([first, first + PORTS_PER_SERVICE - 1] for first in firsts)]
+    ports = closed_ports(node, firsts, doors) if firsts and node.settings.firewall else {"closed": [], "open": []}
+    return {**ports, "site": node.settings.firewall, "doors": sorted(set(doors))}
+
+
+def closed_ports(node: Node, firsts: Collection[int], doors: Sequence[int]) -> dict[str, Any]:
+    """vLLM's workers listen on ports of the kernel's choosing too, so the ephemeral range is closed with the rest."""
+    network = node.facts["network"] if node.facts else None
+    ephemeral, ssh = (network["ephemeral_ports"], network["ssh_ports"]) if network else (_USUAL_EPHEMERAL_PORTS, [])
+    closed = [ephemeral, *([first, first + PORTS_PER_SERVICE - 1] for first in firsts)]
     # Only ports inside the closed ranges need an exception, so a new front door seldom changes the rules.
     exceptions = [port for port in doors if any(first <= port <= last for first, last in closed)]
-    rules = firewall.rules_of(
-        [], closed, [22, *facts["network"]["ssh_ports"], *node.settings.firewall_open_ports, *exceptions]
-    )
-    return {"closed": rules["closed"], "open": rules["open"], **site}
+    rules = firewall.rules_of([], closed, [22, *ssh, *node.settings.firewall_open_ports, *exceptions])
+    return {"closed": rules["closed"], "open": rules["open"]}
 
 
 def firewall_differs(facts: Facts, members: Collection[str], ports: Mapping[str, Any]) -> bool:

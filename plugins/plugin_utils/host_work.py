@@ -24,7 +24,7 @@ def watch_list(cluster: Cluster, host: str) -> dict[str, list[str]]:
     """What discovery must look at on a host, beyond what it always reads."""
     services = cluster.services_on(host)
     engines = [service.engine for service in services.values()]
-    models = sorted({cluster.model_path(name) for name in services})
+    models = sorted({path for name in services for path in cluster.models(name)})
     packages = {"docker.io", "python3-requests", "python3-venv", "nftables", "haproxy"}
     packages.update(name for engine in engines if engine.venv for name in venv_packages(engine))
     return {

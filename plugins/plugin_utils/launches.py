@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 
 from ..module_utils.names import replica_number, role_of
 from . import disaggregation, supplies
-from .commands import Launch, Port
+from .commands import Launch
 from .dialects import Dialect, dialect_of
 from .gpus import GpuKind, runtime_fault
+from .groups import Group, Port
 from .nodes import Node
 from .placement import Placement
 from .problems import Problems, Refusal, listing, refusal
@@ -35,7 +36,9 @@ def plan_launches(
     service, path = cluster.services[name], cluster.model_path(name)
     own = [nodes[host] for host in cluster.service_hosts[name]]
     present = [(node, node.facts) for node in own if node.facts]
-    report, gpu = supplies.engine_report(service, present), _weakest_gpu(own)
+    report, gpu = supplies.engine_report(service, present), weakest_gpu(own)
+    if report and report["vllm"] is None:
+        raise refusal(f"{service.engine.name} has no vLLM", "Use an engine that has.", "engine")
     engine = dialect_of(
         image=service.engine.image, version=service.engine.version, profile=service.profile, report=report
     )
@@ -49,9 +52,7 @@ def plan_launches(
     _check_build(service, engine, own, problems)
     shares_with_itself = sum(len(placed.hosts) for placed in placements.values()) > len(own)
     is_shared = shares_with_itself or any(len(cluster.services_on(node.name)) > 1 for node in own)
-    for variable in _DEVICE_VARIABLES if is_shared else ():
-        if {**service.env, **host_env}.get(variable):
-            problems.add("on shared nodes, the plan chooses the GPUs", "Leave it out.", f"env.{variable}")
+    check_device_variables(service, own, problems, is_shared=is_shared)
     with problems.collect():
         case = _case(service, config, spelt, host_env, engine, own, placements[name])
         fitted = fit(case, service.layout, service.goal)
@@ -71,6 +72,7 @@ def plan_launches(
             placement=placement,
             nodes=nodes,
             model_path=path,
+            report=report,
             engine=engine,
             spelt=spelt,
             fit=fitted,
@@ -95,7 +97,13 @@ def paired(launches: Sequence[Launch]) -> list[Launch]:
     return [dataclasses.replace(launch, discovery=discovery) for launch in launches]
 
 
-def _weakest_gpu(nodes: Sequence[Node]) -> GpuKind | None:
+def check_device_variables(service: Service, nodes: Sequence[Node], problems: Problems, *, is_shared: bool) -> None:
+    for variable in _DEVICE_VARIABLES if is_shared else ():
+        if service.env.get(variable) or any(node.settings.engine_env.get(variable) for node in nodes):
+            problems.add("on shared nodes, the plan chooses the GPUs", "Leave it out.", f"env.{variable}")
+
+
+def weakest_gpu(nodes: Sequence[Node]) -> GpuKind | None:
     """A node that was asked knows better than a setting."""
     asked = [node for node in nodes if node.facts] or nodes
     kinds = {node.gpu: node.name for node in asked if node.gpu}
@@ -120,11 +128,11 @@ def _case(
         shape=shape,
         workload=workload,
         engine=engine,
-        gpu=_weakest_gpu(nodes),
+        gpu=weakest_gpu(nodes),
         nodes=len(placement.hosts),
         gpus_per_node=placement.gpus_per_node,
         unknown=unknown,
-        executor=service.executor,
+        executor="ray" if service.executor == "ray_serve" else service.executor,
         # With no facts, rails that are to be discovered are taken to be there.
         has_rails=all(node.ports or (not node.facts and node.settings.rail_interfaces is None) for node in nodes),
         overrule_memory="memory" in service.overrule,
@@ -170,7 +178,14 @@ def _check_ray(launch: Launch, nodes: Sequence[Node]) -> None:
         raise refusal(
             f"{engine} does not bring Ray along", f"{fix} If the image has it, give its `ray_version`.", "executor"
         )
-    if not launch.ray_has_tokens and (unguarded := [node.name for node in nodes if not node.settings.firewall]):
+    if launch.under_serve and given.venv and not launch.ray_version:
+        fix = "Give the `ray_version` that goes with this vLLM; docs/ray.md lists the pairs."
+        raise refusal("Ray Serve LLM works with only a few releases of vLLM", fix, "engine")
+    check_ray_is_guarded(launch, nodes)
+
+
+def check_ray_is_guarded(group: Group, nodes: Sequence[Node]) -> None:
+    if not group.ray_has_tokens and (unguarded := [node.name for node in nodes if not node.settings.firewall]):
         what = f"Ray before 2.52 has no authentication: anyone who reaches {listing(unguarded)} can run code as root"
         raise refusal(what, "Set rackrail_firewall: true, or use a newer Ray.")
 

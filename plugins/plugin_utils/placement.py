@@ -70,12 +70,12 @@ def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Memb
     for name in sorted(cluster.services, key=lambda name: (len(cluster.service_hosts[name]), name)):
         own = [nodes[host] for host in cluster.service_hosts[name]]
         if not (online and any(node.hostname is None for node in own)):
-            with problems.collect(f"services.{name}"):
+            with problems.collect(cluster.setting_of(name)):
                 _require_addresses(own)
                 hosts_of[name] = replica_hosts(name, cluster.services[name], own, before, busy)
                 busy.update(host for hosts in hosts_of[name].values() for host in hosts)
     for name in hosts_of:
-        with problems.collect(f"services.{name}"):
+        with problems.collect(cluster.setting_of(name)):
             counts[name] = gpus_per_node(name, cluster, nodes, hosts_of)
 
     taken = leftovers(cluster, nodes, membership)
@@ -89,7 +89,7 @@ def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Memb
             taken[replica] = place
     placements: dict[str, Placement] = {}
     for name in sorted(counts, key=lambda name: (name not in taken, name)):
-        with problems.collect(f"services.{name}"):
+        with problems.collect(cluster.setting_of(name)):
             former = {replica: taken.pop(replica) for replica in list(taken) if pool_of(replica) == name}
             for replica, hosts in hosts_of[name].items():
                 former.pop(replica, None)
@@ -97,7 +97,7 @@ def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Memb
                 placements[replica] = _place(cluster, own, counts[name], before.get(replica), taken, former)
                 taken[replica] = placements[replica].place()
     for name in cluster.endpoints:
-        with problems.collect(f"services.{name}"):
+        with problems.collect(cluster.setting_of(name)):
             _check_port(name, cluster, placements, taken)
     problems.raise_any()
     return dict(sorted(placements.items()))

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..module_utils import firewall, paths
@@ -11,93 +10,119 @@ from ..module_utils.discovery import Facts
 from ..module_utils.names import service_of
 from ..module_utils.system import digest
 from ..module_utils.verification import Probe
-from .commands import Launch, Port, environment, ray_argv, vllm_argv
+from .commands import Launch, environment, vllm_argv
 from .containers import bind_mount, container_options
 from .flags import to_argv
+from .groups import Group, Port, ray_argv, ray_home_files
 from .nodes import Node
-from .ranks import NodeRanks
+from .ray_clusters import RayGroup
 from .service_settings import is_secret
+from .sizing.workloads import DEFAULT_UTILIZATION
 
 HIDDEN = "(secret)"
 
 
-def shown_environment(launch: Launch, host: str) -> dict[str, str]:
-    return {name: HIDDEN if is_secret(name, value) else value for name, value in environment(launch, host).items()}
+def shown(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: HIDDEN if is_secret(name, value) else value for name, value in env.items()}
 
 
-def release_spec(launch: Launch, node: NodeRanks, facts: Facts) -> dict[str, Any]:
-    host, engine = launch.nodes[node.host], launch.service.engine
-    installed, model = facts["engines"][engine.name], facts["models"][launch.model_path]
-    env = environment(launch, node.host)
-    spec: dict[str, Any] = {
-        "serve": vllm_argv(launch, node),
-        "env": shown_environment(launch, node.host),
-        "secret_env": digest({name: value for name, value in env.items() if is_secret(name, value)}),
-        "engine": {"name": engine.name, "fingerprint": installed["fingerprint"] if installed else None},
-        "model": {"commit": model["commit"], "fingerprint": model["fingerprint"]},
-        "address": host.address,
-        # A processor is nobody's alone.
-        "gpus": [] if host.gpu_vendor == "cpu" else launch.placement.gpus[node.host],
-        "watch_port": launch.port(Port.WATCH),
-        # RDMA connections do not survive a change to the links beneath them.
-        "rails": [rail.record() for rail in host.rails],
-        "group": {
-            "service": service_of(launch.name),
-            "nodes": _addresses(launch),
-            "engine_port": launch.port(Port.ENGINE),
-            "rails": _paths_to_head(launch, host),
-        },
-        "needs": [f"{launch.model_path}/.", *engine.mounts, *([f"{engine.venv}/bin/python"] if engine.venv else [])],
-        "gpu_memory": _gpu_memory(launch, host, facts),
-        "firewall": str(firewall.RULES_FILE),
-        "home": launch.home,
-        "home_files": {},
-        "venv": engine.venv,
-        "container": None,
-        "ray": None,
-    }
+def release_spec(group: Launch | RayGroup, host: str, facts: Facts) -> dict[str, Any]:
+    return _engine_spec(group, host, facts) if isinstance(group, Launch) else _cluster_spec(group, host, facts)
+
+
+def _engine_spec(launch: Launch, host: str, facts: Facts) -> dict[str, Any]:
+    engine, model = launch.service.engine, facts["models"][launch.model_path]
     mounts = [bind_mount(path) for path in dict.fromkeys((launch.model_path, *engine.mounts))]
     mounts += [
         bind_mount(target, source=source)
         for target, source in model["linked_folders"].items()
         if target not in engine.mounts
     ]
-    mounts.append(bind_mount(launch.home, writable=True))
-    if launch.on_ray:
+    ray = {"argv": ray_argv(launch, host), **({"serve_llm": True} if launch.under_serve else {})}
+    spec = _spec(launch, host, facts, environment(launch, host), launch.model_path, mounts, ray)
+    return spec | {
+        "serve": vllm_argv(launch, launch.ranks[launch.placement.hosts.index(host)]),
+        "model": {"commit": model["commit"], "fingerprint": model["fingerprint"]},
+        "gpu_memory": _gpu_memory(launch, launch.nodes[host], facts, launch.fit.case.workload.utilization),
+    }
+
+
+def _cluster_spec(group: RayGroup, host: str, facts: Facts) -> dict[str, Any]:
+    """Neither its models nor its applications are part of it, so a change to them ends no job."""
+    extra = (path for path in group.service.engine.mounts if path != group.storage)
+    mounts = [bind_mount(group.storage, writable=True), *map(bind_mount, extra)]
+    ray = {"argv": group.argv(host), "dashboard_port": group.port(Port.RAY_DASHBOARD)}
+    spec = _spec(group, host, facts, group.environment(host), group.work_folder, mounts, ray)
+    memory = _gpu_memory(group, group.nodes[host], facts, DEFAULT_UTILIZATION)
+    return spec | {"serve": None, "model": None, "gpu_memory": memory}
+
+
+def _spec(
+    group: Group,
+    name: str,
+    facts: Facts,
+    env: Mapping[str, str],
+    folder: str,
+    mounts: Sequence[str],
+    ray: Mapping[str, Any],
+) -> dict[str, Any]:
+    """`folder` is that of the storage which it waits for."""
+    host, engine = group.nodes[name], group.service.engine
+    installed = facts["engines"][engine.name]
+    spec: dict[str, Any] = {
+        "env": shown(env),
+        "secret_env": digest({name: value for name, value in env.items() if is_secret(name, value)}),
+        "engine": {"name": engine.name, "fingerprint": installed["fingerprint"] if installed else None},
+        "address": host.address,
+        # A processor is nobody's alone.
+        "gpus": [] if host.gpu_vendor == "cpu" else group.placement.gpus[name],
+        "watch_port": group.port(Port.WATCH),
+        # RDMA connections do not survive a change to the links beneath them.
+        "rails": [rail.record() for rail in host.rails],
+        "group": {
+            "service": service_of(group.name),
+            "nodes": _addresses(group),
+            "engine_port": group.port(Port.ENGINE),
+            "rails": _paths_to_head(group, host),
+        },
+        "needs": [f"{folder}/.", *engine.mounts, *([f"{engine.venv}/bin/python"] if engine.venv else [])],
+        "firewall": str(firewall.RULES_FILE),
+        "home": group.home,
+        "home_files": ray_home_files(env) if group.on_ray else {},
+        "venv": engine.venv,
+        "container": None,
+        "ray": None,
+    }
+    mounts = [*mounts, bind_mount(group.home, writable=True)]
+    if group.on_ray:
         spec["ray"] = {
-            "argv": ray_argv(launch, node),
-            "head": [launch.head_address, launch.port(Port.RAY_HEAD)],
-            "nodes": len(launch.placement.hosts),
-            "gpus": launch.layout.gpus,
-            "folder": launch.ray_folder,
+            **ray,
+            "head": [group.head_address, group.port(Port.RAY_HEAD)],
+            "nodes": len(group.placement.hosts),
+            "gpus": group.gpu_count,
+            "folder": group.ray_folder,
         }
-        spec["home_files"] = {
-            # vLLM would lay the head's values over the workers' own addresses, NICs and HCAs.
-            ".config/vllm/ray_non_carry_over_env_vars.json": json.dumps(sorted(env)),
-            # Without this file Ray's head looks up cloud metadata addresses, even with usage statistics off.
-            "ray_bootstrap_config.yaml": "{}\n",
-        }
-        mounts.append(bind_mount(launch.ray_folder, writable=True))
-        if launch.ray_has_tokens:
-            mounts.append(bind_mount(str(paths.secret_file(launch.name, paths.RAY_TOKEN))))
+        mounts.append(bind_mount(group.ray_folder, writable=True))
+        if group.ray_has_tokens:
+            mounts.append(bind_mount(str(paths.secret_file(group.name, paths.RAY_TOKEN))))
     if engine.image:
         spec["container"] = {
-            "name": f"rackrail-{launch.name}",
+            "name": f"rackrail-{group.name}",
             "image_id": installed["image_id"] if installed else None,
             "options": container_options(host, privileged=engine.privileged) + mounts,
         }
     return spec
 
 
-def _addresses(launch: Launch) -> list[list[str]]:
-    return [[host, str(launch.nodes[host].address)] for host in launch.placement.hosts]
+def _addresses(group: Group) -> list[list[str]]:
+    return [[host, str(group.nodes[host].address)] for host in group.placement.hosts]
 
 
-def _paths_to_head(launch: Launch, node: Node) -> list[list[str]]:
+def _paths_to_head(group: Group, node: Node) -> list[list[str]]:
     """Each NIC that the engine needs, its address, and the head's address to try from it."""
-    head = launch.nodes[launch.placement.head]
-    ways = {str(node.interface): [str(node.address), launch.head_address]}
-    if len(launch.placement.hosts) > 1 or launch.role:
+    head = group.nodes[group.placement.head]
+    ways = {str(node.interface): [str(node.address), group.head_address]}
+    if len(group.placement.hosts) > 1 or group.role:
         for rail in node.rails:
             # The head may be outside --limit, where an adopted rail is not known.
             same = (own for own in head.rails if own.address.network == rail.address.network and not rail.adopted)
@@ -105,32 +130,43 @@ def _paths_to_head(launch: Launch, node: Node) -> list[list[str]]:
     return [[interface, *ends] for interface, ends in ways.items()]
 
 
-def _gpu_memory(launch: Launch, node: Node, facts: Facts) -> dict[str, Any] | None:
+def _gpu_memory(group: Group, node: Node, facts: Facts, share: float) -> dict[str, Any] | None:
     """None for partitions, whose memory is counted only for the whole GPU."""
     addresses = [gpu["pci"] for gpu in facts["hardware"]["gpus"]]
     if node.gpu_vendor == "cpu" or len(set(addresses)) < len(addresses):
         return None
-    own = [pci for number, pci in enumerate(addresses) if number in launch.placement.gpus[node.name]]
-    return {"vendor": node.gpu_vendor, "gpus": own, "share": launch.fit.case.workload.utilization}
+    own = [pci for number, pci in enumerate(addresses) if number in group.placement.gpus[node.name]]
+    return {"vendor": node.gpu_vendor, "gpus": own, "share": share}
 
 
-def probe_of(launch: Launch) -> Probe:
-    service = launch.service
+def probe_of(group: Launch | RayGroup) -> Probe:
+    service = group.service
     env = {name: value for name, value in service.env.items() if not is_secret(name, value or "")}
-    described = [launch.model_path, service.engine.name, to_argv(launch.spelt.args), env, str(launch.layout)]
-    return {
-        "model": launch.served_name,
-        "edition": digest(described),
-        "nodes": _addresses(launch),
-        "watch_port": launch.port(Port.WATCH),
-        "engine_port": launch.port(Port.ENGINE),
-        "ranks": launch.layout.data,
-        "checks": list(service.verify),
+    probe: Probe = {
+        "model": group.name,
+        "edition": digest([service.engine.name, env]),
+        "nodes": _addresses(group),
+        "watch_port": group.port(Port.WATCH),
+        "engine_port": group.port(Port.ENGINE),
+        "ranks": 1,
+        "checks": [],
         "start_timeout": service.start_timeout,
-        "hang_timeout": 0 if launch.spelt.args.get("disable-log-stats") else service.hang_timeout,
+        "hang_timeout": service.hang_timeout,
         "drain_timeout": service.drain_timeout,
         "max_failed_starts": service.max_failed_starts,
     }
+    if isinstance(group, RayGroup):
+        probe["ray"] = {"dashboard_port": group.port(Port.RAY_DASHBOARD), "gpus": group.gpu_count}
+        return probe
+    described = [group.model_path, service.engine.name, to_argv(group.spelt.args), env, str(group.layout)]
+    probe["model"], probe["edition"] = group.served_name, digest(described)
+    probe["ranks"], probe["checks"] = group.layout.data, list(service.verify)
+    # Without the engine's counters, a busy engine looks like a hung one.
+    if group.spelt.args.get("disable-log-stats") or group.under_serve:
+        probe["hang_timeout"] = 0
+    if group.under_serve:
+        probe["ready_path"] = "/v1/models"
+    return probe
 
 
 def engine_of(probe: Mapping[str, Any]) -> str:

@@ -12,6 +12,7 @@ from ..module_utils.names import pool_of, role_of, service_of
 from ..module_utils.releases import ServiceState
 from .commands import Launch
 from .problems import listing, refusal
+from .ray_clusters import RayGroup
 from .service_work import limit_blocker, replica_work
 from .settings import Cluster
 
@@ -21,7 +22,11 @@ _CACHE_FLAGS = ("--dtype", "--kv-cache-dtype")
 
 
 def rollout(
-    launches: Sequence[Launch], door: Work, cluster: Cluster, facts: Mapping[str, Facts], copies: Mapping[str, str]
+    launches: Sequence[Launch | RayGroup],
+    door: Work,
+    cluster: Cluster,
+    facts: Mapping[str, Facts],
+    copies: Mapping[str, str],
 ) -> dict[str, Work]:
     """The service role's variables for each replica, first to last."""
     name = service_of(launches[0].name)
@@ -44,7 +49,7 @@ def rollout(
         held = [own["held"] for replica, own in work.items() if pool_of(replica) == pool]
         if all(held):
             first["blocker"] = (
-                f"services.{pool}: it has no replica without {listing(held[0])}, which is in maintenance. "
+                f"{cluster.setting_of(pool)}: it has no replica without {listing(held[0])}, which is in maintenance. "
                 f"The service was not touched.\n  Run `rackrail resume {held[0][0]}`, or leave it out of `hosts`."
             )
     return work
@@ -121,7 +126,9 @@ def rollout_notices(name: str, work: Mapping[str, Work]) -> list[str]:
         if own["held"]
     ]
     stopping = [own for own in work.values() if own["outage"] or own["in_the_way"]]
-    if not all(own["has_company"] for own in stopping):
+    if any("ray" in own["probe"] for own in stopping):
+        notices.append(f"{name} restarts. That ends the jobs which outlast its drain_timeout.")
+    elif not all(own["has_company"] for own in stopping):
         why = "has one replica" if len(work) == 1 else "has no other replica to serve meanwhile"
         notices.append(f"{name} {why}, so it is down from its restart until it has been verified.")
     elif stopping:

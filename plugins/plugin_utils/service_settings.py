@@ -6,7 +6,7 @@ import dataclasses
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from ..module_utils.answers import Check
 from ..module_utils.door.description import BODY_LIMIT
@@ -96,7 +96,7 @@ def _checks(raw: Any) -> tuple[Check, ...]:
     return tuple({"prompt": check.prompt, "chat": check.chat, "expect": list(check.expect)} for check in checks)
 
 
-def _model(raw: Any) -> str:
+def model_name(raw: Any) -> str:
     if values.text(raw).startswith("/"):
         return values.absolute_path(raw)
     return values.matching(r"(\w[\w.-]*/)?\w[\w.-]*", "a Hub id or an absolute path", "Qwen/Qwen3-32B")(raw)
@@ -137,8 +137,12 @@ def _pool_keys(raw: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Service:
+    section: ClassVar[str] = "services"
+    # What its engine is there for.
+    package: ClassVar[str] = "vllm"
+
     recipe: str | None = setting(values.text)
-    model: str = setting(_model, "")
+    model: str = setting(model_name, "")
     revision: str | None = setting(values.matching(r"\w[\w./-]*", "a branch, tag or commit", "main"))
     model_config: str | Mapping[str, Any] | None = setting(_model_config)
     served_name: str | None = setting(values.matching(r"[^\s-][^\x00-\x1f]*", "a model's name", "my-org/chat"))
@@ -148,7 +152,7 @@ class Service:
     layout: Layout | None = setting(lambda raw: None if raw == "auto" else read_layout(raw))
     goal: str = setting(values.one_of(*GOALS), GOALS[0])
     gpus_per_node: int | None = setting(values.integer(1, 1024))
-    executor: str | None = setting(values.one_of("native", "ray"))
+    executor: str | None = setting(values.one_of("native", "ray", "ray_serve"))
     all2all: str | None = setting(values.matching(r"[a-z0-9_]+", "an all-to-all backend", "mori"))
     replicas: int = setting(values.integer(1, 4096), 1)
     port: int = setting(values.port, 8000)
@@ -180,6 +184,14 @@ class Service:
     def from_hub(self) -> bool:
         return not self.model.startswith("/")
 
+    @property
+    def ray_extras(self) -> str:
+        return "default,serve" if self.executor == "ray_serve" else "default"
+
+    def supplies(self) -> list[Service]:
+        """A service for each model that its nodes need."""
+        return [self]
+
     def pools(self, name: str) -> dict[str, Service]:
         """Each pool as a service of its own. Without prefill and decode, that is this one."""
         if self.prefill is None or self.decode is None:
@@ -208,16 +220,18 @@ def read_services(raw: Any) -> dict[str, Service]:
     problems, services = Problems(), {}
     for name, entry in sorted(values.mapping(raw).items()):
         with problems.collect(name):
-            if not SERVICE_NAME.fullmatch(name):
-                fix = "Use letters, digits, '.', '_' and '-'. Clients can have any name through `served_name`."
-                raise refusal("this cannot be a service's name", fix)
-            if service_of(name) != name:
-                raise refusal(
-                    "such a name is kept for a service's replicas and pools", "End it in another way, such as -r2."
-                )
+            check_name(name)
             services[name] = _service(values.mapping(entry))
     problems.raise_any()
     return services
+
+
+def check_name(name: str) -> None:
+    if not SERVICE_NAME.fullmatch(name):
+        fix = "Use letters, digits, '.', '_' and '-'. Clients can have any name through `served_name`."
+        raise refusal("this cannot be a service's name", fix)
+    if service_of(name) != name:
+        raise refusal("such a name is kept for a service's replicas and pools", "End it in another way, such as -r2.")
 
 
 def _service(given: dict[str, Any]) -> Service:
@@ -241,5 +255,8 @@ def _check_pools(service: Service) -> None:
         raise refusal("the pools come as a pair", f"Add `{missing[0]}: {{}}`.", missing[0])
     if missing and service.connector:
         raise refusal("this has no effect without pools", "Add `prefill` and `decode`, or leave it out.", "connector")
+    executors = {pool.executor for pool in service.pools("").values()}
+    if "ray_serve" in executors and not missing:
+        raise refusal("prefill and decode do not run under Ray Serve", "Use `ray`, or leave it out.", "executor")
     if not missing and service.balance == "least_busy":
         raise refusal("prefill and decode need the router", "Use power_of_two.", "balance")

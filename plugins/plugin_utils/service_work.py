@@ -11,7 +11,9 @@ from ..module_utils.names import service_of
 from ..module_utils.releases import Proven, ServiceState
 from ..module_utils.supervision.state import FAILED, SERVING
 from .commands import Launch
+from .groups import Group
 from .problems import listing, refusal
+from .ray_clusters import RayGroup
 from .release_specs import probe_of, release_spec
 from .settings import Cluster
 
@@ -19,12 +21,12 @@ States = Mapping[str, ServiceState]
 
 
 def replica_work(
-    launch: Launch, next_number: int, cluster: Cluster, facts: Mapping[str, Facts], copies: Mapping[str, str]
+    launch: Launch | RayGroup, next_number: int, cluster: Cluster, facts: Mapping[str, Facts], copies: Mapping[str, str]
 ) -> dict[str, Any]:
     """`copies` has the digest of each file in the controller's credentials."""
     name, placement, probe = launch.name, launch.placement, probe_of(launch)
     states = {host: found["services"][name] for host, found in facts.items() if name in found["services"]}
-    specs = {node.host: release_spec(launch, node, facts[node.host]) for node in launch.ranks if node.host in facts}
+    specs = {host: release_spec(launch, host, facts[host]) for host in placement.hosts if host in facts}
     own = [states[host] for host in specs if host in states]
     leaving = [host for host in states if host not in placement.gpus]
 
@@ -35,8 +37,8 @@ def replica_work(
     number = numbers.pop() if unchanged else next_number
 
     token_copy, tokens = cluster.token_copy(name), _secrets(paths.RAY_TOKEN, specs, states)
-    new_token = launch.ray_has_tokens and _is_unsettled(tokens)
-    new_group_token = _is_unsettled(_secrets(paths.GROUP_TOKEN, specs, states))
+    new_token = launch.ray_has_tokens and is_unsettled(tokens)
+    new_group_token = is_unsettled(_secrets(paths.GROUP_TOKEN, specs, states))
 
     running = [host for host, state in states.items() if state["engine"]["active"] and _phase(state) != FAILED]
     restart = bool(specs) and (not unchanged or new_token or new_group_token or set(running) != set(specs))
@@ -68,7 +70,8 @@ def replica_work(
         "release": number,
         "specs": specs,
         "probe": probe,
-        "log_patterns": launch.spelt.log_patterns,
+        "log_patterns": launch.spelt.log_patterns if isinstance(launch, Launch) else [],
+        "work_folder": launch.work_folder if isinstance(launch, RayGroup) else None,
         # One that is out of sight is taken to.
         "serving": facts.keys().isdisjoint(placement.hosts) or is_serving(states, facts),
         "in_the_way": {},
@@ -119,7 +122,7 @@ def _is_accepted(state: ServiceState, number: int | None, probe: Mapping[str, An
     return bool(is_recorded) and state["engine"]["enabled"]
 
 
-def _proven_hosts(states: States, launch: Launch) -> list[str]:
+def _proven_hosts(states: States, launch: Group) -> list[str]:
     """Where the last proven release runs, by the names that those nodes have now."""
     names = {node.address: node.name for node in launch.nodes.values()}
     nodes = (node for state in states.values() if state["proven"] for node in state["proven"]["probe"]["nodes"])
@@ -139,7 +142,7 @@ def _secrets(secret: str, hosts: Collection[str], states: States) -> set[str | N
     return {states[host]["secrets"].get(secret) if host in states else None for host in hosts}
 
 
-def _is_unsettled(digests: Collection[str | None]) -> bool:
+def is_unsettled(digests: Collection[str | None]) -> bool:
     return len(digests) > 1 or None in digests
 
 

@@ -20,13 +20,14 @@ from .fabric_settings import FabricSettings
 from .gpus import GpuKind, named_gpu
 from .metal_settings import MetalSettings
 from .problems import Problems, did_you_mean, listing, refusal
-from .service_settings import Service, engine_environment, read_services
+from .ray_settings import RayCluster, read_endpoints
+from .service_settings import Service, engine_environment
 from .sizing.configs import ModelConfig, read_config
 from .values import read_record, setting
 
 GROUP = "gpu_nodes"
 PREFIX = "rackrail_"
-SERVICES = "rackrail_services"
+SERVICES, RAY_CLUSTERS = "rackrail_services", "rackrail_ray_clusters"
 # Results and playbook options, which share the prefix.
 NOT_SETTINGS = ("rackrail_cluster", "rackrail_facts", "rackrail_plan", "rackrail_offline", "rackrail_only")
 
@@ -75,7 +76,7 @@ class InventoryHost:
 
 @dataclass(frozen=True)
 class Cluster:
-    """`endpoints` are the inventory's services. In `services`, one with prefill and decode stands as its two pools."""
+    """`endpoints` are the services and the Ray clusters. In `services`, prefill and decode stand as two pools."""
 
     hosts: dict[str, HostSettings]
     ssh_hosts: dict[str, str]
@@ -104,6 +105,20 @@ class Cluster:
     def model_path(self, service: str) -> str:
         return self.services[service].model_path(self.hosts[self.service_hosts[service][0]].storage_path)
 
+    def models(self, service: str) -> dict[str, Service]:
+        """By their folders on the nodes."""
+        storage = self.hosts[self.service_hosts[service][0]].storage_path
+        return {own.model_path(storage): own for own in self.services[service].supplies()}
+
+    def setting_of(self, name: str) -> str:
+        """Where the inventory has a service, a pool or a Ray cluster."""
+        return f"{self.endpoints[service_of(name)].section}.{name}"
+
+    def local_path(self, given: str) -> Path:
+        """On the controller: beside the inventory, or else as typed."""
+        beside_inventory, as_typed = self.inventory_folder / Path(given).expanduser(), Path(given)
+        return as_typed if as_typed.exists() and not beside_inventory.exists() else beside_inventory
+
     def key_copy(self, service: str) -> str:
         return f"{self.credentials_path}/{service}.key"
 
@@ -123,18 +138,18 @@ def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[
         )
     names = sorted(inventory, key=natural_order)
     problems, hosts = Problems(), {}
-    described = inventory[names[0]].variables.get(SERVICES)
+    described = {key: inventory[names[0]].variables.get(key) for key in (SERVICES, RAY_CLUSTERS)}
     for name in names:
         variables = dict(inventory[name].variables)
-        if variables.pop(SERVICES, None) != described:
+        for key in [key for key, value in described.items() if variables.pop(key, None) != value]:
             fix = "Set it once, for all nodes. A service's `hosts` and rackrail_engine_env give what differs."
-            problems.add(f"this differs from that of {names[0]}", fix, SERVICES, name)
+            problems.add(f"this differs from that of {names[0]}", fix, key, name)
         with problems.collect(host=name):
             hosts[name] = read_record(HostSettings, variables, PREFIX)
 
     endpoints: dict[str, Service] = {}
-    with problems.collect("services"):
-        endpoints = read_services(described or {})
+    with problems.collect():
+        endpoints = read_endpoints(described[SERVICES], described[RAY_CLUSTERS])
     problems.raise_any()
 
     folder = Path(inventory[names[0]].inventory_dir)
@@ -151,23 +166,24 @@ def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[
         inventory_folder=folder,
     )
     for name, service in endpoints.items():
-        with problems.collect(f"services.{name}"):
+        with problems.collect(cluster.setting_of(name)):
             _add_hosts(cluster, name, match_hosts)
-        with problems.collect(f"services.{name}.tls"):
+        with problems.collect(f"{cluster.setting_of(name)}.tls"):
             cluster.door_secrets[name] = door_secrets(service.api_key, service.tls, folder)
         with problems.collect(f"services.{name}.model_config"):
             if service.model_config is not None:
-                config = _model_config(service.model, service.model_config, folder)
+                config = _model_config(service.model, service.model_config, cluster)
                 cluster.model_configs.update(dict.fromkeys(cluster.pools(name), config))
+        for app, own in service.apps.items() if isinstance(service, RayCluster) else ():
+            if own.folder and not (path := cluster.local_path(own.folder)).is_dir():
+                setting = f"{cluster.setting_of(name)}.apps.{app}.folder"
+                problems.add(f"there is no folder {path}", "Give its path from the inventory's folder.", setting)
     problems.raise_any()
     return cluster
 
 
-def _model_config(model: str, given: str | Mapping[str, Any], inventory_folder: Path) -> ModelConfig:
-    if not isinstance(given, str):
-        return ModelConfig(model, given)
-    beside_inventory, as_typed = inventory_folder / Path(given).expanduser(), Path(given)
-    return read_config(as_typed if as_typed.exists() and not beside_inventory.exists() else beside_inventory)
+def _model_config(model: str, given: str | Mapping[str, Any], cluster: Cluster) -> ModelConfig:
+    return read_config(cluster.local_path(given)) if isinstance(given, str) else ModelConfig(model, given)
 
 
 def _add_hosts(cluster: Cluster, name: str, match_hosts: Callable[[str], Iterable[str]]) -> None:

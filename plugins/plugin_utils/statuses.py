@@ -41,10 +41,15 @@ def _service(name: str, described: Mapping[str, Any], found: Collection[str], re
     if not failing and (shut := [host for host in shut if host in reports]):
         detail += f"; the front door on {listing(shut)} is not open"
     proven = _proven(ordered[0], reports)
+    kind = (proven or wanted).get("kind", "vllm")
+    origin = f"http{'s' * door.get('tls', False)}://{described['url_hosts'].get(host, host)}:{door.get('port')}"
+    apps = (state["apps"] for state in _states(name, reports).values() if "apps" in state)
     return {
+        "kind": kind,
+        **({"apps": next(apps, {})} if kind == "ray" else {}),
         "healthy": not failing,
         "detail": detail,
-        "url": f"http{'s' * door.get('tls', False)}://{described['url_hosts'].get(host, host)}:{door.get('port')}/v1",
+        "url": origin if kind == "ray" else f"{origin}/v1",
         "model": proven["model"] if proven else wanted.get("model", name),
         "hosts": list(dict.fromkeys(host for replica in replicas for host in replica["hosts"])),
         "doors": doors,

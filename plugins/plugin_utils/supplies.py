@@ -89,13 +89,13 @@ def engine_work(service: Service, present: Present) -> dict[str, dict[str, Any]]
     if engine.venv and any(_awaits_share(engine.venv, node, facts) for node, facts in present):
         return {node.name: dict(_AFTER_MOUNTING) for node, _ in present}
     states = {node.name: facts["engines"][engine.name] for node, facts in present}
-    pins = _requirements(service, list(states.values())) if engine.venv else {}
+    pins = venv_pins(service, list(states.values())) if engine.venv else {}
     lacking = [(node, facts) for node, facts in present if _lacks(states[node.name], pins)]
     installers = _writers(engine.venv, lacking) if engine.venv else [node.name for node, _ in lacking]
     work = {}
     for node, facts in present:
         state = states[node.name]
-        if state and "vllm" in state["packages"] and _lacks(state, pins):
+        if state and service.package in state["packages"] and _lacks(state, pins):
             _require_unused(engine, facts)
         if state is None or state["report"] is None or _lacks(state, pins):
             work[node.name] = {
@@ -105,6 +105,7 @@ def engine_work(service: Service, present: Present) -> dict[str, dict[str, Any]]
                 "python": engine.python,
                 "requirements": [f"{name}=={version}" for name, version in pins.items()],
                 "install": node.name in installers,
+                "package": service.package,
                 "container_options": container_options(node, privileged=engine.privileged),
             }
     if not work:
@@ -128,20 +129,20 @@ def _fingerprint(state: EngineState | None) -> str:
     return state["fingerprint"] if state else ""
 
 
-def _requirements(service: Service, states: Sequence[EngineState | None]) -> dict[str, str]:
+def venv_pins(service: Service, states: Sequence[EngineState | None]) -> dict[str, str]:
     engine = service.engine
-    built = next((state["packages"] for state in states if state and "vllm" in state["packages"]), {})
-    if not (built or engine.version):
+    built = next((state["packages"] for state in states if state and service.package in state["packages"]), {})
+    if not (built or engine.version) and service.package == "vllm":
         raise refusal(f"there is no vLLM in {engine.venv}", "Give the `version` to install.", "engine")
-    if built and engine.version and not _satisfies(built["vllm"], engine.version):
+    if "vllm" in built and engine.version and not _satisfies(built["vllm"], engine.version):
         raise refusal(f"{engine.venv} has vLLM {built['vllm']}, not {engine.version}", _OWN_VENV, "engine")
     # A node that joins later gets exactly what the others have. Someone's own venv gets Ray only if it needs it.
-    pins = dict(built) if any(not state or "vllm" not in state["packages"] for state in states) else {}
-    if engine.version and not built:
+    pins = dict(built) if any(not state or service.package not in state["packages"] for state in states) else {}
+    if engine.version and "vllm" not in built:
         pins["vllm"] = engine.version
-    if not built or engine.ray_version or service.executor == "ray":
+    if not built or engine.ray_version or service.executor not in (None, "native"):
         pins.pop("ray", None)
-        pins["ray[default]"] = engine.ray_version or built.get("ray") or DEFAULT_RAY_VERSION
+        pins[f"ray[{service.ray_extras}]"] = engine.ray_version or built.get("ray") or DEFAULT_RAY_VERSION
     for package in engine.packages:
         name, _, version = package.partition("==")
         pins.pop(package_name(name), None)

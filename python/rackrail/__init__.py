@@ -1,30 +1,37 @@
 """From fresh GPU servers to a verified vLLM endpoint: the Python API over the collection rackrail.vllm."""
 
+from rackrail.batch.running import BatchResult, run_batch
 from rackrail.cluster import Cluster
 from rackrail.errors import ClusterError, InputError, LabError, RackrailError
 from rackrail.events import Event
 from rackrail.fitting import fit
+from rackrail.jobs.ray_jobs import Job, RayJobs
 from rackrail.journal import LogLine
-from rackrail.results import FabricReport, Fit, Outcome, Plan, Report, Status
+from rackrail.results import Export, FabricReport, Fit, Outcome, Plan, Report, Status
 from rackrail.scaffold import init
 from rackrail.tunnel import Tunnel, TunnelInfo
 
 __all__ = [
+    "BatchResult",
     "Cluster",
     "ClusterError",
     "Event",
+    "Export",
     "FabricReport",
     "Fit",
     "InputError",
+    "Job",
     "LabError",
     "LogLine",
     "Outcome",
     "Plan",
     "RackrailError",
+    "RayJobs",
     "Report",
     "Status",
     "Tunnel",
     "TunnelInfo",
     "fit",
     "init",
+    "run_batch",
 ]

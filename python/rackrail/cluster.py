@@ -9,10 +9,12 @@ from typing import Any, cast
 from rackrail.chat import stream_answer
 from rackrail.errors import ClusterError, InputError
 from rackrail.events import Event
+from rackrail.jobs.heads import find_head
+from rackrail.jobs.ray_jobs import RayJobs
 from rackrail.journal import LogLine
 from rackrail.logs import merged_logs
 from rackrail.playbooks import Run, run_playbook
-from rackrail.results import Endpoint, Outcome, Plan, Report, ServicePlan, ServiceStatus, Status
+from rackrail.results import Endpoint, Export, Outcome, Plan, Report, ServicePlan, ServiceStatus, Status
 from rackrail.ssh.logins import read_access
 from rackrail.tunnel import Tunnel
 from rackrail.tunnel_targets import find_target
@@ -62,7 +64,13 @@ class Cluster:
         health, fabric = (
             run.results.get(f"rackrail.vllm.{name}", {}).get("notices", []) for name in ("check", "fabric")
         )
-        return {"changed": run.changed, "services": endpoints, "notices": [*plan["notices"], *health, *fabric]}
+        apps = [
+            f"{name} serves {app} at {url}."
+            for name, own in plan["ray_clusters"].items()
+            for app, url in own["apps"].items()
+            if "rackrail.vllm.ray_apps" in run.results and not check
+        ]
+        return {"changed": run.changed, "services": endpoints, "notices": [*plan["notices"], *health, *fabric, *apps]}
 
     def check(self, *, limit: str | None = None) -> Report:
         """Judge the nodes' health, and change nothing. A node that fails or is down is reported, and raises nothing."""
@@ -85,7 +93,7 @@ class Cluster:
 
     def endpoint(self, service: str | None = None) -> Endpoint:
         """An answering service's URL, model name and key file. With one service, its name can be left out."""
-        services = self.status()["services"]
+        services = {name: own for name, own in self.status()["services"].items() if own["kind"] == "vllm"}
         if service is None and len(services) == 1:
             service = next(iter(services))
         if service not in services:
@@ -126,6 +134,29 @@ class Cluster:
     ) -> Tunnel:
         """Bring a service's endpoint, its Ray dashboard, or `to` (HOST:PORT) to 127.0.0.1. Use it in a `with` block."""
         return Tunnel(find_target(self._run, service, dashboard=dashboard, to=to), port, on_notice)
+
+    def jobs(self, ray_cluster: str | None = None) -> RayJobs:
+        """A Ray cluster's jobs, over SSH. Use it in a `with` block. With one cluster, its name can be left out."""
+        return RayJobs(find_head(self._run, ray_cluster))
+
+    def export(
+        self,
+        folder: StrPath,
+        *services: str,
+        format: str = "scripts",
+        offline: bool = False,
+        force: bool = False,
+        rdma_resource: str | None = None,
+        max_replicas: int | None = None,
+        target_qps: float | None = None,
+    ) -> Export:
+        """Write the services named, or all, as `scripts`, for `kubernetes` or for `skypilot`. It changes no node."""
+        options: dict[str, Any] = {"format": format, "force": force, "rdma_resource": rdma_resource}
+        options |= {"folder": Path(folder).absolute(), "max_replicas": max_replicas, "target_qps": target_qps}
+        given = {f"export_{name}": {"__ansible_unsafe": str(own)} for name, own in options.items() if own is not None}
+        run = self._run("export", rackrail_offline=offline, **_only(services), **given)
+        result = _result(run, "rackrail.vllm.export")
+        return {"files": result["files"], "notices": [*_plan_of(run)["notices"], *result["notices"]]}
 
     def rollback(self, service: str | None = None, *, limit: str | None = None) -> Outcome:
         """Take a service's latest change back, one replica at a time. With one service, its name can be left out."""

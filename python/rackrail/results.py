@@ -108,7 +108,7 @@ class Engine(TypedDict):
 
 
 class Pool(TypedDict):
-    executor: Literal["native", "ray"]
+    executor: Literal["native", "ray", "ray_serve"]
     layout: Layout
     sizing: Sizing
 
@@ -134,10 +134,41 @@ class ServicePlan(Pool):
     pending: NotRequired[list[str]]
 
 
+class RayNode(TypedDict):
+    host: str
+    gpus: list[int]
+    argv: list[str]
+    env: dict[str, str]
+    container_options: NotRequired[list[str]]
+
+
+class RayEngine(TypedDict):
+    image: str | None
+    venv: str | None
+    ray_version: str | None
+
+
+class RayClusterPlan(TypedDict):
+    """`apps` has each application's URL. The last three keys need the nodes, so an offline plan lacks them."""
+
+    engine: RayEngine
+    url: str
+    doors: list[str]
+    api_key_file: str | None
+    certificate_file: str | None
+    apps: dict[str, str]
+    work_folder: str
+    nodes: list[RayNode]
+    release: NotRequired[int | None]
+    change: NotRequired[Literal["none", "start", "restart"]]
+    pending: NotRequired[list[str]]
+
+
 class Plan(TypedDict):
     format: int
     hosts: dict[str, HostPlan]
     services: dict[str, ServicePlan]
+    ray_clusters: dict[str, RayClusterPlan]
     notices: list[str]
 
 
@@ -171,9 +202,19 @@ class ReplicaStatus(Supervised):
     nodes: list[NodeStatus]
 
 
-class ServiceStatus(TypedDict):
-    """`healthy` means that every replica has just answered."""
+class AppStatus(TypedDict):
+    """`state` is Ray Serve's, in lower case, and `replicas` counts those of each deployment."""
 
+    route: str
+    state: str
+    replicas: dict[str, int]
+
+
+class ServiceStatus(TypedDict):
+    """`healthy` means that every replica has just answered, or that a Ray cluster is whole and its `apps` run."""
+
+    kind: Literal["vllm", "ray"]
+    apps: NotRequired[dict[str, AppStatus]]
     healthy: bool
     detail: str
     url: str
@@ -202,4 +243,9 @@ class Outcome(TypedDict):
 
     changed: dict[str, int]
     services: dict[str, Endpoint]
+    notices: list[str]
+
+
+class Export(TypedDict):
+    files: list[str]
     notices: list[str]

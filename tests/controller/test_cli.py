@@ -27,7 +27,7 @@ def offline(inventory, *options, **more):
 
 def test_amds_cluster_plans_offline():
     plan = offline("inventories/prod")
-    assert list(plan) == ["format", "hosts", "services", "notices"]
+    assert list(plan) == ["format", "hosts", "services", "ray_clusters", "notices"]
     assert plan["hosts"]["gpu02"]["rails"][7] == {"interface": "eth9", "address": "192.168.57.3/24", "mtu": 4200}
     deepseek = plan["services"]["deepseek"]
     assert deepseek["layout"] == {"tensor": 1, "pipeline": 1, "data": 16, "expert": True}

@@ -13,6 +13,8 @@ ROUTER_METRICS_OFFSET = 2
 MIB = 2**20
 # In MiB: room for a million tokens, or a few images.
 BODY_LIMIT = 64
+# A Ray cluster's door answers this itself, since the cluster may have no application. No route begins with "/-".
+PING_PATH = "/-/ready"
 
 
 class Router(TypedDict):
@@ -23,7 +25,13 @@ class Router(TypedDict):
     discovery: str | None
 
 
-class Door(TypedDict):
+class _Routes(TypedDict, total=False):
+    """A Ray cluster's door passes its applications' routes, in place of the inference API."""
+
+    routes: list[str]
+
+
+class Door(_Routes):
     """`hosts` pairs the nodes on which it runs with their addresses. With `prefill`, `engines` are the decode pool.
 
     Engines are `supervised` unless they are someone else's.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..answers import ENGINE_HEADER
 from ..supervision.wire import ready_path
-from .description import MIB, ROUTER_PORTS, Door, router_address, watch_of
+from .description import MIB, PING_PATH, ROUTER_PORTS, Door, router_address, watch_of
 
 # Matched exactly, before any decoding, so there is no other spelling by which to reach the engine's other routes.
 GET_PATHS = ("/v1/models",)
@@ -34,6 +34,12 @@ def _refusal(status: int, message: str) -> str:
 
 
 _NOT_READY = f"{_refusal(503, 'No replica is ready.')} hdr retry-after 10"
+_INFERENCE = (
+    f"acl readable path {' '.join(GET_PATHS)}",
+    f"acl inference path {' '.join(POST_PATHS)}",
+    f"http-request return {_refusal(404, 'Not part of the inference API.')}"
+    " unless METH_GET readable || METH_POST inference",
+)
 
 
 def config_text(service: str, door: Door, digests: Path, certificate: Path) -> str:
@@ -77,12 +83,19 @@ def _key_check(digests: Path) -> list[str]:
 def _admission(door: Door) -> list[str]:
     too_large = _refusal(413, f"The body is over {door['body_limit']} MiB.")
     return [
-        f"acl readable path {' '.join(GET_PATHS)}",
-        f"acl inference path {' '.join(POST_PATHS)}",
-        f"http-request return {_refusal(404, 'Not part of the inference API.')}"
-        " unless METH_GET readable || METH_POST inference",
+        *(_applications(door["routes"]) if "routes" in door else _INFERENCE),
         f"http-request return {too_large} if {{ req.hdr_val(content-length) gt {door['body_limit'] * MIB} }}",
         *("http-request del-header authorization", "http-request del-header x-api-key"),
+    ]
+
+
+def _applications(routes: Sequence[str]) -> list[str]:
+    lines = [f"acl admitted path {' '.join([PING_PATH, *routes])}"]
+    lines += [f"acl admitted path_beg {route.rstrip('/')}/" for route in routes]
+    return [
+        *lines,
+        f"http-request return {_refusal(404, 'No application has this route.')} unless admitted",
+        f"http-request return status 200 if {{ path {PING_PATH} }} {{ nbsrv(engines) gt 0 }}",
     ]
 
 

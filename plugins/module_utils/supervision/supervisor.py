@@ -21,6 +21,7 @@ from ..system import NodeError
 from . import wire
 from .needs import first_need
 from .process import Engine, remove_container
+from .ray_vitals import RayVitals
 from .release import Release
 from .state import (
     DRAINING,
@@ -149,7 +150,7 @@ class Head(Supervisor):
         fault = self.start_engine(list(tickets.values()))
         is_ours = True
         if not fault:
-            vitals = Vitals(self.release)
+            vitals = (RayVitals if "dashboard_port" in (self.release.spec["ray"] or {}) else Vitals)(self.release)
             fault, is_ours = self._watch(tickets, vitals)
             vitals.close()
         was_starting = self.board.state["phase"] == STARTING
@@ -206,7 +207,7 @@ class Head(Supervisor):
                 return min(found, key=lambda one: (one[1], not one[0]["is_cause"], one[0]["time"]))
             if out := self._in_maintenance(replies):
                 seconds = (self.release.probe() or {}).get("drain_timeout", 0) * vitals.is_serving
-                drain = drain or Drain(spec["address"], spec["group"]["engine_port"], seconds)
+                drain = drain or Drain(self.release.replica_folder, spec, seconds)
                 self.board.post(phase=DRAINING, maintenance=out)
                 if drain.is_late() or drain.is_done():
                     return None, False

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..answers import Endpoint, Unproven, prove_every_rank
+from ..ray_cluster.dashboard import dashboard_of, has_jobs
 from ..system import read_text
 from .release import Release
 
@@ -94,8 +95,9 @@ class Vitals:
             while not (probe := self._release.probe()):
                 if self._over.wait(0.2):
                     return
-            if not is_up(self._engine):
+            if not self._is_up(probe):
                 self._prove(probe)
+            self._open(probe)
             self.is_serving = True
             self._follow(probe)
         except Unproven as failure:
@@ -103,12 +105,21 @@ class Vitals:
 
     def _prove(self, probe: Mapping[str, Any]) -> None:
         deadline = time.monotonic() + probe["start_timeout"]
-        while not is_up(self._engine):
+        while not self._is_up(probe):
             if self._over.wait(0.5) or time.monotonic() > deadline:
                 raise Unproven(f"the engine did not come up in {probe['start_timeout']} s")
+        self._ask(probe)
+
+    def _is_up(self, probe: Mapping[str, Any]) -> bool:
+        return is_up(self._engine, probe.get("ready_path"))
+
+    def _ask(self, probe: Mapping[str, Any]) -> None:
         # The first request may compile kernels.
         patient = Endpoint(self._engine.address, self._engine.port, timeout=min(600, probe["start_timeout"]))
         prove_every_rank(patient, patient, probe["model"], probe["checks"], probe["ranks"])
+
+    def _open(self, probe: Mapping[str, Any]) -> None:
+        """What is left to do between the proof and the first request."""
 
     def _follow(self, probe: dict[str, Any]) -> None:
         pulse = Pulse(dict.fromkeys(range(probe["ranks"]), time.monotonic()))
@@ -135,18 +146,20 @@ class Vitals:
             pulse.answered(rank, time.monotonic())
 
 
-def is_up(engine: Endpoint) -> bool:
-    """That proves nothing yet: it only says when to begin asking."""
+def is_up(engine: Endpoint, ready_path: str | None = None) -> bool:
+    """That proves nothing yet: it only says when to begin asking. Ray Serve listens long before it has a model."""
     with contextlib.suppress(Unproven):
-        return bool(engine.request("/health"))
+        return engine.request(ready_path or "/health")[0] == 200 or not ready_path
     return False
 
 
 class Drain:
-    """Tells when the requests that a replica was answering are over, once the front doors send it no more."""
+    """Tells when a group's requests and jobs are over, once the front doors send it no more."""
 
-    def __init__(self, address: str, port: int, timeout: float) -> None:
-        self._engine, self._timeout = Endpoint(address, port, timeout=5), timeout
+    def __init__(self, replica_folder: Path, spec: Mapping[str, Any], timeout: float) -> None:
+        self._engine, self._timeout = Endpoint(spec["address"], spec["group"]["engine_port"], timeout=5), timeout
+        port = (spec["ray"] or {}).get("dashboard_port")
+        self._dashboard = dashboard_of(replica_folder, port, 10) if port else None
         self._began = self._last_busy = time.monotonic()
 
     def is_late(self) -> bool:
@@ -154,7 +167,7 @@ class Drain:
 
     def is_done(self) -> bool:
         now = time.monotonic()
-        if now - self._began < _NOTICE_SECONDS:
+        if now - self._began < _NOTICE_SECONDS or (self._dashboard and has_jobs(self._dashboard)):
             return False
         if not _has_connections(self._engine.port):
             return True

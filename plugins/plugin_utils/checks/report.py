@@ -106,6 +106,7 @@ def _host_report(node: Subject, nodes: list[Subject]) -> HostReport:
 
 def _planned_gpus(plan: Mapping[str, Any], host: str) -> set[int]:
     replicas = [replica for service in plan["services"].values() for replica in service["replicas"]]
+    replicas += plan.get("ray_clusters", {}).values()
     return {gpu for replica in replicas for node in replica["nodes"] if node["host"] == host for gpu in node["gpus"]}
 
 

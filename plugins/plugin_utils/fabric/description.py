@@ -9,7 +9,7 @@ from typing import Any
 
 from ...module_utils.discovery import Facts
 from ...module_utils.roce import traffic_class
-from .. import commands
+from .. import groups
 from ..commands import Launch, environment
 from ..containers import bind_mount, container_options
 from ..fabric_settings import TESTS
@@ -114,7 +114,7 @@ def _replica(launch: Launch, facts: Mapping[str, Facts]) -> Replica:
         venv=engine.venv,
         backend="gloo" if head.gpu_vendor == "cpu" else "nccl",
         gpus=placement.gpus_per_node,
-        ports={"all_reduce": launch.port(commands.Port.ALL_REDUCE), "mori": launch.port(commands.Port.MORI_TEST)},
+        ports={"all_reduce": launch.port(groups.Port.ALL_REDUCE), "mori": launch.port(groups.Port.MORI_TEST)},
         mori_test=head.settings.mori_test or (mori["test"] if uses_mori(launch.spelt.all2all) else None),
         mori_reference=references.get(placement.gpus_per_node * len(placement.hosts)),
         nodes=[_engine_on(launch, host) for host in placement.hosts],

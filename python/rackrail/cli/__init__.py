@@ -3,7 +3,11 @@
 import json
 import sys
 
+from rackrail.cli.batch import batch
+from rackrail.cli.export import export
 from rackrail.cli.fit import fit
+from rackrail.cli.jobs import app as jobs_app
+from rackrail.cli.jobs import submit
 from rackrail.cli.lab import app as lab_app
 from rackrail.cli.streams import logs, tunnel
 from rackrail.cli.verbs import app
@@ -12,6 +16,11 @@ from rackrail.errors import RackrailError
 app.command()(logs)
 app.command()(tunnel)
 app.command()(fit)
+app.command()(export)
+# What follows the program's name is the job's own.
+app.command(context_settings={"allow_interspersed_args": False})(submit)
+app.command()(batch)
+app.add_typer(jobs_app, name="jobs")
 app.add_typer(lab_app, name="lab")
 
 

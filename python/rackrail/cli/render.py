@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from rackrail.chat import curl_line
-from rackrail.results import Endpoint, Outcome, ReplicaStatus, Status
+from rackrail.results import Endpoint, Outcome, ReplicaStatus, ServiceStatus, Status
 
 
 def new_console() -> Console:
@@ -37,8 +37,19 @@ def status(result: Status) -> None:
             f"{name} is {verdict} on {', '.join(service['hosts'])}: {service['detail']}", style=colour, soft_wrap=True
         )
         _replicas(console, service["replicas"])
-        if any(replica["healthy"] for replica in service["replicas"]):
+        if service["kind"] == "ray":
+            _apps(console, service)
+        elif any(replica["healthy"] for replica in service["replicas"]):
             _endpoint(console, service)
+
+
+def _apps(console: Console, cluster: ServiceStatus) -> None:
+    rows = [["Application", "State", "URL", "Replicas"]]
+    for name, app in cluster.get("apps", {}).items():
+        counts = ", ".join(f"{count} {deployment}" for deployment, count in app["replicas"].items())
+        rows.append([name, app["state"], cluster["url"] + app["route"], counts])
+    if rows[1:]:
+        table(console, rows, "  ")
 
 
 def _replicas(console: Console, replicas: Sequence[ReplicaStatus]) -> None:

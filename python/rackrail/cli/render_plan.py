@@ -7,7 +7,7 @@ from rich.console import Console
 
 from rackrail.cli.render import new_console, notices, table
 from rackrail.cli.render_sizing import layout_text, sizing
-from rackrail.results import HostPlan, Layout, NodePlan, Plan, Pool, Replica, ServicePlan
+from rackrail.results import HostPlan, Layout, NodePlan, Plan, Pool, RayClusterPlan, Replica, ServicePlan
 
 
 def plan(result: Plan) -> None:
@@ -16,6 +16,8 @@ def plan(result: Plan) -> None:
     _rails(console, result["hosts"])
     for name, service in result["services"].items():
         _service(console, name, service)
+    for name, cluster in result["ray_clusters"].items():
+        _ray_cluster(console, name, cluster)
     notices(console, result["notices"])
 
 
@@ -68,6 +70,27 @@ def _service(console: Console, name: str, service: ServicePlan) -> None:
         )
 
 
+def _ray_cluster(console: Console, name: str, cluster: RayClusterPlan) -> None:
+    engine, gpus = cluster["engine"], sum(len(node["gpus"]) for node in cluster["nodes"])
+    console.print(f"\n{name}: a Ray cluster of {gpus} GPUs, at {cluster['url']}", style="bold", soft_wrap=True)
+    console.print(
+        f"  {engine['image'] or engine['venv']}, Ray {engine['ray_version'] or 'not yet asked'}", soft_wrap=True
+    )
+    if cluster.get("change", "none") != "none":
+        console.print(f"  Will {cluster['change']}.")
+    for app, url in cluster["apps"].items():
+        console.print(f"  {app} at {url}", soft_wrap=True)
+    for node in cluster["nodes"]:
+        console.print(f"\n  {node['host']}: GPUs {', '.join(map(str, node['gpus']))}", soft_wrap=True)
+        _variables(console, node["env"])
+        console.print(f"    {shlex.join(node['argv'])}", soft_wrap=True)
+
+
+def _variables(console: Console, env: Mapping[str, str]) -> None:
+    variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in env.items())
+    console.print(f"    export {variables}", style="dim", soft_wrap=True)
+
+
 def _shape(role: str, pool: Pool, count: int) -> str:
     replicas = f"{count} replicas of " if count > 1 else ""
     return f"{role} {replicas}{layout_text(pool['layout'])}, {pool['executor']}".lstrip()
@@ -95,8 +118,7 @@ def _command(console: Console, node: NodePlan, replica: str) -> None:
     first, last = node["ranks"][0], node["ranks"][-1]
     ranks = f"ranks {first} to {last}" if first < last else f"rank {first}"
     console.print(f"\n  {node['host']}: {ranks}{replica}", soft_wrap=True)
-    variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in node["env"].items())
-    console.print(f"    export {variables}", style="dim", soft_wrap=True)
+    _variables(console, node["env"])
     if node.get("ray_argv", node["argv"]) != node["argv"]:
         console.print(f"    {shlex.join(node['ray_argv'])}", soft_wrap=True)
     console.print(f"    {shlex.join(node['argv'])}", soft_wrap=True)

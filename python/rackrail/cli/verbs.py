@@ -11,7 +11,7 @@ from rackrail import scaffold
 from rackrail.chat import stream_answer
 from rackrail.cli import changes, render, render_plan
 from rackrail.cli.check import check_nodes
-from rackrail.cli.options import ExtraVars, Inventory, Json, Limit, VaultFile, print_json, watched_cluster
+from rackrail.cli.options import ExtraVars, Inventory, Json, Limit, Offline, VaultFile, print_json, watched_cluster
 from rackrail.errors import InputError
 
 app = typer.Typer(
@@ -39,9 +39,7 @@ def init(
 @app.command()
 def plan(
     inventory: Inventory,
-    offline: Annotated[
-        bool, typer.Option("--offline", help="Connect to no host: settings stand in for facts.")
-    ] = False,
+    offline: Offline = False,
     limit: Limit = None,
     extra_vars: ExtraVars = None,
     vault_file: VaultFile = None,

@@ -26,24 +26,24 @@ NIXL_PACKAGES = ("nixl==1.5.0", "nixl-cu12==1.5.0", "nixl-cu13==1.5.0")
 _SOURCE_NAME = f"vllm-{VLLM_RELEASE}.tar.gz"
 _SOURCE_SHA256 = "d2c957d5eee3d0985012151315ddc62cbe0cd368fc96a5fc3510438d9dddf2ad"
 _PYTORCH_CPU_WHEELS = "https://download.pytorch.org/whl/cpu"
-_RECIPE = Path(__file__).parent / "engine"
-_FOR_DEBIAN_12 = (
+RECIPE = Path(__file__).parent / "engine"
+FOR_DEBIAN_12 = (
     *("--only-binary=:all:", "--python-version=3.11", "--platform=manylinux2014_x86_64"),
     *(f"--platform=manylinux_2_{glibc}_x86_64" for glibc in range(17, 37)),
 )
 
 
 def wheelhouse() -> Path:
-    downloads = cached("downloads", [_RECIPE / "requirements.txt", *EXTRA_PACKAGES, _SOURCE_SHA256], _download)
+    downloads = cached("downloads", [RECIPE / "requirements.txt", *EXTRA_PACKAGES, _SOURCE_SHA256], _download)
     compiler = cached("compiler-root", [], lambda root: bootstrap(root, ["g++", "python3-dev", "python3-venv"]))
 
     def compile_with(script: str, out: Path, *more: tuple[Path, str]) -> None:
-        binds = {downloads: "/downloads", _RECIPE: "/recipe", out: "/out", **dict(more)}
+        binds = {downloads: "/downloads", RECIPE: "/recipe", out: "/out", **dict(more)}
         run_inside(compiler, binds, "bash", f"/recipe/{script}", VLLM_RELEASE)
 
     kernels = cached(
         "vllm-kernels",
-        [downloads.name, _RECIPE / "workspace.sh", _RECIPE / "build_kernels.sh"],
+        [downloads.name, RECIPE / "workspace.sh", RECIPE / "build_kernels.sh"],
         lambda out: compile_with("build_kernels.sh", out),
     )
 
@@ -51,16 +51,16 @@ def wheelhouse() -> Path:
         compile_with("build_wheels.sh", out, (kernels, "/kernels"))
         _link_wheels(downloads, out)
 
-    recipe = sorted(path for path in _RECIPE.rglob("*") if path.suffix in (".py", ".sh", ".toml"))
+    recipe = sorted(path for path in RECIPE.rglob("*") if path.suffix in (".py", ".sh", ".toml"))
     return cached("wheels", [kernels.name, *recipe], assemble)
 
 
 def node_wheels(engine: Path) -> Path:
     """The engine's, with what nodes install beside the image: the router, and NIXL for a venv."""
-    pins = _RECIPE / "requirements.txt"
+    pins = RECIPE / "requirements.txt"
 
     def gather(folder: Path) -> None:
-        download = (*PIP, "download", "--quiet", *_FOR_DEBIAN_12, "--dest", str(folder))
+        download = (*PIP, "download", "--quiet", *FOR_DEBIAN_12, "--dest", str(folder))
         _link_wheels(engine, folder)
         run(*download, f"--constraint={pins}", f"vllm-router=={router.VERSION}")
         run(*download, "--no-deps", *NIXL_PACKAGES)
@@ -75,14 +75,14 @@ def _link_wheels(source: Path, target: Path) -> None:
 
 def downloader_wheels() -> Path:
     """Only what the model role installs, for nodes that run no engine."""
-    pins = _RECIPE / "requirements.txt"
-    download = (*PIP, "download", "--quiet", *_FOR_DEBIAN_12, f"--constraint={pins}", "huggingface_hub")
+    pins = RECIPE / "requirements.txt"
+    download = (*PIP, "download", "--quiet", *FOR_DEBIAN_12, f"--constraint={pins}", "huggingface_hub")
     return cached("downloader-wheels", [pins], lambda folder: run(*download, "--dest", folder))
 
 
 def _download(folder: Path) -> None:
-    download = (*PIP, "download", "--quiet", "--no-deps", "--dest", str(folder), *_FOR_DEBIAN_12)
-    run(*download, "--requirement", _RECIPE / "requirements.txt")
+    download = (*PIP, "download", "--quiet", "--no-deps", "--dest", str(folder), *FOR_DEBIAN_12)
+    run(*download, "--requirement", RECIPE / "requirements.txt")
     torch = EXTRA_PACKAGES[0]
     if not succeeds(*download, torch):
         run(*download, "--index-url", _PYTORCH_CPU_WHEELS, torch)

@@ -43,6 +43,8 @@ class Login:
 class Access:
     logins: dict[str, Login]
     services: list[str]
+    # Each Ray cluster's nodes.
+    ray_clusters: dict[str, list[str]] = field(default_factory=dict)
 
 
 def read_access(run: Callable[..., Run], limit: str | None = None) -> Access:
@@ -69,4 +71,6 @@ def read_access(run: Callable[..., Run], limit: str | None = None) -> Access:
             server.shutdown()
     if not logins:
         raise InputError("No host of the group gpu_nodes is in this run. Check the inventory, and any --limit.")
-    return Access(dict(sorted(logins.items())), list(done.results["rackrail.vllm.settings"]["services"]))
+    services = done.results["rackrail.vllm.settings"]["services"]
+    clusters = {name: own["hosts"] for name, own in services.items() if own["kind"] == "ray"}
+    return Access(dict(sorted(logins.items())), list(services), clusters)

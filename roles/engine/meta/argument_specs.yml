@@ -19,6 +19,10 @@ argument_specs:
         description: Pinned packages for the venv.
         type: list
         elements: str
+      engine_package:
+        description: What the engine must have. A Ray cluster's needs no vLLM.
+        type: str
+        choices: [vllm, ray]
       engine_install:
         description: Whether this node installs it. Of the nodes that share a venv, only one may.
         type: bool

@@ -8,4 +8,5 @@
   rackrail.vllm.engine_report:
     image: "{{ engine_image or omit }}"
     venv: "{{ engine_venv or omit }}"
+    package: "{{ engine_package }}"
     container_options: "{{ engine_container_options }}"

@@ -16,6 +16,13 @@
     ray_hosts: "{{ service_work.hosts }}"
   when: service_is_member and service_work.share_token
 
+- name: Make the folder for a Ray cluster's results
+  ansible.builtin.file:
+    path: "{{ service_work.work_folder }}"
+    state: directory
+    mode: u+rwx
+  when: service_is_member and service_work.stage and service_work.work_folder is not none
+
 - name: Write release {{ service_work.release }}
   rackrail.vllm.release:
     service: "{{ service_replica }}"

@@ -49,3 +49,12 @@
     service: "{{ service_name }}"
     state: absent
   when: inventory_hostname in service_door.leaving
+
+- name: Apply a Ray cluster's applications
+  ansible.builtin.include_role:
+    name: rackrail.vllm.ray_apps
+  vars:
+    ray_apps_cluster: "{{ service_name }}"
+    ray_apps_planned: "{{ service_rollout.apps }}"
+    ray_apps_is_pending: "{{ ansible_check_mode and service_plan.services[service_name].trial }}"
+  when: inventory_hostname in service_rollout.apps.hosts | default([])

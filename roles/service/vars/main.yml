@@ -6,5 +6,6 @@ service_work: "{{ service_plan.services[service_replica] }}"
 service_is_member: "{{ inventory_hostname in service_work.hosts }}"
 service_is_affected: "{{ service_is_member or inventory_hostname in service_work.leaving }}"
 service_secrets: >-
-  {{ rackrail_services | rackrail.vllm.service_secrets(
-       service_replica | default(service_name), rackrail_engine_env | default({}), inventory_dir | default('.', true)) }}
+  {{ rackrail_services | default({}) | rackrail.vllm.service_secrets(
+       service_replica | default(service_name), rackrail_engine_env | default({}), inventory_dir | default('.', true),
+       rackrail_ray_clusters | default({})) }}

@@ -1,0 +1,30 @@
+"""See the documentation in modules/export.py."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ..plugin_utils.ansible_inventory import ClusterAction, discovered, plain
+from ..plugin_utils.exports.formats import Request, export, write_files
+from ..plugin_utils.settings import Cluster
+from ..plugin_utils.values import read_record
+
+_OPTIONS = {
+    "folder": {"type": "str", "required": True},
+    "offline": {"type": "bool", "default": False},
+    "force": {"type": "bool", "default": False},
+    **{name: {"type": "raw"} for name in Request.__annotations__},
+}
+
+
+class ActionModule(ClusterAction):
+    _VALID_ARGS = frozenset(_OPTIONS)
+
+    def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
+        _, args = self.validate_argument_spec(_OPTIONS)
+        request = read_record(Request, {name: plain(args[name]) for name in Request.__annotations__})
+        files, notices = export(cluster, {} if args["offline"] else discovered(cluster, task_vars), request)
+        folder = Path(args["folder"]).expanduser().absolute()
+        changed = write_files(folder, files, force=args["force"], check_mode=self._task.check_mode)
+        return {"changed": changed, "files": [str(folder / name) for name in files], "notices": notices}

@@ -1,0 +1,43 @@
+#!/usr/bin/python
+# Copyright: Rackrail contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pack
+short_description: Pack folders of code for Ray
+description:
+  - Runs on the controller, and writes only to Ansible's temporary folder.
+  - The same files always give the same archive and name. Hidden files, caches, venvs and C(credentials) are left out.
+author: Rackrail contributors
+extends_documentation_fragment: rackrail.vllm.attributes.read_only
+options:
+  folders:
+    description: Folders on the controller, each by a name.
+    type: dict
+    required: true
+  destination:
+    description: The folder in which the nodes are to have the archives.
+    type: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Pack an application
+  rackrail.vllm.pack:
+    folders: {translate: examples/translate}
+    destination: /var/cache/rackrail/work
+  run_once: true
+"""
+
+RETURN = r"""
+sources:
+  description: By name, each archive's path on the controller.
+  returned: success
+  type: dict
+archives:
+  description: By name, each archive's path in O(destination).
+  returned: success
+  type: dict
+"""

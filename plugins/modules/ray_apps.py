@@ -1,0 +1,83 @@
+#!/usr/bin/python
+# Copyright: Rackrail contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: ray_apps
+short_description: Have exactly these Serve applications on a Ray cluster
+description:
+  - Runs on the head of a cluster that Rackrail has started, and waits until the applications run and answer.
+  - If one fails, those that ran before are put back. The supervisor starts them again after a restart of the cluster.
+author: Rackrail contributors
+extends_documentation_fragment: rackrail.vllm.attributes
+options:
+  cluster:
+    description: The cluster's name.
+    type: str
+    required: true
+  applications:
+    description: As in the config of Ray Serve. Each needs a C(name) and a C(route_prefix).
+    type: list
+    elements: dict
+    default: []
+  archives:
+    description: By application, the path of a zip file with its code, which every node must have.
+    type: dict
+    default: {}
+  health:
+    description: By application, the C(path) below its route, the JSON C(body) or null, and the texts to C(expect).
+    type: dict
+    default: {}
+  elapsed:
+    description: Set by the action plugin, which calls the module until it is done.
+    type: int
+    default: 0
+"""
+
+EXAMPLES = r"""
+- name: Serve an application that the image has
+  rackrail.vllm.ray_apps:
+    cluster: work
+    applications:
+      - {name: translate, route_prefix: /translate, import_path: "translator:app"}
+"""
+
+from typing import Any
+
+from ..module_utils.answers import Unproven
+from ..module_utils.changes import Changes, run_module
+from ..module_utils.names import checked_name
+from ..module_utils.ray_cluster.rollout import Rollout
+
+
+def apply(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+    cluster = checked_name(params["cluster"])
+    rollout = Rollout(cluster, params["applications"], params["archives"])
+    if rollout.is_idle:
+        return {}
+    try:
+        if not params["elapsed"]:
+            rollout.begin(changes)
+        waiting = None if changes.check_mode else rollout.go_on(changes, params["health"], params["elapsed"])
+    except Unproven as failure:
+        undone = "" if changes.check_mode else rollout.undo()
+        fix = f"Mend that, and run again.{undone}"
+        return {"failed": True, "bad_input": False, "msg": f"ray_clusters.{cluster}: {failure}\n  {fix}"}
+    return {"progress": waiting} if waiting else {}
+
+
+def main() -> None:
+    options = {
+        "cluster": {"type": "str", "required": True},
+        "applications": {"type": "list", "elements": "dict", "default": []},
+        "archives": {"type": "dict", "default": {}},
+        "health": {"type": "dict", "default": {}},
+        "elapsed": {"type": "int", "default": 0},
+    }
+    run_module(options, apply)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""The hosts' plan and each group's place, on which a deployment and an export both build."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..module_utils.discovery import Facts
+from ..module_utils.names import pool_of
+from .membership import Membership, recall
+from .metal_work import MetalPlan, plan_machines
+from .nodes import Node, plan_nodes, require_known_indexes
+from .placement import Placement, place_services
+from .settings import Cluster
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """`facts` are those that the hosts will show once their drivers are there."""
+
+    machines: Mapping[str, MetalPlan]
+    facts: dict[str, Facts]
+    remembered: Membership
+    nodes: dict[str, Node]
+    placements: dict[str, Placement]
+
+    def of_pool(self, pool: str) -> dict[str, Placement]:
+        return {replica: placed for replica, placed in self.placements.items() if pool_of(replica) == pool}
+
+
+def arrange(
+    cluster: Cluster, found: Mapping[str, Facts], other_maps: Mapping[str, Mapping[str, Any] | None] | None = None
+) -> Arrangement:
+    machines = plan_machines(cluster, found)
+    facts = {host: machine.facts for host, machine in machines.items()}
+    stored = {**(other_maps or {}), **{host: own["membership"] for host, own in facts.items()}}
+    remembered = recall(stored, cluster.hosts)
+    require_known_indexes(cluster, facts, stored, remembered)
+    nodes = plan_nodes(cluster, facts, remembered)
+    return Arrangement(machines, facts, remembered, nodes, place_services(cluster, nodes, remembered))

@@ -1,0 +1,96 @@
+"""The plan's services as files for other hands: shell scripts, a Kubernetes manifest, or a SkyPilot service."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...module_utils.discovery import Facts
+from .. import values
+from ..arrangement import arrange
+from ..commands import Launch
+from ..launches import paired, plan_launches
+from ..problems import Problems, did_you_mean, listing, refusal
+from ..ray_settings import RayCluster
+from ..settings import Cluster
+from ..values import setting
+from . import kubernetes, skypilot
+from .scripts import scripts
+
+FORMATS = ("scripts", "kubernetes", "skypilot")
+
+
+@dataclass(frozen=True)
+class Request:
+    format: str = setting(values.one_of(*FORMATS), FORMATS[0])
+    services: tuple[str, ...] = setting(values.list_of(values.text), ())
+    rdma_resource: str | None = setting(values.matching(r"[a-z0-9.-]+/[\w.-]+", "a resource's name", "rdma/hca"))
+    max_replicas: int | None = setting(values.integer(1, 4096))
+    target_qps: float = setting(values.number(0.001, 10**6), 2.0)
+
+
+def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tuple[dict[str, str], list[str]]:
+    """The files by their names, and notices about them."""
+    known = [name for name, service in cluster.endpoints.items() if not isinstance(service, RayCluster)]
+    for name in (name for name in request.services or known[:1] or [""] if name not in known):
+        what = f"there is no vLLM service {name}" if name else "the inventory has no vLLM service"
+        raise refusal(what, did_you_mean(name, known) if known else "Add one to rackrail_services.")
+    arranged, problems, services = arrange(cluster, facts), Problems(), dict[str, list[Launch]]()
+    for name in request.services or known:
+        if absent := [host for host in cluster.endpoint_hosts(name) if facts and host not in facts]:
+            raise refusal(f"{name} runs on {listing(absent)} too, which this run leaves out", "Run without --limit.")
+        planned = (plan_launches(pool, cluster, arranged.nodes, arranged.of_pool(pool)) for pool in cluster.pools(name))
+        services[name] = paired([launch for launches, _ in planned for launch in launches])
+
+    files = scripts(cluster, arranged.nodes, services) if request.format == "scripts" else {}
+    for name, launches in services.items():
+        with problems.collect(f"services.{name}"):
+            if request.format == "kubernetes":
+                files[f"{name}.yaml"] = kubernetes.manifest(name, launches, request.rdma_resource)
+            elif request.format == "skypilot":
+                files[f"{name}.sky.yaml"] = skypilot.service_file(
+                    name, launches, request.max_replicas, request.target_qps
+                )
+    problems.raise_any()
+    return files, [f"{name}: {notice}" for name, own in services.items() for notice in _notices(own[0], request)]
+
+
+def _notices(launch: Launch, request: Request) -> list[str]:
+    notices, head = [], launch.nodes[launch.placement.head]
+    if launch.under_serve:
+        notices.append("it is exported on Ray, without Ray Serve.")
+    if request.format == "scripts":
+        return notices + ["the scripts do not set the rails' QoS."] * bool(head.settings.roce_qos)
+    if launch.service.tls:
+        notices.append("TLS is the platform's to end. The engine speaks plain HTTP.")
+    if (
+        len(launch.ranks) > 1
+        and head.gpu_vendor != "cpu"
+        and not (request.format == "kubernetes" and request.rdma_resource)
+    ):
+        how = (
+            "--rdma-resource names the device plugin's resource"
+            if request.format == "kubernetes"
+            else "SkyPilot's network_tier asks for it"
+        )
+        notices.append(f"it spans nodes and is given no RDMA, so its ranks would talk over TCP. {how}.")
+    return notices
+
+
+def write_files(folder: Path, files: Mapping[str, str], *, force: bool, check_mode: bool = False) -> bool:
+    """Return whether any differed. A file that someone may have edited is not overwritten unasked."""
+    try:
+        wanted = {folder / name: text.encode() for name, text in files.items()}
+        differing = {path: text for path, text in wanted.items() if not path.exists() or path.read_bytes() != text}
+        if not force and (there := [str(path) for path in differing if path.exists()]):
+            raise refusal(
+                f"this would overwrite {listing(there)}", "Nothing was written. Use another folder, or --force."
+            )
+        for path, text in () if check_mode else differing.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text)
+            path.chmod(0o755 if path.suffix == ".sh" else 0o644)
+    except OSError as error:
+        raise refusal(f"cannot write to {folder} ({error})", "Choose another folder.") from error
+    return bool(differing)

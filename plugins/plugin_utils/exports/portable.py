@@ -1,0 +1,103 @@
+"""One script for all nodes of a replica, on a platform that chooses the machines and tells each its rank and head."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from dataclasses import dataclass
+
+from ...module_utils.door.haproxy import GET_PATHS, POST_PATHS
+from ..commands import Launch, vllm_argv
+from ..placement import Placement
+from ..problems import refusal
+from . import gate
+from .engines import download_arguments, home_lines, split_environment, start_lines
+from .shell import command, exports, required, script, variable, word, write_file
+
+API_KEY = "API_KEY"
+# A name may take a while to resolve, and the NIC is the one by which the head is reached.
+_FIND_THE_WAY = """
+import socket, sys, psutil
+head = socket.gethostbyname(sys.argv[1])
+with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+    probe.connect((head, 1))
+    own = probe.getsockname()[0]
+print(head, own, next(nic for nic, held in psutil.net_if_addrs().items() if own in [one.address for one in held]))
+"""
+
+
+@dataclass(frozen=True)
+class Portable:
+    """`secrets` are the variables that the platform must give the script."""
+
+    launch: Launch
+    image: str
+    script: str
+    secrets: list[str]
+
+
+def portable(planned: Launch, *, rank: str, head: str) -> Portable:
+    """`rank` and `head` are what the platform's shell expands to them."""
+    service = planned.service
+    if planned.role:
+        raise refusal("prefill and decode are exported only as scripts", "Export another service, or as `scripts`.")
+    if not service.engine.image or service.engine.file:
+        raise refusal("this platform pulls the engine as an image", "Give the service {image: NAME}.", "engine")
+    launch = _anywhere(planned)
+    env, secrets = split_environment(launch, launch.placement.head)
+    env |= {"VLLM_HOST_IP": variable("ADDRESS")} if "VLLM_HOST_IP" in env else {}
+    secrets += [API_KEY] if service.api_key.first is not False else []
+    routes = [*(f"GET{path}" for path in GET_PATHS), *(f"POST{path}" for path in POST_PATHS)]
+    ranks = [f'case "{rank}" in']
+    for node in launch.ranks:
+        lines = start_lines(launch, node.host, _serve(launch, node.node_rank), "  ")
+        ranks += [f"{node.node_rank})", *(f"  {line}" for line in lines), "  ;;"]
+    text = script(
+        f"{launch.name}, on each of its {len(launch.ranks)} nodes.",
+        required(secrets),
+        [
+            f'until way=$(python3 -c {word(_FIND_THE_WAY)} "{head}"); do sleep 2; done',
+            "set -- $way",
+            "HEAD=$1 ADDRESS=$2 NIC=$3",
+        ],
+        [command(["python3", *download_arguments(launch)])] if service.from_hub else [],
+        exports({**env, "GATE_ROUTES": " ".join(routes)}),
+        [*home_lines(launch, env), *write_file(f"{launch.home}/rackrail_gate.py", inspect.getsource(gate))],
+        [f'export PYTHONPATH={word(launch.home)}"${{PYTHONPATH:+:$PYTHONPATH}}"'],
+        [*ranks, "esac"],
+    )
+    return Portable(launch, service.engine.image, text, secrets)
+
+
+def _anywhere(launch: Launch) -> Launch:
+    """Without this cluster's addresses, NICs and choice of GPUs."""
+    placement, count = launch.placement, launch.placement.gpus_per_node
+    nodes = {
+        host: dataclasses.replace(
+            launch.nodes[host],
+            address=variable("HEAD" if host == placement.head else "ADDRESS"),
+            interface=variable("NIC"),
+            rails=[],
+            ports=[],
+            gpu_count=count,
+        )
+        for host in placement.hosts
+    }
+    whole = Placement({host: list(range(count)) for host in placement.hosts}, placement.first_port)
+    return dataclasses.replace(launch, nodes=nodes, placement=whole)
+
+
+def _serve(launch: Launch, rank: int) -> list[str] | None:
+    """The head takes the front door's place."""
+    argv = vllm_argv(launch, launch.ranks[rank])
+    if argv and rank == 0:
+        at = argv.index("--host", 5)
+        argv[at : at + 4] = [
+            "--host",
+            "0.0.0.0",
+            "--port",
+            str(launch.service.port),
+            "--middleware",
+            "rackrail_gate.Gate",
+        ]
+    return argv

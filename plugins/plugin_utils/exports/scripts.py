@@ -1,0 +1,155 @@
+"""A folder of shell scripts for each node: the network, the engine and the model, each replica, and each door."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ...module_utils import firewall, roce
+from ...module_utils.door import haproxy, router
+from ...module_utils.door.description import ROUTER_METRICS_OFFSET, ROUTER_PORTS, Door
+from ...module_utils.network import table_of
+from ..commands import Launch, vllm_argv
+from ..containers import bind_mount, container_options
+from ..doors import door_of
+from ..firewall_work import closed_ports
+from ..nodes import Node
+from ..settings import Cluster
+from ..supplies import venv_pins
+from .engines import download_arguments, home_lines, split_environment, start_lines
+from .shell import command, exports, required, script, word, write_file
+
+_FOLDER = "/etc/rackrail-export"
+_PASSED_TO_THE_HUB = ("HF_TOKEN", "HF_ENDPOINT", "HTTPS_PROXY", "SSL_CERT_FILE")
+
+
+def scripts(cluster: Cluster, nodes: Mapping[str, Node], services: Mapping[str, Sequence[Launch]]) -> dict[str, str]:
+    files, launches = {}, [launch for own in services.values() for launch in own]
+    doors = {name: door_of(own, cluster) for name, own in services.items()}
+    members = [address for node in nodes.values() for address in node.addresses]
+    for host, node in nodes.items():
+        here = [launch for launch in launches if host in launch.placement.gpus]
+        own_doors = {name: door for name, door in doors.items() if any(host == own for own, _ in door["hosts"])}
+        if not here:
+            continue
+        files[f"{host}/1-network.sh"] = _network(node, members, here, [door["port"] for door in own_doors.values()])
+        files[f"{host}/2-fetch.sh"] = _fetch(node, here)
+        files |= {f"{host}/3-engine-{launch.name}.sh": _engine(launch, node) for launch in here}
+        files |= {f"{host}/4-door-{name}.sh": _door(name, door) for name, door in own_doors.items()}
+    return files
+
+
+def _network(node: Node, members: Sequence[str], launches: Sequence[Launch], doors: Sequence[int]) -> str:
+    rails, blocks = [rail for rail in node.rails if not rail.adopted], []
+    for number, rail in enumerate(rails):
+        name, source, table = rail.interface, str(rail.address.ip), str(table_of(number))
+        block = [
+            command(["ip", "link", "set", "dev", name, "mtu", str(rail.mtu), "up"]),
+            command(["ip", "address", "replace", str(rail.address), "dev", name]),
+            command(
+                ["sysctl", "-qw", *(f"net/ipv4/conf/{key}={value}" for key, value in roce.sysctls([name]).items())]
+            ),
+        ]
+        if rail.gateway:
+            rule = f"from {source} table {table}"
+            block += [
+                command(["ip", "route", "replace", str(rail.address.network), "dev", name, "table", table]),
+                command(["ip", "route", "replace", "default", "via", str(rail.gateway), "dev", name, "table", table]),
+                f"ip rule list {rule} | grep -q . || ip rule add {rule} priority {10 * table_of(number)}",
+            ]
+        blocks.append(block)
+    if node.settings.firewall:
+        ports = closed_ports(node, [launch.placement.first_port for launch in launches], doors)
+        rules = firewall.rules_text(firewall.rules_of(members, ports["closed"], ports["open"]))
+        blocks.append(
+            ["# Only the cluster's nodes reach the engines.", "nft --file - <<'RACKRAIL_END'", f"{rules}RACKRAIL_END"]
+        )
+    return script(f"The rails and the firewall of {node.name}, until it reboots. Run as root.", *blocks)
+
+
+def _fetch(node: Node, launches: Sequence[Launch]) -> str:
+    blocks = {}
+    for launch in launches:
+        engine, path = launch.service.engine, launch.model_path
+        if engine.image:
+            fetch = ["docker", "load", "--input", engine.file] if engine.file else ["docker", "pull", engine.image]
+            blocks[engine.name] = [f"docker image inspect {word(engine.image)} >/dev/null 2>&1 || {command(fetch)}"]
+            python = ["docker", "run", "--rm", "--network=host", bind_mount(path, writable=True)]
+            python += [*(f"--env={name}" for name in _PASSED_TO_THE_HUB), "--entrypoint=python3", engine.image]
+        else:
+            python = [f"{engine.venv}/bin/python"]
+            blocks[engine.name] = _venv_lines(launch)
+        if launch.service.from_hub:
+            blocks[path] = [command(["mkdir", "-p", path]), command([*python, *download_arguments(launch)])]
+    purpose = f"The engines and models of {node.name}. On shared storage, let one node finish before the next begins."
+    return script(f"{purpose}\nIt heeds {', '.join(_PASSED_TO_THE_HUB)}.", *blocks.values())
+
+
+def _venv_lines(launch: Launch) -> list[str]:
+    engine = launch.service.engine
+    if not engine.version:
+        return [command(["test", "-x", f"{engine.venv}/bin/vllm"])]
+    pins = (f"{name}=={version}" for name, version in venv_pins(launch.service, []).items())
+    return [
+        f"test -x {word(f'{engine.venv}/bin/pip')} || {command([engine.python, '-m', 'venv', engine.name])}",
+        command([f"{engine.venv}/bin/pip", "install", *pins]),
+    ]
+
+
+def _engine(launch: Launch, node: Node) -> str:
+    engine, (env, secrets) = launch.service.engine, split_environment(launch, node.name)
+    if engine.image:
+        linked = node.facts["models"][launch.model_path]["linked_folders"] if node.facts else {}
+        sources = {**linked, **{path: path for path in (launch.model_path, *engine.mounts)}}
+        run = [
+            *("docker", "run", f"--name=rackrail-{launch.name}"),
+            *container_options(node, privileged=engine.privileged),
+            *(bind_mount(target, source=source) for target, source in sources.items()),
+            bind_mount(launch.home, writable=True),
+            *(f"--env={name}" for name in ("IN_CONTAINER=1", *secrets)),
+            *("--entrypoint=sh", engine.image),
+        ]
+        enter = [
+            'if [ -z "${IN_CONTAINER:-}" ]; then',
+            f"  {command(['mkdir', '-p', launch.home])}",
+            "  # This script again, inside the container.",
+            f'  exec {command(run, "  ")} -c "$(cat "$0")"',
+            "fi",
+        ]
+    else:
+        enter = [f'export PATH={word(f"{engine.venv}/bin")}:"$PATH"', "ulimit -l unlimited 2>/dev/null || true"]
+    serve = vllm_argv(launch, launch.ranks[launch.placement.hosts.index(node.name)])
+    purpose = f"{launch.name} on {node.name}, in the foreground. Start and stop it on all of these together:"
+    blocks = (required(secrets), enter, exports(env), home_lines(launch, env), start_lines(launch, node.name, serve))
+    return script(f"{purpose}\n{', '.join(launch.placement.hosts)}", *blocks)
+
+
+def _door(name: str, planned: Door) -> str:
+    # With no supervisors, HAProxy asks the engines themselves. Only prefill and decode cannot do without the router.
+    door = planned.copy()
+    door["supervised"], door["router"] = False, planned["router"] if planned["prefill"] else None
+    key, digests, pem, config = (f"{_FOLDER}/{name}.{end}" for end in ("key", "digests", "pem", "cfg"))
+    blocks = [["umask 077", f"mkdir -p {_FOLDER}"]]
+    if door["keyed"]:
+        blocks.append(
+            [
+                "# One key on each line. HAProxy is given their hashes.",
+                f"[ -s {key} ] || od -An -N24 -tx1 /dev/urandom | tr -d ' ' >{key}",
+                f"grep . {key} | while read -r key; do printf %s \"$key\" | sha256sum | cut -d' ' -f1; done >{digests}",
+                f"echo 'The key is in {key}.'",
+            ]
+        )
+    if door["tls"]:
+        blocks.append([f"[ -s {pem} ] || {{ echo 'Put the certificate and its key in {pem}.' >&2; exit 2; }}"])
+    blocks.append(write_file(config, haproxy.config_text(name, door, Path(digests), Path(pem))))
+    if door["router"]:
+        blocks.append([f"# pip install vllm-router=={router.VERSION}", f"{command(_router(name, door))} &"])
+    purpose = f"The front door of {name}, on port {door['port']}, in the foreground. It needs HAProxy 2.4 or later."
+    return script(purpose, *blocks, [f"exec haproxy -W -f {config}"])
+
+
+def _router(name: str, door: Door) -> list[str]:
+    settings = router.keeper_settings(name, door, "vllm-router")
+    workers = [word for pool, own in settings["pools"].items() for worker in own for word in (f"--{pool}", worker)]
+    ports = ["--port", str(ROUTER_PORTS[0]), "--prometheus-port", str(ROUTER_PORTS[0] + ROUTER_METRICS_OFFSET)]
+    return [*settings["argv"], *ports, *workers]

@@ -1,0 +1,46 @@
+"""Shell scripts that a person can read, and in which the inventory's text stays text."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+
+# No setting can hold a NUL, so it can mark what the shell is to fill in.
+_MARK = "\0"
+
+
+def variable(name: str) -> str:
+    return f"{_MARK}{name}{_MARK}"
+
+
+def word(text: str) -> str:
+    parts = text.split(_MARK)
+    quoted = (f'"${{{part}}}"' if odd % 2 else shlex.quote(part) if part else "" for odd, part in enumerate(parts))
+    return "".join(quoted) or "''"
+
+
+def command(argv: Sequence[str], indent: str = "") -> str:
+    """A long one has each option on a line of its own."""
+    words = [word(own) for own in argv]
+    if len(line := " ".join(words)) <= 100:
+        return line
+    return words[0] + "".join(
+        f" \\\n{indent}  {own}" if raw[:1] == "-" else f" {own}" for raw, own in zip(argv[1:], words[1:], strict=True)
+    )
+
+
+def exports(env: Mapping[str, str]) -> list[str]:
+    return [f"export {name}={word(value)}" for name, value in env.items()]
+
+
+def required(names: Iterable[str]) -> list[str]:
+    return [f': "${{{name}:?is a secret, so this script does not hold it. Export it first.}}"' for name in names]
+
+
+def write_file(path: str, text: str) -> list[str]:
+    return [f"cat >{word(path)} <<'RACKRAIL_END'", text.rstrip("\n"), "RACKRAIL_END"]
+
+
+def script(purpose: str, *blocks: Sequence[str]) -> str:
+    head = ["#!/bin/sh", *(f"# {line}" for line in purpose.splitlines()), "set -eu"]
+    return "\n\n".join("\n".join(block) for block in (head, *blocks) if block) + "\n"

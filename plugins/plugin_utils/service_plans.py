@@ -1,0 +1,129 @@
+"""The part of the plan for one service or Ray cluster: its supplies, its groups, its door and its rollout."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..module_utils.discovery import Facts
+from ..module_utils.door.description import Door
+from ..module_utils.names import service_of
+from . import supplies
+from .arrangement import Arrangement
+from .commands import Launch
+from .descriptions import describe_ray_cluster, describe_service
+from .doors import door_of, door_work
+from .launches import paired, plan_launches
+from .problems import Problems, listing
+from .ray_clusters import RayGroup, apps_work, plan_ray_cluster
+from .ray_settings import RayCluster
+from .rollouts import hosts_involved, rollout, rollout_notices
+from .service_work import limit_blocker
+from .settings import Cluster
+
+
+def plan_service(
+    plan: dict[str, Any], name: str, cluster: Cluster, arranged: Arrangement, copies: Mapping[str, str]
+) -> list[Launch]:
+    work, problems, pending = plan["work"], Problems(), list[str]()
+    nodes, facts, launches, ray_group = arranged.nodes, arranged.facts, list[Launch](), None
+    is_placed = all(pool in arranged.placements for pool in cluster.pools(name))
+    for pool in cluster.pools(name):
+        present = [(nodes[host], found) for host in cluster.service_hosts[pool] if (found := nodes[host].facts)]
+        pending += [kind for kind in _plan_supplies(work, pool, cluster, present, problems) if kind not in pending]
+        with problems.collect(cluster.setting_of(pool)):
+            if is_placed and isinstance(wanted := cluster.services[pool], RayCluster):
+                ray_group = plan_ray_cluster(pool, wanted, cluster, nodes, arranged.placements[pool])
+            elif is_placed:
+                planned, notices = plan_launches(pool, cluster, nodes, arranged.of_pool(pool))
+                launches += planned
+                plan["notices"] += notices
+    problems.raise_any()
+    if not is_placed:
+        hosts = cluster.endpoint_hosts(name)
+        blocker = limit_blocker(name, [host for host in hosts if host not in facts])
+        blocked = {"hosts": [host for host in hosts if host in facts], "leaving": [], "blocker": blocker}
+        _add_rollout(work, name, {name: blocked}, {})
+        return []
+    with problems.collect(cluster.setting_of(name)):
+        groups: Sequence[Launch | RayGroup] = [ray_group] if ray_group else (launches := paired(launches))
+        door = door_of(groups, cluster)
+        shown = (
+            describe_ray_cluster(ray_group, door, cluster) if ray_group else describe_service(launches, door, cluster)
+        )
+        plan[cluster.endpoints[name].section][name] = shown
+        if facts:
+            shown |= _plan_rollout(plan, groups, door, cluster, facts, copies, pending)
+        if facts and ray_group:
+            _plan_apps(plan, ray_group, cluster, facts)
+    problems.raise_any()
+    return launches
+
+
+def _plan_rollout(
+    plan: dict[str, Any],
+    groups: Sequence[Launch | RayGroup],
+    wanted: Door,
+    cluster: Cluster,
+    facts: Mapping[str, Facts],
+    copies: Mapping[str, str],
+    pending: list[str],
+) -> dict[str, Any]:
+    """Return what the public plan says of it."""
+    name = service_of(groups[0].name)
+    door = door_work(name, wanted, cluster, facts, copies)
+    replicas = {key: own | {"pending": pending} for key, own in rollout(groups, door, cluster, facts, copies).items()}
+    _add_rollout(plan["work"], name, replicas, door)
+    plan["notices"] += rollout_notices(name, replicas)
+    stops = any(own["outage"] or own["in_the_way"] for own in replicas.values())
+    return {
+        "release": replicas[groups[0].name]["release"] if door["hosts"] else None,
+        "change": "restart" if stops else "start" if any(own["restart"] for own in replicas.values()) else "none",
+        "pending": pending,
+    }
+
+
+def _plan_apps(plan: dict[str, Any], group: RayGroup, cluster: Cluster, facts: Mapping[str, Facts]) -> None:
+    absent = [host for host in group.placement.hosts if host not in facts]
+    if absent and len(absent) < len(group.placement.hosts) and group.service.apps:
+        plan["notices"].append(
+            f"The applications of {group.name} stay as they are, since {listing(absent)} is left out."
+        )
+    if not absent:
+        plan["work"]["rollouts"][group.name]["apps"] = apps_work(group, cluster)
+
+
+def _plan_supplies(
+    work: dict[str, Any], name: str, cluster: Cluster, present: supplies.Present, problems: Problems
+) -> list[str]:
+    """Return what the service still waits for."""
+    service, pending = cluster.services[name], []
+    supplied = [("engine", service.engine.name, functools.partial(supplies.engine_work, service))]
+    supplied += [
+        ("model", path, functools.partial(supplies.model_work, own, path)) for path, own in cluster.models(name).items()
+    ]
+    for kind, subject, find_work in supplied if present else ():
+        with problems.collect(cluster.setting_of(name)):
+            for host, variables in find_work(present).items():
+                work["hosts"][host][f"{kind}s"].setdefault(subject, variables)
+                pending.append(kind)
+    work["awaits"] = sorted({*work["awaits"], *pending})
+    if "model" in pending and not isinstance(service, RayCluster):
+        path = cluster.model_path(name)
+        if not (name in cluster.model_configs or any(facts["models"][path]["config"] for _, facts in present)):
+            work["configs"].append(path)
+            work["awaits"] = sorted({*work["awaits"], "config"})
+    return list(dict.fromkeys(pending))
+
+
+def _add_rollout(work: dict[str, Any], name: str, replicas: Mapping[str, dict[str, Any]], door: dict[str, Any]) -> None:
+    work["services"] |= replicas
+    if (
+        door.get("leaving")
+        or door.get("final_on")
+        or any(own["leaving"] or own.get("retire") for own in replicas.values())
+    ):
+        work["awaits"] = sorted({*work["awaits"], "departure"})
+    hosts = list(dict.fromkeys([*hosts_involved(replicas), *door.get("hosts", ()), *door.get("leaving", ())]))
+    work["rollouts"][name] = {"replicas": list(replicas), "hosts": hosts, "door": door}

@@ -1,0 +1,166 @@
+"""Running a batch on a Ray cluster. The same call takes it up again, whether its job still runs or has been cut off."""
+
+import collections
+import inspect
+import json
+import os
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from ansible_collections.rackrail.vllm.plugins.module_utils import engine_report
+from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster.dashboard import last_words
+from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
+from ansible_collections.rackrail.vllm.plugins.plugin_utils import archives, flags
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import Refusal
+from rackrail.batch import job
+from rackrail.batch.answers import rejects_file, write_rows
+from rackrail.batch.prompts import Row, kind_of, parquet, read_prompts
+from rackrail.errors import ClusterError, InputError
+from rackrail.jobs.ray_jobs import RayJobs
+
+if TYPE_CHECKING:
+    from rackrail.cluster import Cluster
+
+_OWNED = flags.VLLM_OWNED | {f"{kind}-parallel-size": f"Use --{kind}." for kind in ("tensor", "pipeline")}
+_OWNED["data-parallel-size"] = "Use --copies."
+_RESUME = "What is done is kept on the cluster: the same command goes on from there."
+
+Progress = Callable[[int, int, str], None]
+
+
+class BatchResult(TypedDict):
+    output: str
+    answered: int
+    rejected: int
+    rejects_file: str | None
+
+
+def run_batch(
+    cluster: "Cluster",
+    prompts: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    model: str,
+    ray_cluster: str | None = None,
+    column: str | None = None,
+    answer_column: str = "answer",
+    raw: bool = False,
+    sampling: Mapping[str, Any] | None = None,
+    args: Mapping[str, Any] | None = None,
+    tensor: int | None = None,
+    pipeline: int | None = None,
+    copies: int | None = None,
+    batch_size: int | None = None,
+    force: bool = False,
+    on_progress: Progress | None = None,
+) -> BatchResult:
+    """`model` is one of the cluster's `models`, or a path on its nodes. `args` are vLLM's flags, as for a service.
+
+    `on_progress` is given the rows done, their total, and the stage.
+    """
+    target, rows = Path(output), read_prompts(Path(prompts), column)
+    _check_output(target, Path(prompts), rows, answer_column, force=force)
+    try:
+        argv = flags.to_argv(flags.read_flags(args or {}, _OWNED))
+    except Refusal as refused:
+        raise InputError(str(refused)) from None
+    lines = "".join(
+        json.dumps({"row": row.number, "prompt": row.prompt}, default=str) + "\n" for row in rows if row.prompt
+    )
+    if not lines:
+        raise InputError(f"No row of {prompts} can be used: row {rows[0].number} {rows[0].fault}.")
+    request: dict[str, Any] = {"raw": raw, "sampling": {"max_tokens": 1024, **(sampling or {})}}
+    # Not the layout or the flags: a job that has run out of memory can go on with others.
+    name = f"batch-{digest([lines, model, request])}"
+    request |= {"flags": argv, "tensor": tensor, "pipeline": pipeline, "copies": copies, "batch_size": batch_size}
+    with cluster.jobs(ray_cluster) as jobs:
+        spec = jobs.head.spec
+        request["model"] = model if model.startswith("/") else f"{spec['env']['RACKRAIL_MODELS']}/{model}"
+        request["journal"] = f"{spec['home']}/batches/{name}.jsonl"
+        _see_through(jobs, _job_for(jobs, name, request, lines), lines.count("\n"), on_progress)
+        journal = (line for line in jobs.head.lines(["cat", request["journal"]]) if line.startswith(b"{"))
+        result = _write(target, rows, {own["row"]: own for own in map(json.loads, journal)}, answer_column)
+        list(jobs.head.lines(["rm", request["journal"]]))
+    return result
+
+
+def _check_output(output: Path, prompts: Path, rows: Sequence[Row], answer_column: str, *, force: bool) -> None:
+    if kind_of(output) == "parquet":
+        parquet()
+    if output.resolve() == prompts.resolve():
+        raise InputError("The answers would replace the prompts. Name another file for them.")
+    for file in (file for file in (output, rejects_file(output)) if file.exists() and not force):
+        raise InputError(f"{file} exists. Name another output, or give --force.")
+    if not os.access(output.absolute().parent, os.W_OK):
+        raise InputError(f"Cannot write in {output.absolute().parent}. Make that folder, or name another output.")
+    if any(isinstance(row.fields, dict) and answer_column in row.fields for row in rows):
+        raise InputError(f"{prompts} has a column {answer_column} already. Name another with --answer-column.")
+
+
+def _job_for(jobs: RayJobs, name: str, request: Mapping[str, Any], lines: str) -> str:
+    for found in jobs.all():
+        if found["id"].startswith(name) and found["state"] in ("pending", "running"):
+            return found["id"]
+    files = {"request.json": json.dumps(request), "prompts.jsonl": lines}
+    files |= {"batch_job.py": inspect.getsource(job), "engine_report.py": inspect.getsource(engine_report)}
+    packed = archives.pack((file, text.encode(), False) for file, text in files.items())
+    if len(packed) > archives.LIMIT:
+        raise InputError(
+            f"The prompts pack to {len(packed) >> 20} MiB, and Ray takes {archives.LIMIT >> 20}. Split the file."
+        )
+    return jobs.submit(["python3", "batch_job.py"], working_dir=packed, job_id=f"{name}-{secrets.token_hex(2)}")
+
+
+def _see_through(jobs: RayJobs, job_id: str, total: int, on_progress: Progress | None) -> None:
+    done, last = 0, collections.deque[str](maxlen=400)
+    try:
+        for line in _lines(jobs.logs(job_id)):
+            if line.startswith(job.MARK):
+                news = json.loads(line.removeprefix(job.MARK))
+                done = news.get("done", done)
+                if on_progress:
+                    on_progress(done, total, news["stage"])
+            else:
+                last.append(line)
+        state = jobs.get(job_id)["state"]
+    except (ClusterError, InputError) as error:
+        raise ClusterError(f"{error}\n  {_RESUME}") from error
+    if state != "succeeded":
+        why = f": {last_words(chr(10).join(last))}" if state == "failed" else ""
+        raise ClusterError(
+            f"The batch has {state} after {done} of {total} rows{why}.\n"
+            f"  `rackrail jobs logs {job_id}` has its log. {_RESUME}"
+        )
+
+
+def _lines(pieces: Iterable[str]) -> Iterator[str]:
+    rest = ""
+    for piece in pieces:
+        *whole, rest = (rest + piece).split("\n")
+        yield from whole
+    yield rest
+
+
+def _write(output: Path, rows: Sequence[Row], outcomes: Mapping[int, Any], answer_column: str) -> BatchResult:
+    answered, rejected = [], []
+    for row in rows:
+        if not row.fault and row.number not in outcomes:
+            raise ClusterError(f"The job has ended without an answer for row {row.number}.\n  {_RESUME}")
+        if fault := row.fault or outcomes[row.number].get("fault"):
+            rejected.append({"row": row.number, "reason": f"It {fault}.", "input": row.fields})
+        elif isinstance(row.fields, dict):
+            answered.append({**row.fields, answer_column: outcomes[row.number]["answer"]})
+    rejects = rejects_file(output)
+    if rejected:
+        write_rows(rejects, rejected)
+    else:
+        rejects.unlink(missing_ok=True)
+    write_rows(output, answered)
+    return {
+        "output": str(output),
+        "answered": len(answered),
+        "rejected": len(rejected),
+        "rejects_file": str(rejects) if rejected else None,
+    }

@@ -1,0 +1,89 @@
+"""`rackrail batch`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+import yaml
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from rackrail.batch.running import run_batch
+from rackrail.cli.options import ExtraVars, Inventory, Json, RayCluster, VaultFile, cluster_of, print_json
+from rackrail.errors import InputError
+
+
+def batch(
+    inventory: Inventory,
+    prompts: Annotated[Path, typer.Argument(help="A .jsonl, .csv, .tsv or .parquet file on this machine.")],
+    output: Annotated[Path, typer.Argument(help="The same rows with their answers, in any of those formats.")],
+    model: Annotated[str, typer.Option("--model", "-m", help="One of the cluster's `models`, or a path on its nodes.")],
+    column: Annotated[str | None, typer.Option(help="The prompts' column. By default, prompt or messages.")] = None,
+    answer_column: Annotated[str, typer.Option(help="The column to add.")] = "answer",
+    raw: Annotated[bool, typer.Option("--raw", help="Go on from the text, without the chat template.")] = False,
+    sampling: Annotated[str, typer.Option(help="vLLM's sampling, such as '{temperature: 0, max_tokens: 64}'.")] = "{}",
+    args: Annotated[str, typer.Option(help="vLLM's flags, such as '{max-model-len: 8192}'.")] = "{}",
+    tensor: Annotated[int | None, typer.Option(min=1, help="By default, the GPUs of a node.")] = None,
+    pipeline: Annotated[int | None, typer.Option(min=1, help="By default the nodes, or 1 with --tensor.")] = None,
+    copies: Annotated[int | None, typer.Option(min=1, help="Of the model. By default, as many as fit.")] = None,
+    batch_size: Annotated[int | None, typer.Option(min=1, help="Rows that are saved together. By default, 64.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")] = False,
+    cluster: RayCluster = None,
+    extra_vars: ExtraVars = None,
+    vault_file: VaultFile = None,
+    as_json: Json = False,
+) -> None:
+    """Answer a file of prompts on a Ray cluster. After an interruption, the same command goes on where it stopped."""
+    console = Console(stderr=True, markup=False)
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        task = progress.add_task("starting", total=None)
+
+        def show(done: int, total: int, stage: str) -> None:
+            progress.update(task, completed=done, total=total, description=stage)
+            if not console.is_terminal:
+                print(f"{done} of {total}: {stage}", file=sys.stderr, flush=True)
+
+        try:
+            result = run_batch(
+                cluster_of(inventory, extra_vars, vault_file),
+                prompts,
+                output,
+                model=model,
+                ray_cluster=cluster,
+                column=column,
+                answer_column=answer_column,
+                raw=raw,
+                sampling=_mapping("--sampling", sampling),
+                args=_mapping("--args", args),
+                tensor=tensor,
+                pipeline=pipeline,
+                copies=copies,
+                batch_size=batch_size,
+                force=force,
+                on_progress=show,
+            )
+        except KeyboardInterrupt:
+            console.print(
+                "A job that has begun goes on. The same command takes it up; `rackrail jobs cancel` stops it."
+            )
+            raise typer.Exit(130) from None
+    if as_json:
+        print_json(result)
+    else:
+        print(f"{result['answered']} answers are in {result['output']}.")
+        if result["rejected"]:
+            print(f"{result['rejected']} rows were set aside, with the reasons, in {result['rejects_file']}.")
+    if not result["answered"]:
+        raise typer.Exit(1)
+
+
+def _mapping(option: str, text: str) -> dict[str, Any]:
+    try:
+        found = yaml.safe_load(text)
+    except yaml.YAMLError:
+        found = None
+    if not isinstance(found, dict) or None in found.values():
+        raise InputError(f"{option} is not a mapping. Write it as '{{name: value}}', with a space after the colon.")
+    return found

@@ -1,0 +1,29 @@
+---
+argument_specs:
+  main:
+    short_description: Have exactly these Serve applications on a running Ray cluster
+    description: Run it on all of the cluster's nodes, since each needs the code.
+    options:
+      ray_apps_cluster:
+        description: The cluster's name.
+        type: str
+        required: true
+      ray_apps_head:
+        description: The cluster's head. Defaults to the play's first host.
+        type: str
+      ray_apps_applications:
+        description: As in the config of Ray Serve, without C(working_dir).
+        type: list
+        elements: dict
+      ray_apps_folders:
+        description: By application, the folder on the controller that has its code.
+        type: dict
+      ray_apps_health:
+        description: By application, a request to try. See M(rackrail.vllm.ray_apps).
+        type: dict
+      ray_apps_is_pending:
+        description: Whether check mode has left the cluster unstarted, so that it cannot be asked.
+        type: bool
+      ray_apps_planned:
+        description: The plan's values for the head, applications, folders and health, without the prefix.
+        type: dict

@@ -1,0 +1,35 @@
+---
+- name: Pack the applications' code
+  rackrail.vllm.pack:
+    folders: "{{ ray_apps_folders }}"
+    destination: "{{ ray_apps_destination }}"
+  register: ray_apps_packed
+
+- name: Copy the code
+  ansible.builtin.copy:
+    src: "{{ ray_apps_packed.sources[item] }}"
+    dest: "{{ ray_apps_destination }}/"
+    mode: "0600"
+  loop: "{{ ray_apps_folders | list }}"
+
+- name: Apply the applications of {{ ray_apps_cluster }}
+  rackrail.vllm.ray_apps:
+    cluster: "{{ ray_apps_cluster }}"
+    applications: "{{ ray_apps_applications }}"
+    archives: "{{ ray_apps_packed.archives }}"
+    health: "{{ ray_apps_health }}"
+  when: inventory_hostname == ray_apps_head and not ray_apps_is_pending | bool
+
+- name: Find the code that no application runs any more
+  ansible.builtin.find:
+    paths: "{{ ray_apps_destination }}"
+    patterns: "app-*.zip"
+    excludes: "{{ ray_apps_packed.archives.values() | map('basename') }}"
+  register: ray_apps_unused
+  when: not ansible_check_mode
+
+- name: Remove it
+  ansible.builtin.file:
+    path: "{{ item }}"
+    state: absent
+  loop: "{{ ray_apps_unused.files | default([]) | map(attribute='path') }}"

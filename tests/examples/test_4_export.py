@@ -1,0 +1,64 @@
+"""What `export` writes, run for real with none of Rackrail's roles."""
+
+import contextlib
+import shlex
+
+import pytest
+import yaml
+from nodes import NODES
+from running import eventually, rackrail
+
+from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint, Unproven
+
+ASK = {"model": "smol", "prompt": "Monday, Tuesday, Wednesday,", "max_tokens": 4, "temperature": 0}
+
+
+def answers(endpoint):
+    with contextlib.suppress(Unproven):
+        return "Thursday" in endpoint.json("/v1/completions", ASK)["choices"][0]["text"]
+    return False
+
+
+@pytest.fixture
+def bare(lab):
+    """The nodes keep Docker and HAProxy, and lose their rails and firewall."""
+    for node in NODES:
+        lab.sh(node, "nft flush ruleset; ip address flush dev eth1; ip address flush dev eth2; mkdir -p /root/export")
+    yield
+    for node in NODES:
+        lab.sh(node, "systemctl stop 'by-hand-*'; docker ps -q | xargs -r docker rm -f; nft flush ruleset")
+
+
+def test_the_scripts_bring_up_the_endpoint(lab, bare, tmp_path):
+    rackrail("export", "-i", lab.inventory, "-o", tmp_path)
+    lab.sh("node1", f"rm -rf /mnt/shared/models/{lab.smol['model']}")
+    hub = {**lab.variables["rackrail_hub_env"], "HTTPS_PROXY": lab.variables["rackrail_proxy"]}
+    for node in NODES:
+        for script in sorted((tmp_path / node).iterdir()):
+            path = f"/root/export/{script.name}"
+            lab.sh(node, f"cat >{path}; chmod +x {path}", stdin=script.read_text())
+            if script.name[0] in "12":
+                lab.sh(node, shlex.join(["env", *(f"{name}={value}" for name, value in hub.items()), path]))
+            else:
+                lab.sh(node, f"systemd-run --collect --unit=by-hand-{script.name[0]} {path}")
+    key = lab.sh("node1", "cat /etc/rackrail-export/smol.key").strip()
+    eventually(lambda: answers(Endpoint(lab.addresses["node1"], 8000, key)), 400, 2)
+    assert Endpoint(lab.addresses["node1"], 8000).request("/v1/completions", ASK)[0] == 401
+    assert [lab.open_to_a_stranger(node) for node in NODES] == [{22, 8000}, {22}]
+
+
+def test_the_manifests_script_serves_when_it_is_started_as_leaderworkerset_would(lab, bare, tmp_path):
+    smol = {**lab.smol, "model": f"/mnt/shared/models/{lab.smol['model']}"}
+    rackrail("export", *lab.options({"rackrail_services": {"smol": smol}}), "-o", tmp_path, "--format=kubernetes")
+    config, group, *_ = yaml.safe_load_all((tmp_path / "smol.yaml").read_text())
+    for rank, (node, role) in enumerate(zip(NODES, ("leader", "worker"), strict=True)):
+        (container,) = group["spec"]["leaderWorkerTemplate"][f"{role}Template"]["spec"]["containers"]
+        given = {"LWS_WORKER_INDEX": rank, "LWS_LEADER_ADDRESS": lab.addresses["node1"], "API_KEY": "sesame"}
+        start = ["docker", "run", "-d", "--network=host", "--shm-size=1g", "--entrypoint=", "-v/root/export:/rackrail"]
+        start += [f"-v{smol['model']}:{smol['model']}", *(f"-e{name}={value}" for name, value in given.items())]
+        start += [container["image"], *container["command"]]
+        lab.sh(node, f"cat >/root/export/start.sh; {shlex.join(start)}", stdin=config["data"]["start.sh"])
+    keyed, stranger = Endpoint(lab.addresses["node1"], 8000, "sesame"), Endpoint(lab.addresses["node1"], 8000)
+    eventually(lambda: answers(keyed), 400, 2)
+    assert [own.request("/invocations", ASK)[0] for own in (stranger, keyed)] == [401, 404]
+    assert (stranger.request("/v1/completions", ASK)[0], stranger.request("/health")[0]) == (401, 200)
