@@ -129,3 +129,23 @@
         msg: "{{ item }} answers at {{ (rackrail_plan.services | combine(rackrail_plan.ray_clusters))[item].url }}"
       loop: "{{ rackrail_plan.work.rollouts | dict2items | selectattr('value.hosts') | map(attribute='key') }}"
       when: inventory_hostname == ansible_play_hosts | first and not ansible_check_mode
+
+- name: Run the chat UI
+  hosts: gpu_nodes
+  become: true
+  gather_facts: false
+  tags: [serve, webui]
+  tasks:
+    - name: Bring Open WebUI up to date
+      ansible.builtin.include_role:
+        name: rackrail.vllm.open_webui
+      vars:
+        open_webui_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].webui }}"
+      when: "'webui' in rackrail_plan.hosts[inventory_hostname].todo"
+
+    - name: Show its address
+      ansible.builtin.debug:
+        msg: "Open WebUI is at {{ webui.url }}. Sign in as {{ webui.admin_email }}, with the password in {{ webui.password_file }}."
+      vars:
+        webui: "{{ rackrail_plan.webui }}"
+      when: inventory_hostname == rackrail_plan.webui.host | default('') and not ansible_check_mode

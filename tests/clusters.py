@@ -146,6 +146,7 @@ class Site:
             "services": {},
             "doors": {},
             "maintenance": False,
+            "webui": None,
         }
 
     def plan(self, limit=None, hosts=None, down=(), **kwargs):

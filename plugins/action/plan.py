@@ -37,7 +37,7 @@ class ActionModule(ClusterAction):
 
 def _credential_digests(folder: Path) -> dict[str, str]:
     try:
-        files = [*folder.glob("*.key"), *folder.glob("*.ray-token")]
+        files = [*folder.glob("*.key"), *folder.glob("*.ray-token"), *folder.glob("*.password")]
         return {str(path): digest(path.read_text(errors="replace").strip()) for path in files}
     except OSError as error:
         raise fault(

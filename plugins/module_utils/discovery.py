@@ -32,6 +32,7 @@ from .nfs_client import ClientState, read_client
 from .nfs_exports import ServerState, read_server
 from .storage import Mount, while_answering
 from .system import read_record, read_text
+from .webui import files as webui
 
 MANAGED_FILES = (
     firewall.RULES_FILE,
@@ -66,6 +67,7 @@ class Facts(TypedDict):
     services: dict[str, releases.ServiceState]
     doors: dict[str, front_door.DoorState]
     maintenance: bool
+    webui: webui.State | None
 
 
 def discover(
@@ -110,4 +112,5 @@ def discover(
         "services": {name: releases.read_service(name) for name in releases.replica_names()},
         "doors": {name: front_door.read_door(name) for name in front_door.door_names()},
         "maintenance": paths.MAINTENANCE.exists(),
+        "webui": webui.read_state(),
     }

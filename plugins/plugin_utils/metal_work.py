@@ -54,7 +54,8 @@ def cluster_names(cluster: Cluster) -> list[str]:
 
 
 def runs_containers(cluster: Cluster, host: str) -> bool:
-    return any(service.engine.image for service in cluster.services_on(host).values())
+    has_webui = cluster.webui is not None and cluster.webui.host == host
+    return has_webui or any(service.engine.image for service in cluster.services_on(host).values())
 
 
 def plan_machines(cluster: Cluster, facts: Mapping[str, Facts]) -> dict[str, MetalPlan]:

@@ -18,8 +18,9 @@ from .placement import Placement, leftovers
 from .problems import Problems, listing
 from .rollouts import hosts_involved, in_order
 from .service_plans import plan_service
-from .settings import Cluster
+from .settings import WEBUI, Cluster
 from .storage_work import storage_work
+from .webui_work import plan_webui, webui_ports
 
 FORMAT = 1
 
@@ -73,6 +74,8 @@ def make_plan(
         plan["work"]["rollouts"] = {
             name: rollouts[name] for name in in_order(rollouts, plan["work"]["services"], facts)
         }
+    with problems.collect(WEBUI):
+        plan_webui(plan, cluster, nodes, copies or {})
     supplies.fetch_shared_once(plan["work"]["hosts"], nodes)
     for host, found in facts.items():
         with problems.collect(host=host):
@@ -118,6 +121,7 @@ def _plan_host_work(
     work["configs"] = [path for path, own in work["models"].items() if own["download"] and path in shared["configs"]]
     work["hosts_file"] = node.settings.hosts_file
     doors, other_doors = planned_ports(node.name, shared["rollouts"]), other_ports(node.name, facts, shared["rollouts"])
+    other_doors += webui_ports(node.name, cluster, facts)
     work["firewall"] = firewall_work.firewall_ports(node, facts, placements, doors + other_doors)
     work["packages"] = host_work.missing_packages(cluster, node.name, facts, work, has_door=bool(doors))
     differs = {
@@ -134,6 +138,7 @@ def _plan_host_work(
         "engine": work["engines"],
         "model": work["models"],
         "service": _has_service_work(node.name, shared),
+        "webui": "webui" in work,
     }
     plan["hosts"][node.name]["todo"] = [role for role, needed in differs.items() if needed]
     if differs["firewall"] and (ports := firewall_work.bystanders(facts, work["firewall"])):

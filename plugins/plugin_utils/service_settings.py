@@ -48,9 +48,7 @@ DEFAULT_CHECKS: tuple[Check, ...] = (
 
 @dataclass(frozen=True)
 class Engine:
-    image: str | None = setting(
-        values.matching(r"[A-Za-z0-9][\w.:/@-]*", "an image's name", "vllm/vllm-openai:v0.17.1")
-    )
+    image: str | None = setting(values.image)
     file: str | None = setting(values.absolute_path)
     venv: str | None = setting(values.absolute_path)
     version: str | None = setting(values.version)

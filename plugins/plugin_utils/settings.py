@@ -24,10 +24,11 @@ from .ray_settings import RayCluster, read_endpoints
 from .service_settings import Service, engine_environment
 from .sizing.configs import ModelConfig, read_config
 from .values import read_record, setting
+from .webui_settings import WebUi, read_webui
 
 GROUP = "gpu_nodes"
 PREFIX = "rackrail_"
-SERVICES, RAY_CLUSTERS = "rackrail_services", "rackrail_ray_clusters"
+SERVICES, RAY_CLUSTERS, WEBUI = "rackrail_services", "rackrail_ray_clusters", "rackrail_webui"
 # Results and playbook options, which share the prefix.
 NOT_SETTINGS = ("rackrail_cluster", "rackrail_facts", "rackrail_plan", "rackrail_offline", "rackrail_only")
 
@@ -88,6 +89,7 @@ class Cluster:
     door_hosts: dict[str, list[str]]
     door_secrets: dict[str, Secrets] = field(repr=False)
     inventory_folder: Path
+    webui: WebUi | None
 
     def pools(self, endpoint: str) -> list[str]:
         return [name for name in self.services if service_of(name) == endpoint]
@@ -138,7 +140,7 @@ def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[
         )
     names = sorted(inventory, key=natural_order)
     problems, hosts = Problems(), {}
-    described = {key: inventory[names[0]].variables.get(key) for key in (SERVICES, RAY_CLUSTERS)}
+    described = {key: inventory[names[0]].variables.get(key) for key in (SERVICES, RAY_CLUSTERS, WEBUI)}
     for name in names:
         variables = dict(inventory[name].variables)
         for key in [key for key, value in described.items() if variables.pop(key, None) != value]:
@@ -150,6 +152,8 @@ def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[
     endpoints: dict[str, Service] = {}
     with problems.collect():
         endpoints = read_endpoints(described[SERVICES], described[RAY_CLUSTERS])
+    with problems.collect(WEBUI):
+        webui = _checked_webui(described[WEBUI], names, endpoints)
     problems.raise_any()
 
     folder = Path(inventory[names[0]].inventory_dir)
@@ -164,6 +168,7 @@ def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[
         door_hosts={},
         door_secrets={},
         inventory_folder=folder,
+        webui=webui,
     )
     for name, service in endpoints.items():
         with problems.collect(cluster.setting_of(name)):
@@ -180,6 +185,15 @@ def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[
                 problems.add(f"there is no folder {path}", "Give its path from the inventory's folder.", setting)
     problems.raise_any()
     return cluster
+
+
+def _checked_webui(raw: Any, hosts: Collection[str], services: Collection[str]) -> WebUi | None:
+    webui = read_webui(raw)
+    if webui and webui.host and webui.host not in hosts:
+        raise refusal(f"{webui.host!r} is not in {GROUP}", did_you_mean(webui.host, hosts, "Name a node."), "host")
+    for name in (name for name in (webui.urls if webui and services else ()) if name not in services):
+        raise refusal(f"there is no service {name}", did_you_mean(name, services), "urls")
+    return webui
 
 
 def _model_config(model: str, given: str | Mapping[str, Any], cluster: Cluster) -> ModelConfig:

@@ -160,6 +160,7 @@ def environment(value: Any) -> dict[str, str | None]:
 
 port = integer(1, 65535)
 interface = matching(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}", "a NIC's name", "eth2")
+image = matching(r"[A-Za-z0-9][\w.:/@-]*", "an image's name", "vllm/vllm-openai:v0.17.1")
 version = matching(r"\d+\.\d+\.\d+[\w.+-]*", "a full version", "0.11.0")
 
 

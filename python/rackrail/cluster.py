@@ -70,6 +70,9 @@ class Cluster:
             for app, url in own["apps"].items()
             if "rackrail.vllm.ray_apps" in run.results and not check
         ]
+        if (webui := plan.get("webui")) and "rackrail.vllm.open_webui" in run.results and not check:
+            login = f"Sign in as {webui['admin_email']}, with the password in {webui['password_file']}."
+            apps.append(f"Open WebUI is at {webui['url']}. {login}")
         return {"changed": run.changed, "services": endpoints, "notices": [*plan["notices"], *health, *fabric, *apps]}
 
     def check(self, *, limit: str | None = None) -> Report:

@@ -164,12 +164,20 @@ class RayClusterPlan(TypedDict):
     pending: NotRequired[list[str]]
 
 
+class WebUi(TypedDict):
+    host: str
+    url: str
+    admin_email: str
+    password_file: str
+
+
 class Plan(TypedDict):
     format: int
     hosts: dict[str, HostPlan]
     services: dict[str, ServicePlan]
     ray_clusters: dict[str, RayClusterPlan]
     notices: list[str]
+    webui: NotRequired[WebUi]
 
 
 class Failure(TypedDict):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import secrets
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
-# No setting can hold a NUL, so it can mark what the shell is to fill in.
-_MARK = "\0"
+# Marks what the shell is to fill in. No setting can hold it by chance or design, and no script keeps it.
+_MARK = secrets.token_hex(16)
 
 
 def variable(name: str) -> str:

@@ -18,6 +18,8 @@ def plan(result: Plan) -> None:
         _service(console, name, service)
     for name, cluster in result["ray_clusters"].items():
         _ray_cluster(console, name, cluster)
+    if webui := result.get("webui"):
+        console.print(f"\nOpen WebUI on {webui['host']}, at {webui['url']}", style="bold", soft_wrap=True)
     notices(console, result["notices"])
 
 

@@ -1,0 +1,145 @@
+"""Open WebUI on a node: the files that its settings call for, and whether they are there."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from pathlib import Path
+from typing import TypedDict
+
+from .. import paths, units
+from ..system import digest, read_record, read_text
+
+NAME = "rackrail-webui"
+UNIT = f"{NAME}.service"
+FOLDER = paths.STATE / "webui"
+DATA, RECORD, PASSWORD = FOLDER / "data", FOLDER / "webui.json", FOLDER / "admin.password"
+_SHARED_WITH_IT = FOLDER / "start"
+_TRUST = _SHARED_WITH_IT / "trusted.pem"
+_SYSTEM_TRUST = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+_DEFAULTS = {
+    "ENABLE_SIGNUP": "false",
+    # Else it reads its settings only at its very first start, and would miss a new service or key.
+    "ENABLE_PERSISTENT_CONFIG": "false",
+    # Else an account sees no model until each has been granted to it.
+    "BYPASS_MODEL_ACCESS_CONTROL": "true",
+    # It would offer its tools with every chat, which vLLM refuses unless it has a tool parser.
+    "DEFAULT_MODEL_PARAMS": json.dumps({"function_calling": "legacy"}),
+    "ENABLE_OLLAMA_API": "false",
+    "ENABLE_COMMUNITY_SHARING": "false",
+    "OFFLINE_MODE": "true",
+    "ANONYMIZED_TELEMETRY": "false",
+}
+
+
+class Settings(TypedDict):
+    """`keys` go with `urls`, and are empty for an open door. `certificates` are trusted beside the node's own."""
+
+    image: str
+    listen: str
+    port: int
+    admin_email: str
+    env: dict[str, str | None]
+    urls: list[str]
+    keys: list[str]
+    certificates: list[str]
+
+
+class Record(TypedDict):
+    """`command` is the image's own, and `session_key` signs the logins."""
+
+    settings: Settings
+    command: list[str]
+    session_key: str
+
+
+class State(TypedDict):
+    fingerprint: str | None
+    port: int | None
+    is_current: bool
+
+
+def fingerprint(settings: Settings, key_digests: list[str | None]) -> str:
+    """The planner knows the keys only by their digests."""
+    return digest({**settings, "keys": key_digests})
+
+
+def read_webui() -> Record | None:
+    if not (record := read_record(RECORD)):
+        return None
+    return {"settings": record["settings"], "command": record["command"], "session_key": record["session_key"]}
+
+
+def read_state() -> State | None:
+    if not (paths.UNITS / UNIT).exists():
+        return None
+    if not (record := read_webui()):
+        return {"fingerprint": None, "port": None, "is_current": False}
+    unit, settings = units.state(UNIT), record["settings"]
+    is_written = all(read_text(path) == text for path, text in private_files(record).items())
+    return {
+        "fingerprint": fingerprint(settings, [digest(key) if key else None for key in settings["keys"]]),
+        "port": settings["port"],
+        "is_current": is_written
+        and read_text(paths.UNITS / UNIT) == unit_text(settings["image"])
+        and unit["active"]
+        and unit["enabled"],
+    }
+
+
+def trusted(settings: Settings) -> str:
+    own = next(filter(None, (read_text(Path(path)) for path in _SYSTEM_TRUST)), "") if settings["certificates"] else ""
+    return "\n".join([own, *settings["certificates"], ""])
+
+
+def environment(record: Record, password: str) -> dict[str, str]:
+    settings = record["settings"]
+    env: dict[str, str | None] = {
+        **_DEFAULTS,
+        # With none given, it would connect to OpenAI.
+        "ENABLE_OPENAI_API": str(bool(settings["urls"])).lower(),
+        "OPENAI_API_BASE_URLS": ";".join(settings["urls"]),
+        "OPENAI_API_KEYS": ";".join(key or "none" for key in settings["keys"]),
+        "SSL_CERT_FILE": f"/rackrail/{_TRUST.name}" if settings["certificates"] else None,
+        "WEBUI_SECRET_KEY": record["session_key"],
+        # Without an account, the first visitor could make themselves its administrator.
+        "WEBUI_ADMIN_EMAIL": settings["admin_email"],
+        "WEBUI_ADMIN_PASSWORD": password,
+        **settings["env"],
+        "HOST": settings["listen"],
+        "PORT": str(settings["port"]),
+        "DATA_DIR": "/app/backend/data",
+    }
+    return {name: value for name, value in env.items() if value is not None}
+
+
+def private_files(record: Record) -> dict[Path, str]:
+    """The variables are in a script, since `docker inspect` would show them."""
+    env = environment(record, (read_text(PASSWORD) or "").strip())
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in sorted(env.items())]
+    script = "\n".join([*lines, f"exec {shlex.join(record['command'])}", ""])
+    return {_SHARED_WITH_IT / "start.sh": script, _TRUST: trusted(record["settings"])}
+
+
+def unit_text(image: str) -> str:
+    return f"""\
+[Unit]
+Description=Open WebUI
+After=docker.service network-online.target
+Wants=docker.service network-online.target
+StartLimitIntervalSec=0
+
+[Service]
+ExecStartPre=-docker rm --force {NAME}
+ExecStart=docker run --name={NAME} --rm --init --pull=never --log-driver=none --network=host --no-healthcheck \\
+  --cap-drop=ALL --security-opt=no-new-privileges --volume={DATA}:/app/backend/data:Z \\
+  --volume={_SHARED_WITH_IT}:/rackrail:ro,Z --entrypoint=sh {image} /rackrail/start.sh
+ExecStop=-docker stop {NAME}
+SyslogIdentifier={NAME}
+SuccessExitStatus=143
+Restart=always
+RestartSec=5
+
+[Install]
+WantedBy=multi-user.target
+"""

@@ -1,0 +1,123 @@
+"""Starting and updating Open WebUI. One that does not come up gives way to the last, with its database."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import secrets
+import shutil
+import ssl
+import time
+import urllib.request
+
+from .. import paths, units
+from ..answers import Endpoint, Unproven
+from ..changes import Changes
+from ..journal import lines_of
+from ..system import NodeError, output, read_text, record_text
+from . import files
+from .files import UNIT, Record, Settings
+
+_START_SECONDS = 600
+# A new version changes the database, and the old one cannot read that.
+_BACKUP = files.FOLDER / "database-before-update"
+_DATABASE = "webui.db*"
+
+
+def configure(changes: Changes, settings: Settings) -> None:
+    before = files.read_webui()
+    is_update = bool(before and before["settings"]["image"] != settings["image"])
+    if changes.check_mode:
+        known: Record = before or {"settings": settings, "command": [], "session_key": ""}
+        _install(changes, {**known, "settings": settings})
+        return
+    if not read_text(files.PASSWORD):
+        raise NodeError(f"There is no password in {files.PASSWORD}. Run the secret role first.")
+    _check_connections(settings)
+    key = before["session_key"] if before else secrets.token_urlsafe(32)
+    record: Record = {"settings": settings, "command": _command_of(settings["image"]), "session_key": key}
+    # After a run that was cut off, the database is already the new version's.
+    if before and is_update and read_text(paths.UNITS / UNIT) != files.unit_text(settings["image"]):
+        units.shut_down(changes, UNIT)
+        _copy_database(to_backup=True)
+    try:
+        _install(changes, record, must_restart=record != before)
+        _await_start(settings)
+    except Unproven as failure:
+        units.shut_down(changes, UNIT)
+        outcome = "It is left stopped."
+        if before and before != record:
+            if is_update:
+                _copy_database(to_backup=False)
+            _install(changes, before)
+            outcome = "The previous one is put back."
+            try:
+                _await_start(before["settings"])
+            except Unproven as again:
+                outcome += f" That {again}"
+        raise NodeError(f"Open WebUI {failure}\n  {outcome} `journalctl -u {files.NAME}` has its log.") from failure
+    changes.write(files.RECORD, record_text(dict(record)), 0o600, secret=True)
+
+
+def remove(changes: Changes) -> None:
+    """The data, the password and the session key stay, for its return."""
+    if (paths.UNITS / UNIT).exists():
+        units.shut_down(changes, UNIT)
+        changes.remove(paths.UNITS / UNIT)
+
+
+def _install(changes: Changes, record: Record, *, must_restart: bool = False) -> None:
+    changes.make_folder(files.FOLDER, 0o700)
+    changes.make_folder(files.DATA, 0o700)
+    written = [changes.write(path, text, 0o600, secret=True) for path, text in files.private_files(record).items()]
+    written.append(units.install(changes, UNIT, files.unit_text(record["settings"]["image"])))
+    if must_restart or any(written):
+        changes.run("systemctl", "restart", UNIT)
+    units.start(changes, UNIT)
+    units.enable(changes, UNIT)
+
+
+def _command_of(image: str) -> list[str]:
+    config = json.loads(output(["docker", "image", "inspect", "--format={{json .Config}}", image]))
+    return [*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())]
+
+
+def _copy_database(*, to_backup: bool) -> None:
+    source, target = (files.DATA, _BACKUP) if to_backup else (_BACKUP, files.DATA)
+    if source.is_dir():
+        target.mkdir(exist_ok=True)
+        for old in target.glob(_DATABASE):
+            old.unlink()
+        for file in source.glob(_DATABASE):
+            shutil.copy2(file, target)
+
+
+def _check_connections(settings: Settings) -> None:
+    """Open WebUI would only show an empty list of models. A door that has no replica ready is no fault of its."""
+    context = ssl.create_default_context(
+        cadata=files.trusted(settings).encode("ascii", "ignore").decode().strip() or None
+    )
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context))
+    for url, key in zip(settings["urls"], settings["keys"]):
+        request = urllib.request.Request(f"{url}/models", headers={"Authorization": f"Bearer {key}"})
+        try:
+            opener.open(request, timeout=30).close()
+        except OSError as error:
+            if getattr(error, "code", None) != 503:
+                fix = "In rackrail_webui's `urls`, give the address by which this node reaches it."
+                raise NodeError(f"Open WebUI could not use {url}: {error}.\n  {fix}") from error
+
+
+def _await_start(settings: Settings) -> None:
+    page = Endpoint(settings["listen"].replace("0.0.0.0", "127.0.0.1"), settings["port"], timeout=10)
+    started, deadline = units.state(UNIT)["invocation"], time.monotonic() + _START_SECONDS
+    while units.state(UNIT)["invocation"] == started and time.monotonic() < deadline:
+        with contextlib.suppress(Unproven):
+            config = page.json("/api/config")
+            break
+        time.sleep(1)
+    else:
+        what = "has ended" if time.monotonic() < deadline else f"does not answer after {_START_SECONDS} s"
+        raise Unproven(f"{what}. Its last words: {' '.join(text for _, text in lines_of(started, 3))[-500:]}")
+    if config.get("onboarding"):
+        raise Unproven("has not made its administrator, so any visitor could become that. Use a newer image.")

@@ -1,0 +1,60 @@
+"""`rackrail_webui`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from ipaddress import IPv4Address
+from typing import Any
+
+from ..module_utils.webui.files import Settings
+from . import values
+from .problems import refusal
+from .values import read_record, setting
+
+# Open WebUI keeps them in one variable, between semicolons.
+_URL = values.matching(r"https?://[^\s;]+", "an endpoint's address", "https://llm.example.com:8000/v1")
+
+
+def _urls(raw: Any) -> dict[str, str]:
+    return {name: _URL(url).rstrip("/") for name, url in values.mapping(raw).items()}
+
+
+@dataclass(frozen=True)
+class WebUi:
+    host: str | None = setting(values.text)
+    image: str = setting(values.image, "ghcr.io/open-webui/open-webui:v0.12.4")
+    file: str | None = setting(values.absolute_path)
+    listen: IPv4Address = setting(values.address, IPv4Address("0.0.0.0"))
+    port: int = setting(values.integer(1024, 19999), 3000)
+    admin_email: str = setting(values.matching(r"[^\s@]+@\S+", "an address", "ops@example.com"), "admin@localhost")
+    urls: Mapping[str, str] = setting(_urls, {})
+    env: Mapping[str, str | None] = setting(lambda raw: values.environment(_as_words(raw)), {}, secret=True)
+
+    def on_node(self, connections: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> Settings:
+        return {
+            "image": self.image,
+            "listen": str(self.listen),
+            "port": self.port,
+            "admin_email": self.admin_email,
+            "env": dict(self.env),
+            "urls": [_URL(own.get("url")) for own in connections],
+            "keys": list(keys),
+            "certificates": [own["certificate"] for own in connections if own.get("certificate")],
+        }
+
+
+def _as_words(raw: Any) -> dict[str, Any]:
+    """Open WebUI takes 1 for false."""
+    return {name: str(own).lower() if isinstance(own, bool) else own for name, own in values.mapping(raw).items()}
+
+
+def read_webui(raw: Any) -> WebUi | None:
+    """With `false`, one that has no host, and so is taken off every node."""
+    if raw is None:
+        return None
+    if str(raw).lower() in ("false", "no"):
+        return WebUi()
+    if str(raw).lower() in ("true", "yes") or not (webui := read_record(WebUi, raw)).host:
+        raise refusal("its accounts and chats stay on one node, which must be named", "Write {host: NODE}.")
+    return webui

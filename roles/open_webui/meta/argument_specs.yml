@@ -1,0 +1,29 @@
+---
+argument_specs:
+  main:
+    short_description: Run Open WebUI with sign-up closed, on a node that has Docker
+    options:
+      open_webui_state:
+        description: Without it, its accounts and chats stay on the node.
+        type: str
+        choices: [present, absent]
+      open_webui_image:
+        description: The image, such as V(ghcr.io/open-webui/open-webui:v0.12.4).
+        type: str
+      open_webui_file:
+        description: An archive on the node from which to load O(open_webui_image).
+        type: str
+      open_webui_connections:
+        description: The endpoints. See M(rackrail.vllm.open_webui).
+        type: list
+        elements: dict
+      open_webui_password_copy:
+        description: A file on the controller for the administrator's first password.
+        type: str
+      open_webui_settings:
+        description: C(listen), C(port), C(admin_email) and C(env). Defaults to C(rackrail_webui).
+        type: raw
+        no_log: true
+      open_webui_planned:
+        description: The plan's values for all but the settings, without the prefix.
+        type: dict

@@ -1,0 +1,65 @@
+"""Open WebUI in front of the lab's service."""
+
+import pytest
+from nodes import molecule
+from running import rackrail, rackrail_json
+
+from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
+
+WEBUI = {"host": "node2", "image": "open-webui:1"}
+QUESTION = {
+    "model": "smol",
+    "max_tokens": 12,
+    "messages": [{"role": "user", "content": "What is the capital of France?"}],
+}
+DERIVE = "docker create --name=draft open-webui:1; docker commit --change='{}' draft open-webui:{}; docker rm draft"
+
+
+@pytest.fixture(scope="module")
+def page(lab):
+    """As the administrator, who stays signed in through all of these tests."""
+    molecule("test", "webui")
+    login = {
+        "email": "admin@localhost",
+        "password": (lab.inventory.parent / "credentials/open-webui.password").read_text().strip(),
+    }
+    token = Endpoint(lab.addresses["node2"], 3000).json("/api/v1/auths/signin", login)["token"]
+    page = Endpoint(lab.addresses["node2"], 3000, token)
+    page.json("/api/v1/chats/new", {"chat": {"title": "Kept"}})
+    yield page
+    rackrail("remove", "-i", lab.inventory)
+
+
+def titles(page):
+    return [chat["title"] for chat in page.json("/api/v1/chats/")]
+
+
+def test_a_new_image_and_a_new_key_keep_the_chats_and_the_connection(lab, page):
+    lab.sh("node2", DERIVE.format("ENV NEWER=1", 2))
+    webui = {**WEBUI, "image": "open-webui:2", "env": {"OAUTH_CLIENT_SECRET": "it's $ecret\n%n"}}
+    said = lab.site(
+        "-vvv", "--diff", rackrail_webui=webui, rackrail_services={"smol": {**lab.smol, "api_key": "sesame"}}
+    )
+    assert titles(page) == ["Kept"]
+    page.json("/api/models")
+    assert "Paris" in page.json("/api/chat/completions", QUESTION)["choices"][0]["message"]["content"]
+    said += lab.sh("node2", "docker inspect rackrail-webui; ps axww; journalctl -u rackrail-webui")
+    assert "open-webui:2" in said
+    assert [secret for secret in ("sesame", "$ecret") if secret in said] == []
+    assert "SECRET=it's $ecret\n%n\0" in lab.sh(
+        "node2", "cat /proc/$(pgrep -f '^/usr/bin/python3 .*open_webui')/environ"
+    )
+
+
+def test_an_image_that_ruins_the_database_and_ends_is_taken_back(lab, page):
+    lab.sh("node2", DERIVE.format('CMD ["echo ruined | tee $DATA_DIR/webui.db; exit 1"]', 3))
+    message = lab.refusal(1, rackrail_webui={**WEBUI, "image": "open-webui:3"})
+    assert "Open WebUI has ended. Its last words: " in message
+    assert "ruined\n  The previous one is put back." in message
+    assert titles(page) == ["Kept"]
+
+
+def test_taking_it_away_leaves_its_data(lab, page):
+    rackrail_json("deploy", *lab.options({"rackrail_webui": False}))
+    assert 3000 not in lab.listening("node2")
+    lab.sh("node2", "grep -qr Kept /var/lib/rackrail/webui/data")

@@ -1,0 +1,103 @@
+import asyncio
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+from clusters import cluster_of, nodes_of, offline, refused, service
+
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import FORMATS, Request, export, write_files
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.gate import Gate
+
+AWKWARD = 'it\'s "$HOME"; `id` $(id) %n\nRACKRAIL_END\n\\'
+SHOW = "import json, os, sys; print(json.dumps([sys.argv[1:], dict(os.environ)]))"
+TWO_NODES = {"layout": {"tensor": 8, "pipeline": 2}}
+
+
+def exported(kind, gpu="MI300X", request=None, **keys):
+    cluster = cluster_of(services={"llm": service(**{**TWO_NODES, **keys})}, gpu_model=gpu)
+    return export(cluster, {}, Request(format=kind, **(request or {})))
+
+
+def test_a_script_gives_the_engine_the_plans_words_and_variables_as_typed(tmp_path):
+    (tmp_path / "bin").mkdir()
+    for name, text in (("vllm", f"#!{sys.executable}\n{SHOW}\n"), ("mkdir", "#!/bin/sh\n")):
+        (tmp_path / "bin" / name).write_text(text)
+        (tmp_path / "bin" / name).chmod(0o755)
+    keys = {
+        "engine": {"venv": str(tmp_path), "version": "0.32.0"},
+        "args": {"chat-template": AWKWARD},
+        "env": {"NOTE": AWKWARD},
+    }
+    script = exported("scripts", **keys)[0]["gpu02/3-engine-llm.sh"]
+    argv, env = json.loads(subprocess.run(["sh", "-c", script], capture_output=True, check=True).stdout)
+    planned = nodes_of(offline(services={"llm": service(**TWO_NODES, **keys)}, gpu_model="MI300X"))[1]
+    assert ["vllm", *argv] == planned["argv"]
+    assert planned["env"].items() <= env.items()
+    assert (AWKWARD in argv, env["NOTE"]) == (True, AWKWARD)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("executor", ["native", "ray"])
+def test_no_file_holds_a_secret_and_every_script_parses(kind, executor):
+    files, _ = exported(kind, executor=executor, api_key="sesame", env={"MY_TOKEN": "hunter2", "NOTE": AWKWARD})
+    whole = "".join(files.values())
+    assert ("MY_TOKEN" in whole, "hunter2" in whole, "sesame" in whole) == (True, False, False)
+    for text in files.values():
+        first = {"run": text} if kind == "scripts" else next(yaml.safe_load_all(text))
+        subprocess.run(["sh", "-n"], input=first.get("run") or first["data"]["start.sh"], text=True, check=True)
+
+
+@pytest.mark.parametrize(("gpu", "device"), [("MI300X", "amd.com/gpu"), ("H100", "nvidia.com/gpu")])
+def test_a_manifest_asks_for_the_vendors_devices_and_has_none_of_this_clusters_addresses(gpu, device):
+    files, notices = exported("kubernetes", gpu, {"rdma_resource": "rdma/hca"})
+    group = list(yaml.safe_load_all(files["llm.yaml"]))[1]["spec"]["leaderWorkerTemplate"]
+    assert group["workerTemplate"]["spec"]["containers"][0]["resources"] == {"limits": {device: 8, "rdma/hca": 1}}
+    assert (group["size"], notices) == (2, [])
+    assert [own for own in ("192.168.", "eth2") if own in files["llm.yaml"]] == []
+    assert "would talk over TCP" in exported("kubernetes", gpu)[1][0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "words"),
+    [
+        ("kubernetes", {"engine": {"venv": "/v", "version": "0.32.0"}}, "pulls the engine as an image"),
+        ("skypilot", {"model": "/models/mine"}, "Use a Hub id"),
+        ("scripts", {"request": {"services": ("lm",)}}, "Did you mean llm"),
+    ],
+)
+def test_what_a_format_cannot_hold_is_refused(kind, keys, words):
+    assert words in refused(exported, kind, **keys)
+
+
+def test_an_edited_file_is_not_overwritten_unasked(tmp_path):
+    assert [write_files(tmp_path, {"a.sh": "1"}, force=False) for _ in range(2)] == [True, False]
+    assert "Nothing was written" in refused(write_files, tmp_path, {"b.sh": "2", "a.sh": "2"}, force=False)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["1"]
+    assert write_files(tmp_path, {"a.sh": "2"}, force=True)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "key", "status"),
+    [
+        ("POST", "/v1/completions", b"Bearer sesame", 200),
+        ("POST", "/v1/completions", b"Bearer sesam", 401),
+        ("POST", "/invocations", b"", 401),
+        ("POST", "/invocations", b"Bearer sesame", 404),
+        ("GET", "/health", b"", 200),
+    ],
+)
+def test_the_gate_passes_only_inference_with_the_key(monkeypatch, method, path, key, status):
+    monkeypatch.setenv("GATE_ROUTES", "POST/v1/completions")
+    monkeypatch.setenv("API_KEY", "sesame\n")
+    sent = []
+
+    async def send(message):
+        sent.append(message)
+
+    gate = Gate(lambda _scope, _receive, send: send({"status": 200}))
+    asyncio.run(
+        gate({"type": "http", "method": method, "path": path, "headers": [(b"authorization", key)]}, None, send)
+    )
+    assert sent[0]["status"] == status
