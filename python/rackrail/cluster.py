@@ -216,4 +216,4 @@ def _result(run: Run, action: str) -> dict[str, Any]:
 
 def _plan_of(run: Run) -> Plan:
     result = _result(run, "rackrail.vllm.plan")
-    return cast("Plan", {key: result[key] for key in Plan.__annotations__})
+    return cast("Plan", {key: result[key] for key in Plan.__annotations__ if key in result})
