@@ -7,6 +7,8 @@ from typing import Any
 
 from ..module_utils.engine_log import CAUSE, earliest
 from ..module_utils.releases import engine_unit
+from .diagnosis.findings import diagnose
+from .diagnosis.scanning import scan
 from .problems import listing
 
 
@@ -33,5 +35,10 @@ def failure_message(service: str, verdict: Mapping[str, Any], logs: Mapping[str,
     journal = f"`journalctl -u {engine_unit(service)}`"
     if host is None:
         return f"services.{service}: {seen}.\n  {journal} on its nodes has the whole log."
-    fix = f"Mend that, and run again. {journal} on {host} has the whole log."
-    return f"{host}: services.{service}: {errors[host]['text']}\n  {fix}"
+    error = errors[host]["text"]
+    known = [
+        f"{'Or: ' * own['alternative']}{own['cause']} {own['fix']}"
+        for own in diagnose({host: scan([error])})["findings"]
+    ]
+    fix = "\n  ".join([*known, f"Mend that, and run again. {journal} on {host} has the whole log."])
+    return f"{host}: services.{service}: {error}\n  {fix}"

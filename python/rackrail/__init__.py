@@ -2,12 +2,13 @@
 
 from rackrail.batch.running import BatchResult, run_batch
 from rackrail.cluster import Cluster
+from rackrail.doctor.files import diagnose_logs
 from rackrail.errors import ClusterError, InputError, LabError, RackrailError
 from rackrail.events import Event
 from rackrail.fitting import fit
 from rackrail.jobs.ray_jobs import Job, RayJobs
 from rackrail.journal import LogLine
-from rackrail.results import Export, FabricReport, Fit, Outcome, Plan, Report, Status
+from rackrail.results import Diagnosis, Export, FabricReport, Fit, Outcome, Plan, Report, Status
 from rackrail.scaffold import init
 from rackrail.tunnel import Tunnel, TunnelInfo
 
@@ -15,6 +16,7 @@ __all__ = [
     "BatchResult",
     "Cluster",
     "ClusterError",
+    "Diagnosis",
     "Event",
     "Export",
     "FabricReport",
@@ -31,6 +33,7 @@ __all__ = [
     "Status",
     "Tunnel",
     "TunnelInfo",
+    "diagnose_logs",
     "fit",
     "init",
     "run_batch",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from rackrail.chat import stream_answer
+from rackrail.doctor.examination import diagnose_cluster
 from rackrail.errors import ClusterError, InputError
 from rackrail.events import Event
 from rackrail.jobs.heads import find_head
@@ -14,7 +15,18 @@ from rackrail.jobs.ray_jobs import RayJobs
 from rackrail.journal import LogLine
 from rackrail.logs import merged_logs
 from rackrail.playbooks import Run, run_playbook
-from rackrail.results import Endpoint, Export, Outcome, Plan, Report, ServicePlan, ServiceStatus, Status
+from rackrail.results import (
+    Diagnosis,
+    Endpoint,
+    Export,
+    FabricReport,
+    Outcome,
+    Plan,
+    Report,
+    ServicePlan,
+    ServiceStatus,
+    Status,
+)
 from rackrail.ssh.logins import read_access
 from rackrail.tunnel import Tunnel
 from rackrail.tunnel_targets import find_target
@@ -93,6 +105,14 @@ class Cluster:
     def status(self) -> Status:
         """Ask every service one known prompt. A node that is down makes its services unhealthy, and raises nothing."""
         return cast("Status", _result(self._run("status"), "ansible.builtin.debug")["msg"])
+
+    def doctor(self, *, since: str = "-24h", bundle: StrPath | None = None, limit: str | None = None) -> Diagnosis:
+        """The likely causes of a failure, from every node's logs `since` a time as journalctl takes it."""
+
+        def test_fabric() -> FabricReport:
+            return self.check_fabric(depth="packets", limit=limit)["fabric"]
+
+        return diagnose_cluster(read_access(self._run, limit), test_fabric, since, Path(bundle) if bundle else None)
 
     def endpoint(self, service: str | None = None) -> Endpoint:
         """An answering service's URL, model name and key file. With one service, its name can be left out."""

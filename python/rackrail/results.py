@@ -3,6 +3,9 @@
 from typing import Literal, NotRequired, TypedDict
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.checks.report import Report as HealthReport
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings import (
+    Diagnosis as Diagnosis,  # noqa: PLC0414
+)
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.fabric.report import (
     FabricReport as FabricReport,  # noqa: PLC0414
 )

@@ -4,6 +4,7 @@ import json
 import sys
 
 from rackrail.cli.batch import batch
+from rackrail.cli.doctor import doctor
 from rackrail.cli.export import export
 from rackrail.cli.fit import fit
 from rackrail.cli.jobs import app as jobs_app
@@ -15,6 +16,7 @@ from rackrail.errors import RackrailError
 
 app.command()(logs)
 app.command()(tunnel)
+app.command()(doctor)
 app.command()(fit)
 app.command()(export)
 # What follows the program's name is the job's own.

@@ -1,0 +1,49 @@
+"""The known faults, and the lines by which each shows."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+from ..tables import table
+
+# The most telling first. A hint has several causes, and a consequence follows from another process's fault.
+STRENGTHS = ("cause", "hint", "consequence")
+CONSEQUENCE = STRENGTHS.index("consequence")
+_AREAS = ("network", "machine", "engine", "supervisor")
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """Each of `lines` is pieces of text in their order. docs/troubleshooting.md explains the rest."""
+
+    name: str
+    kind: str
+    cause: str
+    fix: str
+    lines: tuple[tuple[str, ...], ...]
+    unless: tuple[str, ...]
+    until: tuple[str, ...]
+    strength: int
+    passing: bool
+    alternatives: tuple[str, ...]
+
+
+@functools.cache
+def signatures() -> dict[str, Signature]:
+    entries = (entry for area in _AREAS for entry in table(f"signatures/{area}").items())
+    return {
+        name: Signature(
+            name,
+            entry["kind"],
+            entry["cause"],
+            entry["fix"],
+            tuple(tuple(line.lower().split("*")) for line in entry["lines"]),
+            tuple(entry.get("unless", ())),
+            tuple(entry.get("until", ())),
+            STRENGTHS.index(entry.get("strength", "cause")),
+            entry.get("passing", False),
+            tuple(entry.get("or", ())),
+        )
+        for name, entry in entries
+    }

@@ -1,0 +1,59 @@
+"""`rackrail doctor`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rackrail.cli.options import ExtraVars, Json, Limit, VaultFile, cluster_of, print_json
+from rackrail.cli.render import new_console
+from rackrail.doctor.files import diagnose_logs
+from rackrail.errors import InputError
+from rackrail.printable import printable_lines
+from rackrail.results import Diagnosis
+
+
+def doctor(
+    inventory: Annotated[list[Path] | None, typer.Option("--inventory", "-i", help="Read its nodes.")] = None,
+    log: Annotated[list[Path] | None, typer.Option(help="Read this file instead; - for standard input.")] = None,
+    since: Annotated[str, typer.Option(help="How far back to read the nodes' logs, as for journalctl.")] = "-24h",
+    bundle: Annotated[Path | None, typer.Option(help="Also write logs and state, redacted, to this .tar.gz.")] = None,
+    limit: Limit = None,
+    extra_vars: ExtraVars = None,
+    vault_file: VaultFile = None,
+    as_json: Json = False,
+) -> None:
+    """Find the first real error on any node, or in a log, with its cause and fix. Ends with status 1 if one stands."""
+    if bool(inventory) == bool(log) or (log and bundle):
+        raise InputError("Give either -i INVENTORY, with --bundle if you want one, or --log FILE.")
+    if inventory:
+        result = cluster_of(inventory, extra_vars, vault_file).doctor(since=since, bundle=bundle, limit=limit)
+    else:
+        result = diagnose_logs(*log or ())
+    if as_json:
+        print_json(result)
+    else:
+        _show(result)
+        if bundle:
+            print(f"The bundle is {bundle}. Read it before you send it: it names your hosts, models and addresses.")
+    if result["unexplained"] or not all(finding["overcome"] for finding in result["findings"]):
+        raise typer.Exit(1)
+
+
+def _show(result: Diagnosis) -> None:
+    console = new_console()
+
+    def say(text: str, style: str | None = None) -> None:
+        console.print(" ".join(printable_lines(text)), style=style, soft_wrap=True)
+
+    for source, error in result["unexplained"].items():
+        say(f"The first error in {source} is of no kind that is known:", "bold")
+        say(f"  {error}")
+    for finding in result["findings"]:
+        lead = "  Or " if finding["alternative"] else "Before the last good start, " if finding["overcome"] else ""
+        say(f"{lead}{finding['kind']}: {finding['cause']}", None if lead else "bold")
+        if not finding["alternative"]:
+            say(f"  {finding['source']}: {finding['evidence']}", "dim")
+        say(f"{'    ' if finding['alternative'] else '  '}{finding['fix']}")
+    if not (result["findings"] or result["unexplained"]):
+        say("No fault shows in the logs.")

@@ -1,0 +1,46 @@
+"""A diagnosis of the whole cluster: every node's logs, and the fabric's light tests where those leave a doubt."""
+
+import json
+import os
+import tarfile
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis import findings
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings import Diagnosis
+from rackrail.doctor.nodes import examine
+from rackrail.errors import ClusterError, InputError
+from rackrail.results import FabricReport
+from rackrail.ssh.logins import Access
+
+
+def diagnose_cluster(
+    access: Access, test_fabric: Callable[[], FabricReport], since: str, bundle: Path | None
+) -> Diagnosis:
+    if bundle and (bundle.exists() or not os.access(bundle.absolute().parent, os.W_OK)):
+        raise InputError(f"{bundle} exists, or cannot be written. Name a new file in a folder that exists.")
+    with tempfile.TemporaryDirectory(prefix="rackrail-") as scratch, ThreadPoolExecutor(32) as pool:
+        folders = {host: Path(scratch, host.replace("/", "_")) for host in access.logins if bundle}
+        for folder in folders.values():
+            folder.mkdir()
+        examined = pool.map(lambda login: examine(login, since, folders.get(login.name)), access.logins.values())
+        nodes = dict(zip(access.logins, examined, strict=True))
+        faults = {host: node.fault for host, node in nodes.items() if node.fault}
+        if any("Failed to parse timestamp" in fault for fault in faults.values()):
+            raise InputError(f"{since!r} is not a time. Write it as journalctl does: -2h, or '2026-03-03 09:00'.")
+        scans = {f"{host} {name}": own for host, node in nodes.items() for name, own in node.scans.items()}
+        result = findings.diagnose(scans, by_clock=True)
+        if faults:
+            result["findings"][:0] = [findings.unreachable(host, fault) for host, fault in faults.items()]
+        elif findings.suspects_the_network(result):
+            try:
+                result["findings"][:0] = findings.of_fabric(test_fabric()["findings"])
+            except (ClusterError, InputError) as error:
+                result["unexplained"]["the fabric's tests"] = str(error)
+        if bundle:
+            Path(scratch, "diagnosis.json").write_text(json.dumps({"format": 1, **result}, indent=2))
+            with tarfile.open(bundle, "x:gz") as archive:
+                archive.add(scratch, "rackrail-doctor")
+    return result

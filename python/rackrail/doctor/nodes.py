@@ -1,0 +1,94 @@
+"""What a node has to say of its replicas, read over SSH."""
+
+import contextlib
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ansible_collections.rackrail.vllm.plugins.module_utils import paths
+from ansible_collections.rackrail.vllm.plugins.module_utils.releases import engine_unit
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import PIECE, Scan, scan
+from rackrail import ssh
+from rackrail.errors import ClusterError
+from rackrail.ssh.logins import Login
+from rackrail.ssh.root import lines_as_root
+
+if TYPE_CHECKING:
+    from rackrail.ssh.connection import Connection
+
+_MARK = "rackrail-said:"
+# A replica whose first start has failed is only in the journal.
+_REPLICAS = f"journalctl --field=_SYSTEMD_UNIT | sed -n 's/^rackrail-engine@\\(.*\\)\\.service$/{_MARK}\\1/p'"
+_SECRETS = f"""cd {paths.STATE} 2>/dev/null || exit 0
+for file in doors/*/api.key doors/*/secrets.json services/*/*.token services/*/releases/*/secrets.json webui/*.password
+do [ ! -f "$file" ] || echo "{_MARK}$(tr -d '\\n' <"$file")"; done"""
+_STATE = f"""exec 2>&1
+show() {{ echo; echo "\\$ $*"; timeout 20 sh -c "$*"; }}
+show uname -a; show cat /proc/cmdline /etc/os-release; show uptime; show free -m; show df -hl
+show ip address; show ip route show table all; show rdma link; show ss -ltn; show nft list ruleset
+show docker ps -a; show amd-smi list; show nvidia-smi; show systemctl list-units --all "'rackrail-*'"
+show tail -vn +1 "{paths.SERVICES}/*/supervisor.json" "{paths.SERVICES}/*/current/release.json"
+show journalctl --no-pager --lines=500 --unit="'rackrail-door@*'" --unit="'rackrail-router@*'"
+exit 0"""
+
+
+@dataclass
+class Examined:
+    """`scans` are by replica. `fault` is why the node could not be read."""
+
+    scans: dict[str, Scan] = field(default_factory=dict)
+    fault: str | None = None
+
+
+def examine(login: Login, since: str, keep_in: Path | None) -> Examined:
+    """With `keep_in`, the logs and the node's state are written there too, without their secrets."""
+    found = Examined()
+    try:
+        with ssh.connect(login) as connection:
+            secrets = [own for said in _ask(connection, _SECRETS) for own in _values_in(said)]
+            for replica in _ask(connection, _REPLICAS):
+                # The kernel's lines too, so that a start that succeeds overcomes them with the rest.
+                argv = ["journalctl", "--quiet", "--all", "--utc", "--no-hostname", "--output=short-iso-precise"]
+                argv += [f"--since={since}", f"_SYSTEMD_UNIT={engine_unit(replica)}", "+", "_TRANSPORT=kernel"]
+                text = (redacted(own, secrets) for own in _pieces(lines_as_root(connection, argv)))
+                found.scans[replica] = scan(_kept(text, keep_in / f"{replica}.log") if keep_in else text)
+            if keep_in:
+                state = "".join(_pieces(lines_as_root(connection, ["sh", "-c", _STATE])))
+                (keep_in / "state.txt").write_text(redacted(state, secrets))
+    except ClusterError as error:
+        found.fault = str(error)
+    return found
+
+
+def _ask(connection: "Connection", script: str) -> list[str]:
+    """A login script may print something first."""
+    lines = (line.decode(errors="replace") for line in lines_as_root(connection, ["sh", "-c", script]))
+    return [line.partition(_MARK)[2] for line in lines if _MARK in line]
+
+
+def _values_in(said: str) -> list[str]:
+    with contextlib.suppress(ValueError, AttributeError):
+        record: dict[str, Any] = json.loads(said)
+        return [*record.get("keys", ()), *record.get("env", {}).values()]
+    return [said.strip()]
+
+
+def _pieces(lines: Iterable[bytes]) -> Iterator[str]:
+    """Whole lines, so that no secret is cut in two."""
+    held = bytearray()
+    for line in lines:
+        held += line + b"\n"
+        if len(held) >= PIECE:
+            yield held.decode(errors="replace")
+            held.clear()
+    yield held.decode(errors="replace")
+
+
+def _kept(pieces: Iterable[str], file: Path) -> Iterator[str]:
+    with file.open("w") as stream:
+        for piece in pieces:
+            stream.write(piece)
+            yield piece

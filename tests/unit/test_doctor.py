@@ -1,0 +1,145 @@
+import bz2
+import gzip
+import json
+import lzma
+import tracemalloc
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings import diagnose
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import PIECE, scan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.signatures import signatures
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.reports import failure_message
+from rackrail import InputError, diagnose_logs
+
+OOM = "torch.OutOfMemoryError: HIP out of memory. Tried to allocate 2.00 GiB"
+DEAD = "vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue."
+UP = "INFO:     Application startup complete."
+RETRY = "gcs_rpc_client.h:1: Failed to connect to GCS at address 192.0.2.1:6379 within 5 seconds."
+
+
+def found_in(*lines):
+    return diagnose({"log": scan(["\n".join(lines)])})
+
+
+def kinds(diagnosis):
+    return [finding["kind"] for finding in diagnosis["findings"]]
+
+
+def test_every_line_of_every_signature_leads_to_it():
+    for signature in signatures().values():
+        assert set(signature.alternatives) <= signatures().keys()
+        for pieces in signature.lines:
+            causes = [own["cause"] for own in found_in(" ... ".join(pieces).upper())["findings"]]
+            assert causes[:1] == [signature.cause], pieces
+
+
+def test_the_public_reports(samples):
+    reports = json.loads((samples / "logs/failures.json").read_text())
+    named = [(own["cause_kind"], kinds(found_in(*own["log"]))) for own in reports]
+    assert all(kind in found for kind, found in named)
+    assert sum(found[0] == kind for kind, found in named) >= 0.9 * len(reports)
+
+
+def test_a_healthy_log_shows_nothing_even_before_its_start_is_over(samples):
+    text = (samples / "logs/healthy-vllm-0.11-ray-rocm.log").read_text()
+    for part in (text, text.partition("Application startup complete")[0]):
+        assert found_in(part) == {"findings": [], "unexplained": {}}
+
+
+def test_the_cause_on_one_node_comes_before_the_earlier_lament_of_another():
+    logs = {
+        "a": "09:00:01 Connection closed by peer",
+        "b": f"09:00:03 Too many open files\n09:00:04 {DEAD}",
+        "c": f"09:00:02 {OOM}",
+    }
+    diagnosis = diagnose({name: scan([text]) for name, text in logs.items()}, by_clock=True)
+    assert [(own["source"], own["kind"]) for own in diagnosis["findings"]] == [("c", "memory"), ("b", "host-limits")]
+
+
+def test_a_line_with_several_causes_lists_them():
+    found = found_in("RuntimeError: Gloo connectFullMesh failed with x")
+    assert kinds(found) == ["interface-selection", "addressing", "ports-firewall"]
+    assert [own["alternative"] for own in found["findings"]] == [False, True, True]
+
+
+def test_a_start_that_succeeds_overcomes_an_error_and_wipes_a_retry():
+    assert [(own["kind"], own["overcome"]) for own in found_in(RETRY, OOM, UP, DEAD)["findings"]] == [
+        ("liveness", False),
+        ("memory", True),
+    ]
+    assert kinds(found_in(RETRY)) == ["addressing", "ports-firewall"]
+
+
+def test_a_wait_counts_only_while_it_lasts():
+    wait = "rackrail: waiting for a link on eth1"
+    assert [kinds(found_in("rackrail: starting", wait, end)) for end in ("", "rackrail: starting")] == [
+        ["roce-fabric"],
+        [],
+    ]
+
+
+def test_an_unknown_error_is_shown_and_not_blamed_on_what_follows():
+    found = found_in("(Worker pid=1) ERROR 01-01 00:00:00 [a.py:1] KeyError: 'x'", DEAD)
+    assert found == {"findings": [], "unexplained": {"log": "KeyError: 'x'"}}
+
+
+@given(st.integers(1, 200))
+def test_it_does_not_matter_where_the_pieces_are_cut(size):
+    coloured = OOM.replace("HIP", "HIP\x1b[0m")
+    text = f"İ {RETRY}\r\n{UP}\r\nloading 1%\rx \x1b[31m{coloured}\r\n{DEAD}"
+    found = diagnose({"log": scan(text[at : at + size] for at in range(0, len(text), size))})
+    assert [own["evidence"] for own in found["findings"]] == [f"x {OOM}"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "pack", [bytes, gzip.compress, bz2.compress, lzma.compress, lambda own: gzip.compress(own)[:-8]]
+)
+def test_a_log_is_read_however_it_was_saved(tmp_path, pack, encoding):
+    (tmp_path / "log").write_bytes(pack(f"Mar 03 09:14:02 gpu01 vllm[1]: {OOM}\r\n".encode(encoding)))
+    assert kinds(diagnose_logs(tmp_path / "log")) == ["memory"]
+
+
+def test_what_is_no_log_is_refused(tmp_path):
+    (tmp_path / "a.zip").write_bytes(b"PK\x03\x04")
+    for name in ("a.zip", "absent", "."):
+        with pytest.raises(InputError):
+            diagnose_logs(tmp_path / name)
+
+
+def test_a_line_without_end_takes_bounded_memory():
+    tracemalloc.start()
+    found = scan(["x" * PIECE] * 24 + [OOM])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (list(found.standing), peak < 12 * PIECE) == (["gpu-memory"], True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "HF_TOKEN=hunter2x",
+        "{'api_key': ['hunter2x']}",
+        "--api-key hunter2x",
+        "Authorization: Bearer hunter2x",
+        "http://ops:hunter2x@proxy:3128",
+        "hf_hunter2xaaaaaaaaaaaaaaaaaaaaaa",
+    ],
+)
+def test_a_secret_is_known_by_its_place(text):
+    assert "hunter2" not in found_in(f"{OOM} {text}")["findings"][0]["evidence"]
+
+
+def test_other_text_stays_and_a_known_secret_goes_wherever_it_is():
+    assert (
+        redacted("max_tokens=5 api_key=None at sesame!", ["sesame", "at"]) == "max_tokens=5 api_key=None at [redacted]!"
+    )
+
+
+def test_a_failed_start_ends_with_the_cause_and_the_fix():
+    message = failure_message("llm", {"msg": "stopped"}, {"gpu01": {"error": {"kind": 0, "time": 1, "text": OOM}}})
+    assert message.splitlines()[1].startswith("  A GPU has run out of memory. Lower max-num-seqs")
