@@ -56,6 +56,7 @@ def host_state(**differing):
         "offering": [],
         "may_load_builds": True,
         "fabric_manager": False,
+        "has_apparmor": False,
         "flashed": {},
         "boot": {"loader": "grub", "arguments": [], "files": {}, "enabled_units": []},
         "numa_balancing": "1",

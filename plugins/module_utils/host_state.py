@@ -22,11 +22,11 @@ from .system import SEARCH_PATH, read_line, read_text
 
 FABRIC_MANAGER = "nvidia-fabricmanager.service"
 MELLANOX = "15b3:"
-_PROGRAMS = ("docker", "nvidia-smi", "nvidia-ctk", "flint", "mstflint", "setpci")
+_PROGRAMS = ("docker", "nvidia-smi", "nvidia-ctk", "flint", "mstflint", "setpci", "apparmor_parser")
 _PACKAGES = (
     *("amdgpu*", "amdrocm*", "amd-smi*", "rocm*", "hip*", "doca*", "*mlnx*", "*nvidia*", "libcuda*", "cuda*"),
     *("dkms", "epel-release", "linux-image-*", "linux-headers-*", "linux-modules-*", "kernel*"),
-    *("podman-docker", "python3-dnf-plugin-versionlock"),
+    *("docker.io", "podman-docker", "python3-dnf-plugin-versionlock"),
 )
 
 
@@ -43,6 +43,7 @@ class HostState(TypedDict):
     offering: list[str]
     may_load_builds: bool
     fabric_manager: bool
+    has_apparmor: bool
     flashed: dict[str, str]
     boot: boot.Boot
     numa_balancing: str | None
@@ -76,6 +77,7 @@ def read_host_state(watched: Sequence[str] = (), *, flashed: bool = False) -> Ho
         "offering": [module for module, gpus in offers.items() if gpus],
         "may_load_builds": not machine["secure_boot"] or signing_key_is_enrolled(),
         "fabric_manager": "nvswitch" in kinds and units.state(FABRIC_MANAGER)["active"],
+        "has_apparmor": read_line(root / "sys/module/apparmor/parameters/enabled") == "Y",
         "flashed": nic_firmware.read_flashed(cards) if flashed and not machine["guest"] else {},
         "boot": booting,
         "numa_balancing": read_line(root / "proc/sys/kernel/numa_balancing"),

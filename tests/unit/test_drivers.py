@@ -203,6 +203,12 @@ def test_docker_on_the_rhel_family():
     assert wanted(docker(server(host_state(system=ROCKY, programs=[])))) == dict.fromkeys(
         ("docker-ce", "docker-ce-cli"), "28.5.2"
     )
+
+
+def test_debians_docker_gets_apparmors_parser_where_the_kernel_needs_it():
+    states = ({"programs": []}, {"programs": ["apparmor_parser"]}, {"packages": {"docker.io": ["1"]}})
+    found = [sorted(wanted(docker(server(host_state(has_apparmor=True, **own))))) for own in states]
+    assert found == [["apparmor", "docker.io"], ["docker.io"], ["apparmor"]]
     assert "Podman's" in refused(docker, server(host_state(system=ROCKY, packages={"podman-docker": ["5"]})))
 
 

@@ -36,6 +36,8 @@ ip address delete 192.0.2.1/32 dev eth2
 
 @pytest.fixture(scope="module", autouse=True)
 def devices(vms):
+    # Their kernel has AppArmor, and their Docker came without its parser.
+    vms.role("docker", "gpu_nodes")
     for node, name in zip(NODES, ("rxe", "roce"), strict=True):
         add = (f"rdma link add {name}{number} type rxe netdev eth{number}" for number in range(3))
         vms.sh(node, "\n".join(["modprobe rdma_rxe", *add, IMAGE.format("tiny:1")]))
@@ -90,5 +92,9 @@ def test_the_lossless_class_is_refused_by_a_nic_without_dcb_and_else_set_by_a_un
     shown = vms.sh(
         "node1", "cat /sys/kernel/config/rdma_cm/rxe1/ports/1/*_tos /run/dcb; systemctl is-enabled rackrail-qos"
     )
-    assert shown.startswith("104\napp replace dev eth1 dscp-prio 26:3 48:7\npfc set dev eth1 prio-pfc all:off 3:on\n")
-    assert shown.endswith("enabled\n")
+    assert [line for line in shown.splitlines() if " show " not in line] == [
+        "104",
+        "app replace dev eth1 dscp-prio 26:3 48:7",
+        "pfc set dev eth1 prio-pfc all:off 3:on",
+        "enabled",
+    ]

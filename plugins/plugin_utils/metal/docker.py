@@ -12,14 +12,20 @@ def docker(server: Server) -> Work:
     work = Work()
     if "podman-docker" in server.state["packages"]:
         raise fault("its `docker` command is Podman's", "Remove podman-docker, so that Docker can be installed.")
+    # Debian's Docker only recommends the parser, and starts no container without it on a kernel with AppArmor.
+    parser = [package("apparmor")] * (
+        server.state["has_apparmor"] and "apparmor_parser" not in server.state["programs"]
+    )
     if "docker" in server.state["programs"]:
+        if parser and "docker.io" in server.state["packages"]:
+            work.install(parser)
         return work
     if server.system["manager"] == "dnf":
         version = server.settings.docker_version or table("drivers")["defaults"]["docker"]
         packages = [package("docker-ce", version=version), package("docker-ce-cli", version=version)]
         work.install(packages, server.repository("docker"))
     else:
-        work.install([package("docker.io")])
+        work.install([package("docker.io"), *parser])
     return work
 
 
