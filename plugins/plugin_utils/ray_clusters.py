@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..module_utils.ray_cluster.dashboard import runtime_env
 from . import supplies
 from .groups import Group, Port, group_environment, ray_argv
 from .launches import check_device_variables, check_ray_is_guarded, weakest_gpu
@@ -75,12 +76,11 @@ def apps_work(group: RayGroup, cluster: Cluster) -> dict[str, Any]:
 
 def application(name: str, app: App) -> dict[str, Any]:
     """One entry of Serve's `applications`, less its code, whose address follows from its content."""
-    runtime_env = {"pip": list(app.requirements), "env_vars": dict(app.env)}
     return {
         "name": name,
         "route_prefix": app.route,
         "import_path": app.import_path,
         "args": dict(app.args),
-        "runtime_env": {key: value for key, value in runtime_env.items() if value},
+        "runtime_env": runtime_env(app.requirements, app.env),
         "deployments": [{**options, "name": deployment} for deployment, options in app.deployments.items()],
     }

@@ -89,8 +89,10 @@ def test_a_batch_over_two_nodes_is_cut_off_and_resumed_with_no_row_lost_or_doubl
     lines[5:5] = ["", "x;", "y;a;b", f"z;{'word ' * 600}"]
     prompts, output = tmp_path / "prompts.csv", tmp_path / "answers.csv"
     prompts.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    # So that rows are left when the job is killed.
+    slow = {**lab.variables["lab_args"], "max-num-seqs": 2}
     options = [prompts, output, f"--model={SMOL}", "--pipeline=2", "--batch-size=4", "--json"]
-    options += [f"--args={json.dumps(lab.variables['lab_args'])}", "--sampling={temperature: 0, max_tokens: 16}"]
+    options += [f"--args={json.dumps(slow)}", "--sampling={temperature: 0, max_tokens: 16}"]
 
     command = ["env", "--default-signal=INT", BIN / "rackrail", "batch", *work.options(), *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:

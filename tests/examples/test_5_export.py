@@ -30,8 +30,7 @@ def bare(lab):
 
 
 def test_the_scripts_bring_up_the_endpoint(lab, bare, tmp_path):
-    rackrail("export", "-i", lab.inventory, "-o", tmp_path)
-    lab.sh("node1", f"rm -rf /mnt/shared/models/{lab.smol['model']}")
+    rackrail("export", *lab.options({"rackrail_storage_path": "/mnt/shared/by-hand"}), "-o", tmp_path)
     hub = {**lab.variables["rackrail_hub_env"], "HTTPS_PROXY": lab.variables["rackrail_proxy"]}
     for node in NODES:
         for script in sorted((tmp_path / node).iterdir()):

@@ -19,7 +19,7 @@ def read(tmp_path, name, content, column=None):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("between", [",", ";", "\t"])
 def test_a_table_is_read_as_spreadsheets_save_it(tmp_path, encoding, end, between):
-    text = end.join(["", "id| Prompt ", '1|"Grüße, ""du""; ja"', "", "|", "2|b|", ""]).replace("|", between)
+    text = end.join(["|", "id| Prompt ", '1|"Grüße, ""du""; ja"', "", "|", "2|b|", ""]).replace("|", between)
     assert read(tmp_path, "a.CSV", text.encode(encoding)) == [(3, 'Grüße, "du"; ja'), (6, "b")]
 
 
@@ -79,3 +79,8 @@ def test_the_journal_takes_each_row_once_and_opens_after_a_power_cut(tmp_path, d
         {"format": 1, "row": 1, "answer": "first"},
         {"format": 1, "row": 3, "answer": "second"},
     ]
+
+
+def test_a_row_that_was_set_aside_is_tried_again(tmp_path):
+    Journal(tmp_path / "journal").add([{"row": 1, "fault": "is too long"}, {"row": 2, "answer": ""}])
+    assert Journal(tmp_path / "journal").done == {2}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,12 @@ task = ray.remote(num_cpus=0)(lambda: ray.util.get_node_ip_address())
 alive = [node["NodeID"] for node in ray.nodes() if node["Alive"]]
 print(ray.get([task.options(scheduling_strategy=On(node, soft=False)).remote() for node in alive]))
 """
+
+
+def runtime_env(requirements: Sequence[str], env: Mapping[str, str]) -> dict[str, Any]:
+    """Ray copies its whole venv before pip runs, for which its own ten minutes may not do."""
+    packages = {"pip": list(requirements), "config": {"setup_timeout_seconds": 3600}} if requirements else {}
+    return {**packages, **({"env_vars": dict(env)} if env else {})}
 
 
 def dashboard_of(replica_folder: Path, port: int, timeout: float = 30) -> Endpoint:

@@ -17,7 +17,7 @@ from ..nodes import Node
 from ..settings import Cluster
 from ..supplies import venv_pins
 from .engines import download_arguments, home_lines, split_environment, start_lines
-from .shell import command, exports, required, script, word, write_file
+from .shell import command, exports, required, script, variable, word, write_file
 
 _FOLDER = "/etc/rackrail-export"
 _PASSED_TO_THE_HUB = ("HF_TOKEN", "HF_ENDPOINT", "HTTPS_PROXY", "SSL_CERT_FILE")
@@ -68,21 +68,22 @@ def _network(node: Node, members: Sequence[str], launches: Sequence[Launch], doo
 
 
 def _fetch(node: Node, launches: Sequence[Launch]) -> str:
-    blocks = {}
+    blocks, passed = dict[str, list[str]](), dict.fromkeys([*_PASSED_TO_THE_HUB, *node.settings.hub_env])
     for launch in launches:
         engine, path = launch.service.engine, launch.model_path
         if engine.image:
             fetch = ["docker", "load", "--input", engine.file] if engine.file else ["docker", "pull", engine.image]
             blocks[engine.name] = [f"docker image inspect {word(engine.image)} >/dev/null 2>&1 || {command(fetch)}"]
-            python = ["docker", "run", "--rm", "--network=host", bind_mount(path, writable=True)]
-            python += [*(f"--env={name}" for name in _PASSED_TO_THE_HUB), "--entrypoint=python3", engine.image]
+            blocks.setdefault("trust", ['set -- ${SSL_CERT_FILE:+"--volume=$SSL_CERT_FILE:$SSL_CERT_FILE:ro"}'])
+            python = ["docker", "run", "--rm", "--network=host", bind_mount(path, writable=True), variable("@")]
+            python += [*(f"--env={name}" for name in passed), "--entrypoint=python3", engine.image]
         else:
             python = [f"{engine.venv}/bin/python"]
             blocks[engine.name] = _venv_lines(launch)
         if launch.service.from_hub:
             blocks[path] = [command(["mkdir", "-p", path]), command([*python, *download_arguments(launch)])]
     purpose = f"The engines and models of {node.name}. On shared storage, let one node finish before the next begins."
-    return script(f"{purpose}\nIt heeds {', '.join(_PASSED_TO_THE_HUB)}.", *blocks.values())
+    return script(f"{purpose}\nIt heeds {', '.join(passed)}.", *blocks.values())
 
 
 def _venv_lines(launch: Launch) -> list[str]:

@@ -35,7 +35,8 @@ class Journal:
         text = self._stream.read().partition(b"\0")[0]
         whole = text[: text.rfind(b"\n") + 1]
         self._stream.truncate(len(whole))
-        self.done = {json.loads(line)["row"] for line in whole.splitlines()}
+        # A row that was set aside is tried again, since the flags may have changed. Its later line counts.
+        self.done = {own["row"] for own in map(json.loads, whole.splitlines()) if "answer" in own}
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:

@@ -92,9 +92,8 @@ def _json_rows(text: str) -> Iterator[Row]:
 
 def _csv_rows(text: str, wanted: tuple[str, ...]) -> Iterator[Row]:
     lines = list(io.StringIO(text, newline=""))
-    first = next(
-        (place for place, line in enumerate(lines) if line.strip() and not line.startswith("sep=")), len(lines)
-    )
+    used = (place for place, line in enumerate(lines) if line.strip(f"{_DELIMITERS} \r\n") and line[:4] != "sep=")
+    first = next(used, len(lines))
     csv.field_size_limit(2**31 - 1)
     reader = csv.reader(lines[first:], delimiter=_delimiter("".join(lines[first : first + 1]), wanted), strict=True)
     header: list[str] | None = None

@@ -11,7 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypedDict
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster.dashboard import JOBS, UNFINISHED, last_words
+from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster.dashboard import (
+    JOBS,
+    UNFINISHED,
+    last_words,
+    runtime_env,
+)
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.archives import pack_folder
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import Refusal
 from rackrail.errors import ClusterError, InputError
@@ -57,15 +62,15 @@ class RayJobs:
         job_id: str | None = None,
     ) -> str:
         """Start `command` on the head, and return the job's id. `working_dir` is a folder, or a zip file's content."""
-        runtime_env: dict[str, Any] = {"pip": list(requirements), "env_vars": dict(env or {})}
+        surroundings = runtime_env(requirements, env or {})
         if job_id is not None and any(job["id"] == _checked(job_id) for job in self.all()):
             raise InputError(f"There is a job {job_id} already. Choose another id.")
         if working_dir is not None:
-            runtime_env["working_dir"] = self._upload(working_dir)
+            surroundings["working_dir"] = self._upload(working_dir)
         request = {
             "entrypoint": shlex.join(command),
             "submission_id": job_id and _checked(job_id),
-            "runtime_env": {key: value for key, value in runtime_env.items() if value},
+            "runtime_env": surroundings,
         }
         return str(self._call("POST", JOBS, json.dumps(request).encode())["submission_id"])
 
