@@ -1,6 +1,8 @@
 """From fresh GPU servers to a verified vLLM endpoint: the Python API over the collection rackrail.vllm."""
 
 from rackrail.batch.running import BatchResult, run_batch
+from rackrail.bench.figures import Benchmark
+from rackrail.bench.running import run_bench
 from rackrail.cluster import Cluster
 from rackrail.doctor.files import diagnose_logs
 from rackrail.errors import ClusterError, InputError, LabError, RackrailError
@@ -14,6 +16,7 @@ from rackrail.tunnel import Tunnel, TunnelInfo
 
 __all__ = [
     "BatchResult",
+    "Benchmark",
     "Cluster",
     "ClusterError",
     "Diagnosis",
@@ -37,4 +40,5 @@ __all__ = [
     "fit",
     "init",
     "run_batch",
+    "run_bench",
 ]

@@ -27,7 +27,7 @@ from rackrail.results import (
     ServiceStatus,
     Status,
 )
-from rackrail.ssh.logins import read_access
+from rackrail.ssh.logins import Access, read_access
 from rackrail.tunnel import Tunnel
 from rackrail.tunnel_targets import find_target
 
@@ -112,19 +112,27 @@ class Cluster:
         def test_fabric() -> FabricReport:
             return self.check_fabric(depth="packets", limit=limit)["fabric"]
 
-        return diagnose_cluster(read_access(self._run, limit), test_fabric, since, Path(bundle) if bundle else None)
+        return diagnose_cluster(self.access(limit), test_fabric, since, Path(bundle) if bundle else None)
 
     def endpoint(self, service: str | None = None) -> Endpoint:
         """An answering service's URL, model name and key file. With one service, its name can be left out."""
+        return _endpoint_of(self.answering(service)[1])
+
+    def answering(self, service: str | None = None, *, whole: bool = False) -> tuple[str, ServiceStatus]:
+        """The name and status of a service of which a replica answers, or with `whole` every one."""
         services = {name: own for name, own in self.status()["services"].items() if own["kind"] == "vllm"}
         if service is None and len(services) == 1:
             service = next(iter(services))
         if service not in services:
             raise InputError(f"Name one of the services: {', '.join(services) or 'there are none'}.")
         found = services[service]
-        if not any(replica["healthy"] for replica in found["replicas"]):
+        if not (all if whole else any)(replica["healthy"] for replica in found["replicas"]):
             raise ClusterError(f"{service} does not answer: {found['detail']}. `rackrail deploy` starts it.")
-        return _endpoint_of(found)
+        return service, found
+
+    def access(self, limit: str | None = None) -> Access:
+        """How Ansible would log in to each node, for what goes over SSH directly."""
+        return read_access(self._run, limit)
 
     def chat(self, prompt: str, *, service: str | None = None, max_tokens: int | None = None) -> Iterator[str]:
         """Stream the answer to one question. This machine must be able to reach the endpoint."""
@@ -143,8 +151,7 @@ class Cluster:
 
         A node that is down raises ClusterError after the others' lines. With `follow`, `on_notice` is told instead.
         """
-        access = read_access(self._run, limit)
-        return merged_logs(access, services, follow=follow, lines=lines, on_notice=on_notice, stop=stop)
+        return merged_logs(self.access(limit), services, follow=follow, lines=lines, on_notice=on_notice, stop=stop)
 
     def tunnel(
         self,

@@ -4,6 +4,7 @@ import json
 import sys
 
 from rackrail.cli.batch import batch
+from rackrail.cli.bench import bench
 from rackrail.cli.doctor import doctor
 from rackrail.cli.export import export
 from rackrail.cli.fit import fit
@@ -16,6 +17,7 @@ from rackrail.errors import RackrailError
 
 app.command()(logs)
 app.command()(tunnel)
+app.command()(bench)
 app.command()(doctor)
 app.command()(fit)
 app.command()(export)

@@ -7,9 +7,10 @@ import typer
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.fabric_settings import DEPTHS
 from rackrail.cli import render_check, render_fabric
-from rackrail.cli.options import ExtraVars, Inventory, Json, Limit, VaultFile, print_json, watched_cluster
-from rackrail.errors import InputError
+from rackrail.cli.options import ExtraVars, Inventory, Json, Limit, ReportFile, VaultFile, print_json, watched_cluster
+from rackrail.cli.outputs import write_output
 from rackrail.junit import junit_xml
+from rackrail.report.page import page_of
 
 
 def check_nodes(
@@ -22,20 +23,22 @@ def check_nodes(
         bool, typer.Option("--beside-engines", help="Run the heavy tests also where an engine is serving.")
     ] = False,
     junit: Annotated[Path | None, typer.Option(help="Also write the report to this file, as JUnit XML.")] = None,
+    report: ReportFile = None,
     limit: Limit = None,
     extra_vars: ExtraVars = None,
     vault_file: VaultFile = None,
     as_json: Json = False,
 ) -> None:
     """Check the nodes' health and versions. Changes nothing. Ends with status 1 if one fails or is unreachable."""
-    if junit:
+    for file in filter(None, (junit, report)):
         # Before the tests, which take minutes, and so that a run that breaks off leaves no old report to be read.
-        _write(junit, "")
+        write_output(file, "")
     with watched_cluster(inventory, extra_vars, vault_file) as cluster:
         if fabric or depth or mesh or beside_engines:
             result = cluster.check_fabric(depth=depth, mesh=mesh, beside_engines=beside_engines, limit=limit)
         else:
             result = cluster.check(limit=limit)
+        page = page_of(cluster, result, limit=limit) if report else ""
     if as_json:
         print_json(result)
     else:
@@ -43,15 +46,8 @@ def check_nodes(
         if "fabric" in result:
             render_fabric.report(result["fabric"])
     if junit:
-        _write(junit, junit_xml(result))
+        write_output(junit, junit_xml(result))
+    if report:
+        write_output(report, page)
     if not result["ok"]:
         raise typer.Exit(1)
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Give --junit a file in a folder that exists."
-        ) from None

@@ -18,6 +18,7 @@ VaultFile = Annotated[Path | None, typer.Option("--vault-password-file", help="A
 Limit = Annotated[str | None, typer.Option("--limit", "-l", help="Only the hosts that match this pattern.")]
 Offline = Annotated[bool, typer.Option("--offline", help="Connect to no host: settings stand in for facts.")]
 RayCluster = Annotated[str | None, typer.Option("--cluster", help="The Ray cluster. Needed if there are several.")]
+ReportFile = Annotated[Path | None, typer.Option("--report", help="Also write one HTML page to this file.")]
 Json = Annotated[bool, typer.Option("--json", help="Write only JSON to standard output.")]
 Services = Annotated[list[str] | None, typer.Argument(help="By default, all of the inventory's services.")]
 

@@ -1,0 +1,1 @@
+"""Measuring a service with the engine's own `vllm bench serve`."""

@@ -1,0 +1,68 @@
+"""Runs on a replica's head, from its source: first on the node, and then again inside the engine's image or venv.
+
+It needs Python 3.9's standard library alone. The key goes by standard input, which also ends the client when it closes.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+MARK = "rackrail-bench:"
+
+
+def on_the_node(source: str, request: dict[str, Any]) -> None:
+    spec = json.loads(Path(request["release"]).read_text())["spec"]
+    door = json.loads(Path(request["door"], "door.json").read_text())["door"]
+    addresses = [address for _, address in door["hosts"]]
+    address = spec["address"] if spec["address"] in addresses else addresses[0]
+    argv = ["vllm", "bench", "serve", "--model", spec["serve"][2], *request["flags"]]
+    # The certificate names the service's public name, not a cluster address.
+    argv += ["--base-url", f"http{'s' * door['tls']}://{address}:{door['port']}", *["--insecure"] * door["tls"]]
+    argv += ["--trust-remote-code"] * ("--trust-remote-code" in spec["serve"])
+    env = {
+        **spec["env"],
+        "OPENAI_API_KEY": Path(request["door"], "api.key").read_text().strip() if door["keyed"] else "",
+    }
+    if spec["container"]:
+        python = ["docker", "exec", "--interactive", spec["container"]["name"], "python3"]
+    else:
+        python, env["PATH"] = [f"{spec['venv']}/bin/python"], f"{spec['venv']}/bin:{os.environ['PATH']}"
+    print(MARK + json.dumps({"serve": spec["serve"]}), flush=True)
+    with subprocess.Popen([*python, "-c", source], stdin=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as inner:
+        print(json.dumps({"argv": argv, "env": env}), file=inner.stdin, flush=True)
+        inner.wait()
+
+
+def in_the_engine() -> None:
+    request = json.loads(sys.stdin.readline())
+    # Each request at once is a socket.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    env = {name: own for name, own in {**os.environ, **request["env"]}.items() if not name.lower().endswith("_proxy")}
+    with tempfile.TemporaryDirectory() as folder:
+        result = Path(folder, "result.json")
+        argv = [*request["argv"], "--save-result", "--result-dir", folder, "--result-filename", result.name]
+        client = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT)
+
+        def end_with_the_connection() -> None:
+            os.read(0, 1)
+            client.send_signal(signal.SIGKILL)
+
+        threading.Thread(target=end_with_the_connection, daemon=True).start()
+        if client.wait() == 0 and result.exists():
+            print("\n" + MARK + json.dumps({"result": json.loads(result.read_text())}), flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        on_the_node(sys.argv[1], json.loads(sys.argv[2]))
+    else:
+        in_the_engine()

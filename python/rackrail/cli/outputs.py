@@ -1,0 +1,20 @@
+"""The files that a verb writes beside what it prints."""
+
+import os
+from pathlib import Path
+
+from rackrail.errors import InputError
+
+
+def require_writable(*files: Path | None) -> None:
+    """Before work that takes minutes."""
+    for file in filter(None, files):
+        if file.is_dir() or not os.access(file.absolute().parent, os.W_OK):
+            raise InputError(f"Cannot write {file}. Name a file in a folder that exists.")
+
+
+def write_output(file: Path, text: str) -> None:
+    try:
+        file.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"Cannot write {file}: {error.strerror}. Name a file in a folder that exists.") from None

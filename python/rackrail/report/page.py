@@ -1,0 +1,34 @@
+"""Filling the page. Jinja escapes every value, so names and log lines stay text."""
+
+from datetime import UTC, datetime
+from importlib import resources
+from typing import TYPE_CHECKING
+
+from rackrail.bench import words
+from rackrail.bench.figures import Benchmark
+from rackrail.errors import RackrailError
+from rackrail.report import shapes
+from rackrail.results import Plan, Report
+
+if TYPE_CHECKING:
+    from rackrail.cluster import Cluster
+
+
+def page_of(cluster: "Cluster", health: Report, benchmark: Benchmark | None = None, limit: str | None = None) -> str:
+    """A cluster that cannot be planned, as with a node down, still gets its page."""
+    plan: Plan | str
+    try:
+        plan = cluster.plan(limit=limit)
+    except RackrailError as error:
+        plan = str(error)
+    return html_page(plan, health, benchmark)
+
+
+def html_page(plan: Plan | str, health: Report, benchmark: Benchmark | None = None) -> str:
+    """`plan` may be the reason why there is none."""
+    import jinja2  # noqa: PLC0415 - Importing it would slow the start of every other verb.
+
+    engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    template = engine.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
+    now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+    return template.render(plan=plan, health=health, benchmark=benchmark, shapes=shapes, words=words, now=now)
