@@ -16,7 +16,7 @@ help:
 	@echo "make test          lint, unit tests, and the tests on the lab (which replace a running lab)"
 	@echo "make test-all      the same, with the slow tests too"
 	@echo "make test-faults   killed nodes, cut rails, updates under load, prefill and decode (on a lab of their own)"
-	@echo "make test-examples Ray clusters, jobs, batch inference, the chat UI and export (on a lab of their own)"
+	@echo "make test-examples Ray clusters, jobs, batch inference, the chat UI, export, monitoring and tuning (on a lab of their own)"
 	@echo "make test-vm       NFS, kernel arguments and reboots, on VM nodes (which replace a running lab)"
 	@echo "make unit          the unit tests alone"
 	@echo "make lint          ruff, mypy and ansible-lint"

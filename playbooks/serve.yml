@@ -149,3 +149,14 @@
       vars:
         webui: "{{ rackrail_plan.webui }}"
       when: inventory_hostname == rackrail_plan.webui.host | default('') and not ansible_check_mode
+
+- name: Monitor the cluster
+  hosts: gpu_nodes
+  become: true
+  gather_facts: false
+  tags: [serve, monitoring]
+  tasks:
+    - name: Bring monitoring up to date
+      ansible.builtin.include_role:
+        name: rackrail.vllm.monitoring
+      when: "'monitoring' in rackrail_plan.hosts[inventory_hostname].todo"

@@ -147,6 +147,7 @@ class Site:
             "doors": {},
             "maintenance": False,
             "webui": None,
+            "monitoring": {},
         }
 
     def plan(self, limit=None, hosts=None, down=(), **kwargs):

@@ -8,10 +8,12 @@ from ..plugin_utils.ansible_inventory import ClusterAction, discovered
 from ..plugin_utils.rollbacks import plan_rollback
 from ..plugin_utils.settings import Cluster
 
+_OPTIONS = {"service": {"type": "str", "required": True}, "only_trials": {"type": "bool", "default": False}}
+
 
 class ActionModule(ClusterAction):
-    _VALID_ARGS = frozenset({"service"})
+    _VALID_ARGS = frozenset(_OPTIONS)
 
     def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
-        _, args = self.validate_argument_spec({"service": {"type": "str", "required": True}})
-        return plan_rollback(args["service"], discovered(cluster, task_vars))
+        _, args = self.validate_argument_spec(_OPTIONS)
+        return plan_rollback(args["service"], discovered(cluster, task_vars), only_trials=args["only_trials"])

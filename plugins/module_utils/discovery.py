@@ -27,6 +27,7 @@ from .hardware import Hardware, read_gpu_paths, read_hardware
 from .health import Health, read_health
 from .host_state import HostState, read_host_state
 from .model_files import ModelState, inspect_model, unread_model
+from .monitoring import files as monitoring
 from .network import Network, read_network
 from .nfs_client import ClientState, read_client
 from .nfs_exports import ServerState, read_server
@@ -68,6 +69,7 @@ class Facts(TypedDict):
     doors: dict[str, front_door.DoorState]
     maintenance: bool
     webui: webui.State | None
+    monitoring: dict[str, monitoring.UnitState]
 
 
 def discover(
@@ -113,4 +115,5 @@ def discover(
         "doors": {name: front_door.read_door(name) for name in front_door.door_names()},
         "maintenance": paths.MAINTENANCE.exists(),
         "webui": webui.read_state(),
+        "monitoring": monitoring.read_state(),
     }

@@ -100,7 +100,7 @@ def read_service(replica: str) -> ServiceState:
 
 
 def settled(proven: Proven | None) -> list[Accepted]:
-    """The latest first. A pool's release is `provisional` until it has answered together with the other pool."""
+    """The latest first. A trial is `provisional`, and so is a pool's release until it has answered with the other."""
     if not proven:
         return []
     latest: Accepted = {"release": proven["release"], "probe": proven["probe"]}
@@ -190,7 +190,8 @@ def stop(changes: Changes, replica: str) -> None:
 
 def accepted(before: Proven | None, number: int, probe: dict[str, Any]) -> Proven:
     """Going back to a release forgets those after it, so that a second rollback goes further back."""
-    earlier = [own for own in settled(before) if own["release"] < number][: KEPT_RELEASES - 1]
+    kept = KEPT_RELEASES if probe.get("provisional") else KEPT_RELEASES - 1
+    earlier = [own for own in settled(before) if own["release"] < number][:kept]
     return {"release": number, "probe": probe, "stopped": False, "earlier": earlier}
 
 

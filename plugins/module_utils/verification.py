@@ -28,6 +28,7 @@ class _Variants(TypedDict, total=False):
 
     ray: dict[str, int]
     ready_path: str
+    provisional: bool
 
 
 class Probe(_Variants):

@@ -17,6 +17,10 @@ options:
     description: The service's name.
     type: str
     required: true
+  only_trials:
+    description: Go back only from a trial of C(rackrail tune), to the release that was last deployed.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

@@ -40,6 +40,7 @@ class Port(IntEnum):
     RAY_DASHBOARD = 11
     RAY_CLIENT = 12
     RAY_SERVICES = 20
+    RAY_METRICS = RAY_SERVICES + _RAY_SERVICE_PORTS.index("metrics-export-port")
     RAY_WORKERS = 100
     # Only a pool has these, in place of Ray's higher ones.
     KV_HANDSHAKE = 400

@@ -18,6 +18,7 @@ from .metal.connectx import connectx_7
 from .metal.docker import docker, serves_nvidia
 from .metal.roles import plan_metal
 from .metal.work import Server, Work
+from .monitoring.settings import Monitoring
 from .problems import Problems, fault, listing
 from .proxies import BYPASSED_HOST, proxy_for
 from .settings import Cluster
@@ -55,7 +56,10 @@ def cluster_names(cluster: Cluster) -> list[str]:
 
 def runs_containers(cluster: Cluster, host: str) -> bool:
     has_webui = cluster.webui is not None and cluster.webui.host == host
-    return has_webui or any(service.engine.image for service in cluster.services_on(host).values())
+    services, monitoring = cluster.services_on(host).values(), cluster.monitoring or Monitoring()
+    has_gpus = bool(services) and cluster.hosts[host].gpu_model != "cpu"
+    is_watched = monitoring.host == host or bool(monitoring.is_wanted and monitoring.gpu_exporter and has_gpus)
+    return has_webui or is_watched or any(service.engine.image for service in services)
 
 
 def plan_machines(cluster: Cluster, facts: Mapping[str, Facts]) -> dict[str, MetalPlan]:

@@ -13,12 +13,13 @@ from .doors import other_ports, planned_ports
 from .fabric.description import describe_fabric
 from .membership import Membership, is_stored, updated
 from .metal_work import MetalPlan
+from .monitoring.work import monitoring_ports, plan_monitoring
 from .nodes import Node
 from .placement import Placement, leftovers
 from .problems import Problems, listing
 from .rollouts import hosts_involved, in_order
 from .service_plans import plan_service
-from .settings import WEBUI, Cluster
+from .settings import MONITORING, WEBUI, Cluster
 from .storage_work import storage_work
 from .webui_work import plan_webui, webui_ports
 
@@ -76,6 +77,8 @@ def make_plan(
         }
     with problems.collect(WEBUI):
         plan_webui(plan, cluster, nodes, copies or {})
+    with problems.collect(MONITORING):
+        plan_monitoring(plan, cluster, arranged)
     supplies.fetch_shared_once(plan["work"]["hosts"], nodes)
     for host, found in facts.items():
         with problems.collect(host=host):
@@ -121,7 +124,7 @@ def _plan_host_work(
     work["configs"] = [path for path, own in work["models"].items() if own["download"] and path in shared["configs"]]
     work["hosts_file"] = node.settings.hosts_file
     doors, other_doors = planned_ports(node.name, shared["rollouts"]), other_ports(node.name, facts, shared["rollouts"])
-    other_doors += webui_ports(node.name, cluster, facts)
+    other_doors += webui_ports(node.name, cluster, facts) + monitoring_ports(node.name, cluster)
     work["firewall"] = firewall_work.firewall_ports(node, facts, placements, doors + other_doors)
     work["packages"] = host_work.missing_packages(cluster, node.name, facts, work, has_door=bool(doors))
     differs = {
@@ -139,6 +142,7 @@ def _plan_host_work(
         "model": work["models"],
         "service": _has_service_work(node.name, shared),
         "webui": "webui" in work,
+        "monitoring": "monitoring" in work,
     }
     plan["hosts"][node.name]["todo"] = [role for role, needed in differs.items() if needed]
     if differs["firewall"] and (ports := firewall_work.bystanders(facts, work["firewall"])):

@@ -2,38 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..module_utils.discovery import Facts
 from ..module_utils.names import replica_number, role_of
-from ..module_utils.releases import Accepted, Proven, ServiceState, way_back
+from ..module_utils.releases import Accepted, Proven, ServiceState, settled, way_back
 from .doors import door_states, door_steps
 from .problems import Problems, fault, listing
 from .release_specs import engine_of
 from .rollouts import Work, collides, hosts_involved, replicas_found, take_turns
-from .service_work import fallback_of, held_by, is_serving, latest_proven
+from .service_work import fallback_of, held_by, is_serving, latest_proven, runs_a_trial
 
 _BY_INVENTORY = "Put the inventory back as it was, and deploy."
 
 
-def plan_rollback(name: str, facts: Mapping[str, Facts]) -> dict[str, Any]:
-    """The service role's variables, in the shape of the plan's `work`."""
+def plan_rollback(name: str, facts: Mapping[str, Facts], *, only_trials: bool = False) -> dict[str, Any]:
+    """The service role's variables, in the shape of the plan's `work`. `only_trials` takes no deployment back."""
     problems, plan = Problems(), dict[str, Any](services={}, rollouts={}, notices=[])
     with problems.collect(f"services.{name}"):
-        _add(plan, name, facts)
+        _add(plan, name, facts, only_trials)
     problems.raise_any()
     return plan
 
 
-def _add(plan: dict[str, Any], name: str, facts: Mapping[str, Facts]) -> None:
+def _add(plan: dict[str, Any], name: str, facts: Mapping[str, Facts], only_trials: bool) -> None:
     states: dict[str, dict[str, ServiceState]] = {}
     for (host, replica), state in replicas_found(name, facts).items():
         states.setdefault(replica, {})[host] = state
     proven = {replica: own for replica in states if (own := latest_proven(states[replica]))}
     serving = {replica for replica in proven if is_serving(states[replica], facts)}
     currents = {replica: max(state["release"] or 0 for state in states[replica].values()) for replica in proven}
-    targets = _targets(proven, currents)
+    targets = _before_trials(proven, states, serving) if only_trials else _targets(proven, currents)
+    if not targets:
+        plan["rollouts"][name] = {"replicas": [], "hosts": [], "door": {}}
+        return
     ordered = sorted(targets, key=lambda own: (own in serving, role_of(own) == "decode", replica_number(own)))
     work = {own: _replica_work(own, proven[own], targets[own], states[own], facts) for own in ordered}
     take_turns(work | {replica: {"held": True} for replica in proven if replica not in work}, serving)
@@ -61,6 +64,17 @@ def _add(plan: dict[str, Any], name: str, facts: Mapping[str, Facts]) -> None:
         f"{replica} stays on release {own['release']}." for replica, own in proven.items() if replica not in work
     ]
     plan["notices"].append(f"The next deployment gives {name} what the inventory says, so put that back too.")
+
+
+def _before_trials(
+    proven: Mapping[str, Proven], states: Mapping[str, Mapping[str, ServiceState]], serving: Collection[str]
+) -> dict[str, Accepted]:
+    """A trial that was cut off may have stopped a replica, and started nothing."""
+    return {
+        replica: settled(own)[0]
+        for replica, own in proven.items()
+        if settled(own) and (replica not in serving or any(map(runs_a_trial, states[replica].values())))
+    }
 
 
 def _targets(proven: Mapping[str, Proven], currents: Mapping[str, int]) -> dict[str, Accepted]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,9 +19,10 @@ from .launches import paired, plan_launches
 from .problems import Problems, listing
 from .ray_clusters import RayGroup, apps_work, plan_ray_cluster
 from .ray_settings import RayCluster
-from .rollouts import hosts_involved, rollout, rollout_notices
-from .service_work import limit_blocker
+from .rollouts import hosts_involved, replicas_found, rollout, rollout_notices
+from .service_work import limit_blocker, runs_a_trial
 from .settings import Cluster
+from .sizing import layouts
 
 
 def plan_service(
@@ -55,6 +57,8 @@ def plan_service(
         plan[cluster.endpoints[name].section][name] = shown
         if facts:
             shown |= _plan_rollout(plan, groups, door, cluster, facts, copies, pending)
+        if facts and name == cluster.on_trial:
+            work["trial"] = _describe_trial(name, launches[0], facts)
         if facts and ray_group:
             _plan_apps(plan, ray_group, cluster, facts)
     problems.raise_any()
@@ -81,6 +85,17 @@ def _plan_rollout(
         "release": replicas[groups[0].name]["release"] if door["hosts"] else None,
         "change": "restart" if stops else "start" if any(own["restart"] for own in replicas.values()) else "none",
         "pending": pending,
+    }
+
+
+def _describe_trial(name: str, launch: Launch, facts: Mapping[str, Facts]) -> dict[str, Any]:
+    """What `rackrail tune` may choose from."""
+    found = layouts.working(launch.fit.case, "throughput")
+    return {
+        "service": name,
+        "args": launch.spelt.args,
+        "layouts": [dataclasses.asdict(own.layout) for own in found],
+        "is_left_over": any(map(runs_a_trial, replicas_found(name, facts).values())),
     }
 
 

@@ -35,6 +35,8 @@ def replica_work(
         host in states and states[host]["spec"] == spec for host, spec in specs.items()
     )
     number = numbers.pop() if unchanged else next_number
+    if service_of(name) == cluster.on_trial and number not in map(_last_settled, own):
+        probe["provisional"] = True
 
     token_copy, tokens = cluster.token_copy(name), _secrets(paths.RAY_TOKEN, specs, states)
     new_token = launch.ray_has_tokens and is_unsettled(tokens)
@@ -106,6 +108,10 @@ def is_serving(states: States, facts: Mapping[str, Facts]) -> bool:
     hosts = [host for host, _ in latest["probe"]["nodes"] if host in facts] if latest else []
     own = (states.get(host) for host in hosts)
     return bool(hosts) and all(state and state["engine"]["active"] and _phase(state) == SERVING for state in own)
+
+
+def runs_a_trial(state: ServiceState) -> bool:
+    return state["release"] != _last_settled(state)
 
 
 def _last_settled(state: ServiceState) -> int | None:

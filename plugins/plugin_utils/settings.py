@@ -19,16 +19,19 @@ from .door_settings import door_secrets
 from .fabric_settings import FabricSettings
 from .gpus import GpuKind, named_gpu
 from .metal_settings import MetalSettings
+from .monitoring.settings import Monitoring, read_monitoring
 from .problems import Problems, did_you_mean, listing, refusal
 from .ray_settings import RayCluster, read_endpoints
 from .service_settings import Service, engine_environment
 from .sizing.configs import ModelConfig, read_config
+from .trials import on_trial
 from .values import read_record, setting
 from .webui_settings import WebUi, read_webui
 
 GROUP = "gpu_nodes"
 PREFIX = "rackrail_"
 SERVICES, RAY_CLUSTERS, WEBUI = "rackrail_services", "rackrail_ray_clusters", "rackrail_webui"
+MONITORING, TRIAL = "rackrail_monitoring", "rackrail_trial"
 # Results and playbook options, which share the prefix.
 NOT_SETTINGS = ("rackrail_cluster", "rackrail_facts", "rackrail_plan", "rackrail_offline", "rackrail_only")
 
@@ -90,6 +93,8 @@ class Cluster:
     door_secrets: dict[str, Secrets] = field(repr=False)
     inventory_folder: Path
     webui: WebUi | None
+    monitoring: Monitoring | None
+    on_trial: str | None
 
     def pools(self, endpoint: str) -> list[str]:
         return [name for name in self.services if service_of(name) == endpoint]
@@ -140,7 +145,9 @@ def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[
         )
     names = sorted(inventory, key=natural_order)
     problems, hosts = Problems(), {}
-    described = {key: inventory[names[0]].variables.get(key) for key in (SERVICES, RAY_CLUSTERS, WEBUI)}
+    described = {
+        key: inventory[names[0]].variables.get(key) for key in (SERVICES, RAY_CLUSTERS, WEBUI, MONITORING, TRIAL)
+    }
     for name in names:
         variables = dict(inventory[name].variables)
         for key in [key for key, value in described.items() if variables.pop(key, None) != value]:
@@ -154,7 +161,13 @@ def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[
         endpoints = read_endpoints(described[SERVICES], described[RAY_CLUSTERS])
     with problems.collect(WEBUI):
         webui = _checked_webui(described[WEBUI], names, endpoints)
+    with problems.collect(MONITORING):
+        monitoring = read_monitoring(described[MONITORING], names)
     problems.raise_any()
+    with problems.collect(TRIAL):
+        tried = on_trial(described[TRIAL], endpoints)
+    problems.raise_any()
+    endpoints |= tried
 
     folder = Path(inventory[names[0]].inventory_dir)
     cluster = Cluster(
@@ -169,6 +182,8 @@ def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[
         door_secrets={},
         inventory_folder=folder,
         webui=webui,
+        monitoring=monitoring,
+        on_trial=next(iter(tried), None),
     )
     for name, service in endpoints.items():
         with problems.collect(cluster.setting_of(name)):

@@ -12,6 +12,7 @@ from rackrail.jobs.ray_jobs import Job, RayJobs
 from rackrail.journal import LogLine
 from rackrail.results import Diagnosis, Export, FabricReport, Fit, Outcome, Plan, Report, Status
 from rackrail.scaffold import init
+from rackrail.tune.running import Tuning, run_tune
 from rackrail.tunnel import Tunnel, TunnelInfo
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "RayJobs",
     "Report",
     "Status",
+    "Tuning",
     "Tunnel",
     "TunnelInfo",
     "diagnose_logs",
@@ -41,4 +43,5 @@ __all__ = [
     "init",
     "run_batch",
     "run_bench",
+    "run_tune",
 ]

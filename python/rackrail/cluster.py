@@ -28,6 +28,7 @@ from rackrail.results import (
     Status,
 )
 from rackrail.ssh.logins import Access, read_access
+from rackrail.tune.stage import Stage
 from rackrail.tunnel import Tunnel
 from rackrail.tunnel_targets import find_target
 
@@ -120,15 +121,14 @@ class Cluster:
 
     def answering(self, service: str | None = None, *, whole: bool = False) -> tuple[str, ServiceStatus]:
         """The name and status of a service of which a replica answers, or with `whole` every one."""
-        services = {name: own for name, own in self.status()["services"].items() if own["kind"] == "vllm"}
-        if service is None and len(services) == 1:
-            service = next(iter(services))
-        if service not in services:
-            raise InputError(f"Name one of the services: {', '.join(services) or 'there are none'}.")
-        found = services[service]
+        service, found = self._find(service)
         if not (all if whole else any)(replica["healthy"] for replica in found["replicas"]):
             raise ClusterError(f"{service} does not answer: {found['detail']}. `rackrail deploy` starts it.")
         return service, found
+
+    def stage(self, service: str | None = None) -> Stage:
+        """A service as the place for `run_tune`'s trials."""
+        return Stage(self._run, *self._find(service))
 
     def access(self, limit: str | None = None) -> Access:
         """How Ansible would log in to each node, for what goes over SSH directly."""
@@ -180,7 +180,7 @@ class Cluster:
         max_replicas: int | None = None,
         target_qps: float | None = None,
     ) -> Export:
-        """Write the services named, or all, as `scripts`, for `kubernetes` or for `skypilot`. It changes no node."""
+        """Write the services named, or all, as `scripts`, or for `kubernetes`, `skypilot` or `monitoring`."""
         options: dict[str, Any] = {"format": format, "force": force, "rdma_resource": rdma_resource}
         options |= {"folder": Path(folder).absolute(), "max_replicas": max_replicas, "target_qps": target_qps}
         given = {f"export_{name}": {"__ansible_unsafe": str(own)} for name, own in options.items() if own is not None}
@@ -211,6 +211,14 @@ class Cluster:
     def remove(self, *services: str) -> Outcome:
         """Take the services named, or all of the inventory's, off the nodes. Models and engines stay."""
         return self._change("remove", services)
+
+    def _find(self, service: str | None) -> tuple[str, ServiceStatus]:
+        services = {name: own for name, own in self.status()["services"].items() if own["kind"] == "vllm"}
+        if service is None and len(services) == 1:
+            service = next(iter(services))
+        if service not in services:
+            raise InputError(f"Name one of the services: {', '.join(services) or 'there are none'}.")
+        return service, services[service]
 
     def _change(self, playbook: str, names: Sequence[str], **variables: Any) -> Outcome:
         run = self._run(playbook, **_only(names), **variables)

@@ -174,6 +174,13 @@ class WebUi(TypedDict):
     password_file: str
 
 
+class Monitoring(TypedDict):
+    """`url` is Prometheus's. By default it is on the loopback address of `host`."""
+
+    host: str
+    url: str
+
+
 class Plan(TypedDict):
     format: int
     hosts: dict[str, HostPlan]
@@ -181,6 +188,7 @@ class Plan(TypedDict):
     ray_clusters: dict[str, RayClusterPlan]
     notices: list[str]
     webui: NotRequired[WebUi]
+    monitoring: NotRequired[Monitoring]
 
 
 class Failure(TypedDict):

@@ -1,4 +1,4 @@
-"""The plan's services as files for other hands: shell scripts, a Kubernetes manifest, or a SkyPilot service."""
+"""The plan's services as files for other hands: shell scripts, Kubernetes, SkyPilot, or a site's own Prometheus."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from ..problems import Problems, did_you_mean, listing, refusal
 from ..ray_settings import RayCluster
 from ..settings import Cluster
 from ..values import setting
-from . import kubernetes, skypilot
+from . import kubernetes, monitoring, skypilot
 from .scripts import scripts
 
-FORMATS = ("scripts", "kubernetes", "skypilot")
+FORMATS = ("scripts", "kubernetes", "skypilot", "monitoring")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Request:
 
 def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tuple[dict[str, str], list[str]]:
     """The files by their names, and notices about them."""
+    if request.format == "monitoring":
+        return monitoring.files(cluster, facts)
     known = [name for name, service in cluster.endpoints.items() if not isinstance(service, RayCluster)]
     for name in (name for name in request.services or known[:1] or [""] if name not in known):
         what = f"there is no vLLM service {name}" if name else "the inventory has no vLLM service"

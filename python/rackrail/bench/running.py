@@ -44,19 +44,16 @@ def run_bench(
     on_load: Callable[[Load], None] | None = None,
 ) -> Benchmark:
     """With a latency target and no `concurrency`, it searches. With `compare`, it repeats that saved result's loads."""
-    presets = table("loads")
-    if preset and preset not in presets:
-        raise InputError(f"There is no preset {preset}. {did_you_mean(preset, presets)}")
     given = {"input_tokens": input_tokens, "output_tokens": output_tokens, "prompts": prompts}
     given, before = {key: own for key, own in given.items() if own}, read_saved(Path(compare)) if compare else None
     if before and (preset or concurrency or given):
         raise InputError("A comparison repeats the saved result's loads. Leave out the options that set a load.")
     if not all(1 <= own <= figures.MOST_AT_ONCE for own in concurrency):
         raise InputError(f"A concurrency is a number from 1 to {figures.MOST_AT_ONCE}.")
-    shape: dict[str, Any] = {**presets[preset or "default"], **given}
+    shape = shape_of(preset, **given)
     target = {name: limit for name, limit in (("ttft_ms", ttft_ms), ("tpot_ms", tpot_ms)) if limit}
     name, status = cluster.answering(service, whole=True)
-    session = _Session(name, status, cluster.access().logins, on_load)
+    session = Session(name, status, cluster.access().logins, on_load)
 
     def measure(at_once: int, own: Mapping[str, Any] = shape) -> Point:
         return session.measure(figures.load_of(own, at_once, len(session.points)))
@@ -88,9 +85,16 @@ def run_bench(
     }
 
 
-class _Session:
+def shape_of(preset: str | None, **given: int | None) -> dict[str, Any]:
+    presets = table("loads")
+    if preset and preset not in presets:
+        raise InputError(f"There is no preset {preset}. {did_you_mean(preset, presets)}")
+    return {**presets[preset or "default"], **{key: own for key, own in given.items() if own}}
+
+
+class Session:
     def __init__(
-        self, name: str, status: ServiceStatus, logins: dict[str, Login], on_load: Callable[[Load], None] | None
+        self, name: str, status: ServiceStatus, logins: dict[str, Login], on_load: Callable[[Load], None] | None = None
     ) -> None:
         first = status["replicas"][0]
         self._login, self._model, self._on_load = logins[first["hosts"][0]], status["model"], on_load

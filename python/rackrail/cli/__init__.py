@@ -12,12 +12,14 @@ from rackrail.cli.jobs import app as jobs_app
 from rackrail.cli.jobs import submit
 from rackrail.cli.lab import app as lab_app
 from rackrail.cli.streams import logs, tunnel
+from rackrail.cli.tune import tune
 from rackrail.cli.verbs import app
 from rackrail.errors import RackrailError
 
 app.command()(logs)
 app.command()(tunnel)
 app.command()(bench)
+app.command()(tune)
 app.command()(doctor)
 app.command()(fit)
 app.command()(export)

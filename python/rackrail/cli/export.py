@@ -13,7 +13,9 @@ def export(
     inventory: Inventory,
     folder: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path("export"),
     services: Services = None,
-    kind: Annotated[str, typer.Option("--format", "-f", help="scripts, kubernetes or skypilot.")] = "scripts",
+    kind: Annotated[
+        str, typer.Option("--format", "-f", help="scripts, kubernetes, skypilot or monitoring.")
+    ] = "scripts",
     offline: Offline = False,
     force: Annotated[bool, typer.Option("--force", help="Overwrite files that differ.")] = False,
     rdma_resource: Annotated[str | None, typer.Option(help="Kubernetes: RDMA's resource, such as rdma/hca.")] = None,

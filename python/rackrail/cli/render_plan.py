@@ -20,6 +20,8 @@ def plan(result: Plan) -> None:
         _ray_cluster(console, name, cluster)
     if webui := result.get("webui"):
         console.print(f"\nOpen WebUI on {webui['host']}, at {webui['url']}", style="bold", soft_wrap=True)
+    if watcher := result.get("monitoring"):
+        console.print(f"\nPrometheus on {watcher['host']}, at {watcher['url']}", style="bold", soft_wrap=True)
     notices(console, result["notices"])
 
 

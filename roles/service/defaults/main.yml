@@ -1,2 +1,3 @@
 ---
 service_state: present
+service_only_trials: false

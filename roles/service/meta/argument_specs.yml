@@ -15,3 +15,6 @@ argument_specs:
           - previous
           - stopped
           - absent
+      service_only_trials:
+        description: With V(previous), go back only from a trial of C(rackrail tune).
+        type: bool

@@ -6,5 +6,6 @@
 - name: Plan the way back
   rackrail.vllm.rollback:
     service: "{{ service_name }}"
+    only_trials: "{{ service_only_trials }}"
   register: service_rollback
   run_once: true

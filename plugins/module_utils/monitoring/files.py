@@ -1,0 +1,153 @@
+"""Monitoring on a node: the files and units that its settings call for, and those that are there."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from pathlib import Path
+from typing import Any, TypedDict
+
+from .. import paths, units
+from ..system import digest, read_text, record_text
+from . import exporter
+
+EXPORTER, GPU_EXPORTER, PROMETHEUS = (f"rackrail-{name}.service" for name in ("exporter", "gpu-exporter", "prometheus"))
+FOLDER = paths.CONFIG / "monitoring"
+PROMETHEUS_FOLDER = FOLDER / "prometheus"
+TARGETS = PROMETHEUS_FOLDER / "targets.json"
+DATA = paths.STATE / "prometheus"
+NOBODY = 65534
+_PROGRAM, _SETTINGS = FOLDER / "exporter.py", FOLDER / "exporter.json"
+_CONFIG, _RULES = PROMETHEUS_FOLDER / "prometheus.yml", PROMETHEUS_FOLDER / "alerts.yml"
+# Each unit's files, in the order in which the `_texts` functions give them.
+FILES = {
+    EXPORTER: (paths.UNITS / EXPORTER, _PROGRAM, _SETTINGS),
+    GPU_EXPORTER: (paths.UNITS / GPU_EXPORTER,),
+    PROMETHEUS: (paths.UNITS / PROMETHEUS, _CONFIG, _RULES, TARGETS),
+}
+
+
+class Exporter(TypedDict):
+    """`routes` leads from a path to the addresses, with ports, whose metrics it passes on."""
+
+    port: int
+    allowed: list[str]
+    devices: list[str]
+    routes: dict[str, list[str]]
+
+
+class GpuExporter(TypedDict):
+    image: str
+    options: list[str]
+
+
+class Prometheus(TypedDict):
+    image: str
+    listen: str
+    port: int
+    retention_days: int
+    alertmanagers: list[str]
+    targets: list[dict[str, Any]]
+    rules: dict[str, Any]
+
+
+class Settings(TypedDict):
+    exporter: Exporter | None
+    gpu_exporter: GpuExporter | None
+    prometheus: Prometheus | None
+
+
+class UnitState(TypedDict):
+    fingerprint: str
+    runs: bool
+
+
+def wanted(settings: Settings) -> dict[str, dict[Path, str]]:
+    texts = {
+        EXPORTER: _exporter_texts(settings["exporter"]) if settings["exporter"] else None,
+        GPU_EXPORTER: _gpu_texts(settings["gpu_exporter"]) if settings["gpu_exporter"] else None,
+        PROMETHEUS: _prometheus_texts(settings["prometheus"]) if settings["prometheus"] else None,
+    }
+    return {unit: dict(zip(FILES[unit], own)) for unit, own in texts.items() if own}
+
+
+def state_of(settings: Settings) -> dict[str, UnitState]:
+    """What `read_state` gives once all is as wanted."""
+    return {unit: {"fingerprint": digest(list(own.values())), "runs": True} for unit, own in wanted(settings).items()}
+
+
+def read_state() -> dict[str, UnitState]:
+    found = {unit: units.state(unit) for unit in FILES if (paths.UNITS / unit).exists()}
+    return {
+        unit: {"fingerprint": digest(list(map(read_text, FILES[unit]))), "runs": own["active"] and own["enabled"]}
+        for unit, own in found.items()
+    }
+
+
+def _unit(description: str, service: str, after: str = "network-online.target") -> str:
+    return f"""\
+[Unit]
+Description={description}
+After={after}
+Wants={after}
+StartLimitIntervalSec=0
+
+[Service]
+{service}
+Restart=always
+RestartSec=5
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def _container_unit(unit: str, description: str, words: list[str]) -> str:
+    name, command = unit.removesuffix(".service"), " \\\n  ".join(words)
+    service = f"""\
+ExecStartPre=-docker rm --force {name}
+ExecStart=docker run --name={name} --rm --init --pull=never --log-driver=none \\
+  {command}
+ExecStop=-docker stop --time=60 {name}
+SyslogIdentifier={name}
+SuccessExitStatus=143"""
+    return _unit(description, service, "docker.service network-online.target")
+
+
+def _exporter_texts(own: Exporter) -> list[str]:
+    service = f"""\
+ExecStart=/usr/bin/python3 -I -B {_PROGRAM} {_SETTINGS}
+SyslogIdentifier=rackrail-exporter
+DynamicUser=yes
+# The supervisors write into folders that are root's alone.
+AmbientCapabilities=CAP_DAC_READ_SEARCH
+CapabilityBoundingSet=CAP_DAC_READ_SEARCH
+ProtectHome=yes
+InaccessiblePaths=-{paths.DOORS} -{paths.STATE}/webui -/etc/shadow -/etc/ssh"""
+    return [_unit("Metrics of Rackrail's services", service), inspect.getsource(exporter), record_text(dict(own))]
+
+
+def _gpu_texts(own: GpuExporter) -> list[str]:
+    return [_container_unit(GPU_EXPORTER, "The GPU maker's metrics", [*own["options"], own["image"]])]
+
+
+def _prometheus_texts(own: Prometheus) -> list[str]:
+    """JSON is YAML, and a node may have no library for the latter."""
+    words = [
+        f"--network=host --user={NOBODY}:{NOBODY} --cap-drop=ALL --security-opt=no-new-privileges",
+        f"--volume={PROMETHEUS_FOLDER}:/etc/prometheus:ro,z --volume={DATA}:/prometheus:Z",
+        f"--workdir=/prometheus --entrypoint=/bin/prometheus {own['image']}",
+        f"--config.file=/etc/prometheus/{_CONFIG.name} --web.listen-address={own['listen']}:{own['port']}",
+        f"--storage.tsdb.path=/prometheus --storage.tsdb.retention.time={own['retention_days']}d",
+    ]
+    managers = (url.split("://") for url in own["alertmanagers"])
+    config = {
+        "global": {"scrape_interval": "15s", "evaluation_interval": "15s"},
+        "rule_files": [_RULES.name],
+        "alerting": {
+            "alertmanagers": [{"scheme": scheme, "static_configs": [{"targets": [at]}]} for scheme, at in managers]
+        },
+        "scrape_configs": [{"job_name": "rackrail", "file_sd_configs": [{"files": [TARGETS.name]}]}],
+    }
+    documents = (json.dumps(part, indent=2, sort_keys=True) + "\n" for part in (config, own["rules"], own["targets"]))
+    return [_container_unit(PROMETHEUS, "Prometheus for Rackrail", words), *documents]

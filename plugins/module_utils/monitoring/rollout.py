@@ -1,0 +1,79 @@
+"""Starting, changing and removing a node's exporters and Prometheus."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from .. import units
+from ..answers import Endpoint, Unproven
+from ..changes import Changes
+from ..system import NodeError, attempt, read_text
+from . import files
+from .files import EXPORTER, PROMETHEUS, Settings
+
+# Prometheus replays its log before it is ready.
+_START_SECONDS = 300
+
+
+def configure(changes: Changes, settings: Settings) -> None:
+    """Prometheus's data always stays."""
+    wanted = files.wanted(settings)
+    for unit in (own for own in files.read_state() if own not in wanted):
+        units.shut_down(changes, unit)
+        for path in files.FILES[unit]:
+            changes.remove(path)
+    if (prometheus := settings["prometheus"]) and not changes.check_mode:
+        _check_config(prometheus["image"], wanted[PROMETHEUS])
+        changes.make_folder(files.DATA, 0o700)
+        os.chown(files.DATA, files.NOBODY, files.NOBODY)
+        changes.make_folder(files.PROMETHEUS_FOLDER)
+        files.PROMETHEUS_FOLDER.chmod(0o755)
+    for unit, texts in wanted.items():
+        _install(changes, unit, texts)
+    if (exporter := settings["exporter"]) and not changes.check_mode:
+        _await_start(EXPORTER, Endpoint("127.0.0.1", exporter["port"], timeout=10), "/metrics")
+    if prometheus and not changes.check_mode:
+        address = prometheus["listen"].replace("0.0.0.0", "127.0.0.1")
+        _await_start(PROMETHEUS, Endpoint(address, prometheus["port"], timeout=10), "/-/ready")
+
+
+def _check_config(image: str, texts: Mapping[Path, str]) -> None:
+    """By the image's own tool, before the one that runs is touched."""
+    if all(read_text(path) == text for path, text in texts.items()):
+        return
+    with tempfile.TemporaryDirectory(dir=files.DATA.parent) as draft:
+        for path, text in texts.items():
+            Path(draft, path.name).write_text(text)
+        options = ["--rm", "--network=none", "--user=0", f"--volume={draft}:/draft:ro,Z", "--entrypoint=/bin/promtool"]
+        done = attempt(["docker", "run", *options, image, "check", "config", "/draft/prometheus.yml"])
+    if done.returncode != 0:
+        said = (done.stderr or done.stdout).strip()[-1000:]
+        raise NodeError(
+            f"{image} does not take the configuration: {said}\n  Use Prometheus's own image, 2.42 or later."
+        )
+
+
+def _install(changes: Changes, unit: str, texts: Mapping[Path, str]) -> None:
+    (_, unit_text), *others = texts.items()
+    # Prometheus watches the targets by itself.
+    written = [changes.write(path, text, 0o644) and path != files.TARGETS for path, text in others]
+    if units.install(changes, unit, unit_text) or any(written):
+        changes.run("systemctl", "restart", unit)
+    units.start(changes, unit)
+    units.enable(changes, unit)
+
+
+def _await_start(unit: str, endpoint: Endpoint, path: str) -> None:
+    started, deadline = units.state(unit)["invocation"], time.monotonic() + _START_SECONDS
+    while units.state(unit)["invocation"] == started and time.monotonic() < deadline:
+        with contextlib.suppress(Unproven):
+            if endpoint.request(path)[0] == 200:
+                return
+        time.sleep(0.3)
+    said = attempt(["journalctl", "--unit", unit, "--lines=12", "--output=cat"]).stdout.strip()[-1200:]
+    raise NodeError(f"{unit} does not start. Mend what its log says, and run again:\n{said}")

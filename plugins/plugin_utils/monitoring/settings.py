@@ -1,0 +1,58 @@
+"""`rackrail_monitoring`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network
+from typing import Any
+
+from .. import values
+from ..problems import did_you_mean, refusal
+from ..values import read_record, setting
+
+EXPORTER_PORT, GPU_PORT = 9470, 9471
+
+
+def _network(raw: Any) -> IPv4Network:
+    return values.subnet(raw) if "/" in values.text(raw) else IPv4Network(values.address(raw))
+
+
+def _gpu_exporter(raw: Any) -> bool | str:
+    return values.boolean(raw) if str(raw).lower() in ("true", "yes", "false", "no") else values.image(raw)
+
+
+@dataclass(frozen=True)
+class Monitoring:
+    host: str | None = setting(values.text)
+    scrapers: tuple[IPv4Network, ...] = setting(values.list_of(_network), ())
+    image: str = setting(values.image, "quay.io/prometheus/prometheus:v3.5.0")
+    file: str | None = setting(values.absolute_path)
+    listen: IPv4Address = setting(values.address, IPv4Address("127.0.0.1"))
+    port: int = setting(values.integer(1024, 19999), 9090)
+    retention_days: int = setting(values.integer(1, 3650), 15)
+    alertmanagers: tuple[str, ...] = setting(
+        values.list_of(values.matching(r"https?://[\w.-]+:\d+", "an Alertmanager's address", "http://10.0.0.9:9093")),
+        (),
+    )
+    gpu_exporter: bool | str = setting(_gpu_exporter, True)
+
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self.host or self.scrapers)
+
+
+def read_monitoring(raw: Any, hosts: Collection[str]) -> Monitoring | None:
+    """With `false`, one that nobody scrapes, and so is taken off every node."""
+    if raw is None:
+        return None
+    if str(raw).lower() in ("false", "no"):
+        return Monitoring()
+    if str(raw).lower() in ("true", "yes") or not (own := read_record(Monitoring, raw)).is_wanted:
+        fix = "Write {host: NODE} to run Prometheus there, or {scrapers: [ADDRESS]} for your own."
+        raise refusal("nothing would read the metrics", fix)
+    if own.host and own.host not in hosts:
+        raise refusal(f"{own.host!r} is not a node", did_you_mean(own.host, hosts, "Name one of gpu_nodes."), "host")
+    if own.port in (EXPORTER_PORT, GPU_PORT):
+        raise refusal(f"the exporters have ports {EXPORTER_PORT} and {GPU_PORT}", "Choose another.", "port")
+    return own

@@ -1,0 +1,81 @@
+"""`rackrail tune`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+import yaml
+
+from rackrail.bench.figures import MOST_AT_ONCE
+from rackrail.cli.options import ExtraVars, Inventory, Json, VaultFile, cluster_of, print_json
+from rackrail.cli.outputs import require_writable
+from rackrail.errors import InputError
+from rackrail.tune import words
+from rackrail.tune.running import run_tune
+
+
+def tune(
+    inventory: Inventory,
+    service: Annotated[str | None, typer.Argument(help="Needed if there are several.")] = None,
+    minutes: Annotated[float, typer.Option(min=1, help="The time budget.")] = 120,
+    preset: Annotated[str | None, typer.Option(help="The load, as for bench.")] = None,
+    concurrency: Annotated[
+        int | None, typer.Option("--concurrency", "-c", min=1, max=MOST_AT_ONCE, help="By default, 64.")
+    ] = None,
+    input_tokens: Annotated[int | None, typer.Option(min=1, help="By default, 1024.")] = None,
+    output_tokens: Annotated[int | None, typer.Option(min=2, help="By default, 256.")] = None,
+    prompts: Annotated[int | None, typer.Option(min=1, help="For each run. By default, 4 times the load.")] = None,
+    ttft_ms: Annotated[float | None, typer.Option(min=0.001, help="A limit on the first token's p99.")] = None,
+    tpot_ms: Annotated[float | None, typer.Option(min=0.001, help="A limit on each further token's p99.")] = None,
+    flag: Annotated[list[str] | None, typer.Option(help="Values to try, as kv-cache-dtype=auto,fp8.")] = None,
+    layouts: Annotated[bool, typer.Option(help="Try the planner's other layouts.")] = True,
+    folder: Annotated[Path, typer.Option(help="Where the trials are noted, to go on from.")] = Path(),
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Restart a running service without asking.")] = False,
+    extra_vars: ExtraVars = None,
+    vault_file: VaultFile = None,
+    as_json: Json = False,
+) -> None:
+    """Try layouts and batching flags on the real cluster, and print the fastest as YAML for the inventory."""
+    flags = dict(map(_values_of, flag or ()))
+    require_writable(folder / "tune.json")
+
+    def ask(name: str) -> bool:
+        question = f"{name} is running. Restart it for each trial, for about {minutes:g} minutes?"
+        return yes or (sys.stdin.isatty() and typer.confirm(question, err=True))
+
+    # So that the service is put back after a kill, as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    result = run_tune(
+        cluster_of(inventory, extra_vars, vault_file),
+        service,
+        minutes=minutes,
+        preset=preset,
+        concurrency=concurrency,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        prompts=prompts,
+        ttft_ms=ttft_ms,
+        tpot_ms=tpot_ms,
+        flags=flags,
+        layouts=layouts,
+        folder=folder,
+        may_interrupt=ask,
+        on_progress=lambda text: print(text, file=sys.stderr, flush=True),
+    )
+    if as_json:
+        print_json(result)
+    else:
+        print(words.summary(result), end="")
+
+
+def _values_of(given: str) -> tuple[str, list[Any]]:
+    name, _, listed = given.partition("=")
+    try:
+        values = yaml.safe_load(f"[{listed}]")
+    except yaml.YAMLError:
+        values = None
+    if not (name and values and isinstance(values, list)):
+        raise InputError(f"{given!r} is not a flag with values. Write it like --flag max-num-seqs=64,256.")
+    return name, values

@@ -1,0 +1,1 @@
+"""`rackrail tune`: better settings for a service, found by trying them."""

@@ -1,0 +1,129 @@
+"""Which settings to try, in which order, and whether the winner is really faster. Nothing here runs anything."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+SEQUENCES, TOKENS = "max-num-seqs", "max-num-batched-tokens"
+# A smaller gain is not worth a restart, and is seldom more than noise.
+LEAST_GAIN = 1.03
+# vLLM's defaults depend on its version and the GPU. These are its smallest for sequences, and its usual for tokens.
+_DEFAULT_SEQUENCES, _DEFAULT_TOKENS = 128, 8192
+_MOST_TOKENS = 65536
+_LAYOUTS_FIRST = 3
+
+
+class Change(TypedDict):
+    """What differs from the inventory."""
+
+    layout: dict[str, Any] | None
+    args: dict[str, Any]
+
+
+NO_CHANGE: Change = {"layout": None, "args": {}}
+
+
+@dataclass(frozen=True)
+class Space:
+    """`layout` and `args` are the inventory's, `layouts` the planner's others, best first, and `flags` the user's."""
+
+    layout: dict[str, Any]
+    args: Mapping[str, Any]
+    layouts: Sequence[dict[str, Any]]
+    flags: Mapping[str, Sequence[Any]]
+    replicas: int
+    concurrency: int
+    input_tokens: int
+
+    def value(self, change: Change, flag: str) -> int | None:
+        """None for the engine's default, and for a spelling such as 8k that only the engine reads."""
+        given = str({**self.args, **change["args"]}.get(flag))
+        return int(given) if given.isdigit() else None
+
+    def at_once(self, change: Change) -> int:
+        """The requests that one data-parallel rank has."""
+        ranks: int = self.replicas * (change["layout"] or self.layout)["data"]
+        return math.ceil(self.concurrency / ranks)
+
+    def with_flag(self, change: Change, flag: str, value: Any) -> Change:
+        args = {**change["args"], flag: value}
+        # vLLM refuses a batch with more sequences than tokens.
+        if flag == SEQUENCES and isinstance(value, int) and (self.value(change, TOKENS) or value) < value:
+            args[TOKENS] = value
+        return {**change, "args": {name: own for name, own in args.items() if str(own) != str(self.args.get(name))}}
+
+    def unthrottled(self, change: Change) -> Change:
+        is_short = (self.value(change, SEQUENCES) or _DEFAULT_SEQUENCES) < self.at_once(change)
+        must_rise = is_short and SEQUENCES not in self.flags
+        return self.with_flag(change, SEQUENCES, self.at_once(change)) if must_rise else change
+
+
+class Search:
+    """One setting at a time, keeping each that helps. It asks `rate` in a fixed order, so a replay resumes it."""
+
+    def __init__(self, space: Space, rate: Callable[[Change], float]) -> None:
+        self._space, self._rate = space, rate
+        self.best = NO_CHANGE
+
+    def run(self) -> None:
+        space = self._space
+        self._improves(space.unthrottled(self.best))
+        for flag, values in space.flags.items():
+            for value in values:
+                self._improves(space.with_flag(self.best, flag, value))
+        self._try_layouts(space.layouts[:_LAYOUTS_FIRST])
+        if TOKENS not in space.flags:
+            self._climb(TOKENS, self._more_tokens(), self._fewer_tokens())
+        if SEQUENCES not in space.flags:
+            self._climb(SEQUENCES, self._fewer_sequences())
+        self._try_layouts(space.layouts[_LAYOUTS_FIRST:])
+
+    def _improves(self, change: Change) -> bool:
+        to_beat = self._rate(self.best) * LEAST_GAIN
+        if is_better := self._rate(change) > to_beat:
+            self.best = change
+        return is_better
+
+    def _try_layouts(self, layouts: Sequence[dict[str, Any]]) -> None:
+        for layout in layouts:
+            self._improves(self._space.unthrottled({**self.best, "layout": layout}))
+
+    def _climb(self, flag: str, *directions: Iterator[int]) -> None:
+        """Go one way for as long as it helps, and another only if the first step did not."""
+        start = self.best
+        for values in directions:
+            for value in values if self.best == start else ():
+                if not self._improves(self._space.with_flag(self.best, flag, value)):
+                    break
+
+    def _more_tokens(self) -> Iterator[int]:
+        # Beyond every prompt at once, a larger batch stays empty.
+        most = min(self._space.input_tokens * self._space.at_once(self.best), _MOST_TOKENS)
+        tokens = self._space.value(self.best, TOKENS) or _DEFAULT_TOKENS
+        while tokens < most:
+            yield (tokens := min(tokens * 4, _MOST_TOKENS))
+
+    def _fewer_tokens(self) -> Iterator[int]:
+        tokens = self._space.value(self.best, TOKENS) or _DEFAULT_TOKENS
+        least = max(self._space.value(self.best, SEQUENCES) or 0, 512)
+        while (tokens := tokens // 2) >= least:
+            yield tokens
+
+    def _fewer_sequences(self) -> Iterator[int]:
+        """That helps where the KV cache overflows, and requests are computed twice."""
+        sequences = min(self._space.value(self.best, SEQUENCES) or _DEFAULT_SEQUENCES, self._space.at_once(self.best))
+        while (sequences := sequences // 2) >= 16:
+            yield sequences
+
+
+def is_faster(winner: Sequence[float], baseline: Sequence[float]) -> bool:
+    return bool(winner and baseline) and min(winner) > max(baseline) * LEAST_GAIN
+
+
+def gain_and_noise(winner: Sequence[float], baseline: Sequence[float]) -> tuple[float, float]:
+    """The ratio of the means, and the standard deviation that a ratio of two single runs would have."""
+    gain = statistics.mean(winner) / statistics.mean(baseline)
+    spread = math.hypot(*(statistics.stdev(rates) / statistics.mean(rates) for rates in (winner, baseline)))
+    return round(gain, 3), round(gain * spread, 3)

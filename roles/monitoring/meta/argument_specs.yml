@@ -1,0 +1,9 @@
+---
+argument_specs:
+  main:
+    short_description: Run the exporters and Prometheus that C(rackrail_monitoring) calls for
+    description: Follows the C(plan) role. Prometheus and the GPU maker's exporter need Docker.
+    options:
+      monitoring_planned:
+        description: The options of M(rackrail.vllm.monitoring), and the C(images) to have. Defaults to the plan's.
+        type: dict

@@ -1,0 +1,90 @@
+"""A real Prometheus on the lab."""
+
+import json
+import re
+import shlex
+import time
+import urllib.parse
+
+import pytest
+from nodes import molecule
+from running import eventually, rackrail, rackrail_json
+
+from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint, Unproven
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.monitoring.views import alert_rules, dashboard
+
+MONITORING = {"host": "node1", "image": "prometheus:1"}
+FETCH = (
+    "import sys, urllib.request as own; print(own.build_opener(own.ProxyHandler({})).open(sys.argv[1]).read().decode())"
+)
+PANELS = [target["expr"] for panel in dashboard()["panels"] for target in panel["targets"]]
+
+
+@pytest.fixture(scope="module")
+def query(lab):
+    def ask(expression):
+        url = f"http://127.0.0.1:9090/api/v1/query?{urllib.parse.urlencode({'query': expression})}"
+        return json.loads(lab.sh("node1", shlex.join(["python3", "-c", FETCH, url])))["data"]["result"]
+
+    molecule("test", "monitoring")
+    return ask
+
+
+def firing(query):
+    found = (own["metric"] for own in query('ALERTS{alertstate="firing"}'))
+    return {(own["alertname"], own.get("host") or own["service"]) for own in found}
+
+
+def test_every_engine_metric_of_the_dashboard_and_the_alerts_exists(query):
+    expressions = [*PANELS, *(rule["expr"] for rule in alert_rules()["groups"][0]["rules"])]
+    used = set(re.findall(r"vllm:\w+|rackrail_(?:replica|node)_\w+", " ".join(expressions)))
+    assert len(used) > 10
+    assert used - {own["metric"]["__name__"] for own in query('count by (__name__) ({job=~".+"})')} == set()
+    results = [query(own.replace("$service", "smol").replace("$__rate_interval", "1m")) for own in PANELS]
+    assert sum(map(bool, results)) >= 3
+    assert firing(query) == set()
+
+
+def test_the_exporter_answers_an_outsider_only_once_it_is_named(lab, query, tmp_path):
+    exporter = Endpoint(lab.addresses["node1"], 9470, timeout=5)
+    with pytest.raises(Unproven):
+        exporter.request("/metrics")
+    controller = lab.sh("node1", "ss -Htn state established sport = :22").split()[3].rpartition(":")[0]
+    options = lab.options({"rackrail_monitoring": {**MONITORING, "scrapers": [controller]}})
+    rackrail_json("deploy", *options)
+    rackrail("export", *options, "--format=monitoring", "-o", tmp_path)
+    targets = json.loads((tmp_path / "targets.json").read_text())
+    assert [own["labels"]["job"] for own in targets] == ["rackrail-node", "rackrail-node", "rackrail-engine"]
+    for own in targets:
+        address, port = own["targets"][0].split(":")
+        assert "# TYPE" in Endpoint(address, int(port)).request(own["labels"]["__metrics_path__"])[1]
+    assert exporter.request("/metrics/engine/smol/../../v1/completions")[0] == 404
+
+
+def test_alerts_fire_while_a_node_is_down_and_end_when_it_is_back(lab, query):
+    # A crashed node boots again within seconds, so it is kept off the network as a dead one would be.
+    lab.sh("node1", "ip route add blackhole 192.168.50.3/32")
+    rackrail("lab", "crash", "node2")
+    began, down = time.monotonic(), {("RackrailNodeDown", "node2"), ("RackrailServiceDown", "smol")}
+    eventually(lambda: down <= firing(query), 240, 5)
+    print(f"The alerts fired after {time.monotonic() - began:.0f} s.")
+    lab.sh("node1", "ip route del blackhole 192.168.50.3/32")
+    eventually(lambda: firing(query) == {("RackrailReplicaRestarted", "smol")}, 400, 5)
+
+
+def test_its_router_and_its_ray_are_scraped_too(lab, query):
+    engine = {**lab.smol, "engine": lab.variables["lab_engine_venv"], "layout": None}
+    lab.site(rackrail_monitoring=MONITORING, rackrail_services={"smol": {**engine, "replicas": 2, "executor": "ray"}})
+
+    def jobs():
+        return {own["metric"]["job"]: own["value"][1] for own in query("sum by (job) (up)")}
+
+    wanted = {"rackrail-node": "2", "rackrail-engine": "2", "rackrail-ray": "2", "rackrail-router": "1"}
+    eventually(lambda: jobs() == wanted, 120, 5)
+
+
+def test_taking_it_away_leaves_its_data(lab, query):
+    lab.rackrail("remove")
+    rackrail_json("deploy", *lab.options({"rackrail_monitoring": False, "rackrail_services": {}}))
+    assert not {9090, 9470} & (lab.listening("node1") | lab.listening("node2"))
+    lab.sh("node1", "test -d /var/lib/rackrail/prometheus/wal")

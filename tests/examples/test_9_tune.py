@@ -1,0 +1,65 @@
+"""`rackrail tune` on the lab's real engine."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+from running import BIN, eventually, rackrail, rackrail_json
+
+LOAD = ("--input-tokens=16", "--output-tokens=32", "-c", "16", "--prompts=16")
+
+
+def options_for(lab, args):
+    args = {**lab.variables["lab_args"], "compilation-config": None, "enforce-eager": True, **args}
+    service = {"model": "distilbert/distilgpt2", "engine": lab.variables["lab_engine_image"], "args": args}
+    service |= {"env": {"TORCH_COMPILE_DISABLE": 1}, "layout": {"tensor": 2}}
+    return lab.options({"rackrail_services": {"llm": service}})
+
+
+def release(options):
+    return rackrail_json("status", *options)["services"]["llm"]["release"]
+
+
+@pytest.fixture(scope="module")
+def poor(lab):
+    lab.rackrail("remove")
+    rackrail("deploy", *(options := options_for(lab, {"max-num-seqs": 1})))
+    return options
+
+
+def test_it_does_not_interrupt_a_service_unasked(poor, tmp_path):
+    assert "--yes allows it" in rackrail_json("tune", *poor, f"--folder={tmp_path}", status=2)["error"]
+
+
+def test_from_a_poor_start_it_finds_faster_settings_past_an_interruption_and_a_failure(lab, poor, tmp_path):
+    # The engine cannot start in so little memory, which the planner does not know of a processor.
+    flags = ("--flag=max-num-batched-tokens=64", "--flag=kv-cache-memory-bytes=1K", "--no-layouts")
+    command = ("tune", *poor, *LOAD, *flags, f"--folder={tmp_path}", "--yes")
+    before = release(poor)
+    with subprocess.Popen([BIN / "rackrail", *command], stdin=subprocess.DEVNULL) as first:
+        current = "readlink /var/lib/rackrail/services/llm/current"
+        eventually(lambda: first.poll() is not None or lab.sh("node1", current) != f"releases/{before}\n", 400, 1)
+        first.send_signal(signal.SIGTERM)
+    assert (first.returncode != 0, release(poor)) == (True, before)
+    (baseline,) = json.loads(next(tmp_path.glob("tune-llm-*.json")).read_text())["trials"]
+
+    result = rackrail_json(*command)
+    print(json.dumps(result))
+    assert result["trials"][0] == baseline
+    assert [bool(own["failure"]) for own in result["trials"]] == [False, False, True]
+    assert result["settings"] == {"args": {"max-num-seqs": 16}}
+    assert result["gain"] >= 1.5
+    assert (release(poor), rackrail_json("plan", *poor)["services"]["llm"]["change"]) == (before, "none")
+
+
+def test_from_the_defaults_it_recommends_nothing_slower(lab, poor, tmp_path):
+    rackrail("deploy", *(options := options_for(lab, {"max-num-seqs": None, "max-num-batched-tokens": None})))
+    flags = ("--flag=max-num-seqs=2", "--flag=max-num-batched-tokens=2048")
+    result = rackrail_json("tune", *options, *LOAD, *flags, f"--folder={tmp_path}", "--yes")
+    print(json.dumps(result))
+    assert any(own["change"]["layout"] for own in result["trials"])
+    assert "max-num-seqs" not in (result["settings"] or {}).get("args", {})
+    if result["settings"]:
+        winner, baseline = result["confirmation"]
+        assert min(winner["rates"]) > max(baseline["rates"])
