@@ -80,7 +80,11 @@ def deployed(lab, request):
 
 
 @pytest.mark.parametrize(
-    ("deployed", "fault"), [(kind, fault) for kind in FAULTS for fault in FAULTS[kind]], indirect=["deployed"]
+    ("deployed", "fault"),
+    [(kind, fault) for kind in FAULTS for fault in FAULTS[kind]],
+    indirect=["deployed"],
+    # Or else each fault would have a deployment of its own.
+    scope="module",
 )
 def test_it_serves_again(lab, deployed, fault, note):
     starts, shared_memory = lab.supervisor("node1", "llm")["starts"], lab.sh("node1", "ls /dev/shm")

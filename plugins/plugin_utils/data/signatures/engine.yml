@@ -2,7 +2,7 @@
 # docs/troubleshooting.md has the format.
 nodes-differ:
   kind: version-skew
-  cause: The nodes run different versions of Ray, Python or NCCL.
+  cause: The nodes run different versions of Ray, Python or NCCL, or were started with different settings.
   fix: Run all of them from one image, named by its digest, or from one venv.
   lines:
     - "version mismatch: the cluster was started with"
@@ -13,10 +13,13 @@ nodes-differ:
     - "msgspec.validationerror"
     - "can't get attribute*on <module 'vllm"
     - "can't get attribute*on <module 'ray"
+    - is there a distributed collective mismatch
+    - "bootstrap root : mismatch in info from procs"
+    - "message truncated : receiving"
 
 no-ray:
   kind: version-skew
-  cause: The image or venv has no Ray. vLLM's own images after 0.17.1 leave it out.
+  cause: The image or venv has no Ray, or not the one that vLLM needs. vLLM's own images after 0.17.1 leave it out.
   fix: Use one that has Ray, or span the nodes without it (`executor:` native).
   lines:
     - "ray: command not found"
@@ -25,6 +28,9 @@ no-ray:
     - "failed to import ray"
     - "ray is required for multi-node inference"
     - '"ray": executable file not found'
+    - using ray backend requires installation of ray
+    - ray compiled graph is not installed
+    - "ray version*is required, but found"
 
 missing-program:
   kind: version-skew
@@ -41,6 +47,7 @@ missing-program:
     - "kernels not found. please"
     - "nixl is not available"
     - cupy is not installed
+    - failed to load the nccl library
   unless: [warning, "info "]
 
 built-for-another:
@@ -60,6 +67,8 @@ built-for-another:
     - is already used by a transformers config
     - numpy.dtype size changed
     - "fatal python error: illegal instruction"
+    - no valid attention backend found
+    - bfloat16 is only supported on gpus with compute capability
   unless: [warning, "info "]
 
 unknown-flag:
@@ -76,6 +85,7 @@ model-too-new:
     - transformers does not recognize this architecture
     - "model architectures*are not supported for now"
     - unknown quantization method
+    - "model architecture*is not supported by rocm"
 
 heads-not-divisible:
   kind: launch-layout
@@ -92,6 +102,7 @@ heads-not-divisible:
     - input size is not aligned with the quantized weight shape
     - "tensor parallel size*is greater than the number of experts"
     - "even distribution of experts"
+    - must be divisible by dcp_size
 
 layout-unsupported:
   kind: launch-layout
@@ -109,6 +120,11 @@ layout-unsupported:
     - "remote engine*must not use --headless"
     - "message from engine with unexpected data parallel rank"
     - "configuration mismatch detected for engine"
+    - must be divisible by the number of data parallel node groups
+    - "len(partitions)=*does not match"
+    - "sum(partitions)=*does not match"
+    - "bootstrap root*has already checked in"
+    - deepep kernels require ep ranks
 
 too-few-gpus:
   kind: launch-layout
@@ -125,6 +141,9 @@ too-few-gpus:
     - "local_world_size*must be less than or equal to the number of visible devices"
     - "please set cuda_visible_devices*max local gpu count"
     - "world size*exceeds*gpu"
+    - error computing device indices for
+    - error computing assigned_physical_gpu_ids
+    - "--device-ids provides*but dp rank"
 
 waiting-for-gpus:
   kind: launch-layout
@@ -198,6 +217,7 @@ start-too-slow:
     - "server didn't start in time"
     - "start operation timed out"
     - startup probe failed
+    - "timed out after*waiting for node to startup"
 
 stale-lock:
   kind: startup-time-and-cache
@@ -275,6 +295,8 @@ peer-lost:
     - engine loop has died
     - raylet is terminated
     - "lost connection to gcs"
+    - socket unexpectedly closed
+    - application timeout caused pair closure
 
 garbage:
   kind: wrong-output

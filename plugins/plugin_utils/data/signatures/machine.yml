@@ -25,6 +25,9 @@ shared-memory:
     - "object store size*exceeds /dev/shm size"
     - "unable to write to file </torch_"
     - "insufficient space in /dev/shm"
+    - failed to create shared memory file
+    - error while attaching to shared memory segment
+    - "insufficient space in*--shm-size"
 
 bus-error:
   kind: host-limits
@@ -88,6 +91,8 @@ visible-devices-disagree:
     - "hip_visible_devices contains more devices than"
     - "attempting to start raylet with*but*visible_devices contains"
     - duplicate gpu detected
+    - inconsistent gpu visibility env vars
+    - multiple ranks are using the same gpu
 
 no-gpu:
   kind: gpu-visibility
@@ -109,6 +114,8 @@ no-gpu:
     - unresolvable cdi devices
     - "current node has no gpu available"
     - "ray does not allocate any gpus on the driver node"
+    - failed to open libnvidia-ml.so
+    - cannot start without gpu
 
 device-permissions:
   kind: gpu-visibility
@@ -148,6 +155,7 @@ driver-too-old:
     - "unsatisfied condition: cuda>="
     - forward compatibility was attempted on non supported hw
     - ptx was compiled with an unsupported toolchain
+    - "cuda driver version found is*minimum requirement is"
 
 driver-not-loaded:
   kind: driver-kernel
@@ -239,7 +247,10 @@ gpu-in-use:
   kind: memory
   cause: Another process holds part of the GPU's memory, often a worker of an earlier start.
   fix: Find it with amd-smi or nvidia-smi and end it, or lower gpu-memory-utilization.
-  lines: ["free memory on device*is less than desired", error in memory profiling]
+  lines:
+    - "free memory on device*is less than desired"
+    - error in memory profiling
+    - "free memory on device*is less than the engine's budget"
 
 kv-cache:
   kind: memory
@@ -268,6 +279,7 @@ host-memory:
     - std::bad_alloc
     - "available memory on node*is less than desired"
     - "kv cache*exceeds*available*memory"
+    - object store memory size is greater than the total available memory
 
 killed:
   kind: memory

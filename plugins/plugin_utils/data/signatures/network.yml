@@ -42,7 +42,9 @@ not-this-nodes-address:
   kind: addressing
   cause: A process was told to listen on an address that its node does not have.
   fix: Check VLLM_HOST_IP, --host, --master-addr and --data-parallel-address against `ip address` on that node.
-  lines: [cannot assign requested address, "zmqerror: no such device"]
+  lines:
+    - cannot assign requested address
+    - "zmqerror: no such device"
   unless: [c10d, socket.cpp]
 
 name-unknown:
@@ -55,6 +57,7 @@ name-unknown:
     - "socket.gaierror"
     - "network addresses of*cannot be retrieved*gai error"
     - "dns resolution failed for"
+    - error encountered when getting address info
   unless: [ipv6 network addresses]
 
 ray-head-unreachable:
@@ -71,6 +74,9 @@ ray-head-unreachable:
     - could not find any running ray instance
     - "timed out while waiting for gcs to become available"
     - "can't find a `node_ip_address.json` file"
+    - failed to connect to gcs. last
+    - no node info found matching attributes
+    - found multiple active ray instances
 
 master-unreachable:
   kind: addressing
@@ -103,6 +109,8 @@ no-such-nic:
     - "net/socket : no interface found"
     - no usable listening interface found
     - "no interface found in the same subnet as remote address"
+    - "no device found*verify nccl_oob_net_ifname"
+    - "net/ib : no ip interface found"
 
 mixed-address-families:
   kind: interface-selection
@@ -151,6 +159,8 @@ wrong-hca:
     - "nccl warn*no ib devices found"
     - "ib device*not found"
     - "network device*is not available, please use one or more of"
+    - detected mixed local net device counts
+    - no /sys/class/infiniband device for nic pci
 
 peer-gid-unreachable:
   kind: roce-fabric
@@ -176,6 +186,7 @@ bad-gid:
     - "ibv_modify_qp failed*cannot assign requested address"
     - "async*event*gid table change"
     - "ibv_query_gid*failed"
+    - "net/ib*gid table changed"
 
 retries-exceeded:
   kind: roce-fabric
@@ -209,6 +220,13 @@ rdma-port-down:
   fix: Check its cable and switch port. `rackrail check --fabric` names it.
   lines: ["got*async*event*port error", "port number*state is down", "couldn't set the link layer"]
 
+rdma-device-failed:
+  kind: roce-fabric
+  cause: An RDMA device or one of its connections has failed.
+  fix: Read the kernel's log for that device. `rackrail check --fabric` tests its port.
+  strength: hint
+  lines: ["net/ib*async fatal event", "net/ib: fatal error. detected*failed devices"]
+
 acs:
   kind: gpudirect
   cause: The NIC cannot reach the GPU's memory. PCIe ACS or the IOMMU is in the way.
@@ -238,6 +256,7 @@ no-peer-memory:
     - "failed to register*gpu memory"
     - "registerrdmamemoryregion*assert"
     - "failed to export dmabuf"
+    - peermem is not supported
 
 registration-failed:
   kind: gpudirect
@@ -290,6 +309,8 @@ no-rdma-device:
     - did not detect devices
     - no rdma devices found
     - "nccl warn*network ib not found"
+    - "net/ib : unable to query device"
+    - "/sys/class/infiniband not found"
 
 port-in-use:
   kind: ports-firewall
@@ -302,6 +323,8 @@ port-in-use:
     - "ray is trying to start at*but is already running"
     - port is already allocated
     - "no available ports. please specify a wider port range"
+    - could not find open port after
+    - "failed to bind to*because it's already occupied"
   unless: [trying port]
 
 blocked-port:
