@@ -20,11 +20,12 @@ FAULTS = {
 
 
 def service(lab, kind):
-    return {
+    return {"hang_timeout": HANG_TIMEOUT} | {
+        "alone": gpt2(lab, {"max-num-seqs": 1}, hosts="node1", hang_timeout=15, max_failed_starts=2),
         "pipeline": lab.smol,
         "data": gpt2(lab, {"api-server-count": 1}, layout={"data": 2}),
         "ray": gpt2(lab, engine=lab.variables["lab_engine_venv"], executor="ray", layout={"tensor": 2}),
-    }[kind] | {"hang_timeout": HANG_TIMEOUT}
+    }[kind]
 
 
 def send(lab, node, signal, pattern):
@@ -68,25 +69,28 @@ def head_crashed(lab):
 
 
 def all_crashed(lab):
-    for node in NODES:
-        rackrail("lab", "crash", node)
+    rackrail("lab", "crash", *NODES)
 
 
 @pytest.fixture(scope="module")
-def deployed(lab, request):
-    lab.site(rackrail_services={"llm": service(lab, request.param)})
-    yield
+def deploy(lab):
+    """One deployment bears all the faults of its kind, one after another."""
+    deployed = []
+
+    def once(kind):
+        if kind not in deployed:
+            if deployed:
+                lab.rackrail("remove", "llm")
+            lab.site(rackrail_services={"llm": service(lab, kind)})
+            deployed.append(kind)
+
+    yield once
     lab.rackrail("remove", "llm")
 
 
-@pytest.mark.parametrize(
-    ("deployed", "fault"),
-    [(kind, fault) for kind in FAULTS for fault in FAULTS[kind]],
-    indirect=["deployed"],
-    # Or else each fault would have a deployment of its own.
-    scope="module",
-)
-def test_it_serves_again(lab, deployed, fault, note):
+@pytest.mark.parametrize(("kind", "fault"), [(kind, fault) for kind in FAULTS for fault in FAULTS[kind]])
+def test_it_serves_again(lab, deploy, kind, fault, note):
+    deploy(kind)
     starts, shared_memory = lab.supervisor("node1", "llm")["starts"], lab.sh("node1", "ls /dev/shm")
     globals()[fault](lab)
     back = time.time()
@@ -104,9 +108,8 @@ def test_it_serves_again(lab, deployed, fault, note):
     assert [lab.open_to_a_stranger(node) for node in NODES] == [{22, 8000}, {22}]
 
 
-def test_a_saturated_engine_is_not_restarted_and_one_that_cannot_start_is_given_up(lab, note):
-    llm = gpt2(lab, {"max-num-seqs": 1}, hosts="node1", hang_timeout=15, max_failed_starts=2)
-    lab.site(rackrail_services={"llm": llm})
+def test_a_saturated_engine_is_not_restarted_and_one_that_cannot_start_is_given_up(lab, deploy, note):
+    deploy("alone")
     patient, body = (
         door(lab, "llm", timeout=900),
         {"model": "llm", "prompt": "a", "max_tokens": 200, "ignore_eos": True},
@@ -126,5 +129,4 @@ def test_a_saturated_engine_is_not_restarted_and_one_that_cannot_start_is_given_
     detail = status_of(lab, "llm", 1)["detail"]
     assert detail.startswith("failed to start 2 times; node1: ")
     assert "config" in detail
-    lab.site(rackrail_services={"llm": llm})
-    lab.rackrail("remove", "llm")
+    lab.site(rackrail_services={"llm": service(lab, "alone")})

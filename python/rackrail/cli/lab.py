@@ -32,6 +32,6 @@ def down() -> None:
 
 
 @app.command()
-def crash(node: str) -> None:
-    """Cut a node's power, and boot it again."""
-    lab.crash(node)
+def crash(nodes: list[str]) -> None:
+    """Cut the nodes' power together, and boot them again."""
+    lab.crash(*nodes)

@@ -51,15 +51,15 @@ def down() -> None:
         _dismantle()
 
 
-def crash(node: str) -> None:
-    """Cut a node's power, and boot it again."""
+def crash(*names: str) -> None:
+    """Cut the nodes' power together, and boot them again."""
     with _exclusive():
         lab = state.load()
         if not lab or not _is_running(lab):
             raise LabError("No lab is running. Run `rackrail lab up`.")
-        if node not in lab.nodes:
-            raise InputError(f"The lab has no node {node!r}. Its nodes: {', '.join(lab.nodes)}.")
-        _boot(lab, [node])
+        if unknown := [name for name in names if name not in lab.nodes]:
+            raise InputError(f"The lab has no node {unknown[0]!r}. Its nodes: {', '.join(lab.nodes)}.")
+        _boot(lab, list(dict.fromkeys(names)))
 
 
 def _assemble(node_count: int, rails: int, *, vm: bool) -> Lab:
@@ -95,8 +95,9 @@ def _hand_over(lab: Lab) -> None:
 
 def _boot(lab: Lab, names: list[str]) -> None:
     for node in names:
-        say(f"booting {node}")
         nodes.power_off(lab, node)
+    for node in names:
+        say(f"booting {node}")
         nodes.boot(lab, node)
     for node in names:
         nodes.wait_for_ssh(lab, node)
