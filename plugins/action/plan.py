@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from ansible.utils.display import Display
 from ..module_utils.system import digest
 from ..plugin_utils.ansible_inventory import ClusterAction, discovered, plain
 from ..plugin_utils.planner import make_plan
-from ..plugin_utils.problems import fault
+from ..plugin_utils.problems import fault, refusal
 from ..plugin_utils.settings import Cluster
 
 _KEY_AS_HOST = (
@@ -20,10 +21,10 @@ _KEY_AS_HOST = (
 
 
 class ActionModule(ClusterAction):
-    _VALID_ARGS = frozenset({"offline"})
+    _VALID_ARGS = frozenset({"offline", "dest"})
 
     def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
-        _, args = self.validate_argument_spec({"offline": {"type": "bool", "default": False}})
+        _, args = self.validate_argument_spec({"offline": {"type": "bool", "default": False}, "dest": {"type": "path"}})
         copies = _credential_digests(Path(cluster.credentials_path))
         answers = plain(task_vars.get("plan_left_out", {}).get("results", []))
         other_maps = {answer["item"]: answer["facts"]["membership"] for answer in answers if "facts" in answer}
@@ -32,7 +33,15 @@ class ActionModule(ClusterAction):
             plan["notices"].append(_KEY_AS_HOST.format(folder=cluster.credentials_path))
         for notice in plan["notices"]:
             Display().warning(notice)
-        return plan
+        return _written(plan, Path(args["dest"])) if args["dest"] else plan
+
+
+def _written(plan: dict[str, Any], dest: Path) -> dict[str, Any]:
+    try:
+        dest.write_text(json.dumps({key: value for key, value in plan.items() if key != "work"}))
+    except OSError as error:
+        raise refusal(f"cannot write the plan to {dest} ({error.strerror})", "Give another path.") from error
+    return {"dest": str(dest)}
 
 
 def _credential_digests(folder: Path) -> dict[str, str]:

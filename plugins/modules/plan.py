@@ -17,6 +17,11 @@ options:
     description: Plan from the settings alone.
     type: bool
     default: false
+  dest:
+    description:
+      - Write the plan to this file on the controller, as C(rackrail plan --json) prints it, and do not return it.
+      - The roles cannot work from that, but for hundreds of nodes it is much quicker.
+    type: path
 """
 
 EXAMPLES = r"""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Mapping, Sequence
@@ -44,6 +45,12 @@ def assign_indexes(pins: Mapping[str, int | None], remembered: Mapping[str, int]
 
 def rail_subnets(given: Sequence[IPv4Network], count: int) -> list[IPv4Network]:
     """One subnet is the first of a run of that size; several are taken as they are."""
+    return list(_checked_subnets(tuple(given), count))
+
+
+# Every host asks the same.
+@functools.lru_cache(maxsize=8)
+def _checked_subnets(given: tuple[IPv4Network, ...], count: int) -> list[IPv4Network]:
     if len(given) == 1:
         first = given[0]
         starts = [int(first.network_address) + rail * first.num_addresses for rail in range(count)]
@@ -68,7 +75,7 @@ def rail_address(subnet: IPv4Network, index: int, highest_index: int) -> IPv4Int
         roomy = subnet.supernet(new_prefix=32 - (max(index, highest_index) + 1).bit_length())
         what = f"{subnet} is too small: it has no address for node index {max(index, highest_index)}"
         raise refusal(what, f"Use {roomy} or larger.")
-    return IPv4Interface((subnet[index], subnet.prefixlen))
+    return IPv4Interface((int(subnet.network_address) + index, subnet.prefixlen))
 
 
 def free_run(first: IPv4Network, count: int, taken: Sequence[IPv4Network]) -> IPv4Network | None:

@@ -9,6 +9,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import lookup_loader
+from ansible.template import Templar
 
 from ..module_utils.discovery import Facts
 from .problems import Problems, Refusal, fault, refusal
@@ -33,17 +34,15 @@ class ClusterAction(ActionBase):
 
     def _read_cluster(self, task_vars: dict[str, Any]) -> Cluster:
         problems, inventory, of_play = Problems(), {}, self._play_settings(task_vars)
+        values = _Values(self._templar)
         for host in task_vars["groups"].get(GROUP, []):
-            variables, settings = task_vars["hostvars"][host], {}
+            variables, settings, ssh_host = task_vars["hostvars"].raw_get(host), {}, host
             for name in dict.fromkeys([*_setting_names(variables), *of_play]):
                 with problems.collect(name, host), as_refusal():
-                    if name in of_play:
-                        scope = {**task_vars, **task_vars["hostvars"].raw_get(host), **of_play}
-                        value = self._templar.copy_with_new_env(available_variables=scope).template(of_play[name])
-                    else:
-                        value = variables[name]
-                    settings[name] = plain(value)
-            ssh_host = str(variables.get("ansible_host") or host)
+                    scope = {**task_vars, **variables, **of_play} if name in of_play else variables
+                    settings[name] = values.of(name, scope)
+            with problems.collect("ansible_host", host), as_refusal():
+                ssh_host = str(values.of("ansible_host", variables) or host)
             inventory[host] = InventoryHost(settings, ssh_host, str(variables.get("inventory_dir") or "."))
         problems.raise_any()
         lookup = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
@@ -59,6 +58,26 @@ class ClusterAction(ActionBase):
                 if task_vars[name] != of_host.get(name):
                     found[name] = task_vars[name]
         return found
+
+
+class _Values:
+    """Hosts share their groups' values, so one that has no template in it is worked out once for all."""
+
+    def __init__(self, templar: Templar) -> None:
+        self._templar = templar
+        # Each raw value is kept, so that no other can get its id.
+        self._seen: dict[int, tuple[Any, bool, Any]] = {}
+
+    def of(self, name: str, scope: dict[str, Any]) -> Any:
+        raw = scope.get(name)
+        if id(raw) not in self._seen:
+            varies = self._templar.is_template(raw)
+            self._seen[id(raw)] = (raw, varies, None if varies else self._templated(raw, scope))
+        _, varies, constant = self._seen[id(raw)]
+        return self._templated(raw, scope) if varies else constant
+
+    def _templated(self, raw: Any, scope: dict[str, Any]) -> Any:
+        return plain(self._templar.copy_with_new_env(available_variables=scope).template(raw))
 
 
 def discovered(cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Facts]:

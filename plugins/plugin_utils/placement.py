@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -88,14 +88,21 @@ def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Memb
         elif name in cluster.services:
             taken[replica] = place
     placements: dict[str, Placement] = {}
+    on_host = defaultdict[str, list[str]](list)
+    for replica, host in ((replica, host) for replica, place in taken.items() for host in place["gpus"]):
+        on_host[host].append(replica)
     for name in sorted(counts, key=lambda name: (name not in taken, name)):
         with problems.collect(cluster.setting_of(name)):
             former = {replica: taken.pop(replica) for replica in list(taken) if pool_of(replica) == name}
             for replica, hosts in hosts_of[name].items():
                 former.pop(replica, None)
                 own = [nodes[host] for host in hosts]
-                placements[replica] = _place(cluster, own, counts[name], before.get(replica), taken, former)
+                near = [other for host in hosts for other in on_host[host]]
+                others, siblings = ({key: of[key] for key in near if key in of} for of in (taken, former))
+                placements[replica] = _place(cluster, own, counts[name], before.get(replica), others, siblings)
                 taken[replica] = placements[replica].place()
+                for host in hosts:
+                    on_host[host].append(replica)
     for name in cluster.endpoints:
         with problems.collect(cluster.setting_of(name)):
             _check_port(name, cluster, placements, taken)

@@ -148,13 +148,16 @@ def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[
     described = {
         key: inventory[names[0]].variables.get(key) for key in (SERVICES, RAY_CLUSTERS, WEBUI, MONITORING, TRIAL)
     }
+    last: tuple[Mapping[str, Any], HostSettings] | None = None
     for name in names:
         variables = dict(inventory[name].variables)
         for key in [key for key, value in described.items() if variables.pop(key, None) != value]:
             fix = "Set it once, for all nodes. A service's `hosts` and rackrail_engine_env give what differs."
             problems.add(f"this differs from that of {names[0]}", fix, key, name)
         with problems.collect(host=name):
-            hosts[name] = read_record(HostSettings, variables, PREFIX)
+            if not last or last[0] != variables:
+                last = variables, read_record(HostSettings, variables, PREFIX)
+            hosts[name] = last[1]
 
     endpoints: dict[str, Service] = {}
     with problems.collect():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -37,13 +38,16 @@ def replica_hosts(
     for replica in sorted(dealt, key=lambda replica: len(had(replica)) != size):
         dealt[replica] = [host for host in had(replica) if load[host] < most][:size]
         load.update(dealt[replica])
-    for hosts in dealt.values():
-        if len(hosts) < size:
-            idlest = sorted((host for host in ordered if host not in hosts), key=lambda host: (load[host], busy[host]))
-            added = sorted(idlest[: size - len(hosts)], key=order.__getitem__)
-            load.update(added)
-            hosts.extend(added)
-            hosts[1:] = sorted(hosts[1:], key=order.__getitem__)
+    idlest = sorted((load[host], busy[host], order[host], host) for host in ordered)
+    for hosts in (hosts for hosts in dealt.values() if len(hosts) < size):
+        # At most len(hosts) of these are the replica's own already.
+        candidates = [heapq.heappop(idlest) for _ in range(size)]
+        added = [host for *_, host in candidates if host not in hosts][: size - len(hosts)]
+        load.update(added)
+        for *_, host in candidates:
+            heapq.heappush(idlest, (load[host], busy[host], order[host], host))
+        hosts.extend(sorted(added, key=order.__getitem__))
+        hosts[1:] = sorted(hosts[1:], key=order.__getitem__)
     return dealt
 
 

@@ -1,6 +1,8 @@
 """The API: one method for each verb."""
 
+import json
 import os
+import tempfile
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -60,7 +62,12 @@ class Cluster:
 
     def plan(self, *, offline: bool = False, limit: str | None = None) -> Plan:
         """What a deployment would do. It changes nothing, and offline it connects to no host."""
-        return _plan_of(self._run("plan", _option("limit", limit), rackrail_offline=offline))
+        if not offline:
+            return _plan_of(self._run("plan", _option("limit", limit), rackrail_offline=False))
+        with tempfile.TemporaryDirectory(prefix="rackrail-") as folder:
+            dest = Path(folder, "plan.json")
+            _result(self._run("offline_plan", _option("limit", limit), plan_dest=dest), "rackrail.vllm.plan")
+            return _public(json.loads(dest.read_text()))
 
     def deploy(self, *, check: bool = False, limit: str | None = None, tags: Sequence[str] = ()) -> Outcome:
         """Run site.yml."""
@@ -250,5 +257,8 @@ def _result(run: Run, action: str) -> dict[str, Any]:
 
 
 def _plan_of(run: Run) -> Plan:
-    result = _result(run, "rackrail.vllm.plan")
+    return _public(_result(run, "rackrail.vllm.plan"))
+
+
+def _public(result: Mapping[str, Any]) -> Plan:
     return cast("Plan", {key: result[key] for key in Plan.__annotations__ if key in result})
