@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,7 +14,9 @@ from ansible.template import Templar
 
 from ..module_utils.discovery import Facts
 from .problems import Problems, Refusal, fault, refusal
-from .settings import GROUP, NOT_SETTINGS, PREFIX, Cluster, InventoryHost, read_cluster
+from .settings import GROUP, NOT_SETTINGS, Cluster, InventoryHost, check_node_count, read_cluster
+
+_SETTING_LIKE = re.compile(r"rackrail[_-]", re.IGNORECASE)
 
 
 class ClusterAction(ActionBase):
@@ -34,8 +37,9 @@ class ClusterAction(ActionBase):
 
     def _read_cluster(self, task_vars: dict[str, Any]) -> Cluster:
         problems, inventory, of_play = Problems(), {}, self._play_settings(task_vars)
-        values = _Values(self._templar)
-        for host in task_vars["groups"].get(GROUP, []):
+        hosts, values = task_vars["groups"].get(GROUP, []), _Values(self._templar)
+        check_node_count(len(hosts))
+        for host in hosts:
             variables, settings, ssh_host = task_vars["hostvars"].raw_get(host), {}, host
             for name in dict.fromkeys([*_setting_names(variables), *of_play]):
                 with problems.collect(name, host), as_refusal():
@@ -94,7 +98,8 @@ def discovered(cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Facts]:
 
 
 def _setting_names(variables: Mapping[str, Any]) -> list[str]:
-    return [name for name in variables if name.startswith(PREFIX) and name not in NOT_SETTINGS]
+    """Also those that only look like settings, which would else be passed over in silence."""
+    return [name for name in variables if _SETTING_LIKE.match(name) and name not in NOT_SETTINGS]
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ..module_utils.engines import Report
 from . import values
@@ -20,12 +20,20 @@ _RUNTIME_IN_TAG = re.compile(r":.*rocm_?(\d+\.\d+(?:\.\d+)?)")
 _names = values.list_of(values.text)
 
 
+def read_version(raw: Any) -> str:
+    """As for pip, 0.11 is 0.11.0. YAML reads 0.10 as 0.1, but only one of the two is a release that can be used."""
+    given = values.text(raw).removeprefix("v")
+    if isinstance(raw, float) and any(own.startswith(f"{given}0.") for own in table("vllm_releases")["releases"]):
+        given += "0"
+    return values.version(f"{given}.0" if re.fullmatch(r"\d+\.\d+", given) else given)
+
+
 @dataclass(frozen=True)
 class Profile:
     """How a vendor's build differs from the release that it was made from."""
 
     image: str | None = setting(values.text)
-    version: str | None = setting(values.version)
+    version: str | None = setting(read_version)
     flags: tuple[str, ...] = setting(_names, ())
     variables: tuple[str, ...] = setting(_names, ())
     all2all_by_variable: tuple[str, ...] = setting(_names, ())

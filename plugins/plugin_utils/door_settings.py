@@ -40,7 +40,7 @@ def read_keys(raw: Any) -> Keys:
 def _key(raw: Any) -> str | bool:
     if str(raw).lower() in ("true", "yes", "false", "no"):
         return values.boolean(raw)
-    key = values.text(raw).strip()
+    key = values.spelt(values.text)(raw).strip()
     if not re.fullmatch(r"[\x21-\x7e]+", key):
         raise refusal("a key is ASCII with no spaces, and not empty", "Leave it out to have one made, or write false.")
     return key

@@ -101,4 +101,4 @@ def to_argv(flags: Mapping[str, Any], known: Collection[str] | None = None) -> l
 
 
 def _word(value: Any) -> str:
-    return json.dumps(value, default=str) if isinstance(value, Mapping) else values.text(value)
+    return values.word(json.dumps(value, default=str) if isinstance(value, Mapping) else value)

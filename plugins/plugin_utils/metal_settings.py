@@ -86,7 +86,9 @@ class MetalSettings:
     doca_version: str | None = setting(values.one_of(*table("drivers")["doca"]))
     doca_profile: str = setting(values.one_of("doca-ofed", "doca-roce", "doca-networking", "doca-all"), "doca-ofed")
     nic_firmware: tuple[FirmwareImage, ...] = setting(_firmware_images, ())
-    nvidia_version: str | None = setting(values.matching(r"\d{3}\.\d+(\.\d+)?", "a driver's version", "575.57.08"))
+    nvidia_version: str | None = setting(
+        values.spelt(values.matching(r"\d{3}\.\d+(\.\d+)?", "a driver's version", "575.57.08"))
+    )
     nvidia_modules: str = setting(values.one_of("open", "proprietary"), "open")
     cuda_version: str | None = setting(values.matching(r"\d+\.\d+", "a CUDA version", "12.9"))
     container_toolkit_version: str | None = setting(values.version)

@@ -15,6 +15,7 @@ from .affinity import backend_devices, gpus_of
 from .problems import Problems, did_you_mean, fault, refusal
 from .settings import HostSettings
 
+MOST_RAILS = 64
 _INTERFACES, _SUBNET = "rackrail_rail_interfaces", "rackrail_rail_subnet"
 _ADDRESSES, _GATEWAYS = "rackrail_rail_addresses", "rackrail_rail_gateways"
 _DEFAULT_ROUTE = "0.0.0.0/0"
@@ -197,6 +198,8 @@ def _adopted(name: str, link: Link) -> Rail:
 
 
 def _check_names(names: Sequence[str], facts: Facts | None) -> None:
+    if len(names) > MOST_RAILS:
+        raise refusal(f"there are {len(names)} rails, and at most {MOST_RAILS} can be", "Name the backend NICs alone.")
     problems = Problems()
     for name in dict.fromkeys(names):
         if names.count(name) > 1:

@@ -12,7 +12,7 @@ from ..module_utils.answers import Check
 from ..module_utils.door.description import BODY_LIMIT
 from ..module_utils.names import POOLS, SERVICE_NAME, service_of
 from . import flags, values
-from .dialects import Profile
+from .dialects import Profile, lifetimes, read_version
 from .door_settings import BALANCES, Keys, Tls, read_keys, read_tls
 from .problems import Problems, refusal
 from .ranks import Layout, read_layout
@@ -51,7 +51,7 @@ class Engine:
     image: str | None = setting(values.image)
     file: str | None = setting(values.absolute_path)
     venv: str | None = setting(values.absolute_path)
-    version: str | None = setting(values.version)
+    version: str | None = setting(read_version)
     ray_version: str | None = setting(values.version)
     python: str = setting(values.matching(r"python3(\.\d+)?", "a Python's name", "python3.12"), "python3")
     packages: tuple[str, ...] = setting(
@@ -141,7 +141,7 @@ class Service:
 
     recipe: str | None = setting(values.text)
     model: str = setting(model_name, "")
-    revision: str | None = setting(values.matching(r"\w[\w./-]*", "a branch, tag or commit", "main"))
+    revision: str | None = setting(values.spelt(values.matching(r"\w[\w./-]*", "a branch, tag or commit", "main")))
     model_config: str | Mapping[str, Any] | None = setting(_model_config)
     served_name: str | None = setting(values.matching(r"[^\s-][^\x00-\x1f]*", "a model's name", "my-org/chat"))
     engine: Engine = setting(_engine, Engine())
@@ -238,8 +238,13 @@ def _service(given: dict[str, Any]) -> Service:
     for key, example in (("model", "a Hub id or an absolute path"), ("engine", "{image: NAME} or {venv: /PATH}")):
         if merged.get(key) is None:
             problems.add("this is required", f"Give {example}.", key)
+    own = {field.name for field in dataclasses.fields(Service)}
+    misplaced = [key for key in merged if key not in own and flags.long_name(key) in lifetimes("flags")]
+    for key in misplaced:
+        fix = flags.VLLM_OWNED.get(flags.long_name(key), "Put it under `args`.")
+        problems.add("this is a flag of vLLM, not a key of a service", fix, key)
     with problems.collect():
-        service = read_record(Service, merged)
+        service = read_record(Service, {key: value for key, value in merged.items() if key not in misplaced})
         if service.revision and not service.from_hub:
             raise refusal("a folder has no revisions", "Leave it out, or give a Hub id as the model.", "revision")
         _check_pools(service)

@@ -34,6 +34,7 @@ SERVICES, RAY_CLUSTERS, WEBUI = "rackrail_services", "rackrail_ray_clusters", "r
 MONITORING, TRIAL = "rackrail_monitoring", "rackrail_trial"
 # Results and playbook options, which share the prefix.
 NOT_SETTINGS = ("rackrail_cluster", "rackrail_facts", "rackrail_plan", "rackrail_offline", "rackrail_only")
+MOST_NODES = 4096
 
 
 @dataclass(frozen=True)
@@ -137,12 +138,18 @@ class Cluster:
         return f"[{name}]" if ":" in name else name
 
 
+def check_node_count(count: int) -> None:
+    if not count:
+        fix = "Check the path after -i, and the group's name."
+        raise refusal(f"the inventory has no host in the group {GROUP}", fix)
+    if count > MOST_NODES:
+        fix = "Check its host ranges, or divide it into several inventories."
+        raise refusal(f"the group {GROUP} has {count} hosts, and at most {MOST_NODES} can be", fix)
+
+
 def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[str], Iterable[str]]) -> Cluster:
     """`match_hosts` expands one of Ansible's host patterns."""
-    if not inventory:
-        raise refusal(
-            f"the inventory has no host in the group {GROUP}", "Check the path after -i, and the group's name."
-        )
+    check_node_count(len(inventory))
     names = sorted(inventory, key=natural_order)
     problems, hosts = Problems(), {}
     described = {

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Record = TypeVar("Record", bound="DataclassInstance")
+# Linux's MAX_ARG_STRLEN, less room for the name before it.
+LONGEST_WORD = 127 * 1024
 
 
 def setting(read: Callable[[Any], T], default: Any = None, *, secret: bool = False) -> T:
@@ -33,7 +35,7 @@ def read_record(record: type[Record], raw: Any, prefix: str = "") -> Record:
     for key, value in mapping(raw).items():
         with problems.collect(key):
             if key not in readers:
-                raise refusal("there is no such setting", did_you_mean(key, readers))
+                raise refusal("there is no such setting", did_you_mean(key.lower(), readers))
             if value is not None:
                 values[key.removeprefix(prefix)] = readers[key](value)
     problems.raise_any()
@@ -75,6 +77,25 @@ def text(value: Any) -> str:
     return str(value)
 
 
+def word(value: Any) -> str:
+    """An argument or a variable's value."""
+    if len(text(value).encode(errors="replace")) > LONGEST_WORD:
+        what = f"Linux gives no program an argument or a variable of more than {LONGEST_WORD // 1024 + 1} KiB"
+        raise refusal(what, "Put the text in a file on the nodes, and give its path.")
+    return text(value)
+
+
+def spelt(read: Callable[[Any], T]) -> Callable[[Any], T]:
+    """For text whose zeros matter: YAML reads 550.120 as 550.12, and 0123456 as an octal number."""
+
+    def read_spelt(value: Any) -> T:
+        if isinstance(value, (int, float)):
+            raise refusal("this was read as a number, which may have changed its digits", "Put it in quotes.")
+        return read(value)
+
+    return read_spelt
+
+
 def matching(pattern: str, meaning: str, example: str) -> Callable[[Any], str]:
     def read_matching(value: Any) -> str:
         if not re.fullmatch(pattern, text(value)):
@@ -95,10 +116,10 @@ def one_of(*choices: str) -> Callable[[Any], str]:
 
 
 def boolean(value: Any) -> bool:
-    word = str(value).strip().lower()
-    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+    said = str(value).strip().lower()
+    if said not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
         raise refusal(f"{value!r} is neither true nor false", "Write true or false.")
-    return word in ("true", "yes", "on", "1")
+    return said in ("true", "yes", "on", "1")
 
 
 def integer(lowest: int, highest: int) -> Callable[[Any], int]:
@@ -153,7 +174,7 @@ def environment(value: Any) -> dict[str, str | None]:
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
                 raise refusal("this is not a variable's name", "Use letters, digits and underscores.")
             # vLLM reads most of its switches with int().
-            variables[name] = None if item is None else str(int(item)) if isinstance(item, bool) else text(item)
+            variables[name] = None if item is None else str(int(item)) if isinstance(item, bool) else word(item)
     problems.raise_any()
     return variables
 

@@ -56,7 +56,8 @@ class Cluster:
         for source in sources:
             if not Path(source).exists():
                 raise InputError(f"There is no inventory at {source}. `rackrail init -i {source}` makes one.")
-        self._options = [*(f"--inventory={Path(source).absolute()}" for source in sources), *ansible_options]
+        self._inventory = [Path(source).absolute() for source in sources]
+        self._options = list(ansible_options)
         self._variables = dict(variables or {})
         self._on_event = on_event
 
@@ -233,7 +234,8 @@ class Cluster:
         return {"changed": run.changed, "services": {}, "notices": []}
 
     def _run(self, playbook: str, options: Sequence[str] = (), /, **variables: Any) -> Run:
-        return run_playbook(playbook, [*self._options, *options], {**self._variables, **variables}, self._on_event)
+        given = {**self._variables, **variables}
+        return run_playbook(playbook, self._inventory, [*self._options, *options], given, self._on_event)
 
 
 def _only(names: Sequence[str]) -> dict[str, str]:

@@ -16,6 +16,7 @@ import ansible_runner
 from rackrail.collection import collection_folder
 from rackrail.errors import ClusterError, InputError, RackrailError
 from rackrail.events import Event, events_in, without_colour
+from rackrail.inventories import parse_failure, reading_environment
 
 # What a clone's ansible.cfg says. The environment can overrule these.
 _DEFAULTS = {
@@ -65,9 +66,13 @@ def _failure(data: Mapping[str, Any]) -> RackrailError:
 
 
 def run_playbook(
-    name: str, options: Sequence[str], variables: Mapping[str, Any], listener: Callable[[Event], None] | None
+    name: str,
+    inventory: Sequence[Path],
+    options: Sequence[str],
+    variables: Mapping[str, Any],
+    listener: Callable[[Event], None] | None,
 ) -> Run:
-    run, interrupted = Run(), threading.Event()
+    run, interrupted, sources = Run(), threading.Event(), [f"--inventory={source}" for source in inventory]
 
     def handle(event: Mapping[str, Any]) -> bool:
         run.take(event)
@@ -82,8 +87,8 @@ def run_playbook(
             private_data_dir=private,
             project_dir=str(Path.cwd()),
             playbook=f"rackrail.vllm.{name}",
-            cmdline=shlex.join([*options, "--extra-vars", f"@{private}/variables.json"]),
-            envvars=_environment(),
+            cmdline=shlex.join([*sources, *options, "--extra-vars", f"@{private}/variables.json"]),
+            envvars=_environment() | reading_environment(inventory),
             suppress_env_files=True,
             event_handler=handle,
             cancel_callback=interrupted.is_set,
@@ -104,6 +109,8 @@ def run_playbook(
         raise type(run.failures[0])("\n".join(dict.fromkeys(map(str, run.failures))))
     if runner.rc != 0:
         said = "\n".join(run.output)
+        if unreadable := parse_failure(said):
+            raise InputError(unreadable)
         message = said[said.find("[ERROR]") :].replace("[ERROR]: ", "") if "[ERROR]" in said else said
         # With no result at all, Ansible has refused the inventory or an option.
         raise (ClusterError if run.results else InputError)(

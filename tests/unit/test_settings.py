@@ -23,6 +23,19 @@ def test_strings_give_the_same_plan_as_typed_values():
 
 
 @pytest.mark.parametrize(
+    ("given", "meant"),
+    [(0.90, "0.9.0"), (0.10, "0.10.0"), (0.11, "0.11.0"), (0.30, "0.30.0"), ("0.20", "0.20.0"), ("v0.9.2", "0.9.2")],
+)
+def test_a_version_of_vllm_as_people_write_it(given, meant):
+    llm = service(engine={"venv": "/v", "version": given})
+    assert cluster_of(services={"llm": llm}).services["llm"].engine.version == meant
+
+
+def test_too_many_rails_are_refused():
+    assert "65 rails, and at most 64" in refused(offline, rail_interfaces=[f"eth{number}" for number in range(65)])
+
+
+@pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"rail_interface": ["eth2"]}, "Did you mean rackrail_rail_interfaces?"),
@@ -41,7 +54,15 @@ def test_strings_give_the_same_plan_as_typed_values():
         ({"services": {"llm": service(model="../../etc")}}, "is not a Hub id or an absolute path"),
         ({"services": {"llm": service(recipe="deepseek-mori")}}, "Did you mean deepseek-r1-mori?"),
         ({"services": {"llm": service(engine={"image": "x", "venv": "/v"})}}, "an image or a venv"),
-        ({"services": {"llm": service(engine={"venv": "/v", "version": 0.1})}}, "not a full version"),
+        ({"services": {"llm": service(engine={"venv": "/v", "version": "latest"})}}, "not a full version"),
+        ({"services": {"llm": service(revision=0o1234567)}}, "revision: this was read as a number"),
+        ({"services": {"llm": service(api_key=1.10)}}, "api_key: this was read as a number"),
+        ({"nvidia_version": 550.120}, "Put it in quotes"),
+        ({"services": {"llm": service(max_model_len=8192)}}, "Put it under `args`"),
+        ({"services": {"llm": service(**{"--tensor-parallel-size": 8})}}, "Use the service's `layout`"),
+        ({"services": {"llm": service(args={"chat-template": "x" * 2**17})}}, "more than 128 KiB"),
+        ({"engine_env": {"A": "é" * 2**16}}, "more than 128 KiB"),
+        ({"hosts": [f"gpu{number}" for number in range(4097)]}, "at most 4096"),
         ({"services": {"llm": service(engine={"venv": "/v", "privileged": True})}}, "no effect on a venv"),
         ({"services": {"llm": service(args={"tp": 8})}}, "Use the service's `layout`"),
         ({"services": {"llm": service(args={"max_num_seqs": 1, "--max-num-seqs": 2})}}, "given twice"),

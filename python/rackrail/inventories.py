@@ -1,0 +1,49 @@
+"""Helping Ansible to read an inventory, and saying why it could not."""
+
+import codecs
+import contextlib
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+_ENABLED = "ANSIBLE_INVENTORY_ENABLED"
+_ANSIBLES_OWN = "host_list,script,auto,yaml,ini,toml"
+_UNPARSED = re.compile(r"Completely failed to parse inventory source (.+)")
+_ATTEMPT = re.compile(r"\[WARNING\]: Failed to parse inventory with '(?:[\w.]+\.)?(\w+)' plugin: (.+)")
+
+
+def reading_environment(sources: Iterable[Path]) -> dict[str, str]:
+    """Only a file that needs it overrules the plugins that ansible.cfg enables."""
+    files = (file for source in sources for file in (source, *source.glob("*")))
+    if not any(map(_has_bom, files)):
+        return {}
+    return {_ENABLED: re.sub(r"\bini\b", "rackrail.vllm.ini_with_bom,ini", os.environ.get(_ENABLED, _ANSIBLES_OWN))}
+
+
+def _has_bom(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(3) == codecs.BOM_UTF8
+    return False
+
+
+def parse_failure(output: str) -> str | None:
+    """Ansible tries every plugin on a file. Only the one for its kind knows what is wrong."""
+    if not (unparsed := _UNPARSED.search(output)):
+        return None
+    path = Path(unparsed[1].strip())
+    is_yaml = path.suffix.lower() in (".yml", ".yaml", ".json")
+    if is_yaml and not path.suffix.islower():
+        return f"{path}: Ansible knows YAML by its extension.\n  Rename the file to end in {path.suffix.lower()}."
+    kinds = ("auto", "yaml") if is_yaml else ("script", "toml", "ini_with_bom", "ini")
+    _, *parts = _ATTEMPT.split(output)
+    attempts = {kind: (why, rest) for kind, why, rest in zip(parts[::3], parts[1::3], parts[2::3], strict=True)}
+    for why, rest in (attempts[kind] for kind in kinds if kind in attempts):
+        if "no root 'plugin' key" not in why:
+            # Without the lines that Ansible quotes, which may have a secret.
+            line = re.search(rf"Origin: {re.escape(str(path))}(:\d+)", rest)
+            cause = why.removeprefix("Failed to parse inventory: ")
+            return f"{path}{line[1] if line else ''}: {cause}\n  `ansible-inventory --list` on it shows more."
+    return None
