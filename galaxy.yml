@@ -18,8 +18,10 @@ build_ignore:
   - Makefile
   - ansible.cfg
   - collections
+  - context
   - credentials
   - dist
+  - execution-environment.yml
   - molecule
   - pyproject.toml
   - python

@@ -136,3 +136,11 @@ def test_the_wheel_ships_the_collection(tmp_path):
     printed = run("env", f"PYTHONPATH={tmp_path / 'site'}", "python", "-c", script, cwd=tmp_path).stdout
     assert printed == f"{tmp_path}/site/rackrail/__init__.py ['deepseek']\n"
     assert (tmp_path / "site/ansible_collections/rackrail/vllm/playbooks/site.yml").exists()
+
+
+def test_the_shell_completes_verbs_and_options():
+    def completed(line):
+        asked = ("_RACKRAIL_COMPLETE=complete_bash", f"COMP_WORDS={line}", f"COMP_CWORD={line.count(' ')}")
+        return run("env", *asked, "rackrail").stdout.split()
+
+    assert (completed("rackrail dep"), completed("rackrail plan --off")) == (["deploy"], ["--offline"])

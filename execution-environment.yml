@@ -1,0 +1,29 @@
+---
+# For AWX: `ansible-builder build --tag rackrail-ee`, in this folder. docs/install.md has the rest.
+version: 3
+
+images:
+  base_image:
+    name: rockylinux/rockylinux:9
+
+dependencies:
+  python_interpreter:
+    package_system: python3.12
+    python_path: /usr/bin/python3.12
+  ansible_core:
+    package_pip: ansible-core>=2.19
+  ansible_runner:
+    package_pip: ansible-runner>=2.4
+  system:
+    - openssh-clients [platform:rpm]
+  galaxy:
+    collections:
+      - {name: collection/rackrail-vllm-0.1.0.tar.gz, type: file}
+
+additional_build_files:
+  # From `ansible-galaxy collection build --output-path dist`.
+  - {src: dist/rackrail-vllm-0.1.0.tar.gz, dest: collection}
+
+additional_build_steps:
+  append_final:
+    - ENV ANSIBLE_INVENTORY_IGNORE_REGEX=^credentials$ ANSIBLE_PIPELINING=true ANSIBLE_FORKS=50
