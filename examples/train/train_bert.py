@@ -17,7 +17,7 @@ VERDICTS = (("bad", "cold", "awful", "slow"), ("good", "great", "lovely", "fresh
 
 
 def reviews(count: int, chance: random.Random) -> tuple[list[str], list[int]]:
-    labels = [chance.randrange(2) for _ in range(count)]
+    labels = [chance.randrange(2) for __ in range(count)]
     return [f"the {chance.choice(THINGS)} was {chance.choice(VERDICTS[label])}" for label in labels], labels
 
 
@@ -31,7 +31,7 @@ def train(settings: dict[str, Any]) -> None:
     optimizer, chance = torch.optim.AdamW(model.parameters(), lr=settings["rate"]), random.Random(rank)
     for epoch in range(1, settings["epochs"] + 1):
         total = torch.zeros((), device=device)
-        for _ in range(settings["steps"]):
+        for __ in range(settings["steps"]):
             texts, labels = reviews(32, chance)
             tokens = tokenizer(texts, padding=True, return_tensors="pt").to(device)
             loss = model(**tokens, labels=torch.tensor(labels, device=device)).loss

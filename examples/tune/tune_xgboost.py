@@ -21,7 +21,7 @@ def rings(count: int, seed: int) -> xgboost.DMatrix:
 def trial(settings: dict[str, Any]) -> None:
     learned, held_out = rings(4000, seed=1), rings(1000, seed=2)
     booster = None
-    for _ in range(ROUNDS):
+    for __ in range(ROUNDS):
         booster = xgboost.train(
             {"objective": "binary:logistic", "nthread": 1, **settings}, learned, 1, xgb_model=booster
         )

@@ -52,7 +52,7 @@ def overrides(algorithm: str, model: str, data: str, nodes: int, gpus_per_node: 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("algorithm", choices=("ppo", "grpo"))
-    parser.add_argument("--model", choices=sorted({model for _, model in MEASURED}), default="Qwen/Qwen2-7B-Instruct")
+    parser.add_argument("--model", choices=sorted({model for __, model in MEASURED}), default="Qwen/Qwen2-7B-Instruct")
     parser.add_argument("--data", required=True, help="a folder on the nodes with train.parquet and test.parquet")
     parser.add_argument("--nodes", type=int, default=1)
     parser.add_argument("--gpus-per-node", type=int, default=8)

@@ -18,7 +18,7 @@ class ActionModule(ClusterAction):
     _VALID_ARGS = frozenset(_OPTIONS)
 
     def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
-        _, args = self.validate_argument_spec(_OPTIONS)
+        __, args = self.validate_argument_spec(_OPTIONS)
         hosts = [host for host in cluster.hosts if host in task_vars["ansible_play_hosts_all"]]
         discovered = {host: plain(task_vars["hostvars"][host].get(args["facts_in"], {})) for host in hosts}
         if args["gate"]:

@@ -22,7 +22,7 @@ class ActionModule(ClusterAction):
     _VALID_ARGS = frozenset(_OPTIONS)
 
     def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
-        _, args = self.validate_argument_spec(_OPTIONS)
+        __, args = self.validate_argument_spec(_OPTIONS)
         request = read_record(Request, {name: plain(args[name]) for name in Request.__annotations__})
         files, notices = export(cluster, {} if args["offline"] else discovered(cluster, task_vars), request)
         folder = Path(args["folder"]).expanduser().absolute()

@@ -19,7 +19,7 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         options = {"folders": {"type": "dict", "required": True}, "destination": {"type": "str", "required": True}}
-        _, args = self.validate_argument_spec(options)
+        __, args = self.validate_argument_spec(options)
         sources, archives = {}, {}
         for name, folder in args["folders"].items():
             try:

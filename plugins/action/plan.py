@@ -24,7 +24,9 @@ class ActionModule(ClusterAction):
     _VALID_ARGS = frozenset({"offline", "dest"})
 
     def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
-        _, args = self.validate_argument_spec({"offline": {"type": "bool", "default": False}, "dest": {"type": "path"}})
+        __, args = self.validate_argument_spec(
+            {"offline": {"type": "bool", "default": False}, "dest": {"type": "path"}}
+        )
         copies = _credential_digests(Path(cluster.credentials_path))
         answers = plain(task_vars.get("plan_left_out", {}).get("results", []))
         other_maps = {answer["item"]: answer["facts"]["membership"] for answer in answers if "facts" in answer}

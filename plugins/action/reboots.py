@@ -18,7 +18,7 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         options = {"needs": {"type": "dict", "required": True}, "done": {"type": "bool", "default": False}}
-        _, args = self.validate_argument_spec(options)
+        __, args = self.validate_argument_spec(options)
         needs = {host: result["need"] for host, result in plain(args["needs"]).items()}
         order = [] if args["done"] else batches(needs)
         rebooted = {host for batch in order for host in batch}

@@ -15,5 +15,5 @@ class ActionModule(ClusterAction):
     _VALID_ARGS = frozenset(_OPTIONS)
 
     def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
-        _, args = self.validate_argument_spec(_OPTIONS)
+        __, args = self.validate_argument_spec(_OPTIONS)
         return plan_rollback(args["service"], discovered(cluster, task_vars), only_trials=args["only_trials"])

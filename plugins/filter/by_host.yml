@@ -4,7 +4,7 @@ DOCUMENTATION:
   short_description: One variable of several hosts
   description:
     - Gathers a variable, such as a registered result, into a mapping by host.
-  author: Rackrail contributors
+  author: Rackrail contributors (!UNKNOWN)
   positional: hosts, variable
   options:
     _input:

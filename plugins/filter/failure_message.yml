@@ -4,7 +4,7 @@ DOCUMENTATION:
   short_description: Why a start failed, in one message
   description:
     - Names the host on which the first real error was logged, or else says what the verification saw.
-  author: Rackrail contributors
+  author: Rackrail contributors (!UNKNOWN)
   positional: service, logs
   options:
     _input:

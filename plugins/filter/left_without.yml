@@ -4,7 +4,7 @@ DOCUMENTATION:
   short_description: The services that would be down without some hosts
   description:
     - Names each service, or its prefill or decode pool, whose serving replicas all have one of the hosts.
-  author: Rackrail contributors
+  author: Rackrail contributors (!UNKNOWN)
   positional: hosts
   options:
     _input:

@@ -4,7 +4,7 @@ DOCUMENTATION:
   short_description: A node's address on each rail
   description:
     - A node has the same host number, its index, in every rail's subnet. A subnet that is too small is refused.
-  author: Rackrail contributors
+  author: Rackrail contributors (!UNKNOWN)
   positional: count, index
   options:
     _input:

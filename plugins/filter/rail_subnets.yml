@@ -4,7 +4,7 @@ DOCUMENTATION:
   short_description: One subnet for each rail
   description:
     - Each next rail takes the next subnet of the first one's size. Subnets that overlap are refused.
-  author: Rackrail contributors
+  author: Rackrail contributors (!UNKNOWN)
   positional: count
   options:
     _input:

@@ -4,7 +4,7 @@ DOCUMENTATION:
   short_description: The ranks that each node holds
   description:
     - Fills the hosts in the order given. A layout that does not match the GPUs is refused, with ones that do.
-  author: Rackrail contributors
+  author: Rackrail contributors (!UNKNOWN)
   positional: layout, gpus_per_node
   options:
     _input:

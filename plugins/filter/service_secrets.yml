@@ -4,7 +4,7 @@ DOCUMENTATION:
   short_description: The secrets that the plan leaves out
   description:
     - Gives a service's own keys, its certificate, and its variables that are secret. Use it only where C(no_log) applies.
-  author: Rackrail contributors
+  author: Rackrail contributors (!UNKNOWN)
   positional: replica, host_env, inventory_dir, ray_clusters
   options:
     _input:

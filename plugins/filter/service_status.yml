@@ -4,7 +4,7 @@ DOCUMENTATION:
   short_description: The status of every service
   description:
     - Joins the nodes' reports into what C(rackrail status --json) prints.
-  author: Rackrail contributors
+  author: Rackrail contributors (!UNKNOWN)
   positional: node_reports
   options:
     _input:

@@ -9,7 +9,7 @@ short_description: Read an INI inventory that starts with a byte-order mark
 description:
   - Some Windows editors start a UTF-8 file with a mark, which P(ansible.builtin.ini#inventory) takes for text.
   - This is that plugin, for such files alone. The C(rackrail) command enables it when it meets one.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 """
 
 EXAMPLES = r"""

@@ -145,13 +145,13 @@ def prove_every_rank(
                 "this engine's ranks can be told apart only by its metrics, which disable-log-stats turns off"
             )
         return answers
-    for _ in range(_BURSTS):
+    for __ in range(_BURSTS):
         silent = sorted(rank for rank, count in counts().items() if count <= before.get(rank, 0))
         if not silent:
             return answers
         # Requests that arrive together are spread over the ranks.
         with ThreadPoolExecutor(2 * ranks) as pool:
-            list(pool.map(lambda _: prove(endpoint, model, checks, 1), range(2 * ranks)))
+            list(pool.map(lambda __: prove(endpoint, model, checks, 1), range(2 * ranks)))
     raise Unproven(f"no request reaches data-parallel rank {', '.join(silent)}")
 
 

@@ -66,7 +66,7 @@ def absent_from(lines: Iterable[str], patterns: Sequence[str]) -> list[str]:
 
 def first_error(lines: Sequence[tuple[float, str]]) -> LoggedError | None:
     """The earliest line that is a cause; failing that, the earliest consequence."""
-    texts = [_PREFIX.sub("", _COLOUR.sub("", line)).rstrip() for _, line in lines]
+    texts = [_PREFIX.sub("", _COLOUR.sub("", line)).rstrip() for __, line in lines]
     errors: list[LoggedError] = []
     for number, text in enumerate(texts):
         if _HARMLESS.match(text):

@@ -1,5 +1,8 @@
 """An engine's own parser, and a report of its versions, flags and variables. Runs under the engine's Python."""
 
+# A program, not a module: it prints and exits.
+# pylint: disable=ansible-bad-function
+
 from __future__ import annotations
 
 import argparse

@@ -71,7 +71,7 @@ def read_venv(folder: str) -> EngineState | None:
     if python.returncode != 0:
         return None
     records = (path.stem.partition("-") for path in Path(folder).glob("lib/python*/site-packages/*.dist-info"))
-    packages = {package_name(name): version for name, _, version in records}
+    packages = {package_name(name): version for name, __, version in records}
     fingerprint = digest([python.stdout, packages])
     return {
         "fingerprint": fingerprint,

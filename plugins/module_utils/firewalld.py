@@ -91,7 +91,7 @@ def _zones(listed: str) -> dict[str, Zone]:
         elif _OURS.fullmatch(line.strip()):
             zone.ours.append(line.strip())
         else:
-            key, _, value = line.partition(":")
+            key, __, value = line.partition(":")
             zone.settings[key.strip()] = value.strip()
     return zones
 

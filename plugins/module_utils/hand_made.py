@@ -23,7 +23,7 @@ def kept(except_on: Collection[str]) -> Iterator[None]:
         yield
     finally:
         # networkd works in the background, and a route may have to wait for a lease.
-        for _ in range(_ROUNDS):
+        for __ in range(_ROUNDS):
             time.sleep(1)
             now = set(_read(except_on))
             lost = [command for command in before if command not in now]

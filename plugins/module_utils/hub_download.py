@@ -3,6 +3,9 @@
 Its one argument names a request file, which it deletes at once because the token is in it.
 """
 
+# A program, not a module: it prints and exits.
+# pylint: disable=ansible-bad-function
+
 from __future__ import annotations
 
 import json

@@ -4,6 +4,9 @@ A copy lies in each release folder. Arguments and variables go from release.json
 and no unit file.
 """
 
+# A program, not a module: it prints and exits.
+# pylint: disable=ansible-bad-function
+
 from __future__ import annotations
 
 import contextlib
@@ -46,10 +49,10 @@ class Children:
         self._running: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Children:  # noqa: PYI034 - Python 3.9 has no Self.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        signal.signal(signal.SIGTERM, lambda *__: sys.exit(0))
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *__: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         deadline = time.monotonic() + self._grace
         for child in reversed(self._running.values()):

@@ -68,7 +68,7 @@ def read_network() -> Network:
         "routes": _routes(),
         "ssh_address": ssh_address,
         "ssh_ports": sorted(ssh_ports),
-        "listening_ports": sorted({port for port, _ in listeners}),
+        "listening_ports": sorted({port for port, __ in listeners}),
         "ephemeral_ports": [int(end) for end in Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()],
     }
 
@@ -161,6 +161,6 @@ def _ssh_connection() -> tuple[str | None, int | None]:
             break
         for variable in variables:
             if variable.startswith(b"SSH_CONNECTION="):
-                *_, address, port = variable.decode().split()
+                *__, address, port = variable.decode().split()
                 return address, int(port)
     return None, None

@@ -75,7 +75,7 @@ class NetworkManager:
 
     def interfaces_in(self, files: Mapping[str, str]) -> list[str]:
         found = re.findall(r"for rail (\d+)\..*?^interface-name=(\S+)", "".join(files.values()), re.M | re.S)
-        return [name for _, name in sorted(found, key=lambda pair: int(pair[0]))]
+        return [name for __, name in sorted(found, key=lambda pair: int(pair[0]))]
 
     def undo_commands(self, touched: Sequence[str]) -> list[list[str]]:
         """Each NIC goes back to the profile that it has now."""

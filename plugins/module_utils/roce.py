@@ -154,7 +154,7 @@ def _set_qos(changes: Changes, text: str | None) -> None:
     try:
         changes.run("systemctl", "restart", _UNIT)
     except NodeError:
-        said = " ".join(line for _, line in units.journal(_UNIT, 5))
+        said = " ".join(line for __, line in units.journal(_UNIT, 5))
         units.shut_down(changes, _UNIT)
         raise NodeError(
             f"The NICs did not take the lossless class: {said}. If their vendor's tool has set it already, "

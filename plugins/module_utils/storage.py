@@ -51,7 +51,7 @@ def escape(text: str, also: str = "") -> str:
 
 
 def split_source(source: str) -> tuple[str, str]:
-    host, _, export = source.partition(":/")
+    host, __, export = source.partition(":/")
     return host.lower(), posixpath.normpath("/" + export.lstrip("/"))
 
 

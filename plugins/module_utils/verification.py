@@ -56,7 +56,7 @@ def _engine(probe: Probe, timeout: float) -> Endpoint:
 
 def head_state(replica: str, probe: Probe, *, on_trial: bool) -> State:
     """Unproven if a node is gone or the head has given up. On trial, the first failure counts."""
-    addresses = {host: address for host, address in probe["nodes"]}  # noqa: C416 - mypy takes no list for a pair.
+    addresses = {pair[0]: pair[1] for pair in probe["nodes"]}
     # Long enough for a lost packet to be sent again three times.
     replies = wire.ask_all(addresses, probe["watch_port"], token_in(paths.SERVICES / replica), 10)
     head = next(iter(replies.values()))

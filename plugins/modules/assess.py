@@ -9,7 +9,7 @@ module: assess
 short_description: Work out what one of the roles that prepare a machine has to do
 description:
   - Reads the node, and gives its state and the settings to the function that the plan uses for that role.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   role:
@@ -61,7 +61,7 @@ def main() -> None:
         "containers": {"type": "bool", "default": True},
         "flashed": {"type": "bool", "default": False},
     }
-    run_module(options, lambda params, _: {"state": read_host_state(flashed=params["flashed"])})
+    run_module(options, lambda params, __: {"state": read_host_state(flashed=params["flashed"])})
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ short_description: Judge the nodes' health, and their versions against the basel
 description:
   - Judges the results of M(rackrail.vllm.discover) for all hosts of the play. It connects to no node.
   - Unless O(gate), it asks each node's BMC, if C(rackrail_bmc_address) names one.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   gate:

@@ -10,7 +10,7 @@ short_description: Read a node's hardware and the state of all that Rackrail man
 description:
   - One call gives the planner all that it knows of a node. It holds no secret, only digests of them.
   - A node that cannot be reached does not fail the task; RV(reason) says why.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   images:
@@ -70,7 +70,7 @@ from ..module_utils.discovery import discover
 def main() -> None:
     names = ("images", "venvs", "models", "folders", "packages")
     options = {name: {"type": "list", "elements": "str", "default": []} for name in names}
-    run_module(options, lambda params, _: {"facts": discover(**params)})
+    run_module(options, lambda params, __: {"facts": discover(**params)})
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ module: docker_daemon
 short_description: Have dockerd run with the proxy, and with what NVIDIA GPUs need
 description:
   - Adds to C(daemon.json) and keeps what is in it. It restarts Docker only if no container runs, and else warns.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   nvidia:

@@ -10,7 +10,7 @@ short_description: Ask an engine for its versions and flags
 description:
   - Runs the engine's own argument parser once for each build, and keeps the answer on the node for the planner.
   - Fails if vLLM cannot be imported on this node.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   image:

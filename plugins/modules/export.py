@@ -9,7 +9,7 @@ module: export
 short_description: Write the planned services as shell scripts, a Kubernetes manifest or a SkyPilot file
 description:
   - Runs on the controller, after the C(plan) role. No file holds a secret.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 attributes:
   check_mode:
     description: Reports whether a file would change, and writes none.

@@ -10,7 +10,7 @@ short_description: Judge the fabric's last test, and lay out the next
 description:
   - It works from C(rackrail_plan), from its own last result as C(fabric_result), and from each host's
     C(fabric_measured). It connects to no node. The role C(fabric) calls it until there is no next stage.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   stages:

@@ -10,11 +10,12 @@ short_description: Do one node's part in a test of the fabric
 description:
   - It measures, and judges nothing. M(rackrail.vllm.fabric) hands out the jobs and judges the measurements.
   - What it starts ends at the step V(finish), or after O(timeout) if that step never comes.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 attributes:
   check_mode:
-    description: It sends traffic and starts processes, so check mode skips it.
-    support: none
+    description: Reports what would change, and changes nothing.
+    details: It sends traffic and starts processes, so in check mode it measures nothing.
+    support: partial
   diff_mode:
     description: Has nothing to show.
     support: N/A

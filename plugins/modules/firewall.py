@@ -12,7 +12,7 @@ description:
   - The ports on which sshd listens, and the one that this connection uses, always stay open.
   - Opens an active ufw or firewalld to O(members) and at O(doors), and withdraws its earlier openings for others.
     It never installs, enables or reloads either, and their explicit refusals still hold.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   members:

@@ -9,7 +9,7 @@ module: first_error
 short_description: Find the first real error of a service's latest start
 description:
   - Reads this node's journal, and passes over warnings and the errors that only follow from another.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   service:
@@ -38,7 +38,7 @@ from ..module_utils.changes import run_module
 from ..module_utils.names import checked_name
 
 
-def find(params: dict[str, Any], _: object) -> dict[str, Any]:
+def find(params: dict[str, Any], __: object) -> dict[str, Any]:
     unit = releases.engine_unit(checked_name(params["service"]))
     return {"error": engine_log.first_error(units.journal(unit))}
 

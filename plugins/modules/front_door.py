@@ -10,7 +10,7 @@ short_description: Put HAProxy in front of a service's engines
 description:
   - Passes only the inference API, with the key in C(/var/lib/rackrail/doors/SERVICE/api.key) or one of O(secrets).
   - HAProxy checks a configuration before it replaces the old one, and a reload drops no request.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   service:

@@ -10,7 +10,7 @@ short_description: Keep upgrades away from some packages
 description:
   - Uses C(apt-mark) or dnf's versionlock.
   - Releases the holds that it made and that are no longer listed, and no others.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   packages:

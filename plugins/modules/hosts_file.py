@@ -10,7 +10,7 @@ short_description: Put the nodes' names on their backend addresses
 description:
   - Keeps one block in C(/etc/hosts), and in the templates from which cloud-init rewrites it.
   - Comments out a C(127.0.1.1) line that has one of the names. Other lines stay as they are.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   entries:

@@ -10,7 +10,7 @@ short_description: Have a driver built for the running kernel, and loaded
 description:
   - Builds it with DKMS if the kernel would not load this version, and reports the first error of a build that fails.
   - Never unloads a module.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   name:

@@ -11,7 +11,7 @@ description:
   - Fails if another run has the node. A process on the controller renews the lock, and lets go when the playbook ends,
     however it ends.
   - If the controller is lost, the lock lapses within a minute.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   run:
@@ -36,7 +36,7 @@ from ..module_utils.changes import run_module
 def main() -> None:
     run_module(
         {"run": {"type": "dict"}, "ended": {"type": "list", "elements": "str", "default": []}},
-        lambda params, _: {"holder": run_lock.take(**params)},
+        lambda params, __: {"holder": run_lock.take(**params)},
     )
 
 

@@ -10,7 +10,7 @@ short_description: Hand a node's SSH and become settings to the rackrail command
 description:
   - Sends the settings, templated and decrypted, to a Unix socket. So the passwords are in no result, log or file.
   - Runs on the controller and connects to no host.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   socket:

@@ -10,7 +10,7 @@ short_description: Take a node out of service, or put it back
 description:
   - The node's replicas finish their requests and stop on all of their nodes. A reboot does not start them.
   - Waits until they have stopped, or until they serve again.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   state:

@@ -9,7 +9,7 @@ module: membership
 short_description: Store the cluster's membership map on a node
 description:
   - Every node keeps every host's index and every service's head, so that any controller finds the same ones.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   map:

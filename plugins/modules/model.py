@@ -11,7 +11,7 @@ description:
   - Checks each shard against the index and its own header. A damaged file is reported, never deleted.
   - Downloads what is missing with huggingface_hub, at one commit, if there is room, and shows its progress.
   - The download goes on if the connection is lost, and the next run picks it up.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   path:

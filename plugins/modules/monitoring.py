@@ -10,7 +10,7 @@ short_description: Run a node's exporters, and Prometheus
 description:
   - Each option is as the plan gives it. A part that is left out is removed.
   - Prometheus's data is in C(/var/lib/rackrail/prometheus), which this module never removes.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   exporter:
@@ -38,7 +38,8 @@ from ..module_utils.monitoring.files import Settings
 
 
 def configure(params: dict[str, Any], changes: Changes) -> None:
-    rollout.configure(changes, cast("Settings", params))
+    settings: Settings = cast("Any", params)
+    rollout.configure(changes, settings)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ description:
   - Keeps the export in C(/etc/exports.d/rackrail.exports), with C(root_squash), and starts the server.
   - Other exports are neither edited nor loaded again. A folder that one of them names is refused.
   - A folder that it has to make belongs to the user that root is squashed to. One that exists keeps its owner.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   path:

@@ -12,7 +12,7 @@ description:
   - Adopts a share that is mounted already, and someone else's entry for it.
   - Refuses to mount over files or over another mount. A dead server is an error within a minute.
   - Leaves the file C(.rackrail-share.json) on a share that root may write to, and changes no owner.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   source:

@@ -10,7 +10,7 @@ short_description: Flash ConnectX cards
 description:
   - Checks the image's checksum, and its PSID and version against each card, before it flashes any. Refuses a guest.
   - The firmware runs from the next boot on.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   image:

@@ -11,7 +11,7 @@ description:
   - Sign-up is closed. The administrator's first password is in C(/var/lib/rackrail/webui/admin.password).
   - Accounts and chats are in C(/var/lib/rackrail/webui/data), which this module never removes.
   - If it does not come up, the previous image and settings are put back, with the database as it was.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   state:
@@ -21,7 +21,7 @@ options:
     choices: [present, absent]
   settings:
     description: C(image), C(listen), C(port), C(admin_email) and C(env), as in C(rackrail_webui).
-    type: dict
+    type: raw
     default: {}
   connections:
     description: Each has a C(url), and may have a C(key_file) on the controller and a C(certificate) to trust, as PEM.
@@ -54,7 +54,11 @@ def configure(params: dict[str, Any], changes: Changes) -> None:
 
 def main() -> None:
     # The action plugin has put the connections and their keys into the settings.
-    options = {"state": {"type": "str", "default": "present"}, "settings": {"type": "json", "no_log": True}}
+    options: dict[str, Any] = {
+        "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},
+        "settings": {"type": "raw", "default": {}, "no_log": True},
+        "connections": {"type": "list", "elements": "dict", "default": []},
+    }
     run_module(options, configure)
 
 

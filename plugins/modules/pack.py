@@ -10,7 +10,7 @@ short_description: Pack folders of code for Ray
 description:
   - Runs on the controller, and writes only to Ansible's temporary folder.
   - The same files always give the same archive and name. Hidden files, caches, venvs and C(credentials) are left out.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   folders:

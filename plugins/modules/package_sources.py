@@ -11,7 +11,7 @@ description:
   - Does nothing if the packages are there.
   - Else it adds the repositories, and takes out again one that is wrongly signed.
   - It installs nothing itself; RV(install) is for M(ansible.builtin.apt) or M(ansible.builtin.dnf).
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   names:

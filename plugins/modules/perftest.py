@@ -10,7 +10,7 @@ short_description: Build ib_write_bw from one commit, once
 description:
   - The program lies under C(/opt/rackrail/perftest), and on no PATH. It needs git and the build's packages.
   - git goes through the proxy that M(rackrail.vllm.proxy) has set.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   repository:

@@ -10,7 +10,7 @@ short_description: Work out addresses, ranks, commands and what is left to do
 description:
   - Joins the settings with the result of M(rackrail.vllm.discover), which it expects in C(rackrail_facts).
   - Runs on the controller, and fails with every mistake at once.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   offline:

@@ -9,7 +9,7 @@ module: proxy
 short_description: Give apt, dnf, dockerd and Rackrail's own downloads a proxy
 description:
   - Engines, Ray and the probes never get it. Files that hold a password are for root alone.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   url:
@@ -43,7 +43,7 @@ def configure(params: dict[str, Any], changes: Changes) -> None:
 
 
 def main() -> None:
-    bypass = {"type": "list", "elements": "str", "default": []}
+    bypass = {"type": "list", "elements": "str", "default": [], "no_log": False}
     run_module({"url": {"type": "raw", "no_log": True}, "bypass": bypass}, configure)
 
 

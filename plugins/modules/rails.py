@@ -11,7 +11,7 @@ description:
   - Applies the rails, reads their addresses and MTU back, reconnects, and only then writes the files in C(/etc).
   - If the controller cannot reconnect, the node undoes the change by itself.
   - Wins over cloud-init's definition of the same NICs, and reconfigures no other link.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   rails:

@@ -10,7 +10,7 @@ short_description: Have exactly these Serve applications on a Ray cluster
 description:
   - Runs on the head of a cluster that Rackrail has started, and waits until the applications run and answer.
   - If one fails, those that ran before are put back. The supervisor starts them again after a restart of the cluster.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   cluster:

@@ -9,7 +9,7 @@ module: reboots
 short_description: Put the hosts that need a reboot in batches, or name those that are left
 description:
   - Runs on the controller, and never puts the controller itself in a batch.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   needs:

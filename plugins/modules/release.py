@@ -9,7 +9,7 @@ module: release
 short_description: Move a replica through its life on one node
 description:
   - A release is a numbered folder that holds one node's argv, environment, engine and model.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   service:

@@ -10,7 +10,7 @@ short_description: Keep ARP on its rail, and give RoCE a lossless class
 description:
   - Sets C(arp_ignore), C(arp_announce) and C(rp_filter) for the rails alone, now and at boot.
   - With O(qos), a unit maps DSCP to priorities, turns PFC on and sets the ToS of RDMA-CM, now and at each boot.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   interfaces:

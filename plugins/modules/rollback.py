@@ -10,7 +10,7 @@ short_description: Work out how to take a service's latest change back
 description:
   - Reads the result of M(rackrail.vllm.discover), which it expects in C(rackrail_facts).
   - Runs on the controller. The C(service) role does the rest.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   service:

@@ -10,7 +10,7 @@ short_description: Check the settings of every node
 description:
   - Reads the C(rackrail_) variables of all hosts in C(gpu_nodes), and fails with every mistake in them.
   - Runs on the controller and connects to no host.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 """
 

@@ -9,7 +9,7 @@ module: status
 short_description: Report the services on a node
 description:
   - On a replica's head, asks every data-parallel rank one known prompt, through the front door.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   timeout:
@@ -57,7 +57,7 @@ def describe(replica: str, timeout: int) -> dict[str, Any]:
     if state["proven"] is None:
         return report
     probe: Any = state["proven"]["probe"]
-    report |= {"release": state["proven"]["release"], "hosts": [host for host, _ in probe["nodes"]]}
+    report |= {"release": state["proven"]["release"], "hosts": [host for host, __ in probe["nodes"]]}
     report |= {"model": probe["model"], "kind": "ray" if "ray" in probe else "vllm"}
     is_head = state["spec"] and state["spec"]["address"] == probe["nodes"][0][1]
     if timeout and is_head and report["running"] and state["supervisor"] and state["supervisor"]["phase"] == SERVING:
@@ -90,10 +90,10 @@ def describe_door(service: str) -> dict[str, Any] | None:
     if not (door := state["door"]):
         return None
     shown = {"port": door["port"], "keyed": door["keyed"], "tls": door["tls"], "is_open": state["is_open"]}
-    return {**shown, "door_hosts": [host for host, _ in door["hosts"]]}
+    return {**shown, "door_hosts": [host for host, __ in door["hosts"]]}
 
 
-def report(params: dict[str, Any], _: object) -> dict[str, Any]:
+def report(params: dict[str, Any], __: object) -> dict[str, Any]:
     return {
         "services": {name: describe(name, params["timeout"]) for name in releases.replica_names()},
         "doors": {name: describe_door(name) for name in front_door.door_names()},

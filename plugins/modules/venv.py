@@ -10,7 +10,7 @@ short_description: Have packages in a virtual environment
 description:
   - Unlike M(ansible.builtin.pip) it needs no setuptools, takes a C($) in the path as it is, and keeps the node's proxy
     and the index out of every command line.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
   path:

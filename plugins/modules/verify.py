@@ -11,7 +11,7 @@ description:
   - Runs on one of the service's nodes. Waits for the engine, showing its stage, then puts known prompts to every
     data-parallel rank.
   - Fails at once when the engine ends on any of the service's nodes.
-author: Rackrail contributors
+author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
 options:
   service:
@@ -77,7 +77,7 @@ ANSWER_SECONDS = 600
 WHOLE_START_LINES = 200_000
 
 
-def prove(params: dict[str, Any], _: object) -> dict[str, Any]:
+def prove(params: dict[str, Any], __: object) -> dict[str, Any]:
     service = checked_name(params["service"])
     probe: Any = params["probe"]
     if probe is None:
@@ -93,14 +93,14 @@ def prove(params: dict[str, Any], _: object) -> dict[str, Any]:
             answers = verification.verify(service, probe, timeout=seconds, **ways)
             patterns = params["log_patterns"]
             log = units.journal(releases.engine_unit(service), last=WHOLE_START_LINES) if patterns else []
-            if absent := engine_log.absent_from((text for _, text in log), patterns):
+            if absent := engine_log.absent_from((text for __, text in log), patterns):
                 return {"failed": True, "msg": f"no line of its log matches {absent[0]}", "unseen_in_log": True}
             return {"answers": answers}
     except Unproven as failure:
         return {"failed": True, "msg": str(failure), "wrong_answer": isinstance(failure, WrongAnswer)}
     stage = doing(head)
     if head["phase"] == STARTING:
-        stage = engine_log.stage(text for _, text in units.journal(releases.engine_unit(service), last=3000))
+        stage = engine_log.stage(text for __, text in units.journal(releases.engine_unit(service), last=3000))
     if is_stuck(head, params["elapsed"]):
         raise NodeError(f"{head['host']} is still {stage}")
     if params["elapsed"] >= params["timeout"]:

@@ -77,7 +77,7 @@ class _Values:
         if id(raw) not in self._seen:
             varies = self._templar.is_template(raw)
             self._seen[id(raw)] = (raw, varies, None if varies else self._templated(raw, scope))
-        _, varies, constant = self._seen[id(raw)]
+        __, varies, constant = self._seen[id(raw)]
         return self._templated(raw, scope) if varies else constant
 
     def _templated(self, raw: Any, scope: dict[str, Any]) -> Any:

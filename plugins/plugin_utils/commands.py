@@ -67,7 +67,7 @@ def vllm_argv(launch: Launch, node: NodeRanks) -> list[str] | None:
 def _connector_ports(launch: Launch) -> dict[str, str]:
     if launch.connector != "moriio":
         return {}
-    address, _, port = str(launch.discovery).partition(":")
+    address, __, port = str(launch.discovery).partition(":")
     offsets = {"http_port": Port.ENGINE, "handshake_port": Port.KV_HANDSHAKE, "notify_port": Port.KV_NOTIFY}
     return {
         "proxy_ip": address,

@@ -22,7 +22,7 @@ def container_options(node: Node, *, privileged: bool) -> list[str]:
         ]
         # By number: the image's own render group, if it has one, has another id.
         groups = (
-            [str(number) for _, number in sorted(hardware["group_ids"].items())] if hardware else ["render", "video"]
+            [str(number) for __, number in sorted(hardware["group_ids"].items())] if hardware else ["render", "video"]
         )
         options += [f"--group-add={group}" for group in groups]
     if vendor == "nvidia":

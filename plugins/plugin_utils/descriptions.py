@@ -57,7 +57,7 @@ def describe_ray_cluster(group: RayGroup, door: Door, cluster: Cluster) -> dict[
 
 
 def _describe_door(name: str, door: Door, cluster: Cluster, path: str) -> dict[str, Any]:
-    doors = [host for host, _ in door["hosts"]]
+    doors = [host for host, __ in door["hosts"]]
     return {
         "url": f"http{'s' * door['tls']}://{cluster.url_host(doors[0])}:{door['port']}{path}",
         "doors": doors,

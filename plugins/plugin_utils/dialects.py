@@ -80,7 +80,7 @@ class Dialect:
     def all2all_backends(self) -> frozenset[str]:
         listed, offered = self.listed("all2all_backends"), self.choices("all2all-backend")
         # The parser still takes some names that it then replaces with its default.
-        retired = {name for name, (_, gone) in lifetimes("all2all_backends").items() if gone and name not in listed}
+        retired = {name for name, (__, gone) in lifetimes("all2all_backends").items() if gone and name not in listed}
         return frozenset(offered) - retired if offered else listed
 
     def choices(self, flag: str) -> list[str]:
@@ -116,7 +116,7 @@ def dialect_of(
 def _listed(section: Section, release: tuple[int, ...]) -> frozenset[str]:
     found: set[str] = set()
     for span, names in table("vllm_releases")[section].items():
-        first, _, gone = span.partition("..")
+        first, __, gone = span.partition("..")
         if version_numbers(first) <= release and not (gone and version_numbers(gone) <= release):
             found.update(names)
     return frozenset(found)
@@ -127,6 +127,6 @@ def lifetimes(section: Section) -> dict[str, tuple[str, str]]:
     """For each name that any release has had: the first that has it, and the first that is without it for good."""
     found: dict[str, tuple[str, str]] = {}
     for span, names in sorted(table("vllm_releases")[section].items(), key=lambda item: version_numbers(item[0])):
-        first, _, gone = span.partition("..")
+        first, __, gone = span.partition("..")
         found.update({name: (found.get(name, (first,))[0], gone) for name in names})
     return found

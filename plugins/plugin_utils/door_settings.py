@@ -8,9 +8,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from cryptography import x509
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
-
 from ..module_utils.door.description import Secrets
 from . import values
 from .problems import refusal
@@ -69,6 +66,10 @@ def read_tls(raw: Any) -> Tls:
 def door_secrets(keys: Keys, tls: Tls | None, inventory_folder: Path) -> Secrets:
     if not tls:
         return {"keys": list(keys.others), "certificate": "", "key": ""}
+    # ansible-core depends on it, but ansible-test imports every plugin without it.
+    from cryptography import x509  # noqa: PLC0415
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key  # noqa: PLC0415
+
     chain, key = (_pem(getattr(tls, name), inventory_folder, name) for name in ("certificate", "key"))
     # One file may hold both, and the certificate is shown to anyone.
     chain = "\n".join(re.findall(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", chain, re.DOTALL))

@@ -69,7 +69,7 @@ def door_steps(
             meanwhile["prefill"] = list(dict.fromkeys(meanwhile["prefill"] + had["prefill"]))
 
     def is_done(host: str) -> bool:
-        state, runs_here = states.get(host), any(host == own for own, _ in meanwhile["hosts"])
+        state, runs_here = states.get(host), any(host == own for own, __ in meanwhile["hosts"])
         lacks_router = runs_here and meanwhile["router"] and not (state and state["has_router"])
         is_same = state and (state["door"], state["runs_here"]) == (meanwhile, runs_here) and state["is_current"]
         return bool(is_same and not lacks_router and host not in stale)
@@ -77,7 +77,7 @@ def door_steps(
     return {
         "meanwhile": meanwhile,
         "meanwhile_on": [host for host in hosts if not is_done(host)],
-        "is_whole": all(host in hosts for host, _ in meanwhile["hosts"]),
+        "is_whole": all(host in hosts for host, __ in meanwhile["hosts"]),
         "final": wanted,
         "final_on": list(hosts) if meanwhile != wanted else [],
         "leaving": [host for host in states if host not in hosts],
@@ -94,7 +94,7 @@ def door_work(
     """Every node of the service has the key and the record, so that any can verify, and the door can move."""
     states, given = door_states(name, facts), cluster.endpoints[name].api_key.first
     hosts = [host for host in cluster.endpoint_hosts(name) if host in facts]
-    for host, _ in wanted["hosts"]:
+    for host, __ in wanted["hosts"]:
         if host in facts:
             _require_free_port(wanted["port"], host, facts[host], states.get(host))
     keys = {states[host]["key"] if host in states else None for host in hosts}
@@ -122,7 +122,7 @@ def _require_free_port(port: int, host: str, facts: Facts, state: DoorState | No
 
 def planned_ports(host: str, rollouts: Mapping[str, Any]) -> list[int]:
     doors = (own["door"]["meanwhile"] for own in rollouts.values() if own["door"])
-    return [door["port"] for door in doors if any(host == own for own, _ in door["hosts"])]
+    return [door["port"] for door in doors if any(host == own for own, __ in door["hosts"])]
 
 
 def other_ports(host: str, facts: Facts, rollouts: Mapping[str, Any]) -> list[int]:

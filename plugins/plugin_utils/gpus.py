@@ -60,7 +60,7 @@ def discovered_gpu(gpus: list[Gpu], stated: GpuKind | None) -> GpuKind:
 
 def runtime_fault(runtime: str, gpu: GpuKind, driver: str | None) -> tuple[str, str] | None:
     """Why an engine built for `runtime`, such as "ROCm 6.4.1" or "CUDA 12.8", cannot use this GPU, and the fix."""
-    family, _, version = runtime.partition(" ")
+    family, __, version = runtime.partition(" ")
     wanted, number = "ROCm" if gpu.vendor == "amd" else "CUDA", version_numbers(version)[:2]
     if family != wanted:
         return f"the engine is built for {runtime}, but the GPUs need {wanted}", f"Use an engine built for {wanted}."

@@ -43,7 +43,7 @@ def plan_launches(
         image=service.engine.image, version=service.engine.version, profile=service.profile, report=report
     )
     host_env = {key: value for node in own for key, value in node.settings.engine_env.items() if value is not None}
-    on_nodes = (config_on_node(service.model, facts["models"][path]) for _, facts in present)
+    on_nodes = (config_on_node(service.model, facts["models"][path]) for __, facts in present)
     config = next(filter(None, on_nodes), None) or cluster.model_configs.get(name)
 
     problems, spelt = Problems(), Spelt(dict(service.args), dict(service.env), service.all2all, [], [])

@@ -49,7 +49,7 @@ def _add(plan: dict[str, Any], name: str, facts: Mapping[str, Facts], only_trial
     door = next((own["door"] for own in doors.values() if own["door"]), None)
     if not door:
         raise fault("no node has the record of its front door", "Run a deployment first.")
-    if absent := [host for host, _ in door["hosts"] if host not in facts]:
+    if absent := [host for host, __ in door["hosts"] if host not in facts]:
         raise fault(f"its front door is on {listing(absent)}, which this run leaves out", "Run with all of its nodes.")
     moved = {engine_of(proven[replica]["probe"]): engine_of(own["probe"]) for replica, own in work.items()}
     door = door.copy()
@@ -96,8 +96,8 @@ def _replica_work(
     replica: str, proven: Proven, target: Accepted, states: Mapping[str, ServiceState], facts: Mapping[str, Facts]
 ) -> Work:
     number, probe = target["release"], target["probe"]
-    hosts = [host for host, _ in probe["nodes"]]
-    if absent := [host for host, _ in (*probe["nodes"], *proven["probe"]["nodes"]) if host not in facts]:
+    hosts = [host for host, __ in probe["nodes"]]
+    if absent := [host for host, __ in (*probe["nodes"], *proven["probe"]["nodes"]) if host not in facts]:
         raise fault(f"{replica} needs {listing(absent)}, which this run leaves out", "Run with all of its nodes.")
     if held := held_by(hosts, states, facts):
         raise fault(f"{listing(held)} is in maintenance", f"Run `rackrail resume {held[0]}` first.")

@@ -38,9 +38,9 @@ def rollout(
     cleared = _displaced(work, found) | _unmatched(work, found)
     first["in_the_way"] = _by_host(cleared, found)
     # They serve, or at least keep their releases, until all has gone well.
-    last["retire"] = _by_host({replica for _, replica in found if replica not in work}, found)
+    last["retire"] = _by_host({replica for __, replica in found if replica not in work}, found)
     serving = {replica for replica, own in work.items() if own["serving"]}
-    serving |= {replica for (_, replica), state in found.items() if replica not in work and state["engine"]["active"]}
+    serving |= {replica for (__, replica), state in found.items() if replica not in work and state["engine"]["active"]}
     take_turns(work, serving - cleared, cleared)
 
     if absent := _missed_hosts(name, work, door, cluster, facts):

@@ -126,7 +126,7 @@ def _plan_supplies(
     work["awaits"] = sorted({*work["awaits"], *pending})
     if "model" in pending and not isinstance(service, RayCluster):
         path = cluster.model_path(name)
-        if not (name in cluster.model_configs or any(facts["models"][path]["config"] for _, facts in present)):
+        if not (name in cluster.model_configs or any(facts["models"][path]["config"] for __, facts in present)):
             work["configs"].append(path)
             work["awaits"] = sorted({*work["awaits"], "config"})
     return list(dict.fromkeys(pending))

@@ -105,7 +105,7 @@ def latest_proven(states: States) -> Proven | None:
 
 def is_serving(states: States, facts: Mapping[str, Facts]) -> bool:
     latest = latest_proven(states)
-    hosts = [host for host, _ in latest["probe"]["nodes"] if host in facts] if latest else []
+    hosts = [host for host, __ in latest["probe"]["nodes"] if host in facts] if latest else []
     own = (states.get(host) for host in hosts)
     return bool(hosts) and all(state and state["engine"]["active"] and _phase(state) == SERVING for state in own)
 
@@ -162,7 +162,7 @@ def fallback_of(states: States, number: int | None) -> dict[str, Any] | None:
     latest = next(iter(releases.settled(proven)), None)
     if proven is None or latest is None or proven["stopped"] or latest["release"] == number:
         return None
-    hosts = [host for host, _ in latest["probe"]["nodes"]]
+    hosts = [host for host, __ in latest["probe"]["nodes"]]
     if not all(host in states and _last_settled(states[host]) == latest["release"] for host in hosts):
         return None
     return {**latest, "hosts": hosts}

@@ -41,10 +41,10 @@ def replica_hosts(
     idlest = sorted((load[host], busy[host], order[host], host) for host in ordered)
     for hosts in (hosts for hosts in dealt.values() if len(hosts) < size):
         # At most len(hosts) of these are the replica's own already.
-        candidates = [heapq.heappop(idlest) for _ in range(size)]
-        added = [host for *_, host in candidates if host not in hosts][: size - len(hosts)]
+        candidates = [heapq.heappop(idlest) for __ in range(size)]
+        added = [host for *__, host in candidates if host not in hosts][: size - len(hosts)]
         load.update(added)
-        for *_, host in candidates:
+        for *__, host in candidates:
             heapq.heappush(idlest, (load[host], busy[host], order[host], host))
         hosts.extend(sorted(added, key=order.__getitem__))
         hosts[1:] = sorted(hosts[1:], key=order.__getitem__)

@@ -87,11 +87,11 @@ def engine_work(service: Service, present: Present) -> dict[str, dict[str, Any]]
     """The engine role's variables, for each node on which it has something to do."""
     engine = service.engine
     if engine.venv and any(_awaits_share(engine.venv, node, facts) for node, facts in present):
-        return {node.name: dict(_AFTER_MOUNTING) for node, _ in present}
+        return {node.name: dict(_AFTER_MOUNTING) for node, __ in present}
     states = {node.name: facts["engines"][engine.name] for node, facts in present}
     pins = venv_pins(service, list(states.values())) if engine.venv else {}
     lacking = [(node, facts) for node, facts in present if _lacks(states[node.name], pins)]
-    installers = _writers(engine.venv, lacking) if engine.venv else [node.name for node, _ in lacking]
+    installers = _writers(engine.venv, lacking) if engine.venv else [node.name for node, __ in lacking]
     work = {}
     for node, facts in present:
         state = states[node.name]
@@ -144,7 +144,7 @@ def venv_pins(service: Service, states: Sequence[EngineState | None]) -> dict[st
         pins.pop("ray", None)
         pins[f"ray[{service.ray_extras}]"] = engine.ray_version or built.get("ray") or DEFAULT_RAY_VERSION
     for package in engine.packages:
-        name, _, version = package.partition("==")
+        name, __, version = package.partition("==")
         pins.pop(package_name(name), None)
         pins[name] = version
     return pins
@@ -172,14 +172,14 @@ def _engine_fix(engine: Engine, states: Mapping[str, EngineState | None]) -> str
 
 
 def engine_report(service: Service, present: Present) -> Report | None:
-    states = (facts["engines"][service.engine.name] for _, facts in present)
+    states = (facts["engines"][service.engine.name] for __, facts in present)
     return next((state["report"] for state in states if state and state["report"]), None)
 
 
 def model_work(service: Service, path: str, present: Present) -> dict[str, dict[str, Any]]:
     """The model role's variables, for each node on which it has something to do."""
     if any(_awaits_share(path, node, facts) for node, facts in present):
-        return {node.name: dict(_AFTER_MOUNTING) for node, _ in present}
+        return {node.name: dict(_AFTER_MOUNTING) for node, __ in present}
     problems = Problems()
     for node, facts in present:
         state = facts["models"][path]
@@ -198,10 +198,10 @@ def model_work(service: Service, path: str, present: Present) -> dict[str, dict[
         pinned = [(node, facts) for node, facts in present if facts["models"][path]["commit"]]
         _require_same(path, pinned, lambda facts: str(facts["models"][path]["commit"]), "Set `revision` to one commit.")
     # A node that joins later gets the commit that the others have, wherever the branch has gone since.
-    commit = next(filter(None, (facts["models"][path]["commit"] for _, facts in present)), None)
+    commit = next(filter(None, (facts["models"][path]["commit"] for __, facts in present)), None)
     common = {"id": service.model, "path": path, "revision": commit or service.revision}
     writers = _writers(path, lacking)
-    return {node.name: {**common, "download": node.name in writers} for node, _ in lacking}
+    return {node.name: {**common, "download": node.name in writers} for node, __ in lacking}
 
 
 def _require_same(subject: str, present: Present, identity: Callable[[Facts], str], fix: str) -> None:

@@ -24,6 +24,7 @@ LONGEST_WORD = 127 * 1024
 
 def setting(read: Callable[[Any], T], default: Any = None, *, secret: bool = False) -> T:
     """Declare a field of a record that `read_record` can fill."""
+    # pylint: disable-next=invalid-field-call
     field: T = dataclasses.field(default_factory=lambda: default, repr=not secret, metadata={"read": read})
     return field
 

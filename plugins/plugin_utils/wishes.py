@@ -56,7 +56,7 @@ def spell(service: Service, engine: Dialect, gpu: GpuKind | None, host_env: Mapp
 def _flag_value(name: str, value: Any, doubts: Doubts) -> Any:
     """None for a flag that is to be left out."""
     engine, setting = doubts.engine, f"args.{name}"
-    flag, is_dotted, _ = name.partition(".")
+    flag, is_dotted, __ = name.partition(".")
     if flag not in engine.flags and f"no-{flag}" not in engine.flags:
         if _MOOT.get(name) is value:
             return None

@@ -63,5 +63,5 @@ def router_address(service: str) -> str:
 
 
 def watch_of(engine: str) -> tuple[str, int]:
-    address, _, port = engine.partition(":")
+    address, __, port = engine.partition(":")
     return address, int(port) + WATCH_OFFSET

@@ -5,6 +5,9 @@ takes a prefill or decode worker only at its start. Then, as for new options, an
 and the old one finishes its streams.
 """
 
+# A program, not a module: it prints and exits.
+# pylint: disable=ansible-bad-function
+
 from __future__ import annotations
 
 import contextlib
@@ -78,7 +81,7 @@ class Keeper:
         options = ["--port", port, "--prometheus-port", str(settings["ports"][port])]
         argv = [*settings["argv"], *options, *(word for pair in given for word in pair)]
         url = f"http://{settings['address']}:{port}"
-        new = Router(subprocess.Popen(argv), settings["argv"], url, {worker for _, worker in given})
+        new = Router(subprocess.Popen(argv), settings["argv"], url, {worker for __, worker in given})
         deadline = time.monotonic() + _START_SECONDS
         while status_of(f"{url}/liveness") is None:
             if new.process.poll() is not None or time.monotonic() > deadline:

@@ -59,7 +59,7 @@ def _check_config(image: str, texts: Mapping[Path, str]) -> None:
 
 
 def _install(changes: Changes, unit: str, texts: Mapping[Path, str]) -> None:
-    (_, unit_text), *others = texts.items()
+    (__, unit_text), *others = texts.items()
     # Prometheus watches the targets by itself.
     written = [changes.write(path, text, 0o644) and path != files.TARGETS for path, text in others]
     if units.install(changes, unit, unit_text) or any(written):

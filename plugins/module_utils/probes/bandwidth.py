@@ -45,7 +45,7 @@ def _command_now(job: Mapping[str, Any], port: Mapping[str, Any], *, dmabuf: boo
 
 def _free_ports(count: int) -> list[int]:
     with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("", 0))).getsockname()[1] for _ in range(count)]
+        return [stack.enter_context(socket.create_server(("", 0))).getsockname()[1] for __ in range(count)]
 
 
 def _await_listener(bench: Bench, name: str, number: int) -> None:

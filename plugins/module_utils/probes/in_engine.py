@@ -1,5 +1,8 @@
 """Runs under the engine's Python, from a copy that has its request beside it. It imports nothing of Rackrail's."""
 
+# A program, not a module: it prints and exits.
+# pylint: disable=ansible-bad-function
+
 from __future__ import annotations
 
 import contextlib

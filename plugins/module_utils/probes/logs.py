@@ -12,7 +12,7 @@ _MORI_COLUMNS = {"RDMA": "rdma", "XGMI": "xgmi", "Latency": "latency_us"}
 
 def average_gbps(text: str) -> float | None:
     """That of the largest message. perftest's JSON has no unit, and older builds write it wrongly."""
-    header, _, table = text.partition(" #bytes")[2].partition("\n")
+    header, __, table = text.partition(" #bytes")[2].partition("\n")
     rows = re.findall(r"^ *\d+\s+\d+\s+[\d.]+\s+([\d.]+)\s+[\d.]+\s*$", table, re.MULTILINE)
     return float(rows[-1]) if rows and "average[Gb/sec]" in header else None
 
@@ -37,7 +37,7 @@ def nccl_transports(text: str) -> tuple[list[str], bool | None]:
     """The networks that NCCL or RCCL connected through, and whether GPU memory went straight to the NICs."""
     channels = re.findall(r"via NET/([^/\n]+)/(\S+)", text)
     if channels:
-        return sorted({name for name, _ in channels}), any("GDRDMA" in rest for _, rest in channels)
+        return sorted({name for name, __ in channels}), any("GDRDMA" in rest for __, rest in channels)
     return sorted({name.strip() for name in re.findall(r"NCCL INFO Using network (.+)", text)}), None
 
 

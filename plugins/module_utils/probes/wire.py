@@ -95,7 +95,7 @@ def who_has(interface: str, addresses: Collection[str], seconds: float = 0.3) ->
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
             channel.settimeout(left)
-            *_, operation, mac, sender, _, _ = _ARP.unpack_from(channel.recv(64).ljust(_ARP.size))
+            *__, operation, mac, sender, __, __ = _ARP.unpack_from(channel.recv(64).ljust(_ARP.size))
             if operation == _ARP_REPLY and socket.inet_ntoa(sender) in addresses:
                 found.setdefault(socket.inet_ntoa(sender), set()).add(mac.hex(":"))
     return {address: sorted(macs) for address, macs in found.items()}

@@ -1,5 +1,8 @@
 """Runs a `vllm serve` command line under Ray Serve LLM. The launcher starts it under the engine's Python."""
 
+# A program, not a module: it prints and exits.
+# pylint: disable=ansible-bad-function
+
 from __future__ import annotations
 
 import sys

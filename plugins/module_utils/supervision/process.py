@@ -100,7 +100,7 @@ def nvidia_devices(dev: Path = Path("/dev")) -> list[str]:
 def _others_in_the_unit() -> list[int]:
     """Ray's processes leave their process group, but not the unit's cgroup."""
     for line in (read_text(Path("/proc/self/cgroup")) or "").splitlines():
-        _, controllers, group = line.split(":", 2)
+        __, controllers, group = line.split(":", 2)
         if controllers in ("", "name=systemd") and Path(group).name.startswith("rackrail-engine@"):
             listed = read_text(Path("/sys/fs/cgroup", controllers.removeprefix("name="), group[1:], "cgroup.procs"))
             if listed:

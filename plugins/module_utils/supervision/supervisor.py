@@ -5,6 +5,9 @@ its ticket is listed, and the head while each is still offered. A ticket is neve
 node's engine ends them all, and no new rank meets an old one.
 """
 
+# A program, not a module: it prints and exits.
+# pylint: disable=ansible-bad-function
+
 from __future__ import annotations
 
 import os
@@ -69,7 +72,7 @@ class Supervisor:
         )
 
     def run(self) -> None:
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        signal.signal(signal.SIGTERM, lambda *__: sys.exit(0))
         try:
             while True:
                 self.run_once()

@@ -45,7 +45,7 @@ def ask(address: str, port: int, token: str, timeout: float) -> State | Silence:
     nonce = secrets.token_hex(16)
     try:
         path = f"/state/{nonce}/{_signature(token, 'ask', address, nonce)}"
-        signature, _, body = Endpoint(address, port, timeout=timeout).request(path)[1].partition("\n")
+        signature, __, body = Endpoint(address, port, timeout=timeout).request(path)[1].partition("\n")
     except Unproven as failure:
         if isinstance(failure.__cause__, ConnectionRefusedError):
             return Silence("its supervisor is not running", is_certain=True)
@@ -65,7 +65,7 @@ class _Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = 1024
 
-    def handle_error(self, *_: object) -> None:
+    def handle_error(self, *__: object) -> None:
         """A health check hangs up as soon as it has its status."""
 
 
@@ -82,7 +82,7 @@ def serve(
     def reply_to(path: str) -> tuple[int, str]:
         if path == ready_path(service):
             return (200, "ready") if is_ready() else (503, "not ready")
-        nonce, _, signature = path.removeprefix("/state/").partition("/")
+        nonce, __, signature = path.removeprefix("/state/").partition("/")
         if not _is_signed(signature, token(), "ask", address, nonce):
             return 403, ""
         body = json.dumps(state())
@@ -95,7 +95,7 @@ def serve(
             status, text = reply_to(self.path)
             self.wfile.write(f"HTTP/1.0 {status} -\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode())
 
-        def log_message(self, *_: object) -> None:
+        def log_message(self, *__: object) -> None:
             pass
 
     server = _Server((bind, port), Handler)

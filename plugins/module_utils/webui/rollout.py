@@ -118,6 +118,6 @@ def _await_start(settings: Settings) -> None:
         time.sleep(1)
     else:
         what = "has ended" if time.monotonic() < deadline else f"does not answer after {_START_SECONDS} s"
-        raise Unproven(f"{what}. Its last words: {' '.join(text for _, text in lines_of(started, 3))[-500:]}")
+        raise Unproven(f"{what}. Its last words: {' '.join(text for __, text in lines_of(started, 3))[-500:]}")
     if config.get("onboarding"):
         raise Unproven("has not made its administrator, so any visitor could become that. Use a newer image.")

@@ -32,7 +32,7 @@ class Check:
 
 
 def _alone(scope: Scope, judge: Callable[[Subject], Verdict]) -> Check:
-    return Check(scope, lambda node, _: judge(node))
+    return Check(scope, lambda node, __: judge(node))
 
 
 CHECKS = {

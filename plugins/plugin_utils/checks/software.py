@@ -62,7 +62,7 @@ def nic_firmware(node: Subject) -> Verdict:
     judged = [(nic, wanted) for nic in node.nics if (wanted := _firmware_for(node, nic))]
     if not judged:
         return not_applicable("no RDMA NIC has a baseline")
-    expected = " or ".join(sorted({wanted for _, wanted in judged}))
+    expected = " or ".join(sorted({wanted for __, wanted in judged}))
     if others := {nic["pci"]: nic["firmware"] or "unknown" for nic, wanted in judged if nic["firmware"] != wanted}:
         fix = "`rackrail deploy` flashes an image that rackrail_nic_firmware names."
         return warned(expected, by_value(others), "Only the provider can change it." if node.machine["guest"] else fix)

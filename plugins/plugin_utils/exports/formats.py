@@ -43,7 +43,7 @@ def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tu
         if absent := [host for host in cluster.endpoint_hosts(name) if facts and host not in facts]:
             raise refusal(f"{name} runs on {listing(absent)} too, which this run leaves out", "Run without --limit.")
         planned = (plan_launches(pool, cluster, arranged.nodes, arranged.of_pool(pool)) for pool in cluster.pools(name))
-        services[name] = paired([launch for launches, _ in planned for launch in launches])
+        services[name] = paired([launch for launches, __ in planned for launch in launches])
 
     files = scripts(cluster, arranged.nodes, services) if request.format == "scripts" else {}
     for name, launches in services.items():

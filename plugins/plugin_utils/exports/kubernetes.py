@@ -117,7 +117,7 @@ def _storage(launch: Launch) -> dict[str, Any]:
     settings = launch.nodes[launch.placement.head].settings
     storage, is_on_it = settings.storage_path, launch.model_path.startswith(f"{settings.storage_path.rstrip('/')}/")
     if settings.nfs_source and is_on_it:
-        server, _, path = settings.nfs_source.partition(":/")
+        server, __, path = settings.nfs_source.partition(":/")
         return {storage: {"nfs": {"server": server, "path": f"/{path}"}}}
     kind = "DirectoryOrCreate" if launch.service.from_hub else "Directory"
     return {launch.model_path: {"hostPath": {"path": launch.model_path, "type": kind}}}

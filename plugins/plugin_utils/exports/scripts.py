@@ -29,7 +29,7 @@ def scripts(cluster: Cluster, nodes: Mapping[str, Node], services: Mapping[str, 
     members = [address for node in nodes.values() for address in node.addresses]
     for host, node in nodes.items():
         here = [launch for launch in launches if host in launch.placement.gpus]
-        own_doors = {name: door for name, door in doors.items() if any(host == own for own, _ in door["hosts"])}
+        own_doors = {name: door for name, door in doors.items() if any(host == own for own, __ in door["hosts"])}
         if not here:
             continue
         files[f"{host}/1-network.sh"] = _network(node, members, here, [door["port"] for door in own_doors.values()])

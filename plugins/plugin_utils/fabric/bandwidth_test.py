@@ -70,7 +70,7 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
         for own in measurements
         if own["test"] == "server" and cannot_register(own["error"])
     }
-    refusals |= {source: own["error"] for source, _, own in runs if cannot_register(own["error"] or "")}
+    refusals |= {source: own["error"] for source, __, own in runs if cannot_register(own["error"] or "")}
     trials = [
         Trial(source, target, _symptom(fabric, report, source, target, own, of_hosts[source.host, target.host]))
         for source, target, own in runs
@@ -80,7 +80,7 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
     if refusals:
         what = f"cannot register its memory ({next(iter(refusals.values()))})"
         findings.insert(0, finding(_TEST, list(refusals), what, _NO_PEER_MEMORY))
-    members = [fabric.members[host] for host in dict.fromkeys(source.host for source, _, _ in runs)]
+    members = [fabric.members[host] for host in dict.fromkeys(source.host for source, __, __ in runs)]
     if on_host := [own.name for own in members if own.has_gpus and own.perftest["runtime"] == "host"]:
         # The floor is for a GPU's own path to its NIC. The host's memory is shared by all rails.
         for found in findings:
@@ -127,12 +127,12 @@ def _symptom(
 
 
 def _detail(fabric: Fabric, runs: Sequence[tuple[Port, Port, Mapping[str, Any]]]) -> str:
-    figures = [own["gbps"] for _, _, own in runs if own["gbps"] is not None]
+    figures = [own["gbps"] for __, __, own in runs if own["gbps"] is not None]
     memories = {
         "host memory"
         if fabric.members[source.host].perftest["runtime"] == "host"
         else "GPU memory" + (" by dma-buf" if own["dmabuf"] else "")
-        for source, _, own in runs
+        for source, __, own in runs
     }
     span = f"{min(figures):.4g} to {max(figures):.4g} Gb/s" if figures else "no figure"
     return f"{span} in {len(runs)} runs, from {' and '.join(sorted(memories))}"

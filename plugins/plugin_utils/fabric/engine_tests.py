@@ -135,7 +135,7 @@ def _crash(test: str, fabric: Fabric, replica: Replica, results: Results) -> Fin
     return None
 
 
-def _verbs(fabric: Fabric, _: Replica, results: Results, figures: dict[str, Any]) -> tuple[list[Finding], str]:
+def _verbs(fabric: Fabric, __: Replica, results: Results, figures: dict[str, Any]) -> tuple[list[Finding], str]:
     findings, opened = [], 0
     for host, own in results.items():
         said = own["said"][0]
@@ -180,7 +180,7 @@ def _sum(fabric: Fabric, replica: Replica, results: Results, figures: dict[str, 
     return findings, f"{ranks} ranks by NCCL over {' and '.join(transports) or 'an unknown network'}"
 
 
-def _mori(_: Fabric, replica: Replica, results: Results, figures: dict[str, Any]) -> tuple[list[Finding], str]:
+def _mori(__: Fabric, replica: Replica, results: Results, figures: dict[str, Any]) -> tuple[list[Finding], str]:
     """The references were made with FP8 dispatch and the test runs in bf16, so they are shown and not judged."""
     head, reference = replica.hosts[0], replica.mori_reference
     measured = results[head]["mori"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 from ...module_utils.probes.packets import Reading
 from ...module_utils.probes.wire import BURST
@@ -81,7 +81,7 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
     for host, measurements in measured.items():
         for own in measurements:
             of_test[own["test"]].append((fabric.port(host, own["rail"]), own))
-    readings = {port: cast("Reading", own) for port, own in of_test["ports"]}
+    readings: dict[Any, Reading] = dict(of_test["ports"])
     broken = judge_ports(fabric, report, readings)
     owners = {reading["mac"]: port for port, reading in readings.items() if reading["mac"]}
     doubles = _doubles(of_test["arp"], owners)
@@ -101,7 +101,7 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
     def close(test: str, tried: Sequence[Trial], findings: Sequence[Finding], detail: str, otherwise: str) -> None:
         if tried or findings:
             pairs = len({frozenset((trial.source, trial.target)) for trial in tried})
-            conclude(report, test, findings, f"{detail}; pairs of ports: {pairs}", (p.host for p, _ in of_test[test]))
+            conclude(report, test, findings, f"{detail}; pairs of ports: {pairs}", (p.host for p, __ in of_test[test]))
         elif of_test[test]:
             omit(report, test, "skipped", "every pair has a port that failed an earlier test")
         elif fabric.taking(test):
@@ -149,7 +149,7 @@ def _across(trials: Sequence[Trial]) -> list[Finding]:
 def _doubles(answers: Collection[tuple[Port, Mapping[str, Any]]], owners: Mapping[str, Port]) -> list[Finding]:
     claims = {(port, mac): None for port, own in answers for mac in own["holders"].get(port.address, ())}
     # A switch that proxies ARP answers for everyone.
-    answered = Counter(mac for _, mac in claims)
+    answered = Counter(mac for __, mac in claims)
     findings: dict[frozenset[Port], Finding] = {}
     for port, mac in claims:
         if (owner := owners.get(mac)) and owner.host != port.host:

@@ -66,7 +66,7 @@ def _context_parallel(case: Case, layout: Layout) -> Iterator[Finding]:
         yield Finding("DCP", f"decode context parallelism {size} over {shape.kv_heads} KV heads needs tensor {least}")
 
 
-def _heads(_: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
+def _heads(__: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
     tensor, kv_heads = layout.tensor, shape.kv_heads
     if shape.heads % tensor:
         yield Finding("attention heads", f"tensor {tensor} does not divide the {shape.heads} attention heads")
@@ -89,7 +89,7 @@ def _aiter(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
         yield Finding("AITER MLA", what, not engine.is_guess, "Add block-size: 1 to `args`.")
 
 
-def _dense_shards(_: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
+def _dense_shards(__: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
     stored, tensor = shape.stored_format, layout.tensor
     dense = next((number for number, layer in enumerate(shape.layers) if layer.mlp == "dense"), None)
     if dense is None or tensor == 1 or shape.heads % tensor:
@@ -118,7 +118,7 @@ def _expert_shards(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding
         yield Finding("FP8 blocks", what, not case.engine.is_guess)
 
 
-def _shared_shards(_: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
+def _shared_shards(__: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
     """Shared experts are split as a dense MLP is, unless ranks of data and expert parallelism each keep them whole."""
     stored, tensor = shape.stored_format, layout.tensor
     if not (stored and stored.block and shape.experts) or tensor == 1 or (layout.expert and layout.data > 1):
@@ -162,7 +162,7 @@ def _experts(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
         yield Finding("expert parallelism", f"{backend} needs the {count} experts to divide among the {shards} GPUs")
 
 
-def _model(case: Case, shape: Shape, _: Layout) -> Iterator[Finding]:
+def _model(case: Case, shape: Shape, __: Layout) -> Iterator[Finding]:
     """What no layout can mend."""
     engine, gpu, asked = case.engine, case.gpu, case.workload.max_model_len
     is_scaled = shape.has_yarn and engine.has("yarn_already_scaled") and not engine.is_guess
