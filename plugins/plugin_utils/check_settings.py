@@ -24,8 +24,15 @@ def _bmc_address(value: Any) -> str:
 @dataclass(frozen=True)
 class CheckSettings:
     waive: tuple[str, ...] = setting(values.list_of(values.one_of(*CHECKS, *TESTS)), ())
+    """Checks, by name, that are still reported but neither stop a run nor change the exit status."""
     bmc_address: str | None = setting(_bmc_address)
+    """The node's BMC, as a host with an optional port. Without it, `bkc` takes the driver's word, and `ifwi` does not
+    apply."""
     bmc_user: str | None = setting(values.text)
+    """A Redfish account that may read."""
     bmc_password: str | None = setting(values.text, secret=True)
+    """Its password. Keep it in a vault."""
     bmc_ca_file: str | None = setting(values.absolute_path)
+    """A PEM file on the controller, with the BMC's CA or its own certificate. Default: the controller's trusted CAs."""
     bmc_certificate_name: str | None = setting(values.matching(r"\w[\w.:-]*", "a host's name", "bmc01.example.com"))
+    """The name on the BMC's certificate, if that is another. Default: the address."""

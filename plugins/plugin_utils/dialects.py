@@ -33,10 +33,15 @@ class Profile:
     """How a vendor's build differs from the release that it was made from."""
 
     image: str | None = setting(values.text)
+    """The image that the profile is for, also under a mirror's name or with a digest. Null applies it to any."""
     version: str | None = setting(read_version)
+    """The release that it was made from. The profile does not apply to another `engine.version`."""
     flags: tuple[str, ...] = setting(_names, ())
+    """Flags that it has beyond that release's."""
     variables: tuple[str, ...] = setting(_names, ())
+    """Variables that it, or a plugin, reads beyond that release's."""
     all2all_by_variable: tuple[str, ...] = setting(_names, ())
+    """Backends that it selects through `VLLM_ALL2ALL_BACKEND`."""
 
     def describes(self, image: str | None, version: str | None) -> bool:
         """A mirror puts its name before the image's, and a pin its digest after."""

@@ -63,16 +63,31 @@ def _repository(raw: Any) -> str:
 @dataclass(frozen=True)
 class FabricSettings:
     rail_addresses: tuple[IPv4Interface, ...] = setting(values.list_of(_address_with_prefix), ())
+    """This host's address on each rail, such as `10.1.0.1/31`. Default: from the subnet and the node's index."""
     rail_gateways: str | tuple[IPv4Address, ...] = setting(_gateways, ())
+    """An address for each rail, or `first` or `last` for that address of each subnet. Default: none."""
     rail_only: bool | None = setting(values.boolean)
+    """Whether a rail reaches only the same rail of other nodes. Default: true if no route joins the rails."""
     roce_qos: QosSettings | None = setting(read_qos)
+    """`true`, or any of `{dscp: 26, priority: 3, cnp_dscp: 48, cnp_priority: 7, configure: true}`. Default: off."""
     fabric_depth: str = setting(values.one_of(*DEPTHS), "engine")
+    """The last depth to run, or `none`. Also `--depth`."""
     fabric_mesh: bool = setting(values.boolean, False)
+    """Test every pair. Also `--mesh`."""
     fabric_beside_engines: bool = setting(values.boolean, False)
+    """Run heavy tests where an engine is serving. Also `--beside-engines`."""
     fabric_floor: float = setting(values.number(0, 1), 0.9)
+    """The least share of the link's rate: 360 Gb/s on 400G, where about 390 is healthy."""
     fabric_evenness: float = setting(values.number(0, 1), 0.9)
+    """The least share of the other rails' median."""
     fabric_timeout: int = setting(values.integer(10, 86400), 900)
+    """Seconds that a test may take. A test's server ends after this even if the controller is gone."""
     mori_test: str | None = setting(values.absolute_path)
+    """The test's script inside the engine. Setting it runs the test for every service that spans nodes. Default: its
+    path in AMD's image, for services that use MoRI."""
     perftest_repository: str | None = setting(_repository)
+    """Where git clones it from. Default: ROCm's rdma-perftest."""
     perftest_commit: str | None = setting(values.matching(r"[0-9a-f]{40}", "a commit", "the output of git rev-parse"))
+    """All 40 digits. Default: that of version 6.24."""
     perftest_program: str | None = setting(values.absolute_path)
+    """An `ib_write_bw` of your own, so that none is built. On GPU nodes it must take `--use_rocm` or `--use_cuda`."""

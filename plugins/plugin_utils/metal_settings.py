@@ -79,29 +79,62 @@ class MetalSettings:
     """A version that is None keeps a driver that works, and installs the default where none does."""
 
     gpu_model: str | None = setting(lambda raw: values.text(raw).upper())
+    """`MI250`, `MI300X`, `MI325X`, `MI355X`, `A100-80`, `L40`, `H100`, `H200` or another, for offline plans. `cpu` runs
+    a CPU engine and ignores any GPU. Default: discovered."""
     rocm_version: str | None = setting(_rocm_release())
+    """`6.3.3`, `6.4.3`, `7.0.2`, `7.1.1`, `7.2.4`, `10.1.0`, the start of one, or `newest`. Default: keep; else the
+    driver's."""
     rocm_packages: tuple[str, ...] | None = setting(values.list_of(_package))
+    """`[]` for none. `[rocm]` is all of it, whose UCX can conflict with DOCA's. Default: `rocm-hip-sdk`,
+    `amd-smi-lib`."""
     amdgpu_version: str | None = setting(_rocm_release("driver", "module"))
+    """The driver, by its ROCm release, its own release (`30.10.2`) or its module (`6.14.14`). Default: keep; else that
+    of `rackrail_rocm_version`, or of 7.0.2."""
     gpu_users: tuple[str, ...] | None = setting(values.list_of(_user))
+    """Users for the groups `render` and `video`. Default: the login."""
     doca_version: str | None = setting(values.one_of(*table("drivers")["doca"]))
+    """The DOCA-Host release. Default: keep; else `2.9.3`."""
     doca_profile: str = setting(values.one_of("doca-ofed", "doca-roce", "doca-networking", "doca-all"), "doca-ofed")
+    """Or `doca-roce`, `doca-networking`, `doca-all`."""
     nic_firmware: tuple[FirmwareImage, ...] = setting(_firmware_images, ())
+    """One image for each PSID. Add `downgrade: true` to one that may replace a newer version."""
     nvidia_version: str | None = setting(
         values.spelt(values.matching(r"\d{3}\.\d+(\.\d+)?", "a driver's version", "575.57.08"))
     )
+    """Any full version in NVIDIA's repository. 575 does not build on Rocky 9.8. Default: keep; else `575.57.08`."""
     nvidia_modules: str = setting(values.one_of("open", "proprietary"), "open")
+    """Or `proprietary`, for a driver that is being installed."""
     cuda_version: str | None = setting(values.matching(r"\d+\.\d+", "a CUDA version", "12.9"))
+    """A CUDA toolkit for the host, such as `12.9`."""
     container_toolkit_version: str | None = setting(values.version)
+    """NVIDIA's container toolkit. Default: keep; else `1.20.0`."""
     docker_version: str | None = setting(values.version)
+    """For a node of the RHEL family that has no Docker. Debian and Ubuntu get their own `docker.io`, with `apparmor` if
+    the kernel has that on. Default: `28.5.2`."""
     kernel_arguments: tuple[str, ...] | None = setting(_kernel_arguments)
+    """Added through GRUB or grubby. With grubby, one that leaves the list stays until you remove it. Default: the GPU's
+    [baseline](checks.md#baselines); none in a guest."""
     numa_balancing: bool | None = setting(values.boolean)
+    """`false` turns it off, and `true` leaves it to the system. Default: off with AMD GPUs."""
     memlock: bool | None = setting(values.boolean)
+    """Unlimited locked memory for logins. Engines have it anyway. Default: true with GPUs."""
     disable_acs: bool = setting(values.boolean, False)
+    """Turn PCIe ACS off, now and at each boot. That ends the isolation which VMs on the node rely on."""
     holds: bool = setting(values.boolean, True)
+    """Hold the vendors' driver packages and the kernel, with `apt-mark` or dnf's versionlock."""
     reboot: bool = setting(values.boolean, False)
+    """Whether this host may be rebooted. If not, the run stops and names every host that needs it, and why."""
     reboot_batch: int = setting(values.integer(1, 10000), 1)
+    """How many go down at once. A batch that does not come back ends the run."""
     reboot_timeout: int = setting(values.integer(30, 86400), 1800)
+    """Seconds that a host may take."""
     mirrors: Mapping[str, str] = setting(_mirrors, {})
+    """Replaces the start of a repository's or a key's address. The longest start wins, so `.../el/9.8` can be sent to
+    `.../el/9.6`."""
     pip_index: str | None = setting(values.text, secret=True)
+    """The index for the engine's venv and the downloader. Default: the node's own."""
     proxy: ProxySetting | None = setting(proxy_setting, secret=True)
+    """An address, or a mapping of `http_proxy`, `https_proxy` and `no_proxy`. Unset, Rackrail's proxy settings are
+    taken out again."""
     no_proxy: tuple[str, ...] = setting(values.list_of(bypassed_host), ())
+    """Hosts and domains that are reached directly. The nodes always are."""

@@ -45,13 +45,21 @@ def _deployments(raw: Any) -> dict[str, dict[str, Any]]:
 @dataclass(frozen=True)
 class App:
     import_path: str = setting(_IMPORT_PATH, "")
+    """`module:name` of an application, or of a function that builds one from `args`. Default: required."""
     folder: str | None = setting(values.text)
+    """The code, on the controller. A relative path starts at the inventory."""
     route: str = setting(_ROUTE, "")
+    """Its path behind the front door. Default: `/NAME`."""
     args: Mapping[str, Any] = setting(values.mapping, {})
+    """For the function that builds it."""
     requirements: tuple[str, ...] = setting(values.list_of(values.text, split=False), ())
+    """For pip."""
     env: Mapping[str, str] = setting(_app_environment, {})
+    """Variables for its processes. A secret here is refused."""
     deployments: Mapping[str, Mapping[str, Any]] = setting(_deployments, {})
+    """By name, any of Serve's options: `num_replicas`, `ray_actor_options`, `autoscaling_config`."""
     health: Health | None = setting(lambda raw: read_record(Health, raw))
+    """A GET of `path` below the route, or a POST of `body`, whose answer must have `expect`."""
 
 
 def _apps(raw: Any) -> dict[str, App]:
@@ -76,9 +84,12 @@ class RayCluster(Service):
     package: ClassVar[str] = "ray"
 
     port: int = setting(values.port, 8100)
+    """The front door, which passes only the applications' routes."""
     executor: str | None = setting(values.text, "ray")
     models: tuple[str, ...] = setting(values.list_of(model_name, split=False), ())
+    """Hub ids to download, into the folder `$RACKRAIL_MODELS`."""
     apps: Mapping[str, App] = setting(_apps, {})
+    """[Serve applications](#serve-applications)."""
 
     @property
     def ray_extras(self) -> str:

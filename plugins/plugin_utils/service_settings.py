@@ -49,19 +49,30 @@ DEFAULT_CHECKS: tuple[Check, ...] = (
 @dataclass(frozen=True)
 class Engine:
     image: str | None = setting(values.image)
+    """Pulled if it is not on the node. It needs `python3` and `vllm` on its `PATH`."""
     file: str | None = setting(values.absolute_path)
+    """For an image. A `docker save` archive on the nodes, loaded in place of the pull."""
     venv: str | None = setting(values.absolute_path)
+    """Its folder. Built once if it is shared, else on each node. Once a release has run from it, it is never
+    changed."""
     version: str | None = setting(read_version)
+    """The vLLM to install in a venv; another version needs another folder. Offline, it decides the spelling.
+    0.11 means 0.11.0."""
     ray_version: str | None = setting(values.version)
+    """The Ray to install in a venv (default 2.56.1). Offline, it decides on token authentication."""
     python: str = setting(values.matching(r"python3(\.\d+)?", "a Python's name", "python3.12"), "python3")
+    """For a venv. The Python that makes it, such as `python3.12`."""
     packages: tuple[str, ...] = setting(
         values.list_of(
             values.matching(r"[\w.-]+(\[[\w,.-]+\])?==[\w.+!]+", "a pinned package", "numba==0.65.0"), split=False
         ),
         (),
     )
+    """For a venv. More packages, each pinned: `[numba==0.65.0]`."""
     privileged: bool = setting(values.boolean, False)
+    """For an image. Run with `--privileged`. The default gives only the devices that the node has."""
     mounts: tuple[str, ...] = setting(values.list_of(values.absolute_path, split=False), ())
+    """For an image. More host paths, read-only, at the same place: chat templates, adapters, draft models."""
 
     @property
     def name(self) -> str:
@@ -140,37 +151,74 @@ class Service:
     package: ClassVar[str] = "vllm"
 
     recipe: str | None = setting(values.text)
+    """[Defaults](examples.md#recipes) for the other keys."""
     model: str = setting(model_name, "")
+    """A Hub id, or an absolute path on the nodes. Default: required."""
     revision: str | None = setting(values.spelt(values.matching(r"\w[\w./-]*", "a branch, tag or commit", "main")))
+    """A branch, tag or commit, in quotes if it looks like a number. A folder keeps the commit with which its
+    download began. Default: the newest commit."""
     model_config: str | Mapping[str, Any] | None = setting(_model_config)
+    """The model's shape, until the nodes have the model: a config.json or a folder on the controller (a relative path
+    starts at the inventory), or its fields as a mapping."""
     served_name: str | None = setting(values.matching(r"[^\s-][^\x00-\x1f]*", "a model's name", "my-org/chat"))
+    """The model's name in the API. Default: the service's name."""
     engine: Engine = setting(_engine, Engine())
+    """See below. Default: required."""
     engine_profile: Profile | None = setting(lambda raw: read_record(Profile, raw))
+    """How a vendor's build [differs from its release](engines.md#profiles)."""
     hosts: str | None = setting(_host_pattern)
+    """An Ansible host pattern. A name in it that matches no node is an error. Default: all nodes."""
     layout: Layout | None = setting(lambda raw: None if raw == "auto" else read_layout(raw))
+    """`tensor`, `pipeline`, `data` and `expert`, for one replica. One size may be `auto`, to take the GPUs that are
+    left. Default: `auto`."""
     goal: str = setting(values.one_of(*GOALS), GOALS[0])
+    """Or `throughput`: what `layout: auto` [chooses for](sizing.md#choosing-a-layout)."""
     gpus_per_node: int | None = setting(values.integer(1, 1024))
+    """The GPUs that a replica takes on each of its nodes. Default: see below."""
     executor: str | None = setting(values.one_of("native", "ray", "ray_serve"))
+    """`ray` and [`ray_serve`](ray.md#vllm-under-ray-serve-llm) take tensor and pipeline layouts only. Default:
+    `native`; `ray` on an engine too old to span nodes."""
     all2all: str | None = setting(values.matching(r"[a-z0-9_]+", "an all-to-all backend", "mori"))
+    """The all-to-all backend, such as `mori`, [spelt](engines.md) as the engine wants it. Default: vLLM's."""
     replicas: int = setting(values.integer(1, 4096), 1)
+    """Copies of the service behind its one port."""
     port: int = setting(values.port, 8000)
+    """Where clients connect."""
     args: Mapping[str, Any] = setting(lambda raw: flags.read_flags(raw, flags.VLLM_OWNED), {})
+    """Any vLLM flag that the plan does not set itself."""
     env: Mapping[str, str | None] = setting(engine_environment, {}, secret=True)
+    """Variables for the engine. Null takes away one that `rackrail plan --json` shows, such as `HF_HUB_OFFLINE`."""
     api_key: Keys = setting(read_keys, Keys(), secret=True)
+    """A [key](front-door.md#keys) of your own, a list of keys, or `false` for none. Default: generated."""
     tls: Tls | None = setting(read_tls, secret=True)
+    """`certificate` (the chain) and `key`: each PEM text, or a file on the controller."""
     door_hosts: str | None = setting(_host_pattern)
+    """A host pattern: those of the service's nodes on which the door runs. Default: the first replica's head."""
     body_limit: int = setting(values.integer(1, 4096), BODY_LIMIT)
+    """MiB. A larger request gets 413."""
     balance: str = setting(values.one_of(*BALANCES), BALANCES[0])
+    """Or vllm-router's `consistent_hash`, `power_of_two` or `round_robin`; or `least_busy`, which needs no router."""
     prefill: Mapping[str, Any] | None = setting(_pool_keys, secret=True)
+    """The pool that reads prompts."""
     decode: Mapping[str, Any] | None = setting(_pool_keys, secret=True)
+    """The pool that answers. The two come as a pair, and `{}` is enough."""
     connector: str | None = setting(values.one_of("moriio", "nixl"))
+    """What carries the KV cache between the pools: `moriio` or `nixl`. Default: by the GPUs' maker."""
     verify: tuple[Check, ...] = setting(_checks, DEFAULT_CHECKS)
+    """See below. Default: three easy prompts."""
     verify_log: tuple[str, ...] | None = setting(values.list_of(_pattern, split=False))
+    """Regular expressions, in any case, that the head's log must match at each start. Default: with MoRI, a line that
+    shows it; else none."""
     overrule: tuple[str, ...] = setting(values.list_of(values.one_of("memory", "driver")), ())
+    """`memory` and `driver`: go ahead although that check says no."""
     start_timeout: int = setting(values.integer(1, 86400), 7200)
+    """Seconds that a start may take. A process that dies ends the wait at once."""
     hang_timeout: int = setting(values.integer(0, 86400), 300)
+    """Seconds without a token after which an engine counts as hung; 0 for never."""
     drain_timeout: int = setting(values.integer(0, 86400), 300)
+    """Seconds that a replica may take to finish its requests before it is stopped."""
     max_failed_starts: int = setting(values.integer(1, 10**6), 5)
+    """Failed starts in a row after which the replica is given up."""
 
     @property
     def profile(self) -> Profile | None:

@@ -40,30 +40,59 @@ MOST_NODES = 4096
 @dataclass(frozen=True)
 class HostSettings(MetalSettings, CheckSettings, FabricSettings):
     node_index: int | None = setting(values.integer(1, 2**24))
+    """The node's host number in every rail's subnet. Default: see below."""
     rail_interfaces: tuple[str, ...] | None = setting(values.list_of(values.interface))
+    """The backend NICs, in rail order; `[]` for none. A NIC named here is reconfigured whatever it had. Default:
+    [discovered](fabric.md#finding-the-rails)."""
     rail_subnet: tuple[IPv4Network, ...] = setting(values.list_of(values.subnet), (DEFAULT_SUBNET,))
+    """The first rail's subnet; each next rail takes the next of that size. Or a list, one for each rail."""
     rail_mtu: int | None = setting(values.integer(576, 65520))
+    """Leaves room for RoCE's headers around 4096 bytes. Default: 4200; 2044 on InfiniBand."""
     rail_revert_after: int = setting(values.integer(10, 3600), 120)
+    """Seconds after which a node that the controller cannot reach undoes a change to its rails."""
     cluster_address: IPv4Address | None = setting(values.address)
+    """The address by which engines find each other. Default: the first rail's unless it is routed, else the management
+    NIC's."""
     cluster_interface: str | None = setting(values.interface)
+    """Picks the address by its NIC. Default: the NIC with that address."""
     gpu_count: int | None = setting(values.integer(1, 1024))
+    """For offline plans; a node that shows another number is refused. With `cpu`, the ranks on each node. Default:
+    discovered."""
     gpu_memory: float | None = setting(values.number(1, 4096))
+    """GiB of each GPU, for offline plans with a `rackrail_gpu_model` that is not in that list. Default: discovered,
+    else the model's."""
     gpu_driver: str | None = setting(values.matching(r"\d+(\.\d+)*", "a driver's version", "575.57.08"))
+    """The version of the `amdgpu` module or of NVIDIA's driver, for offline plans. Default: discovered."""
     hosts_file: bool = setting(values.boolean, True)
+    """Put the nodes' names on their cluster addresses in `/etc/hosts`. False undoes it."""
     firewall: bool = setting(values.boolean, True)
+    """Close the [internal ports](operations.md#ports), and open ufw or firewalld to members. Required with Ray before
+    2.52."""
     firewall_open_ports: tuple[int, ...] = setting(values.list_of(values.port), ())
+    """Other programs' ports, within the closed ranges, that stay open."""
     storage_path: str = setting(values.absolute_path, "/srv/rackrail")
+    """Models go in `models/ORG/NAME` under it, or `models/ORG/NAME@REVISION`."""
     storage_shared: bool | None = setting(values.boolean)
+    """Whether the nodes see the same storage, so that one downloads for all. Default: true on a network file system."""
     nfs_source: str | None = setting(values.matching(r"[^\s/]+:/.*", "an NFS export", "nfs.example.com:/shared"))
+    """The export to mount on `rackrail_storage_path`."""
     nfs_options: tuple[str, ...] | None = setting(
         values.list_of(values.matching(r"[\w.:=/@+-]+", "a mount option", "vers=4.2"))
     )
+    """Replaces all mount options. A change takes effect when the share is next mounted. Default:
+    `_netdev,nofail,x-systemd.automount,x-systemd.idle-timeout=600,vers=4.2`."""
     nfs_server: bool = setting(values.boolean, False)
+    """Set for one host, which then exports the path in `rackrail_nfs_source`."""
     hub_token: str | None = setting(values.text, secret=True)
+    """For gated and private models."""
     hub_env: Mapping[str, str | None] = setting(values.environment, {}, secret=True)
+    """Variables for the download, such as `HF_ENDPOINT`."""
     engine_env: Mapping[str, str | None] = setting(engine_environment, {}, secret=True)
+    """Variables for every engine on this host. They override a service's `env`."""
     ray_args: Mapping[str, Any] = setting(lambda raw: flags.read_flags(raw, flags.RAY_OWNED), {})
+    """More options for `ray start` on this host, such as `{object-store-memory: 8000000000}`."""
     credentials_path: str | None = setting(values.absolute_path)
+    """Where the controller keeps its copy of each key. Default: `credentials/` in the inventory's folder."""
 
     @property
     def gpu(self) -> GpuKind | None:

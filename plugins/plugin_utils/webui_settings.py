@@ -23,13 +23,22 @@ def _urls(raw: Any) -> dict[str, str]:
 @dataclass(frozen=True)
 class WebUi:
     host: str | None = setting(values.text)
+    """The node that runs it and keeps its data. Default: required."""
     image: str = setting(values.image, "ghcr.io/open-webui/open-webui:v0.12.4")
+    """Open WebUI's image."""
     file: str | None = setting(values.absolute_path)
+    """A `docker save` archive on the node, loaded in place of the pull."""
     listen: IPv4Address = setting(values.address, IPv4Address("0.0.0.0"))
+    """It speaks plain HTTP. With `127.0.0.1`, reach it by `rackrail tunnel --to gpu01:3000` or your own proxy."""
     port: int = setting(values.integer(1024, 19999), 3000)
+    """Where browsers connect."""
     admin_email: str = setting(values.matching(r"[^\s@]+@\S+", "an address", "ops@example.com"), "admin@localhost")
+    """It and the password count only at the first start."""
     urls: Mapping[str, str] = setting(_urls, {})
+    """By service, another address for it. A service with TLS is reached at its public URL, which its certificate must
+    name."""
     env: Mapping[str, str | None] = setting(lambda raw: values.environment(_as_words(raw)), {}, secret=True)
+    """Any of Open WebUI's variables. They appear in no plan, diff or `docker inspect`."""
 
     def on_node(self, connections: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> Settings:
         return {

@@ -1,12 +1,8 @@
 import dataclasses
-from pathlib import Path
 
 import pytest
 from clusters import cluster_of, nodes_of, offline, option, refused, service
-
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.dialects import Profile
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.service_settings import Engine, Service
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings import HostSettings
+from tools import settings_reference as reference
 
 
 def test_strings_give_the_same_plan_as_typed_values():
@@ -113,8 +109,11 @@ def test_a_service_overrides_its_recipe_key_by_key():
     assert ("VLLM_USE_V1" in head["env"], head["env"]["VLLM_ROCM_USE_AITER"]) == (False, "1")
 
 
-def test_every_setting_is_documented():
-    page = "".join(path.read_text() for path in (Path(__file__).parents[2] / "docs").glob("*.md"))
-    names = [f"rackrail_{field.name}" for field in dataclasses.fields(HostSettings)]
-    names += [field.name for record in (Service, Engine, Profile) for field in dataclasses.fields(record)]
-    assert [name for name in names if f"| `{name}` |" not in page] == []
+def test_the_docs_have_every_setting_as_its_record_describes_it():
+    pages = [path.read_text() for path in reference.DOCS.glob("*.md")]
+    assert [page for page in pages if reference.rewritten(page) != page] == [], "Run `make docs`."
+    for name, record in reference.RECORDS.items():
+        tables = "".join(found[3] for page in pages for found in reference.TABLE.finditer(page) if found[2] == name)
+        rows = reference.rows_of(record)
+        assert [key for key, row in rows.items() if row not in tables] == []
+        assert name == "RayCluster" or len(rows) == len(dataclasses.fields(record)), name

@@ -52,7 +52,7 @@ def diagnose(scans: Mapping[str, Scan], *, by_clock: bool = False) -> Diagnosis:
     if unexplained or any(_is_telling(own.signature) and not overcome for __, own, overcome in seen):
         seen = [entry for entry in seen if entry[1].signature.strength != CONSEQUENCE]
     findings: dict[str, Finding] = {}
-    seen_itself = {sighting.signature.name for __, sighting, __ in seen}
+    seen_itself = {entry[1].signature.name for entry in seen}
     for source, sighting, overcome in sorted(seen, key=lambda entry: order(entry[1], overcome=entry[2])):
         others = (signatures()[name] for name in sighting.signature.alternatives if name not in seen_itself)
         for signature in (sighting.signature, *others):

@@ -80,7 +80,7 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
     if refusals:
         what = f"cannot register its memory ({next(iter(refusals.values()))})"
         findings.insert(0, finding(_TEST, list(refusals), what, _NO_PEER_MEMORY))
-    members = [fabric.members[host] for host in dict.fromkeys(source.host for source, __, __ in runs)]
+    members = [fabric.members[host] for host in dict.fromkeys(source.host for source, *__ in runs)]
     if on_host := [own.name for own in members if own.has_gpus and own.perftest["runtime"] == "host"]:
         # The floor is for a GPU's own path to its NIC. The host's memory is shared by all rails.
         for found in findings:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from ...module_utils.probes.packets import Reading
 from ...module_utils.probes.wire import BURST
@@ -81,7 +81,7 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
     for host, measurements in measured.items():
         for own in measurements:
             of_test[own["test"]].append((fabric.port(host, own["rail"]), own))
-    readings: dict[Any, Reading] = dict(of_test["ports"])
+    readings: dict[Any, Reading] = dict(cast("Any", of_test["ports"]))
     broken = judge_ports(fabric, report, readings)
     owners = {reading["mac"]: port for port, reading in readings.items() if reading["mac"]}
     doubles = _doubles(of_test["arp"], owners)

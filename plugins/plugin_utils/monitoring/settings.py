@@ -25,17 +25,27 @@ def _gpu_exporter(raw: Any) -> bool | str:
 @dataclass(frozen=True)
 class Monitoring:
     host: str | None = setting(values.text)
+    """The node on which Prometheus runs, in a container."""
     scrapers: tuple[IPv4Network, ...] = setting(values.list_of(_network), ())
+    """Addresses or subnets of other Prometheus servers that may read the exporters."""
     image: str = setting(values.image, "quay.io/prometheus/prometheus:v3.5.0")
+    """Prometheus's image."""
     file: str | None = setting(values.absolute_path)
+    """A `docker save` archive on the node, loaded in place of the pull."""
     listen: IPv4Address = setting(values.address, IPv4Address("127.0.0.1"))
+    """Prometheus has no login. `rackrail tunnel --to gpu01:9090` brings it to you."""
     port: int = setting(values.integer(1024, 19999), 9090)
+    """Prometheus's port."""
     retention_days: int = setting(values.integer(1, 3650), 15)
+    """Its data is in `/var/lib/rackrail/prometheus`."""
     alertmanagers: tuple[str, ...] = setting(
         values.list_of(values.matching(r"https?://[\w.-]+:\d+", "an Alertmanager's address", "http://10.0.0.9:9093")),
         (),
     )
+    """Such as `http://10.0.0.9:9093`. Without one, alerts show only in Prometheus."""
     gpu_exporter: bool | str = setting(_gpu_exporter, True)
+    """AMD's device-metrics-exporter or NVIDIA's dcgm-exporter, in a container. `false`, or another image of the same.
+   """
 
     @property
     def is_wanted(self) -> bool:
