@@ -34,6 +34,9 @@ _CONSEQUENCE = re.compile(
     r"|died unexpectedly|\bcancelled\b|CancelledError|Failed to recv|failed to recv|ActorDiedError|^rackrail: the "
     r"|^rackrail: \w+ ended with status"
 )
+# Such an error does not say of which file or setting it speaks. One that is raised in its place does.
+_NAMES_NOTHING = re.compile(r"(?:\w+\.)*(?:JSONDecodeError|UnicodeDecodeError|KeyError):")
+_CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 _ECHO = re.compile(r"non-default args|args: Namespace|with config: |Unknown vLLM environment|following environment var")
 _KILLED = re.compile(r"^rackrail: .* was killed by signal|^rackrail: the container ended with status 137")
 
@@ -69,6 +72,8 @@ def first_error(lines: Sequence[tuple[float, str]]) -> LoggedError | None:
     texts = [_PREFIX.sub("", _COLOUR.sub("", line)).rstrip() for __, line in lines]
     errors: list[LoggedError] = []
     for number, text in enumerate(texts):
+        if _CHAINED.match(text) and errors and _NAMES_NOTHING.match(errors[-1]["text"]):
+            errors[-1]["kind"] = CONSEQUENCE
         if _HARMLESS.match(text):
             continue
         time = lines[number][0]

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -87,6 +88,12 @@ def test_it_gives_up_after_repeated_failed_starts_and_keeps_the_reason(group, mo
     assert reason in group.reaches(phase="failed", starts=3)["last_failure"]["text"]
     group.reaches("worker", phase="waiting")
     assert not group.is_ready()
+
+
+def test_another_program_on_the_engines_port_is_named_and_not_taken_for_it(group):
+    with socket.create_server((NODES["head"], group.engine_port)):
+        group.boot()
+        assert "another program listens" in group.reaches(phase="failed", starts=1)["last_failure"]["text"]
 
 
 def test_a_release_that_never_answered_gets_one_try(group):

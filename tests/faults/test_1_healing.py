@@ -128,5 +128,5 @@ def test_a_saturated_engine_is_not_restarted_and_one_that_cannot_start_is_given_
         lab.sh("node1", f"cp /root/config.json {config}")
     detail = status_of(lab, "llm", 1)["detail"]
     assert detail.startswith("failed to start 2 times; node1: ")
-    assert "config" in detail
+    assert "config.json" in detail
     lab.site(rackrail_services={"llm": service(lab, "alone")})

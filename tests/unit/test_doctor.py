@@ -60,6 +60,12 @@ def test_the_cause_on_one_node_comes_before_the_earlier_lament_of_another():
     assert [(own["source"], own["kind"]) for own in diagnosis["findings"]] == [("c", "memory"), ("b", "host-limits")]
 
 
+def test_a_warning_that_quotes_an_error_is_none():
+    quoted = "OSError: [Errno 24] Too many open files"
+    assert kinds(found_in(f"WARNING Found ulimit of 20000. This can cause fd limit errors like `{quoted}`.")) == []
+    assert kinds(found_in(quoted)) == ["host-limits"]
+
+
 def test_a_line_with_several_causes_lists_them():
     found = found_in("RuntimeError: Gloo connectFullMesh failed with x")
     assert kinds(found) == ["interface-selection", "addressing", "ports-firewall"]

@@ -70,3 +70,9 @@ def test_the_stage_is_the_furthest_that_any_rank_has_reached():
         "loading the weights, 40%",
     ]
     assert stage([*lines, "Starting to load model x"]) == "loading the weights, 40%"
+
+
+def test_a_parsers_error_gives_way_to_the_one_that_names_the_file():
+    inner, outer = "json.decoder.JSONDecodeError: Expecting value", "OSError: /m/config.json is not JSON"
+    chained = [inner, "During handling of the above exception, another exception occurred:", outer]
+    assert [first_error(list(enumerate(lines)))["text"] for lines in (chained, [inner, outer])] == [outer, inner]

@@ -6,6 +6,7 @@ import contextlib
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Mapping
@@ -48,6 +49,8 @@ class Engine:
             # The ports are closed before they open, whatever has happened to the rules since boot.
             output(["nft", "--file", self._spec["firewall"]])
         remove_container(self._spec)
+        if self._release.host == self._release.head:
+            _require_free(self._spec["address"], self._spec["group"]["engine_port"])
         _prepare_folders(self._spec)
         self._child = subprocess.Popen(self.argv(), stdin=subprocess.DEVNULL, start_new_session=True)
 
@@ -106,6 +109,15 @@ def _others_in_the_unit() -> list[int]:
             if listed:
                 return [pid for pid in map(int, listed.split()) if pid not in (0, os.getpid())]
     return []
+
+
+def _require_free(address: str, port: int) -> None:
+    """Or else the other program would be taken for the engine, long before vLLM tried the port."""
+    try:
+        socket.create_connection((address, port), timeout=2).close()
+    except OSError:
+        return
+    raise NodeError(f"Address already in use: another program listens on the engine's port, {port}")
 
 
 def _prepare_folders(spec: Mapping[str, Any]) -> None:

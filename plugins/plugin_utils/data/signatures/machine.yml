@@ -55,6 +55,7 @@ open-files:
   cause: The process has reached its limit of open files.
   fix: Raise it with `--ulimit nofile=1048576`, or LimitNOFILE in its unit.
   lines: [too many open files]
+  unless: [this can cause]
 
 threads:
   kind: host-limits
