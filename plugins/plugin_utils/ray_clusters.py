@@ -37,7 +37,9 @@ class RayGroup(Group):
 
     def environment(self, host: str) -> dict[str, str]:
         folders = {"RACKRAIL_MODELS": f"{self.storage.rstrip('/')}/models", "RACKRAIL_WORK": self.work_folder}
-        return group_environment(self, host, {**folders, **self.service.env})
+        # Ray would repeat a failure of pip for ten minutes, even once its cause is mended.
+        retry = {"BAD_RUNTIME_ENV_CACHE_TTL_SECONDS": "5"}
+        return group_environment(self, host, {**folders, **retry, **self.service.env})
 
 
 def plan_ray_cluster(

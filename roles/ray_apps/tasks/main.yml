@@ -7,10 +7,12 @@
 
 - name: Copy the code
   ansible.builtin.copy:
-    src: "{{ ray_apps_packed.sources[item] }}"
+    src: "{{ ray_apps_packed.sources[ray_apps_name] }}"
     dest: "{{ ray_apps_destination }}/"
     mode: "0600"
   loop: "{{ ray_apps_folders | list }}"
+  loop_control:
+    loop_var: ray_apps_name
 
 - name: Apply the applications of {{ ray_apps_cluster }}
   rackrail.vllm.ray_apps:
@@ -30,6 +32,8 @@
 
 - name: Remove it
   ansible.builtin.file:
-    path: "{{ item }}"
+    path: "{{ ray_apps_archive }}"
     state: absent
   loop: "{{ ray_apps_unused.files | default([]) | map(attribute='path') }}"
+  loop_control:
+    loop_var: ray_apps_archive
