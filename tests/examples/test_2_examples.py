@@ -78,7 +78,8 @@ def test_train_on_two_nodes_with_a_falling_loss(lab, work, tiny):
     options = (f"--model={tiny}bert", "--cpu", "--workers=2", "--steps=40", "--rate=0.003")
     said = work.submit("-w", EXAMPLES / "train", "--env=RAY_DEDUP_LOGS=0", "python3", "train_bert.py", *options).stdout
     assert set(re.findall(r"Worker \d is on (\w+)", said)) == {"node1", "node2"}
-    first, _, last = map(float, re.findall(r"Epoch \d: loss ([\d.]+)", said))
+    # Train logs what a worker prints, so each line comes twice.
+    first, _, last = map(float, dict(re.findall(r"Epoch (\d): loss ([\d.]+)", said)).values())
     assert last < first / 2
     lab.sh("node2", f"test -s {re.search(r'The model is in (.*)', said)[1]}/model.safetensors")
 
@@ -98,7 +99,7 @@ def test_a_batch_over_two_nodes_is_cut_off_and_resumed_with_no_row_lost_or_doubl
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
         said = []
         assert any(said.append(line) or "answering" in line for line in first.stderr), said
-        workers = [lab.sh(node, "pgrep -cf '^ray::RayWorker'") for node in ("node1", "node2")]
+        workers = [lab.sh(node, "pgrep -cf '^VLLM::Worker'") for node in ("node1", "node2")]
         lab.sh("node1", "kill -9 $(pgrep -f '^python3 batch_job.py')")
         first.send_signal(signal.SIGINT)
     assert (workers, output.exists()) == (["1\n", "1\n"], False)

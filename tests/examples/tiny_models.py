@@ -19,7 +19,7 @@ transformers.BertModel(transformers.BertConfig(vocab_size=32, **small)).save_pre
 (bert / "vocab.txt").write_text(words.replace(" ", "\n"))
 
 letters = folder / "letters"
-letters.mkdir()
+letters.mkdir(exist_ok=True)
 pieces = ["<|startoftext|>", "<|endoftext|>", *(one + end for one in string.ascii_lowercase for end in ("", "</w>"))]
 (letters / "vocab.json").write_text(json.dumps({piece: number for number, piece in enumerate(pieces)}))
 (letters / "merges.txt").write_text("#version: 0.2\n")

@@ -35,7 +35,7 @@ def send(lab, node, signal, pattern):
 
 
 def worker_killed(lab):
-    send(lab, "node2", "KILL", "^(VLLM::Worker|VLLM::EngineCore|ray::RayWorker)")
+    send(lab, "node2", "KILL", "^(VLLM::Worker|VLLM::EngineCore)")
 
 
 def head_killed(lab):
