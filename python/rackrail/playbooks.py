@@ -7,6 +7,7 @@ import sysconfig
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -98,13 +99,13 @@ def run_playbook(
         if _HOST_KEY_CHECKING not in os.environ:
             # ansible-runner turns it off, over whatever ansible.cfg says.
             del runner.config.env[_HOST_KEY_CHECKING]
-        thread = threading.Thread(target=runner.run)
-        thread.start()
+        # A join that Ctrl-C has interrupted takes its thread for ended, so the first wait is for a future.
+        running = (pool := ThreadPoolExecutor(1)).submit(runner.run)
         try:
-            thread.join()
+            running.result()
         finally:
             interrupted.set()
-            thread.join()
+            pool.shutdown()
     if run.failures:
         raise type(run.failures[0])("\n".join(dict.fromkeys(map(str, run.failures))))
     if runner.rc != 0:

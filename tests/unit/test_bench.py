@@ -15,10 +15,11 @@ from rackrail.report.page import html_page
 MARKUP = '<script>alert("&")</script>'
 
 
-def point(at_once=8, rate=1000.0, latency=50.0, failed=0, errors=()):
+def point(at_once=8, rate=1000.0, latency=50.0, failed=0, errors=(), lacking=0):
     load = figures.load_of(table("loads")["default"], at_once, 0)
     result = {
         "completed": load["prompts"] - failed,
+        "total_output_tokens": (load["prompts"] - failed) * load["output_tokens"] - lacking,
         "duration": 1,
         "output_throughput": rate,
         "max_output_tokens_per_s": 2 * rate,
@@ -54,9 +55,17 @@ def test_the_search_ends_near_the_limit_in_few_tries(limit):
 def test_a_failed_request_is_told_and_meets_no_target():
     failing = point(failed=32, errors=["Bad Request"] * 2)
     assert (failing["ttft_ms"], figures.meets(failing, {"ttft_ms": 9999})) == ({}, False)
-    assert words.complaints(benchmark(failing)) == [
-        "At concurrency 8, 32 of 32 requests failed, and the figures leave them out: Bad Request."
-    ]
+    assert words.complaints(benchmark(failing)) == ["At concurrency 8, 32 of 32 requests failed: Bad Request."]
+
+
+def test_answers_that_are_cut_short_have_failed():
+    cut = point(lacking=257)
+    assert (cut["completed"], cut["failed"], cut["errors"]) == (30, 2, ["answers were cut short, by 257 tokens in all"])
+
+
+def test_of_the_clients_traceback_the_error_is_kept():
+    log = "Error 0: Traceback (most recent call last):\n  File a\n    b()\nOSError: reset\n\nError 1: Bad Request\n==="
+    assert figures.errors_in(log.splitlines()) == ["OSError: reset", "Bad Request"]
 
 
 def test_only_what_is_worse_beyond_the_tolerance_is_a_regression():

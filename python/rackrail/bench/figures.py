@@ -1,5 +1,7 @@
 """A load, what it measured, and the search for the highest load that meets a latency target."""
 
+import math
+import re
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
@@ -79,17 +81,32 @@ def flags_of(load: Load, served_name: str) -> list[str]:
     return [*(f"--{name}={value}" for name, value in options.items()), "--ignore-eos", "--disable-tqdm"]
 
 
+def errors_in(lines: Sequence[str]) -> list[str]:
+    """Why the client says that requests failed. For a broken connection it prints a traceback, which ends in why."""
+    found: list[str] = []
+    for line in lines:
+        if error := re.match(r"Error \d+: (.*)", line):
+            found.append(error[1])
+        elif found and found[-1].startswith("Traceback") and line[:1].strip():
+            found[-1] = line
+    return found
+
+
 def point_of(load: Load, result: Mapping[str, Any], errors: Sequence[str]) -> Point:
     """Older clients do not count failures, and every one reports success when all requests have failed."""
 
     def latency(name: str) -> dict[str, float]:
         return {f"p{own}": round(result[f"p{own}_{name}_ms"], 2) for own in _PERCENTILES if result["completed"]}
 
+    # The client takes a stream that ends early for a success. Every answer has one length, so the sum shows it.
+    lacking = max(result["completed"] * load["output_tokens"] - result["total_output_tokens"], 0)
+    completed = result["completed"] - math.ceil(lacking / load["output_tokens"])
+    cut = [f"answers were cut short, by {lacking} tokens in all"] if lacking else []
     return {
         **load,
-        "completed": result["completed"],
-        "failed": load["prompts"] - result["completed"],
-        "errors": list(dict.fromkeys(errors)),
+        "completed": completed,
+        "failed": load["prompts"] - completed,
+        "errors": list(dict.fromkeys([*errors, *cut])),
         "seconds": round(result["duration"], 2),
         "sustained": round(result["output_throughput"], 2),
         "peak": result.get("max_output_tokens_per_s"),

@@ -1,10 +1,8 @@
 """Putting loads on a service from its own head, through its front door."""
 
-import collections
 import inspect
 import json
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -109,18 +107,17 @@ class Session:
         if self._on_load:
             self._on_load(load)
         source, request = inspect.getsource(client), {**self._files, "flags": figures.flags_of(load, self._model)}
-        said, errors, last = dict[str, Any](), [], collections.deque[bytes](maxlen=3)
+        said, log = dict[str, Any](), list[bytes]()
         with ssh.connect(self._login) as connection:
             for line in lines_as_root(connection, ["python3", "-c", source, source, json.dumps(request)]):
                 if line.startswith(client.MARK.encode()):
                     said |= json.loads(line[len(client.MARK) :])
-                elif re.match(rb"Error \d+: ", line):
-                    errors.append(redacted(one_line(line.partition(b": ")[2])))
                 elif line.strip():
-                    last.append(line)
+                    log.append(line)
         if "result" not in said:
-            why = redacted(one_line(b" ".join(last)))
+            why = redacted(one_line(b" ".join(log[-3:])))
             raise ClusterError(f"{self._login.name}: `vllm bench serve` failed: {why}.\n  Mend that, and run again.")
         self.serve = [redacted(word) for word in said["serve"]]
-        self.points.append(figures.point_of(load, said["result"], errors))
+        errors = figures.errors_in([line.decode(errors="replace") for line in log])
+        self.points.append(figures.point_of(load, said["result"], [redacted(one_line(own.encode())) for own in errors]))
         return self.points[-1]

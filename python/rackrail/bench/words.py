@@ -42,8 +42,8 @@ def conclusions(result: Benchmark) -> list[str]:
 
 def complaints(result: Benchmark) -> list[str]:
     said = [
-        f"At concurrency {own['concurrency']}, {own['failed']} of {own['prompts']} requests failed, and the figures "
-        f"leave them out: {'; '.join(own['errors']) or 'the client gave no reason'}."
+        f"At concurrency {own['concurrency']}, {own['failed']} of {own['prompts']} requests failed: "
+        f"{'; '.join(own['errors']) or 'the client gave no reason'}."
         for own in result["points"]
         if own["failed"]
     ]

@@ -45,8 +45,10 @@ def tune(
         question = f"{name} is running. Restart it for each trial, for about {minutes:g} minutes?"
         return yes or (sys.stdin.isatty() and typer.confirm(question, err=True))
 
-    # So that the service is put back after a kill, as after Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # So that the service is put back after a kill or a lost terminal, as after Ctrl-C. Under nohup it goes on.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)
     result = run_tune(
         cluster_of(inventory, extra_vars, vault_file),
         service,

@@ -16,6 +16,7 @@ class Trial(TypedDict):
     change: Change
     rates: list[float]
     failure: str | None
+    meets_target: bool
     start_seconds: float
     run_seconds: float
 

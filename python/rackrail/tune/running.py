@@ -1,5 +1,6 @@
 """A search on the real cluster, within a budget, and a second measurement of what it finds."""
 
+import contextlib
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -102,12 +103,14 @@ class Trials:
             failure = str(error)
         if failure and change == NO_CHANGE:
             raise ClusterError(f"The inventory's own settings fail, so there is nothing to compare with.\n{failure}")
-        if not (failure or change == NO_CHANGE or all(figures.meets(own, self._target) for own in points[1:])):
+        meets_target = not failure and all(figures.meets(own, self._target) for own in points[1:])
+        if not (failure or change == NO_CHANGE or meets_target):
             failure = "it misses the latency target"
         trial: Trial = {
             "change": change,
             "rates": [own["sustained"] for own in points[1:]],
             "failure": failure,
+            "meets_target": meets_target,
             "start_seconds": round((ready or self._clock()) - began, 1),
             "run_seconds": round((self._clock() - ready) / len(points), 1) if ready and points else 0,
         }
@@ -173,5 +176,7 @@ def run_tune(
     try:
         return Trials(stage.start, measure, target, on_progress).tune(stage.name, space, file, minutes * 60)
     finally:
-        on_progress(f"Putting {stage.name} back as it was ...")
+        # The terminal or the pipe may be gone.
+        with contextlib.suppress(OSError):
+            on_progress(f"Putting {stage.name} back as it was ...")
         stage.restore()

@@ -34,6 +34,10 @@ def summary(result: "Tuning") -> str:
         lines.append(f"The time ran out. The same command goes on from {result['file']}.")
     if result["settings"]:
         lines.append(f"{result['gain']:.2f} ± {result['noise']:.2f} times as fast. Add this to the service's settings:")
+    elif not result["trials"][0]["meets_target"]:
+        met = max((own for own in result["trials"] if own["meets_target"]), key=lambda own: own["rates"], default=None)
+        lines.append("The inventory's settings miss the latency target, and nothing faster meets it.")
+        lines.append(f"The fastest that does: {change(met['change'])}." if met else "Try a lower --concurrency.")
     else:
         lines.append("Keep the inventory's settings: nothing was clearly faster.")
     settings = {"rackrail_services": {result["service"]: result["settings"]}}
