@@ -190,9 +190,10 @@ def _complete(endpoint: Endpoint, common: dict[str, Any], prompt: str, rank: int
 
 
 def _chat(endpoint: Endpoint, common: dict[str, Any], question: str, rank: int | None) -> str:
-    context = endpoint.json("/v1/models")["data"][0].get("max_model_len") or 2 * _CHAT_TOKENS
-    messages = [{"role": "user", "content": question}]
-    body = {**common, "messages": messages, "max_tokens": min(_CHAT_TOKENS, context // 2)}
+    body = {**common, "messages": [{"role": "user", "content": question}]}
+    # Ray Serve does not say how long the context is, and the engine refuses a limit beyond it.
+    if context := endpoint.json("/v1/models")["data"][0].get("max_model_len"):
+        body["max_tokens"] = min(_CHAT_TOKENS, context // 2)
     message = endpoint.json("/v1/chat/completions", body, rank)["choices"][0]["message"]
     # A model that ran out of tokens while thinking has only its thoughts to show.
     said = message.get("content") or message.get("reasoning") or message.get("reasoning_content") or ""

@@ -69,11 +69,10 @@ from ..module_utils.answers import Unproven, WrongAnswer
 from ..module_utils.changes import run_module
 from ..module_utils.names import checked_name
 from ..module_utils.supervision.state import STARTING, doing, is_stuck
+from ..module_utils.supervision.vitals import first_answer_seconds
 from ..module_utils.system import NodeError
 
 POLL_SECONDS = 5
-# The first request may compile kernels.
-ANSWER_SECONDS = 600
 WHOLE_START_LINES = 200_000
 
 
@@ -88,7 +87,7 @@ def prove(params: dict[str, Any], __: object) -> dict[str, Any]:
     try:
         head = verification.await_start(service, probe, POLL_SECONDS, on_trial=params["on_trial"])
         if head is None:
-            seconds = min(ANSWER_SECONDS, params["timeout"])
+            seconds = first_answer_seconds(probe, params["timeout"])
             ways = {name: params[name] for name in ("through_door", "every_door")}
             answers = verification.verify(service, probe, timeout=seconds, **ways)
             patterns = params["log_patterns"]

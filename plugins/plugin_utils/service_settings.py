@@ -232,7 +232,8 @@ class Service:
 
     @property
     def ray_extras(self) -> str:
-        return "default,serve" if self.executor == "ray_serve" else "default"
+        """Ray Serve LLM imports pyarrow, which comes with Data."""
+        return "default,data,serve" if self.executor == "ray_serve" else "default"
 
     def supplies(self) -> list[Service]:
         """A service for each model that its nodes need."""

@@ -38,5 +38,9 @@ def python_with(name, *packages, without_dependencies=()):
         run(*install, *packages)
         if without_dependencies:
             run(*install, "--no-deps", *without_dependencies)
+        # The cache renames the folder, which each program's first line names.
+        for program in (folder / "bin").iterdir():
+            if not program.is_symlink() and (text := program.read_bytes()).startswith(f"#!{folder}/".encode()):
+                program.write_bytes(b"#!/usr/bin/env python\n" + text.partition(b"\n")[2])
 
     return cached(name, [sys.version, *packages, *without_dependencies], build) / "bin/python"

@@ -2,10 +2,11 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 from nodes import NODES, molecule
-from running import ROOT, eventually
+from running import BIN, ROOT, eventually
 from workloads import Work
 
 GREET = {
@@ -42,6 +43,16 @@ def test_a_job_has_its_folder_and_its_words_as_typed_and_its_exit_status_is_ours
     (tmp_path / ".env").write_text("SECRET=1")
     done = work.submit("-w", tmp_path, "--env", f"NOTE={NOTE}", "python3", "report.py", "-d", AWKWARD, status=7)
     assert done.stdout.count(f"nodes 2 said {['-d', AWKWARD]} {NOTE} ['report.py']\n") == 1
+
+
+def test_a_jobs_output_arrives_while_it_runs(lab, work):
+    script = "echo asked; timeout 60 sh -c 'until test -e /mnt/shared/heard; do sleep 0.2; done'"
+    command = [BIN / "rackrail", "submit", *work.options(), "sh", "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as job:
+        assert "asked\n" in job.stdout
+        lab.sh("node1", "touch /mnt/shared/heard")
+        job.stdout.read()
+    assert job.returncode == 0
 
 
 def test_a_job_outlives_a_changed_application_and_can_be_cancelled(lab, work):

@@ -28,6 +28,13 @@ def test_one_column_keeps_its_commas_and_excels_first_line_is_passed_over(tmp_pa
     assert read(tmp_path, "a.csv", "sep=;\nid;q\n1;a,b\n", "q") == [(3, "a,b")]
 
 
+def test_a_tables_messages_are_a_chat(tmp_path):
+    chat = [{"role": "user", "content": "a"}]
+    write_rows(tmp_path / "a.csv", [{"messages": own} for own in (chat, "[{'role': 'user'}]", "[1] says so")])
+    found = [row.prompt or row.fault for row in read_prompts(tmp_path / "a.csv")]
+    assert found == [chat, "has messages that are not JSON", "[1] says so"]
+
+
 def test_each_bad_line_is_set_aside_with_its_reason(tmp_path):
     chat = [{"role": "user", "content": "a"}]
     lines = [b'\xef\xbb\xbf{"prompt": "a\xe2\x80\xa8b"}', b"", b"{oops", b"[1]", b'{"prompt": " "}', b'{"prompt": 5}']

@@ -114,8 +114,8 @@ class Vitals:
         return is_up(self._engine, probe.get("ready_path"))
 
     def _ask(self, probe: Mapping[str, Any]) -> None:
-        # The first request may compile kernels.
-        patient = Endpoint(self._engine.address, self._engine.port, timeout=min(600, probe["start_timeout"]))
+        seconds = first_answer_seconds(probe, probe["start_timeout"])
+        patient = Endpoint(self._engine.address, self._engine.port, timeout=seconds)
         prove_every_rank(patient, patient, probe["model"], probe["checks"], probe["ranks"])
 
     def _open(self, probe: Mapping[str, Any]) -> None:
@@ -144,6 +144,11 @@ class Vitals:
             body = {"model": probe["model"], "prompt": "Monday,", "max_tokens": 1}
             engine.json("/v1/completions", body, rank if probe["ranks"] > 1 else None)
             pulse.answered(rank, time.monotonic())
+
+
+def first_answer_seconds(probe: Mapping[str, Any], allowed: int) -> int:
+    """The first request may compile kernels. Under Ray Serve, it also waits for the model to load."""
+    return allowed if "ready_path" in probe else min(600, allowed)
 
 
 def is_up(engine: Endpoint, ready_path: str | None = None) -> bool:

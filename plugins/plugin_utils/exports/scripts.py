@@ -135,7 +135,7 @@ def _door(name: str, planned: Door) -> str:
         blocks.append(
             [
                 "# One key on each line. HAProxy is given their hashes.",
-                f"[ -s {key} ] || od -An -N24 -tx1 /dev/urandom | tr -d ' ' >{key}",
+                f"[ -s {key} ] || od -An -w24 -N24 -tx1 /dev/urandom | tr -d ' ' >{key}",
                 f"grep . {key} | while read -r key; do printf %s \"$key\" | sha256sum | cut -d' ' -f1; done >{digests}",
                 f"echo 'The key is in {key}.'",
             ]

@@ -104,7 +104,7 @@ def _csv_rows(text: str, wanted: tuple[str, ...]) -> Iterator[Row]:
         except csv.Error as error:
             if first + reader.line_num > start + 1 or header is None:
                 raise ValueError(
-                    f"a quote on line {start + 1} is not closed ({error}). Close it, or double it"
+                    f"a quote on line {start + 1} is not closed at the end of a field ({error}). Close it, or double it"
                 ) from None
             fault = f"has a stray quote ({error})"
         if header is None:
@@ -132,7 +132,14 @@ def _matching(columns: Any, wanted: tuple[str, ...]) -> list[str]:
 def _with_prompt(row: Row, wanted: tuple[str, ...]) -> Row:
     if isinstance(row.fields, str):
         return row
-    prompt = next((row.fields[name] for name in _matching(row.fields, wanted) if row.fields[name] is not None), None)
+    column = next((name for name in _matching(row.fields, wanted) if row.fields[name] is not None), None)
+    prompt = None if column is None else row.fields[column]
+    # A table's cell can hold a chat only as JSON.
+    if _matching([column or ""], ("messages",)) and isinstance(prompt, str) and re.match(r"\s*\[\s*\{", prompt):
+        try:
+            prompt = json.loads(prompt)
+        except ValueError:
+            return Row(row.number, row.fields, None, "has messages that are not JSON")
     fault = _fault_of(prompt)
     return Row(row.number, row.fields, None if fault else prompt, fault)
 

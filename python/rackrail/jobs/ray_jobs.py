@@ -107,11 +107,13 @@ class RayJobs:
         from websockets.sync.client import connect  # noqa: PLC0415
 
         url, shown = f"ws://127.0.0.1:{self._port}{JOBS}{_checked(job_id)}/logs/tail", 0
+        # Ray's dashboard passes an offer of compression on to its backend, and then cannot read the replies.
+        plain: dict[str, Any] = {"compression": None, "max_size": None, "ping_interval": None, "proxy": None}
         while self._patiently(job_id)["state"].upper() in UNFINISHED:
             seen = 0
             with (
                 contextlib.suppress(OSError, WebSocketException),
-                connect(url, additional_headers=self._headers, max_size=None, ping_interval=None, proxy=None) as tail,
+                connect(url, additional_headers=self._headers, **plain) as tail,
             ):
                 for piece in map(str, tail):
                     seen += len(piece)
