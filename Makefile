@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$(PATH)")
 LAB_TESTS := -m "not slow"
 
-.PHONY: help demo test test-all test-examples test-faults test-vm unit lint controller-test lab-test engine-table down
+.PHONY: help bench demo test test-all test-examples test-faults test-vm unit lint controller-test lab-test engine-table docs down
 
 help:
 	@echo "make demo          start a two-node lab, deploy to it, and ask the model a question"
@@ -18,8 +18,10 @@ help:
 	@echo "make test-faults   killed nodes, cut rails, updates under load, prefill and decode (on a lab of their own)"
 	@echo "make test-examples Ray clusters, jobs, batch inference, the chat UI, export, monitoring and tuning (on a lab of their own)"
 	@echo "make test-vm       NFS, kernel arguments and reboots, on VM nodes (which replace a running lab)"
+	@echo "make bench         Rackrail's own speed against its targets (which replaces a running lab)"
 	@echo "make unit          the unit tests alone"
 	@echo "make lint          ruff, mypy and ansible-lint"
+	@echo "make docs          rewrite the docs' tables of settings from the code"
 	@echo "make engine-table  read every vLLM release's source again, and rewrite the table of releases"
 
 .venv/installed: pyproject.toml requirements-dev.txt
@@ -60,6 +62,9 @@ test-examples: .venv/installed
 test-vm: .venv/installed
 	$(AS_ROOT) $(BIN)/pytest --verbose --durations=0 --durations-min=1 tests/vm
 
+bench: .venv/installed
+	$(AS_ROOT) $(BIN)/pytest --quiet tests/bench
+
 unit: .venv/installed
 	$(BIN)/pytest --quiet --numprocesses=auto --dist=worksteal tests/unit
 
@@ -71,6 +76,9 @@ lint: .venv/installed
 
 engine-table: .venv/installed
 	$(BIN)/python -m tools.vllm_releases
+
+docs: .venv/installed
+	$(BIN)/python -m tools.settings_reference
 
 controller-test: .venv/installed
 	$(BIN)/pytest --quiet tests/controller

@@ -1,19 +1,12 @@
 """The real door and router in front of stand-in engines: for loads and connectors that no CPU engine has."""
 
 import asyncio
-import json
-import resource
-import time
 
 import pytest
-import yaml
 from clients import in_image
-from running import ROOT, eventually, run
+from paced import ENGINES, STREAMS, all_at_once, completion, door_and_engines, is_routed, stream
+from running import eventually
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
-
-STREAMS = 3072
-ENGINES = [f"127.0.0.1:{port}" for port in (7001, 7002, 7003)]
 # What MoRI-IO's engines send, as in vLLM 0.32's connector.
 ANNOUNCE = """
 import time, msgspec, zmq
@@ -30,57 +23,13 @@ while True:
 
 @pytest.fixture
 def open_door(lab, tmp_path):
-    def play(task):
-        playbook = [{"hosts": "node1", "become": True, "gather_facts": False, "tasks": [task]}]
-        (tmp_path / "play.yml").write_text(yaml.safe_dump(playbook))
-        run("ansible-playbook", tmp_path / "play.yml", "-i", lab.inventory)
-
-    def configure(engines, prefill=(), **router):
-        planned = {"port": 7000, "engines": engines, "prefill": list(prefill), "keyed": False}
-        planned["router"] = {"policy": "round_robin", "connector": None, "discovery": None, **router}
-        variables = {"front_door_service": "own", "front_door_planned": planned}
-        play({"ansible.builtin.include_role": {"name": "rackrail.vllm.front_door"}, "vars": variables})
-        return Endpoint(lab.addresses["node1"], 7000, timeout=60)
-
-    lab.sh("node1", "cat >/run/engine.py", stdin=(ROOT / "tests/standins/engine.py").read_text())
-    for engine in ENGINES:
-        unit = f"--collect --unit=standin-{engine[-4:]} --property=LimitNOFILE=16384"
-        lab.sh("node1", f"systemd-run {unit} python3 /run/engine.py {engine.replace(':', ' ')}")
-    yield configure
-    lab.sh("node1", "systemctl stop 'standin-*'")
-    play({"rackrail.vllm.front_door": {"service": "own", "state": "absent"}})
-
-
-def completion(door):
-    status, text = door.request("/v1/completions", {"model": "m", "prompt": "a", "max_tokens": 9})
-    return json.loads(text)["choices"][0] if status == 200 else None
-
-
-def is_routed(door):
-    """The router fills in defaults."""
-    return (choice := completion(door)) and "echo" in choice["asked"]
-
-
-async def stream(door, tokens, pace):
-    """When each token came."""
-    body = json.dumps({"model": "m", "prompt": "a", "stream": True, "max_tokens": tokens, "pace": pace})
-    reader, writer = await asyncio.open_connection(door.address, door.port)
-    head = "POST /v1/completions HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Type: application/json\r\n"
-    writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
-    times = [time.monotonic() async for line in reader if line.startswith(b"data: ")]
-    writer.close()
-    return times
+    yield from door_and_engines(lab, tmp_path)
 
 
 def test_thousands_of_streams_at_once_are_passed_on_token_by_token(lab, open_door, note):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     door = open_door(ENGINES)
     eventually(lambda: is_routed(door), pause=0.5)
-
-    async def all_at_once():
-        return await asyncio.gather(*(stream(door, 20, 3) for _ in range(STREAMS)))
-
-    streams = asyncio.run(all_at_once())
+    streams = all_at_once(door, STREAMS, 20, 3)
     assert [len(times) for times in streams] == [21] * STREAMS
     # Every stream had its first token before any had its last.
     assert max(times[0] for times in streams) < min(times[-1] for times in streams)
