@@ -13,6 +13,8 @@ from rackrail.lab.commands import run
 from rackrail.lab.machine import PIP
 
 WEBUI = "open-webui==0.12.4"
+# pip goes by this machine's Python, and redis needs async-timeout only on one as old as the nodes'.
+ADDED = ("typer", "async-timeout")
 LEFT_OUT = "accelerate|azure|chromadb|faster-whisper|google-cloud|onnxruntime|opencv|rapidocr|sentence|transformers"
 
 
@@ -20,8 +22,8 @@ def install(folder: Path) -> None:
     pip = (*PIP, "install", "--quiet", "--no-compile", *wheels.FOR_DEBIAN_12, "--target", str(folder))
     run(*pip, "--no-deps", WEBUI)
     (webui,) = importlib.metadata.distributions(path=[str(folder)])
-    run(*pip, "typer", *(own for own in webui.requires or () if "extra ==" not in own and not re.match(LEFT_OUT, own)))
+    run(*pip, *ADDED, *(own for own in webui.requires or () if "extra ==" not in own and not re.match(LEFT_OUT, own)))
 
 
 if not (shared := state.load().folder / "shared/open-webui").exists():
-    run("cp", "-al", cached("open-webui", [WEBUI, LEFT_OUT], install), shared)
+    run("cp", "-al", cached("open-webui", [WEBUI, LEFT_OUT, *ADDED], install), shared)

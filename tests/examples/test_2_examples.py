@@ -99,7 +99,7 @@ def test_a_batch_over_two_nodes_is_cut_off_and_resumed_with_no_row_lost_or_doubl
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
         said = []
         assert any(said.append(line) or "answering" in line for line in first.stderr), said
-        workers = [lab.sh(node, "pgrep -cf '^VLLM::Worker'") for node in ("node1", "node2")]
+        workers = [lab.sh(node, "pgrep -cf '^ray::RayWorker'") for node in ("node1", "node2")]
         lab.sh("node1", "kill -9 $(pgrep -f '^python3 batch_job.py')")
         first.send_signal(signal.SIGINT)
     assert (workers, output.exists()) == (["1\n", "1\n"], False)

@@ -22,7 +22,7 @@ def test_a_sweep_is_saved_reported_and_compared(bench, tmp_path):
     assert one["sustained"] == pytest.approx(8 * 8 / one["seconds"], rel=0.02)
     assert 0 < eight["ttft_ms"]["p50"] <= eight["ttft_ms"]["p99"]
     assert (result["highest"], result["nodes"], json.loads(saved.read_text())) == (8, 2, result)
-    assert all(words in page.read_text() for words in ("rank 1", "eth2", "checks pass", "<circle"))
+    assert all(words in page.read_text() for words in ("rank 1", "eth2", "Checks that pass: ", "<circle"))
 
     saved.write_text(json.dumps({**result, "points": [{**one, "sustained": one["sustained"] * 100}]}))
     again = bench(f"--compare={saved}", status=1)

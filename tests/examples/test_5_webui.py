@@ -15,6 +15,12 @@ QUESTION = {
 DERIVE = "docker create --name=draft open-webui:1; docker commit --change='{}' draft open-webui:{}; docker rm draft"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def removed_afterwards(lab):
+    yield
+    rackrail("remove", "-i", lab.inventory)
+
+
 @pytest.fixture(scope="module")
 def page(lab):
     """As the administrator, who stays signed in through all of these tests."""
@@ -26,8 +32,7 @@ def page(lab):
     token = Endpoint(lab.addresses["node2"], 3000).json("/api/v1/auths/signin", login)["token"]
     page = Endpoint(lab.addresses["node2"], 3000, token)
     page.json("/api/v1/chats/new", {"chat": {"title": "Kept"}})
-    yield page
-    rackrail("remove", "-i", lab.inventory)
+    return page
 
 
 def titles(page):
