@@ -41,6 +41,22 @@
         plan_again: true
       when: "'config' in rackrail_plan.work.awaits and not ansible_check_mode"
 
+- name: Begin the models' downloads, which go on while the engines are installed
+  hosts: gpu_nodes
+  become: true
+  gather_facts: false
+  any_errors_fatal: true
+  tags: [serve, model]
+  tasks:
+    - name: Begin a download
+      ansible.builtin.include_role:
+        name: rackrail.vllm.model
+      vars:
+        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].models[item] }}"
+        model_wait: false
+      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].models | list }}"
+      when: model_planned.download and 'engine' in rackrail_plan.work.awaits and not ansible_check_mode
+
 - name: Install the engines
   hosts: gpu_nodes
   become: true
@@ -54,9 +70,23 @@
       vars:
         engine_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].engines[item] }}"
       loop: "{{ rackrail_plan.work.hosts[inventory_hostname].engines | list }}"
-      when: engine_planned.awaits_share is undefined
+      when: engine_planned.awaits_share is undefined and engine_planned.copied is undefined
 
-    # Before the download, so that a mistyped flag does not wait for 700 GB.
+    - name: Copy the images from node to node
+      ansible.builtin.include_tasks: tasks/copy_round.yml
+      loop: "{{ [] if ansible_check_mode else rackrail_plan.work.copies.engines }}"
+      loop_control:
+        loop_var: copy_round
+
+    - name: Ask a copied engine what it is
+      ansible.builtin.include_role:
+        name: rackrail.vllm.engine
+      vars:
+        engine_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].engines[item] }}"
+      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].engines | list }}"
+      when: engine_planned.copied is defined
+
+    # Before the download has ended, so that a mistyped flag does not wait for 700 GB.
     - name: Plan again, now that the engines have said what they are
       ansible.builtin.include_role:
         name: rackrail.vllm.plan
@@ -92,7 +122,21 @@
       vars:
         model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].models[item] }}"
       loop: "{{ rackrail_plan.work.hosts[inventory_hostname].models | list }}"
-      when: model_planned.awaits_share is undefined
+      when: model_planned.awaits_share is undefined and model_planned.copied is undefined
+
+    - name: Copy the models from node to node
+      ansible.builtin.include_tasks: tasks/copy_round.yml
+      loop: "{{ [] if ansible_check_mode else rackrail_plan.work.copies.models }}"
+      loop_control:
+        loop_var: copy_round
+
+    - name: Check a copied model
+      ansible.builtin.include_role:
+        name: rackrail.vllm.model
+      vars:
+        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].models[item] }}"
+      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].models | list }}"
+      when: model_planned.copied is defined
 
     - name: Plan again, now that the models are there
       ansible.builtin.include_role:

@@ -19,7 +19,8 @@ from typing import Any
 MANIFEST = ".rackrail-model.json"
 QUANTIZATION_FILE = "hf_quant_config.json"
 _DESCRIPTIONS = ("config.json", "params.json", QUANTIZATION_FILE)
-PARTIAL_FILES = ".cache/huggingface/download/**/*.incomplete"
+PARTIAL_FOLDER = ".cache/huggingface/download"
+PARTIAL_FILES = f"{PARTIAL_FOLDER}/**/*.incomplete"
 UNWRITABLE_FIX = (
     "Export it with rw. Under root_squash a node's root is the user nobody, "
     "so on the server give that user the folder: `chown 65534 FOLDER`."

@@ -28,6 +28,10 @@ options:
     description: Fetch only the config and the list of files, which are enough to plan with.
     type: bool
     default: false
+  wait:
+    description: If false, the download is only begun. A later call waits for it, and says if it has failed.
+    type: bool
+    default: true
   python:
     description: A Python that has huggingface_hub. Without it, the folder is only checked.
     type: str
@@ -74,6 +78,8 @@ def provide(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
     folder = Path(params["path"])
     download, deadline = Download(folder), time.monotonic() + POLL_SECONDS
     while download.is_running() and not changes.check_mode:
+        if not params["wait"]:
+            return {}
         if time.monotonic() > deadline:
             return {"progress": download.progress()}
         time.sleep(0.5)
@@ -92,7 +98,7 @@ def provide(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
             request = {name: params[name] for name in ("id", "revision", "token", "config_only")}
             env = {**proxy.variables(), **json.loads(params["env"] or "{}")}
             download.start(changes, params["python"], {**request, "env": env})
-            return {"progress": download.progress()}
+            return {"progress": download.progress()} if params["wait"] else {}
     raise NodeError(".\n  ".join(describe_faults(str(folder), state, from_hub=bool(params["id"]))))
 
 
@@ -102,6 +108,7 @@ def main() -> None:
         "id": {"type": "str"},
         "revision": {"type": "str"},
         "config_only": {"type": "bool", "default": False},
+        "wait": {"type": "bool", "default": True},
         "python": {"type": "str"},
         "token": {"type": "str", "no_log": True},
         "env": {"type": "raw", "no_log": True},

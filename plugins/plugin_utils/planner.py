@@ -9,6 +9,7 @@ from ..module_utils.discovery import Facts
 from ..module_utils.names import pool_of, service_of
 from . import fabric_work, firewall_work, host_work, supplies
 from .arrangement import arrange
+from .copies import plan_copies
 from .doors import other_ports, planned_ports
 from .fabric.description import describe_fabric
 from .membership import Membership, is_stored, updated
@@ -80,6 +81,7 @@ def make_plan(
     with problems.collect(MONITORING):
         plan_monitoring(plan, cluster, arranged)
     supplies.fetch_shared_once(plan["work"]["hosts"], nodes)
+    plan["work"]["copies"] = plan_copies(plan["work"]["hosts"], nodes)
     for host, found in facts.items():
         with problems.collect(host=host):
             _plan_host_work(plan, cluster, nodes, nodes[host], found, placements, membership, arranged.machines[host])

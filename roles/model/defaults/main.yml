@@ -5,6 +5,7 @@ model_id: "{{ model_planned.id | default('') }}"
 model_revision: "{{ model_planned.revision | default('', true) }}"
 model_download: "{{ model_planned.download | default(model_id | length > 0) }}"
 model_config_only: false
+model_wait: true
 model_token: "{{ rackrail_hub_token | default('', true) }}"
 model_env: "{{ rackrail_hub_env | default({}) }}"
 model_tools: /var/lib/rackrail/hub-tools

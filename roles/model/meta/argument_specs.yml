@@ -18,6 +18,9 @@ argument_specs:
       model_config_only:
         description: Download only the config and the list of files, which are enough to plan with.
         type: bool
+      model_wait:
+        description: If false, the download is only begun, and a later use of the role waits for it.
+        type: bool
       model_token:
         description: The hub's token. Defaults to C(rackrail_hub_token).
         type: str

@@ -9,6 +9,7 @@
     id: "{{ model_id }}"
     revision: "{{ model_revision or omit }}"
     config_only: "{{ model_config_only }}"
+    wait: "{{ model_wait }}"
     python: "{{ model_tools }}/bin/python"
     token: "{{ model_token or omit }}"
     env: "{{ model_env }}"

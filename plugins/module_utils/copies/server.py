@@ -1,0 +1,63 @@
+"""Hands one model or image to whoever has the token. It runs from its source, on Python 3.9's standard library alone.
+
+Its one argument names a request file, which it deletes at once because the token is in it.
+"""
+
+from __future__ import annotations
+
+import hmac
+import json
+import subprocess
+import sys
+from collections.abc import Mapping
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+
+def server_for(request: Mapping[str, Any]) -> ThreadingHTTPServer:
+    """`/` is the image, or the sizes of the folder's `files`. `/NAME?OFFSET` is the rest of one of those."""
+    sizes = {name: Path(request["path"], name).stat().st_size for name in request["files"]}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            quoted, __, offset = self.path[1:].partition("?")
+            name = unquote(quoted)
+            if not hmac.compare_digest(self.headers.get("Authorization", "").encode(), request["token"].encode()):
+                self.send_error(401)
+            elif name and name not in sizes:
+                self.send_error(404)
+            else:
+                self.send_response(200)
+                self.end_headers()
+                self._send(name, int(offset or 0))
+
+        def _send(self, name: str, offset: int) -> None:
+            if name:
+                with Path(request["path"], name).open("rb") as stream:
+                    self.connection.sendfile(stream, offset)
+            elif request["image"]:
+                subprocess.run(["docker", "save", "--", request["image"]], stdout=self.connection, check=True)
+            else:
+                self.wfile.write(json.dumps(sizes).encode())
+
+        def handle(self) -> None:
+            try:
+                super().handle()
+            except ConnectionError:
+                self.log_message("the other node has hung up, as it does to report its progress")
+
+    return ThreadingHTTPServer((request["address"], 0), Handler)
+
+
+def main(request_file: Path) -> None:
+    request = json.loads(request_file.read_text())
+    request_file.unlink()
+    server = server_for(request)
+    request_file.with_suffix(".port").write_text(str(server.server_address[1]))
+    server.serve_forever()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,109 @@
+"""Taking a model or an image that another node offers."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from ..hub_download import MANIFEST, PARTIAL_FOLDER, Refused, require_space
+from ..system import SEARCH_PATH, NodeError, read_record
+
+_PIECE = 1 << 20
+_FIX = "Run again to go on. With rackrail_copy_between_nodes: false, each node fetches its own."
+
+
+@dataclass(frozen=True)
+class Sender:
+    address: str
+    port: int
+    token: str = field(repr=False)
+
+    @contextlib.contextmanager
+    def get(self, name: str = "", offset: int = 0) -> Iterator[http.client.HTTPResponse]:
+        with contextlib.closing(http.client.HTTPConnection(self.address, self.port, timeout=30)) as connection:
+            try:
+                connection.request("GET", f"/{quote(name)}?{offset}", headers={"Authorization": self.token})
+                channel = connection.sock
+                with connection.getresponse() as reply:
+                    if reply.status != 200:
+                        raise NodeError(f"{self.address} answers {reply.status}. {_FIX}")
+                    # Docker gathers a whole image before it sends the first byte.
+                    channel.settimeout(120 if name else 3600)
+                    yield reply
+            except (OSError, http.client.HTTPException) as error:
+                raise NodeError(f"The copy from {self.address} failed: {error}. {_FIX}") from error
+
+
+def take_image(sender: Sender) -> None:
+    """Docker checks each layer against its digest."""
+    with sender.get() as reply, tempfile.TemporaryFile() as said:
+        env = {**os.environ, "PATH": SEARCH_PATH}
+        load = subprocess.Popen(["docker", "load"], stdin=subprocess.PIPE, stdout=said, stderr=said, env=env)
+        with contextlib.suppress(BrokenPipeError), load:
+            shutil.copyfileobj(reply, load.stdin, _PIECE)  # type: ignore[arg-type]
+        if load.wait() != 0:
+            said.seek(0)
+            why = said.read().decode(errors="replace").strip()[-500:]
+            raise NodeError(f"Docker refuses the image from {sender.address}: {why}. {_FIX}")
+
+
+def take_model(sender: Sender, folder: Path, seconds: float) -> str | None:
+    """Copy for about that long. Return how far it has come, or None once every file is there."""
+    deadline = time.monotonic() + seconds
+    with sender.get() as reply:
+        sizes: dict[str, int] = json.load(reply)
+    with sender.get(MANIFEST) as reply:
+        commit = json.load(reply)["commit"]
+    if (own := read_record(folder / MANIFEST)) and own["commit"] != commit:
+        raise NodeError(
+            f"{folder} was begun at commit {own['commit']}, and {sender.address} has {commit}. Delete one of them."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    lacking = {
+        name: size - _size(_partial(folder, name)) for name, size in sizes.items() if not (folder / name).exists()
+    }
+    try:
+        require_space(folder, lacking)
+    except Refused as refused:
+        raise NodeError(f"{folder} cannot be copied. {refused}") from None
+    # The manifest is first, so that whatever completes the folder later keeps to its commit.
+    for name in lacking:
+        if not _take_file(sender, folder, name, sizes[name], deadline):
+            done = sum(_size(folder / own) or _size(_partial(folder, own)) for own in sizes)
+            return f"{done / 2**30:.1f} of {sum(sizes.values()) / 2**30:.1f} GiB"
+    return None
+
+
+def _take_file(sender: Sender, folder: Path, name: str, size: int, deadline: float) -> bool:
+    partial = _partial(folder, name)
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    with partial.open("ab" if _size(partial) <= size else "wb") as stream, sender.get(name, stream.tell()) as reply:
+        while piece := reply.read(_PIECE):
+            stream.write(piece)
+            if time.monotonic() > deadline and stream.tell() < size:
+                return False
+        if stream.tell() != size:
+            raise NodeError(f"{name} from {sender.address} ends after {stream.tell()} of {size} bytes. {_FIX}")
+        stream.flush()
+        os.fsync(stream.fileno())
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    partial.rename(folder / name)
+    return True
+
+
+def _partial(folder: Path, name: str) -> Path:
+    return folder / PARTIAL_FOLDER / f"{name}.incomplete"
+
+
+def _size(file: Path) -> int:
+    return file.stat().st_size if file.exists() else 0

@@ -1,0 +1,95 @@
+import json
+import math
+import threading
+
+import pytest
+from clusters import IMAGE, MODEL_PATH, Site, model
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ansible_collections.rackrail.vllm.plugins.module_utils.copies.server import server_for
+from ansible_collections.rackrail.vllm.plugins.module_utils.copies.taking import Sender, take_model
+from ansible_collections.rackrail.vllm.plugins.module_utils.hub_download import MANIFEST
+from ansible_collections.rackrail.vllm.plugins.module_utils.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.copies import rounds_of
+
+FILES = {MANIFEST: b'{"format": 1, "commit": "c1"}', "a b/it's 100%?.json": b"", "weights": bytes(range(251)) * 10000}
+
+
+@given(st.integers(1, 9), st.integers(0, 1023))
+def test_every_node_takes_once_from_one_that_has_it_in_log_n_rounds(holders, lacking):
+    have, rounds = set(range(holders)), list(rounds_of(range(holders), range(holders, holders + lacking)))
+    for pairs in rounds:
+        assert have.isdisjoint(pairs)
+        assert len(have.intersection(pairs.values())) == len(pairs)
+        have |= pairs.keys()
+    assert (len(have), len(rounds)) == (holders + lacking, math.ceil(math.log2(len(have) / holders)))
+
+
+def work_for(nodes, fresh, mount=None, **settings):
+    site = Site([f"gpu{number}" for number in range(1, nodes + 1)])
+    for facts in list(site.facts.values())[-fresh:]:
+        facts["engines"][IMAGE], facts["models"][MODEL_PATH] = None, model(missing=["config.json"], commit=None)
+        facts["mounts"] |= {MODEL_PATH: mount} if mount else {}
+    work = site.plan(**settings)["work"]
+    fetching = [
+        [host for host, own in work["hosts"].items() if own[kind].get(name, {}).get(switch)]
+        for kind, name, switch in (("engines", IMAGE, "install"), ("models", MODEL_PATH, "download"))
+    ]
+    return fetching, [[own["senders"] for own in rounds] for rounds in work["copies"].values()]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "fresh", "settings", "fetching", "rounds"),
+    [
+        (4, 4, {}, ["gpu1"], [{"gpu2": "gpu1"}, {"gpu3": "gpu1", "gpu4": "gpu2"}]),
+        (4, 1, {}, [], [{"gpu4": "gpu1"}]),
+        (2, 2, {}, ["gpu1", "gpu2"], []),
+        (2, 2, {"copy_between_nodes": True}, ["gpu1"], [{"gpu2": "gpu1"}]),
+        (4, 2, {"copy_between_nodes": "no"}, ["gpu3", "gpu4"], []),
+    ],
+)
+def test_who_fetches_and_who_copies(nodes, fresh, settings, fetching, rounds):
+    assert work_for(nodes, fresh, **settings) == ([fetching] * 2, [rounds] * 2)
+
+
+def test_a_model_on_a_share_is_not_copied():
+    share = {"mount_point": "/srv", "source": "nfs:/srv", "networked": True}
+    assert [len(own) for own in work_for(4, 4, share)[1]] == [2, 0]
+
+
+@pytest.fixture
+def sender(tmp_path):
+    for name, content in {**FILES, "unlisted": b"1"}.items():
+        (tmp_path / "from" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "from" / name).write_bytes(content)
+    request = {"address": "127.0.0.1", "token": "sesame", "path": tmp_path / "from", "files": FILES, "image": None}
+    with server_for(request) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield Sender(*server.server_address, "sesame")
+        server.shutdown()
+
+
+def test_a_copy_goes_on_from_where_it_stopped(sender, tmp_path):
+    folder = tmp_path / "to"
+    assert [bool(take_model(sender, folder, 0)) for _ in range(3)] == [True, True, False]
+    assert {str(own.relative_to(folder)): own.read_bytes() for own in folder.rglob("*") if own.is_file()} == FILES
+
+
+def test_only_the_listed_files_are_offered_and_only_for_the_token(sender):
+    for asking, name, status in ((Sender(sender.address, sender.port, "x"), "weights", 401), (sender, "unlisted", 404)):
+        with pytest.raises(NodeError, match=f"answers {status}"), asking.get(name):
+            pass
+
+
+def test_a_file_that_ends_early_is_not_put_in_place(sender, tmp_path):
+    (tmp_path / "from/weights").write_bytes(b"short")
+    with pytest.raises(NodeError, match="ends after 5 of 2510000 bytes"):
+        take_model(sender, tmp_path / "to", 60)
+    assert not (tmp_path / "to/weights").exists()
+
+
+def test_two_commits_are_not_mixed(sender, tmp_path):
+    (tmp_path / MANIFEST).write_text(json.dumps({"format": 1, "commit": "c0"}))
+    with pytest.raises(NodeError, match="begun at commit c0"):
+        take_model(sender, tmp_path, 60)
