@@ -8,8 +8,6 @@ from typing import Any
 from .nodes import Node
 from .supplies import is_shared
 
-# For two nodes, fetching side by side is quicker than fetching and then copying.
-_LEAST_NODES = 3
 _SWITCHES = {"engines": "install", "models": "download"}
 
 
@@ -23,11 +21,7 @@ def rounds_of(holders: Sequence[str], lacking: Sequence[str]) -> Iterator[dict[s
 
 def plan_copies(host_work: Mapping[str, Mapping[str, Any]], nodes: Mapping[str, Node]) -> dict[str, list[Any]]:
     """Return the rounds for engines and for models. A node that is to take a copy is marked, and fetches nothing."""
-    willing = [
-        nodes[host]
-        for host in host_work
-        if nodes[host].address and nodes[host].settings.copy_between_nodes is not False
-    ]
+    willing = [nodes[host] for host in host_work if nodes[host].address and nodes[host].settings.copy_between_nodes]
     rounds: dict[str, list[Any]] = {kind: [] for kind in _SWITCHES}
     for kind, switch in _SWITCHES.items():
         wanted: dict[str, dict[str, dict[str, Any]]] = {}
@@ -38,10 +32,6 @@ def plan_copies(host_work: Mapping[str, Mapping[str, Any]], nodes: Mapping[str, 
         for name, work in wanted.items():
             commit = next(iter(work.values())).get("revision")
             holders = [node.name for node in willing if _holds(kind, name, commit, node)]
-            if len(holders) + len(work) < _LEAST_NODES and not any(
-                nodes[own].settings.copy_between_nodes for own in work
-            ):
-                continue
             takers = list(work)
             for pairs in rounds_of(holders or [takers.pop(0)], takers):
                 rounds[kind].append({"image" if kind == "engines" else "path": name, "senders": pairs})

@@ -74,9 +74,8 @@ class HostSettings(MetalSettings, CheckSettings, FabricSettings):
     """Models go in `models/ORG/NAME` under it, or `models/ORG/NAME@REVISION`."""
     storage_shared: bool | None = setting(values.boolean)
     """Whether the nodes see the same storage, so that one downloads for all. Default: true on a network file system."""
-    copy_between_nodes: bool | None = setting(values.boolean)
-    """Whether images and models are fetched once and [copied on](storage.md#without-shared-storage). Default: where
-    three or more nodes keep their own."""
+    copy_between_nodes: bool = setting(values.boolean, False)
+    """Whether images and models are fetched once and [copied on](storage.md#without-shared-storage)."""
     nfs_source: str | None = setting(values.matching(r"[^\s/]+:/.*", "an NFS export", "nfs.example.com:/shared"))
     """The export to mount on `rackrail_storage_path`."""
     nfs_options: tuple[str, ...] | None = setting(

@@ -31,7 +31,7 @@ def work_for(nodes, fresh, mount=None, **settings):
     for facts in list(site.facts.values())[-fresh:]:
         facts["engines"][IMAGE], facts["models"][MODEL_PATH] = None, model(missing=["config.json"], commit=None)
         facts["mounts"] |= {MODEL_PATH: mount} if mount else {}
-    work = site.plan(**settings)["work"]
+    work = site.plan(**{"copy_between_nodes": True, **settings})["work"]
     fetching = [
         [host for host, own in work["hosts"].items() if own[kind].get(name, {}).get(switch)]
         for kind, name, switch in (("engines", IMAGE, "install"), ("models", MODEL_PATH, "download"))
@@ -44,8 +44,7 @@ def work_for(nodes, fresh, mount=None, **settings):
     [
         (4, 4, {}, ["gpu1"], [{"gpu2": "gpu1"}, {"gpu3": "gpu1", "gpu4": "gpu2"}]),
         (4, 1, {}, [], [{"gpu4": "gpu1"}]),
-        (2, 2, {}, ["gpu1", "gpu2"], []),
-        (2, 2, {"copy_between_nodes": True}, ["gpu1"], [{"gpu2": "gpu1"}]),
+        (1, 1, {}, ["gpu1"], []),
         (4, 2, {"copy_between_nodes": "no"}, ["gpu3", "gpu4"], []),
     ],
 )
