@@ -6,7 +6,7 @@ from nodes import fresh_lab
 ROWS = []
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     yield from fresh_lab(tmp_path_factory.mktemp("variables"))
 

@@ -1,22 +1,14 @@
 """What `export` writes, run for real with none of Rackrail's roles."""
 
-import contextlib
 import shlex
 
 import pytest
 import yaml
+from by_hand import ASK, answers, door_of, run_step
 from nodes import NODES
 from running import eventually, rackrail
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint, Unproven
-
-ASK = {"model": "smol", "prompt": "Monday, Tuesday, Wednesday,", "max_tokens": 4, "temperature": 0}
-
-
-def answers(endpoint):
-    with contextlib.suppress(Unproven):
-        return "Thursday" in endpoint.json("/v1/completions", ASK)["choices"][0]["text"]
-    return False
+from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
 
 
 @pytest.fixture
@@ -31,17 +23,11 @@ def bare(lab):
 
 def test_the_scripts_bring_up_the_endpoint(lab, bare, tmp_path):
     rackrail("export", *lab.options({"rackrail_storage_path": "/mnt/shared/by-hand"}), "-o", tmp_path)
-    hub = {**lab.variables["rackrail_hub_env"], "HTTPS_PROXY": lab.variables["rackrail_proxy"]}
     for node in NODES:
-        for script in sorted((tmp_path / node).iterdir()):
-            path = f"/root/export/{script.name}"
-            lab.sh(node, f"cat >{path}; chmod +x {path}", stdin=script.read_text())
-            if script.name[0] in "12":
-                lab.sh(node, shlex.join(["env", *(f"{name}={value}" for name, value in hub.items()), path]))
-            else:
-                lab.sh(node, f"systemd-run --collect --unit=by-hand-{script.name[0]} {path}")
-    key = lab.sh("node1", "cat /etc/rackrail-export/smol.key").strip()
-    eventually(lambda: answers(Endpoint(lab.addresses["node1"], 8000, key)), 400, 2)
+        for step in (1, 2, 3, 4):
+            run_step(lab, tmp_path, node, step)
+    door = door_of(lab)
+    eventually(lambda: answers(door), 400, 2)
     assert Endpoint(lab.addresses["node1"], 8000).request("/v1/completions", ASK)[0] == 401
     assert [lab.open_to_a_stranger(node) for node in NODES] == [{22, 8000}, {22}]
 

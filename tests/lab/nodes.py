@@ -88,11 +88,11 @@ class Lab:
         return set(map(int, found.split()))
 
 
-def fresh_lab(scratch):
+def fresh_lab(scratch, *options):
     """The body of a fixture."""
     rackrail("lab", "down")
     try:
-        yield Lab(rackrail_json("lab", "up")["inventory"], scratch)
+        yield Lab(rackrail_json("lab", "up", *options)["inventory"], scratch)
     finally:
         rackrail("lab", "down")
 

@@ -1,0 +1,75 @@
+"""`site.yml` on the lab's two nodes and its real engine."""
+
+import contextlib
+import functools
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from by_hand import answers, door_of, run_step
+from clock import medians, seconds
+from nodes import NODES, changes_in, fresh_lab
+from running import eventually, rackrail, run
+
+INSTALL = "apt-get -qq update; apt-get -qq install --no-install-recommends docker.io nftables haproxy"
+
+
+def on_both(action):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(action, NODES))
+
+
+@pytest.fixture(scope="module")
+def scripts_seconds(tmp_path_factory):
+    """Each step on both nodes at once, but the download, which goes to one shared folder."""
+
+    def by_hand():
+        on_both(lambda node: lab.sh(node, f"export DEBIAN_FRONTEND=noninteractive; {INSTALL}"))
+        on_both(lambda node: run_step(lab, folder, node, 1))
+        on_both(lambda node: lab.sh(node, f"docker pull {lab.smol['engine']['image']}"))
+        run_step(lab, folder, "node1", 2)
+        on_both(lambda node: run_step(lab, folder, node, 3))
+        run_step(lab, folder, "node1", 4)
+        eventually(functools.partial(answers, door_of(lab)), 600, 0.5)
+
+    with contextlib.contextmanager(fresh_lab)(tmp_path_factory.mktemp("variables")) as lab:
+        lab.rackrail("export", "-o", folder := tmp_path_factory.mktemp("scripts"))
+        return seconds(by_hand)
+
+
+@pytest.fixture(scope="module")
+def lab(scripts_seconds, tmp_path_factory):
+    yield from fresh_lab(tmp_path_factory.mktemp("variables"))
+
+
+def test_the_first_token(lab, scripts_seconds, record):
+    ours = seconds(lab.site)
+    record("fresh nodes to an answer / a script", ours / scripts_seconds, f"{ours:.0f} s, {scripts_seconds:.0f} s", most=1)
+
+
+def test_a_run_with_nothing_to_change(lab, record):
+    said = lab.site("-vvv")
+    assert changes_in(said) == [0, 0]
+    calls = max(said.count(f"<{address}> SSH: EXEC") for address in lab.addresses.values())
+    record("remote calls for a host", calls, "with nothing to change", most=20)
+    ping, rerun = medians(lambda: run("ansible", "gpu_nodes", "-i", lab.inventory, "-m", "ping"), lab.site)
+    record("run with nothing to change / ping", rerun / ping, f"{rerun:.1f} s, {ping:.1f} s", most=12)
+
+
+def test_a_changed_flag(lab, record, tmp_path):
+    def restart(node):
+        lab.sh(node, "docker stop rackrail-smol || true; docker rm -f rackrail-smol; systemctl stop by-hand-3 || true")
+        run_step(lab, tmp_path, node, 3)
+
+    def by_hand():
+        on_both(restart)
+        eventually(functools.partial(answers, door), 600, 0.5)
+
+    changed = {"rackrail_services": {"smol": {**lab.smol, "args": {**lab.smol["args"], "seed": 1}}}}
+    ours = seconds(functools.partial(lab.site, **changed))
+    lab.rackrail("remove")
+    rackrail("export", *lab.options(changed), "-o", tmp_path)
+    run_step(lab, tmp_path, "node1", 4)
+    door = door_of(lab)
+    by_hand()
+    theirs = seconds(by_hand)
+    record("changed flag to an answer / the exported scripts", ours / theirs, f"{ours:.0f} s, {theirs:.0f} s", most=1.4)
