@@ -15,6 +15,9 @@
     - role: rackrail.vllm.proxy
       when: "'proxy' in rackrail_plan.hosts[inventory_hostname].todo"
       tags: [always]
+    - role: rackrail.vllm.depot
+      when: "'depot' in rackrail_plan.hosts[inventory_hostname].todo"
+      tags: [always]
   tasks:
     - name: Give the machines their drivers, firmware and tuning
       ansible.builtin.include_tasks: tasks/machine.yml

@@ -146,11 +146,12 @@ class Site:
             "services": {},
             "doors": {},
             "maintenance": False,
+            "depot": None,
             "webui": None,
             "monitoring": {},
         }
 
-    def plan(self, limit=None, hosts=None, down=(), **kwargs):
+    def plan(self, limit=None, hosts=None, down=(), from_depot=None, **kwargs):
         cluster = cluster_of(hosts=hosts or tuple(self.facts), **kwargs)
         for host in cluster.hosts:
             watch, facts = watch_list(cluster, host), self.facts[host]
@@ -168,7 +169,7 @@ class Site:
         asked = [host for host in cluster.hosts if host not in (*present, *down)]
         is_new = not all(facts["membership"] for facts in present.values())
         other_maps = {host: self.facts[host]["membership"] for host in asked if is_new}
-        return make_plan(cluster, pickle.loads(pickle.dumps(present)), self.copies, other_maps)
+        return make_plan(cluster, pickle.loads(pickle.dumps(present)), self.copies, other_maps, from_depot)
 
     def deploy(self, **kwargs):
         plan = self.plan(**kwargs)

@@ -10,6 +10,7 @@ from ansible.utils.display import Display
 
 from ..module_utils.system import digest
 from ..plugin_utils.ansible_inventory import ClusterAction, discovered, plain
+from ..plugin_utils.depot.reading import read_depot
 from ..plugin_utils.planner import make_plan
 from ..plugin_utils.problems import fault, refusal
 from ..plugin_utils.settings import Cluster
@@ -30,7 +31,9 @@ class ActionModule(ClusterAction):
         copies = _credential_digests(Path(cluster.credentials_path))
         answers = plain(task_vars.get("plan_left_out", {}).get("results", []))
         other_maps = {answer["item"]: answer["facts"]["membership"] for answer in answers if "facts" in answer}
-        plan = make_plan(cluster, {} if args["offline"] else discovered(cluster, task_vars), copies, other_maps)
+        facts = {} if args["offline"] else discovered(cluster, task_vars)
+        depot = read_depot(folder) if facts and (folder := cluster.depot_folder()) else None
+        plan = make_plan(cluster, facts, copies, other_maps, depot)
         if not set(copies.values()).isdisjoint(map(digest, task_vars["groups"]["ungrouped"])):
             plan["notices"].append(_KEY_AS_HOST.format(folder=cluster.credentials_path))
         for notice in plan["notices"]:

@@ -20,6 +20,7 @@ from . import (
     site_firewalls,
     units,
 )
+from .depot import unpacked
 from .door import front_door
 from .engines import Docker, EngineState, read_docker, read_image, read_venv
 from .folders import Folder, read_folders
@@ -68,6 +69,7 @@ class Facts(TypedDict):
     services: dict[str, releases.ServiceState]
     doors: dict[str, front_door.DoorState]
     maintenance: bool
+    depot: str | None
     webui: webui.State | None
     monitoring: dict[str, monitoring.UnitState]
 
@@ -114,6 +116,7 @@ def discover(
         "services": {name: releases.read_service(name) for name in releases.replica_names()},
         "doors": {name: front_door.read_door(name) for name in front_door.door_names()},
         "maintenance": paths.MAINTENANCE.exists(),
+        "depot": unpacked.read_sha256(),
         "webui": webui.read_state(),
         "monitoring": monitoring.read_state(),
     }

@@ -18,7 +18,7 @@ from typing import Any
 
 MANIFEST = ".rackrail-model.json"
 QUANTIZATION_FILE = "hf_quant_config.json"
-_DESCRIPTIONS = ("config.json", "params.json", QUANTIZATION_FILE)
+DESCRIPTIONS = ("config.json", "params.json", QUANTIZATION_FILE)
 PARTIAL_FOLDER = ".cache/huggingface/download"
 PARTIAL_FILES = f"{PARTIAL_FOLDER}/**/*.incomplete"
 UNWRITABLE_FIX = (
@@ -78,7 +78,7 @@ def download(request: Mapping[str, Any]) -> None:
     draft = folder / f"{MANIFEST}.new"
     draft.write_text(json.dumps(manifest, indent=2))
     draft.replace(folder / MANIFEST)
-    wanted = [name for name in manifest["files"] if name in _DESCRIPTIONS or not request["config_only"]]
+    wanted = [name for name in manifest["files"] if name in DESCRIPTIONS or not request["config_only"]]
     absent = [name.replace("[", "[[]") for name in wanted if not (folder / name).exists()]
     if not absent:
         raise Refused("The hub's copy lacks config.json or the weights. Check the id.")

@@ -11,6 +11,7 @@ from typing import TypedDict
 
 from . import paths, proxy
 from .changes import Changes
+from .depot import unpacked
 from .system import NodeError, attempt, read_text
 
 _FOLDER = Path("/opt/rackrail/perftest")
@@ -59,7 +60,8 @@ def build(changes: Changes, repository: str, commit: str, runtime: str) -> Path:
     # Not in /tmp, which hardened hosts mount without the right to execute.
     paths.CACHES.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=paths.CACHES, prefix=".perftest-") as source:
-        _check_out(source, repository, commit)
+        gathered = unpacked.FOLDER / unpacked.PERFTEST
+        _check_out(source, str(gathered) if gathered.exists() else repository, commit)
         if runtime == "cuda" and re.search(r"#define cuCtxCreate +cuCtxCreate_v4", read_text(_CUDA_HEADER) or ""):
             _suit_cuda_13(Path(source, "src/cuda_memory.c"))
         jobs = f"--jobs={os.cpu_count() or 1}"

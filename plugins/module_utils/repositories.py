@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from . import proxy
 from .changes import Changes
+from .depot import unpacked
 from .system import NodeError, attempt, read_text
 
 _APT = Path("/etc/apt")
@@ -62,11 +63,16 @@ def add(changes: Changes, manager: str, repository: Repository) -> None:
     """One that cannot be read or is wrongly signed is taken out again, since it would break every later update."""
     name = f"rackrail-{repository['name']}"
     source = _APT / f"sources.list.d/{name}.sources" if manager == "apt" else _DNF_SOURCES / f"{name}.repo"
+    if unpacked.has_packages():
+        # The file's name still tells a later run which drivers are Rackrail's.
+        if not source.exists():
+            changes.write(source, "# Written by Rackrail. These packages came from a depot.\n", 0o644)
+        return
     files: dict[Path, str] = {}
     # apt refuses to work at all when two entries for one address name different keys.
     is_listed = manager == "apt" and _is_listed(repository["url"], source)
     if not is_listed:
-        files = {} if changes.check_mode else _keys(_KEY_FOLDERS[manager], name, repository["keys"])
+        files = {} if changes.check_mode else fetch_keys(_KEY_FOLDERS[manager], name, repository["keys"])
         keys = list(files) or [_KEY_FOLDERS[manager] / f"{name}-1.asc"]
         files[source] = (apt_text if manager == "apt" else dnf_text)(repository, keys)
     if manager == "apt" and repository["preferences"]:
@@ -97,7 +103,7 @@ def _is_listed(url: str, ours: Path) -> bool:
     return any(lists_url(read_text(path) or "", url) for path in files)
 
 
-def _keys(folder: Path, name: str, urls: Sequence[str]) -> dict[Path, str]:
+def fetch_keys(folder: Path, name: str, urls: Sequence[str]) -> dict[Path, str]:
     """A vendor that is changing its key has two, and a mirror may carry either."""
     keys, errors = {}, []
     for number, url in enumerate(urls, 1):
@@ -133,13 +139,21 @@ def _refresh(manager: str, name: str, source: Path | None) -> str:
 
 def offered(manager: str, names: Sequence[str]) -> dict[str, list[str]]:
     """Each package's versions, the newest first."""
+    env = {**proxy.variables(), **unpacked.variables()}
     if manager == "apt":
         # A fresh image has no lists. If this fails, the install says why.
-        attempt(["apt-get", "-qq", "update"], 600, env=proxy.variables())
-        listing = attempt(["apt-cache", "madison", *names]).stdout
-        pairs = re.findall(r"^ *([^\s:]+) \| +(\S+) \|.*Packages$", listing, re.MULTILINE)
-    else:
-        query = ["dnf", "--quiet", "--assumeyes", "repoquery", "--queryformat=%{name} %{evr}", *names]
-        pairs = re.findall(r"^(\S+) (\S+)$", attempt(query, 600, env=proxy.variables()).stdout, re.MULTILINE)
-        pairs.sort(key=lambda pair: [int(part) for part in re.findall(r"\d+", pair[1])], reverse=True)
+        attempt(["apt-get", "-qq", "update"], 600, env=env)
+        return apt_versions(names, env)
+    query = ["dnf", "--quiet", "--assumeyes", "repoquery", "--queryformat=%{name} %{evr}", *names]
+    pairs = re.findall(r"^(\S+) (\S+)$", attempt(query, 600, env=env).stdout, re.MULTILINE)
+    pairs.sort(key=lambda pair: [int(part) for part in re.findall(r"\d+", pair[1])], reverse=True)
+    return _by_name(names, pairs)
+
+
+def apt_versions(names: Sequence[str], env: Mapping[str, str]) -> dict[str, list[str]]:
+    listing = attempt(["apt-cache", "madison", *names], env=env).stdout
+    return _by_name(names, re.findall(r"^ *([^\s:]+) \| +(\S+) \|.*Packages$", listing, re.MULTILINE))
+
+
+def _by_name(names: Sequence[str], pairs: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
     return {name: list(dict.fromkeys(version for own, version in pairs if own == name)) for name in names}

@@ -57,12 +57,17 @@ no_proxy:
   description: The hosts that the node reaches without its proxy.
   returned: success
   type: str
+apt_config:
+  description: The settings that point apt at a depot's packages, or an empty string.
+  returned: success
+  type: str
 """
 
 from typing import Any
 
 from ..module_utils import holds, proxy, repositories
 from ..module_utils.changes import Changes, run_module
+from ..module_utils.depot import unpacked
 from ..module_utils.installed import matching, read_packages
 from ..module_utils.machine import read_system
 from ..module_utils.package_choice import choose, describe, lacking, native_names, needs_looking_up, package
@@ -74,6 +79,7 @@ def prepare(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
     manager, installed = system["manager"], read_packages(system["manager"])
     missing = lacking([*map(package, native_names(params["names"], manager)), *params["packages"]], installed)
     result = {"manager": manager, "no_proxy": proxy.variables().get("no_proxy", "")}
+    result["apt_config"] = unpacked.variables().get("APT_CONFIG", "")
     if not missing:
         return {**result, "install": []}
     if manager is None:

@@ -43,6 +43,7 @@ from typing import Any
 
 from ..module_utils import proxy
 from ..module_utils.changes import Changes, run_module
+from ..module_utils.depot import unpacked
 from ..module_utils.system import NodeError, attempt
 
 _INSTALL_SECONDS = 6 * 3600
@@ -54,11 +55,13 @@ def install(params: dict[str, Any], changes: Changes) -> None:
         if changes.check_mode:
             return
     pip = [f"{params['path']}/bin/python", "-m", "pip", "install", "--no-cache-dir"]
-    env = {**proxy.variables(), **({"PIP_INDEX_URL": params["index"]} if params["index"] else {})}
+    depot = unpacked.variables()
+    env = {**proxy.variables(), **depot, **({"PIP_INDEX_URL": params["index"]} if params["index"] else {})}
     options = ["--dry-run"] if changes.check_mode else []
     done = attempt([*pip, *options, "--", *params["requirements"]], _INSTALL_SECONDS, env=env)
     if done.returncode != 0:
         fix = "Check the versions, and the node's way to its index; rackrail_proxy and rackrail_pip_index change that."
+        fix = "Gather the depot again, with this inventory." if depot else fix
         raise NodeError(f"pip failed in {params['path']}: {done.stderr.strip()[-1500:]}\n  {fix}")
     changes.changed |= "Successfully installed" in done.stdout or "Would install" in done.stdout
 

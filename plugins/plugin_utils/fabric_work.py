@@ -62,9 +62,12 @@ def lacks_perftest(node: Node, facts: Facts) -> bool:
     return not node.settings.perftest_program and perftest_of(node, facts)[0] not in facts["perftest"]["programs"]
 
 
+def wants_perftest(cluster: Cluster, settings: HostSettings) -> bool:
+    return reaches(settings, "bandwidth") and "bandwidth" not in settings.waive and len(cluster.hosts) > 1
+
+
 def must_build_perftest(cluster: Cluster, node: Node, facts: Facts) -> bool:
-    is_tested = reaches(node.settings, "bandwidth") and "bandwidth" not in node.settings.waive
-    return is_tested and len(cluster.hosts) > 1 and bool(node.devices) and lacks_perftest(node, facts)
+    return wants_perftest(cluster, node.settings) and bool(node.devices) and lacks_perftest(node, facts)
 
 
 def _vendor(node: Node, facts: Facts) -> str | None:

@@ -10,6 +10,8 @@ from ..module_utils.names import pool_of, service_of
 from . import fabric_work, firewall_work, host_work, supplies
 from .arrangement import arrange
 from .copies import plan_copies
+from .depot.reading import Depot
+from .depot.work import depot_work
 from .doors import other_ports, planned_ports
 from .fabric.description import describe_fabric
 from .membership import Membership, is_stored, updated
@@ -32,6 +34,7 @@ def make_plan(
     facts: Mapping[str, Facts],
     copies: Mapping[str, str] | None = None,
     other_maps: Mapping[str, Mapping[str, Any] | None] | None = None,
+    depot: Depot | None = None,
 ) -> dict[str, Any]:
     """`facts` has the hosts of this run, and none for an offline plan.
 
@@ -85,7 +88,11 @@ def make_plan(
     for host, found in facts.items():
         with problems.collect(host=host):
             _plan_host_work(plan, cluster, nodes, nodes[host], found, placements, membership, arranged.machines[host])
+            if found["depot"] != (depot.sha256 if depot else None):
+                plan["hosts"][host]["todo"].insert(0, "depot")
     problems.raise_any()
+    if depot:
+        plan["work"]["depot"] = depot_work(depot, cluster, facts, plan["work"]["hosts"])
     new_rails = {host for host in facts if "rails" in plan["hosts"][host]["todo"]}
     plan["work"]["fabric"] = describe_fabric(cluster, nodes, launches, new_rails)
     return plan

@@ -95,6 +95,9 @@ class HostSettings(MetalSettings, CheckSettings, FabricSettings):
     """More options for `ray start` on this host, such as `{object-store-memory: 8000000000}`."""
     credentials_path: str | None = setting(values.absolute_path)
     """Where the controller keeps its copy of each key. Default: `credentials/` in the inventory's folder."""
+    depot: str | None = setting(values.text)
+    """The folder from `rackrail gather`, on the controller: absolute, or from the inventory's folder. Unset, the nodes'
+    copy of its software is removed."""
 
     @property
     def gpu(self) -> GpuKind | None:
@@ -157,6 +160,12 @@ class Cluster:
         """On the controller: beside the inventory, or else as typed."""
         beside_inventory, as_typed = self.inventory_folder / Path(given).expanduser(), Path(given)
         return as_typed if as_typed.exists() and not beside_inventory.exists() else beside_inventory
+
+    def depot_folder(self) -> Path | None:
+        given = {own.depot or None for own in self.hosts.values()}
+        if len(given) > 1:
+            raise refusal("this differs between the nodes", "Set it once, for all of them.", "rackrail_depot")
+        return next((self.local_path(own).absolute() for own in given if own), None)
 
     def key_copy(self, service: str) -> str:
         return f"{self.credentials_path}/{service}.key"

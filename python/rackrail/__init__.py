@@ -10,7 +10,7 @@ from rackrail.events import Event
 from rackrail.fitting import fit
 from rackrail.jobs.ray_jobs import Job, RayJobs
 from rackrail.journal import LogLine
-from rackrail.results import Diagnosis, Export, FabricReport, Fit, Outcome, Plan, Report, Status
+from rackrail.results import Diagnosis, Export, FabricReport, Fit, Gathered, Outcome, Plan, Report, Status
 from rackrail.scaffold import init
 from rackrail.tune.running import Tuning, run_tune
 from rackrail.tunnel import Tunnel, TunnelInfo
@@ -25,6 +25,7 @@ __all__ = [
     "Export",
     "FabricReport",
     "Fit",
+    "Gathered",
     "InputError",
     "Job",
     "LabError",

@@ -22,6 +22,7 @@ from rackrail.results import (
     Endpoint,
     Export,
     FabricReport,
+    Gathered,
     Outcome,
     Plan,
     Report,
@@ -191,10 +192,20 @@ class Cluster:
         """Write the services named, or all, as `scripts`, or for `kubernetes`, `skypilot` or `monitoring`."""
         options: dict[str, Any] = {"format": format, "force": force, "rdma_resource": rdma_resource}
         options |= {"folder": Path(folder).absolute(), "max_replicas": max_replicas, "target_qps": target_qps}
-        given = {f"export_{name}": {"__ansible_unsafe": str(own)} for name, own in options.items() if own is not None}
-        run = self._run("export", rackrail_offline=offline, **_only(services), **given)
+        run = self._run("export", rackrail_offline=offline, **_only(services), **_as_typed("export", options))
         result = _result(run, "rackrail.vllm.export")
         return {"files": result["files"], "notices": [*_plan_of(run)["notices"], *result["notices"]]}
+
+    def gather(self, folder: StrPath, *, on: str | None = None, kernel: str | None = None) -> Gathered:
+        """Fill a depot on this machine, or on the host `on`, which needs the nodes' system. No node is contacted."""
+        if on and not Path(folder).is_absolute():
+            raise InputError(f"The folder is made on {on}. Give its absolute path there.")
+        path = str(Path(folder).absolute())
+        run = self._run("gather", **_as_typed("gather", {"folder": path, "on": on, "kernel": kernel}))
+        if not (wanted := run.results.get("rackrail.vllm.depot_contents")):
+            raise InputError(f"The inventory has no host {on}. Add it outside gpu_nodes, or gather on this machine.")
+        models = [own["id"] for own in wanted["models"]]
+        return {"folder": path, "images": wanted["images"], "models": models, "notices": wanted["notices"]}
 
     def rollback(self, service: str | None = None, *, limit: str | None = None) -> Outcome:
         """Take a service's latest change back, one replica at a time. With one service, its name can be left out."""
@@ -242,6 +253,11 @@ def _only(names: Sequence[str]) -> dict[str, str]:
     if not all(names):
         raise InputError("A name is empty. To stop or remove every service, give no name at all.")
     return {"rackrail_only": ",".join(names)} if names else {}
+
+
+def _as_typed(prefix: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Variables in which Ansible sees no template."""
+    return {f"{prefix}_{name}": {"__ansible_unsafe": str(own)} for name, own in options.items() if own is not None}
 
 
 def _endpoint_of(service: ServicePlan | ServiceStatus) -> Endpoint:

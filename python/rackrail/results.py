@@ -265,6 +265,13 @@ class Outcome(TypedDict):
     notices: list[str]
 
 
+class Gathered(TypedDict):
+    folder: str
+    images: list[str]
+    models: list[str]
+    notices: list[str]
+
+
 class Export(TypedDict):
     files: list[str]
     notices: list[str]

@@ -43,7 +43,9 @@ def lab(scripts_seconds, tmp_path_factory):
 
 def test_the_first_token(lab, scripts_seconds, record):
     ours = seconds(lab.site)
-    record("fresh nodes to an answer / a script", ours / scripts_seconds, f"{ours:.0f} s, {scripts_seconds:.0f} s", most=1)
+    record(
+        "fresh nodes to an answer / a script", ours / scripts_seconds, f"{ours:.0f} s, {scripts_seconds:.0f} s", most=1
+    )
 
 
 def test_a_run_with_nothing_to_change(lab, record):

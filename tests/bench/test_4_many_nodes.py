@@ -24,7 +24,10 @@ def seconds_a_host(lab, nodes, subnet, path):
     path.write_text(yaml.safe_dump({"gpu_nodes": {"hosts": hosts, "vars": lab.variables | own}}))
     playbook = Path(__file__).with_name("light.yml")
     taken = seconds(lambda: run("ansible-playbook", playbook, "-i", path, "--skip-tags=packages,docker"))
-    hosts_file, spec = (lab.sh(nodes[-1], f"cat {own}") for own in ("/etc/hosts", "/var/lib/rackrail/services/*/releases/1/release.json"))
+    hosts_file, spec = (
+        lab.sh(nodes[-1], f"cat {own}")
+        for own in ("/etc/hosts", "/var/lib/rackrail/services/*/releases/1/release.json")
+    )
     assert all(node in hosts_file.split() for node in nodes)
     assert json.dumps(lab.smol["engine"]["image"]) in spec
     return taken / len(nodes)

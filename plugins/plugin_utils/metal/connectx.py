@@ -13,7 +13,7 @@ from ..tables import table
 from .drivers import MLX5, Supply, is_displaced, is_ours, present_version, provide, stays_at
 from .work import Server, Work, pin
 
-_CONNECTX_7 = "15b3:1021"
+CONNECTX_7 = "15b3:1021"
 # Every recent ConnectX shows a guest this id, a cloud's ordinary NIC too.
 _VIRTUAL_FUNCTION = "15b3:101e"
 _SETTING = "rackrail_nic_firmware"
@@ -22,7 +22,7 @@ _SETTING = "rackrail_nic_firmware"
 def connectx_7(server: Server) -> list[Function]:
     """Not those that are passed through to a guest."""
     functions = server.state["machine"]["functions"]
-    nics = (nic for nic in functions if nic["id"] in (_CONNECTX_7, _VIRTUAL_FUNCTION))
+    nics = (nic for nic in functions if nic["id"] in (CONNECTX_7, _VIRTUAL_FUNCTION))
     return [nic for nic in nics if nic["driver"] in (None, "mlx5_core")]
 
 

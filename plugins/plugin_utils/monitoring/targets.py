@@ -11,7 +11,6 @@ from ...module_utils.monitoring.files import GpuExporter
 from ...module_utils.names import role_of, service_of
 from ..arrangement import Arrangement
 from ..groups import Port
-from ..nodes import Node
 from ..tables import table
 from .settings import EXPORTER_PORT, GPU_PORT, Monitoring
 
@@ -27,8 +26,8 @@ class Target:
     labels: Mapping[str, str] = field(default_factory=dict)
 
 
-def gpu_exporter_of(node: Node, monitoring: Monitoring) -> GpuExporter | None:
-    if not (monitoring.gpu_exporter and (known := table("monitoring")["gpu_exporters"].get(node.gpu_vendor))):
+def gpu_exporter_for(vendor: str | None, monitoring: Monitoring) -> GpuExporter | None:
+    if not (monitoring.gpu_exporter and (known := table("monitoring")["gpu_exporters"].get(vendor))):
         return None
     image = monitoring.gpu_exporter if isinstance(monitoring.gpu_exporter, str) else known["image"]
     return {"image": image, "options": [f"--publish=127.0.0.1:{GPU_PORT}:{known['port']}", *known["options"]]}
@@ -38,7 +37,7 @@ def targets_of(plan: Mapping[str, Any], arranged: Arrangement, monitoring: Monit
     busy = {host for placed in arranged.placements.values() for host in placed.hosts}
     for host, node in arranged.nodes.items():
         yield Target("node", host, "/metrics")
-        if host in busy and gpu_exporter_of(node, monitoring):
+        if host in busy and gpu_exporter_for(node.gpu_vendor, monitoring):
             yield Target("gpu", host, "/metrics/gpu", [f"127.0.0.1:{GPU_PORT}"])
     for replica, placed in arranged.placements.items():
         name, role = service_of(replica), role_of(replica)

@@ -13,7 +13,7 @@ from ..nodes import Node
 from ..problems import listing, refusal
 from ..settings import MONITORING, Cluster
 from .settings import EXPORTER_PORT, GPU_PORT, Monitoring
-from .targets import Target, file_of, gpu_exporter_of, targets_of
+from .targets import Target, file_of, gpu_exporter_for, targets_of
 from .views import alert_rules
 
 _NOTHING: Settings = {"exporter": None, "gpu_exporter": None, "prometheus": None}
@@ -63,7 +63,9 @@ def _exporters(node: Node, monitoring: Monitoring, targets: Sequence[Target], sc
             "devices": node.devices,
             "routes": {own.path: own.sources for own in targets if own.sources},
         },
-        "gpu_exporter": gpu_exporter_of(node, monitoring) if any(own.kind == "gpu" for own in targets) else None,
+        "gpu_exporter": gpu_exporter_for(node.gpu_vendor, monitoring)
+        if any(own.kind == "gpu" for own in targets)
+        else None,
         "prometheus": None,
     }
 

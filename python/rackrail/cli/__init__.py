@@ -8,6 +8,7 @@ from rackrail.cli.bench import bench
 from rackrail.cli.doctor import doctor
 from rackrail.cli.export import export
 from rackrail.cli.fit import fit
+from rackrail.cli.gather import gather
 from rackrail.cli.jobs import app as jobs_app
 from rackrail.cli.jobs import submit
 from rackrail.cli.lab import app as lab_app
@@ -23,6 +24,7 @@ app.command()(tune)
 app.command()(doctor)
 app.command()(fit)
 app.command()(export)
+app.command()(gather)
 # What follows the program's name is the job's own.
 app.command(context_settings={"allow_interspersed_args": False})(submit)
 app.command()(batch)

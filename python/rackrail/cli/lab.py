@@ -15,10 +15,11 @@ def up(
     nodes: Annotated[int, typer.Option(help="How many nodes a new lab has.")] = 2,
     rails: Annotated[int, typer.Option(help="How many rails a new lab has.")] = 2,
     vm: Annotated[bool, typer.Option("--vm", help="Slow VMs with kernels of their own and NFS, but no vLLM.")] = False,
+    air_gap: Annotated[bool, typer.Option("--air-gap", help="With no proxy, registry or wheels.")] = False,
     as_json: Json = False,
 ) -> None:
     """Start fresh nodes, and print the path of their inventory. A running lab is left as it is."""
-    inventory = lab.up(nodes, rails, vm=vm)
+    inventory = lab.up(nodes, rails, vm=vm, air_gap=air_gap)
     if as_json:
         print_json({"inventory": str(inventory)})
     else:

@@ -25,21 +25,25 @@ MAX_NODES = 200
 MAX_RAILS = 8
 
 
-def up(node_count: int = 2, rails: int = 2, *, vm: bool = False) -> Path:
+def up(node_count: int = 2, rails: int = 2, *, vm: bool = False, air_gap: bool = False) -> Path:
     """Start a lab of fresh nodes and return its inventory. A running lab is left as it is."""
     if not (1 <= node_count <= MAX_NODES and 0 <= rails <= MAX_RAILS):
         raise InputError(f"A lab has 1 to {MAX_NODES} nodes and 0 to {MAX_RAILS} rails.")
+    if vm and air_gap:
+        raise InputError("Only a lab of containers can have an air gap. Leave out --vm.")
     with _exclusive():
         lab = state.load()
         if lab and _is_running(lab):
             if vm and not lab.vm:
                 raise LabError("A lab of containers is running. Run `rackrail lab down` first.")
+            if air_gap and not lab.air_gap:
+                raise LabError("A lab with a proxy is running. Run `rackrail lab down` first.")
             _boot(lab, [node for node in lab.nodes if not nodes.is_powered(lab, node)])
             return lab.inventory
         _dismantle()
         machine.prepare(vm=vm)
         try:
-            return _assemble(node_count, rails, vm=vm).inventory
+            return _assemble(node_count, rails, vm=vm, air_gap=air_gap).inventory
         except BaseException:
             _dismantle()
             raise
@@ -62,21 +66,23 @@ def crash(*names: str) -> None:
         _boot(lab, list(dict.fromkeys(names)))
 
 
-def _assemble(node_count: int, rails: int, *, vm: bool) -> Lab:
+def _assemble(node_count: int, rails: int, *, vm: bool, air_gap: bool) -> Lab:
     base, wheels = (vm_root(), downloader_wheels()) if vm else (node_root(), wheelhouse())
     image = None if vm else image_folder(wheels)
     names = [f"node{number}" for number in range(1, node_count + 1)]
-    lab = Lab(id=secrets.token_hex(4), nodes=names, rails=rails, subnet=network.free_subnet(), vm=vm)
+    lab = Lab(id=secrets.token_hex(4), nodes=names, rails=rails, subnet=network.free_subnet(), vm=vm, air_gap=air_gap)
     lab.save()
     (lab.folder / "wheels").symlink_to(wheels if vm else node_wheels(wheels))
     run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", lab.folder / "id_ed25519")
 
     network.start_switch(lab)
-    services.start_proxy(lab, base)
+    if "proxy" in services.names(lab):
+        services.start_proxy(lab, base)
     if image:
         (lab.folder / "shared").mkdir()
         (lab.folder / "image").symlink_to(image)
-        services.start_registry(lab, image)
+        if "registry" in services.names(lab):
+            services.start_registry(lab, image)
     host_keys = [f"{lab.address_of(node)} {nodes.provision(lab, node, base)}\n" for node in names]
     (lab.folder / "known_hosts").write_text("".join(host_keys))
     _boot(lab, names)

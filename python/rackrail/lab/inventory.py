@@ -81,9 +81,9 @@ def _settings(lab: Lab) -> dict[str, Any]:
 
 
 def _serving(lab: Lab) -> dict[str, Any]:
+    way_out = {"rackrail_proxy": lab.proxy_url, "rackrail_no_proxy": [str(lab.controller_address)]}
     return {
-        "rackrail_proxy": lab.proxy_url,
-        "rackrail_no_proxy": [str(lab.controller_address)],
+        **({} if lab.air_gap else way_out),
         "rackrail_storage_shared": True,
         "rackrail_engine_env": {"VLLM_CPU_OMP_THREADS_BIND": "nobind", "OMP_NUM_THREADS": "1"},
         "rackrail_ray_args": {"num-cpus": 1, "object-store-memory": 100_000_000},

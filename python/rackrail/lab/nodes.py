@@ -11,7 +11,7 @@ import yaml
 from rackrail.errors import LabError
 from rackrail.lab import cgroups, network, vm_disks, vms
 from rackrail.lab.commands import CONTAINED, run
-from rackrail.lab.services import certificate_of
+from rackrail.lab.services import certificate_of, names
 from rackrail.lab.state import ARTIFACTS_PATH, LOGIN, SHARED_PATH, Lab
 
 _MOUNT_ROOT = 'mount -t overlay overlay -o "lowerdir=base,upperdir=disk,workdir=work" root'
@@ -63,7 +63,8 @@ def provision(lab: Lab, node: str, base: Path) -> str:
     # A site that inspects TLS has certificate authorities of its own, and its nodes need them too.
     authorities = Path("usr/local/share/ca-certificates")
     (folder / "disk" / authorities).mkdir(parents=True)
-    for certificate in (*([] if lab.vm else [certificate_of(lab)]), *("/" / authorities).glob("**/*.crt")):
+    registry = [certificate_of(lab)] if "registry" in names(lab) else []
+    for certificate in (*registry, *("/" / authorities).glob("**/*.crt")):
         shutil.copy(certificate, folder / "disk" / authorities)
 
     script = (
@@ -80,7 +81,12 @@ def provision(lab: Lab, node: str, base: Path) -> str:
 def _files(lab: Lab, node: str) -> Mapping[str, str]:
     # The provider's file also claims the first rail, as cloud-init's does with every NIC that it sees.
     ethernets = {"eth0": {"addresses": [f"{lab.address_of(node)}/24"]}, "eth1": {"mtu": 1500, "optional": True}}
+    supplies = {
+        "etc/apt/apt.conf.d/90lab": "".join(f'Acquire::{way}::Proxy "{lab.proxy_url}";\n' for way in ("http", "https")),
+        "etc/pip.conf": f"[global]\nno-index = true\ncompile = false\nfind-links = {ARTIFACTS_PATH}/wheels\n",
+    }
     return {
+        **({} if lab.air_gap else supplies),
         "etc/hostname": f"{node}\n",
         "etc/machine-id": f"{lab.id}{lab.nodes.index(node):024x}\n",
         "etc/hosts": f"127.0.0.1 localhost\n127.0.1.1 {node}\n::1 ip6-localhost\n",
@@ -89,10 +95,8 @@ def _files(lab: Lab, node: str) -> Mapping[str, str]:
         "etc/sudoers.d/lab": f"{LOGIN} ALL=(ALL) NOPASSWD: ALL\n",
         "etc/ssh/sshd_config.d/lab.conf": "AuthorizedKeysFile /etc/ssh/authorized_keys\nPermitRootLogin no\n",
         "etc/ssh/authorized_keys": (lab.folder / "id_ed25519.pub").read_text(),
-        "etc/apt/apt.conf.d/90lab": "".join(f'Acquire::{way}::Proxy "{lab.proxy_url}";\n' for way in ("http", "https")),
         # A container's power cut ends only its processes, so nothing that it has written is lost without a sync.
         "etc/dpkg/dpkg.cfg.d/lab": "" if lab.vm else "force-unsafe-io\n",
-        "etc/pip.conf": f"[global]\nno-index = true\ncompile = false\nfind-links = {ARTIFACTS_PATH}/wheels\n",
     }
 
 
@@ -103,11 +107,12 @@ def boot(lab: Lab, node: str) -> None:
 def _boot_container(lab: Lab, node: str) -> None:
     folder = lab.folder / node
     network.plug_in(lab, node)
+    artifacts = () if lab.air_gap else ("wheels", "image")
     binds = (
         # Docker's own overlays cannot sit on an overlay.
         *(f"--bind={folder / name}:/var/lib/{name}" for name in ("docker", "containerd")),
         f"--bind={lab.folder / 'shared'}:{SHARED_PATH}",
-        *(f"--bind-ro={(lab.folder / name).resolve()}:{ARTIFACTS_PATH}/{name}" for name in ("wheels", "image")),
+        *(f"--bind-ro={(lab.folder / name).resolve()}:{ARTIFACTS_PATH}/{name}" for name in artifacts),
     )
     command = (*network.inside(lab, node), "unshare", "--mount", "sh", "-ec", _BOOT, folder, f"--machine={node}")
     system = cgroups.group(lab, node, "system")

@@ -20,7 +20,7 @@ _HUB_DOMAINS = ("huggingface.co", "hf.co")
 
 
 def names(lab: Lab) -> tuple[str, ...]:
-    return ("proxy",) if lab.vm else ("proxy", "registry")
+    return () if lab.air_gap else ("proxy",) if lab.vm else ("proxy", "registry")
 
 
 def certificate_of(lab: Lab) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 from rackrail.errors import LabError
 from rackrail.lab.cache import cache_folder
 
-FORMAT = 2
+FORMAT = 3
 LOGIN = "ops"
 SHARED_PATH = "/mnt/shared"
 ARTIFACTS_PATH = "/srv/lab"
@@ -28,6 +28,7 @@ class Lab:
     subnet: str
     ready: bool = False
     vm: bool = False
+    air_gap: bool = False
 
     @property
     def folder(self) -> Path:

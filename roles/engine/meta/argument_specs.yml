@@ -9,6 +9,9 @@ argument_specs:
       engine_file:
         description: An archive on the node from which to load O(engine_image) instead.
         type: str
+      engine_depot_file:
+        description: Such an archive on the controller. The plan names it, where there is a depot.
+        type: str
       engine_venv:
         description: The folder of a virtual environment to build.
         type: str

@@ -11,18 +11,8 @@
     # A tag that has moved must not change a running service.
     pull: not_present
     timeout: 600
-  when: not engine_file
+  when: not (engine_file or engine_depot_file)
 
 - name: Load the image from its file
-  when: engine_file | length > 0
-  block:
-    - name: Look for the image
-      community.docker.docker_image_info:
-        name: "{{ engine_image }}"
-      register: engine_found
-
-    - name: Load the image
-      community.docker.docker_image_load:
-        path: "{{ engine_file }}"
-        timeout: 3600
-      when: engine_found.images | length == 0
+  ansible.builtin.include_tasks: load.yml
+  when: (engine_file or engine_depot_file) | length > 0

@@ -8,4 +8,5 @@ model_config_only: false
 model_wait: true
 model_token: "{{ rackrail_hub_token | default('', true) }}"
 model_env: "{{ rackrail_hub_env | default({}) }}"
+model_depot: "{{ rackrail_plan.work.depot.models[model_path] | default({}) }}"
 model_tools: /var/lib/rackrail/hub-tools

@@ -28,6 +28,9 @@ argument_specs:
       model_env:
         description: A mapping of variables for the download. Defaults to C(rackrail_hub_env).
         type: raw
+      model_depot:
+        description: The model's files on the controller, in place of the hub. The plan lists them, where there is a depot.
+        type: dict
       model_tools:
         description: The folder of the venv for huggingface_hub.
         type: str

@@ -6,12 +6,14 @@
     install_recommends: false
     allow_downgrade: "{{ packages_replace }}"
     # A conflict between two vendors must not be settled by removing one's packages.
-    fail_on_autoremove: "{{ packages_planned | length > 0 and not packages_replace }}"
+    # Nor may a depot's lack of a newer version be.
+    fail_on_autoremove: "{{ (packages_planned or packages_found.apt_config) | length > 0 and not packages_replace }}"
     policy_rc_d: 101
     # A new cloud image spends its first minutes on unattended upgrades.
     lock_timeout: 600
   environment:
     no_proxy: "{{ packages_found.no_proxy }}"
+    APT_CONFIG: "{{ packages_found.apt_config }}"
     # Ubuntu would restart every service whose libraries have changed, engines too.
     NEEDRESTART_SUSPEND: "1"
   register: packages_installed
@@ -28,5 +30,7 @@
 
 - name: Say why the packages were refused
   ansible.builtin.fail:
-    msg: "{{ inventory_hostname }}: {{ packages_installed.msg }} {{ (packages_installed.stdout | default(''))[-1500:] }}"
+    msg: >-
+      {{ inventory_hostname }}: {{ packages_installed.msg }} {{ (packages_installed.stdout | default(''))[-1500:] }}
+      {{ 'Gather the depot again, with this inventory and the --kernel of the nodes.' if packages_found.apt_config else '' }}
   when: packages_installed is failed

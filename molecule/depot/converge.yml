@@ -1,0 +1,5 @@
+---
+- name: Converge
+  ansible.builtin.import_playbook: ../../site.yml
+  vars:
+    rackrail_depot: ../depot

@@ -1,0 +1,96 @@
+"""Filling a depot, on a connected machine. Each part is recorded in the index only once it is whole."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from pathlib import Path
+from typing import Any, TypedDict
+
+from .. import proxy
+from ..changes import Changes
+from ..machine import read_system
+from ..system import NodeError, attempt, digest, read_record, record_text
+from . import debs, unpacked
+
+INDEX, SOFTWARE = "depot.json", "software.tar"
+_SECONDS = 6 * 3600
+
+
+class Venv(TypedDict):
+    python: str
+    requirements: list[str]
+
+
+class Software(TypedDict):
+    orders: list[debs.Order]
+    venvs: list[Venv]
+    perftest: str | None
+
+
+def gather_software(changes: Changes, folder: Path, software: Software, pip_index: str | None) -> None:
+    index, system = _read_index(folder), read_system()
+    request = digest([software, system])
+    if (index["software"] or {}).get("request") == request and (folder / SOFTWARE).exists():
+        return
+    changes.note(str(folder / SOFTWARE), "", "packages and wheels\n")
+    if changes.check_mode:
+        return
+    changes.make_folder(folder)
+    # apt's settings cannot hold every path, and /tmp can be too small.
+    with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="rackrail-gather-") as name:
+        scratch, contents = Path(name), Path(name, "contents")
+        scratch.chmod(0o755)  # apt downloads as a user of its own.
+        (contents / unpacked.WHEELS).mkdir(parents=True)
+        if software["orders"]:
+            debs.download(software["orders"], contents / unpacked.PACKAGES, scratch)
+        for number, venv in enumerate(software["venvs"]):
+            _build_wheels(venv, contents / unpacked.WHEELS, scratch / f"venv{number}", pip_index)
+        if source := software["perftest"]:
+            _run(contents, ["git", "clone", "--quiet", "--bare", "--", source, unpacked.PERFTEST], "perftest")
+        _run(folder, ["tar", "--create", f"--file={SOFTWARE}.new", f"--directory={contents}", "."], SOFTWARE)
+    _publish(folder / SOFTWARE)
+    index["software"] = {"request": request, "system": system, "sha256": unpacked.sha256_of(folder / SOFTWARE)}
+    changes.write(folder / INDEX, record_text(index), 0o644)
+
+
+def gather_image(changes: Changes, folder: Path, image: str) -> None:
+    index, name = _read_index(folder), f"images/{re.sub(r'[^a-zA-Z0-9.]+', '-', image)[-80:]}-{digest(image)[:6]}.tar"
+    if image in index["images"] and (folder / name).exists():
+        return
+    changes.note(str(folder / name), "", f"{image}\n")
+    if changes.check_mode:
+        return
+    changes.make_folder(folder / "images")
+    (folder / f"{name}.new").unlink(missing_ok=True)
+    copy = ["skopeo", "copy", "--quiet", "--retry-times=3", f"docker://{image}", f"docker-archive:{name}.new:{image}"]
+    _run(folder, copy, image)
+    _publish(folder / name)
+    index["images"][image] = name
+    changes.write(folder / INDEX, record_text(index), 0o644)
+
+
+def _read_index(folder: Path) -> dict[str, Any]:
+    return read_record(folder / INDEX) or {"software": None, "images": {}}
+
+
+def _build_wheels(venv: Venv, wheels: Path, scratch: Path, pip_index: str | None) -> None:
+    """Not `pip download`: a source package could not be built on a node, without what its build fetches."""
+    what = ", ".join(venv["requirements"])
+    _run(wheels, [venv["python"], "-m", "venv", str(scratch)], what)
+    wheel = [f"{scratch}/bin/python", "-m", "pip", "wheel", "--no-cache-dir", "--", *venv["requirements"]]
+    _run(wheels, wheel, what, {"PIP_INDEX_URL": pip_index} if pip_index else {})
+
+
+def _publish(path: Path) -> None:
+    draft = path.with_name(f"{path.name}.new")
+    draft.chmod(0o644)
+    draft.replace(path)
+
+
+def _run(folder: Path, argv: list[str], what: str, env: dict[str, str] | None = None) -> None:
+    env = {**proxy.variables(), "GIT_TERMINAL_PROMPT": "0", **(env or {})}
+    done = attempt(["env", "--chdir", str(folder), *argv], _SECONDS, env=env)
+    if done.returncode != 0:
+        fix = "Check the name, this machine's way there, and its free space. The next run keeps what is whole."
+        raise NodeError(f"{what} cannot be gathered: {done.stderr.strip()[-800:]}\n  {fix}")

@@ -1,0 +1,54 @@
+#!/usr/bin/python
+# Copyright: Rackrail contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: depot
+short_description: Unpack a depot's software on a node
+description:
+  - It takes the depot's C(software.tar) from C(/var/cache/rackrail-depot.tar), and deletes that copy.
+  - From then on Rackrail takes packages, wheels and perftest from it alone. The settings of apt and pip stay.
+author: Rackrail contributors (!UNKNOWN)
+extends_documentation_fragment: rackrail.vllm.attributes
+options:
+  sha256:
+    description: The archive's, from the depot's index. Without it, the software is removed.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Go back to the node's own sources
+  rackrail.vllm.depot:
+"""
+
+RETURN = r"""
+sha256:
+  description: That of the software which the node had before, or none.
+  returned: success
+  type: str
+"""
+
+from typing import Any
+
+from ..module_utils.changes import Changes, run_module
+from ..module_utils.depot import unpacked
+
+
+def provide(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+    before = unpacked.read_sha256()
+    if params["sha256"]:
+        unpacked.unpack(changes, params["sha256"])
+    else:
+        changes.remove(unpacked.FOLDER)
+    changes.remove(unpacked.ARCHIVE)
+    return {"sha256": before}
+
+
+def main() -> None:
+    run_module({"sha256": {"type": "str"}}, provide)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,129 @@
+"""What a depot must hold for a cluster, from its settings alone: the connected machine cannot reach the nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+from ...module_utils.depot.debs import Order
+from ...module_utils.depot.gathering import Software, Venv
+from ...module_utils.door import router
+from ...module_utils.host_state import HostState
+from ...module_utils.package_choice import package
+from ...module_utils.pci import Function
+from ...module_utils.system import digest
+from ..baselines import named_baseline
+from ..fabric_work import perftest_source, wants_perftest
+from ..host_work import watch_list
+from ..metal import amd, connectx, nvidia
+from ..metal.work import Server
+from ..monitoring.targets import gpu_exporter_for
+from ..problems import Problems, listing
+from ..service_settings import Service
+from ..settings import Cluster, HostSettings
+from ..supplies import venv_packages, venv_pins
+from ..tables import table
+
+T = TypeVar("T")
+
+
+def contents(cluster: Cluster, connected: HostState, kernel: str | None) -> dict[str, Any]:
+    """The connected machine stands for the nodes' system, and for their kernel unless one is named."""
+    problems, has_apt = Problems(), connected["machine"]["system"]["manager"] == "apt"
+    images, orders = _distinct(_images(cluster)), list[Order]()
+    for image in (image for image in images if "@" in image):
+        problems.add(f"{image} would lose its digest in a depot", "Name it by a tag. The depot keeps one build of it.")
+    for host in cluster.hosts if has_apt else ():
+        with problems.collect(host=host):
+            orders += _orders(cluster, host, connected, kernel or connected["machine"]["kernel"])
+    problems.raise_any()
+
+    built = [
+        own for own in cluster.services.values() if own.engine.venv and (own.engine.version or own.package == "ray")
+    ]
+    venvs = [Venv(python="python3", requirements=[f"vllm-router=={router.VERSION}"]), *map(_venv, built)]
+    builders = (own for own in cluster.hosts.values() if _builds_perftest(cluster, own))
+    perftest = next((perftest_source(own)["repository"] for own in builders), None)
+    tools = ["python3-venv", *(name for own in built for name in venv_packages(own.engine))]
+    tools += ["apt-utils"] * has_apt + ["skopeo"] * bool(images) + ["git"] * bool(perftest)
+    models = (own for name in cluster.services for own in cluster.models(name).values() if own.from_hub)
+    notices = [] if has_apt else ["System packages are gathered only for apt. These nodes need repositories."]
+    if unknown := [host for host, own in cluster.hosts.items() if not own.gpu_model]:
+        notices.append(f"No drivers are gathered for {listing(unknown)}: rackrail_gpu_model does not name their GPUs.")
+    return {
+        "tools": _distinct(tools),
+        "software": Software(orders=_distinct(orders), venvs=_distinct(venvs), perftest=perftest),
+        "images": images,
+        "models": _distinct({"id": own.model, "revision": own.revision, "folder": folder_of(own)} for own in models),
+        "notices": notices,
+    }
+
+
+def folder_of(model: Service) -> str:
+    """Within the depot, which is laid out as the nodes' storage is."""
+    return model.model_path("").lstrip("/")
+
+
+def _distinct(items: Iterable[T]) -> list[T]:
+    return list({digest(item): item for item in items}.values())
+
+
+def _venv(service: Service) -> Venv:
+    pins = [f"{name}=={version}" for name, version in venv_pins(service, []).items()]
+    return {"python": service.engine.python, "requirements": pins}
+
+
+def _images(cluster: Cluster) -> Iterator[str]:
+    """Not those that the inventory loads from a file on the node."""
+    yield from (own.engine.image for own in cluster.services.values() if own.engine.image and not own.engine.file)
+    yield from (own.image for own in (cluster.webui, cluster.monitoring) if own and own.host and not own.file)
+    if cluster.monitoring and cluster.monitoring.is_wanted:
+        gpus = filter(None, (own.gpu for own in cluster.hosts.values()))
+        exporters = (gpu_exporter_for(gpu.vendor, cluster.monitoring) for gpu in gpus)
+        yield from (own["image"] for own in exporters if own)
+
+
+def _builds_perftest(cluster: Cluster, settings: HostSettings) -> bool:
+    return settings.gpu_model != "CPU" and not settings.perftest_program and wants_perftest(cluster, settings)
+
+
+def _orders(cluster: Cluster, host: str, connected: HostState, kernel: str) -> list[Order]:
+    settings = cluster.hosts[host]
+    needs = {
+        "apparmor": True,
+        "nfs-common": settings.nfs_source,
+        "nfs-kernel-server": settings.nfs_server,
+        "mstflint": settings.nic_firmware,
+        "pciutils": settings.disable_acs,
+        **dict.fromkeys(table("fabric")["perftest"]["packages"], _builds_perftest(cluster, settings)),
+    }
+    names = [*watch_list(cluster, host)["packages"], *(name for name, needed in needs.items() if needed)]
+    server = Server(settings, _bare(connected, settings, kernel))
+    works = (decide(server) for decide in (amd.amdgpu, amd.rocm, connectx.doca, nvidia.nvidia))
+    return [
+        {"packages": [package(name) for name in sorted(set(names))], "repositories": []},
+        *(Order(packages=work.packages, repositories=work.repositories) for work in works if work.packages),
+    ]
+
+
+def _bare(connected: HostState, settings: HostSettings, kernel: str) -> HostState:
+    """A node that has the hardware which its settings speak of, and no driver."""
+    devices = {connectx.CONNECTX_7: "nic"} if settings.doca_version else {}
+    if settings.gpu and settings.gpu.vendor != "cpu":
+        devices[next(iter(named_baseline(settings.gpu.name).ids), "gpu")] = settings.gpu.vendor
+        devices["switch"] = "nvswitch"
+    functions = [
+        Function(pci="", id=own, kind=kind, driver=None, interfaces=[], rdma_device=None, firmware=None, psid=None)
+        for own, kind in devices.items()
+    ]
+    return {
+        **connected,
+        "machine": {**connected["machine"], "kernel": kernel, "functions": functions, "modules": {}, "rocm": None},
+        "packages": {},
+        "repositories": [],
+        "programs": [],
+        "builds": [],
+        "on_disk": {},
+        "offering": [],
+        "may_load_builds": True,
+    }

@@ -1,0 +1,11 @@
+---
+argument_specs:
+  main:
+    short_description: Give a node with no way out the packages, wheels and sources of a depot
+    options:
+      depot_archive:
+        description: The depot's C(software.tar), on the controller. Empty undoes the role.
+        type: str
+      depot_sha256:
+        description: Its SHA-256, which is in the depot's C(depot.json).
+        type: str

@@ -1,0 +1,83 @@
+"""A site with no way out. These tests replace the lab with ones of their own."""
+
+import json
+
+import pytest
+import yaml
+from nodes import Lab, fresh_lab, molecule
+from running import ROOT, rackrail, rackrail_json, run
+
+pytestmark = pytest.mark.slow
+
+METAL = yaml.safe_load((ROOT / "molecule/metal/vars/site.yml").read_text())
+PERFTEST = "git init -q /srv/perftest; git -C /srv/perftest -c user.name=- -c user.email=- commit -qm1 --allow-empty"
+
+
+@pytest.fixture
+def connected(tmp_path):
+    yield from fresh_lab(tmp_path)
+
+
+@pytest.fixture
+def cut_off(tmp_path):
+    rackrail("lab", "down")
+    try:
+        molecule("create", "depot")
+        yield Lab(rackrail_json("lab", "up", "--air-gap")["inventory"], tmp_path)
+    finally:
+        rackrail("lab", "down")
+
+
+def play(lab, folder, tasks, settings):
+    (folder / "play.yml").write_text(yaml.safe_dump([{"hosts": "node1", "become": True, "tasks": tasks}]))
+    run("ansible-playbook", folder / "play.yml", *lab.options(settings))
+
+
+def test_a_lab_with_no_mirror_and_no_proxy_deploys_from_a_depot(cut_off, tmp_path):
+    lab = cut_off
+    other = {"smol": {**lab.smol, "revision": "main", "engine": {"image": "vllm/vllm-openai:v0.32.0"}}}
+    said = lab.refusal(2, rackrail_depot="../depot", rackrail_services=other)
+    assert "it lacks the image vllm/vllm-openai:v0.32.0" in said
+    assert f"it lacks models/{lab.smol['model']}@main" in said
+    assert lab.sh("node1", "ls /var/cache | grep -c rackrail || true") == "0\n"
+    for action in ("converge", "idempotence", "verify"):
+        molecule(action, "depot")
+
+    tools = {"include_role": {"name": "rackrail.vllm.packages"}, "vars": {"packages_wanted": ["python3-venv"]}}
+    play(lab, tmp_path, [tools, {"rackrail.vllm.venv": {"path": "/opt/router", "requirements": ["vllm-router"]}}], {})
+    assert "usage" in lab.sh("node1", "/opt/router/bin/vllm-router --help")
+
+    lab.site("--tags=packages")
+    assert lab.sh("node1", "ls /var/cache | grep -c rackrail-depot || true") == "0\n"
+
+
+def test_drivers_come_from_a_depot_once_the_vendors_are_out_of_reach(connected, tmp_path):
+    lab = connected
+    debian = lab.sh("node1", "cat /etc/apt/sources.list; apt-get -qq update; apt-get -qq install git >/dev/null")
+    run("ansible-playbook", "molecule/metal/prepare.yml", "-i", lab.inventory, "--limit=node1")
+    direct = f'Acquire::http::Proxy::{debian.split("/")[2].partition(":")[0]} "{lab.variables["rackrail_proxy"]}";'
+    lab.sh("node1", f"cat >/etc/apt/sources.list.d/debian.list; {PERFTEST}", stdin=debian)
+    lab.sh("node1", "cat >/etc/apt/apt.conf.d/99debian", stdin=f"{direct}\n{direct.replace('http::', 'https::')}\n")
+
+    names = ("rackrail_services", "rackrail_proxy", "rackrail_mirrors", "rackrail_doca_version")
+    settings = {name: METAL[name] for name in names} | {"rackrail_perftest_repository": "/srv/perftest"}
+    settings["rackrail_gpu_model"] = "{{ 'MI300X' if inventory_hostname == 'node1' else 'H100' }}"
+    settings["rackrail_container_toolkit_version"] = "1.20.0"
+    gather = ("gather", *lab.options(settings), "--on=node1", "/mnt/shared/the site's depot")
+    rackrail(*gather)
+    folder = lab.inventory.parents[1] / "shared/the site's depot"
+    index = (folder / "depot.json").read_text()
+    rackrail(*gather)
+    assert (folder / "depot.json").read_text() == index
+    assert lab.sh("node1", "ls /etc/apt/sources.list.d") == "debian.list\n"
+
+    lab.sh("node1", "systemctl stop standin-vendors; rm /etc/apt/sources.list.d/debian.list")
+    depot = {"depot_archive": str(folder / "software.tar"), "depot_sha256": json.loads(index)["software"]["sha256"]}
+    tasks = [{"include_role": {"name": "rackrail.vllm.depot"}, "vars": depot}]
+    for kind, roles in (("mi300x", ("amdgpu", "rocm", "doca")), ("h100", ("nvidia",))):
+        tasks += [{"command": f"/opt/standins/server.py plug {kind}"}]
+        tasks += [{"include_role": {"name": f"rackrail.vllm.{role}"}} for role in roles]
+    play(lab, tmp_path, tasks, settings)
+    built = lab.sh("node1", "dkms status; cat /opt/rocm/.info/version")
+    assert all(own in built for own in ("amdgpu/6.14.14", "mlnx-ofed-kernel/24.10", "nvidia/575.57.08", "7.0.2"))
+    assert lab.sh("node1", "git -C /var/cache/rackrail-depot/perftest.git log --format=%s") == "1\n"
