@@ -1,16 +1,19 @@
 """The API: one method for each verb."""
 
+import contextlib
 import json
 import os
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 from rackrail.chat import stream_answer
-from rackrail.doctor.examination import diagnose_cluster
-from rackrail.errors import ClusterError, InputError
+from rackrail.doctor.examination import diagnose_cluster, diagnose_failure
+from rackrail.errors import ClusterError, InputError, RackrailError
 from rackrail.events import Event
 from rackrail.jobs.heads import find_head
 from rackrail.jobs.ray_jobs import RayJobs
@@ -72,9 +75,15 @@ class Cluster:
             return _public(json.loads(dest.read_text()))
 
     def deploy(self, *, check: bool = False, limit: str | None = None, tags: Sequence[str] = ()) -> Outcome:
-        """Run site.yml."""
+        """Run site.yml. Its ClusterError carries the doctor's `diagnosis` of what was logged meanwhile."""
         options = [*(["--check"] if check else []), *_option("limit", limit), *_option("tags", ",".join(tags))]
-        run = self._run("site", options)
+        began = time.monotonic()
+        try:
+            run = self._run("site", options)
+        except ClusterError as error:
+            with contextlib.suppress(RackrailError):
+                error.diagnosis = diagnose_failure(error, began, self.access(limit), partial(self._light_tests, limit))
+            raise
         plan = _plan_of(run)
         in_run = {host for host, planned in plan["hosts"].items() if "todo" in planned}
         endpoints: dict[str, Endpoint] = {
@@ -118,10 +127,7 @@ class Cluster:
 
     def doctor(self, *, since: str = "-24h", bundle: StrPath | None = None, limit: str | None = None) -> Diagnosis:
         """The likely causes of a failure, from every node's logs `since` a time as journalctl takes it."""
-
-        def test_fabric() -> FabricReport:
-            return self.check_fabric(depth="packets", limit=limit)["fabric"]
-
+        test_fabric = partial(self._light_tests, limit)
         return diagnose_cluster(self.access(limit), test_fabric, since, Path(bundle) if bundle else None)
 
     def endpoint(self, service: str | None = None) -> Endpoint:
@@ -230,6 +236,9 @@ class Cluster:
     def remove(self, *services: str) -> Outcome:
         """Take the services named, or all of the inventory's, off the nodes. Models and engines stay."""
         return self._change("remove", services)
+
+    def _light_tests(self, limit: str | None) -> FabricReport:
+        return self.check_fabric(depth="packets", limit=limit)["fabric"]
 
     def _find(self, service: str | None) -> tuple[str, ServiceStatus]:
         services = {name: own for name, own in self.status()["services"].items() if own["kind"] == "vllm"}

@@ -1,5 +1,10 @@
 """The ways in which a Rackrail call fails, each with the exit status that the CLI gives it."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rackrail.results import Diagnosis
+
 
 class RackrailError(Exception):
     """The message names the cause and the fix."""
@@ -14,7 +19,10 @@ class InputError(RackrailError):
 
 
 class ClusterError(RackrailError):
-    """The input is good, but a node, the engine or the model fails."""
+    """The input is good, but a node, the engine or the model fails. A failed deployment has a `diagnosis`."""
+
+    unreachable: frozenset[str] = frozenset()
+    diagnosis: "Diagnosis | None" = None
 
 
 class LabError(RackrailError):

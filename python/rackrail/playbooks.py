@@ -38,6 +38,7 @@ class Run:
     results: dict[str, dict[str, Any]] = field(default_factory=dict)
     changed: dict[str, int] = field(default_factory=dict)
     failures: list[RackrailError] = field(default_factory=list)
+    unreachable: set[str] = field(default_factory=set)
     output: list[str] = field(default_factory=list)
 
     def take(self, event: Mapping[str, Any]) -> None:
@@ -47,6 +48,7 @@ class Run:
         elif event["event"] == "runner_on_failed" and not data.get("ignore_errors"):
             self.failures.append(_failure(data))
         elif event["event"] == "runner_on_unreachable":
+            self.unreachable.add(data["host"])
             self.output.append(f"[ERROR]: {data['host']} is unreachable: {data['res'].get('msg')}")
         elif event["event"] == "playbook_on_stats":
             self.changed = {host: data["changed"].get(host, 0) for host in sorted(data["ok"])}
@@ -106,18 +108,24 @@ def run_playbook(
         finally:
             interrupted.set()
             pool.shutdown()
-    if run.failures:
-        raise type(run.failures[0])("\n".join(dict.fromkeys(map(str, run.failures))))
-    if runner.rc != 0:
-        said = "\n".join(run.output)
-        if unreadable := parse_failure(said):
-            raise InputError(unreadable)
-        message = said[said.find("[ERROR]") :].replace("[ERROR]: ", "") if "[ERROR]" in said else said
-        # With no result at all, Ansible has refused the inventory or an option.
-        raise (ClusterError if run.results else InputError)(
-            message.strip()[-3000:] or f"Ansible ended with status {runner.rc}."
-        )
+    if run.failures or runner.rc != 0:
+        error = _error_of(run, runner.rc)
+        if isinstance(error, ClusterError):
+            error.unreachable = frozenset(run.unreachable)
+        raise error
     return run
+
+
+def _error_of(run: Run, status: int) -> RackrailError:
+    if run.failures:
+        return type(run.failures[0])("\n".join(dict.fromkeys(map(str, run.failures))))
+    said = "\n".join(run.output)
+    if unreadable := parse_failure(said):
+        return InputError(unreadable)
+    message = said[said.find("[ERROR]") :].replace("[ERROR]: ", "") if "[ERROR]" in said else said
+    # With no result at all, Ansible has refused the inventory or an option.
+    kind = ClusterError if run.results else InputError
+    return kind(message.strip()[-3000:] or f"Ansible ended with status {status}.")
 
 
 def _environment() -> dict[str, str]:

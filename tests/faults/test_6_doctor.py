@@ -11,6 +11,7 @@ from rackrail.lab import network, state
 
 MODEL = "/mnt/shared/models/distilbert/distilgpt2"
 RESTART = "systemctl restart rackrail-engine@llm"
+SQUAT = "systemd-run --collect --unit=squatter python3 -m http.server -d /var/empty 20000"
 
 
 def services(lab, args=(), **keys):
@@ -81,12 +82,7 @@ def test_a_link_that_is_down_is_traced_to_its_port(lab, doctor):
             "resting",
             "model-files",
         ),
-        (
-            "systemd-run --collect --unit=squatter python3 -m http.server -d /var/empty 20000",
-            "systemctl stop squatter",
-            "resting",
-            "ports-firewall",
-        ),
+        (SQUAT, "systemctl stop squatter", "resting", "ports-firewall"),
     ],
     ids=["model_gone", "shard_cut_short", "port_taken"],
 )
@@ -99,7 +95,19 @@ def test_a_start_that_cannot_succeed(lab, doctor, plant, mend, phase, kind):
         lab.sh("node1", f"systemctl stop rackrail-engine@llm; {mend}")
 
 
+def test_a_deployment_that_changes_nothing_and_fails_names_the_cause(lab):
+    lab.site(**services(lab))
+    lab.sh("node1", f"systemctl stop rackrail-engine@llm; {SQUAT}; {RESTART}")
+    try:
+        said = rackrail_json("deploy", *lab.options(services(lab)), status=1)
+    finally:
+        lab.sh("node1", "systemctl stop rackrail-engine@llm squatter")
+    assert first(said["diagnosis"])[0] == "ports-firewall"
+
+
 def test_a_failed_deployment_ends_with_the_diagnosis(lab, doctor):
-    message = lab.refusal(1, **services(lab, GLOO_SOCKET_IFNAME="nope0"), rackrail_waive=["all_reduce"])
-    assert "\n  GLOO_SOCKET_IFNAME or NCCL_SOCKET_IFNAME names a NIC that this node lacks" in message
+    broken = lab.options(services(lab, GLOO_SOCKET_IFNAME="nope0") | {"rackrail_waive": ["all_reduce"]})
+    said = rackrail_json("deploy", *broken, status=1)
+    assert "\n  GLOO_SOCKET_IFNAME or NCCL_SOCKET_IFNAME names a NIC that this node lacks" in said["error"]
+    assert first(said["diagnosis"])[0] == "interface-selection"
     assert first(doctor(status=0))[0] == "interface-selection"

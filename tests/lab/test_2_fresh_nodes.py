@@ -57,6 +57,8 @@ def test_the_nic_that_ssh_uses_is_known_with_no_default_route(lab):
 
 @pytest.mark.usefixtures("untouched")
 def test_an_unreachable_node(lab):
-    message = lab.refusal(1, ansible_port="{{ 2222 if inventory_hostname == 'node2' else 22 }}")
+    away = lab.options({"ansible_port": "{{ 2222 if inventory_hostname == 'node2' else 22 }}"})
+    message, diagnosis = rackrail_json("deploy", *away, status=1).values()
+    assert diagnosis == {"findings": [], "unexplained": {}}
     assert message.startswith("node2: the node is unreachable: ssh: connect to host")
     assert len(message.splitlines()) == 2

@@ -13,7 +13,10 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import PIECE, scan
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.signatures import signatures
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.reports import failure_message
-from rackrail import InputError, diagnose_logs
+from rackrail import ClusterError, InputError, diagnose_logs
+from rackrail.cli.doctor import show_what_is_new
+from rackrail.doctor.examination import diagnose_failure
+from rackrail.ssh.logins import Access, Login
 
 OOM = "torch.OutOfMemoryError: HIP out of memory. Tried to allocate 2.00 GiB"
 DEAD = "vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue."
@@ -149,3 +152,14 @@ def test_other_text_stays_and_a_known_secret_goes_wherever_it_is():
 def test_a_failed_start_ends_with_the_cause_and_the_fix():
     message = failure_message("llm", {"msg": "stopped"}, {"gpu01": {"error": {"kind": 0, "time": 1, "text": OOM}}})
     assert message.splitlines()[1].startswith("  A GPU has run out of memory. Lower max-num-seqs")
+
+
+def test_any_failed_deployment_is_diagnosed_and_no_cause_is_said_twice(capsys):
+    error = ClusterError(f"gpu01: Test the engine: {OOM}")
+    error.unreachable = frozenset({"gpu02"})
+    diagnosis = diagnose_failure(error, 0, Access({"gpu02": Login("gpu02", "127.0.0.1", port=1)}, []), dict)
+    assert kinds(diagnosis) == ["memory"]
+    show_what_is_new(diagnosis, str(error))
+    assert capsys.readouterr().err.startswith("\nThe doctor finds:\nmemory: A GPU has run out of memory.\n")
+    show_what_is_new(diagnosis, f"{error}\n  A GPU has run out of memory.")
+    assert capsys.readouterr() == ("", "")

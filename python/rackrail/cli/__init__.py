@@ -5,7 +5,7 @@ import sys
 
 from rackrail.cli.batch import batch
 from rackrail.cli.bench import bench
-from rackrail.cli.doctor import doctor
+from rackrail.cli.doctor import doctor, show_what_is_new
 from rackrail.cli.export import export
 from rackrail.cli.fit import fit
 from rackrail.cli.gather import gather
@@ -15,7 +15,7 @@ from rackrail.cli.lab import app as lab_app
 from rackrail.cli.streams import logs, tunnel
 from rackrail.cli.tune import tune
 from rackrail.cli.verbs import app
-from rackrail.errors import RackrailError
+from rackrail.errors import ClusterError, RackrailError
 
 app.command()(logs)
 app.command()(tunnel)
@@ -37,6 +37,8 @@ def main() -> None:
         app()
     except RackrailError as error:
         print(error, file=sys.stderr)
+        if diagnosis := error.diagnosis if isinstance(error, ClusterError) else None:
+            show_what_is_new(diagnosis, str(error))
         if "--json" in sys.argv:
-            print(json.dumps({"error": str(error)}))
+            print(json.dumps({"error": str(error)} | ({"diagnosis": diagnosis} if diagnosis else {})))
         sys.exit(error.exit_status)

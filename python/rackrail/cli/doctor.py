@@ -1,5 +1,6 @@
 """`rackrail doctor`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -40,8 +41,18 @@ def doctor(
         raise typer.Exit(1)
 
 
-def _show(result: Diagnosis) -> None:
+def show_what_is_new(result: Diagnosis, message: str) -> None:
+    """After a failure's message, which may have said some of it."""
+    findings = [own for own in result["findings"] if not own["overcome"] and own["cause"] not in message]
+    unexplained = {source: error for source, error in result["unexplained"].items() if error[-40:] not in message}
+    if findings or unexplained:
+        print("\nThe doctor finds:", file=sys.stderr)
+        _show({"findings": findings, "unexplained": unexplained}, stderr=True)
+
+
+def _show(result: Diagnosis, *, stderr: bool = False) -> None:
     console = new_console()
+    console.stderr = stderr
 
     def say(text: str, style: str | None = None) -> None:
         console.print(" ".join(printable_lines(text)), style=style, soft_wrap=True)

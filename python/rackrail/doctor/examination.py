@@ -1,15 +1,19 @@
 """A diagnosis of the whole cluster: every node's logs, and the fabric's light tests where those leave a doubt."""
 
+import dataclasses
 import json
+import math
 import os
 import tarfile
 import tempfile
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis import findings
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings import Diagnosis
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import scan
 from rackrail.doctor.nodes import examine
 from rackrail.errors import ClusterError, InputError
 from rackrail.results import FabricReport
@@ -43,4 +47,19 @@ def diagnose_cluster(
             Path(scratch, "diagnosis.json").write_text(json.dumps({"format": 1, **result}, indent=2))
             with tarfile.open(bundle, "x:gz") as archive:
                 archive.add(scratch, "rackrail-doctor")
+    return result
+
+
+def diagnose_failure(
+    error: ClusterError, began: float, access: Access, test_fabric: Callable[[], FabricReport]
+) -> Diagnosis:
+    """What a run's own message and the logs show, from `began` by the monotonic clock."""
+    # A second refused login could lock the account.
+    reached = {host: login for host, login in access.logins.items() if host not in error.unreachable}
+    # A span of time holds on nodes whose clocks are wrong.
+    since = f"-{math.ceil(time.monotonic() - began)}s"
+    result = diagnose_cluster(dataclasses.replace(access, logins=reached), test_fabric, since, None)
+    seen = {own["cause"] for own in result["findings"]}
+    in_message = findings.diagnose({"the deployment": scan([str(error)])})["findings"]
+    result["findings"] += [own for own in in_message if own["cause"] not in seen]
     return result
