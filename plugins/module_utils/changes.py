@@ -7,11 +7,12 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
+from typing import TYPE_CHECKING, Any
 
 from .system import NodeError, output, read_text
+
+if TYPE_CHECKING:
+    from ansible.module_utils.basic import AnsibleModule
 
 
 class Changes:
@@ -82,6 +83,9 @@ class Changes:
 
 def run_module(argument_spec: dict[str, Any], act: Callable[[dict[str, Any], Changes], dict[str, Any] | None]) -> None:
     """The body of every module's `main`."""
+    # Imported here, as the planner and the CLI share this package and never run a module.
+    from ansible.module_utils.basic import AnsibleModule  # noqa: PLC0415
+
     module = AnsibleModule(argument_spec=argument_spec, supports_check_mode=True)
     changes = Changes(module)
     try:

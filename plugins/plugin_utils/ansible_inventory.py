@@ -17,6 +17,8 @@ from .problems import Problems, Refusal, fault, refusal
 from .settings import GROUP, NOT_SETTINGS, Cluster, InventoryHost, check_node_count, read_cluster
 
 _SETTING_LIKE = re.compile(r"rackrail[_-]", re.IGNORECASE)
+# The usual way to a token. It is the same for every host, and Ansible would compile it again for each.
+_FROM_THE_ENVIRONMENT = re.compile(r"""{{ *lookup\((['"])(ansible\.builtin\.)?env\1, *(['"])\w+\3\) *}}""")
 
 
 class ClusterAction(ActionBase):
@@ -75,7 +77,8 @@ class _Values:
     def of(self, name: str, scope: dict[str, Any]) -> Any:
         raw = scope.get(name)
         if id(raw) not in self._seen:
-            varies = self._templar.is_template(raw)
+            is_shared = isinstance(raw, str) and _FROM_THE_ENVIRONMENT.fullmatch(raw)
+            varies = self._templar.is_template(raw) and not is_shared
             self._seen[id(raw)] = (raw, varies, None if varies else self._templated(raw, scope))
         __, varies, constant = self._seen[id(raw)]
         return self._templated(raw, scope) if varies else constant

@@ -8,8 +8,6 @@ from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Any
 
-from ansible.inventory.manager import split_host_pattern
-
 from ..module_utils.door.description import Secrets
 from ..module_utils.names import role_of, service_of
 from . import flags, values
@@ -297,6 +295,9 @@ def _divided(hosts: list[str], prefill: list[str] | None, decode: list[str] | No
 def _matching(
     pattern: str, hosts: Collection[str], match_hosts: Callable[[str], Iterable[str]], setting: str
 ) -> list[str]:
+    # Imported here, as the CLI would else load Ansible's engine for every command.
+    from ansible.inventory.manager import split_host_pattern  # noqa: PLC0415
+
     # Ansible only warns of a mistyped name, and the service would restart on fewer nodes.
     for term in split_host_pattern(pattern):
         if set(hosts).isdisjoint(match_hosts(term.lstrip("!&"))) and not term.startswith("!"):

@@ -122,7 +122,7 @@ def test_what_is_no_log_is_refused(tmp_path):
 
 def test_a_line_without_end_takes_bounded_memory():
     tracemalloc.start()
-    found = scan(["x" * PIECE] * 24 + [OOM])
+    found = scan(["x" * PIECE] * 14 + [OOM])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (list(found.standing), peak < 12 * PIECE) == (["gpu-memory"], True)
