@@ -6,9 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .nodes import Node
-from .supplies import is_shared
-
-_SWITCHES = {"engines": "install", "models": "download"}
+from .supplies import FETCH_SWITCHES, is_shared
 
 
 def rounds_of(holders: Sequence[str], lacking: Sequence[str]) -> Iterator[dict[str, str]]:
@@ -22,8 +20,8 @@ def rounds_of(holders: Sequence[str], lacking: Sequence[str]) -> Iterator[dict[s
 def plan_copies(host_work: Mapping[str, Mapping[str, Any]], nodes: Mapping[str, Node]) -> dict[str, list[Any]]:
     """Return the rounds for engines and for models. A node that is to take a copy is marked, and fetches nothing."""
     willing = [nodes[host] for host in host_work if nodes[host].address and nodes[host].settings.copy_between_nodes]
-    rounds: dict[str, list[Any]] = {kind: [] for kind in _SWITCHES}
-    for kind, switch in _SWITCHES.items():
+    rounds: dict[str, list[Any]] = {kind: [] for kind in FETCH_SWITCHES}
+    for kind, switch in FETCH_SWITCHES.items():
         wanted: dict[str, dict[str, dict[str, Any]]] = {}
         for node in willing:
             for name, variables in host_work[node.name][kind].items():

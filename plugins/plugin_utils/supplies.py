@@ -18,6 +18,8 @@ from .problems import Problems, fault, listing, refusal
 from .service_settings import Engine, Service
 
 DEFAULT_RAY_VERSION = "2.56.1"
+# For each kind of work, the key that tells a node to fetch for itself.
+FETCH_SWITCHES = {"engines": "install", "models": "download"}
 _OWN_VENV = "Give these packages a `venv` of their own: a release needs its old one, to run and to go back to."
 
 # In place of a role's variables, while it cannot be known what the share holds.
@@ -72,7 +74,7 @@ def fetch_shared_once(host_work: Mapping[str, Mapping[str, Any]], nodes: Mapping
     fetched = set()
     for host, work in host_work.items():
         node = nodes[host]
-        for kind, switch in (("engines", "install"), ("models", "download")):
+        for kind, switch in FETCH_SWITCHES.items():
             for path, variables in work[kind].items():
                 if variables[switch] and path.startswith("/") and node.facts and is_shared(path, node, node.facts):
                     folder = (

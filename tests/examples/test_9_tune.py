@@ -53,7 +53,8 @@ def test_from_a_poor_start_it_finds_faster_settings_past_an_interruption_and_a_f
     assert (release(poor), rackrail_json("plan", *poor)["services"]["llm"]["change"]) == (before, "none")
 
 
-def test_from_the_defaults_it_recommends_nothing_slower(lab, poor, tmp_path):
+def test_from_the_defaults_it_recommends_nothing_slower(lab, tmp_path):
+    lab.rackrail("remove")
     rackrail("deploy", *(options := options_for(lab, {"max-num-seqs": None, "max-num-batched-tokens": None})))
     flags = ("--flag=max-num-seqs=2", "--flag=max-num-batched-tokens=2048")
     result = rackrail_json("tune", *options, *LOAD, *flags, f"--folder={tmp_path}", "--yes")
