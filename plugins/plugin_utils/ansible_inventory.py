@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -31,6 +32,8 @@ class ClusterAction(ActionBase):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
+        # This is a forked worker: collecting what it inherited would copy all of Ansible's memory, page by page.
+        gc.freeze()
         variables = task_vars or {}
         try:
             return {"changed": False, **self.decide(self._read_cluster(variables), variables)}

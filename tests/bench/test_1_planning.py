@@ -22,7 +22,8 @@ def test_an_offline_plan(tmp_path, record):
     paths = [inventory_of(nodes, tmp_path) for nodes in (100, 512, 1024)]
     plans = [functools.partial(rackrail, "plan", "--offline", "--json", "-i", path) for path in paths]
     assert plans[-1]().stdout.count('"node_rank"') == 1024
-    listing, small, half, large = medians(lambda: run("ansible-inventory", "--list", "-i", paths[-1]), *plans)
+    # The slopes are differences of half a second, so they need more rounds than a ratio does.
+    listing, small, half, large = medians(lambda: run("ansible-inventory", "--list", "-i", paths[-1]), *plans, rounds=9)
     record("plan of 1,024 nodes / ansible-inventory", large / listing, f"{large:.1f} s, {listing:.1f} s", most=3)
     early, late = (half - small) / 412 * 1000, (large - half) / 512 * 1000
     record("time for a node past 512 / before", late / early, f"{late:.1f} ms, {early:.1f} ms", most=1.2)

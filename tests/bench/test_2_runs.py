@@ -11,6 +11,8 @@ from nodes import NODES, changes_in, fresh_lab
 from running import eventually, rackrail, run
 
 INSTALL = "apt-get -qq update; apt-get -qq install --no-install-recommends docker.io nftables haproxy"
+# The unit's `docker run --rm` ends once the container is gone.
+STOP = "docker stop rackrail-smol || true; while systemctl -q is-active by-hand-3; do sleep 0.1; done"
 
 
 def on_both(action):
@@ -59,7 +61,7 @@ def test_a_run_with_nothing_to_change(lab, record):
 
 def test_a_changed_flag(lab, record, tmp_path):
     def restart(node):
-        lab.sh(node, "docker stop rackrail-smol || true; docker rm -f rackrail-smol; systemctl stop by-hand-3 || true")
+        lab.sh(node, STOP)
         run_step(lab, tmp_path, node, 3)
 
     def by_hand():
