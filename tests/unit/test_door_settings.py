@@ -4,8 +4,12 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 from certificates import write_pair
 from clusters import Site, cluster_of, offline, refused, service
+from running import ROOT
+
+from ansible_collections.rackrail.vllm.plugins.module_utils.door import router
 
 
 def llm(**keys):
@@ -81,3 +85,8 @@ def test_a_door_that_the_inventory_lacks_keeps_its_port_and_calls_for_no_package
     del site.facts["gpu01"]["host"]["packages"]["haproxy"]
     own = site.plan(services={})["work"]["hosts"]["gpu01"]
     assert (own["firewall"]["doors"], own["packages"]) == ([8000], [])
+
+
+def test_the_role_installs_the_router_that_the_door_starts():
+    role = yaml.safe_load((ROOT / "roles/front_door/vars/main.yml").read_text())
+    assert role["front_door_router_version"] == router.VERSION
