@@ -45,6 +45,9 @@ class Run:
         data = event.get("event_data", {})
         if event["event"] == "runner_on_ok":
             self.results[data["task_action"]] = data["res"]
+            # Discovery leaves it to the plan to report these.
+            if data["task_action"] == "rackrail.vllm.discover" and "reason" in data["res"]:
+                self.unreachable.add(data["host"])
         elif event["event"] == "runner_on_failed" and not data.get("ignore_errors"):
             self.failures.append(_failure(data))
         elif event["event"] == "runner_on_unreachable":

@@ -77,6 +77,13 @@ def test_every_node_is_reported_whatever_the_others_do(found, closed_port, tmp_p
     assert complaints(report, "late") == {"clock": "fail"}
 
 
+def test_a_failed_deployment_does_not_try_an_unreachable_node_again(closed_port, tmp_path):
+    hosts = {"down": {"ansible_host": "127.0.0.1", "ansible_port": closed_port}}
+    failure = rackrail_json("deploy", "-i", inventory(tmp_path, hosts), status=1)
+    assert failure["error"].startswith("down: the node is unreachable")
+    assert failure["diagnosis"] == {"findings": [], "unexplained": {}}
+
+
 def test_warnings_and_waived_failures_end_well_and_the_password_is_not_shown(found, closed_port, tmp_path):
     hosts = node(tmp_path, "slow", found["slow"], rackrail_waive="pcie_links") | node(tmp_path, "fresh", found["fresh"])
     bmc = {
