@@ -14,14 +14,20 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.service_settings imp
 
 NODES = {"head": "127.0.0.1", "worker": "127.0.0.2"}
 _DRIVER = """
-import sys
+import signal, sys
 from pathlib import Path
 folder = Path(sys.argv[1])
 sys.path.insert(0, str(folder))
 from rackrail_node.supervision import process, release, supervisor
 
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
 class Engine(process.Engine):
     def argv(self):
+        if (folder.parents[1] / "sigterm-in-a-finaliser").exists():
+            Garbage()
         return [sys.executable, str(folder / "launch.py")]
 
 own = release.Release.read(folder, folder.parents[1] / "maintenance")
@@ -82,7 +88,7 @@ class Group:
         for host in hosts or list(self.processes):
             process = self.processes.pop(host)
             process.terminate()
-            process.wait()
+            process.wait(120)
 
     def state(self, host="head"):
         path = self.folders[host] / "supervisor.json"

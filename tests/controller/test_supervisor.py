@@ -62,6 +62,12 @@ def test_a_node_that_reboots_is_waited_for_and_joins_a_fresh_start(serving, host
     serving.reaches(other, phase="serving", starts=2, failed_starts=0)
 
 
+def test_a_sigterm_that_arrives_while_a_finaliser_runs_still_ends_it(group):
+    (group.folders["worker"] / "sigterm-in-a-finaliser").touch()
+    group.boot()
+    assert group.processes["worker"].wait(60) == 0
+
+
 def test_a_silent_node_is_given_up_after_a_while(serving):
     serving.processes["worker"].send_signal(signal.SIGSTOP)
     try:

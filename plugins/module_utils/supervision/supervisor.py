@@ -57,6 +57,7 @@ class Supervisor:
     def __init__(self, release: Release, engine: Engine) -> None:
         self.release, self.engine, self.board = release, engine, Board(release)
         self._heard: dict[str, float] = {}
+        self._is_ending = False
 
     def listen(self, bind: str = "") -> None:
         """By default on every address: a rail may get its own later, and the peers try each rail."""
@@ -72,7 +73,7 @@ class Supervisor:
         )
 
     def run(self) -> None:
-        signal.signal(signal.SIGTERM, lambda *__: sys.exit(0))
+        signal.signal(signal.SIGTERM, self._end)
         try:
             while True:
                 self.run_once()
@@ -83,6 +84,16 @@ class Supervisor:
 
     def run_once(self) -> None:
         raise NotImplementedError
+
+    def _end(self, *__: object) -> None:
+        self._is_ending = True
+        sys.exit(0)
+
+    def pause(self, seconds: float) -> None:
+        # Python drops an exit that a signal raises while a finaliser runs.
+        if self._is_ending:
+            sys.exit(0)
+        time.sleep(seconds)
 
     def ask(self, hosts: list[str]) -> dict[str, State | Silence]:
         members, port = self.release.members, self.release.spec["watch_port"]
@@ -116,7 +127,7 @@ class Worker(Supervisor):
         ticket = self._await_head()
         own = self.start_engine([])
         while not own and self._is_listed(ticket):
-            time.sleep(self.tick)
+            self.pause(self.tick)
             own = self.engine.end()
         news = {"last_failure": own, "failed_ticket": ticket} if own else {}
         self.board.post(phase=STOPPING, ticket=None, **news)
@@ -132,7 +143,7 @@ class Worker(Supervisor):
             known = self.board.state if isinstance(reply, Silence) else reply
             out = [host for host in known["maintenance"] if host != self.release.host] + self.own_maintenance()
             self.board.post(phase=WAITING, detail=f"for {need or head}", ticket=ticket, maintenance=out)
-            time.sleep(self.tick)
+            self.pause(self.tick)
 
     def _is_listed(self, ticket: str) -> bool:
         head = self.release.head
@@ -183,7 +194,7 @@ class Head(Supervisor):
                 self.board.post(maintenance=[])
                 return tickets
             self.board.post(phase=WAITING, detail=f"for {needs[0]}", maintenance=out)
-            time.sleep(self.tick)
+            self.pause(self.tick)
 
     def _in_maintenance(self, replies: Mapping[str, State | Silence]) -> list[str]:
         """A node that is switched off meanwhile is remembered."""
@@ -194,7 +205,7 @@ class Head(Supervisor):
         """Until the group must stop. Return why, and whether that is the engine's own doing."""
         drain, spec = None, self.release.spec
         while True:
-            time.sleep(self.tick)
+            self.pause(self.tick)
             own = self.engine.end() or (failure(self.release.host, vitals.fault) if vitals.fault else None)
             replies = self.ask(self._workers)
             found = [(own, True)] if own else []
@@ -231,10 +242,10 @@ class Head(Supervisor):
                 phase=FAILED, detail=f"to start {count} times" if count > 1 else "to start", failed_starts=count
             )
             while True:
-                time.sleep(3600)
+                self.pause(3600)
         rest = min(self.first_rest * 2 ** min(count - 1, 16), self.longest_rest)
         self.board.post(phase=RESTING, detail=f"for {rest:g} s after failed start {count}", failed_starts=count)
-        time.sleep(rest)
+        self.pause(rest)
 
 
 def main(folder: Path, verb: str) -> None:
