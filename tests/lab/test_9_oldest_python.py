@@ -1,0 +1,52 @@
+"""Nodes with Python 3.9, as Rocky and RHEL 9 have. This test replaces the lab with one of its own."""
+
+import os
+import shutil
+
+import pytest
+from by_hand import answers
+from nodes import NODES, changes_in, fresh_lab
+from running import eventually, rackrail_json
+
+from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
+
+PREFIX = os.environ.get("RACKRAIL_PYTHON39")
+ON_NODES = "/mnt/shared/python3.9"
+PYTHON = f"{ON_NODES}/bin/python3.9"
+UNITS = "'rackrail-engine@*' 'rackrail-router@*' rackrail-exporter"
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PREFIX, reason="RACKRAIL_PYTHON39 is not set")]
+
+
+@pytest.fixture
+def lab(tmp_path):
+    yield from fresh_lab(tmp_path)
+
+
+def test_the_modules_the_supervisor_the_doors_keeper_and_the_exporter(lab):
+    shutil.copytree(PREFIX, lab.inventory.parents[1] / "shared/python3.9", symlinks=True)
+    for node in NODES:
+        lab.sh(node, f"echo {ON_NODES}/lib >/etc/ld.so.conf.d/python3.9.conf; ldconfig")
+    controller = lab.sh("node1", "ss -Htn state established sport = :22").split()[3].rpartition(":")[0]
+    settings = {
+        "ansible_python_interpreter": PYTHON,
+        "rackrail_services": {"smol": {**lab.smol, "layout": {"pipeline": 1}, "replicas": 2}},
+        "rackrail_monitoring": {"scrapers": [controller]},
+    }
+    lab.site(**settings)
+
+    # The units name the system's Python, which Debian's netplan needs back afterwards.
+    for node in NODES:
+        lab.sh(node, f"ln -sf {PYTHON} /usr/bin/python3; systemctl restart {UNITS}")
+    eventually(lambda: answers(Endpoint(lab.addresses["node1"], 8000, lab.key("smol"))), 300, 1)
+    assert "rackrail_replica_serving" in Endpoint(lab.addresses["node1"], 9470).request("/metrics")[1]
+    running = lab.sh(
+        "node1", f"for id in $(systemctl show --value -p MainPID {UNITS}); do readlink /proc/$id/exe; done"
+    )
+    assert running.split() == [PYTHON] * 3
+    for node in NODES:
+        lab.sh(node, "ln -sf python3.11 /usr/bin/python3")
+
+    assert changes_in(lab.site(**settings)) == [0, 0]
+    assert rackrail_json("status", *lab.options(settings))["services"]["smol"]["healthy"]
+    assert rackrail_json("doctor", *lab.options(settings))["findings"] == []
