@@ -49,8 +49,7 @@ def test_the_exporter_answers_an_outsider_only_once_it_is_named(lab, query, tmp_
     exporter = Endpoint(lab.addresses["node1"], 9470, timeout=5)
     with pytest.raises(Unproven):
         exporter.request("/metrics")
-    controller = lab.sh("node1", "ss -Htn state established sport = :22").split()[3].rpartition(":")[0]
-    options = lab.options({"rackrail_monitoring": {**MONITORING, "scrapers": [controller]}})
+    options = lab.options({"rackrail_monitoring": {**MONITORING, "scrapers": [lab.controller_address()]}})
     rackrail_json("deploy", *options)
     rackrail("export", *options, "--format=monitoring", "-o", tmp_path)
     targets = json.loads((tmp_path / "targets.json").read_text())

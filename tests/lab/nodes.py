@@ -75,6 +75,15 @@ class Lab:
         """What the node's supervisor last wrote down, read with no Ansible run."""
         return json.loads(self.sh(node, f"cat /var/lib/rackrail/services/{replica}/supervisor.json"))
 
+    @property
+    def shared(self):
+        """The folder that the nodes have as /mnt/shared."""
+        return self.inventory.parents[1] / "shared"
+
+    def controller_address(self):
+        """As the nodes see it."""
+        return self.sh("node1", "ss -Htn state established sport = :22").split()[3].rpartition(":")[0]
+
     def listening(self, node):
         return set(map(int, re.findall(r":(\d+) ", self.sh(node, "ss -Hltn"))))
 

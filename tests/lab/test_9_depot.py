@@ -65,7 +65,7 @@ def test_drivers_come_from_a_depot_once_the_vendors_are_out_of_reach(connected, 
     settings["rackrail_container_toolkit_version"] = "1.20.0"
     gather = ("gather", *lab.options(settings), "--on=node1", "/mnt/shared/the site's depot")
     rackrail(*gather)
-    folder = lab.inventory.parents[1] / "shared/the site's depot"
+    folder = lab.shared / "the site's depot"
     index = (folder / "depot.json").read_text()
     rackrail(*gather)
     assert (folder / "depot.json").read_text() == index

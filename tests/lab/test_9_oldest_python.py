@@ -24,14 +24,13 @@ def lab(tmp_path):
 
 
 def test_the_modules_the_supervisor_the_doors_keeper_and_the_exporter(lab):
-    shutil.copytree(PREFIX, lab.inventory.parents[1] / "shared/python3.9", symlinks=True)
+    shutil.copytree(PREFIX, lab.shared / "python3.9", symlinks=True)
     for node in NODES:
         lab.sh(node, f"echo {ON_NODES}/lib >/etc/ld.so.conf.d/python3.9.conf; ldconfig")
-    controller = lab.sh("node1", "ss -Htn state established sport = :22").split()[3].rpartition(":")[0]
     settings = {
         "ansible_python_interpreter": PYTHON,
         "rackrail_services": {"smol": {**lab.smol, "layout": {"pipeline": 1}, "replicas": 2}},
-        "rackrail_monitoring": {"scrapers": [controller]},
+        "rackrail_monitoring": {"scrapers": [lab.controller_address()]},
     }
     lab.site(**settings)
 
