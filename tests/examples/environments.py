@@ -5,7 +5,7 @@ import sys
 from nodes import NODES
 from running import run
 
-from rackrail.lab import state, wheels
+from rackrail.lab import wheels
 from rackrail.lab.cache import cached
 from rackrail.lab.machine import PIP
 
@@ -24,7 +24,7 @@ def add_example_wheels(lab):
         (folder / "pins.txt").write_text("\n".join(pins))
         run(*PIP, "download", "-q", *wheels.FOR_DEBIAN_12, "-c", folder / "pins.txt", "--dest", folder, *wanted)
 
-    run("cp", "-al", cached("example-wheels", [*pins, *wanted], download), state.load().folder / "shared/wheels")
+    run("cp", "-al", cached("example-wheels", [*pins, *wanted], download), lab.shared / "wheels")
     for node in NODES:
         lab.sh(node, "sed -i '/^find-links/s|$| /mnt/shared/wheels|' /etc/pip.conf")
     venv = lab.variables["lab_engine_venv"]

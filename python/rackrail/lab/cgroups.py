@@ -51,7 +51,8 @@ def processes(cgroup: Path) -> list[int]:
     for folder, _, _ in os.walk(cgroup):
         with contextlib.suppress(OSError):
             found += map(int, Path(folder, "cgroup.procs").read_text().split())
-    return found
+    # The kernel lists a process that it cannot name to us as 0, which kill() takes for our own process group.
+    return [pid for pid in found if pid]
 
 
 def destroy(cgroup: Path) -> None:
