@@ -25,6 +25,8 @@ def lab(tmp_path):
 
 def test_the_modules_the_supervisor_the_doors_keeper_and_the_exporter(lab):
     shutil.copytree(PREFIX, lab.shared / "python3.9", symlinks=True)
+    # As a system's own Python does, it sees the libraries that apt installs.
+    (lab.shared / "python3.9/lib/python3.9/site-packages/apt.pth").write_text("/usr/lib/python3/dist-packages\n")
     for node in NODES:
         lab.sh(node, f"echo {ON_NODES}/lib >/etc/ld.so.conf.d/python3.9.conf; ldconfig")
     settings = {
