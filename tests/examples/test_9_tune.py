@@ -10,10 +10,10 @@ from running import BIN, eventually, rackrail, rackrail_json
 LOAD = ("--input-tokens=16", "--output-tokens=32", "-c", "16", "--prompts=16")
 
 
-def options_for(lab, args):
+def options_for(lab, args, layout=None):
     args = {**lab.variables["lab_args"], "compilation-config": None, "enforce-eager": True, **args}
     service = {"model": "distilbert/distilgpt2", "engine": lab.variables["lab_engine_image"], "args": args}
-    service |= {"env": {"TORCH_COMPILE_DISABLE": 1}, "layout": {"tensor": 2}}
+    service |= {"env": {"TORCH_COMPILE_DISABLE": 1}, "layout": layout or {"tensor": 2}}
     return lab.options({"rackrail_services": {"llm": service}})
 
 
@@ -54,13 +54,20 @@ def test_from_a_poor_start_it_finds_faster_settings_past_an_interruption_and_a_f
 
 
 def test_from_the_defaults_it_recommends_nothing_slower(lab, tmp_path):
+    def rate(options):
+        """The best of three, as the first run warms the engine up."""
+        return max(rackrail_json("bench", *options, *LOAD)["points"][0]["sustained"] for _ in range(3))
+
     lab.rackrail("remove")
-    rackrail("deploy", *(options := options_for(lab, {"max-num-seqs": None, "max-num-batched-tokens": None})))
+    defaults = {"max-num-seqs": None, "max-num-batched-tokens": None}
+    rackrail("deploy", *(options := options_for(lab, defaults)))
     flags = ("--flag=max-num-seqs=2", "--flag=max-num-batched-tokens=2048")
     result = rackrail_json("tune", *options, *LOAD, *flags, f"--folder={tmp_path}", "--yes")
     print(json.dumps(result))
     assert any(own["change"]["layout"] for own in result["trials"])
-    assert "max-num-seqs" not in (result["settings"] or {}).get("args", {})
-    if result["settings"]:
-        winner, baseline = result["confirmation"]
-        assert min(winner["rates"]) > max(baseline["rates"])
+    if settings := result["settings"]:
+        assert "max-num-seqs" not in settings.get("args", {})
+        before = rate(options)
+        rackrail("deploy", *(tuned := options_for(lab, defaults | settings.get("args", {}), settings.get("layout"))))
+        print(before, after := rate(tuned))
+        assert after >= before
