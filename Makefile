@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$(PATH)")
 LAB_TESTS := -m "not slow"
 
-.PHONY: help bench demo test test-all test-examples test-faults test-vm unit lint controller-test lab-test engine-table docs down
+.PHONY: help bench demo test test-all test-examples test-faults test-vm unit lint sanity controller-test lab-test engine-table docs down
 
 help:
 	@echo "make demo          start a two-node lab, deploy to it, and ask the model a question"
@@ -21,6 +21,7 @@ help:
 	@echo "make bench         Rackrail's own speed against its targets (which replaces a running lab)"
 	@echo "make unit          the unit tests alone"
 	@echo "make lint          ruff, mypy and ansible-lint"
+	@echo "make sanity        ansible-test's checks, on the collection as it is shipped"
 	@echo "make docs          rewrite the docs' tables of settings from the code"
 	@echo "make engine-table  read every vLLM release's source again, and rewrite the table of releases"
 
@@ -73,6 +74,15 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/ansible-lint --offline </dev/null
+
+sanity: .venv/installed
+	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(BIN)/ansible-galaxy collection build --output-path "$$scratch" </dev/null; \
+	cd "$$scratch"; \
+	$(BIN)/ansible-galaxy collection install --no-deps --force --collections-path . *.tar.gz </dev/null; \
+	cd ansible_collections/rackrail/vllm; \
+	install -D --mode=644 "$(CURDIR)/tests/config.yml" tests/config.yml; \
+	$(BIN)/ansible-test sanity --local </dev/null
 
 engine-table: .venv/installed
 	$(BIN)/python -m tools.vllm_releases

@@ -1,0 +1,4 @@
+---
+# For `make sanity`.
+modules:
+  python_requires: ">=3.9"
