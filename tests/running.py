@@ -38,3 +38,11 @@ def rackrail(*argv, **options):
 
 def rackrail_json(*argv, **options):
     return json.loads(rackrail(*argv, "--json", **options).stdout)
+
+
+def documentation(kind, pattern):
+    """What ansible-doc has on each plugin or role whose file matches."""
+    names = {f"rackrail.vllm.{path.stem}" for path in ROOT.glob(pattern)}
+    found = json.loads(run("ansible-doc", "--type", kind, "--json", *names).stdout)
+    assert found.keys() == names
+    return found

@@ -6,3 +6,11 @@ argument_specs:
       amdgpu_version:
         description: A ROCm release such as C(7.0.2), or a driver's such as C(30.10.2). It replaces a working driver.
         type: raw
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.amdgpu
+            amdgpu_version: 7.0.2
+          - role: rackrail.vllm.tuning
+          - role: rackrail.vllm.reboot

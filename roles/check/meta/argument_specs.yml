@@ -10,3 +10,8 @@ argument_specs:
       check_fail:
         description: Fail if a check fails or a node is unreachable. A gate always does.
         type: bool
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.check

@@ -9,3 +9,10 @@ argument_specs:
       depot_sha256:
         description: Its SHA-256, which is in the depot's C(depot.json).
         type: str
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.depot
+            depot_archive: /media/disk/depot/software.tar
+            depot_sha256: "{{ (lookup('file', '/media/disk/depot/depot.json') | from_json).software.sha256 }}"

@@ -9,3 +9,11 @@ argument_specs:
       doca_profile:
         description: C(doca-ofed) by default, or C(doca-roce), C(doca-networking) or C(doca-all).
         type: str
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.doca
+            doca_version: 2.9.3
+          - role: rackrail.vllm.tuning
+          - role: rackrail.vllm.reboot

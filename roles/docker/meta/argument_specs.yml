@@ -9,3 +9,8 @@ argument_specs:
       docker_version:
         description: The version of C(docker-ce), for the RHEL family.
         type: str
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.docker

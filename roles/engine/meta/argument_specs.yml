@@ -36,3 +36,9 @@ argument_specs:
       engine_planned:
         description: The plan's values for all of the above, without the prefix.
         type: dict
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.engine
+            engine_image: vllm/vllm-openai:v0.32.0

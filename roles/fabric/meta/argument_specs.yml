@@ -15,3 +15,9 @@ argument_specs:
       fabric_fail:
         description: Fail if a test does.
         type: bool
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.fabric
+            fabric_stages: [packets, bandwidth]

@@ -22,3 +22,10 @@ argument_specs:
       firewall_site:
         description: Whether to manage openings in ufw and firewalld. Defaults to C(rackrail_firewall).
         type: bool
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.firewall
+            firewall_members: [192.168.50.2, 192.168.50.3]
+            firewall_closed: [[6379, 6379], [10001, 19999]]

@@ -27,3 +27,14 @@ argument_specs:
       front_door_planned:
         description: The door as the plan has it, which gives the port, the engines and the router.
         type: dict
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.secret
+            secret_path: /var/lib/rackrail/doors/own/api.key
+            secret_copy: "{{ inventory_dir }}/credentials/own.key"
+          - role: rackrail.vllm.front_door
+            front_door_service: own
+            front_door_port: 9000
+            front_door_engine: 127.0.0.1:8001

@@ -6,3 +6,9 @@ argument_specs:
       membership_map:
         description: The map. Defaults to the plan's.
         type: dict
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.plan
+          - role: rackrail.vllm.membership

@@ -37,3 +37,10 @@ argument_specs:
       model_planned:
         description: The plan's values for the first four, without the prefix.
         type: dict
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.model
+            model_id: Qwen/Qwen3-32B
+            model_path: /srv/models/Qwen/Qwen3-32B

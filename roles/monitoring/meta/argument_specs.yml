@@ -7,3 +7,9 @@ argument_specs:
       monitoring_planned:
         description: The options of M(rackrail.vllm.monitoring), and the C(images) to have. Defaults to the plan's.
         type: dict
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.plan
+          - role: rackrail.vllm.monitoring

@@ -20,3 +20,10 @@ argument_specs:
       nfs_planned:
         description: The plan's values for those, without the prefix.
         type: dict
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.nfs
+            nfs_source: nfs.example.com:/shared
+            nfs_path: /mnt/models

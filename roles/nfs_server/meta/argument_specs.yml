@@ -10,3 +10,10 @@ argument_specs:
         description: IPv4 addresses, subnets or names, or none to withdraw the export. Defaults to the cluster's members.
         type: list
         elements: str
+    examples: |
+      - hosts: gpu_nodes[0]
+        become: true
+        roles:
+          - role: rackrail.vllm.nfs_server
+            nfs_server_path: /srv/shared
+            nfs_server_clients: [192.168.50.0/24]

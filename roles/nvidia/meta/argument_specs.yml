@@ -18,3 +18,11 @@ argument_specs:
       nvidia_toolkit_version:
         description: The container toolkit's version. It replaces the one that is there.
         type: str
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.nvidia
+            nvidia_version: 575.57.08
+          - role: rackrail.vllm.tuning
+          - role: rackrail.vllm.reboot

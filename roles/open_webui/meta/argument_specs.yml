@@ -27,3 +27,14 @@ argument_specs:
       open_webui_planned:
         description: The plan's values for all but the settings, without the prefix.
         type: dict
+    examples: |
+      - hosts: gpu_nodes[0]
+        become: true
+        roles:
+          - role: rackrail.vllm.docker
+          - role: rackrail.vllm.open_webui
+            open_webui_image: ghcr.io/open-webui/open-webui:v0.12.4
+            open_webui_password_copy: "{{ inventory_dir }}/credentials/open-webui.password"
+            open_webui_connections:
+              - url: http://192.168.50.2:8000/v1
+                key_file: "{{ inventory_dir }}/credentials/llm.key"

@@ -10,3 +10,9 @@ argument_specs:
       packages_planned:
         description: A vendor's C(packages), C(repositories) and C(replaces), as for M(rackrail.vllm.package_sources).
         type: dict
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.packages
+            packages_wanted: [pciutils, python3-venv]

@@ -14,3 +14,9 @@ argument_specs:
         description: C(auto) takes ROCm or CUDA if the node has its headers.
         type: str
         choices: [auto, rocm, cuda, host]
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.perftest
+            perftest_runtime: auto

@@ -12,3 +12,8 @@ argument_specs:
       plan_offline:
         description: Plan from the settings alone, and connect to no host.
         type: bool
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.plan

@@ -10,3 +10,10 @@ argument_specs:
       proxy_bypass:
         description: A list of hosts, domains and subnets that are reached directly. The plan's has every node.
         type: raw
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.proxy
+            proxy_url: http://proxy.example.com:3128
+            proxy_bypass: [.example.com]

@@ -10,3 +10,12 @@ argument_specs:
       rails_revert_after:
         description: Seconds after which a node that the controller cannot reach undoes the change.
         type: int
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.rails
+            rails_wanted:
+              - interface: eth2
+                address: 192.168.50.{{ groups.gpu_nodes.index(inventory_hostname) + 2 }}/24
+                mtu: 4200

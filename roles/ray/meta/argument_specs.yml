@@ -15,3 +15,10 @@ argument_specs:
         description: The cluster's nodes. Defaults to the play's.
         type: list
         elements: str
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.ray
+            ray_service: own
+            ray_token_copy: "{{ inventory_dir }}/credentials/own.ray-token"

@@ -27,3 +27,12 @@ argument_specs:
       ray_apps_planned:
         description: The plan's values for the head, applications, folders and health, without the prefix.
         type: dict
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.ray_apps
+            ray_apps_cluster: work
+            ray_apps_folders: {translate: examples/translate}
+            ray_apps_applications:
+              - {name: translate, route_prefix: /translate, import_path: "translator:build"}

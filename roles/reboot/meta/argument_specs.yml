@@ -12,3 +12,10 @@ argument_specs:
       reboot_timeout:
         description: Seconds that a node may take to come back.
         type: int
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.reboot
+            reboot_allowed: true
+            reboot_batch: 2

@@ -12,3 +12,9 @@ argument_specs:
           C(devices), the RDMA device of each NIC, and optionally C(dscp), C(priority), C(cnp_dscp) and C(cnp_priority).
           Empty for none.
         type: dict
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.roce
+            roce_interfaces: [eth1, eth2]

@@ -12,3 +12,9 @@ argument_specs:
       rocm_users:
         description: A list of users for the groups render and video. Defaults to the login.
         type: raw
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.rocm
+            rocm_version: 7.0.2

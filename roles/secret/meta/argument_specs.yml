@@ -18,3 +18,10 @@ argument_specs:
         description: The value. Without one it is the nodes' own, else the copy's, else new.
         type: str
         no_log: true
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.secret
+            secret_path: /etc/own/token
+            secret_copy: "{{ inventory_dir }}/credentials/own.token"

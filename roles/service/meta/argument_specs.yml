@@ -18,3 +18,11 @@ argument_specs:
       service_only_trials:
         description: With V(previous), go back only from a trial of C(rackrail tune).
         type: bool
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.plan
+          - role: rackrail.vllm.service
+            service_name: llm
+            service_state: stopped

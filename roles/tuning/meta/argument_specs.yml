@@ -18,3 +18,10 @@ argument_specs:
       tuning_holds:
         description: Hold the drivers' and the kernel's packages, which is the default.
         type: bool
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.tuning
+            tuning_kernel_arguments: [iommu=pt]
+          - role: rackrail.vllm.reboot

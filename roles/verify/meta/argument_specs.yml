@@ -19,3 +19,9 @@ argument_specs:
       verify_timeout:
         description: Seconds to wait for an engine that is still starting.
         type: int
+    examples: |
+      - hosts: gpu_nodes
+        become: true
+        roles:
+          - role: rackrail.vllm.verify
+            verify_service: llm
