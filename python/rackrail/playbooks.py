@@ -1,7 +1,9 @@
 """Running one of the collection's playbooks through ansible-runner."""
 
+import contextlib
 import json
 import os
+import re
 import shlex
 import sysconfig
 import tempfile
@@ -26,6 +28,7 @@ _DEFAULTS = {
     "ANSIBLE_PIPELINING": "true",
     "ANSIBLE_FORKS": "50",
 }
+_SSH_ARGS = "-C -o ControlMaster=auto -o ControlPersist=60s -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
 _HOST_KEY_CHECKING = "ANSIBLE_HOST_KEY_CHECKING"
 _ANSIBLE_COLLECTION_FOLDERS = "~/.ansible/collections:/usr/share/ansible/collections"
 _BAD_INPUT_TASKS = ("Refuse an unknown name", "Refuse an unknown node")
@@ -135,9 +138,20 @@ def _environment() -> dict[str, str]:
     folders = os.environ.get("ANSIBLE_COLLECTIONS_PATH", _ANSIBLE_COLLECTION_FOLDERS)
     return {
         **{name: os.environ.get(name, value) for name, value in _DEFAULTS.items()},
+        **({} if _has_own_ssh_args() else {"ANSIBLE_SSH_ARGS": _SSH_ARGS}),
         "ANSIBLE_COLLECTIONS_PATH": f"{collection_folder().parents[2]}:{folders}",
         # A venv's ansible-playbook, whether or not the venv is active.
         "PATH": f"{sysconfig.get_path('scripts')}:{os.environ.get('PATH', os.defpath)}",
         # ansible-runner drops a result over 700 kB, and a large cluster's plan is larger.
         "MAX_EVENT_RES": str(2**31),
     }
+
+
+def _has_own_ssh_args() -> bool:
+    """They may be the only way to the nodes, and our variable would overrule any ansible.cfg."""
+    named = os.environ.get("ANSIBLE_CONFIG", "ansible.cfg")
+    for place in (named, f"{named}/ansible.cfg", "ansible.cfg", "~/.ansible.cfg", "/etc/ansible/ansible.cfg"):
+        with contextlib.suppress(OSError):
+            if re.search(rb"(?mi)^ssh_args\b", Path(place).expanduser().read_bytes()):
+                return True
+    return "ANSIBLE_SSH_ARGS" in os.environ

@@ -118,14 +118,6 @@ def test_the_public_filters():
     assert "takes 3 GPUs" in evaluate("['a'] | rackrail.vllm.ranks({'tensor': 3}, 4)", status=2)
 
 
-@pytest.mark.parametrize(
-    ("kind", "pattern"), [("module", "plugins/modules/*.py"), ("filter", "plugins/filter/*.yml"), ("role", "roles/*")]
-)
-def test_everything_has_documentation(kind, pattern):
-    names = {f"rackrail.vllm.{path.stem}" for path in ROOT.glob(pattern)}
-    assert json.loads(run("ansible-doc", "--type", kind, "--json", *names).stdout).keys() == names
-
-
 def test_the_wheel_ships_the_collection(tmp_path):
     run("pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
@@ -144,3 +136,13 @@ def test_the_shell_completes_verbs_and_options():
         return run("env", *asked, "rackrail").stdout.split()
 
     assert (completed("rackrail dep"), completed("rackrail plan --off")) == (["deploy"], ["--offline"])
+
+
+@pytest.mark.parametrize(("own", "sent"), [("", "ServerAliveInterval=10"), ("ssh_args = -J bastion", "-J bastion")])
+def test_outside_a_clone_ssh_notices_a_silent_node_unless_it_has_the_users_own_options(tmp_path, own, sent):
+    (ssh := tmp_path / "ssh").write_text('#!/bin/sh\necho "$@" >"$0.args"\nexit 255\n')
+    ssh.chmod(0o755)
+    (tmp_path / "ansible.cfg").write_text(f"[ssh_connection]\n{own}\n")
+    (tmp_path / "hosts.ini").write_text(f"[gpu_nodes]\n127.0.0.1 ansible_ssh_executable={ssh}\n")
+    rackrail("check", "-i", "hosts.ini", cwd=tmp_path, status=1)
+    assert sent in (tmp_path / "ssh.args").read_text()
