@@ -23,8 +23,14 @@ def test_an_offline_plan(tmp_path, record):
     plans = [functools.partial(rackrail, "plan", "--offline", "--json", "-i", path) for path in paths]
     assert plans[-1]().stdout.count('"node_rank"') == 1024
     # The slopes are differences of half a second, so they need more rounds than a ratio does.
-    listing, small, half, large = medians(lambda: run("ansible-inventory", "--list", "-i", paths[-1]), *plans, rounds=9)
-    record("plan of 1,024 nodes / ansible-inventory", large / listing, f"{large:.1f} s, {listing:.1f} s", most=3)
+    listing, shown, small, half, large = medians(
+        lambda: run("ansible-inventory", "--list", "-i", paths[-1]),
+        lambda: rackrail("plan", "--offline", "-i", paths[-1]),
+        *plans,
+        rounds=9,
+    )
+    for what, taken in (("plan of 1,024 nodes", shown), ("the same as JSON", large)):
+        record(f"{what} / ansible-inventory", taken / listing, f"{taken:.1f} s, {listing:.1f} s", most=3)
     early, late = (half - small) / 412 * 1000, (large - half) / 512 * 1000
     record("time for a node past 512 / before", late / early, f"{late:.1f} ms, {early:.1f} ms", most=1.2)
     peak = int(run("python", "-c", PEAK_KIB, "rackrail", *plans[-1].args).stdout)

@@ -54,6 +54,7 @@ def test_a_run_with_nothing_to_change(lab, record):
     said = lab.site("-vvv")
     assert changes_in(said) == [0, 0]
     calls = max(said.count(f"<{address}> SSH: EXEC") for address in lab.addresses.values())
+    assert calls > 0
     record("remote calls for a host", calls, "with nothing to change", most=20)
     ping, rerun = medians(lambda: run("ansible", "gpu_nodes", "-i", lab.inventory, "-m", "ping"), lab.site)
     record("run with nothing to change / ping", rerun / ping, f"{rerun:.1f} s, {ping:.1f} s", most=12)

@@ -24,8 +24,10 @@ def test_one_node_fetches_the_image_and_the_model_and_the_others_copy_them(lab, 
         ("model", "/srv/own", "find /srv/own -name model.safetensors.metadata | wc -l"),
     ):
         reads = sum(int(lab.sh(node, trace)) for node in lab.addresses)
+        rounds = said.count(f"TASK [Take {name}")
+        assert (reads, rounds) == (1, math.log2(COUNT))
         record(f"reads of the {what}'s source", reads, f"for {COUNT} nodes", most=1)
-        record(f"rounds of copying the {what}", said.count(f"TASK [Take {name}"), "log2 N", most=int(math.log2(COUNT)))
+        record(f"rounds of copying the {what}", rounds, "log2 N", most=int(math.log2(COUNT)))
     (sums,) = {lab.sh(node, SUMS) for node in lab.addresses}
     assert "model.safetensors" in sums
     assert lab.sh("node1", "systemctl is-active rackrail-copy || true") == "inactive\n"

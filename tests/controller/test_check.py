@@ -68,13 +68,15 @@ def test_every_node_is_reported_whatever_the_others_do(found, closed_port, tmp_p
     hosts |= node(tmp_path, "b-damaged", {"failed": True, "msg": "membership.json is damaged"})
     hosts |= node(tmp_path, "fresh", found["fresh"]) | node(tmp_path, "good", found["good"])
     hosts |= node(tmp_path, "late", found["good"], skew=-600)
-    report = rackrail_json("check", "-i", inventory(tmp_path, hosts), status=1)
+    report = rackrail_json("check", "-i", inventory(tmp_path, hosts), f"--report={tmp_path}/page.html", status=1)
     assert (report["format"], report["ok"]) == (1, False)
     assert [own["status"] for own in report["hosts"].values()] == ["unreachable", "unreachable", "fail", "pass", "fail"]
     assert "Connection refused" in report["hosts"]["a-down"]["reason"]
     assert "is damaged" in report["hosts"]["b-damaged"]["reason"]
     assert complaints(report, "fresh")["gpu_driver"] == "fail"
     assert complaints(report, "late") == {"clock": "fail"}
+    page = (tmp_path / "page.html").read_text()
+    assert [words for words in (*hosts, "Connection refused", "gpu_driver", "clock") if words not in page] == []
 
 
 def test_a_failed_deployment_does_not_try_an_unreachable_node_again(closed_port, tmp_path):

@@ -165,6 +165,21 @@ def test_a_damaged_config_is_named_as_such(tmp_path, content, message):
         rackrail.fit(tmp_path, gpu="H100")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_as_windows_saves_it_is_the_same_config(tmp_path, encoding):
+    (path := tmp_path / "config.json").write_text(json.dumps(LLAMA_8B, indent=2))
+    plain = rackrail.fit(tmp_path, gpu="H100")
+    path.write_text(path.read_text(), encoding=encoding, newline="\r\n")
+    assert rackrail.fit(tmp_path, gpu="H100") == plain
+
+
+def test_weights_that_are_given_as_a_config_are_not_read(tmp_path):
+    with (tmp_path / "model.safetensors").open("wb") as weights:
+        weights.truncate(5 * 10**9)
+    with pytest.raises(rackrail.InputError, match="is too large for a config"):
+        rackrail.fit(weights.name, gpu="H100")
+
+
 def test_every_published_config_gives_an_answer_or_says_what_is_unknown(samples):
     unknown = set()
     for path in (samples / "models").glob("*.json"):
