@@ -135,6 +135,10 @@ class Cluster:
     def endpoint_hosts(self, endpoint: str) -> list[str]:
         return list(dict.fromkeys(host for pool in self.pools(endpoint) for host in self.service_hosts[pool]))
 
+    def door_ports(self, host: str) -> set[int]:
+        """Those that a front door has on the host, or would take there."""
+        return {own.port for name, own in self.endpoints.items() if host in self.endpoint_hosts(name)}
+
     def certificate_file(self, endpoint: str) -> str | None:
         tls = self.endpoints[endpoint].tls
         return tls.certificate_file(self.inventory_folder) if tls else None

@@ -74,7 +74,7 @@ def _connection(
 
 
 def _require_free_port(webui: WebUi, cluster: Cluster, facts: Facts) -> None:
-    planned = {own.port for name, own in cluster.endpoints.items() if webui.host in cluster.endpoint_hosts(name)}
+    planned = cluster.door_ports(str(webui.host))
     # With no port on record, its first start was cut off.
     is_ours = facts["webui"] and facts["webui"]["port"] in (webui.port, None)
     if webui.port in planned or (webui.port in facts["network"]["listening_ports"] and not is_ours):

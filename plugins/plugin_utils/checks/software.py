@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from ...module_utils.host_state import MELLANOX
 from ...module_utils.installed import has_version
 from ...module_utils.pci import Function
 from ..tables import table
 from .subject import Subject
 from .verdicts import Verdict, by_value, not_applicable, passed, warned
 
-_MELLANOX = "15b3:"
 _DOCA_PACKAGES = ("doca-ofed", "doca-roce", "doca-networking", "doca-all", "doca-host")
 _DKMS_MODULES = ("amdgpu", "nvidia", "mlnx-ofed-kernel")
 _NO_MELLANOX = not_applicable("the node has no ConnectX NIC")
@@ -74,7 +74,7 @@ def _firmware_for(node: Subject, nic: Function) -> str | None:
         if image.psid == nic["psid"]:
             return image.version
     wanted = node.baseline.software.get("nic_firmware")
-    if not wanted or not nic["id"].startswith(_MELLANOX):
+    if not wanted or not nic["id"].startswith(MELLANOX):
         return None
     # The first number names the chip, and another chip's firmware is not comparable.
     return wanted if (nic["firmware"] or wanted).partition(".")[0] == wanted.partition(".")[0] else None
@@ -98,7 +98,7 @@ def _loaded(node: Subject, module: str) -> str:
 
 
 def _has_mellanox(node: Subject) -> bool:
-    return any(own["kind"] == "nic" and own["id"].startswith(_MELLANOX) for own in node.machine["functions"])
+    return any(own["kind"] == "nic" and own["id"].startswith(MELLANOX) for own in node.machine["functions"])
 
 
 def _compare(wanted: str | None, found: str, fix: str) -> Verdict:

@@ -88,7 +88,7 @@ def _require_free_ports(host: str, wanted: Settings, cluster: Cluster, facts: Fa
         files.GPU_EXPORTER: wanted["gpu_exporter"] and GPU_PORT,
         files.PROMETHEUS: wanted["prometheus"] and wanted["prometheus"]["port"],
     }
-    planned = {own.port for name, own in cluster.endpoints.items() if host in cluster.endpoint_hosts(name)}
+    planned = cluster.door_ports(host)
     planned |= {cluster.webui.port} if cluster.webui and cluster.webui.host == host else set()
     for unit, port in ports.items():
         if port in planned or (port in facts["network"]["listening_ports"] and unit not in facts["monitoring"]):
