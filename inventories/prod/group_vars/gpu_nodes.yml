@@ -2,6 +2,9 @@
 # DeepSeek-R1 with expert parallelism 16 over MoRI, on two nodes of eight MI300X or MI325X.
 # docs/settings.md describes every setting.
 
+# A login with sudo, if it is not your own.
+# ansible_user: ubuntu
+
 rackrail_rail_interfaces: [eth2, eth3, eth4, eth5, eth6, eth7, eth8, eth9]
 rackrail_rail_subnet: 192.168.50.0/24
 rackrail_rail_mtu: 4200
