@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from rich.console import Console
+from rich.control import strip_control_codes
 
 from rackrail.chat import curl_line
 from rackrail.results import Endpoint, Outcome, ReplicaStatus, ServiceStatus, Status
@@ -11,6 +12,14 @@ from rackrail.results import Endpoint, Outcome, ReplicaStatus, ServiceStatus, St
 
 def new_console() -> Console:
     return Console(markup=False, emoji=False, highlight=False)
+
+
+def whole_line(console: Console, text: str, style: str | None = None) -> None:
+    """Rich is kept to the lines that show a style: it would spend most of a second on those of a large plan."""
+    if style and console.is_terminal:
+        console.print(text, style=style, soft_wrap=True)
+    else:
+        print(strip_control_codes(text), file=console.file)
 
 
 def table(console: Console, rows: Sequence[Sequence[str]], indent: str = "") -> None:
@@ -24,7 +33,7 @@ def table(console: Console, rows: Sequence[Sequence[str]], indent: str = "") -> 
     for block in blocks:
         for number, row in enumerate(rows):
             line = indent + "  ".join(row[column].ljust(widths[column]) for column in block)
-            console.print(line.rstrip(), style=None if number else "bold", soft_wrap=True)
+            whole_line(console, line.rstrip(), None if number else "bold")
 
 
 def status(result: Status) -> None:

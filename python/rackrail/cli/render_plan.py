@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from rich.console import Console
 
-from rackrail.cli.render import new_console, notices, table
+from rackrail.cli.render import new_console, notices, table, whole_line
 from rackrail.cli.render_sizing import layout_text, sizing
 from rackrail.results import HostPlan, Layout, NodePlan, Plan, Pool, RayClusterPlan, Replica, ServicePlan
 
@@ -19,9 +19,9 @@ def plan(result: Plan) -> None:
     for name, cluster in result["ray_clusters"].items():
         _ray_cluster(console, name, cluster)
     if webui := result.get("webui"):
-        console.print(f"\nOpen WebUI on {webui['host']}, at {webui['url']}", style="bold", soft_wrap=True)
+        whole_line(console, f"\nOpen WebUI on {webui['host']}, at {webui['url']}", style="bold")
     if watcher := result.get("monitoring"):
-        console.print(f"\nPrometheus on {watcher['host']}, at {watcher['url']}", style="bold", soft_wrap=True)
+        whole_line(console, f"\nPrometheus on {watcher['host']}, at {watcher['url']}", style="bold")
     notices(console, result["notices"])
 
 
@@ -52,10 +52,10 @@ def _service(console: Console, name: str, service: ServicePlan) -> None:
     pools: Mapping[str, Pool] = service["pools"] or {"": service}
     replicas = {role: [own for own in service["replicas"] if (own["pool"] or "") == role] for role in pools}
     shapes = (_shape(role, pool, len(replicas[role])) for role, pool in pools.items())
-    console.print(f"\n{name}: {'; '.join(shapes)}, at {service['url']}", style="bold", soft_wrap=True)
+    whole_line(console, f"\n{name}: {'; '.join(shapes)}, at {service['url']}", style="bold")
     engine, is_single = service["engine"], len(service["replicas"]) == 1
     version = engine["version"] or f"taken to be {engine['planned_for']} until it is asked"
-    console.print(f"  {engine['image'] or engine['venv']}, vLLM {version}", soft_wrap=True)
+    whole_line(console, f"  {engine['image'] or engine['venv']}, vLLM {version}")
     if service.get("change", "none") != "none":
         pending = f", once its {' and '.join(service['pending'])} can be checked" if service["pending"] else ""
         console.print(f"  Will {service['change']}{pending}.")
@@ -69,30 +69,26 @@ def _service(console: Console, name: str, service: ServicePlan) -> None:
         for node in replica["nodes"]:
             _command(console, node, "" if is_single else f", replica {replica['name']}")
     if service["router"]:
-        console.print(
-            f"\n  {', '.join(service['doors'])}: the router\n    {shlex.join(service['router'])}", soft_wrap=True
-        )
+        whole_line(console, f"\n  {', '.join(service['doors'])}: the router\n    {shlex.join(service['router'])}")
 
 
 def _ray_cluster(console: Console, name: str, cluster: RayClusterPlan) -> None:
     engine, gpus = cluster["engine"], sum(len(node["gpus"]) for node in cluster["nodes"])
-    console.print(f"\n{name}: a Ray cluster of {gpus} GPUs, at {cluster['url']}", style="bold", soft_wrap=True)
-    console.print(
-        f"  {engine['image'] or engine['venv']}, Ray {engine['ray_version'] or 'not yet asked'}", soft_wrap=True
-    )
+    whole_line(console, f"\n{name}: a Ray cluster of {gpus} GPUs, at {cluster['url']}", style="bold")
+    whole_line(console, f"  {engine['image'] or engine['venv']}, Ray {engine['ray_version'] or 'not yet asked'}")
     if cluster.get("change", "none") != "none":
         console.print(f"  Will {cluster['change']}.")
     for app, url in cluster["apps"].items():
-        console.print(f"  {app} at {url}", soft_wrap=True)
+        whole_line(console, f"  {app} at {url}")
     for node in cluster["nodes"]:
-        console.print(f"\n  {node['host']}: GPUs {', '.join(map(str, node['gpus']))}", soft_wrap=True)
+        whole_line(console, f"\n  {node['host']}: GPUs {', '.join(map(str, node['gpus']))}")
         _variables(console, node["env"])
-        console.print(f"    {shlex.join(node['argv'])}", soft_wrap=True)
+        whole_line(console, f"    {shlex.join(node['argv'])}")
 
 
 def _variables(console: Console, env: Mapping[str, str]) -> None:
     variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in env.items())
-    console.print(f"    export {variables}", style="dim", soft_wrap=True)
+    whole_line(console, f"    export {variables}", style="dim")
 
 
 def _shape(role: str, pool: Pool, count: int) -> str:
@@ -121,8 +117,8 @@ def _ranks(console: Console, layout: Layout, replicas: list[Replica], *, is_sing
 def _command(console: Console, node: NodePlan, replica: str) -> None:
     first, last = node["ranks"][0], node["ranks"][-1]
     ranks = f"ranks {first} to {last}" if first < last else f"rank {first}"
-    console.print(f"\n  {node['host']}: {ranks}{replica}", soft_wrap=True)
+    whole_line(console, f"\n  {node['host']}: {ranks}{replica}")
     _variables(console, node["env"])
     if node.get("ray_argv", node["argv"]) != node["argv"]:
-        console.print(f"    {shlex.join(node['ray_argv'])}", soft_wrap=True)
-    console.print(f"    {shlex.join(node['argv'])}", soft_wrap=True)
+        whole_line(console, f"    {shlex.join(node['ray_argv'])}")
+    whole_line(console, f"    {shlex.join(node['argv'])}")
