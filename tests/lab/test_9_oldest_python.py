@@ -29,8 +29,10 @@ def test_the_modules_the_supervisor_the_doors_keeper_and_the_exporter(lab):
     (lab.shared / "python3.9/lib/python3.9/site-packages/apt.pth").write_text("/usr/lib/python3/dist-packages\n")
     for node in NODES:
         lab.sh(node, f"echo {ON_NODES}/lib >/etc/ld.so.conf.d/python3.9.conf; ldconfig")
+    # As an extra variable, it would hold for the controller's own tasks too.
+    (group_vars := lab.inventory.parent / "group_vars").mkdir()
+    (group_vars / "gpu_nodes.yml").write_text(f"ansible_python_interpreter: {PYTHON}\n")
     settings = {
-        "ansible_python_interpreter": PYTHON,
         "rackrail_services": {"smol": {**lab.smol, "layout": {"pipeline": 1}, "replicas": 2}},
         "rackrail_monitoring": {"scrapers": [lab.controller_address()]},
     }
