@@ -7,6 +7,9 @@ import yaml
 from nodes import Lab, fresh_lab, molecule
 from running import ROOT, rackrail, rackrail_json, run
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.reading import read_depot
+from rackrail.lab.wheels import FOR_DEBIAN_12
+
 pytestmark = pytest.mark.slow
 
 METAL = yaml.safe_load((ROOT / "molecule/metal/vars/site.yml").read_text())
@@ -49,6 +52,23 @@ def test_a_lab_with_no_mirror_and_no_proxy_deploys_from_a_depot(cut_off, tmp_pat
 
     lab.site("--tags=packages")
     assert lab.sh("node1", "ls /var/cache | grep -c rackrail-depot || true") == "0\n"
+
+
+def test_a_connected_machine_gathers_by_itself_through_sudo(connected):
+    lab, wheels = connected, connected.shared / "wheels"
+    run("pip", "wheel", "--no-deps", "--wheel-dir", wheels, ROOT)
+    run("pip", "download", *FOR_DEBIAN_12, "--dest", wheels, *wheels.glob("*.whl"))
+    lab.sh("node1", "apt-get -qq update; apt-get -qq install python3-venv; python3 -m venv /opt/tools")
+    lab.sh("node1", "/opt/tools/bin/pip install --find-links /mnt/shared/wheels rackrail")
+
+    site = {"hosts": {"gpu01.invalid": None}, "vars": {"rackrail_services": {"smol": lab.smol}}}
+    site["vars"]["rackrail_gpu_model"] = "CPU"
+    inventory = {"all": {"vars": {"rackrail_proxy": lab.variables["rackrail_proxy"]}}, "gpu_nodes": site}
+    (lab.shared / "site.yml").write_text(yaml.safe_dump(inventory))
+    gather = "/opt/tools/bin/rackrail gather -i /mnt/shared/site.yml /mnt/shared/depot"
+    assert "is ready" in lab.sh("node1", f"sudo -iu {lab.variables['ansible_user']} LANG=C.UTF-8 {gather}")
+    depot = read_depot(lab.shared / "depot")
+    assert (list(depot.images), list(depot.models)) == ([lab.smol["engine"]["image"]], [f"models/{lab.smol['model']}"])
 
 
 def test_drivers_come_from_a_depot_once_the_vendors_are_out_of_reach(connected, tmp_path):
