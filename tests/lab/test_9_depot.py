@@ -61,9 +61,9 @@ def test_a_connected_machine_gathers_by_itself_through_sudo(connected):
     lab.sh("node1", "apt-get -qq update; apt-get -qq install python3-venv; python3 -m venv /opt/tools")
     lab.sh("node1", "/opt/tools/bin/pip install --find-links /mnt/shared/wheels rackrail")
 
-    site = {"hosts": {"gpu01.invalid": None}, "vars": {"rackrail_services": {"smol": lab.smol}}}
-    site["vars"]["rackrail_gpu_model"] = "CPU"
-    inventory = {"all": {"vars": {"rackrail_proxy": lab.variables["rackrail_proxy"]}}, "gpu_nodes": site}
+    way_out = {name: lab.variables[name] for name in ("rackrail_proxy", "rackrail_hub_env")}
+    settings = {"rackrail_gpu_model": "CPU", "rackrail_services": {"smol": lab.smol}}
+    inventory = {"all": {"vars": way_out}, "gpu_nodes": {"hosts": {"gpu01.invalid": None}, "vars": settings}}
     (lab.shared / "site.yml").write_text(yaml.safe_dump(inventory))
     gather = "/opt/tools/bin/rackrail gather -i /mnt/shared/site.yml /mnt/shared/depot"
     assert "is ready" in lab.sh("node1", f"sudo -iu {lab.variables['ansible_user']} LANG=C.UTF-8 {gather}")
