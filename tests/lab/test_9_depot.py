@@ -61,7 +61,7 @@ def test_a_connected_machine_gathers_by_itself_through_sudo(connected):
     lab.sh("node1", "apt-get -qq update; apt-get -qq install python3-venv; python3 -m venv /opt/tools")
     lab.sh("node1", "/opt/tools/bin/pip install --find-links /mnt/shared/wheels rackrail")
 
-    way_out = {name: lab.variables[name] for name in ("rackrail_proxy", "rackrail_hub_env")}
+    way_out = {name: lab.variables[name] for name in ("rackrail_proxy", "rackrail_no_proxy", "rackrail_hub_env")}
     settings = {"rackrail_gpu_model": "CPU", "rackrail_services": {"smol": lab.smol}}
     inventory = {"all": {"vars": way_out}, "gpu_nodes": {"hosts": {"gpu01.invalid": None}, "vars": settings}}
     (lab.shared / "site.yml").write_text(yaml.safe_dump(inventory))
