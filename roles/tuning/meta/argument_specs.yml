@@ -23,5 +23,5 @@ argument_specs:
         become: true
         roles:
           - role: rackrail.vllm.tuning
-            tuning_kernel_arguments: [iommu=pt]
+            tuning_memlock: true
           - role: rackrail.vllm.reboot
