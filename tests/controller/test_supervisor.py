@@ -5,6 +5,7 @@ import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from groups import NODES, Group
@@ -106,6 +107,17 @@ def test_a_release_that_never_answered_gets_one_try(group):
     (group.folders["worker"] / "crash").touch()
     group.boot()
     assert group.reaches(phase="failed", starts=1)["last_failure"]["host"] == "worker"
+
+
+def test_one_that_has_given_up_ends_on_a_sigterm_that_does_not_wake_it(group):
+    (group.folders["head"] / "crash").touch()
+    group.boot()
+    group.reaches(phase="failed")
+    time.sleep(0.3)
+    head = group.processes["head"]
+    # Linux hands the signal to the thread that is named, here the first that was started: the listener.
+    os.kill(int(list(Path(f"/proc/{head.pid}/task").iterdir())[1].name), signal.SIGTERM)
+    assert head.wait(30) == 0
 
 
 def test_a_saturated_engine_is_left_alone_and_a_hung_one_is_not(group):

@@ -90,10 +90,14 @@ class Supervisor:
         sys.exit(0)
 
     def pause(self, seconds: float) -> None:
+        """In ticks, since a signal that comes just before a sleep, or to another thread, does not end the sleep."""
+        deadline = time.monotonic() + seconds
         # Python drops an exit that a signal raises while a finaliser runs.
-        if self._is_ending:
-            sys.exit(0)
-        time.sleep(seconds)
+        while not self._is_ending:
+            if (left := deadline - time.monotonic()) <= 0:
+                return
+            time.sleep(min(left, self.tick))
+        sys.exit(0)
 
     def ask(self, hosts: list[str]) -> dict[str, State | Silence]:
         members, port = self.release.members, self.release.spec["watch_port"]
