@@ -52,10 +52,13 @@ class ClusterAction(ActionBase):
                     settings[name] = values.of(name, scope)
             with problems.collect("ansible_host", host), as_refusal():
                 ssh_host = str(values.of("ansible_host", variables) or host)
-            inventory[host] = InventoryHost(settings, ssh_host, str(variables.get("inventory_dir") or "."))
+            folder, file = (plain(variables.get(name)) for name in ("inventory_dir", "inventory_file"))
+            inventory[host] = InventoryHost(settings, ssh_host, folder or ".", file)
         problems.raise_any()
         lookup = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
-        return read_cluster(inventory, lambda pattern: lookup.run([pattern], variables=task_vars))
+        return read_cluster(
+            inventory, lambda pattern: lookup.run([pattern], variables=task_vars), list(task_vars["groups"])
+        )
 
     def _play_settings(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         """A play's own variables outrank the inventory's, but hostvars lacks them."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ..module_utils.answers import Check
-from ..module_utils.door.description import BODY_LIMIT
+from ..module_utils.door.description import BODY_LIMIT, SEQUENCE_LIMIT
 from ..module_utils.names import POOLS, SERVICE_NAME, service_of
 from . import flags, values
 from .dialects import Profile, lifetimes, read_version
@@ -132,7 +132,10 @@ def _model_config(raw: Any) -> str | Mapping[str, Any]:
 
 
 def _host_pattern(raw: Any) -> str:
-    return ",".join(values.list_of(values.text, split=False)(raw))
+    pattern = ",".join(values.list_of(values.text, split=False)(raw))
+    if not pattern.strip(", \t\n"):
+        raise refusal("this names no host", "Name some, or leave it out. If it comes from a group, that is empty.")
+    return pattern
 
 
 def _pool_keys(raw: Any) -> dict[str, Any]:
@@ -193,11 +196,20 @@ class Service:
     tls: Tls | None = setting(read_tls, secret=True)
     """`certificate` (the chain) and `key`: each PEM text, or a file on the controller."""
     door_hosts: str | None = setting(_host_pattern)
-    """A host pattern: those of the service's nodes on which the door runs. Default: the first replica's head."""
+    """A host pattern: those of the service's nodes on which the door runs. Default: the first replica's head, and that
+    of the next replica on another node."""
     body_limit: int = setting(values.integer(1, 4096), BODY_LIMIT)
     """MiB. A larger request gets 413."""
+    sequence_limit: int = setting(values.integer(1, 2**20), SEQUENCE_LIMIT)
+    """The most answers that one request may ask for: `n` times its prompts. More gets 400."""
+    media_domains: tuple[str, ...] | None = setting(
+        values.list_of(values.matching(r"\*|[A-Za-z0-9][A-Za-z0-9.-]*", "a host's name", "images.example.com"))
+    )
+    """The hosts from which a request may have the engine fetch an image, audio or video; `"*"` for any. Default: those
+    of `allowed-media-domains` in `args`, else none."""
     balance: str = setting(values.one_of(*BALANCES), BALANCES[0])
-    """Or vllm-router's `consistent_hash`, `power_of_two` or `round_robin`; or `least_busy`, which needs no router."""
+    """Or `consistent_hash`, `power_of_two`, `round_robin` or `least_busy`: how a replica is
+    [chosen](front-door.md#replicas)."""
     prefill: Mapping[str, Any] | None = setting(_pool_keys, secret=True)
     """The pool that reads prompts."""
     decode: Mapping[str, Any] | None = setting(_pool_keys, secret=True)

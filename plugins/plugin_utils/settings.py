@@ -34,6 +34,8 @@ MONITORING, TRIAL = "rackrail_monitoring", "rackrail_trial"
 NOT_SETTINGS = ("rackrail_cluster", "rackrail_facts", "rackrail_plan", "rackrail_offline", "rackrail_only")
 MOST_NODES = 4096
 
+MatchHosts = Callable[[str], Iterable[str]]
+
 
 @dataclass(frozen=True)
 class HostSettings(MetalSettings, CheckSettings, FabricSettings):
@@ -109,6 +111,7 @@ class InventoryHost:
     variables: Mapping[str, Any]
     ssh_host: str
     inventory_dir: str = "."
+    inventory_file: str | None = None
 
 
 @dataclass(frozen=True)
@@ -189,8 +192,10 @@ def check_node_count(count: int) -> None:
         raise refusal(f"the group {GROUP} has {count} hosts, and at most {MOST_NODES} can be", fix)
 
 
-def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[str], Iterable[str]]) -> Cluster:
-    """`match_hosts` expands one of Ansible's host patterns."""
+def read_cluster(
+    inventory: Mapping[str, InventoryHost], match_hosts: MatchHosts, groups: Collection[str] = ()
+) -> Cluster:
+    """`match_hosts` expands one of Ansible's host patterns, and `groups` are the names of the inventory's groups."""
     check_node_count(len(inventory))
     names = sorted(inventory, key=natural_order)
     problems, hosts = Problems(), {}
@@ -239,7 +244,7 @@ def read_cluster(inventory: Mapping[str, InventoryHost], match_hosts: Callable[[
     )
     for name, service in endpoints.items():
         with problems.collect(cluster.setting_of(name)):
-            _add_hosts(cluster, name, match_hosts)
+            _add_hosts(cluster, name, match_hosts, groups)
         with problems.collect(f"{cluster.setting_of(name)}.tls"):
             cluster.door_secrets[name] = door_secrets(service.api_key, service.tls, folder)
         with problems.collect(f"services.{name}.model_config"):
@@ -267,11 +272,11 @@ def _model_config(model: str, given: str | Mapping[str, Any], cluster: Cluster) 
     return read_config(cluster.local_path(given)) if isinstance(given, str) else ModelConfig(model, given)
 
 
-def _add_hosts(cluster: Cluster, name: str, match_hosts: Callable[[str], Iterable[str]]) -> None:
+def _add_hosts(cluster: Cluster, name: str, match_hosts: MatchHosts, groups: Collection[str]) -> None:
     service, pools = cluster.endpoints[name], cluster.pools(name)
 
     def matching(pattern: str | None, setting: str) -> list[str] | None:
-        return None if pattern is None else _matching(pattern, cluster.hosts, match_hosts, setting)
+        return None if pattern is None else _matching(pattern, cluster.hosts, match_hosts, groups, setting)
 
     hosts = matching(service.hosts, "hosts") or list(cluster.hosts)
     if len(pools) == 1:
@@ -297,15 +302,20 @@ def _divided(hosts: list[str], prefill: list[str] | None, decode: list[str] | No
 
 
 def _matching(
-    pattern: str, hosts: Collection[str], match_hosts: Callable[[str], Iterable[str]], setting: str
+    pattern: str, hosts: Collection[str], match_hosts: MatchHosts, groups: Collection[str], setting: str
 ) -> list[str]:
+    """A group that is left out may be empty, as one for broken nodes mostly is."""
     # Imported here, as the CLI would else load Ansible's engine for every command.
     from ansible.inventory.manager import split_host_pattern  # noqa: PLC0415
 
-    # Ansible only warns of a mistyped name, and the service would restart on fewer nodes.
+    # Ansible only warns of a mistyped name, and the service would restart on fewer nodes, or on one that is kept out.
     for term in split_host_pattern(pattern):
-        if set(hosts).isdisjoint(match_hosts(term.lstrip("!&"))) and not term.startswith("!"):
-            raise refusal(f"{term!r} matches no host in {GROUP}", did_you_mean(term, hosts, "Check its name."), setting)
+        name = term.lstrip("!&")
+        found = set(match_hosts(name))
+        is_harmless = term.startswith("!") and (found or name in groups)
+        if found.isdisjoint(hosts) and not is_harmless:
+            fix = did_you_mean(name, {*hosts, *groups} - {name}, "Check its name.")
+            raise refusal(f"{term!r} matches no host in {GROUP}", fix, setting)
     matched = set(match_hosts(pattern))
     if matched.isdisjoint(hosts):
         raise refusal(f"{pattern!r} matches no host in {GROUP}", "Name hosts or groups of the inventory.", setting)

@@ -74,6 +74,13 @@ def test_too_many_rails_are_refused():
         ({"services": {"llm": service(model_config="no/such.json")}}, "services.llm.model_config: cannot read"),
         ({"host_vars": {"gpu02": {"services": {}}}}, "gpu02: rackrail_services: this differs"),
         ({"host_vars": {"gpu02": {"storage_path": "/data"}}}, "under different paths"),
+        ({"services": {"llm": service(hosts=[])}}, "services.llm.hosts: this names no host"),
+        ({"services": {"llm": service(hosts="")}}, "services.llm.hosts: this names no host"),
+        ({"services": {"llm": service(door_hosts=" ")}}, "services.llm.door_hosts: this names no host"),
+        (
+            {"services": {"llm": service(hosts="gpu*,!gpu2")}},
+            "'!gpu2' matches no host in gpu_nodes.\n  Did you mean gpu02?",
+        ),
         ({"hosts": ()}, "no host in the group gpu_nodes"),
     ],
 )

@@ -13,6 +13,7 @@ ROUTER_METRICS_OFFSET = 2
 MIB = 2**20
 # In MiB: room for a million tokens, or a few images.
 BODY_LIMIT = 64
+SEQUENCE_LIMIT = 256
 # A Ray cluster's door answers this itself, since the cluster may have no application. No route begins with "/-".
 PING_PATH = "/-/ready"
 
