@@ -12,13 +12,16 @@
   tags: [fabric]
   roles:
     - role: rackrail.vllm.rails
-      when: "'rails' in rackrail_plan.hosts[inventory_hostname].todo"
+      # Under a running engine they change in its turn, in serve.yml.
+      when:
+        - "'rails' in rackrail_plan.hosts[inventory_hostname].todo"
+        - inventory_hostname not in rackrail_plan.work.rail_changes
       tags: [rails]
     - role: rackrail.vllm.roce
       when: "'roce' in rackrail_plan.hosts[inventory_hostname].todo"
       tags: [rails, roce]
     - role: rackrail.vllm.hosts
-      when: "'hosts' in rackrail_plan.hosts[inventory_hostname].todo"
+      when: "'hosts' in rackrail_plan.hosts[inventory_hostname].todo and (ansible_check_mode or not rackrail_plan.work.rail_changes)"
       tags: [hosts]
     - role: rackrail.vllm.firewall
       when: "'firewall' in rackrail_plan.hosts[inventory_hostname].todo"
@@ -33,4 +36,4 @@
       vars:
         fabric_stages: [packets, bandwidth]
         fabric_requested: false
-      when: not ansible_check_mode
+      when: not ansible_check_mode and not rackrail_plan.work.rail_changes

@@ -107,7 +107,9 @@
       vars:
         fabric_stages: [verbs, all_reduce, mori]
         fabric_requested: false
-      when: rackrail_plan.work.fabric.replicas | selectattr('is_new') | length > 0 and not ansible_check_mode
+      when:
+        - rackrail_plan.work.fabric.replicas | selectattr('is_new') | length > 0
+        - not ansible_check_mode and not rackrail_plan.work.rail_changes
 
 - name: Download the models
   hosts: gpu_nodes
@@ -157,14 +159,32 @@
       when: "'firewall' in rackrail_plan.hosts[inventory_hostname].todo and not ansible_check_mode"
       tags: [firewall]
   tasks:
+    - name: Refuse to stop a service's last serving replica unasked
+      ansible.builtin.import_role:
+        name: rackrail.vllm.service
+        tasks_from: consent
+      vars:
+        service_turns: "{{ rackrail_plan.work.services.values() }}"
+
+    - name: Have the watchdog, which finishes an update that is cut off
+      rackrail.vllm.watchdog:
+      when: "'watchdog' in rackrail_plan.hosts[inventory_hostname].todo"
+
+    - name: Get ready for new rails
+      ansible.builtin.include_tasks: tasks/spare_addresses.yml
+      when: inventory_hostname in rackrail_plan.work.rail_changes
+
     - name: Deploy a service
       ansible.builtin.include_role:
         name: rackrail.vllm.service
       vars:
-        service_name: "{{ item }}"
-      loop: "{{ rackrail_plan.work.rollouts | list }}"
+        service_name: "{{ item.service }}"
+        service_batch: "{{ item }}"
+      loop: "{{ rackrail_plan.work.batches }}"
+      loop_control:
+        label: "{{ item.service }}"
 
-    - name: Tidy up after replicas and doors that have left nodes
+    - name: Tidy up after replicas, doors and addresses that have left nodes
       ansible.builtin.include_tasks: tasks/tidy.yml
       when: "'departure' in rackrail_plan.work.awaits and not ansible_check_mode"
 

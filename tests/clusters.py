@@ -18,6 +18,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils import (
 )
 from ansible_collections.rackrail.vllm.plugins.module_utils.discovery import MANAGED_FILES
 from ansible_collections.rackrail.vllm.plugins.module_utils.folders import unread_folder
+from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import bundle
 from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.dialects import dialect_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.host_work import watch_list
@@ -134,7 +135,9 @@ class Site:
             "files": dict.fromkeys(map(str, MANAGED_FILES)),
             "hosts_files": {"/etc/hosts": f"127.0.0.1 localhost\n127.0.1.1 {host}\n"},
             "firewall_rules": None,
-            "firewall_enabled": False,
+            "firewall_kept": False,
+            "spare_addresses": {},
+            "watchdog_is_current": False,
             "site_firewalls": {},
             "mounts": {},
             "folders": {},
@@ -201,13 +204,13 @@ class Site:
         facts["hosts_files"]["/etc/hosts"] = hosts_file.with_entries(
             facts["hosts_files"]["/etc/hosts"], work["hosts_entries"]
         )
-        facts["firewall_rules"] = facts["files"][str(firewall.RULES_FILE)] = None
+        facts["firewall_rules"], facts["watchdog_is_current"] = None, True
+        facts["files"] |= dict.fromkeys(map(str, firewall.FILES))
         if own["firewall"]["closed"]:
             rules = firewall.rules_of(work["members"], own["firewall"]["closed"], own["firewall"]["open"])
-            facts.update(firewall_rules=rules, firewall_enabled=True)
-            facts["files"][str(firewall.RULES_FILE)] = firewall.rules_text(rules)
+            facts.update(firewall_rules=rules, firewall_kept=True)
+            facts["files"] |= firewall.files_for(rules)
         facts["files"][str(paths.UNITS / releases.UNIT_TEMPLATE)] = releases.UNIT_TEXT
-        facts["files"][str(paths.UNITS / firewall.UNIT)] = firewall.UNIT_TEXT if own["firewall"]["closed"] else None
 
     def roll_out(self, name, work, secrets=None):
         door = work["rollouts"][name]["door"]
@@ -249,6 +252,8 @@ class Site:
                 "proven": proven,
                 "engine": {"active": True, "enabled": True},
                 "supervisor": {"phase": "serving", "maintenance": []},
+                "supervisor_revision": bundle.REVISION,
+                "update": None,
                 "secrets": dict.fromkeys((paths.GROUP_TOKEN, paths.RAY_TOKEN), digest("token")),
             }
         for host, replicas in todo["retire"].items():

@@ -20,11 +20,17 @@
 - name: Refuse to take a service down unasked
   ansible.builtin.fail:
     msg: |-
-      {{ maintain_down | join(', ') }} has no other replica that serves. Nothing was changed.
+      {{ maintain_down | join('; ') }}. Nothing was changed.
         --force, or -e drain_force=true, accepts the outage.
   vars:
     maintain_down: "{{ survey | rackrail.vllm.left_without(maintain_nodes) }}"
   when: maintain_state == 'drained' and maintain_down | length > 0 and not drain_force | default(false) | bool
+
+- name: Give the replicas that were given up another try
+  rackrail.vllm.maintenance:
+    state: retried
+    hosts: "{{ maintain_nodes }}"
+  when: maintain_state == 'resumed' and survey_report is not unreachable
 
 - name: Make sure that the node is {{ maintain_state }}
   rackrail.vllm.maintenance:

@@ -19,6 +19,8 @@ class ActionModule(ActionBase):
                 return tried
             # An open connection can outlive a change that would refuse a new one.
             self._connection.reset()
+            if self._task.args.get("hold"):
+                return tried
             kept: dict[str, Any] = self._execute_module(_MODULE, {**self._task.args, "keep": True}, task_vars=task_vars)
         except AnsibleConnectionFailure as error:
             seconds = self._task.args.get("revert_after", 120)

@@ -3,7 +3,7 @@ DOCUMENTATION:
   name: left_without
   short_description: The services that would be down without some hosts
   description:
-    - Names each service, or its prefill or decode pool, whose serving replicas all have one of the hosts.
+    - Names each service, or its prefill or decode pool, whose serving replicas or whose doors all have one of the hosts.
   author: Rackrail contributors (!UNKNOWN)
   positional: hosts
   options:
@@ -22,6 +22,6 @@ EXAMPLES: |
       msg: "{{ survey | rackrail.vllm.left_without(['gpu01']) }}"
 RETURN:
   _value:
-    description: The names.
+    description: For each, a sentence that says what it would lack.
     type: list
     elements: str

@@ -18,7 +18,6 @@ from . import (
     releases,
     roce,
     site_firewalls,
-    units,
 )
 from .depot import unpacked
 from .door import front_door
@@ -29,17 +28,15 @@ from .health import Health, read_health
 from .host_state import HostState, read_host_state
 from .model_files import ModelState, inspect_model, unread_model
 from .monitoring import files as monitoring
-from .network import Network, read_network
+from .network import Network, read_network, read_spare_addresses
 from .nfs_client import ClientState, read_client
 from .nfs_exports import ServerState, read_server
 from .storage import Mount, while_answering
 from .system import read_record, read_text
+from .watchdog import unit as watchdog
 from .webui import files as webui
 
-MANAGED_FILES = (
-    firewall.RULES_FILE,
-    *(paths.UNITS / name for name in (firewall.UNIT, releases.UNIT_TEMPLATE)),
-)
+MANAGED_FILES = (*firewall.FILES, paths.UNITS / releases.UNIT_TEMPLATE)
 
 
 class Facts(TypedDict):
@@ -47,6 +44,7 @@ class Facts(TypedDict):
     host: HostState
     health: Health
     rail_files: rails.Saved
+    spare_addresses: dict[str, list[str]]
     network: Network
     hardware: Hardware
     gpu_paths: dict[str, list[str]]
@@ -57,7 +55,7 @@ class Facts(TypedDict):
     files: dict[str, str | None]
     hosts_files: dict[str, str]
     firewall_rules: firewall.Rules | None
-    firewall_enabled: bool
+    firewall_kept: bool
     site_firewalls: dict[str, site_firewalls.State]
     mounts: dict[str, Mount]
     folders: dict[str, Folder]
@@ -68,6 +66,7 @@ class Facts(TypedDict):
     membership: dict[str, Any] | None
     services: dict[str, releases.ServiceState]
     doors: dict[str, front_door.DoorState]
+    watchdog_is_current: bool
     maintenance: bool
     depot: str | None
     webui: webui.State | None
@@ -91,6 +90,7 @@ def discover(
         "host": host,
         "health": read_health(host["machine"]),
         "rail_files": rails.read_saved(),
+        "spare_addresses": read_spare_addresses(),
         "network": read_network(),
         "hardware": hardware,
         "gpu_paths": read_gpu_paths(hardware),
@@ -101,7 +101,7 @@ def discover(
         "files": {str(path): read_text(path) for path in MANAGED_FILES},
         "hosts_files": hosts_file.read_all(),
         "firewall_rules": firewall.loaded_rules(),
-        "firewall_enabled": units.state(firewall.UNIT)["enabled"],
+        "firewall_kept": firewall.is_kept(),
         "site_firewalls": site_firewalls.read_states(),
         "mounts": mounts,
         "folders": found,
@@ -115,6 +115,7 @@ def discover(
         "membership": read_record(paths.MEMBERSHIP),
         "services": {name: releases.read_service(name) for name in releases.replica_names()},
         "doors": {name: front_door.read_door(name) for name in front_door.door_names()},
+        "watchdog_is_current": watchdog.is_current(),
         "maintenance": paths.MAINTENANCE.exists(),
         "depot": unpacked.read_sha256(),
         "webui": webui.read_state(),

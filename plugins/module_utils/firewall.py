@@ -5,33 +5,39 @@ It accepts by default, keeps no connection state and drops only opening packets,
 
 from __future__ import annotations
 
+import inspect
 import json
+import time
 from collections.abc import Iterable
 from ipaddress import IPv4Address
 from typing import Any, TypedDict
 
-from . import paths, site_firewalls, units
+from . import firewall_keeper, paths, site_firewalls, units
 from .changes import Changes
-from .system import attempt, output
+from .firewall_keeper import HELD_TABLE, TABLE
+from .system import attempt, output, read_text
 
 RULES_FILE = paths.CONFIG / "firewall.nft"
 UNIT = "rackrail-firewall.service"
-UNIT_TEXT = f"""\
+_KEEPER = paths.CONFIG / "firewall-keeper.py"
+_UNIT_TEXT = f"""\
 [Unit]
 Description=Rackrail's members-only firewall rules
-# nftables.service flushes every table when it starts, reloads or stops.
 After=nftables.service
-ReloadPropagatedFrom=nftables.service
+StartLimitIntervalSec=0
 
 [Service]
-Type=oneshot
-RemainAfterExit=yes
-ExecStart=/usr/sbin/nft --file {RULES_FILE}
-ExecReload=/usr/sbin/nft --file {RULES_FILE}
+ExecStartPre=/usr/sbin/nft --file {RULES_FILE}
+ExecStart=/usr/bin/python3 -I {_KEEPER} {RULES_FILE}
+SyslogIdentifier=rackrail-firewall
+Restart=always
+RestartSec=1
 
 [Install]
-WantedBy=multi-user.target nftables.service
+WantedBy=multi-user.target
 """
+FILES = (RULES_FILE, _KEEPER, paths.UNITS / UNIT)
+_KEEPER_SECONDS = 5
 _RULES = {
     "loopback": 'iifname "lo" accept',
     "open": "tcp dport @open accept",
@@ -80,9 +86,25 @@ def rules_text(rules: Rules) -> str:
     return "\n".join(lines) + "\n"
 
 
-def loaded_rules() -> Rules | None:
+def files_for(rules: Rules) -> dict[str, str]:
+    return dict(zip(map(str, FILES), (rules_text(rules), inspect.getsource(firewall_keeper), _UNIT_TEXT)))
+
+
+def is_kept() -> bool:
+    state = units.state(UNIT)
+    return state["enabled"] and state["active"]
+
+
+def is_missing() -> bool:
+    """Whether ports that should be closed are open now."""
+    wanted = read_text(RULES_FILE)
+    loaded = (loaded_rules(table) for table in (TABLE, HELD_TABLE))
+    return wanted is not None and not any(rules and rules_text(rules) == wanted for rules in loaded)
+
+
+def loaded_rules(table: str = TABLE) -> Rules | None:
     """What the kernel has now. A table whose rules were edited by hand counts as empty."""
-    listed = attempt(["nft", "--json", "list", "table", "inet", "rackrail"])
+    listed = attempt(["nft", "--json", "list", "table", "inet", table])
     if listed.returncode != 0:
         return None
     items: list[dict[str, Any]] = json.loads(listed.stdout)["nftables"]
@@ -94,15 +116,20 @@ def loaded_rules() -> Rules | None:
 
 
 def apply(changes: Changes, rules: Rules) -> None:
-    text = rules_text(rules)
     if not changes.check_mode:
-        output(["nft", "--check", "--file", "-"], stdin=text)
-    changes.write(RULES_FILE, text, 0o644)
-    units.install(changes, UNIT, UNIT_TEXT)
+        output(["nft", "--check", "--file", "-"], stdin=rules_text(rules))
+    changes.write(RULES_FILE, rules_text(rules), 0o644)
+    is_new = changes.write(_KEEPER, inspect.getsource(firewall_keeper), 0o644, secret=True)
+    if units.install(changes, UNIT, _UNIT_TEXT) or is_new:
+        changes.run("systemctl", "restart", UNIT)
     units.enable(changes, UNIT)
     units.start(changes, UNIT)
     if loaded_rules() != rules:
         changes.run("nft", "--file", str(RULES_FILE))
+    # A new member is let in only once the keeper's copy has it too.
+    deadline = time.monotonic() + _KEEPER_SECONDS
+    while not changes.check_mode and loaded_rules(HELD_TABLE) not in (None, rules) and time.monotonic() < deadline:
+        time.sleep(0.1)
 
 
 def remove(changes: Changes) -> None:
@@ -114,6 +141,6 @@ def remove(changes: Changes) -> None:
 def remove_table(changes: Changes) -> None:
     units.shut_down(changes, UNIT)
     if loaded_rules() is not None:
-        changes.run("nft", "delete", "table", "inet", "rackrail")
-    changes.remove(RULES_FILE)
-    changes.remove(paths.UNITS / UNIT)
+        changes.run("nft", "delete", "table", "inet", TABLE)
+    for path in FILES:
+        changes.remove(path)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Collection
+from typing import Any
 
 from . import paths, releases, verification
 from .answers import Unproven
@@ -32,8 +34,9 @@ def put_back(changes: Changes, elapsed: int) -> str | None:
         state = releases.read_service(name)
         if not (state["engine"]["active"] and state["proven"]):
             continue
+        probe: Any = state["proven"]["probe"]
         try:
-            head = verification.head_state(name, state["proven"]["probe"], on_trial=False)  # type: ignore[arg-type]
+            head = verification.head_state(name, probe, on_trial=False)
         except Unproven as failure:
             raise NodeError(f"The node is back, but {name} does not start: {failure}") from failure
         # It may wait for another node that is still out.
@@ -43,3 +46,12 @@ def put_back(changes: Changes, elapsed: int) -> str | None:
             raise NodeError(f"The node is back, but {name} is {doing(head)}. It starts by itself once that is there.")
         return f"{name} is {doing(head)}"
     return None
+
+
+def retry(changes: Changes, hosts: Collection[str]) -> None:
+    """Restart the replicas that this node heads, that have one of these hosts, and that have been given up."""
+    for name in releases.replica_names():
+        state = releases.read_service(name)
+        is_given_up = state["engine"]["active"] and state["supervisor"] and state["supervisor"]["phase"] == FAILED
+        if is_given_up and state["proven"] and any(host in hosts for host, __ in state["proven"]["probe"]["nodes"]):
+            changes.run("systemctl", "restart", releases.engine_unit(name))

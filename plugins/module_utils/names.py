@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from .system import NodeError
 
@@ -29,6 +30,12 @@ def role_of(replica: str) -> str | None:
 
 def replica_number(replica: str) -> int:
     return int(replica.removeprefix(pool_of(replica))[2:] or 1)
+
+
+def filled_up(pool: str, replicas: Iterable[str], count: int) -> list[str]:
+    """The first `count` of these, with the lowest free numbers for any that lack. In the order of their numbers."""
+    names = dict.fromkeys([*replicas, *(replica_name(pool, number + 1) for number in range(count))])
+    return sorted(list(names)[:count], key=replica_number)
 
 
 def checked_name(name: str) -> str:

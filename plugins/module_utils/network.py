@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import json
 import os
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 from pathlib import Path
 from typing import Any, TypedDict
 
+from . import paths
 from .rdma import read_devices
-from .system import attempt, output, read_text
+from .system import attempt, output, read_record, read_text
+
+SPARE_ADDRESSES = paths.RUNTIME / "spare-addresses.json"
 
 
 class Link(TypedDict):
     """`gateway` is that of the routing table which a rule chooses for the link's address.
 
-    `addresses` are those of IPv4. A VLAN has the RDMA device of its parent.
+    `addresses` are those of IPv4, less the spare ones of a change to the rails. A VLAN has the RDMA device of
+    its parent.
     """
 
     up: bool
@@ -73,14 +77,21 @@ def read_network() -> Network:
     }
 
 
+def read_spare_addresses() -> dict[str, list[str]]:
+    """By NIC: the addresses that it has beside its own while the cluster's rails change."""
+    return dict((read_record(SPARE_ADDRESSES) or {}).get("addresses", {}))
+
+
 def read_links(sysfs: Path = Path("/sys")) -> dict[str, Link]:
     rdma_devices, gateways = rdma_device_by_interface(sysfs), _gateways()
+    spares = read_spare_addresses()
     links: dict[str, Link] = {}
     for link in json.loads(output(["ip", "-json", "address", "show"])):
         name = link["ifname"]
         folder = sysfs / "class/net" / name
         addresses = link.get("addr_info", [])
         ipv4 = [address for address in addresses if address.get("family") == "inet"]
+        ipv4 = [own for own in ipv4 if f"{own['local']}/{own['prefixlen']}" not in spares.get(name, ())]
         is_vlan = "DEVTYPE=vlan" in (read_text(folder / "uevent") or "")
         links[name] = {
             "up": "UP" in link["flags"],
@@ -131,6 +142,7 @@ def _gateways() -> dict[tuple[str, str], str]:
 def _routes() -> list[Route]:
     """A routed rail's table is left out: its default route is not the node's."""
     hidden = {"local", *_source_tables()}
+    spares = {str(IPv4Interface(own).network) for addresses in read_spare_addresses().values() for own in addresses}
     return [
         {
             "destination": "0.0.0.0/0" if route["dst"] == "default" else route["dst"],
@@ -138,7 +150,7 @@ def _routes() -> list[Route]:
             "metric": route.get("metric", 0),
         }
         for route in _all_routes()
-        if route.get("table") not in hidden
+        if route.get("table") not in hidden and route["dst"] not in spares
     ]
 
 

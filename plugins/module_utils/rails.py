@@ -9,11 +9,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
-from . import paths, units
+from . import paths, spare_addresses, units
 from .changes import Changes
 from .netplan import Netplan
-from .network import Link, Rail, read_links
+from .network import SPARE_ADDRESSES, Link, Rail, read_links, read_spare_addresses
 from .network_manager import NetworkManager
+from .spare_addresses import Spares
 from .system import SEARCH_PATH, NodeError, attempt, output, read_text
 
 NO_MANAGER = "rails are configured through netplan or a running NetworkManager, and this node has neither"
@@ -79,9 +80,9 @@ def _manager_of(saved: Saved) -> Netplan | NetworkManager:
     return _MANAGERS[saved["manager"]]
 
 
-def try_out(changes: Changes, rails: Sequence[Rail], revert_after: int) -> bool:
+def try_out(changes: Changes, rails: Sequence[Rail], revert_after: int, spares: Spares) -> bool:
     """Configure the running links only, so that a reboot also undoes it. Return whether `keep` must follow."""
-    _undo_now(changes)
+    undo(changes)
     links, saved = read_links(), read_saved()
     missing = [rail["interface"] for rail in rails if rail["interface"] not in links]
     if missing:
@@ -103,10 +104,11 @@ def try_out(changes: Changes, rails: Sequence[Rail], revert_after: int) -> bool:
     touched = sorted((set(wrong) | released) & set(links))
     _arm_undo(manager, {name: links[name] for name in touched}, revert_after)
     try:
-        manager.activate(rails, touched)
-        _read_back(rails, manager.hint)
+        with spare_addresses.kept(changes, rails, spares):
+            manager.activate(rails, touched)
+            _read_back(rails, manager.hint)
     except NodeError:
-        _undo_now(changes)
+        undo(changes)
         raise
     return True
 
@@ -152,7 +154,12 @@ def _arm_undo(manager: Netplan | NetworkManager, before: Mapping[str, Link], sec
         commands += [["ip", "address", "add", address, "dev", name] for address in link["addresses"]]
         for route in output(["ip", "-4", "route", "show", "dev", name]).splitlines():
             commands.append(["ip", "route", "add", *route.replace(" linkdown", "").split(), "dev", name])
+    for name, spares in read_spare_addresses().items():
+        commands += [["ip", "address", "add", address, "dev", name] for address in spares]
     (_UNDO / "files").mkdir(parents=True)
+    if SPARE_ADDRESSES.exists():
+        shutil.copy2(SPARE_ADDRESSES, _UNDO)
+    commands += [["rm", "-f", str(SPARE_ADDRESSES)], ["cp", str(_UNDO / SPARE_ADDRESSES.name), str(SPARE_ADDRESSES)]]
     for path in folder.glob(pattern):
         shutil.copy2(path, _UNDO / "files")
     script = [f"rm -f {folder}/{pattern}", f"cp -p {_UNDO}/files/* {folder}/", *map(shlex.join, commands)]
@@ -162,7 +169,7 @@ def _arm_undo(manager: Netplan | NetworkManager, before: Mapping[str, Link], sec
     output(["systemd-run", *timer, "/bin/sh", "-c", f"rm {_UNDECIDED} && . {_UNDO}/undo.sh"])
 
 
-def _undo_now(changes: Changes) -> None:
+def undo(changes: Changes) -> None:
     if _UNDO.exists() and not changes.check_mode:
         attempt(["systemctl", "stop", f"{_UNDO_UNIT}.timer", f"{_UNDO_UNIT}.service"])
         attempt(["/bin/sh", str(_UNDO / "undo.sh")])

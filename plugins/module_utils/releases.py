@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
-from . import firewall, paths, units
+from . import firewall, paths, run_lock, units
 from .changes import Changes
 from .names import SERVICE_NAME
 from .supervision import bundle
@@ -18,6 +18,7 @@ from .system import NodeError, attempt, digest, read_record, read_text, record_t
 from .units import UnitState
 
 KEPT_RELEASES = 5
+_UPDATE = "update.json"
 UNIT_TEMPLATE = "rackrail-engine@.service"
 UNIT_TEXT = f"""\
 [Unit]
@@ -61,6 +62,17 @@ class Proven(Accepted):
     earlier: list[Accepted]
 
 
+class Trial(Accepted):
+    log_patterns: list[str]
+
+
+class Update(TypedDict):
+    """What a run is about to do, for the nodes to finish if it ends first: prove `trial`, or else start `fallback`."""
+
+    trial: Trial | None
+    fallback: int | None
+
+
 class ServiceState(TypedDict):
     """`previous_spec` is that of the release to which a rollback leads."""
 
@@ -71,6 +83,8 @@ class ServiceState(TypedDict):
     proven: Proven | None
     engine: UnitState
     supervisor: State | None
+    supervisor_revision: int
+    update: Update | None
     secrets: dict[str, str]
 
 
@@ -95,8 +109,30 @@ def read_service(replica: str) -> ServiceState:
         "proven": proven,
         "engine": units.state(engine_unit(replica)),
         "supervisor": cast("State | None", read_record(paths.SERVICES / replica / RECORD)),
+        "supervisor_revision": release.get("supervisor", 1) if release else bundle.REVISION,
+        "update": read_update(replica),
         "secrets": {name: digest(value.strip()) for name, value in secrets.items() if value},
     }
+
+
+def read_update(replica: str) -> Update | None:
+    record = read_record(paths.SERVICES / replica / _UPDATE)
+    return {"trial": record["trial"], "fallback": record["fallback"]} if record else None
+
+
+def begin_update(changes: Changes, replica: str, update: Update) -> None:
+    """Without the lock, the watchdog could not tell this run from one that has ended."""
+    if not changes.check_mode and run_lock.is_held():
+        changes.write(paths.SERVICES / replica / _UPDATE, record_text(dict(update)), 0o600, secret=True)
+
+
+def end_update(changes: Changes, replica: str) -> None:
+    if not changes.check_mode:
+        (paths.SERVICES / replica / _UPDATE).unlink(missing_ok=True)
+
+
+def is_head(spec: Mapping[str, Any]) -> bool:
+    return bool(spec["address"] == spec["group"]["nodes"][0][1])
 
 
 def settled(proven: Proven | None) -> list[Accepted]:
@@ -110,6 +146,11 @@ def settled(proven: Proven | None) -> list[Accepted]:
 def way_back(proven: Proven | None, current: int | None) -> Accepted | None:
     """After an update that was cut off, that is the last proven release itself."""
     return next((own for own in settled(proven) if own["release"] < (current or 0)), None)
+
+
+def read_spec(replica: str, number: int) -> dict[str, Any] | None:
+    release = _read_release(paths.release_folder(replica, number))
+    return release["spec"] if release else None
 
 
 def _read_release(folder: Path) -> dict[str, Any] | None:
@@ -137,7 +178,8 @@ def stage(changes: Changes, replica: str, number: int, spec: dict[str, Any], sec
     for name, text in bundle.files().items():
         changes.write(folder / name, text, 0o644, secret=True)
     changes.diffs.clear()
-    if changes.write(folder / "release.json", record_text({"number": number, "spec": spec}), 0o600):
+    record = {"number": number, "spec": spec, "supervisor": bundle.REVISION}
+    if changes.write(folder / "release.json", record_text(record), 0o600):
         # What an operator wants to see is how it differs from the release that runs.
         changes.diffs[-1]["before"] = read_text(paths.SERVICES / replica / "current/release.json") or ""
     units.install(changes, UNIT_TEMPLATE, UNIT_TEXT)
@@ -156,22 +198,34 @@ def start(changes: Changes, replica: str, number: int) -> None:
             attempt(["systemctl", "start", unit])
 
 
-def drain(changes: Changes, replica: str, seconds: int) -> None:
-    """On a head that serves: have the front doors send no more requests, wait for those under way, and halt."""
-    state = read_service(replica)
-    spec, is_serving = state["spec"], state["supervisor"] and state["supervisor"]["phase"] == SERVING
-    if not (spec and is_serving and state["engine"]["active"]) or changes.check_mode:
-        return
-    if spec["address"] != spec["group"]["nodes"][0][1]:
-        return
-    requests = Drain(paths.SERVICES / replica, spec, seconds)
-    while not requests.is_done():
-        if requests.is_late():
-            changes.warn(f"{replica} still had requests after its drain_timeout of {seconds} s. They are cut off.")
-            break
-        (paths.SERVICES / replica / DRAIN_REQUEST).touch()
+def drain(changes: Changes, timeouts: Mapping[str, int | None]) -> None:
+    """On heads that serve: have the front doors send no more requests, wait for those under way, and halt.
+
+    With no timeout, a replica has the one with which it was accepted.
+    """
+    draining: dict[str, Drain] = {}
+    for replica, seconds in timeouts.items():
+        state = read_service(replica)
+        spec, is_serving = state["spec"], state["supervisor"] and state["supervisor"]["phase"] == SERVING
+        if spec and is_serving and state["proven"] and state["engine"]["active"] and is_head(spec):
+            limit = state["proven"]["probe"]["drain_timeout"] if seconds is None else seconds
+            draining[replica] = Drain(paths.SERVICES / replica, spec, limit)
+    was_locked = run_lock.is_held()
+    while draining and not changes.check_mode:
+        # This module outlives a run that is interrupted, and nobody would start what it then stopped.
+        if was_locked and not run_lock.is_held():
+            for replica in draining:
+                (paths.SERVICES / replica / DRAIN_REQUEST).unlink(missing_ok=True)
+            return
+        for replica in draining:
+            (paths.SERVICES / replica / DRAIN_REQUEST).touch()
         time.sleep(0.25)
-    halt(changes, replica)
+        for replica, requests in list(draining.items()):
+            if not (is_done := requests.is_done()) and requests.is_late():
+                changes.warn(f"{replica} still had requests at the end of its drain_timeout. They are cut off.")
+            if is_done or requests.is_late():
+                halt(changes, replica)
+                del draining[replica]
 
 
 def halt(changes: Changes, replica: str) -> None:
@@ -183,6 +237,7 @@ def halt(changes: Changes, replica: str) -> None:
 
 def stop(changes: Changes, replica: str) -> None:
     """Halt at the operator's wish: a later deploy that fails must not bring it back."""
+    end_update(changes, replica)
     halt(changes, replica)
     if proven := _read_proven(replica):
         _write_proven(changes, replica, {**proven, "stopped": True})
@@ -208,6 +263,7 @@ def accept(changes: Changes, replica: str, number: int, probe: dict[str, Any]) -
 
 def leave(changes: Changes, replica: str) -> None:
     """Everything of the replica's goes. Models, images and venvs are not the replica's."""
+    end_update(changes, replica)
     halt(changes, replica)
     for number in _numbers(replica):
         ray = (read_record(paths.release_folder(replica, number) / "release.json") or {}).get("spec", {}).get("ray")

@@ -37,3 +37,7 @@ def take(run: dict[str, Any], ended: list[str]) -> dict[str, Any] | None:
         return None
     finally:
         os.close(guard)
+
+
+def is_held() -> bool:
+    return any(time.time() - path.stat().st_mtime <= EXPIRY_SECONDS for path in FOLDER.glob("*.json"))

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import threading
 import time
+from collections.abc import Sequence
 from typing import TypedDict
 
-from . import paths
+from . import engine_log, paths, units
 from .answers import Answer, Check, Endpoint, Unproven, prove, prove_every_rank
 from .door import front_door
 from .door.description import PING_PATH, Door
 from .names import service_of
 from .ray_cluster import dashboard
-from .releases import read_service
+from .releases import engine_unit, read_service
 from .supervision import wire
 from .supervision.release import token_in
 from .supervision.state import FAILED, SERVING, State
@@ -21,6 +23,7 @@ from .supervision.vitals import is_up
 
 # For a front door to load its configuration, start its router and see that a replica is ready.
 DOOR_SECONDS = 30
+_WHOLE_START_LINES = 200_000
 
 
 class _Variants(TypedDict, total=False):
@@ -78,6 +81,24 @@ def await_start(replica: str, probe: Probe, seconds: float, *, on_trial: bool) -
         if time.monotonic() > deadline:
             return head
         time.sleep(0.5)
+
+
+def unseen_in_log(replica: str, patterns: Sequence[str]) -> list[str]:
+    log = units.journal(engine_unit(replica), last=_WHOLE_START_LINES) if patterns else []
+    return engine_log.absent_from((text for __, text in log), patterns)
+
+
+def await_cover(service: str, supervisors: Sequence[str], seconds: float = DOOR_SECONDS) -> bool:
+    """Whether one of these supervisors, each an address and a port, has a replica that takes requests."""
+    deadline = time.monotonic() + seconds
+    while True:
+        for address, __, port in (supervisor.partition(":") for supervisor in supervisors):
+            with contextlib.suppress(Unproven):
+                if Endpoint(address, int(port), timeout=3).request(wire.ready_path(service))[0] == wire.READY:
+                    return True
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(1)
 
 
 def _has_started(replica: str, probe: Probe) -> bool:

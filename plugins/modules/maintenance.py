@@ -17,7 +17,15 @@ options:
     description: What should be true of the node.
     type: str
     required: true
-    choices: [drained, resumed]
+    choices:
+      drained: It is out of service.
+      resumed: It is in service, and its replicas answer.
+      retried: The replicas that it heads, that have one of O(hosts) and that were given up, have been started again.
+  hosts:
+    description: For V(retried), the nodes that are about to be resumed.
+    type: list
+    elements: str
+    default: []
   elapsed:
     description: Set by the module's action plugin, which calls it until it is done.
     type: int
@@ -38,6 +46,9 @@ from ..module_utils.changes import Changes, run_module
 
 
 def change(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+    if params["state"] == "retried":
+        maintenance.retry(changes, params["hosts"])
+        return {}
     if params["elapsed"]:
         time.sleep(2)
     is_out = params["state"] == "drained"
@@ -46,8 +57,9 @@ def change(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
 
 
 def main() -> None:
-    state = {"type": "str", "required": True, "choices": ["drained", "resumed"]}
-    run_module({"state": state, "elapsed": {"type": "int", "default": 0}}, change)
+    state = {"type": "str", "required": True, "choices": ["drained", "resumed", "retried"]}
+    hosts = {"type": "list", "elements": "str", "default": []}
+    run_module({"state": state, "hosts": hosts, "elapsed": {"type": "int", "default": 0}}, change)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,14 @@ options:
     description: Seconds that the node waits for the controller.
     type: int
     default: 120
+  spare_addresses:
+    description: By NIC, addresses that it keeps beside its own until the cluster's other nodes have changed too.
+    type: dict
+    default: {}
+  hold:
+    description: Leave the change on trial. The node undoes it unless a second call, with O(keep), comes in time.
+    type: bool
+    default: false
   keep:
     description: Set by the module's action plugin, once it has reconnected.
     type: bool
@@ -63,7 +71,7 @@ def configure(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
     if params["keep"]:
         rails.keep(changes, params["rails"])
         return {}
-    return {"on_trial": rails.try_out(changes, params["rails"], params["revert_after"])}
+    return {"on_trial": rails.try_out(changes, params["rails"], params["revert_after"], params["spare_addresses"])}
 
 
 def main() -> None:
@@ -76,6 +84,8 @@ def main() -> None:
     options = {
         "rails": {"type": "list", "elements": "dict", "required": True, "options": rail},
         "revert_after": {"type": "int", "default": 120},
+        "spare_addresses": {"type": "dict", "default": {}},
+        "hold": {"type": "bool", "default": False},
         "keep": {"type": "bool", "default": False},
     }
     run_module(options, configure)

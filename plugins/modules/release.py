@@ -22,17 +22,25 @@ options:
     required: true
     choices:
       staged: Write release O(number) from O(spec), beside the one that runs.
+      covered: Require, of each service in O(cover), a replica that takes requests.
+      pending: Leave O(update) for the node's watchdog, in case the run ends halfway. With none, take that back.
       drained: On its head, send it no more requests, wait up to O(timeout) for those under way, and halt.
+      emptied: The same for all of a service's replicas at once, each within its own C(drain_timeout).
       halted: Stop the engine and its supervisor, for a restart.
       started: Make release O(number) the current one, and start it.
       accepted: Record that release O(number) has passed O(probe). It then gets requests, and starts at boot.
       stopped: Close the service's front door, and halt its replicas on this node until the next deployment.
       left: Remove the replica from this node. Its model and engine stay.
-      absent: Remove the door and every replica, and with the node's last service the firewall's rules too.
+      absent: Remove the door and every replica, and with the node's last service the watchdog and the firewall too.
   timeout:
-    description: Seconds to wait for V(drained).
+    description: Seconds to wait for V(drained). By default, the replica's C(drain_timeout).
     type: int
-    default: 300
+  cover:
+    description: For each pool, the addresses and ports of the supervisors whose replicas are to serve meanwhile.
+    type: dict
+  update:
+    description: The release on C(trial) and the C(fallback), from M(rackrail.vllm.plan).
+    type: dict
   number:
     description: The release's number.
     type: int
@@ -57,13 +65,14 @@ EXAMPLES = r"""
 import json
 from typing import Any
 
-from ..module_utils import firewall, paths, releases
+from ..module_utils import firewall, paths, releases, verification
 from ..module_utils.changes import Changes, run_module
 from ..module_utils.door import front_door
 from ..module_utils.names import checked_name, service_of
 from ..module_utils.system import NodeError
+from ..module_utils.watchdog import unit as watchdog
 
-NEEDS = {"staged": ("number", "spec"), "started": ("number",), "accepted": ("number", "probe")}
+NEEDS = {"staged": ("number", "spec"), "covered": ("cover",), "started": ("number",), "accepted": ("number", "probe")}
 
 
 def step(params: dict[str, Any], changes: Changes) -> None:
@@ -72,12 +81,20 @@ def step(params: dict[str, Any], changes: Changes) -> None:
         raise NodeError(f"The state {state} needs {' and '.join(NEEDS[state])}.")
     if state == "staged":
         releases.stage(changes, service, params["number"], params["spec"], json.loads(params["secret_env"] or "{}"))
+    elif state == "covered":
+        require_cover(service, params["cover"])
+    elif state == "pending" and params["update"]:
+        releases.begin_update(changes, service, params["update"])
+    elif state == "pending":
+        releases.end_update(changes, service)
     elif state == "started":
         releases.start(changes, service, params["number"])
     elif state == "accepted":
         releases.accept(changes, service, params["number"], params["probe"])
     elif state == "drained":
-        releases.drain(changes, service, params["timeout"])
+        releases.drain(changes, {service: params["timeout"]})
+    elif state == "emptied":
+        releases.drain(changes, dict.fromkeys(replicas_of(service)))
     elif state == "halted":
         releases.halt(changes, service)
     elif state == "left":
@@ -88,6 +105,15 @@ def step(params: dict[str, Any], changes: Changes) -> None:
             releases.stop(changes, replica)
     else:
         remove(changes, service)
+
+
+def require_cover(replica: str, cover: dict[str, list[str]]) -> None:
+    for pool, supervisors in cover.items():
+        if not verification.await_cover(service_of(pool), supervisors):
+            raise NodeError(
+                f"No other replica of {pool} takes requests any more, so {replica} was left as it is.\n"
+                "  See `rackrail status`, and run again."
+            )
 
 
 def replicas_of(service: str) -> list[str]:
@@ -101,6 +127,7 @@ def remove(changes: Changes, service: str) -> None:
     for replica in own:
         releases.leave(changes, replica)
     if is_last:
+        watchdog.remove(changes)
         firewall.remove(changes)
         changes.remove(paths.UNITS / releases.UNIT_TEMPLATE)
 
@@ -111,9 +138,11 @@ def main() -> None:
         "state": {
             "type": "str",
             "required": True,
-            "choices": [*NEEDS, "drained", "halted", "left", "stopped", "absent"],
+            "choices": [*NEEDS, "pending", "drained", "emptied", "halted", "left", "stopped", "absent"],
         },
-        "timeout": {"type": "int", "default": 300},
+        "timeout": {"type": "int"},
+        "cover": {"type": "dict"},
+        "update": {"type": "dict"},
         "number": {"type": "int"},
         "spec": {"type": "dict"},
         "secret_env": {"type": "json", "no_log": True},

@@ -32,6 +32,10 @@ doors:
   description: Each service's front door, and whether it is open here.
   returned: success
   type: dict
+firewall_is_missing:
+  description: Whether ports are open that Rackrail's rules should close.
+  returned: success
+  type: bool
 maintenance:
   description: Whether the node is out of service.
   returned: success
@@ -40,7 +44,7 @@ maintenance:
 
 from typing import Any
 
-from ..module_utils import paths, releases, verification
+from ..module_utils import firewall, paths, releases, verification
 from ..module_utils.answers import Unproven
 from ..module_utils.changes import run_module
 from ..module_utils.door import front_door
@@ -54,11 +58,12 @@ def describe(replica: str, timeout: int) -> dict[str, Any]:
     state = releases.read_service(replica)
     report: dict[str, Any] = {"running": state["engine"]["active"], "hosts": [], "health": None}
     report |= {"service": service_of(replica), "current": state["release"], "supervisor": state["supervisor"]}
+    report["update"] = state["update"]
     if state["proven"] is None:
         return report
     probe: Any = state["proven"]["probe"]
     report |= {"release": state["proven"]["release"], "hosts": [host for host, __ in probe["nodes"]]}
-    report |= {"model": probe["model"], "kind": "ray" if "ray" in probe else "vllm"}
+    report |= {"model": probe["model"], "edition": probe["edition"], "kind": "ray" if "ray" in probe else "vllm"}
     is_head = state["spec"] and state["spec"]["address"] == probe["nodes"][0][1]
     if timeout and is_head and report["running"] and state["supervisor"] and state["supervisor"]["phase"] == SERVING:
         one_check: Any = {**probe, "checks": probe["checks"][:1]}
@@ -97,6 +102,7 @@ def report(params: dict[str, Any], __: object) -> dict[str, Any]:
     return {
         "services": {name: describe(name, params["timeout"]) for name in releases.replica_names()},
         "doors": {name: describe_door(name) for name in front_door.door_names()},
+        "firewall_is_missing": firewall.is_missing(),
         "maintenance": paths.MAINTENANCE.exists(),
     }
 

@@ -73,7 +73,6 @@ from ..module_utils.supervision.vitals import first_answer_seconds
 from ..module_utils.system import NodeError
 
 POLL_SECONDS = 5
-WHOLE_START_LINES = 200_000
 
 
 def prove(params: dict[str, Any], __: object) -> dict[str, Any]:
@@ -90,9 +89,7 @@ def prove(params: dict[str, Any], __: object) -> dict[str, Any]:
             seconds = first_answer_seconds(probe, params["timeout"])
             ways = {name: params[name] for name in ("through_door", "every_door")}
             answers = verification.verify(service, probe, timeout=seconds, **ways)
-            patterns = params["log_patterns"]
-            log = units.journal(releases.engine_unit(service), last=WHOLE_START_LINES) if patterns else []
-            if absent := engine_log.absent_from((text for __, text in log), patterns):
+            if absent := verification.unseen_in_log(service, params["log_patterns"]):
                 return {"failed": True, "msg": f"no line of its log matches {absent[0]}", "unseen_in_log": True}
             return {"answers": answers}
     except Unproven as failure:

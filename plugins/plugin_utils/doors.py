@@ -17,12 +17,17 @@ from .ray_settings import RayCluster
 from .service_work import is_unsettled
 from .settings import Cluster
 
+# What a client can tell of a door, beside its keys and its certificate.
+_FACE = ("port", "keyed", "tls", "body_limit", "limits")
+
 
 def door_of(launches: Sequence[Group], cluster: Cluster) -> Door:
     """It lists every replica. Their supervisors say which of them are ready."""
     first = launches[0]
     name, service = service_of(first.name), first.service
     hosts = door_hosts(name, cluster, {launch.name: launch.placement for launch in launches})
+    if name not in cluster.door_hosts and first.connector != "moriio":
+        hosts = [*hosts, *_second_door(launches, cluster)]
     router: Router | None = None
     # The router asks vLLM's own server to render a prompt, and Ray Serve does not pass that on.
     can_route = service.balance != "least_busy" and first.executor != "ray_serve"
@@ -50,6 +55,53 @@ def door_of(launches: Sequence[Group], cluster: Cluster) -> Door:
     if isinstance(service, RayCluster):
         door["routes"] = sorted(app.route for app in service.apps.values())
     return door
+
+
+def _second_door(launches: Sequence[Group], cluster: Cluster) -> list[str]:
+    """So that no one node takes a service of several replicas with it: the next head on which the port is free."""
+    first = launches[0]
+    name, port = service_of(first.name), first.service.port
+    taken = {
+        host
+        for other, service in cluster.endpoints.items()
+        if other != name and service.port == port
+        for host in cluster.door_hosts.get(other) or cluster.endpoint_hosts(other)
+    }
+    taken |= {str(cluster.webui.host)} if cluster.webui and cluster.webui.port == port else set()
+    for launch in launches if _is_redundant(launches) else ():
+        host, facts = launch.placement.head, launch.nodes[launch.placement.head].facts
+        if host not in (*first.placement.hosts, *taken) and not (facts and _is_taken(port, name, facts)):
+            return [host]
+    return []
+
+
+def _is_redundant(launches: Sequence[Group]) -> bool:
+    """Whether the service can do without its first replica's nodes."""
+    elsewhere = (launch for launch in launches if set(launch.placement.hosts).isdisjoint(launches[0].placement.hosts))
+    return {launch.role for launch in elsewhere} == {launch.role for launch in launches}
+
+
+def door_notices(
+    name: str, launches: Sequence[Group], work: Mapping[str, Any], cluster: Cluster, facts: Mapping[str, Facts]
+) -> list[str]:
+    door, notices = work["final"], []
+    hosts = [host for host, __ in door["hosts"]]
+    if len(hosts) == 1 and _is_redundant(launches) and name not in cluster.door_hosts:
+        why = (
+            "MoRI-IO has one router" if launches[0].connector == "moriio" else f"port {door['port']} is taken elsewhere"
+        )
+        notices.append(f"{name} has one door, on {hosts[0]}, and is down without that node: {why}.")
+    had = next((state["door"] for state in door_states(name, facts).values() if state["door"]), None)
+    gone = [host for host, __ in (had["hosts"] if had else ()) if host not in hosts]
+    if had and (gone or (had["port"], had["tls"]) != (door["port"], door["tls"])):
+        old, new = _url(had, (gone or [had["hosts"][0][0]])[0], cluster), _url(door, hosts[0], cluster)
+        notices.append(f"{name} no longer answers at {old} once this is deployed. Its clients need {new}.")
+    return notices
+
+
+def _url(door: Door, host: str, cluster: Cluster) -> str:
+    scheme, name = "https" if door["tls"] else "http", cluster.url_host(host) if host in cluster.hosts else host
+    return f"{scheme}://{name}:{door['port']}"
 
 
 def door_states(name: str, facts: Mapping[str, Facts]) -> dict[str, DoorState]:
@@ -81,6 +133,45 @@ def door_steps(
         "final": wanted,
         "final_on": list(hosts) if meanwhile != wanted else [],
         "leaving": [host for host in states if host not in hosts],
+        "is_held_back": False,
+        "unreached": [],
+    }
+
+
+def hold_back(
+    name: str, work: Mapping[str, Any], turns: Mapping[str, dict[str, Any]], facts: Mapping[str, Facts]
+) -> dict[str, Any]:
+    """What clients know of a door that is open changes last, so that a failed update leaves it as it was.
+
+    Until then, only the nodes that have its record can ask through it.
+    """
+    states = {
+        host: state for host, state in door_states(name, facts).items() if state["door"] and host in work["hosts"]
+    }
+    had = next((state["door"] for state in states.values() if state["is_open"]), None)
+    if not (had and any(turn["trial"] for turn in turns.values())):
+        return dict(work)
+    face = {key: had[key] for key in _FACE if key in had}  # type: ignore[literal-required]
+    if not work["secrets_change"] and face == {key: work["final"][key] for key in face}:
+        return dict(work)
+    door_hosts = {**dict(had["hosts"]), **dict(work["meanwhile"]["hosts"])}
+    meanwhile = {
+        **work["meanwhile"],
+        **face,
+        "hosts": [[host, at] for host, at in door_hosts.items() if host in states],
+    }
+    for turn in turns.values():
+        if turn["head"] not in states:
+            turn |= {"through_door": False, "proves_pair": False}
+    return {
+        **work,
+        "meanwhile": meanwhile,
+        "meanwhile_on": [
+            host for host in states if states[host]["door"] != meanwhile or not states[host]["is_current"]
+        ],
+        "final_on": work["hosts"],
+        "is_held_back": True,
+        "last_proof": next(replica for replica in reversed(list(turns)) if turns[replica]["trial"]),
     }
 
 
@@ -95,33 +186,41 @@ def door_work(
     states, given = door_states(name, facts), cluster.endpoints[name].api_key.first
     hosts = [host for host in cluster.endpoint_hosts(name) if host in facts]
     for host, __ in wanted["hosts"]:
-        if host in facts:
-            _require_free_port(wanted["port"], host, facts[host], states.get(host))
+        if host in facts and _is_taken(wanted["port"], name, facts[host]):
+            free = next(port for port in range(8000, 20000) if port not in facts[host]["network"]["listening_ports"])
+            raise refusal(
+                f"another program listens on port {wanted['port']} of {host}", f"Stop it, or use {free}.", "port"
+            )
     keys = {states[host]["key"] if host in states else None for host in hosts}
     keys |= {digest(given)} if isinstance(given, str) else set()
     new_key = wanted["keyed"] and is_unsettled(keys)
     secrets = digest(cluster.door_secrets[name])
     stale = [host for host in hosts if new_key or host not in states or states[host]["secrets"] != secrets]
+    known = [states[host] for host in hosts if host in states]
+    is_rekeyed = isinstance(given, str) and any(state["key"] != digest(given) for state in known)
+    secrets_change = is_rekeyed or any(state["secrets"] != secrets for state in known)
+    is_moved = len(known) < len(hosts) or any(state["door"] != wanted for state in known)
     return {
         **door_steps(wanted, states, hosts, stale),
         "hosts": hosts,
         "key_copy": cluster.key_copy(name),
         "share_key": bool(hosts) and wanted["keyed"] and (new_key or keys != {copies.get(cluster.key_copy(name))}),
-        "changes": bool(stale) or any(states[host]["door"] != wanted for host in hosts),
+        "changes": bool(stale) or is_moved,
+        "secrets_change": secrets_change,
+        "only_keys_change": secrets_change and not is_moved,
+        "unreached": [host for host, __ in wanted["hosts"] if secrets_change and host not in facts],
     }
 
 
-def _require_free_port(port: int, host: str, facts: Facts, state: DoorState | None) -> None:
-    listening = facts["network"]["listening_ports"]
+def _is_taken(port: int, name: str, facts: Facts) -> bool:
+    state = facts["doors"].get(name)
     # With no record, a run was cut off while it changed the door.
     is_ours = state and state["is_open"] and (state["door"] is None or state["door"]["port"] == port)
-    if port in listening and not is_ours:
-        free = next(other for other in range(8000, 20000) if other not in listening)
-        raise refusal(f"another program listens on port {port} of {host}", f"Stop it, or use {free}.", "port")
+    return port in facts["network"]["listening_ports"] and not is_ours
 
 
 def planned_ports(host: str, rollouts: Mapping[str, Any]) -> list[int]:
-    doors = (own["door"]["meanwhile"] for own in rollouts.values() if own["door"])
+    doors = (own["door"][when] for own in rollouts.values() if own["door"] for when in ("meanwhile", "final"))
     return [door["port"] for door in doors if any(host == own for own, __ in door["hosts"])]
 
 

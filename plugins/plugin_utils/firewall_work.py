@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ..module_utils import firewall, paths, site_firewalls
+from ..module_utils import firewall, site_firewalls
 from ..module_utils.discovery import Facts
 from .groups import Port
 from .nodes import Node
@@ -41,15 +41,11 @@ def firewall_differs(facts: Facts, members: Collection[str], ports: Mapping[str,
 
 
 def _table_differs(facts: Facts, members: Collection[str], ports: Mapping[str, Any]) -> bool:
-    actual = (
-        facts["firewall_rules"],
-        facts["files"][str(firewall.RULES_FILE)],
-        facts["files"][str(paths.UNITS / firewall.UNIT)],
-    )
+    files = {str(path): facts["files"][str(path)] for path in firewall.FILES}
     if not ports["closed"]:
-        return any(actual)
+        return bool(facts["firewall_rules"]) or any(files.values())
     rules = firewall.rules_of(members, ports["closed"], ports["open"])
-    return actual != (rules, firewall.rules_text(rules), firewall.UNIT_TEXT) or not facts["firewall_enabled"]
+    return (facts["firewall_rules"], files) != (rules, firewall.files_for(rules)) or not facts["firewall_kept"]
 
 
 def bystanders(facts: Facts, ports: Mapping[str, Any]) -> list[int]:

@@ -54,7 +54,7 @@ def plan_launches(
     is_shared = shares_with_itself or any(len(cluster.services_on(node.name)) > 1 for node in own)
     check_device_variables(service, own, problems, is_shared=is_shared)
     with problems.collect():
-        case = _case(service, config, spelt, host_env, engine, own, placements[name])
+        case = _case(service, config, spelt, host_env, engine, own, next(iter(placements.values())))
         fitted = fit(case, service.layout, service.goal)
         _require_fit(fitted, service)
     problems.raise_any()
@@ -194,8 +194,6 @@ def _notices(launch: Launch, *, has_config: bool) -> list[str]:
     notices, fitted = list(launch.fit.warnings), launch.fit
     if launch.on_ray and launch.service.executor is None:
         notices.append(f"{launch.engine} cannot span nodes by itself, so Ray is used.")
-    if launch.spelt.args.get("disable-log-stats") and launch.service.hang_timeout:
-        notices.append("with disable-log-stats a busy engine looks like a hung one, so no hang is noticed.")
     if launch.connector == "moriio" and launch.service.replicas > 1:
         notices.append("under MoRI-IO a replica gets requests as soon as it is up, and is not drained.")
     if _may_lack_ray(launch):

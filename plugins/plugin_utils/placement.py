@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..module_utils.door.description import ROUTER_METRICS_OFFSET, ROUTER_PORTS
-from ..module_utils.names import pool_of, service_of
+from ..module_utils.names import pool_of, replica_number, service_of
 from .membership import Membership, Place
 from .nodes import Node
 from .problems import Problems, listing, refusal
@@ -44,9 +44,10 @@ class Placement:
 
 
 def door_hosts(endpoint: str, cluster: Cluster, placements: Mapping[str, Placement]) -> list[str]:
-    """Unless it says otherwise, a service's front door is on the head of its first replica."""
-    first = placements.get(cluster.pools(endpoint)[0])
-    return cluster.door_hosts.get(endpoint) or ([first.head] if first else [])
+    """Where a service must have a front door. Unless it says otherwise, that is on the head of its first replica."""
+    pool = cluster.pools(endpoint)[0]
+    first = min((replica for replica in placements if pool_of(replica) == pool), key=replica_number, default=None)
+    return cluster.door_hosts.get(endpoint) or ([placements[first].head] if first else [])
 
 
 def leftovers(cluster: Cluster, nodes: Mapping[str, Node], membership: Membership) -> dict[str, Place]:
@@ -91,7 +92,7 @@ def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Memb
     on_host = defaultdict[str, list[str]](list)
     for replica, host in ((replica, host) for replica, place in taken.items() for host in place["gpus"]):
         on_host[host].append(replica)
-    for name in sorted(counts, key=lambda name: (name not in taken, name)):
+    for name in sorted(counts, key=lambda name: (taken.keys().isdisjoint(hosts_of[name]), name)):
         with problems.collect(cluster.setting_of(name)):
             former = {replica: taken.pop(replica) for replica in list(taken) if pool_of(replica) == name}
             for replica, hosts in hosts_of[name].items():

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..module_utils.discovery import Facts
 from ..module_utils.names import pool_of, service_of
-from . import fabric_work, firewall_work, host_work, supplies
+from . import fabric_work, firewall_work, host_work, rail_changes, supplies
 from .arrangement import arrange
 from .copies import plan_copies
 from .depot.reading import Depot
@@ -21,7 +21,7 @@ from .nodes import Node
 from .placement import Placement, leftovers
 from .problems import Problems, listing
 from .rollouts import hosts_involved, in_order
-from .service_plans import plan_service
+from .service_plans import plan_service, plan_turns
 from .settings import MONITORING, WEBUI, Cluster
 from .storage_work import storage_work
 from .webui_work import plan_webui, webui_ports
@@ -66,6 +66,9 @@ def make_plan(
             "hosts": {host: {"engines": {}, "models": {}} for host in facts},
             "services": {},
             "rollouts": {},
+            "batches": [],
+            "outages": [],
+            "rail_changes": {},
             "configs": [],
             "awaits": [],
         },
@@ -79,6 +82,10 @@ def make_plan(
         plan["work"]["rollouts"] = {
             name: rollouts[name] for name in in_order(rollouts, plan["work"]["services"], facts)
         }
+    changes = rail_changes.deferred_changes(nodes, facts)
+    plan["work"]["members"] += rail_changes.passing_addresses(changes, facts)
+    with problems.collect():
+        plan_turns(plan, cluster, arranged, changes)
     with problems.collect(WEBUI):
         plan_webui(plan, cluster, nodes, copies or {})
     with problems.collect(MONITORING):
@@ -136,12 +143,14 @@ def _plan_host_work(
     other_doors += webui_ports(node.name, cluster, facts) + monitoring_ports(node.name, cluster)
     work["firewall"] = firewall_work.firewall_ports(node, facts, placements, doors + other_doors)
     work["packages"] = host_work.missing_packages(cluster, node.name, facts, work, has_door=bool(doors))
+    runs_replicas = bool(facts["services"]) or any(node.name in placed.gpus for placed in placements.values())
     differs = {
         **dict.fromkeys(machine.todo, True),
         "membership": not is_stored(membership, node.name, facts),
         "packages": work["packages"],
         "docker": machine.docker_differs,
         "rails": host_work.rails_differ(facts, work["rails"]) and not machine.lacks_nics,
+        "spare_addresses": rail_changes.has_needless_spares(node, facts) and not shared["rail_changes"],
         "roce": fabric_work.roce_differs(facts, work["roce"]),
         "perftest": fabric_work.must_build_perftest(cluster, node, facts),
         "hosts": host_work.hosts_file_differs(facts, shared["hosts_entries"] if work["hosts_file"] else {}),
@@ -149,11 +158,14 @@ def _plan_host_work(
         **dict.fromkeys(work["storage"], True),
         "engine": work["engines"],
         "model": work["models"],
+        "watchdog": runs_replicas and not facts["watchdog_is_current"],
         "service": _has_service_work(node.name, shared),
         "webui": "webui" in work,
         "monitoring": "monitoring" in work,
     }
     plan["hosts"][node.name]["todo"] = [role for role, needed in differs.items() if needed]
+    if differs["spare_addresses"]:
+        shared["awaits"] = sorted({*shared["awaits"], "departure"})
     if differs["firewall"] and (ports := firewall_work.bystanders(facts, work["firewall"])):
         plan["notices"].append(
             f"{node.name}: other programs listen on ports {ports}, which only cluster members will reach. "

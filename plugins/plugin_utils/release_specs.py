@@ -161,9 +161,6 @@ def probe_of(group: Launch | RayGroup) -> Probe:
     described = [group.model_path, service.engine.name, to_argv(group.spelt.args), env, str(group.layout)]
     probe["model"], probe["edition"] = group.served_name, digest(described)
     probe["ranks"], probe["checks"] = group.layout.data, list(service.verify)
-    # Without the engine's counters, a busy engine looks like a hung one.
-    if group.spelt.args.get("disable-log-stats") or group.under_serve:
-        probe["hang_timeout"] = 0
     if group.under_serve:
         probe["ready_path"] = "/v1/models"
     return probe

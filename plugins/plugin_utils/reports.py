@@ -15,6 +15,10 @@ from .problems import listing
 def failure_message(service: str, verdict: Mapping[str, Any], logs: Mapping[str, Mapping[str, Any]]) -> str:
     """The first real error of any node, or else what the verification saw."""
     seen = str(verdict.get("msg", "the verification did not run")).strip().rstrip(".")
+    if rail_faults := verdict.get("rail_faults"):
+        faults = "; ".join(f"{host}: {fault}" for host, own in rail_faults for fault in own)
+        fix = "Check the rails' settings, the cables and the switch's MTU."
+        return f"{faults}.\n  The new rails failed their test, and the old ones are back. {fix}"
     if verdict.get("wrong_answer"):
         return (
             f"services.{service}: {seen}.\n  Suspect the weights, a quantised KV cache or the all-to-all backend. "

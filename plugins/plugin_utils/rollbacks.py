@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..module_utils.discovery import Facts
-from ..module_utils.names import replica_number, role_of
+from ..module_utils.door.description import Door, watch_of
+from ..module_utils.names import pool_of, replica_number, role_of
 from ..module_utils.releases import Accepted, Proven, ServiceState, settled, way_back
 from .doors import door_states, door_steps
 from .problems import Problems, fault, listing
 from .release_specs import engine_of
 from .rollouts import Work, collides, hosts_involved, replicas_found, take_turns
 from .service_work import fallback_of, held_by, is_serving, latest_proven, runs_a_trial
+from .turns import guard_turns
 
 _BY_INVENTORY = "Put the inventory back as it was, and deploy."
 
@@ -49,13 +52,14 @@ def _add(plan: dict[str, Any], name: str, facts: Mapping[str, Facts], only_trial
     door = next((own["door"] for own in doors.values() if own["door"]), None)
     if not door:
         raise fault("no node has the record of its front door", "Run a deployment first.")
-    if absent := [host for host, __ in door["hosts"] if host not in facts]:
-        raise fault(f"its front door is on {listing(absent)}, which this run leaves out", "Run with all of its nodes.")
     moved = {engine_of(proven[replica]["probe"]): engine_of(own["probe"]) for replica, own in work.items()}
-    door = door.copy()
+    door_before, door = door, door.copy()
     door["prefill"], door["engines"] = (
         list(dict.fromkeys(moved.get(engine, engine) for engine in pool)) for pool in (door["prefill"], door["engines"])
     )
+    if door != door_before and (absent := [host for host, __ in door["hosts"] if host not in facts]):
+        raise fault(f"its front door is on {listing(absent)}, which this run leaves out", "Run with all of its nodes.")
+    _guard(name, work, proven, door_before, facts, is_asked=only_trials)
     steps = door_steps(door, doors, list(doors), ()) | {"hosts": list(doors), "share_key": False}
     plan["services"] |= work
     plan["rollouts"][name] = {"replicas": list(work), "hosts": [*{*hosts_involved(work), *doors}], "door": steps}
@@ -64,6 +68,27 @@ def _add(plan: dict[str, Any], name: str, facts: Mapping[str, Facts], only_trial
         f"{replica} stays on release {own['release']}." for replica, own in proven.items() if replica not in work
     ]
     plan["notices"].append(f"The next deployment gives {name} what the inventory says, so put that back too.")
+
+
+def _guard(
+    name: str,
+    work: Mapping[str, Work],
+    proven: Mapping[str, Proven],
+    door: Door,
+    facts: Mapping[str, Facts],
+    *,
+    is_asked: bool,
+) -> None:
+    """Of the replicas outside --limit, only the door's record tells."""
+    members = [pair for own in facts.values() if own["membership"] for pair in own["membership"]["hosts"].items()]
+    away = {member["cluster_address"] for host, member in members if host not in facts}
+    engines = {f"{name}.decode" if door["prefill"] else name: door["engines"], f"{name}.prefill": door["prefill"]}
+    unseen = {
+        pool: [f"{address}:{port}" for address, port in map(watch_of, own) if address in away]
+        for pool, own in engines.items()
+    }
+    redundant = [pool for pool, count in Counter(map(pool_of, proven)).items() if count > 1 and not is_asked]
+    guard_turns(work, facts, redundant, unseen)
 
 
 def _before_trials(
@@ -120,6 +145,8 @@ def _replica_work(
         "pending": [],
         "in_the_way": {},
         "retire": {},
+        "rails": {},
+        "bystanders": [],
         "blocker": None,
         "hosts": hosts,
         "leaving": [host for host in states if host not in hosts],

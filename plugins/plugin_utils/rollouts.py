@@ -102,7 +102,10 @@ def _missed_hosts(
     # A replica that is to go may be on any host.
     loses_replicas = led_to > wanted or any(own["retire"] for own in work.values())
     changes = len(work) > 1 and any(own["trial"] or own["leaving"] for own in work.values())
-    hosts = cluster.hosts if loses_replicas else cluster.endpoint_hosts(name) if changes or door["changes"] else ()
+    # A key that has leaked cannot wait for a node that is down.
+    is_urgent = door["only_keys_change"] and any(host in facts for host, __ in door["final"]["hosts"])
+    changes = changes or (door["changes"] and not is_urgent)
+    hosts = cluster.hosts if loses_replicas else cluster.endpoint_hosts(name) if changes else ()
     return [host for host in hosts if host not in facts]
 
 
@@ -125,15 +128,23 @@ def rollout_notices(name: str, work: Mapping[str, Work]) -> list[str]:
         for replica, own in work.items()
         if own["held"]
     ]
-    stopping = [own for own in work.values() if own["outage"] or own["in_the_way"]]
-    if any("ray" in own["probe"] for own in stopping):
-        notices.append(f"{name} restarts. That ends the jobs which outlast its drain_timeout.")
-    elif not all(own["has_company"] for own in stopping):
-        why = "has one replica" if len(work) == 1 else "has no other replica to serve meanwhile"
-        notices.append(f"{name} {why}, so it is down from its restart until it has been verified.")
-    elif stopping:
-        notices.append(f"{name} changes one replica at a time. Each first finishes the requests that it is answering.")
     return notices
+
+
+def outage_notices(name: str, turns: Mapping[str, Work]) -> list[str]:
+    """`turns` are those of all services, since new rails stop whatever runs on a node."""
+    own = [turn for replica, turn in turns.items() if service_of(replica) == name]
+    stopping = [turn for turn in own if turn["outage"] or turn["in_the_way"]]
+    if not stopping or any(turn["blocker"] for turn in own):
+        return []
+    if any("ray" in turn["probe"] for turn in stopping):
+        return [f"{name} restarts. That ends the jobs which outlast its drain_timeout."]
+    if any(service_of(pool) == name for turn in turns.values() for pool in turn["needs_force"]):
+        return [f"{name} would have no replica serving during its restart, so a deployment needs --force."]
+    if not all(turn["has_company"] for turn in stopping):
+        why = "has one replica" if len(own) == 1 else "has no other replica to serve meanwhile"
+        return [f"{name} {why}, so it is down from its restart until it has been verified."]
+    return [f"{name} changes one replica at a time. Each first finishes the requests that it is answering."]
 
 
 def replicas_found(name: str, facts: Mapping[str, Facts]) -> Found:

@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..module_utils.discovery import Facts
 from ..module_utils.door.description import Door
-from ..module_utils.names import service_of
-from . import supplies
+from ..module_utils.names import pool_of, service_of
+from . import rail_changes, supplies
 from .arrangement import Arrangement
 from .commands import Launch
 from .descriptions import describe_ray_cluster, describe_service
-from .doors import door_of, door_work
+from .doors import door_notices, door_of, door_work, hold_back
 from .launches import paired, plan_launches
 from .problems import Problems, listing
 from .ray_clusters import RayGroup, apps_work, plan_ray_cluster
 from .ray_settings import RayCluster
-from .rollouts import hosts_involved, replicas_found, rollout, rollout_notices
+from .rollouts import hosts_involved, outage_notices, replicas_found, rollout, rollout_notices
 from .service_work import limit_blocker, runs_a_trial
 from .settings import Cluster
 from .sizing import layouts
+from .turns import batches_of, guard_turns, states_by_replica
 
 
 def plan_service(
@@ -78,14 +80,46 @@ def _plan_rollout(
     name = service_of(groups[0].name)
     door = door_work(name, wanted, cluster, facts, copies)
     replicas = {key: own | {"pending": pending} for key, own in rollout(groups, door, cluster, facts, copies).items()}
+    door = hold_back(name, door, replicas, facts)
     _add_rollout(plan["work"], name, replicas, door)
-    plan["notices"] += rollout_notices(name, replicas)
+    plan["notices"] += rollout_notices(name, replicas) + door_notices(name, groups, door, cluster, facts)
     stops = any(own["outage"] or own["in_the_way"] for own in replicas.values())
     return {
         "release": replicas[groups[0].name]["release"] if door["hosts"] else None,
         "change": "restart" if stops else "start" if any(own["restart"] for own in replicas.values()) else "none",
+        "reasons": list(dict.fromkeys(reason for own in replicas.values() for reason in own["reasons"])),
         "pending": pending,
     }
+
+
+def plan_turns(
+    plan: dict[str, Any], cluster: Cluster, arranged: Arrangement, changes: Mapping[str, rail_changes.RailChange]
+) -> None:
+    """What concerns the replicas of all services together: their order, their rails, and what serves meanwhile."""
+    work, nodes, facts = plan["work"], arranged.nodes, arranged.facts
+    turns = {replica: work["services"][replica] for own in work["rollouts"].values() for replica in own["replicas"]}
+    rail_changes.require_turns(changes, turns, facts)
+    order = rail_changes.schedule(changes, turns, nodes, facts) if changes else list(turns)
+    work["batches"] = batches_of(order)
+    turns = {replica: turns[replica] for replica in order if "probe" in turns[replica]}
+    # `rackrail tune` has asked already.
+    found = Counter(pool_of(replica) for replica in states_by_replica(facts) if service_of(replica) != cluster.on_trial)
+    redundant = [pool for pool, service in cluster.services.items() if min(service.replicas, found[pool]) > 1]
+    guard_turns(turns, facts, redundant, can_cover=rail_changes.doors_reach_both(changes, nodes, facts))
+    for name, own in work["rollouts"].items():
+        own["hosts"] = list(
+            dict.fromkeys([*own["hosts"], *hosts_involved({key: work["services"][key] for key in own["replicas"]})])
+        )
+        work["outages"] += outage_notices(name, turns)
+    for host, change in changes.items():
+        tests = rail_changes.cabling_tests(nodes[host], change, nodes)
+        work["rail_changes"][host] = {"spares": change.spares_before, "cabling": tests}
+    if changes:
+        work["awaits"] = sorted({*work["awaits"], "departure"})
+        work["outages"].append(
+            f"The rails of {listing(changes)} change as their replicas restart, and are undone if they fail their test."
+        )
+    plan["notices"] += work["outages"]
 
 
 def _describe_trial(name: str, launch: Launch, facts: Mapping[str, Facts]) -> dict[str, Any]:

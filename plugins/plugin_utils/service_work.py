@@ -12,9 +12,10 @@ from ..module_utils.releases import Proven, ServiceState
 from ..module_utils.supervision.state import FAILED, SERVING
 from .commands import Launch
 from .groups import Group
-from .problems import listing, refusal
+from .problems import listing
 from .ray_clusters import RayGroup
 from .release_specs import probe_of, release_spec
+from .restarts import needs_newer_supervisor, spec_changes
 from .settings import Cluster
 
 States = Mapping[str, ServiceState]
@@ -31,11 +32,15 @@ def replica_work(
     leaving = [host for host in states if host not in placement.gpus]
 
     numbers = {state["release"] for state in own}
-    unchanged = len(numbers) == 1 and all(
-        host in states and states[host]["spec"] == spec for host, spec in specs.items()
-    )
+    reasons = [
+        reason
+        for host, spec in specs.items()
+        for reason in spec_changes(states[host]["spec"] if host in states else None, spec)
+    ]
+    reasons += [reason for state in own for reason in needs_newer_supervisor(launch, state)]
+    unchanged = len(numbers) == 1 and not reasons
     number = numbers.pop() if unchanged else next_number
-    if service_of(name) == cluster.on_trial and number not in map(_last_settled, own):
+    if service_of(name) == cluster.on_trial and number not in map(last_settled, own):
         probe["provisional"] = True
 
     token_copy, tokens = cluster.token_copy(name), _secrets(paths.RAY_TOKEN, specs, states)
@@ -44,13 +49,14 @@ def replica_work(
 
     running = [host for host, state in states.items() if state["engine"]["active"] and _phase(state) != FAILED]
     restart = bool(specs) and (not unchanged or new_token or new_group_token or set(running) != set(specs))
-    trial = restart or any(number != _last_settled(state) for state in own)
+    if restart and not reasons:
+        is_whole = len(numbers) == 1 and set(running) == set(specs)
+        reasons = ["its nodes need a new token" if is_whole else "it does not run on all of its nodes"]
+    trial = restart or any(number != last_settled(state) for state in own)
     former_hosts = _proven_hosts(states, launch)
     absent = [
         host for host in dict.fromkeys([*placement.hosts, *former_hosts]) if host in cluster.hosts and host not in facts
     ]
-    if absent:
-        _require_same_rails(specs, states, absent)
     steps = {
         "share_token": launch.ray_has_tokens and bool(specs) and (new_token or tokens != {copies.get(token_copy)}),
         "share_group_token": new_group_token,
@@ -66,6 +72,7 @@ def replica_work(
         steps = {**dict.fromkeys(steps, False), "leaving": [], "blocker": None}
     return {
         **steps,
+        "reasons": list(dict.fromkeys(reasons)) if steps["outage"] else [],
         "held": held,
         "hosts": list(specs),
         "strays": [host for host in former_hosts if host not in cluster.hosts],
@@ -74,10 +81,12 @@ def replica_work(
         "probe": probe,
         "log_patterns": launch.spelt.log_patterns if isinstance(launch, Launch) else [],
         "work_folder": launch.work_folder if isinstance(launch, RayGroup) else None,
-        # One that is out of sight is taken to.
+        # A replica outside --limit cannot be asked, so assume that it is serving.
         "serving": facts.keys().isdisjoint(placement.hosts) or is_serving(states, facts),
         "in_the_way": {},
         "retire": {},
+        "rails": {},
+        "bystanders": [],
         "head": placement.head,
         "prover": None if held else next(iter(specs), None),
         "token_copy": token_copy,
@@ -111,10 +120,10 @@ def is_serving(states: States, facts: Mapping[str, Facts]) -> bool:
 
 
 def runs_a_trial(state: ServiceState) -> bool:
-    return state["release"] != _last_settled(state)
+    return state["release"] != last_settled(state)
 
 
-def _last_settled(state: ServiceState) -> int | None:
+def last_settled(state: ServiceState) -> int | None:
     return next((own["release"] for own in releases.settled(state["proven"])), None)
 
 
@@ -133,15 +142,6 @@ def _proven_hosts(states: States, launch: Group) -> list[str]:
     names = {node.address: node.name for node in launch.nodes.values()}
     nodes = (node for state in states.values() if state["proven"] for node in state["proven"]["probe"]["nodes"])
     return list(dict.fromkeys(host if host in launch.nodes else names.get(address, host) for host, address in nodes))
-
-
-def _require_same_rails(specs: Mapping[str, Any], states: States, absent: Collection[str]) -> None:
-    """Rails are changed before services are, so this cannot wait for the blocker."""
-    for host, spec in specs.items():
-        running = states[host]["spec"] if host in states and states[host]["engine"]["active"] else None
-        if running and running["rails"] != spec["rails"]:
-            what = f"new rails on {host} would cut it off from {listing(absent)}, which this run leaves out"
-            raise refusal(what, "Run again without --limit.")
 
 
 def _secrets(secret: str, hosts: Collection[str], states: States) -> set[str | None]:
@@ -163,6 +163,6 @@ def fallback_of(states: States, number: int | None) -> dict[str, Any] | None:
     if proven is None or latest is None or proven["stopped"] or latest["release"] == number:
         return None
     hosts = [host for host, __ in latest["probe"]["nodes"]]
-    if not all(host in states and _last_settled(states[host]) == latest["release"] for host in hosts):
+    if not all(host in states and last_settled(states[host]) == latest["release"] for host in hosts):
         return None
     return {**latest, "hosts": hosts}

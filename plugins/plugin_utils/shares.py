@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from ..module_utils.names import replica_name
+from ..module_utils.names import filled_up, pool_of, replica_number
 from .membership import Place
 from .nodes import Node
 from .problems import refusal
@@ -26,7 +26,7 @@ def replica_hosts(
     size = _nodes_per_replica(service, len(nodes))
     ordered = [node.name for node in sorted(nodes, key=lambda node: node.index)]
     order = {host: position for position, host in enumerate(ordered)}
-    dealt: dict[str, list[str]] = {replica_name(name, number + 1): [] for number in range(service.replicas)}
+    dealt: dict[str, list[str]] = {replica: [] for replica in _names(name, service.replicas, size, order, before)}
     most, load = -(-service.replicas * size // len(nodes)), Counter[str]()
 
     def had(replica: str) -> list[str]:
@@ -51,6 +51,18 @@ def replica_hosts(
     return dealt
 
 
+def _names(pool: str, count: int, size: int, hosts: Collection[str], before: Mapping[str, Place]) -> list[str]:
+    """With a lower count, those go whose nodes have left, and then those with the highest numbers."""
+
+    def can_stay(replica: str) -> bool:
+        return len(before[replica]["gpus"]) == size and all(host in hosts for host in before[replica]["gpus"])
+
+    had = sorted(
+        (name for name in before if pool_of(name) == pool), key=lambda name: (not can_stay(name), replica_number(name))
+    )
+    return filled_up(pool, had, count)
+
+
 def _nodes_per_replica(service: Service, nodes: int) -> int:
     replicas, gpus = service.replicas, service.layout.gpus if service.layout else 0
     if replicas > 1 and gpus and service.gpus_per_node and gpus % service.gpus_per_node == 0:
@@ -67,7 +79,7 @@ def gpus_per_node(name: str, cluster: Cluster, nodes: Mapping[str, Node], hosts_
     """What the service asks for. Those that name no number share equally what the others leave of a node."""
     service, own = cluster.services[name], [nodes[host] for host in cluster.service_hosts[name]]
     counts = {node.gpu_count: node.name for node in reversed(own) if node.gpu_count}
-    fewest, size = min(counts, default=None), len(hosts_of[name][name])
+    fewest, size = min(counts, default=None), len(next(iter(hosts_of[name].values())))
     if service.gpus_per_node:
         if fewest and service.gpus_per_node > fewest:
             raise refusal(f"{counts[fewest]} has only {fewest} GPUs", f"Use {fewest} or fewer.", "gpus_per_node")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ..module_utils.names import pool_of, replica_number, role_of, service_of
+from ..module_utils.names import filled_up, pool_of, replica_number, role_of, service_of
 from ..module_utils.supervision.state import SERVING, doing
 from .problems import listing
 
@@ -22,10 +23,13 @@ def service_status(described: Mapping[str, Any], reports: Reports) -> dict[str, 
 
 def _service(name: str, described: Mapping[str, Any], found: Collection[str], reports: Reports) -> dict[str, Any]:
     wanted = described["services"].get(name, {})
-    hosts_of = wanted.get("replicas", {})
-    names = {*hosts_of, *(replica for replica in found if service_of(replica) == name)} or {name}
+    pools = Counter(map(pool_of, wanted.get("replicas", ())))
+    names = {replica for replica in found if service_of(replica) == name}
+    for pool, count in pools.items():
+        names.update(filled_up(pool, [replica for replica in names if pool_of(replica) == pool], count))
+    names = names or {name}
     ordered = sorted(names, key=lambda replica: (role_of(replica) == "decode", replica_number(replica)))
-    replicas = [_replica(replica, hosts_of.get(replica), reports) for replica in ordered]
+    replicas = [_replica(replica, wanted.get("replicas", {}).get(pool_of(replica)), reports) for replica in ordered]
     failing = [replica for replica in replicas if not replica["healthy"]]
     detail = (failing or replicas)[0]["detail"]
     if failing and len(replicas) > 1:
@@ -40,6 +44,12 @@ def _service(name: str, described: Mapping[str, Any], found: Collection[str], re
     host = min(doors, key=shut.__contains__, default="")
     if not failing and (shut := [host for host in shut if host in reports]):
         detail += f"; the front door on {listing(shut)} is not open"
+    hosts = list(dict.fromkeys(host for replica in replicas for host in replica["hosts"]))
+    if exposed := [host for host in hosts if reports.get(host, {}).get("firewall_is_missing")]:
+        fix = "`rackrail deploy` mends that"
+        detail = f"the firewall's rules are missing on {listing(exposed)}, so its engine is open to anyone; {fix}"
+    if len(_editions(ordered, reports)) > len({pool_of(replica) for replica in ordered}):
+        detail += "; its replicas run different settings, which a deployment or a rollback evens out"
     proven = _proven(ordered[0], reports)
     kind = (proven or wanted).get("kind", "vllm")
     origin = f"http{'s' * door.get('tls', False)}://{described['url_hosts'].get(host, host)}:{door.get('port')}"
@@ -47,17 +57,21 @@ def _service(name: str, described: Mapping[str, Any], found: Collection[str], re
     return {
         "kind": kind,
         **({"apps": next(apps, {})} if kind == "ray" else {}),
-        "healthy": not failing,
+        "healthy": not (failing or exposed),
         "detail": detail,
         "url": origin if kind == "ray" else f"{origin}/v1",
         "model": proven["model"] if proven else wanted.get("model", name),
-        "hosts": list(dict.fromkeys(host for replica in replicas for host in replica["hosts"])),
+        "hosts": hosts,
         "doors": doors,
         "release": replicas[0]["release"],
         "api_key_file": f"{described['credentials_path']}/{name}.key" if door.get("keyed") else None,
         "certificate_file": wanted.get("certificate_file") if door.get("tls") else None,
         "replicas": replicas,
     }
+
+
+def _editions(replicas: Collection[str], reports: Reports) -> set[tuple[str, str]]:
+    return {(pool_of(replica), proven["edition"]) for replica in replicas if (proven := _proven(replica, reports))}
 
 
 def _states(replica: str, reports: Reports) -> dict[str, Any]:
@@ -78,6 +92,8 @@ def _replica(name: str, candidates: list[str] | None, reports: Reports) -> dict[
     head = (states.get(hosts[0], {}).get("supervisor") if hosts else None) or {}
     if silent:
         fault = f"cannot ask {listing(silent)}: {str(reports[silent[0]].get('msg')).strip()}"
+    elif update := next((state["update"] for state in states.values() if state["update"]), None):
+        fault = "" if head.get("phase") == SERVING and states[hosts[0]]["health"] else _under_way(update)
     elif not proven:
         fault = "not verified yet" if len(stopped) < len(hosts) else "not deployed"
     elif stopped:
@@ -101,6 +117,14 @@ def _replica(name: str, candidates: list[str] | None, reports: Reports) -> dict[
     }
 
 
+def _under_way(update: Mapping[str, Any]) -> str:
+    trial, fallback = update["trial"], update["fallback"]
+    otherwise = f"put release {fallback} back" if fallback else "stop it"
+    if trial and trial["release"] != fallback:
+        return f"changing to release {trial['release']}; without a run, its nodes prove that or {otherwise}"
+    return f"restarting; without a run, its nodes {otherwise}"
+
+
 def _node(host: str, report: Mapping[str, Any] | None, state: Mapping[str, Any] | None) -> dict[str, Any]:
     own = (state or {}).get("supervisor") or {}
     is_running, failure = bool(state and state["running"]), own.get("last_failure")
@@ -117,7 +141,24 @@ def _node(host: str, report: Mapping[str, Any] | None, state: Mapping[str, Any] 
 
 
 def left_without(status: Mapping[str, Any], hosts: Collection[str]) -> list[str]:
-    """The pools that serve now, and would not without these hosts."""
+    """For each pool or service that serves now and would not without these hosts, what it would lack."""
     serving = [own for service in status["services"].values() for own in service["replicas"] if own["state"] == SERVING]
     staying = {pool_of(own["name"]) for own in serving if set(hosts).isdisjoint(own["hosts"])}
-    return sorted({pool_of(own["name"]) for own in serving} - staying)
+    down = sorted({pool_of(own["name"]) for own in serving} - staying)
+    doorless = [name for name in _left_without_door(status, hosts) if name not in map(service_of, down)]
+    return [
+        *(f"{pool} has no other replica that serves" for pool in down),
+        *(f"{name} has no other front door, and `door_hosts` can give it one" for name in doorless),
+    ]
+
+
+def _left_without_door(status: Mapping[str, Any], hosts: Collection[str]) -> list[str]:
+    """The services that serve now, and that no client would reach once these hosts are off too."""
+    nodes = (node for service in status["services"].values() for own in service["replicas"] for node in own["nodes"])
+    out = {*hosts, *(node["host"] for node in nodes if node["maintenance"] or node["state"] == "unreachable")}
+    return [
+        name
+        for name, service in status["services"].items()
+        if any(replica["state"] == SERVING for replica in service["replicas"])
+        if out.issuperset(service["doors"]) and not set(hosts).isdisjoint(service["doors"])
+    ]

@@ -74,12 +74,17 @@ class Cluster:
             _result(self._run("offline_plan", _option("limit", limit), plan_dest=dest), "rackrail.vllm.plan")
             return _public(json.loads(dest.read_text()))
 
-    def deploy(self, *, check: bool = False, limit: str | None = None, tags: Sequence[str] = ()) -> Outcome:
-        """Run site.yml. Its ClusterError carries the doctor's `diagnosis` of what was logged meanwhile."""
+    def deploy(
+        self, *, check: bool = False, limit: str | None = None, tags: Sequence[str] = (), force: bool = False
+    ) -> Outcome:
+        """Run site.yml. Its ClusterError carries the doctor's `diagnosis` of what was logged meanwhile.
+
+        Without `force`, it refuses to stop the last serving replica of a service that has several.
+        """
         options = [*(["--check"] if check else []), *_option("limit", limit), *_option("tags", ",".join(tags))]
         began = time.monotonic()
         try:
-            run = self._run("site", options)
+            run = self._run("site", options, **_forced(force))
         except ClusterError as error:
             with contextlib.suppress(RackrailError):
                 error.diagnosis = diagnose_failure(error, began, self.access(limit), partial(self._light_tests, limit))
@@ -213,9 +218,11 @@ class Cluster:
         models = [own["id"] for own in wanted["models"]]
         return {"folder": path, "images": wanted["images"], "models": models, "notices": wanted["notices"]}
 
-    def rollback(self, service: str | None = None, *, limit: str | None = None) -> Outcome:
+    def rollback(self, service: str | None = None, *, limit: str | None = None, force: bool = False) -> Outcome:
         """Take a service's latest change back, one replica at a time. With one service, its name can be left out."""
-        run = self._run("rollback", _option("limit", limit), **_only([] if service is None else [service]))
+        run = self._run(
+            "rollback", _option("limit", limit), **_only([] if service is None else [service]), **_forced(force)
+        )
         return {"changed": run.changed, "services": {}, "notices": _result(run, "rackrail.vllm.rollback")["notices"]}
 
     def drain(self, *hosts: str, force: bool = False) -> Outcome:
@@ -230,7 +237,7 @@ class Cluster:
         return self._change("resume", hosts)
 
     def stop(self, *services: str) -> Outcome:
-        """Stop the services named, or all of the inventory's, until the next deployment."""
+        """Stop the services named, or all of the inventory's, until the next deployment. Their requests finish."""
         return self._change("stop", services)
 
     def remove(self, *services: str) -> Outcome:
@@ -262,6 +269,11 @@ def _only(names: Sequence[str]) -> dict[str, str]:
     if not all(names):
         raise InputError("A name is empty. To stop or remove every service, give no name at all.")
     return {"rackrail_only": ",".join(names)} if names else {}
+
+
+def _forced(force: bool) -> dict[str, bool]:
+    """Not false, which would overrule `-e service_force=true`."""
+    return {"service_force": True} if force else {}
 
 
 def _as_typed(prefix: str, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.progress import PROGRESS_LINE
 
-Kind = Literal["started", "progress", "ok", "changed", "failed"]
+Kind = Literal["started", "progress", "ok", "changed", "failed", "notice"]
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _KINDS: dict[str, Kind] = {
@@ -21,7 +21,7 @@ _BOOKKEEPING = ("include_role", "include_tasks", "validate_argument_spec", "set_
 
 @dataclass(frozen=True)
 class Event:
-    """`text` is a task's name, or for "progress" how far a long task has come."""
+    """`text` is a task's name; for "progress" how far a long task has come; for "notice" what is about to stop."""
 
     host: str
     kind: Kind
@@ -42,3 +42,5 @@ def events_in(raw: Mapping[str, Any]) -> Iterator[Event]:
     elif not data["task_action"].endswith(_BOOKKEEPING):
         changed = kind == "ok" and data["res"].get("changed")
         yield Event(data["host"], "changed" if changed else kind, data["task"].rpartition(" : ")[2])
+        if kind == "ok" and data["task_action"] == "rackrail.vllm.plan":
+            yield from (Event(data["host"], "notice", text) for text in data["res"].get("work", {}).get("outages", ()))

@@ -51,7 +51,7 @@ def engine(tmp_path, monkeypatch):
     (tmp_path / "llm/group.token").write_text("token")
     state = {"phase": "starting", "last_failure": None}
     watch = wire.serve(
-        "127.0.0.1", 0, service="llm", token=lambda: "token", state=lambda: state, is_ready=bool, bind="127.0.0.1"
+        "127.0.0.1", 0, service="llm", token=lambda: "token", state=lambda: state, readiness=int, bind="127.0.0.1"
     )
     with ThreadingHTTPServer(("127.0.0.1", 0), Engine) as server, watch:
         server.complete, server.message, server.route = lambda rank: RIGHT, None, lambda rank: rank

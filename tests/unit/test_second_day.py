@@ -93,7 +93,16 @@ def test_a_deployment_passes_over_a_replica_in_maintenance_and_needs_another():
 
 def report(name, host, **supervisor):
     own = {"phase": "serving", "detail": "", "starts": 1, "failed_starts": 0, "last_failure": None, **supervisor}
-    known = {"release": 1, "current": 1, "hosts": [host], "model": "llm", "running": True, "supervisor": own}
+    known = {
+        "release": 1,
+        "current": 1,
+        "hosts": [host],
+        "model": "llm",
+        "edition": "e",
+        "update": None,
+        "running": True,
+        "supervisor": own,
+    }
     door = {"port": 8000, "keyed": True, "tls": False, "door_hosts": ["a", "b"], "is_open": True}
     return {"services": {name: {**known, "health": {"healthy": True, "detail": "answered"}}}, "doors": {"llm": door}}
 
@@ -117,7 +126,7 @@ def test_the_status_says_why_a_replica_has_given_up():
     llm = found["services"]["llm"]
     assert llm["detail"] == "1 of 2 replicas answer; llm.r2: failed to start 5 times; b: out of memory"
     assert [(own["state"], own["restarts"]) for own in llm["replicas"]] == [("serving", 0), ("failed", 5)]
-    assert [left_without(found, [host]) for host in "ab"] == [["llm"], []]
+    assert [left_without(found, [host]) for host in "ab"] == [["llm has no other replica that serves"], []]
 
 
 def test_the_url_is_that_of_a_door_that_is_open():

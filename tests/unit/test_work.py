@@ -23,7 +23,7 @@ def supplies_of(plan, kind):
 
 
 def test_a_fresh_node_needs_every_role_and_a_deployed_one_none(site):
-    roles = ["membership", "packages", "rails", "roce", "perftest", "hosts", "firewall", "service"]
+    roles = ["membership", "packages", "rails", "roce", "perftest", "hosts", "firewall", "watchdog", "service"]
     assert todo_of(Site().plan())["gpu01"] == roles
     assert todo_of(site.plan()) == {}
 
@@ -35,7 +35,7 @@ def test_a_fresh_node_needs_every_role_and_a_deployed_one_none(site):
         ("rails", lambda facts: facts["network"]["links"]["eth3"]["addresses"].append("10.8.8.8/32")),
         ("hosts", lambda facts: facts["hosts_files"].update({"/etc/hosts": "127.0.1.1 gpu02\n"})),
         ("firewall", lambda facts: facts.update(firewall_rules=None)),
-        ("firewall", lambda facts: facts.update(firewall_enabled=False)),
+        ("firewall", lambda facts: facts.update(firewall_kept=False)),
         ("docker", lambda facts: facts["docker"].update(running=False)),
         ("membership", lambda facts: facts.update(membership=None)),
     ],
@@ -113,10 +113,9 @@ def test_so_does_the_supervision(site):
     assert (work["accept"], work["trial"]) == (True, False)
 
 
-def test_without_counters_no_hang_is_declared():
+def test_a_hang_is_looked_for_without_counters_too():
     plan = Site().plan(services={"llm": service(args={"disable-log-stats": True})})
-    assert work_of(plan)["probe"]["hang_timeout"] == 0
-    assert "no hang is noticed" in "".join(plan["notices"])
+    assert work_of(plan)["probe"]["hang_timeout"] == 300
 
 
 def test_another_clone_only_fetches_the_key(site):
@@ -292,7 +291,7 @@ def test_a_node_moves_from_one_service_to_another_with_the_giver_first():
 
 def test_new_rails_are_an_outage_and_never_for_half_a_replica(site):
     assert site.plan(rail_mtu=9000)["services"]["llm"]["change"] == "restart"
-    assert "would cut it off from gpu02" in refused(site.plan, limit=["gpu01"], rail_subnet="10.9.0.0/24")
+    assert "on gpu01 would cut off llm" in refused(site.plan, limit=["gpu01"], rail_subnet="10.9.0.0/24")
 
 
 def test_limit_cannot_shrink_a_service_behind_a_nodes_back_however_often_it_is_run(site):

@@ -15,6 +15,8 @@ from .release import RECORD, Release
 WAITING, STARTING, SERVING, DRAINING = "waiting", "starting", "serving", "draining"
 STOPPING, RESTING, FAILED = "stopping", "resting", "failed"
 RUNNING = (STARTING, SERVING, DRAINING)
+# The detail of a head that serves.
+STALLED = "but making no tokens"
 _PATIENCE_SECONDS = 120
 
 

@@ -31,6 +31,7 @@ from .state import (
     FAILED,
     RESTING,
     SERVING,
+    STALLED,
     STARTING,
     STOPPING,
     WAITING,
@@ -68,9 +69,15 @@ class Supervisor:
             service=spec["group"]["service"],
             token=release.token,
             state=lambda: board.state,
-            is_ready=lambda: board.state["phase"] == SERVING and not release.is_asked_to_drain(),
+            readiness=self._readiness,
             bind=bind,
         )
+
+    def _readiness(self) -> int:
+        state = self.board.state
+        if state["phase"] != SERVING or self.release.is_asked_to_drain():
+            return wire.NOT_READY
+        return wire.STALLED if state["detail"] == STALLED else wire.READY
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._end)
@@ -231,7 +238,8 @@ class Head(Supervisor):
                     return None, False
             elif vitals.is_serving:
                 drain = None
-                self.board.post(phase=SERVING, failed_starts=0, maintenance=[])
+                detail = STALLED if vitals.is_stalled else ""
+                self.board.post(phase=SERVING, detail=detail, failed_starts=0, maintenance=[])
 
     def _was_let_down(self) -> bool:
         """Whether a rail or the storage has gone, which the engine may have noticed first."""
@@ -245,6 +253,7 @@ class Head(Supervisor):
             self.board.post(
                 phase=FAILED, detail=f"to start {count} times" if count > 1 else "to start", failed_starts=count
             )
+            # The node's watchdog restarts the unit when it is worth another try.
             while True:
                 self.pause(3600)
         rest = min(self.first_rest * 2 ** min(count - 1, 16), self.longest_rest)

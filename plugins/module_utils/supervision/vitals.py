@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import re
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..answers import Endpoint, Unproven, prove_every_rank
 from ..ray_cluster.dashboard import dashboard_of, has_jobs
-from ..system import read_text
+from .clients import Connections, has_moved, read_connections
 from .release import Release
 
 _SAMPLE = re.compile(r"^vllm:(\w+)\{(.*)\} (\S+)$", re.MULTILINE)
 # A long prompt moves no token counter until it is through, but it fills the cache.
 _PROGRESS = ("prompt_tokens_total", "generation_tokens_total", "kv_cache_usage_perc")
 _PENDING = ("num_requests_running", "num_requests_waiting")
-_ESTABLISHED = "01"
+_LOOK_SECONDS = 1.5
+# For which an engine may make no token while a probe waits, before the doors prefer the other replicas.
+_STALL_SECONDS = 2.5
 # The front doors look twice a second.
 _NOTICE_SECONDS = 2
 _QUIET_SECONDS = 10
@@ -73,12 +76,20 @@ class Pulse:
     def still_for(self, seconds: float, now: float) -> list[int]:
         return [rank for rank, last in self.last.items() if now - last >= seconds]
 
+    def to_probe(self, now: float, idle_seconds: float, *, has_clients: bool) -> Collection[int]:
+        """An idle rank is asked now and then. One that keeps a client waiting is asked at once."""
+        still = self.still_for(_LOOK_SECONDS, now)
+        if has_clients and len(still) == len(self.last):
+            return still
+        waited_for = {rank for rank in still if self.readings.get(rank, Reading()).pending}
+        return waited_for.union(self.still_for(idle_seconds, now))
+
 
 class Vitals:
     """Watches one start of the engine from the head. Threads do the asking, so that a hang holds up nothing else."""
 
     def __init__(self, release: Release) -> None:
-        self.is_serving = False
+        self.is_serving = self.is_stalled = False
         self.fault: str | None = None
         self._release, self._over = release, threading.Event()
         self._engine = Endpoint(release.spec["address"], release.spec["group"]["engine_port"], timeout=5)
@@ -124,19 +135,31 @@ class Vitals:
     def _follow(self, probe: dict[str, Any]) -> None:
         pulse = Pulse(dict.fromkeys(range(probe["ranks"]), time.monotonic()))
         asking: dict[int, threading.Thread] = {}
-        while not self._over.wait(min((probe["hang_timeout"] or 300) / 10, 5)):
+        asked_at: dict[int, float] = {}
+        earlier: Connections = {}
+        ahead: Connections = {}
+        while not self._over.wait(min((probe["hang_timeout"] or 300) / 10, _LOOK_SECONDS)):
             probe = self._release.probe() or probe
-            pulse.see(read_metrics(self._engine), now := time.monotonic())
             if not (limit := probe["hang_timeout"]):
-                pulse.last = dict.fromkeys(pulse.last, now)
+                pulse.last, self.is_stalled = dict.fromkeys(pulse.last, time.monotonic()), False
                 continue
+            clients = read_connections(self._engine.port)
+            readings = read_metrics(dataclasses.replace(self._engine, timeout=_STALL_SECONDS))
+            pulse.see(readings, now := time.monotonic())
+            asking = {rank: thread for rank, thread in asking.items() if thread.is_alive()}
+            if asking and not readings and has_moved(ahead, clients):
+                pulse.last = dict.fromkeys(pulse.last, now)
+            ahead = {client: own for client, own in clients.items() if client in ahead or not asking}
             if hung := pulse.still_for(limit, now):
                 who = f"data-parallel rank {hung[0]}" if probe["ranks"] > 1 else "the engine"
                 raise Unproven(f"{who} is hung: it has made no token for {limit} s, with requests pending")
-            for rank in pulse.still_for(limit / 10, now):
-                if not (rank in asking and asking[rank].is_alive()):
+            self.is_stalled = any(now - max(asked_at[rank], pulse.last[rank]) >= _STALL_SECONDS for rank in asking)
+            for rank in pulse.to_probe(now, limit / 10, has_clients=not clients.keys().isdisjoint(earlier)):
+                if rank not in asking:
                     asking[rank] = threading.Thread(target=self._nudge, args=(probe, rank, pulse), daemon=True)
                     asking[rank].start()
+                    asked_at[rank] = now
+            earlier = clients
 
     def _nudge(self, probe: Mapping[str, Any], rank: int, pulse: Pulse) -> None:
         engine = Endpoint(self._engine.address, self._engine.port, timeout=probe["hang_timeout"])
@@ -174,15 +197,10 @@ class Drain:
         now = time.monotonic()
         if now - self._began < _NOTICE_SECONDS or (self._dashboard and has_jobs(self._dashboard)):
             return False
-        if not _has_connections(self._engine.port):
+        if not read_connections(self._engine.port):
             return True
         # A connection can stay open with no request on it, as a scraper's does.
         readings = read_metrics(self._engine)
         if not readings or any(reading.pending for reading in readings.values()):
             self._last_busy = now
         return now - self._last_busy > _QUIET_SECONDS
-
-
-def _has_connections(port: int) -> bool:
-    rows = (line.split() for line in (read_text(Path("/proc/net/tcp")) or "").splitlines()[1:])
-    return any(row[1].endswith(f":{port:04X}") and row[3] == _ESTABLISHED for row in rows)

@@ -20,6 +20,9 @@ from http.server import BaseHTTPRequestHandler
 from ..answers import Endpoint, Unproven
 from .state import State
 
+# The answers to `/ready/SERVICE`. A stalled replica may only be slow, so it gets requests while no other is ready.
+READY, STALLED, NOT_READY = 200, 202, 503
+
 
 @dataclass(frozen=True)
 class Silence:
@@ -76,12 +79,12 @@ def serve(
     service: str,
     token: Callable[[], str],
     state: Callable[[], State],
-    is_ready: Callable[[], bool],
+    readiness: Callable[[], int],
     bind: str = "",
 ) -> socketserver.TCPServer:
     def reply_to(path: str) -> tuple[int, str]:
         if path == ready_path(service):
-            return (200, "ready") if is_ready() else (503, "not ready")
+            return readiness(), ""
         nonce, __, signature = path.removeprefix("/state/").partition("/")
         if not _is_signed(signature, token(), "ask", address, nonce):
             return 403, ""

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from rackrail.cli.interrupts import state_on_ctrl_c
 from rackrail.cli.progress import HostProgress
 from rackrail.cluster import Cluster
 from rackrail.events import Event
@@ -19,6 +20,7 @@ Limit = Annotated[str | None, typer.Option("--limit", "-l", help="Only the hosts
 Offline = Annotated[bool, typer.Option("--offline", help="Connect to no host: settings stand in for facts.")]
 RayCluster = Annotated[str | None, typer.Option("--cluster", help="The Ray cluster. Needed if there are several.")]
 ReportFile = Annotated[Path | None, typer.Option("--report", help="Also write one HTML page to this file.")]
+Force = Annotated[bool, typer.Option("--force", help="Even if a service is then down.")]
 Json = Annotated[bool, typer.Option("--json", help="Write only JSON to standard output.")]
 Services = Annotated[list[str] | None, typer.Argument(help="By default, all of the inventory's services.")]
 
@@ -37,6 +39,15 @@ def cluster_of(
 @contextlib.contextmanager
 def watched_cluster(inventory: list[Path], extra_vars: list[str] | None, vault_file: Path | None) -> Iterator[Cluster]:
     with HostProgress() as progress:
+        yield cluster_of(inventory, extra_vars, vault_file, progress.show)
+
+
+@contextlib.contextmanager
+def changing_cluster(inventory: list[Path], extra_vars: list[str] | None, vault_file: Path | None) -> Iterator[Cluster]:
+    with (
+        state_on_ctrl_c(lambda: cluster_of(inventory, extra_vars, vault_file)),
+        HostProgress(with_notices=True) as progress,
+    ):
         yield cluster_of(inventory, extra_vars, vault_file, progress.show)
 
 

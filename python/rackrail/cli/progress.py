@@ -15,7 +15,8 @@ _MARKS = {"ok": Text("✓", "green"), "changed": Text("✓", "yellow"), "failed"
 
 
 class HostProgress:
-    def __init__(self) -> None:
+    def __init__(self, *, with_notices: bool = False) -> None:
+        self._with_notices, self._notices = with_notices, set[str]()
         self._console = Console(stderr=True)
         self._latest: dict[str, Event] = {}
         self._changes: Counter[str] = Counter()
@@ -31,6 +32,11 @@ class HostProgress:
         self._live.stop()
 
     def show(self, event: Event) -> None:
+        if event.kind == "notice":
+            if self._with_notices and event.text not in self._notices:
+                self._notices.add(event.text)
+                self._console.print(Text(f"Note: {event.text}", "yellow"), soft_wrap=True)
+            return
         self._latest[event.host] = event
         self._changes[event.host] += event.kind == "changed"
         if not self._console.is_terminal and event.kind in ("changed", "progress"):

@@ -11,7 +11,18 @@ from rackrail import scaffold
 from rackrail.chat import stream_answer
 from rackrail.cli import changes, render, render_plan
 from rackrail.cli.check import check_nodes
-from rackrail.cli.options import ExtraVars, Inventory, Json, Limit, Offline, VaultFile, print_json, watched_cluster
+from rackrail.cli.options import (
+    ExtraVars,
+    Force,
+    Inventory,
+    Json,
+    Limit,
+    Offline,
+    VaultFile,
+    changing_cluster,
+    print_json,
+    watched_cluster,
+)
 from rackrail.errors import InputError
 
 app = typer.Typer(
@@ -57,13 +68,14 @@ def deploy(
     check: Annotated[bool, typer.Option("--check", help="Only say what would change.")] = False,
     tags: Annotated[list[str] | None, typer.Option("--tags", "-t", help="Only these stages or roles.")] = None,
     limit: Limit = None,
+    force: Force = False,
     extra_vars: ExtraVars = None,
     vault_file: VaultFile = None,
     as_json: Json = False,
 ) -> None:
     """Run site.yml: bring the nodes to the inventory, and prove that every service answers correctly."""
-    with watched_cluster(inventory, extra_vars, vault_file) as cluster:
-        result = cluster.deploy(check=check, limit=limit, tags=tags or ())
+    with (watched_cluster if check else changing_cluster)(inventory, extra_vars, vault_file) as cluster:
+        result = cluster.deploy(check=check, limit=limit, tags=tags or (), force=force)
     if as_json:
         print_json(result)
     else:

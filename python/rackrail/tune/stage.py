@@ -10,7 +10,7 @@ from rackrail.results import ServiceStatus
 from rackrail.tune.search import NO_CHANGE, Change
 
 # A trial leaves these alone, and does not depend on them.
-_BESIDE_THE_POINT = {"service", "firewall", "webui", "monitoring"}
+_BESIDE_THE_POINT = {"service", "firewall", "watchdog", "webui", "monitoring"}
 
 
 class Stage:

@@ -15,6 +15,9 @@ argument_specs:
           - previous
           - stopped
           - absent
+      service_force:
+        description: Stop the last serving replica of a service that has several, if the change needs that.
+        type: bool
       service_only_trials:
         description: With V(previous), go back only from a trial of C(rackrail tune).
         type: bool

@@ -1,4 +1,14 @@
 ---
+- name: Share the API key
+  ansible.builtin.include_role:
+    name: rackrail.vllm.secret
+  vars:
+    secret_path: /var/lib/rackrail/doors/{{ service_name }}/api.key
+    secret_copy: "{{ service_door.key_copy }}"
+    secret_hosts: "{{ service_door.hosts }}"
+    secret_given: "{{ service_secrets.api_key }}"
+  when: inventory_hostname in service_door.hosts and service_door.share_key and service_door_has_new_secrets
+
 - name: Configure the front door
   ansible.builtin.include_role:
     name: rackrail.vllm.front_door
@@ -6,4 +16,5 @@
     front_door_service: "{{ service_name }}"
     front_door_planned: "{{ service_door_wanted }}"
     front_door_runs_here: "{{ inventory_hostname in service_door_wanted.hosts | map('first') }}"
-    front_door_secrets: "{{ service_secrets.door if service_state == 'present' else '' }}"
+    front_door_secrets: "{{ service_secrets.door if service_door_has_new_secrets else '' }}"
+  when: inventory_hostname in service_door_on

@@ -14,6 +14,12 @@
   ansible.builtin.include_tasks: rollout.yml
   when: service_state in ['present', 'previous'] and inventory_hostname in service_rollout.hosts
 
+- name: Let the service finish its requests
+  rackrail.vllm.release:
+    service: "{{ service_name }}"
+    state: emptied
+  when: service_state in ['stopped', 'absent']
+
 - name: Make sure that the service is {{ service_state }}
   rackrail.vllm.release:
     service: "{{ service_name }}"

@@ -4,8 +4,8 @@
     name: rackrail.vllm.secret
   vars:
     secret_path: /var/lib/rackrail/services/{{ service_replica }}/group.token
-    secret_hosts: "{{ service_work.hosts }}"
-  when: service_is_member and service_work.share_group_token
+    secret_hosts: "{{ service_work.hosts + service_work.leaving }}"
+  when: service_is_affected and service_work.share_group_token
 
 - name: Prepare Ray
   ansible.builtin.include_role:
@@ -32,11 +32,16 @@
     secret_env: "{{ service_secrets.env }}"
   when: service_is_member and service_work.stage
 
+# The plan may be an hour old by now.
+- name: See that another replica serves meanwhile
+  rackrail.vllm.release:
+    service: "{{ service_replica }}"
+    state: covered
+    cover: "{{ service_work.cover }}"
+  when: inventory_hostname == service_work.witness and not service_force | bool and not ansible_check_mode
+
 - name: Stop the replicas that are in the way
-  ansible.builtin.include_tasks: withdraw.yml
-  vars:
-    service_others: "{{ service_work.in_the_way[inventory_hostname] }}"
-    service_fate: halted
+  ansible.builtin.include_tasks: make_room.yml
   when: inventory_hostname in service_work.in_the_way
 
 - name: Start the release, and keep it only if it answers correctly

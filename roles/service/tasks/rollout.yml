@@ -15,40 +15,29 @@
   run_once: true
   when: service_pending | length > 0 and not ansible_check_mode
 
-- name: Share the API key
-  ansible.builtin.include_role:
-    name: rackrail.vllm.secret
+- name: Ask for consent
+  ansible.builtin.import_tasks: consent.yml
   vars:
-    secret_path: /var/lib/rackrail/doors/{{ service_name }}/api.key
-    secret_copy: "{{ service_door.key_copy }}"
-    secret_hosts: "{{ service_door.hosts }}"
-    secret_given: "{{ service_secrets.api_key }}"
-  when: inventory_hostname in service_door.hosts and service_door.share_key
+    service_turns: "{{ service_part.replicas | map('extract', service_plan.services) }}"
 
 # It passes requests only to a replica whose supervisor says that it is proven and not draining.
 - name: Open the front door, to the replicas' old places and their new
   ansible.builtin.include_tasks: door.yml
   vars:
     service_door_wanted: "{{ service_door.meanwhile }}"
-  when: inventory_hostname in service_door.meanwhile_on
+    service_door_on: "{{ service_door.meanwhile_on }}"
+    service_door_has_new_secrets: "{{ service_state == 'present' and not service_door.is_held_back }}"
+  when: service_part.is_first and (service_door.share_key or service_door.meanwhile_on | length > 0)
 
 - name: Deploy a replica
   ansible.builtin.include_tasks: replica.yml
-  loop: "{{ service_rollout.replicas }}"
+  loop: "{{ service_part.replicas }}"
   loop_control:
     loop_var: service_replica
 
-- name: Leave the old places out of the front door
-  ansible.builtin.include_tasks: door.yml
-  vars:
-    service_door_wanted: "{{ service_door.final }}"
-  when: inventory_hostname in service_door.final_on
-
-- name: Take the front door off the nodes that have left the service
-  rackrail.vllm.front_door:
-    service: "{{ service_name }}"
-    state: absent
-  when: inventory_hostname in service_door.leaving
+- name: Finish with the front door
+  ansible.builtin.include_tasks: finish.yml
+  when: service_part.is_last and (service_door.final_on + service_door.leaving + service_door.unreached) | length > 0
 
 - name: Apply a Ray cluster's applications
   ansible.builtin.include_role:

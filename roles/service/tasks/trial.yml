@@ -1,4 +1,11 @@
 ---
+- name: Have the nodes prove the release, or put the previous one back, if this run ends first
+  rackrail.vllm.release:
+    service: "{{ service_replica }}"
+    state: pending
+    update: "{{ service_work['update'] }}"
+  when: service_is_affected and not ansible_check_mode
+
 - name: Finish the requests of {{ service_replica }}
   rackrail.vllm.release:
     service: "{{ service_replica }}"
@@ -11,6 +18,10 @@
     service: "{{ service_replica }}"
     state: halted
   when: service_is_affected and service_work.restart
+
+- name: Change the rails beneath it
+  ansible.builtin.include_tasks: rails.yml
+  when: service_work.rails | length > 0
 
 - name: Start release {{ service_work.release }}
   rackrail.vllm.release:
@@ -65,3 +76,9 @@
   vars:
     service_verdict: "{{ service_alone if service_paired is skipped else service_paired }}"
   when: not ansible_check_mode and service_verdict.answers is undefined
+
+- name: End the update of {{ service_replica }}
+  rackrail.vllm.release:
+    service: "{{ service_replica }}"
+    state: pending
+  when: service_is_affected and not ansible_check_mode

@@ -3,7 +3,6 @@
   rackrail.vllm.release:
     service: "{{ service_other }}"
     state: drained
-    timeout: "{{ service_work.probe.drain_timeout }}"
   loop: "{{ service_others }}"
   loop_control:
     loop_var: service_other

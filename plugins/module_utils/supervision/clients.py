@@ -1,0 +1,43 @@
+"""An engine's connections, which tell of its progress where it keeps no statistics."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..system import attempt
+
+
+class Traffic(NamedTuple):
+    received: int
+    sent: int
+
+
+Connections = Mapping[str, Traffic]
+
+
+def read_connections(port: int) -> dict[str, Traffic]:
+    return connections_in(attempt(["ss", "-HtinO", "state", "established", "sport", "=", f":{port}"], 10).stdout)
+
+
+def connections_in(listing: str) -> dict[str, Traffic]:
+    """By the client's address and port."""
+
+    def count(name: str, line: str) -> int:
+        found = re.search(rf"\b{name}:(\d+)", line)
+        return int(found[1]) if found else 0
+
+    lines = (line for line in listing.splitlines() if len(line.split()) > 3)
+    return {line.split()[3]: Traffic(count("bytes_received", line), count("bytes_acked", line)) for line in lines}
+
+
+def has_moved(ahead: Connections, now: Connections) -> bool:
+    """Whether one of the requests that were ahead of a probe has had more of its answer, or has ended.
+
+    Clients also leave a hung engine, but only so many were ahead. One that has asked again is a scraper.
+    """
+    return any(
+        client not in now or (now[client].sent > before.sent and now[client].received == before.received)
+        for client, before in ahead.items()
+    )

@@ -1,0 +1,73 @@
+"""When a replica that has been given up is worth another try: once its circumstances have changed, and hourly."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .. import paths, releases
+from ..releases import ServiceState
+from ..supervision import wire
+from ..supervision.release import token_in
+from ..supervision.state import FAILED, WAITING, State
+from ..system import attempt, digest
+
+HOUR = 3600
+# For the workers to stop, and offer their next tickets.
+_SETTLE_SECONDS = 10
+_ROOM_BYTES = 2**30
+
+
+def circumstances(spec: Mapping[str, Any]) -> str:
+    """What a start depends on that can be seen from outside, and that passes: files, the image, a port, room."""
+    # In a process of its own, since a look at a dead share can hang.
+    files = attempt(["find", "-L", *spec["needs"], "-maxdepth", "1", "-printf", "%p %s %C@\n"], timeout=10).stdout
+    image = spec["container"] and attempt(["docker", "image", "inspect", spec["container"]["image_id"]], 10).returncode
+    listener = attempt(["ss", "-Hltn", "sport", "=", f":{spec['group']['engine_port']}"]).stdout
+    has_room = [shutil.disk_usage(path).free > _ROOM_BYTES for path in (paths.STATE, paths.CACHES.parent)]
+    return digest([sorted(files.splitlines()), image, bool(listener), has_room])
+
+
+@dataclass
+class Retry:
+    """One replica on one node. A worker that restarts its supervisor offers a new ticket, which the head takes up."""
+
+    replica: str
+    starts: int = -1
+    at_last_start: str = ""
+    tickets: list[str | None] | None = None
+
+    def reason(self, state: ServiceState) -> str | None:
+        """Why to restart the replica's unit now."""
+        spec, own = state["spec"], state["supervisor"]
+        has_served = state["release"] in [accepted["release"] for accepted in releases.settled(state["proven"])]
+        if not (spec and own and has_served and state["engine"]["active"]):
+            self.starts = -1
+            return None
+        if own["starts"] != self.starts:
+            self.starts, self.at_last_start, self.tickets = own["starts"], circumstances(spec), None
+        is_head = releases.is_head(spec)
+        if own["phase"] != (FAILED if is_head else WAITING):
+            return None
+        head, *workers = self._ask(spec, spec["group"]["nodes"] if is_head else spec["group"]["nodes"][:1])
+        if not head or head["phase"] != FAILED:
+            return None
+        if circumstances(spec) != self.at_last_start:
+            return "its files, its image, its port or the disk have changed"
+        return self._of_the_head(own, workers) if is_head else None
+
+    def _of_the_head(self, head: State, workers: list[State | None]) -> str | None:
+        given_up_for = time.time() - head["since"]
+        tickets = [worker["ticket"] if worker else None for worker in workers]
+        if self.tickets is None and given_up_for > _SETTLE_SECONDS:
+            self.tickets = tickets
+        if self.tickets not in (None, tickets) and all(tickets):
+            return "another of its nodes is ready anew"
+        return "an hour has passed" if given_up_for > HOUR else None
+
+    def _ask(self, spec: Mapping[str, Any], nodes: Any) -> list[State | None]:
+        replies = wire.ask_all(dict(nodes), spec["watch_port"], token_in(paths.SERVICES / self.replica), 3)
+        return [None if isinstance(reply, wire.Silence) else reply for reply in replies.values()]

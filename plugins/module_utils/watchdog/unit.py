@@ -1,0 +1,61 @@
+"""The watchdog's files and unit. It belongs to no release, so it is renewed with no restart of an engine."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from .. import paths, units
+from ..changes import Changes
+from ..programs import PACKAGE, package_files
+from ..system import read_text
+from . import program
+
+UNIT = "rackrail-watchdog.service"
+_FOLDER = paths.STATE / "watchdog"
+_UNIT_TEXT = f"""\
+[Unit]
+Description=Rackrail's watchdog, for updates that were cut off and replicas that were given up
+StartLimitIntervalSec=0
+
+[Service]
+WorkingDirectory={_FOLDER}
+ExecStart=/usr/bin/python3 -E -s -B -c "from {PACKAGE}.watchdog.program import main; main()"
+SyslogIdentifier=rackrail-watchdog
+Restart=always
+RestartSec=2
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def _files() -> dict[Path, str]:
+    return {_FOLDER / name: text for name, text in package_files(program).items()}
+
+
+def is_current() -> bool:
+    if read_text(paths.UNITS / UNIT) != _UNIT_TEXT:
+        return False
+    state = units.state(UNIT)
+    return state["active"] and state["enabled"] and all(read_text(path) == text for path, text in _files().items())
+
+
+def install(changes: Changes) -> None:
+    if is_current():
+        return
+    diffs = list(changes.diffs)
+    # Stopped first, so that a run that ends halfway leaves nothing that passes for current.
+    units.shut_down(changes, UNIT)
+    changes.remove(_FOLDER)
+    for path, text in _files().items():
+        changes.write(path, text, 0o644, secret=True)
+    changes.diffs[:] = diffs
+    units.install(changes, UNIT, _UNIT_TEXT)
+    units.enable(changes, UNIT)
+    units.start(changes, UNIT)
+
+
+def remove(changes: Changes) -> None:
+    units.shut_down(changes, UNIT)
+    changes.remove(_FOLDER)
+    changes.remove(paths.UNITS / UNIT)

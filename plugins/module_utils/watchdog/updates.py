@@ -1,0 +1,119 @@
+"""Finishing an update whose run has ended: the new release is proved, or the previous one is put back.
+
+The head of the new release decides. The replica's other nodes do as its supervisor does.
+"""
+
+from __future__ import annotations
+
+import time
+from typing import cast
+
+from .. import paths, releases, run_lock, verification
+from ..answers import Unproven
+from ..changes import Changes
+from ..launcher import say
+from ..releases import Trial, Update
+from ..supervision import wire
+from ..supervision.release import token_in
+from ..supervision.state import SERVING, is_stuck
+from ..supervision.vitals import first_answer_seconds
+from ..verification import Probe
+
+# For the other nodes' watchdogs to notice that the run has ended, and to start or stop their supervisors.
+JOIN_SECONDS = 20.0
+
+
+def finish(changes: Changes, replica: str, update: Update) -> None:
+    trial, fault = update["trial"], "it had not been started"
+    if trial:
+        spec = releases.read_spec(replica, trial["release"])
+        fault = (
+            _prove(replica, trial) if spec and releases.is_head(spec) else _follow_head(changes, replica, update, trial)
+        )
+    if not _is_ours(replica, update):
+        return
+    if trial and not fault:
+        say(f"{replica}: release {trial['release']} has answered correctly")
+        if releases.read_spec(replica, trial["release"]):
+            releases.accept(changes, replica, trial["release"], trial["probe"])
+    else:
+        say(f"{replica}: the update is taken back: {fault}")
+        _put_back(changes, replica, update["fallback"])
+    releases.end_update(changes, replica)
+
+
+def _is_ours(replica: str, update: Update) -> bool:
+    """A new run goes on from whatever it finds."""
+    return not run_lock.is_held() and releases.read_update(replica) == update
+
+
+def _runs(replica: str, number: int) -> bool:
+    state = releases.read_service(replica)
+    return state["release"] == number and state["engine"]["active"]
+
+
+def _prove(replica: str, trial: Trial) -> str:
+    """Return what is wrong with it, if anything."""
+    if not _runs(replica, trial["release"]):
+        return "it had not been started"
+    probe, began = cast("Probe", trial["probe"]), time.monotonic()
+    while True:
+        elapsed = time.monotonic() - began
+        try:
+            if not (head := verification.await_start(replica, probe, 5, on_trial=True)):
+                break
+        except Unproven as failure:
+            if elapsed > JOIN_SECONDS:
+                return str(failure)
+            time.sleep(1)
+        else:
+            if is_stuck(head, elapsed) or elapsed > probe["start_timeout"]:
+                return f"it is still {head['phase']} {head['detail']}"
+    try:
+        seconds = first_answer_seconds(probe, probe["start_timeout"])
+        verification.verify(replica, probe, through_door=False, timeout=seconds)
+    except Unproven as failure:
+        return str(failure)
+    absent = verification.unseen_in_log(replica, trial["log_patterns"])
+    return f"no line of its log matches {absent[0]}" if absent else ""
+
+
+def _follow_head(changes: Changes, replica: str, update: Update, trial: Trial) -> str:
+    (head, address), port = trial["probe"]["nodes"][0], trial["probe"]["watch_port"]
+    heard = time.monotonic()
+    while _is_ours(replica, update):
+        reply = wire.ask(address, port, token_in(paths.SERVICES / replica), 5)
+        if isinstance(reply, wire.Silence):
+            # A head that is out of reach may yet come back with either release.
+            if reply.is_certain and time.monotonic() - heard > JOIN_SECONDS:
+                return f"{head} does not run it"
+        elif reply["release"] != trial["release"]:
+            return f"{head} runs release {reply['release']}"
+        elif reply["phase"] == SERVING:
+            break
+        else:
+            heard = time.monotonic()
+            _run(changes, replica, trial["release"])
+        time.sleep(1)
+    return ""
+
+
+def _run(changes: Changes, replica: str, number: int) -> bool:
+    """Have this node run that release, or nothing if it is not one of its nodes. Return which."""
+    if _runs(replica, number):
+        return True
+    releases.halt(changes, replica)
+    if not releases.read_spec(replica, number):
+        return False
+    releases.start(changes, replica, number)
+    return True
+
+
+def _put_back(changes: Changes, replica: str, number: int | None) -> None:
+    """Its supervisor proves it before it gets requests, as after any restart."""
+    state = releases.read_service(replica)
+    accepted = {own["release"]: own["probe"] for own in releases.settled(state["proven"])}
+    if number and number in accepted and _run(changes, replica, number):
+        releases.accept(changes, replica, number, accepted[number])
+    elif state["release"] not in accepted:
+        releases.halt(changes, replica)
