@@ -92,11 +92,15 @@ def model(**more):
     return {**whole, "config": None, "quantization": None, "checkpoint_bytes": None, **more}
 
 
+def content(files, changed_at=0, moved_at=0):
+    return {"files": dict(files), "changed_at": dict.fromkeys(files, changed_at), "moved_at": moved_at}
+
+
 class Site:
     """Nodes that have their engines and models, and take on whatever a plan tells the roles to do."""
 
     def __init__(self, hosts=("gpu01", "gpu02"), vendor="amd"):
-        self.facts, self.copies, self.releases = {}, {}, {}
+        self.facts, self.copies, self.releases, self.records = {}, {}, {}, {}
         for host in hosts:
             self.add(host, vendor)
 
@@ -145,6 +149,7 @@ class Site:
             "nfs_server": {"file": None, "active": {}, "others": {}, "running": False},
             "engines": {},
             "models": {},
+            "contents": {},
             "membership": None,
             "services": {},
             "doors": {},
@@ -165,6 +170,8 @@ class Site:
                 facts["engines"].setdefault(name, engine())
             for path in watch["models"]:
                 facts["models"].setdefault(path, model())
+            for path in watch["models"] + watch["named"]:
+                facts["contents"].setdefault(path, content({f"{path}/model.safetensors": "w1"}))
             for path in watch["folders"] + watch["venvs"]:
                 facts["mounts"].setdefault(path, {"mount_point": "/", "source": "/dev/sda1", "networked": False})
                 facts["folders"].setdefault(path, unread_folder(path))
@@ -242,7 +249,15 @@ class Site:
             busy = {gpu for own in running if own["engine"]["active"] for gpu in own["spec"]["gpus"]}
             assert busy.isdisjoint(spec["gpus"]), f"{name} starts on a GPU of {host} that is in use"
             proven = releases.accepted(before.get("proven"), number, todo["probe"])
+            if host in todo["records"]:
+                self.records[host, name, number] = todo["records"][host]
+            files, previous_files = (
+                {"recorded": self.records.get((host, name, release)), "written_at": 100, "started_at": None}
+                for release in (number, proven["earlier"][0]["release"] if proven["earlier"] else None)
+            )
             self.facts[host]["services"][name] = {
+                "files": files,
+                "previous_files": previous_files,
                 "release": number,
                 "highest_release": max(number, before.get("highest_release", 0)),
                 "spec": spec,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.ansible_inventory import ClusterAction, discovered
+from ..plugin_utils.ansible_inventory import ClusterAction, discovered, plain
 from ..plugin_utils.rollbacks import plan_rollback
 from ..plugin_utils.settings import Cluster
 
@@ -16,4 +16,8 @@ class ActionModule(ClusterAction):
 
     def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
         __, args = self.validate_argument_spec(_OPTIONS)
-        return plan_rollback(args["service"], discovered(cluster, task_vars), only_trials=args["only_trials"])
+        facts = discovered(cluster, task_vars)
+        supplies = {
+            host: plain(task_vars["hostvars"][host].get("service_way_back", {})).get("supplies", {}) for host in facts
+        }
+        return plan_rollback(args["service"], facts, supplies, only_trials=args["only_trials"])

@@ -27,10 +27,12 @@ from .hardware import Hardware, read_gpu_paths, read_hardware
 from .health import Health, read_health
 from .host_state import HostState, read_host_state
 from .model_files import ModelState, inspect_model, unread_model
+from .model_hashes import Content, unread_content
 from .monitoring import files as monitoring
 from .network import Network, read_network, read_spare_addresses
 from .nfs_client import ClientState, read_client
 from .nfs_exports import ServerState, read_server
+from .release_supplies import inspect_content
 from .storage import Mount, while_answering
 from .system import read_record, read_text
 from .watchdog import unit as watchdog
@@ -63,6 +65,7 @@ class Facts(TypedDict):
     nfs_server: ServerState
     engines: dict[str, EngineState | None]
     models: dict[str, ModelState]
+    contents: dict[str, Content]
     membership: dict[str, Any] | None
     services: dict[str, releases.ServiceState]
     doors: dict[str, front_door.DoorState]
@@ -78,11 +81,12 @@ def discover(
     images: Sequence[str],
     venvs: Sequence[str],
     models: Sequence[str],
+    named: Sequence[str],
     folders: Sequence[str],
     packages: Sequence[str],
 ) -> Facts:
     docker = read_docker()
-    mounts, found = read_folders([*folders, *models, *venvs])
+    mounts, found = read_folders([*folders, *models, *named, *venvs])
     silent = {path for path, folder in found.items() if folder["silence"]}
     host, hardware = read_host_state(packages), read_hardware()
     return {
@@ -112,6 +116,7 @@ def discover(
             **{venv: None if venv in silent else while_answering(venv, partial(read_venv, venv)) for venv in venvs},
         },
         "models": {path: unread_model() if path in silent else inspect_model(Path(path)) for path in models},
+        "contents": {path: unread_content() if path in silent else inspect_content(path) for path in (*models, *named)},
         "membership": read_record(paths.MEMBERSHIP),
         "services": {name: releases.read_service(name) for name in releases.replica_names()},
         "doors": {name: front_door.read_door(name) for name in front_door.door_names()},

@@ -10,25 +10,28 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-MANIFEST = ".rackrail-model.json"
+from .model_content import EXPORT_FOLDERS, OTHER_RUNTIMES
+from .model_hashes import Hashes, Meter, in_parallel
+from .model_intake import INCOMING, MANIFEST, admit, expected_of
+from .system import NodeError
+
 QUANTIZATION_FILE = "hf_quant_config.json"
 DESCRIPTIONS = ("config.json", "params.json", QUANTIZATION_FILE)
-PARTIAL_FOLDER = ".cache/huggingface/download"
-PARTIAL_FILES = f"{PARTIAL_FOLDER}/**/*.incomplete"
+PARTIAL_FILES = ".cache/**/*.incomplete"
 UNWRITABLE_FIX = (
     "Export it with rw. Under root_squash a node's root is the user nobody, "
     "so on the server give that user the folder: `chown 65534 FOLDER`."
 )
 _SPARE_BYTES = 2**30
-OTHER_RUNTIMES = (".h5", ".msgpack", ".ot", ".onnx", ".onnx_data", ".tflite")
 _SAME_WEIGHTS_AGAIN = (".bin", ".pt", ".pth", ".gguf")
-EXPORT_FOLDERS = ("original", "onnx", "openvino", "coreml", "metal", "runs")
+_MISMATCH_FIX = "Run again to fetch it anew. If that fails too, check the proxy or the mirror in HF_ENDPOINT."
 
 
 class Refused(Exception):
@@ -47,7 +50,8 @@ def wanted_files(sizes: Mapping[str, int]) -> dict[str, int]:
 
 
 def require_space(folder: Path, files: Mapping[str, int]) -> None:
-    needed = sum(size for name, size in files.items() if not (folder / name).exists())
+    places = (folder, folder / INCOMING)
+    needed = sum(size for name, size in files.items() if not any((place / name).exists() for place in places))
     free = shutil.disk_usage(folder).free
     if needed + _SPARE_BYTES > free:
         raise Refused(
@@ -56,18 +60,29 @@ def require_space(folder: Path, files: Mapping[str, int]) -> None:
         )
 
 
+def manifest_of(model: str, commit: str, entries: Iterable[Any]) -> dict[str, Any]:
+    """`entries` is the hub's listing. It blots out the hashes of a gated model, and a mirror may give none."""
+    listed = {entry.path: entry for entry in entries if hasattr(entry, "size")}
+    files = wanted_files({name: entry.size for name, entry in listed.items()})
+    hashes = {}
+    for name in files:
+        lfs = listed[name].lfs
+        kind, value, length = ("sha256", lfs.sha256, 64) if lfs else ("git_sha1", listed[name].blob_id, 40)
+        if re.fullmatch(f"[0-9a-f]{{{length}}}", value or ""):
+            hashes[name] = {kind: value}
+    return {"format": 1, "id": model, "commit": commit, "files": files, "hashes": hashes}
+
+
 def download(request: Mapping[str, Any]) -> None:
     import huggingface_hub  # noqa: PLC0415 - The module that starts this program imports it without the library.
 
     folder, token = Path(request["path"]), request["token"] or False
-    if (folder / MANIFEST).exists():
-        manifest = json.loads((folder / MANIFEST).read_text())
-    else:
+    manifest = json.loads((folder / MANIFEST).read_text()) if (folder / MANIFEST).exists() else {}
+    if not manifest or manifest.get("hashes", {}).keys() != manifest["files"].keys():
         api = huggingface_hub.HfApi(token=token)
-        commit = api.model_info(request["id"], revision=request["revision"]).sha
+        commit = manifest.get("commit") or api.model_info(request["id"], revision=request["revision"]).sha
         entries = api.list_repo_tree(request["id"], revision=commit, recursive=True)
-        files = wanted_files({entry.path: entry.size for entry in entries if hasattr(entry, "size")})
-        manifest = {"format": 1, "id": request["id"], "commit": commit, "files": files}
+        manifest = manifest_of(request["id"], commit, entries)
 
     folder.mkdir(parents=True, exist_ok=True)
     # The library resumes within a run, and between runs keeps whole files only.
@@ -79,16 +94,23 @@ def download(request: Mapping[str, Any]) -> None:
     draft.write_text(json.dumps(manifest, indent=2))
     draft.replace(folder / MANIFEST)
     wanted = [name for name in manifest["files"] if name in DESCRIPTIONS or not request["config_only"]]
-    absent = [name.replace("[", "[[]") for name in wanted if not (folder / name).exists()]
+    absent = [name for name in wanted if not (folder / name).exists()]
     if not absent:
         raise Refused("The hub's copy lacks config.json or the weights. Check the id.")
-    huggingface_hub.snapshot_download(
-        request["id"], revision=manifest["commit"], local_dir=folder, allow_patterns=absent, token=token
-    )
+    hashes = Hashes(folder)
+
+    def fetch(name: str) -> None:
+        if not (folder / INCOMING / name).exists():
+            huggingface_hub.hf_hub_download(
+                request["id"], name, revision=manifest["commit"], local_dir=folder / INCOMING, token=token
+            )
+        admit(hashes, name, expected_of(manifest, name), Meter(), "the hub", _MISMATCH_FIX)
+
+    in_parallel(fetch, absent)
 
 
 def explain(error: Exception) -> str:
-    if isinstance(error, Refused):
+    if isinstance(error, (Refused, NodeError)):
         return str(error)
     kind = type(error).__name__
     status = getattr(getattr(error, "response", None), "status_code", None)
@@ -105,7 +127,7 @@ def explain(error: Exception) -> str:
     return f"{kind}: {error}. Check the node's way to the hub; see rackrail_proxy, and HF_ENDPOINT in rackrail_hub_env."
 
 
-def main(request_file: Path) -> int:
+def main(request_file: Path) -> None:
     request = json.loads(request_file.read_text())
     request_file.unlink()
     os.environ.update({"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1", **request["env"]})
@@ -113,9 +135,4 @@ def main(request_file: Path) -> int:
         download(request)
     except Exception as error:
         request_file.with_suffix(".error").write_text(explain(error))
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+        sys.exit(1)

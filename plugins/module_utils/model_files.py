@@ -9,7 +9,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
 
-from .hub_download import MANIFEST, QUANTIZATION_FILE
+from .hub_download import QUANTIZATION_FILE
+from .model_intake import MANIFEST
 from .storage import while_answering
 from .system import digest, read_record, read_text
 
@@ -87,8 +88,8 @@ def _inspect(folder: Path) -> ModelState:
             if name in tensors_of:
                 contents[name] = _check_shard(folder / name, tensors_of[name])
             size = (folder / name).stat().st_size
-            # People edit configs and templates on purpose, so only weights must keep their size.
-            if name.endswith((".safetensors", *_OTHER_WEIGHTS)) and size != sizes.get(name, size):
+            # People replace files on purpose. But these formats have no header to show that one is cut off.
+            if name.endswith(_OTHER_WEIGHTS) and size != sizes.get(name, size):
                 raise Damaged(f"has {size} bytes, but {sizes[name]} on the hub")
         except Damaged as fault:
             damaged[name] = str(fault)

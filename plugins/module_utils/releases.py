@@ -10,6 +10,7 @@ from typing import Any, TypedDict, cast
 from . import firewall, paths, run_lock, units
 from .changes import Changes
 from .names import SERVICE_NAME
+from .release_files import ReleaseFiles, read_release_files
 from .supervision import bundle
 from .supervision.release import DRAIN_REQUEST, RECORD
 from .supervision.state import SERVING, State
@@ -80,6 +81,8 @@ class ServiceState(TypedDict):
     highest_release: int
     spec: dict[str, Any] | None
     previous_spec: dict[str, Any] | None
+    files: ReleaseFiles | None
+    previous_files: ReleaseFiles | None
     proven: Proven | None
     engine: UnitState
     supervisor: State | None
@@ -106,6 +109,8 @@ def read_service(replica: str) -> ServiceState:
         "highest_release": max(_numbers(replica), default=0),
         "spec": release["spec"] if release else None,
         "previous_spec": previous["spec"] if previous else None,
+        "files": read_release_files(paths.SERVICES / replica / "current", engine_unit(replica)) if release else None,
+        "previous_files": read_release_files(paths.release_folder(replica, previous["number"])) if previous else None,
         "proven": proven,
         "engine": units.state(engine_unit(replica)),
         "supervisor": cast("State | None", read_record(paths.SERVICES / replica / RECORD)),

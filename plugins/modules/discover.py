@@ -28,6 +28,11 @@ options:
     type: list
     elements: str
     default: []
+  named:
+    description: Other files and folders that an engine reads, whose hashes are wanted if the node has them.
+    type: list
+    elements: str
+    default: []
   folders:
     description: Paths whose file system is wanted.
     type: list
@@ -68,7 +73,7 @@ from ..module_utils.discovery import discover
 
 
 def main() -> None:
-    names = ("images", "venvs", "models", "folders", "packages")
+    names = ("images", "venvs", "models", "named", "folders", "packages")
     options = {name: {"type": "list", "elements": "str", "default": []} for name in names}
     run_module(options, lambda params, __: {"facts": discover(**params)})
 

@@ -10,6 +10,7 @@ short_description: Download a model, and check every shard
 description:
   - Checks each shard against the index and its own header. A damaged file is reported, never deleted.
   - Downloads what is missing with huggingface_hub, at one commit, if there is room, and shows its progress.
+  - A downloaded file is put in place only if it has the hub's hash.
   - The download goes on if the connection is lost, and the next run picks it up.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
@@ -26,6 +27,10 @@ options:
     type: str
   config_only:
     description: Fetch only the config and the list of files, which are enough to plan with.
+    type: bool
+    default: false
+  list_only:
+    description: Only return RV(absent).
     type: bool
     default: false
   wait:
@@ -58,31 +63,32 @@ commit:
   description: The commit, if Rackrail downloaded the model.
   returned: when the model is whole
   type: str
+absent:
+  description: The files that the model has on the hub, and the folder lacks.
+  returned: with O(list_only)
+  type: list
+  elements: str
 """
 
 import json
-import time
 from pathlib import Path
 from typing import Any
 
 from ..module_utils import proxy
 from ..module_utils.changes import Changes, run_module
 from ..module_utils.model_files import describe_faults, inspect_model
-from ..module_utils.model_job import Download
+from ..module_utils.model_intake import absent_files
+from ..module_utils.model_job import POLL_SECONDS, Download
 from ..module_utils.system import NodeError
-
-POLL_SECONDS = 10
 
 
 def provide(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
     folder = Path(params["path"])
-    download, deadline = Download(folder), time.monotonic() + POLL_SECONDS
-    while download.is_running() and not changes.check_mode:
-        if not params["wait"]:
-            return {}
-        if time.monotonic() > deadline:
-            return {"progress": download.progress()}
-        time.sleep(0.5)
+    if params["list_only"]:
+        return {"absent": absent_files(folder)}
+    download = Download(folder)
+    if not changes.check_mode and download.outlasts(POLL_SECONDS if params["wait"] else 0):
+        return {"progress": download.progress()} if params["wait"] else {}
 
     state = inspect_model(folder)
     is_enough = state["config"] is not None if params["config_only"] else not state["missing"]
@@ -93,7 +99,7 @@ def provide(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
             changes.note(str(folder), "", f"{params['id']} at {params['revision'] or 'its newest commit'}\n")
             return {}
         if params["python"] and params["elapsed"]:
-            raise NodeError(f"{params['id']} could not be downloaded. {download.error()}")
+            raise NodeError(f"{params['id']} could not be downloaded. {download.error() or download.advice()}")
         if params["python"]:
             request = {name: params[name] for name in ("id", "revision", "token", "config_only")}
             env = {**proxy.variables(), **json.loads(params["env"] or "{}")}
@@ -108,6 +114,7 @@ def main() -> None:
         "id": {"type": "str"},
         "revision": {"type": "str"},
         "config_only": {"type": "bool", "default": False},
+        "list_only": {"type": "bool", "default": False},
         "wait": {"type": "bool", "default": True},
         "python": {"type": "str"},
         "token": {"type": "str", "no_log": True},

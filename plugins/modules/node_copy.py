@@ -9,7 +9,7 @@ module: node_copy
 short_description: Copy a model or an image from one node to another
 description:
   - One node offers it on a port of its own choice, another takes it, and the first withdraws the offer.
-  - A model's copy goes on from the byte at which it stopped. Nothing is encrypted.
+  - A model's copy goes on from the byte at which it stopped, and each file's hash is checked. Nothing is encrypted.
   - In check mode it does nothing.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes

@@ -51,6 +51,7 @@ from ..module_utils.door import front_door
 from ..module_utils.names import service_of
 from ..module_utils.ray_cluster import apps
 from ..module_utils.ray_cluster.dashboard import dashboard_of
+from ..module_utils.release_supplies import describe_drift
 from ..module_utils.supervision.state import SERVING
 
 
@@ -64,6 +65,7 @@ def describe(replica: str, timeout: int) -> dict[str, Any]:
     probe: Any = state["proven"]["probe"]
     report |= {"release": state["proven"]["release"], "hosts": [host for host, __ in probe["nodes"]]}
     report |= {"model": probe["model"], "edition": probe["edition"], "kind": "ray" if "ray" in probe else "vllm"}
+    report["drift"] = describe_drift(paths.SERVICES / replica / "current") if timeout else None
     is_head = state["spec"] and state["spec"]["address"] == probe["nodes"][0][1]
     if timeout and is_head and report["running"] and state["supervisor"] and state["supervisor"]["phase"] == SERVING:
         one_check: Any = {**probe, "checks": probe["checks"][:1]}

@@ -12,6 +12,7 @@ from ..module_utils.network import Rail
 from ..module_utils.package_choice import native_names
 from ..module_utils.system import NodeError
 from .metal.work import SYSTEMS
+from .model_releases import named_paths
 from .nodes import Node, ip_literal
 from .problems import fault
 from .settings import Cluster
@@ -25,13 +26,17 @@ def watch_list(cluster: Cluster, host: str) -> dict[str, list[str]]:
     services = cluster.services_on(host)
     engines = [service.engine for service in services.values()]
     models = sorted({path for name in services for path in cluster.models(name)})
+    named = sorted(
+        {path for name in services for folder, own in cluster.models(name).items() for path in named_paths(own, folder)}
+    )
     packages = {"docker.io", "python3-requests", "python3-venv", "nftables", "haproxy"}
     packages.update(name for engine in engines if engine.venv for name in venv_packages(engine))
     return {
         "images": sorted({engine.image for engine in engines if engine.image}),
         "venvs": sorted({engine.venv for engine in engines if engine.venv}),
         "models": models,
-        "folders": [cluster.hosts[host].storage_path, *models],
+        "named": named,
+        "folders": [cluster.hosts[host].storage_path, *models, *named],
         "packages": sorted(packages),
     }
 

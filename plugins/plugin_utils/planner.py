@@ -106,7 +106,7 @@ def make_plan(
 
 
 def _has_service_work(host: str, work: Mapping[str, Any]) -> bool:
-    steps = ("share_token", "stage", "accept", "leaving", "in_the_way", "retire", "blocker")
+    steps = ("share_token", "stage", "records", "accept", "leaving", "in_the_way", "retire", "blocker")
     replicas = (own for name, own in work["services"].items() if host in hosts_involved({name: own}))
     doors = [own["door"] for own in work["rollouts"].values() if own["door"]]
     return any(own.get(step) for own in replicas for step in steps) or any(

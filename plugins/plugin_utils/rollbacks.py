@@ -9,22 +9,34 @@ from typing import Any
 from ..module_utils.discovery import Facts
 from ..module_utils.door.description import Door, watch_of
 from ..module_utils.names import pool_of, replica_number, role_of
+from ..module_utils.release_supplies import Supplies
 from ..module_utils.releases import Accepted, Proven, ServiceState, settled, way_back
 from .doors import door_states, door_steps
+from .model_releases import require_supplies
 from .problems import Problems, fault, listing
 from .release_specs import engine_of
 from .rollouts import Work, collides, hosts_involved, replicas_found, take_turns
 from .service_work import fallback_of, held_by, is_serving, latest_proven, runs_a_trial
 from .turns import guard_turns
 
+# By host and replica, what each node has of the previous release.
+Found = Mapping[str, Mapping[str, Supplies]]
 _BY_INVENTORY = "Put the inventory back as it was, and deploy."
 
 
-def plan_rollback(name: str, facts: Mapping[str, Facts], *, only_trials: bool = False) -> dict[str, Any]:
+def plan_rollback(
+    name: str, facts: Mapping[str, Facts], supplies: Found | None = None, *, only_trials: bool = False
+) -> dict[str, Any]:
     """The service role's variables, in the shape of the plan's `work`. `only_trials` takes no deployment back."""
     problems, plan = Problems(), dict[str, Any](services={}, rollouts={}, notices=[])
     with problems.collect(f"services.{name}"):
         _add(plan, name, facts, only_trials)
+    for replica, work in plan["services"].items():
+        for host in work["hosts"]:
+            state, found = facts[host]["services"][replica], (supplies or {}).get(host, {}).get(replica)
+            if found and state["release"] != work["release"]:
+                with problems.collect(f"services.{name}"):
+                    require_supplies(host, work["release"], state, found)
     problems.raise_any()
     return plan
 
@@ -140,6 +152,8 @@ def _replica_work(
     return {
         **dict.fromkeys(("outage", "restart", "trial", "accept"), True),
         **dict.fromkeys(("share_token", "share_group_token", "stage"), False),
+        "records": {},
+        "lost_fallback": None,
         "log_patterns": [],
         "held": [],
         "pending": [],

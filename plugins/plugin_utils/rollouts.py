@@ -75,7 +75,8 @@ def _unmatched(work: Mapping[str, Work], found: Found) -> set[str]:
         replica
         for (host, replica), state in found.items()
         if role_of(replica) and replica in list(work)[1:] and work[replica]["restart"] and state["engine"]["active"]
-        if state["spec"] and (spec := work[replica]["specs"].get(host)) and kind(spec) != kind(state["spec"])
+        if state["spec"] and (spec := work[replica]["specs"].get(host))
+        if kind(spec) != kind(state["spec"]) or work[replica]["new_files"]
     }
 
 
@@ -128,6 +129,11 @@ def rollout_notices(name: str, work: Mapping[str, Work]) -> list[str]:
         for replica, own in work.items()
         if own["held"]
     ]
+    for key, text in (
+        ("unread_file", "{} has been written to. A deployment reads it, and restarts {} only if its content is new."),
+        ("lost_fallback", "{} If the new release of {} fails, that replica stays stopped."),
+    ):
+        notices += [text.format(own[key], name) for own in work.values() if own[key]][:1]
     return notices
 
 

@@ -17,6 +17,7 @@ from .commands import Launch
 from .descriptions import describe_ray_cluster, describe_service
 from .doors import door_notices, door_of, door_work, hold_back
 from .launches import paired, plan_launches
+from .model_releases import named_paths
 from .problems import Problems, listing
 from .ray_clusters import RayGroup, apps_work, plan_ray_cluster
 from .ray_settings import RayCluster
@@ -152,6 +153,8 @@ def _plan_supplies(
     supplied += [
         ("model", path, functools.partial(supplies.model_work, own, path)) for path, own in cluster.models(name).items()
     ]
+    named = (path for folder, own in cluster.models(name).items() for path in named_paths(own, folder))
+    supplied += [("model", path, functools.partial(supplies.named_work, path)) for path in named]
     for kind, subject, find_work in supplied if present else ():
         with problems.collect(cluster.setting_of(name)):
             for host, variables in find_work(present).items():

@@ -10,6 +10,7 @@ from ..module_utils.discovery import Facts
 from ..module_utils.names import service_of
 from ..module_utils.releases import Proven, ServiceState
 from ..module_utils.supervision.state import FAILED, SERVING
+from . import model_releases
 from .commands import Launch
 from .groups import Group
 from .problems import listing
@@ -31,12 +32,17 @@ def replica_work(
     own = [states[host] for host in specs if host in states]
     leaving = [host for host in states if host not in placement.gpus]
 
+    roots = model_releases.roots_of(launch.service, launch.model_path) if isinstance(launch, Launch) else []
+    staying = {host: states[host] for host in specs if host in states}
+    new_files = model_releases.restart_reason(roots, staying, facts)
+
     numbers = {state["release"] for state in own}
     reasons = [
         reason
         for host, spec in specs.items()
         for reason in spec_changes(states[host]["spec"] if host in states else None, spec)
     ]
+    reasons += [new_files] if new_files else []
     reasons += [reason for state in own for reason in needs_newer_supervisor(launch, state)]
     unchanged = len(numbers) == 1 and not reasons
     number = numbers.pop() if unchanged else next_number
@@ -57,7 +63,10 @@ def replica_work(
     absent = [
         host for host in dict.fromkeys([*placement.hosts, *former_hosts]) if host in cluster.hosts and host not in facts
     ]
+    fallback = fallback_of(states, number)
+    lost = fallback and model_releases.lost_fallback(fallback["release"], roots, staying, facts)
     steps = {
+        "records": model_releases.records_to_write(roots, list(specs), number, states, facts),
         "share_token": launch.ray_has_tokens and bool(specs) and (new_token or tokens != {copies.get(token_copy)}),
         "share_group_token": new_group_token,
         "stage": restart or any(_lacks_unit(facts[host]) for host in specs),
@@ -69,7 +78,7 @@ def replica_work(
         "blocker": limit_blocker(service_of(name), absent) if absent and (trial or leaving) else None,
     }
     if held := held_by(placement.hosts, states, facts):
-        steps = {**dict.fromkeys(steps, False), "leaving": [], "blocker": None}
+        steps = {**dict.fromkeys(steps, False), "records": {}, "leaving": [], "blocker": None}
     return {
         **steps,
         "reasons": list(dict.fromkeys(reasons)) if steps["outage"] else [],
@@ -90,7 +99,10 @@ def replica_work(
         "head": placement.head,
         "prover": None if held else next(iter(specs), None),
         "token_copy": token_copy,
-        "fallback": fallback_of(states, number),
+        "fallback": None if lost else fallback,
+        "lost_fallback": lost,
+        "new_files": new_files,
+        "unread_file": None if new_files else model_releases.doubt(roots, staying, facts),
     }
 
 

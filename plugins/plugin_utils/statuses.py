@@ -50,6 +50,8 @@ def _service(name: str, described: Mapping[str, Any], found: Collection[str], re
         detail = f"the firewall's rules are missing on {listing(exposed)}, so its engine is open to anyone; {fix}"
     if len(_editions(ordered, reports)) > len({pool_of(replica) for replica in ordered}):
         detail += "; its replicas run different settings, which a deployment or a rollback evens out"
+    if not failing and (drift := next((replica["drift"] for replica in replicas if replica["drift"]), None)):
+        detail += f"; {drift}"
     proven = _proven(ordered[0], reports)
     kind = (proven or wanted).get("kind", "vllm")
     origin = f"http{'s' * door.get('tls', False)}://{described['url_hosts'].get(host, host)}:{door.get('port')}"
@@ -105,8 +107,10 @@ def _replica(name: str, candidates: list[str] | None, reports: Reports) -> dict[
     else:
         fault = "" if states.get(hosts[0], {}).get("health") else f"{hosts[0]} was not asked"
     health = {"healthy": False, "detail": fault} if fault else states[hosts[0]]["health"]
+    drifts = (f"on {host}, {state['drift']}" for host, state in states.items() if state.get("drift"))
     return {
         "name": name,
+        "drift": next(drifts, None),
         **health,
         "hosts": hosts,
         "release": proven["release"] if proven else None,

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
 from ..module_utils.discovery import Facts
 from ..module_utils.engines import EngineState, Report, package_name
 from ..module_utils.hub_download import UNWRITABLE_FIX
+from ..module_utils.model_content import is_looked_for
 from ..module_utils.model_files import describe_faults
 from ..module_utils.nfs_client import is_mounted
 from .containers import container_options
@@ -70,19 +72,36 @@ def _writers(path: str, wanting: Present) -> list[str]:
 
 
 def fetch_shared_once(host_work: Mapping[str, Mapping[str, Any]], nodes: Mapping[str, Node]) -> None:
-    """Of the nodes that would fetch into one shared folder, for whichever services, leave it to the first."""
+    """Of the nodes that would fetch into one shared folder, or hash it, for whichever services, leave it to one."""
     fetched = set()
     for host, work in host_work.items():
         node = nodes[host]
         for kind, switch in FETCH_SWITCHES.items():
             for path, variables in work[kind].items():
                 if variables[switch] and path.startswith("/") and node.facts and is_shared(path, node, node.facts):
-                    folder = (
-                        path,
-                        node.facts["mounts"][path]["source"] if node.facts["mounts"][path]["networked"] else "",
-                    )
+                    folder = _shared_folder(path, node.facts)
                     variables[switch] = folder not in fetched
                     fetched.add(folder)
+    _hash_shared_once(host_work, nodes)
+
+
+def _shared_folder(path: str, facts: Facts) -> tuple[str, str]:
+    return path, facts["mounts"][path]["source"] if facts["mounts"][path]["networked"] else ""
+
+
+def _hash_shared_once(host_work: Mapping[str, Mapping[str, Any]], nodes: Mapping[str, Node]) -> None:
+    """The `reader` is the node that downloads the folder, or else the one that has least of it left to read."""
+    sharing: dict[tuple[str, str], dict[str, tuple[bool, int]]] = {}
+    for host, work in host_work.items():
+        node = nodes[host]
+        for path, variables in work["models"].items():
+            if node.facts and "awaits_share" not in variables and is_shared(path, node, node.facts):
+                rank = (not variables["download"], _unread(path, node.facts))
+                sharing.setdefault(_shared_folder(path, node.facts), {})[host] = rank
+    for (path, __), ranks in sharing.items():
+        reader = min(ranks, key=ranks.__getitem__)
+        for host in ranks:
+            host_work[host]["models"][path]["reader"] = reader
 
 
 def engine_work(service: Service, present: Present) -> dict[str, dict[str, Any]]:
@@ -199,11 +218,53 @@ def model_work(service: Service, path: str, present: Present) -> dict[str, dict[
         )
         pinned = [(node, facts) for node, facts in present if facts["models"][path]["commit"]]
         _require_same(path, pinned, lambda facts: str(facts["models"][path]["commit"]), "Set `revision` to one commit.")
+        return _hash_work(path, present)
     # A node that joins later gets the commit that the others have, wherever the branch has gone since.
     commit = next(filter(None, (facts["models"][path]["commit"] for __, facts in present)), None)
     common = {"id": service.model, "path": path, "revision": commit or service.revision}
     writers = _writers(path, lacking)
-    return {node.name: {**common, "download": node.name in writers} for node, __ in lacking}
+    work = {node.name: {**common, "download": node.name in writers} for node, __ in lacking}
+    whole = [(node, facts) for node, facts in present if node.name not in work and _unread(path, facts)]
+    return _hash_work(path, whole) | work
+
+
+def named_work(path: str, present: Present) -> dict[str, dict[str, Any]]:
+    """As `model_work`, for a file or a folder that `args` names."""
+    if any(_awaits_share(path, node, facts) for node, facts in present):
+        return {node.name: dict(_AFTER_MOUNTING) for node, __ in present}
+    # Another service's model is hashed once it has been downloaded.
+    if any(path in facts["models"] and facts["models"][path]["missing"] for __, facts in present):
+        return {}
+    return _hash_work(path, present)
+
+
+def _hash_work(path: str, present: Present) -> dict[str, dict[str, Any]]:
+    unread = [node.name for node, facts in present if _unread(path, facts)]
+    if not unread:
+        _require_same_files(path, present)
+        return {}
+    # A node that has the hashes already passes them to the others on its share.
+    sharing = [node.name for node, facts in present if is_shared(path, node, facts)]
+    knowing = [host for host in sharing if host not in unread][:1] if set(sharing) & set(unread) else []
+    return {host: {"path": path, "download": False, "hash_only": True} for host in (*knowing, *unread)}
+
+
+def _unread(path: str, facts: Facts) -> int:
+    return list(facts["contents"][path]["files"].values()).count(None)
+
+
+def _require_same_files(root: str, present: Present) -> None:
+    """A stray file that only some nodes have is no difference, unless an engine would look for it."""
+    copies = [facts["contents"][root]["files"] for __, facts in present]
+    if all(files == copies[0] for files in copies):
+        return
+    for path in sorted({path for files in copies for path in files}):
+        if path == root or is_looked_for(path) or all(path in files for files in copies):
+            _require_same(path, present, partial(_hash_of, root, path), "Make the copies equal. Nothing was stopped.")
+
+
+def _hash_of(root: str, path: str, facts: Facts) -> str:
+    return facts["contents"][root]["files"].get(path) or ""
 
 
 def _require_same(subject: str, present: Present, identity: Callable[[Facts], str], fix: str) -> None:

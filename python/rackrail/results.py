@@ -215,7 +215,10 @@ class NodeStatus(Supervised):
 
 
 class ReplicaStatus(Supervised):
+    """`drift` says which file on disk is no longer the release's own."""
+
     name: str
+    drift: str | None
     healthy: bool
     hosts: list[str]
     nodes: list[NodeStatus]

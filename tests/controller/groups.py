@@ -18,6 +18,7 @@ import signal, sys
 from pathlib import Path
 folder = Path(sys.argv[1])
 sys.path.insert(0, str(folder))
+from rackrail_node import model_hashes
 from rackrail_node.supervision import process, release, supervisor
 
 class Garbage:
@@ -30,6 +31,7 @@ class Engine(process.Engine):
             Garbage()
         return [sys.executable, str(folder / "launch.py")]
 
+model_hashes.STORE = folder.parents[1] / "hashes"
 own = release.Release.read(folder, folder.parents[1] / "maintenance")
 node = (supervisor.Head if own.host == "head" else supervisor.Worker)(own, Engine(own))
 node.tick, node.lost_after, node.first_rest = 0.03, 1, 0.05

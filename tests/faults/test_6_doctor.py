@@ -79,7 +79,7 @@ def test_a_link_that_is_down_is_traced_to_its_port(lab, doctor):
         (
             f"cd {MODEL}; mv model.safetensors whole; head -c 99999 whole >model.safetensors",
             f"cd {MODEL}; mv whole model.safetensors",
-            "resting",
+            "waiting",
             "model-files",
         ),
         (SQUAT, "systemctl stop squatter", "resting", "ports-firewall"),
@@ -89,7 +89,7 @@ def test_a_link_that_is_down_is_traced_to_its_port(lab, doctor):
 def test_a_start_that_cannot_succeed(lab, doctor, plant, mend, phase, kind):
     lab.sh("node1", f"{plant}; {RESTART}")
     try:
-        until_head(lab, phase, "storage" * (phase == "waiting"))
+        until_head(lab, phase, "" if phase == "resting" else "storage" if ".away" in plant else "its own files")
         assert first(doctor())[0] == kind
     finally:
         lab.sh("node1", f"systemctl stop rackrail-engine@llm; {mend}")

@@ -51,7 +51,7 @@ def accepts_ssh(address):
 
 
 def test_a_download_takes_up_where_it_stopped_at_the_commit_that_it_began_with(lab, play):
-    lab.sh("node2", f"cd '{MODEL}'; rm tokenizer.json; touch .cache/huggingface/download/x.incomplete")
+    lab.sh("node2", f"cd '{MODEL}'; rm tokenizer.json; touch .cache/incoming/x.incomplete")
     weights = f"stat -c '%i %Y' '{MODEL}/model.safetensors'"
     before = lab.sh("node2", weights)
     play("model", model_id=lab.smol["model"], model_path=MODEL, model_revision="no-such-branch")

@@ -77,6 +77,13 @@ def test_missing_files_are_told_from_damaged_ones(folder, tmp_path):
     assert inspect_model(tmp_path / "nothing")["missing"] == ["config.json"]
 
 
+def test_sound_weights_may_replace_a_downloads_but_a_format_with_no_header_keeps_its_size(folder):
+    (folder / "pytorch_model.bin").write_bytes(b"cut")
+    manifest = {"format": 1, "commit": "c1", "files": {FIRST: 1, "pytorch_model.bin": 9}}
+    (folder / hub_download.MANIFEST).write_text(json.dumps(manifest))
+    assert inspect_model(folder)["damaged"] == [f"{folder}/pytorch_model.bin has 3 bytes, but 9 on the hub"]
+
+
 def test_a_config_alone_is_no_model(tmp_path):
     (tmp_path / "config.json").write_text("{}")
     assert inspect_model(tmp_path)["missing"] == ["*.safetensors"]

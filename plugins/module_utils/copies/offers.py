@@ -5,11 +5,14 @@ from __future__ import annotations
 import inspect
 import json
 import time
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from .. import paths, units
 from ..changes import Changes
-from ..hub_download import MANIFEST
+from ..model_hashes import Hashes
+from ..model_intake import MANIFEST
 from ..system import NodeError, attempt, read_record, read_text
 from . import server
 
@@ -23,7 +26,8 @@ def offer(changes: Changes, address: str, token: str, path: str | None, image: s
     """Return the port."""
     withdraw()
     files = [MANIFEST, *(read_record(Path(path, MANIFEST)) or {}).get("files", ())] if path else []
-    request = {"address": address, "token": token, "path": path, "files": files, "image": image}
+    listing = listing_of(Path(path), files) if path else {}
+    request = {"address": address, "token": token, "path": path, "files": listing, "image": image}
     changes.write(_REQUEST.with_suffix(".py"), inspect.getsource(server), 0o600, secret=True)
     changes.write(_REQUEST, json.dumps(request), 0o600, secret=True)
     options = (f"--unit={UNIT}", "--collect", "--service-type=exec", f"--property=RuntimeMaxSec={_LIFETIME}")
@@ -34,6 +38,22 @@ def offer(changes: Changes, address: str, token: str, path: str | None, image: s
             raise NodeError(f"{path or image} cannot be offered on {address}. See `journalctl -u {UNIT}`.")
         time.sleep(0.05)
     return int(port)
+
+
+def listing_of(folder: Path, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """What each file must be once it has arrived.
+
+    This node's hash is the hub's, unless the file was edited here, and then the copy must have the edit too.
+    """
+    manifest, entries = read_record(folder / MANIFEST) or {}, Hashes(folder).look()
+    listing: dict[str, dict[str, Any]] = {}
+    for name in names:
+        listing[name] = {"size": (folder / name).stat().st_size}
+        if entry := entries.get(name):
+            listing[name]["sha256"] = entry["sha256"]
+        elif name in entries:
+            listing[name] |= manifest.get("hashes", {}).get(name, {})
+    return listing
 
 
 def withdraw() -> None:

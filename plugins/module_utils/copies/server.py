@@ -17,8 +17,7 @@ from urllib.parse import unquote
 
 
 def server_for(request: Mapping[str, Any]) -> ThreadingHTTPServer:
-    """`/` is the image, or the sizes of the folder's `files`. `/NAME?OFFSET` is the rest of one of those."""
-    sizes = {name: Path(request["path"], name).stat().st_size for name in request["files"]}
+    """`/` is the image, or the folder's `files` with their sizes and hashes. `/NAME?OFFSET` is the rest of one."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
@@ -26,7 +25,7 @@ def server_for(request: Mapping[str, Any]) -> ThreadingHTTPServer:
             name = unquote(quoted)
             if not hmac.compare_digest(self.headers.get("Authorization", "").encode(), request["token"].encode()):
                 self.send_error(401)
-            elif name and name not in sizes:
+            elif name and name not in request["files"]:
                 self.send_error(404)
             else:
                 self.send_response(200)
@@ -40,7 +39,7 @@ def server_for(request: Mapping[str, Any]) -> ThreadingHTTPServer:
             elif request["image"]:
                 subprocess.run(["docker", "save", "--", request["image"]], stdout=self.connection, check=True)
             else:
-                self.wfile.write(json.dumps(sizes).encode())
+                self.wfile.write(json.dumps(request["files"]).encode())
 
         def handle(self) -> None:
             try:

@@ -11,11 +11,15 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
-from ..hub_download import MANIFEST, PARTIAL_FOLDER, Refused, require_space
+from ..hub_download import Refused, require_space
+from ..model_hashes import READERS, Hashes, Meter
+from ..model_intake import INCOMING, MANIFEST, admit
 from ..system import SEARCH_PATH, NodeError, read_record
 
 _PIECE = 1 << 20
@@ -61,7 +65,8 @@ def take_model(sender: Sender, folder: Path, seconds: float) -> str | None:
     """Copy for about that long. Return how far it has come, or None once every file is there."""
     deadline = time.monotonic() + seconds
     with sender.get() as reply:
-        sizes: dict[str, int] = json.load(reply)
+        listing: dict[str, dict[str, Any]] = json.load(reply)
+    sizes = {name: expected["size"] for name, expected in listing.items()}
     with sender.get(MANIFEST) as reply:
         commit = json.load(reply)["commit"]
     if (own := read_record(folder / MANIFEST)) and own["commit"] != commit:
@@ -76,12 +81,28 @@ def take_model(sender: Sender, folder: Path, seconds: float) -> str | None:
         require_space(folder, lacking)
     except Refused as refused:
         raise NodeError(f"{folder} cannot be copied. {refused}") from None
-    # The manifest is first, so that whatever completes the folder later keeps to its commit.
-    for name in lacking:
-        if not _take_file(sender, folder, name, sizes[name], deadline):
-            done = sum(_size(folder / own) or _size(_partial(folder, own)) for own in sizes)
-            return f"{done / 2**30:.1f} of {sum(sizes.values()) / 2**30:.1f} GiB"
-    return None
+    hashes, checks, progress = Hashes(folder), [], None
+    fix = f"Run again. If it is damaged again, delete it on {sender.address}, which then downloads it anew."
+    # Each file is checked while the next is on its way.
+    with ThreadPoolExecutor(READERS) as pool:
+        for name in lacking:
+            if not ((folder / INCOMING / name).exists() or _take_file(sender, folder, name, sizes[name], deadline)):
+                progress = _progress(folder, sizes)
+                break
+            checks.append(pool.submit(admit, hashes, name, listing[name], Meter(), sender.address, fix))
+            if name == MANIFEST:
+                # It is first, so that whatever completes the folder later keeps to its commit.
+                checks[-1].result()
+    for check in checks:
+        check.result()
+    return progress
+
+
+def _progress(folder: Path, sizes: dict[str, int]) -> str:
+    done = sum(
+        _size(folder / INCOMING / name) or _size(folder / name) or _size(_partial(folder, name)) for name in sizes
+    )
+    return f"{done / 2**30:.1f} of {sum(sizes.values()) / 2**30:.1f} GiB"
 
 
 def _take_file(sender: Sender, folder: Path, name: str, size: int, deadline: float) -> bool:
@@ -96,14 +117,16 @@ def _take_file(sender: Sender, folder: Path, name: str, size: int, deadline: flo
             raise NodeError(f"{name} from {sender.address} ends after {stream.tell()} of {size} bytes. {_FIX}")
         stream.flush()
         os.fsync(stream.fileno())
-    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    partial.rename(folder / name)
+    partial.rename(folder / INCOMING / name)
     return True
 
 
 def _partial(folder: Path, name: str) -> Path:
-    return folder / PARTIAL_FOLDER / f"{name}.incomplete"
+    return folder / INCOMING / f"{name}.incomplete"
 
 
 def _size(file: Path) -> int:
-    return file.stat().st_size if file.exists() else 0
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:
+        return 0

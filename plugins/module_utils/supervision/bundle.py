@@ -9,7 +9,7 @@ from ..programs import package_files
 from ..ray_cluster import serve_llm
 from . import supervisor
 
-# 2 sees a frozen engine within seconds, and a hung one that has no statistics.
+# 2 starts a release only on its own files, and sees a frozen engine within seconds, with or without its statistics.
 REVISION = 2
 ENTRY = "supervise.py"
 _ENTRY_TEXT = """\

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import socket
 from collections.abc import Iterator, Mapping
@@ -9,9 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ..system import attempt, read_line
+from .own_files import OwnFiles
 from .release import Release
 
 _MIB = 2**20
+# One for the life of the supervisor, so that a reading goes on from one look to the next.
+_own_files = functools.cache(OwnFiles)
 
 
 def first_need(release: Release) -> str | None:
@@ -31,6 +35,8 @@ def _needs(release: Release) -> Iterator[str]:
         # In a process of its own, since a look at a dead share can hang.
         if attempt(["test", "-e", path], timeout=5).returncode != 0:
             yield f"the storage to show {path}"
+    if need := _own_files(release.folder).need():
+        yield need
     if spec["container"] and attempt(["docker", "version"], timeout=10).returncode != 0:
         yield "Docker"
     if spec["gpu_memory"]:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils.depot.gathering import INDEX, SOFTWARE
-from ...module_utils.hub_download import MANIFEST
 from ...module_utils.machine import System
+from ...module_utils.model_intake import MANIFEST
 from ...module_utils.system import NodeError, read_record
 from ..problems import refusal
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from ...module_utils.depot.gathering import SOFTWARE
 from ...module_utils.discovery import Facts
-from ...module_utils.hub_download import DESCRIPTIONS, MANIFEST
+from ...module_utils.hub_download import DESCRIPTIONS
+from ...module_utils.model_intake import MANIFEST
 from ..problems import Problems, refusal
 from ..settings import Cluster
 from .contents import folder_of

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 
-from ...module_utils.hub_download import EXPORT_FOLDERS, OTHER_RUNTIMES
 from ...module_utils.launcher import COUNT_RAY
+from ...module_utils.model_content import EXPORT_FOLDERS, OTHER_RUNTIMES
 from ..commands import Launch, environment
 from ..groups import ray_argv, ray_home_files
 from ..service_settings import is_secret

@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Download a model from the hub, and check every shard on every node
+    short_description: Download a model from the hub, check every shard on every node, and hash its files
     options:
       model_path:
         description: The model's folder.
@@ -14,6 +14,12 @@ argument_specs:
         type: str
       model_download:
         description: Whether this node downloads it. Of the nodes that share the folder, only one may.
+        type: bool
+      model_reader:
+        description: The node that hashes the files for this one, where they share the folder. Defaults to this node.
+        type: str
+      model_hash_only:
+        description: Only hash the files. O(model_path) may then be any file or folder.
         type: bool
       model_config_only:
         description: Download only the config and the list of files, which are enough to plan with.
@@ -35,7 +41,7 @@ argument_specs:
         description: The folder of the venv for huggingface_hub.
         type: str
       model_planned:
-        description: The plan's values for the first four, without the prefix.
+        description: The plan's values for the first six, without the prefix.
         type: dict
     examples: |
       - hosts: gpu_nodes

@@ -23,4 +23,19 @@
   rackrail.vllm.model:
     path: "{{ model_path }}"
     id: "{{ model_id or omit }}"
-  when: not model_download | bool
+  when: not model_download | bool and not model_hash_only | bool
+
+- name: Hash the files that are new
+  when: model_wait | bool and not model_config_only | bool
+  block:
+    - name: Hash {{ model_path }}
+      rackrail.vllm.hashes:
+        path: "{{ model_path }}"
+      register: model_hashed
+      when: model_reader == inventory_hostname
+
+    - name: Take the hashes from the node that read the shared folder
+      rackrail.vllm.hashes:
+        path: "{{ model_path }}"
+        known: "{{ hostvars[model_reader].model_hashed.hashes | default({}) }}"
+      when: model_reader != inventory_hostname

@@ -14,6 +14,7 @@
     images: "{{ plan_watch.images }}"
     venvs: "{{ plan_watch.venvs }}"
     models: "{{ plan_watch.models }}"
+    named: "{{ plan_watch.named }}"
     folders: "{{ plan_watch.folders }}"
     packages: "{{ plan_watch.packages }}"
   vars:

@@ -3,6 +3,11 @@
   rackrail.vllm.discover:
   register: rackrail_facts  # noqa: var-naming[no-role-prefix]
 
+- name: Look for the previous release's model, engine and mounts
+  rackrail.vllm.way_back:
+    service: "{{ service_name }}"
+  register: service_way_back
+
 - name: Plan the way back
   rackrail.vllm.rollback:
     service: "{{ service_name }}"

@@ -32,6 +32,13 @@
     secret_env: "{{ service_secrets.env }}"
   when: service_is_member and service_work.stage
 
+- name: Record which files are the release's own
+  rackrail.vllm.release_files:
+    service: "{{ service_replica }}"
+    number: "{{ service_work.release }}"
+    record: "{{ service_work.records[inventory_hostname] }}"
+  when: inventory_hostname in service_work.records
+
 # The plan may be an hour old by now.
 - name: See that another replica serves meanwhile
   rackrail.vllm.release:

@@ -9,7 +9,7 @@
 
 - name: Refuse to start without the engine and the model
   ansible.builtin.fail:
-    msg: "services.{{ service_name }}: its {{ service_pending | join(' and ') }} must be installed first. Run without --tags."
+    msg: "services.{{ service_name }}: its {{ service_pending | join(' and ') }} must be installed or checked first. Run without --tags."
   vars:
     service_pending: "{{ service_plan.services[service_rollout.replicas | first].pending }}"
   run_once: true

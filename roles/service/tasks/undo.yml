@@ -44,12 +44,13 @@
   ansible.builtin.fail:
     msg: |-
       {{ service_verdict | rackrail.vllm.failure_message(service_replica, service_logs) }}
-        {{ service_restored if service_is_kept else service_stopped }}{{ service_room }}
+        {{ service_restored if service_is_kept else service_stopped }}{{ service_room }}{{ service_lost }}
   vars:
     service_logs: "{{ hostvars | rackrail.vllm.by_host(service_work.hosts, 'service_log') }}"
     service_is_kept: "{{ service_work.fallback is not none and not service_fallback_verdict.wrong_answer | default(false) }}"
     service_state_now: "{{ 'is serving again' if service_fallback_verdict.answers is defined else 'is back, but does not answer yet' }}"
     service_stopped: "The {{ 'replica' if service_work.has_company else 'service' }} is stopped on all of its nodes."
+    service_lost: "{{ ' ' ~ service_work.lost_fallback if service_work.lost_fallback else '' }}"
     service_back: "{{ service_work.in_the_way.values() | flatten | unique }}"
     service_down: "{{ service_work.stopped | difference(service_back) }}"
     service_room: >-

@@ -14,6 +14,13 @@ storage-gone:
   until: ["rackrail: "]
   lines: ["rackrail: waiting for*the storage to show"]
 
+files-replaced:
+  kind: model-files
+  cause: A file of the model is no longer the one that this release was verified with.
+  fix: Deploy, to make a release of the new files. Or put the old file back, and the replica starts by itself.
+  until: ["rackrail: "]
+  lines: ["rackrail: waiting for*its own files"]
+
 gpu-not-free:
   kind: memory
   cause: Another process holds a GPU's memory.

@@ -1,0 +1,14 @@
+"""See the documentation in modules/hashes.py."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..plugin_utils.polling import PollingAction
+
+
+class ActionModule(PollingAction):
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        args = dict(self._task.args)
+        return self.poll("rackrail.vllm.hashes", args, task_vars or {}, f"hashing {args.get('path')}")

@@ -1,0 +1,81 @@
+#!/usr/bin/python
+# Copyright: Rackrail contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: hashes
+short_description: Hash those of a model's files that have not been read yet
+description:
+  - Each hash is remembered on the node for as long as the file keeps its size, times and inode.
+  - The reading goes on if the connection is lost, and the next run picks it up. In check mode nothing is read.
+author: Rackrail contributors (!UNKNOWN)
+extends_documentation_fragment: rackrail.vllm.attributes
+options:
+  path:
+    description: The model's folder, or one file.
+    type: str
+    required: true
+  known:
+    description: RV(hashes) from a node that shares the folder. This node reads only the files that it sees otherwise.
+    type: dict
+    default: {}
+  from_depot:
+    description: Read only the files that have come from a depot, and put in place those that have the hub's hashes.
+    type: bool
+    default: false
+  elapsed:
+    description: Set by the module's action plugin, which calls it until it is done.
+    type: int
+    default: 0
+"""
+
+EXAMPLES = r"""
+- name: Hash a model
+  rackrail.vllm.hashes:
+    path: /mnt/shared/models/Qwen/Qwen3-32B
+"""
+
+RETURN = r"""
+hashes:
+  description: The SHA-256 and the stat signature of each file that an engine reads.
+  returned: success
+  type: dict
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ..module_utils.changes import Changes, run_module
+from ..module_utils.model_hashes import Hashes
+from ..module_utils.model_job import Reading
+from ..module_utils.storage import while_answering
+
+
+def read(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+    path, hashes = params["path"], Hashes(Path(params["path"]))
+    if not changes.check_mode:
+        if params["known"]:
+            while_answering(path, lambda: hashes.learn(params["known"]))
+        reading = Reading(hashes.root)
+        if progress := reading.advance(changes, may_start=not params["elapsed"], from_depot=params["from_depot"]):
+            return {"progress": progress}
+    entries = while_answering(path, hashes.look)
+    if changes.check_mode and (unread := [name for name, entry in entries.items() if not entry]):
+        changes.note(path, "", "".join(f"the hash of {hashes.root / name}\n" for name in unread))
+    return {"hashes": {name: entry for name, entry in entries.items() if entry}}
+
+
+def main() -> None:
+    options = {
+        "path": {"type": "str", "required": True},
+        "known": {"type": "dict", "default": {}},
+        "from_depot": {"type": "bool", "default": False},
+        "elapsed": {"type": "int", "default": 0},
+    }
+    run_module(options, read)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+#!/usr/bin/python
+# Copyright: Rackrail contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: way_back
+short_description: Look for the model, engine and mounts of a service's previous release
+description:
+  - M(rackrail.vllm.rollback) judges the result, before anything is stopped.
+  - A file that has been written to since it was hashed is read again, except in check mode.
+author: Rackrail contributors (!UNKNOWN)
+extends_documentation_fragment: rackrail.vllm.attributes
+options:
+  service:
+    description: The service's name.
+    type: str
+    required: true
+  elapsed:
+    description: Set by the module's action plugin, which calls it until it is done.
+    type: int
+    default: 0
+"""
+
+EXAMPLES = r"""
+- name: Look for what the previous release needs
+  rackrail.vllm.way_back:
+    service: deepseek
+  register: service_way_back
+"""
+
+RETURN = r"""
+supplies:
+  description: What was found, for each replica that has a previous release on this node.
+  returned: success
+  type: dict
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ..module_utils import paths, releases
+from ..module_utils.changes import Changes, run_module
+from ..module_utils.model_job import Reading
+from ..module_utils.names import service_of
+from ..module_utils.release_supplies import read_supplies, roots_in_doubt
+
+
+def look(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+    supplies = {}
+    for replica in (name for name in releases.replica_names() if service_of(name) == params["service"]):
+        state = releases.read_service(replica)
+        target = releases.way_back(state["proven"], state["release"])
+        if not (target and state["previous_spec"]):
+            continue
+        folder = paths.release_folder(replica, target["release"])
+        for root in () if changes.check_mode else roots_in_doubt(folder):
+            reading = Reading(Path(root))
+            # There may be several roots, so a later call can have one to begin. One that has failed is not begun again.
+            if progress := reading.advance(changes, may_start=not (params["elapsed"] and reading.error())):
+                return {"progress": progress}
+        supplies[replica] = read_supplies(state["previous_spec"], folder)
+    return {"supplies": supplies}
+
+
+def main() -> None:
+    run_module({"service": {"type": "str", "required": True}, "elapsed": {"type": "int", "default": 0}}, look)
+
+
+if __name__ == "__main__":
+    main()

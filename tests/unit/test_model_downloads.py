@@ -1,0 +1,127 @@
+"""The programs that download and hash a model, as a node runs them, against a hub on loopback."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from ansible_collections.rackrail.vllm.plugins.module_utils import hub_download, model_hashes, paths, units
+from ansible_collections.rackrail.vllm.plugins.module_utils.changes import Changes
+from ansible_collections.rackrail.vllm.plugins.module_utils.model_hashes import Hashes
+from ansible_collections.rackrail.vllm.plugins.module_utils.model_intake import INCOMING, MANIFEST, absent_files
+from ansible_collections.rackrail.vllm.plugins.module_utils.model_job import Download, Reading
+from ansible_collections.rackrail.vllm.plugins.module_utils.system import NodeError
+
+COMMIT = "c" * 40
+FILES = {"config.json": b"hello world\n", "model.safetensors": b"weights"}
+LISTING = [
+    # What `git hash-object` gives.
+    {"type": "file", "path": "config.json", "size": 12, "oid": "3b18e512dba79e4c8300dd08aeb37f8e728b8dad"},
+    {
+        "type": "file",
+        "path": "model.safetensors",
+        "size": 7,
+        "oid": "0" * 40,
+        "lfs": {"oid": hashlib.sha256(b"weights").hexdigest(), "size": 7, "pointerSize": 1},
+    },
+]
+
+
+@pytest.fixture
+def changes(tmp_path, monkeypatch):
+    """In place of systemd, it runs a unit's program to its end, with the node's state in the test's folder."""
+    monkeypatch.setattr(paths, "RUNTIME", tmp_path / "run")
+    monkeypatch.setattr(model_hashes, "STORE", tmp_path / "hashes")
+    monkeypatch.setattr(units, "state", lambda unit: {"active": False})
+
+    class WithoutSystemd(Changes):
+        def run(self, *argv):
+            for copy in paths.RUNTIME.glob("*/rackrail_node/paths.py"):
+                copy.write_text(copy.read_text().replace("/var/lib/rackrail", str(tmp_path)))
+            subprocess.run([sys.executable, *argv[argv.index("-I") :]], env={"HOME": str(tmp_path)}, check=False)
+
+    return WithoutSystemd(SimpleNamespace(check_mode=False))
+
+
+@pytest.fixture
+def hub(changes, tmp_path):
+    served = dict(FILES)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            described = LISTING if "/tree/" in self.path else {"id": "org/model", "sha": COMMIT}
+            body = served.get(self.path.rpartition("/")[2]) or json.dumps(described).encode()
+            self.send_response(200)
+            for name, value in {"X-Repo-Commit": COMMIT, "ETag": '"1"', "Content-Length": len(body)}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            return body
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    def download():
+        request = {"id": "org/model", "revision": None, "token": None, "config_only": False}
+        env = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
+        (job := Download(tmp_path / "model")).start(changes, sys.executable, {**request, "env": env})
+        return job.error()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield SimpleNamespace(served=served, download=download, folder=tmp_path / "model")
+        server.shutdown()
+
+
+@pytest.mark.parametrize(("name", "kind"), [("config.json", "git_sha1"), ("model.safetensors", "sha256")])
+def test_a_damaged_download_is_named_kept_out_and_fetched_anew(hub, name, kind):
+    hub.served[name] = FILES[name][::-1]
+    assert f"{name} from the hub is damaged: its {kind} is" in hub.download()
+    assert absent_files(hub.folder) == [name]
+    hub.served[name] = FILES[name]
+    assert hub.download() is None
+    assert Hashes(hub.folder).files() == {
+        str(hub.folder / name): hashlib.sha256(content).hexdigest() for name, content in FILES.items()
+    }
+
+
+def test_a_download_from_a_manifest_of_sizes_is_checked_too_and_leaves_an_edited_file(hub):
+    hub.folder.mkdir()
+    sizes = {name: len(content) for name, content in FILES.items()}
+    (hub.folder / MANIFEST).write_text(json.dumps({"format": 1, "id": "org/model", "commit": COMMIT, "files": sizes}))
+    (hub.folder / "config.json").write_text("mine")
+    hub.served["model.safetensors"] = b"WEIGHTS"
+    assert "model.safetensors from the hub is damaged" in hub.download()
+    assert (hub.folder / "config.json").read_text() == "mine"
+
+
+def test_a_hash_that_the_hub_blots_out_is_not_kept():
+    entry = SimpleNamespace(path="model.safetensors", size=1, blob_id="0" * 40, lfs=SimpleNamespace(sha256="*" * 64))
+    assert hub_download.manifest_of("org/model", COMMIT, [entry])["hashes"] == {}
+
+
+def test_a_depots_file_enters_the_folder_only_with_the_hubs_hash(hub, changes, tmp_path):
+    hub.download()
+    node = tmp_path / "node"
+    (node / INCOMING).mkdir(parents=True)
+    shutil.copy(hub.folder / MANIFEST, node)
+    shutil.copy(hub.folder / "config.json", node / INCOMING)
+    (node / INCOMING / "model.safetensors").write_bytes(b"WEIGHTS")
+    with pytest.raises(NodeError, match=r"model\.safetensors from the depot is damaged.*rackrail gather"):
+        Reading(node).advance(changes, may_start=True, from_depot=True)
+    assert absent_files(node) == ["model.safetensors"]
+    shutil.copy(hub.folder / "model.safetensors", node / INCOMING)
+    assert Reading(node).advance(changes, may_start=True, from_depot=True) is None
+    assert (absent_files(node), Hashes(node).unread()) == ([], [])
+
+
+def test_the_job_hashes_a_folder_of_the_users(changes, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (path := tmp_path / "mine/model.gguf").write_bytes(b"weights")
+    assert Reading(path.parent).advance(changes, may_start=True) is None
+    assert Hashes(path.parent).files() == {str(path): hashlib.sha256(b"weights").hexdigest()}
