@@ -2,9 +2,8 @@
 
 import contextlib
 import json
-import threading
 
-from running import rackrail_json
+from load import none_lost
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint, Unproven
 
@@ -22,11 +21,6 @@ def in_image(lab, options):
     return f"docker run --rm {options} --entrypoint=python3 {lab.smol['engine']['image']}"
 
 
-def status_of(lab, service, status=0):
-    """By what the nodes have, without the lab's own service."""
-    return rackrail_json("status", *lab.options({"rackrail_services": {}}), status=status)["services"][service]
-
-
 def door(lab, service, node="node1", timeout=20):
     return Endpoint(lab.addresses[node], 8000, lab.key(service), timeout)
 
@@ -38,13 +32,11 @@ def answers(endpoint, service):
     return False
 
 
-@contextlib.contextmanager
 def steady_load(endpoint, service, clients=3, tokens=40):
     """Streams without a pause, and with no retry. Each is noted as True, or as what went wrong."""
-    outcomes, over = [], threading.Event()
 
     def stream(number):
-        # Prefixes of their own, so that the router has a reason to use every replica.
+        # Prefixes of their own, so that the door has a reason to use every replica.
         prompt = f"{'abcdefgh'[number % 8] * 30}\n{COUNTING['prompt']}"
         body = {
             "model": service,
@@ -62,21 +54,4 @@ def steady_load(endpoint, service, clients=3, tokens=40):
         said = "".join(choice["text"] for choice in choices)
         return (said.startswith(" 8, 9") and choices[-1]["finish_reason"] == "length") or said
 
-    def keep_asking():
-        while not over.wait(0.2):
-            try:
-                outcomes.append(stream(len(outcomes)))
-            except Unproven as failure:
-                outcomes.append(str(failure))
-
-    threads = [threading.Thread(target=keep_asking) for _ in range(clients)]
-    for thread in threads:
-        thread.start()
-    try:
-        yield outcomes
-    finally:
-        over.set()
-        for thread in threads:
-            thread.join()
-    assert not (lost := [outcome for outcome in outcomes if outcome is not True]), lost
-    assert len(outcomes) >= clients
+    return none_lost(stream, clients)

@@ -4,9 +4,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from clients import answers, door, gpt2, status_of
+from clients import answers, door, gpt2
 from nodes import NODES
 from running import eventually, rackrail, run
+from standin import status_of
 
 from rackrail.lab import network, state
 

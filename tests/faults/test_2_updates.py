@@ -5,9 +5,10 @@ import signal
 import subprocess
 
 import pytest
-from clients import answers, door, gpt2, in_image, status_of, steady_load
+from clients import answers, door, gpt2, in_image, steady_load
 from nodes import changes_in
 from running import BIN, ROOT, eventually, rackrail
+from standin import status_of
 
 SPOIL = """
 import torch

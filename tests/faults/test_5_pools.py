@@ -2,9 +2,10 @@
 
 import re
 
-from clients import answers, door, gpt2, status_of
+from clients import answers, door, gpt2
 from nodes import NODES, changes_in
 from running import eventually
+from standin import status_of
 
 from rackrail.lab.wheels import NIXL_PACKAGES
 

@@ -1,11 +1,13 @@
 """Stands in for vLLM's API where the test is of what lies in front of it: engine.py ADDRESS PORT [FOLDER]
 
 Files in FOLDER set its mood: `crash` ends it, `garbage` spoils its answers, `hang` stops its tokens, and `busy` has it
-make tokens for others while a request waits.
+make tokens for others while a request waits. STANDIN_MOOD gives it one for good. A request with `draw_500` gets that
+status, and one with `kill` ends the engine.
 """
 
 import asyncio
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -15,7 +17,7 @@ counts = {"generation_tokens_total": 0, "num_requests_running": 0}
 
 
 def is_in(mood):
-    return (FOLDER / mood).exists()
+    return (FOLDER / mood).exists() or os.environ.get("STANDIN_MOOD") == mood
 
 
 async def complete(body, writer):
@@ -23,7 +25,7 @@ async def complete(body, writer):
     while is_in("hang") or is_in("busy"):
         counts["generation_tokens_total"] += is_in("busy")
         await asyncio.sleep(0.02)
-    choice = {"text": "!!!!" if is_in("garbage") else RIGHT, "asked": body, "port": PORT}
+    choice = {"text": "!!!!" if is_in("garbage") else RIGHT, "asked": body, "port": PORT, "address": ADDRESS}
     for _ in range(body.get("max_tokens", 1) if body.get("stream") else 0):
         writer.write(f"data: {json.dumps({'choices': [{'text': 'a'}]})}\n\n".encode())
         counts["generation_tokens_total"] += 1
@@ -40,10 +42,14 @@ async def answer(reader, writer):
         body = json.loads(await reader.readexactly(int(headers.get("content-length", 0))) or "{}")
         path = request.split()[1]
         status = 200 if path in ("/health", "/metrics", "/v1/models", "/v1/completions") else 404
+        status = 500 if body.get("draw_500") else status
+        if body.get("kill"):
+            os._exit(0)
         kind = "text/event-stream" if body.get("stream") else "application/json"
         head = f"HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Type: {kind}\r\n\r\n".encode()
         writer.write(head * bool(body.get("stream")))
         text = "".join(f'vllm:{name}{{engine="0"}} {count}\n' for name, count in counts.items())
+        text = "" if is_in("no-statistics") else text
         text = await complete(body, writer) if path == "/v1/completions" else text
         writer.write(head * (not body.get("stream")) + text.encode())
         await writer.drain()
