@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$(PATH)")
 LAB_TESTS := -m "not slow"
 
-.PHONY: help bench demo test test-all test-examples test-faults test-vm unit lint sanity controller-test lab-test engine-table docs down
+.PHONY: help bench demo test test-all test-examples test-faults test-upgrade test-vm unit lint sanity controller-test lab-test engine-table docs down
 
 help:
 	@echo "make demo          start a two-node lab, deploy to it, and ask the model a question"
@@ -16,6 +16,7 @@ help:
 	@echo "make test          lint, unit tests, and the tests on the lab (which replace a running lab)"
 	@echo "make test-all      the same, with the slow tests too"
 	@echo "make test-faults   killed nodes, cut rails, updates under load, prefill and decode (on a lab of their own)"
+	@echo "make test-upgrade  deploy the last release, and run today's code on what it left (on a lab of its own)"
 	@echo "make test-examples Ray clusters, jobs, batch inference, the chat UI, export, monitoring and tuning (on a lab of their own)"
 	@echo "make test-vm       NFS, kernel arguments and reboots, on VM nodes (which replace a running lab)"
 	@echo "make bench         Rackrail's own speed against its targets (which replaces a running lab)"
@@ -56,6 +57,9 @@ test-all:
 
 test-faults: .venv/installed
 	$(AS_ROOT) $(BIN)/pytest --verbose --durations=10 tests/faults
+
+test-upgrade: .venv/installed
+	$(AS_ROOT) $(BIN)/pytest --verbose --durations=10 tests/upgrade
 
 test-examples: .venv/installed
 	$(AS_ROOT) $(BIN)/pytest --verbose --durations=15 tests/examples

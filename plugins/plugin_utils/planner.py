@@ -44,7 +44,7 @@ def make_plan(
     arranged = arrange(cluster, facts, other_maps)
     facts, remembered, nodes, placements = arranged.facts, arranged.remembered, arranged.nodes, arranged.placements
     forgotten = leftovers(cluster, nodes, remembered)
-    unplaced = cluster.services.keys() - placements.keys()
+    unplaced = cluster.services.keys() - set(map(pool_of, placements))
     places = {name: place for name, place in remembered.services.items() if pool_of(name) in unplaced}
     places |= forgotten | {name: placement.place() for name, placement in placements.items()}
     membership = updated(remembered, {name: node.member() for name, node in nodes.items() if node.hostname}, places)

@@ -93,10 +93,13 @@ def _spares(extra: Sequence[Rail], beside: Sequence[Rail], owners: Mapping[str, 
 def doors_reach_both(changes: Mapping[str, RailChange], nodes: Mapping[str, Node], facts: Mapping[str, Facts]) -> bool:
     """Whether each node has its old and its new cluster address all the while."""
     for host, change in changes.items():
-        used = {nodes[host].address, *(state["spec"]["address"] for state in _running(facts[host]).values())}
-        on_rails = used & _bare(rail["address"] for rail in (*change.before, *change.after))
-        for own, spares in ((change.before, change.spares_before), (change.after, change.spares_after)):
-            if not on_rails <= _bare([*(rail["address"] for rail in own), *_flat(spares)]):
+        old = {state["spec"]["address"] for state in _running(facts[host]).values()} - {nodes[host].address}
+        new = {str(nodes[host].address)} if old else set()
+        for addresses, own, spares in (
+            (old, change.before, change.spares_after),
+            (new, change.after, change.spares_before),
+        ):
+            if not addresses & _bare(rail["address"] for rail in own) <= _bare(_flat(spares)):
                 return False
     return True
 

@@ -43,7 +43,5 @@ def needs_newer_supervisor(launch: Launch | RayGroup, state: ServiceState) -> li
     if launch.spelt.args.get("disable-log-stats") or launch.under_serve:
         return ["its supervisor, from an earlier Rackrail, sees no hang without the engine's statistics"]
     if launch.service.replicas > 1:
-        return [
-            "its supervisor, from an earlier Rackrail, lets a frozen replica take requests, or restart on other weights"
-        ]
+        return ["its supervisor, from an earlier Rackrail, would miss a frozen engine or replaced weights"]
     return []

@@ -33,7 +33,7 @@ def plan_service(
 ) -> list[Launch]:
     work, problems, pending = plan["work"], Problems(), list[str]()
     nodes, facts, launches, ray_group = arranged.nodes, arranged.facts, list[Launch](), None
-    is_placed = all(pool in arranged.placements for pool in cluster.pools(name))
+    is_placed = all(arranged.of_pool(pool) for pool in cluster.pools(name))
     for pool in cluster.pools(name):
         present = [(nodes[host], found) for host in cluster.service_hosts[pool] if (found := nodes[host].facts)]
         pending += [kind for kind in _plan_supplies(work, pool, cluster, present, problems) if kind not in pending]

@@ -133,6 +133,34 @@ def test_a_saturated_engine_is_left_alone_and_a_hung_one_is_not(group):
     group.reaches(phase="serving", starts=2)
 
 
+def test_a_frozen_engine_is_passed_over_long_before_it_counts_as_hung(serving):
+    (serving.folders["head"] / "hang").touch()
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(Endpoint(NODES["head"], serving.engine_port).request, "/v1/completions", {})
+        try:
+            serving.reaches(detail="but making no tokens", starts=1)
+            assert Endpoint(NODES["head"], serving.watch_port).request("/ready/llm")[0] == wire.STALLED
+        finally:
+            (serving.folders["head"] / "hang").unlink()
+    assert waiting.result()[0] == 200
+    eventually(serving.is_ready)
+
+
+def test_without_statistics_a_stream_shows_that_the_engine_works_and_its_end_that_it_is_hung(group):
+    (group.folders["head"] / "no-statistics").touch()
+    group.accept(hang_timeout=2)
+    group.boot()
+    group.reaches(phase="serving")
+    with ThreadPoolExecutor() as pool:
+        body = {"stream": True, "max_tokens": 60, "pace": 0.1}
+        stream = pool.submit(Endpoint(NODES["head"], group.engine_port).request, "/v1/completions", body)
+        time.sleep(1)
+        # Whatever comes from now on waits, the supervisor's probes too.
+        (group.folders["head"] / "hang").touch()
+        assert stream.result()[1].endswith("[DONE]\n\n")
+    assert "is hung" in eventually(lambda: group.state()["last_failure"])["text"]
+
+
 def test_maintenance_lets_a_stream_finish_and_is_remembered_while_the_node_is_off(serving):
     engine = Endpoint(NODES["head"], serving.engine_port)
     (serving.folders["head"] / "busy").touch()

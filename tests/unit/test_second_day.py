@@ -150,3 +150,21 @@ def test_a_killed_run_is_over_at_once_but_only_on_its_own_machine():
         process.kill()
         eventually(lambda: runs.has_ended(run))
     assert not runs.has_ended(run | {"machine": "another"})
+
+
+def test_missing_firewall_rules_fail_the_status():
+    llm = status(a=report("llm", "a") | {"firewall_is_missing": True}, b=report("llm.r2", "b"))["services"]["llm"]
+    assert (llm["healthy"], llm["detail"][:37]) == (False, "the firewall's rules are missing on a")
+
+
+def test_the_status_tells_of_replicas_on_different_settings():
+    other = report("llm.r2", "b")
+    other["services"]["llm.r2"]["edition"] = "another"
+    assert "different settings" in status(a=report("llm", "a"), b=other)["services"]["llm"]["detail"]
+
+
+def test_the_node_with_the_only_door_is_not_drained_unasked():
+    found = status(a=report("llm", "a"), b=report("llm.r2", "b"))
+    assert left_without(found, ["a"]) == []
+    found["services"]["llm"]["doors"] = ["a"]
+    assert "no other front door" in left_without(found, ["a"])[0]

@@ -1,0 +1,187 @@
+"""What a run may stop: the last serving replica, a door that clients know, and rails beneath an engine."""
+
+import pytest
+from clusters import Site, refused, service
+
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollbacks import plan_rollback
+
+OTHER_SUBNET = {"rail_subnet": "10.9.0.0/24"}
+
+
+def pair(seed=1, **keys):
+    return {"services": {"llm": service(**{"replicas": 2, "args": {"seed": seed}, **keys})}}
+
+
+@pytest.fixture
+def site():
+    deployed = Site()
+    deployed.deploy(**pair())
+    return deployed
+
+
+def turns(plan):
+    return {
+        replica: plan["work"]["services"][replica] for own in plan["work"]["batches"] for replica in own["replicas"]
+    }
+
+
+def needs_force(plan):
+    return [pool for turn in plan["work"]["services"].values() for pool in turn["needs_force"]]
+
+
+def door_of(plan):
+    return plan["work"]["rollouts"]["llm"]["door"]
+
+
+def test_each_turn_names_the_supervisor_that_must_be_ready_meanwhile(site):
+    covers = [(turn["witness"], turn["cover"]) for turn in turns(site.plan(**pair(2))).values()]
+    assert covers == [("gpu01", {"llm": ["192.168.50.3:20001"]}), ("gpu02", {"llm": ["192.168.50.2:20001"]})]
+
+
+def test_the_last_serving_replica_needs_consent_and_a_lone_one_does_not(site):
+    site.deploy(**pair(2))
+    site.facts["gpu02"]["maintenance"] = True
+    site.facts["gpu02"]["services"]["llm.r2"]["supervisor"]["phase"] = "waiting"
+    plan = site.plan(**pair(3))
+    assert needs_force(plan) == ["llm"]
+    assert "needs --force" in plan["work"]["outages"][0]
+
+    lone = Site()
+    lone.deploy(**pair(replicas=1))
+    assert needs_force(lone.plan(**pair(2, replicas=1))) == []
+
+
+def test_so_does_a_rollback_and_a_change_that_stops_all_replicas_at_once():
+    site = Site(["gpu01"])
+    for seed in (1, 2):
+        site.deploy(**pair(seed, replicas=4))
+    assert needs_force(site.plan(**pair(2, layout={"tensor": 4}))) == ["llm"]
+
+    site = Site()
+    for seed in (1, 2):
+        site.deploy(**pair(seed))
+    site.facts["gpu02"]["services"]["llm.r2"]["proven"]["earlier"] = []
+    site.facts["gpu02"]["services"]["llm.r2"]["supervisor"]["phase"] = "failed"
+    assert list(plan_rollback("llm", site.facts)["services"]["llm"]["needs_force"]) == ["llm"]
+
+
+def test_the_nodes_are_told_what_to_prove_and_what_to_go_back_to(site):
+    update = turns(site.plan(**pair(2)))["llm"]["update"]
+    assert (update["trial"]["release"], update["fallback"]) == (2, 1)
+    tuned = site.plan(**pair(), trial={"service": "llm", "args": {"seed": 9}})
+    assert turns(tuned)["llm"]["update"] == {"trial": None, "fallback": 1}
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (pair(2), "its flags change"),
+        (pair(env={"OMP_NUM_THREADS": 2}), "its variables change"),
+        (pair(env={"MY_TOKEN": "a"}), "its variables change"),
+        ({**pair(), **OTHER_SUBNET}, "its rails change"),
+    ],
+)
+def test_the_plan_says_why_a_service_restarts(site, change, reason):
+    assert site.plan(**change)["services"]["llm"]["reasons"][0] == reason
+
+
+@pytest.mark.parametrize(
+    ("keys", "change"),
+    [({}, "restart"), ({"replicas": 1}, "none"), ({"replicas": 1, "args": {"disable-log-stats": True}}, "restart")],
+)
+def test_an_earlier_supervisor_is_replaced_only_where_the_service_needs_that(keys, change):
+    site = Site()
+    site.deploy(**pair(**keys))
+    for state in (state for facts in site.facts.values() for state in facts["services"].values()):
+        state["supervisor_revision"] = 1
+    planned = site.plan(**pair(**keys))["services"]["llm"]
+    assert (planned["change"], "supervisor" in "".join(planned["reasons"])) == (change, change == "restart")
+
+
+@pytest.mark.parametrize("keys", [{"port": 9000}, {"api_key": "another"}, {"api_key": False}, {"body_limit": 1}])
+def test_what_clients_know_of_the_door_changes_only_after_the_replicas(site, keys):
+    before = site.facts["gpu01"]["doors"]["llm"]["door"]
+    door = door_of(site.plan(**pair(2, **keys)))
+    assert (door["meanwhile"], door["meanwhile_on"], door["is_held_back"]) == (before, [], True)
+    assert door["final_on"] == ["gpu01", "gpu02"]
+    assert not door_of(site.plan(**pair(**keys)))["is_held_back"]
+
+
+def test_several_replicas_have_two_doors_where_the_port_is_free():
+    site = Site(["gpu01", "gpu02", "gpu03"])
+    assert site.plan(**pair(replicas=3))["services"]["llm"]["doors"] == ["gpu01", "gpu02"]
+    site.facts["gpu02"]["network"]["listening_ports"].append(8000)
+    assert site.plan(**pair(replicas=3))["services"]["llm"]["doors"] == ["gpu01", "gpu03"]
+    assert "llm has one door, on gpu01" in site.plan(**pair(hosts="gpu01,gpu02"))["notices"][0]
+    assert site.plan(**pair(replicas=1))["services"]["llm"]["doors"] == ["gpu01"]
+
+
+def test_a_key_changes_without_a_node_that_is_down_and_the_run_names_its_door(site):
+    plan = site.plan(limit=["gpu01"], **pair(api_key="another"))
+    assert [turn["blocker"] for turn in turns(plan).values()] == [None, None]
+    assert (door_of(plan)["meanwhile_on"], door_of(plan)["unreached"]) == (["gpu01"], ["gpu02"])
+
+
+def test_the_replica_that_goes_is_the_one_whose_node_has_left(site):
+    plan = site.deploy(**pair(replicas=1, hosts="gpu02"))
+    assert {name: (turn["restart"], turn["retire"]) for name, turn in turns(plan).items()} == {
+        "llm.r2": (False, {"gpu01": ["llm"]})
+    }
+    assert "no longer answers at http://gpu01.example.com:8000" in plan["notices"][0]
+    assert [name for name, turn in turns(site.plan(**pair())).items() if turn["restart"]] == ["llm"]
+
+
+def test_new_rails_go_replica_by_replica_with_both_addresses_meanwhile(site):
+    plan = site.plan(**pair(), **OTHER_SUBNET)
+    first, second = turns(plan).values()
+    assert (list(first["rails"]), list(second["rails"]), needs_force(plan)) == (["gpu01"], ["gpu02"], [])
+    assert plan["work"]["rail_changes"]["gpu02"]["spares"] == {"eth2": ["10.9.0.3/24"], "eth3": ["10.9.1.3/24"]}
+    assert first["rails"]["gpu01"]["spares"] == {"eth2": ["192.168.50.2/24"], "eth3": ["192.168.51.2/24"]}
+    assert [test["targets"][0]["address"] for test in first["rails"]["gpu01"]["tests"]] == ["10.9.0.3", "10.9.1.3"]
+    assert {"192.168.50.3", "10.9.0.3"} <= set(plan["work"]["members"])
+
+
+def test_a_larger_mtu_is_tried_in_full_once_both_ends_have_it(site):
+    sizes = [
+        own["tests"][0]["targets"][0]["mtu"]
+        for turn in turns(site.plan(**pair(), rail_mtu=9000)).values()
+        for own in turn["rails"].values()
+    ]
+    assert sizes == [4200, 9000]
+
+
+def test_services_that_share_nodes_take_turns_node_by_node():
+    site = Site()
+    both = {"services": {name: service(replicas=2, port=port) for name, port in (("a", 8000), ("b", 8001))}}
+    site.deploy(**both)
+    plan = site.plan(**both, **OTHER_SUBNET)
+    assert list(turns(plan)) == ["a", "b", "a.r2", "b.r2"]
+    assert [(own["is_first"], own["is_last"]) for own in plan["work"]["batches"]] == [(True, False)] * 2 + [
+        (False, True)
+    ] * 2
+    assert turns(plan)["a"]["put_back"] == {"gpu01": {"b": {"trial": None, "fallback": 1}}}
+    assert turns(plan)["a.r2"]["cover"] == {"a": ["10.9.0.2:20001"], "b": ["10.9.0.2:21001"]}
+    assert needs_force(plan) == []
+
+
+def test_a_subnet_that_moves_to_another_nic_cannot_be_bridged_and_needs_consent(site):
+    assert needs_force(site.plan(**pair(), rail_subnet="192.168.51.0/24")) == ["llm", "llm"]
+
+
+def test_a_nic_that_becomes_another_rail_has_its_cabling_checked_first(site):
+    plan = site.plan(**pair(), host_vars={"gpu02": {"rail_interfaces": ["eth3", "eth2"]}})
+    ((host, change),) = plan["work"]["rail_changes"].items()
+    asked = [(test["interface"], test["targets"][0]["address"]) for test in change["cabling"]]
+    assert (host, asked) == ("gpu02", [("eth3", "192.168.50.2"), ("eth2", "192.168.51.2")])
+
+
+def test_rails_do_not_change_under_a_service_that_the_inventory_lacks(site):
+    assert "would cut off llm, which runs there" in refused(site.plan, services={}, rail_interfaces=[])
+
+
+def test_drifted_rails_and_those_of_idle_nodes_are_mended_at_once(site):
+    site.facts["gpu02"]["network"]["links"]["eth3"]["mtu"] = 1500
+    assert site.plan(**pair())["work"]["rail_changes"] == {}
+    for facts in site.facts.values():
+        next(iter(facts["services"].values()))["engine"]["active"] = False
+    assert site.plan(**pair(), **OTHER_SUBNET)["work"]["rail_changes"] == {}
