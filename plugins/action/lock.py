@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-import contextlib
+import copy
+import functools
 import os
 import shlex
-import signal
 import time
-from typing import Any, NoReturn
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
+from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import become_loader, connection_loader
 
 from ..module_utils import run_lock
-from ..module_utils.system import record_text
-from ..plugin_utils import runs
+from ..plugin_utils import renewer, runs
+from ..plugin_utils.ansible_inventory import plain
+from ..plugin_utils.renewals import Execute
 
-# Each costs a process here. On the others the lock lapses, and a run that has any of these is still refused.
-_RENEWED_HOSTS = 16
-_RENEW = 'mkdir -p "$0" && printf %s "$2" >"$0/$1" && mv "$0/$1" "$0/$1.json"'
+# What connection and become plugins read from the play's context instead of their own options.
+_CONTEXT = (
+    *("connection", "remote_addr", "port", "remote_user", "password", "private_key_file", "timeout"),
+    *("shell", "executable", "become", "become_method", "become_user", "become_pass", "become_exe", "become_flags"),
+)
 
 
 class ActionModule(ActionBase):
@@ -43,40 +50,43 @@ class ActionModule(ActionBase):
                 f"Nothing was changed.\n  Let it end. One that is killed lets go within {run_lock.EXPIRY_SECONDS} s."
             )
             return {"failed": True, "msg": message, "bad_input": False}
-        is_renewed = variables["inventory_hostname"] in sorted(variables["ansible_play_hosts_all"])[:_RENEWED_HOSTS]
-        if is_renewed and not result.get("failed") and os.fork() == 0:
-            self._renew_until_the_run_ends(run)
+        if not result.get("failed"):
+            login = self._login(variables["inventory_hostname"])
+            renewer.enrol(Path(constants.DEFAULT_LOCAL_TMP), run, login, self._connect)
         return result
 
     def _take(self, run: dict[str, Any], ended: list[str], task_vars: dict[str, Any]) -> dict[str, Any]:
         return dict(self._execute_module("rackrail.vllm.lock", {"run": run, "ended": ended}, task_vars=task_vars))
 
-    def _renew_until_the_run_ends(self, run: dict[str, Any]) -> NoReturn:
-        """No task can do this: after a failure or a kill, Ansible runs no more of them."""
+    def _login(self, host: str) -> dict[str, Any]:
+        """This host's connection, which only its own worker is given, for the renewer to make again."""
+        connection, become = self._connection, self._connection.become
+        login = {
+            "host": host,
+            "pipelines": self._is_pipelining_enabled("new"),
+            "context": {name: getattr(self._play_context, name) for name in _CONTEXT},
+            "connection": [connection.ansible_name, connection.get_options()],
+            "become": become and [become.ansible_name, become.get_options()],
+        }
+        return dict(plain(login))
+
+    def _connect(self, login: dict[str, Any]) -> Execute:
+        action = copy.copy(self)
+        action._play_context = self._play_context.copy()
+        for name, value in login["context"].items():
+            setattr(action._play_context, name, value)
+        action._connection = connection_loader.get(login["connection"][0], action._play_context)
+        action._connection.set_options(direct=login["connection"][1])
+        if login["become"]:
+            action._connection.set_become_plugin(become_loader.get(login["become"][0]))
+            action._connection.become.set_options(direct=login["become"][1])
+        return functools.partial(action._succeeds, pipelines=login["pipelines"])
+
+    def _succeeds(self, argv: Sequence[str], *, pipelines: bool) -> bool:
+        """The way that modules go: one site's sshd gives no terminal, and another's sudo wants one."""
+        command, script = ("sh", shlex.join(argv).encode()) if pipelines else (shlex.join(argv), None)
         try:
-            _detach()
-            folder, due = str(run_lock.FOLDER), time.monotonic() + run_lock.RENEW_SECONDS
-            while not runs.has_ended(run):
-                time.sleep(0.2)
-                if time.monotonic() > due:
-                    self._try("sh", "-c", _RENEW, folder, run["id"], record_text(run))
-                    due = time.monotonic() + run_lock.RENEW_SECONDS
-            signal.alarm(run_lock.RENEW_SECONDS)
-            self._try("rm", "-f", f"{folder}/{run['id']}.json")
-        finally:
-            os._exit(0)
-
-    def _try(self, *argv: str) -> None:
-        # The node may be rebooting.
-        with contextlib.suppress(AnsibleError, OSError):
-            self._low_level_execute_command(shlex.join(argv))
-
-
-def _detach() -> None:
-    """Whoever reads Ansible's output waits until the last process has closed it."""
-    os.setsid()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGALRM):
-        signal.signal(number, signal.SIG_DFL)
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for descriptor in map(int, os.listdir("/dev/fd")):  # noqa: PTH208 - these are numbers, not paths.
-        os.dup2(nowhere, descriptor)
+            return bool(self._low_level_execute_command(command, in_data=script)["rc"] == 0)
+        except (AnsibleError, OSError):
+            # The node may be rebooting.
+            return False

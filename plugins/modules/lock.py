@@ -8,8 +8,8 @@ DOCUMENTATION = r"""
 module: lock
 short_description: Keep other runs off a node until this one ends
 description:
-  - Fails if another run has the node. A process on the controller renews the lock, and lets go when the playbook ends,
-    however it ends.
+  - Fails if another run has the node. One process on the controller renews the lock on all nodes, and lets go when the
+    playbook ends, however it ends. The lock outlasts a reboot of the node.
   - If the controller is lost, the lock lapses within a minute.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
@@ -29,15 +29,21 @@ EXAMPLES = r"""
   rackrail.vllm.lock:
 """
 
+from typing import Any
+
 from ..module_utils import run_lock
 from ..module_utils.changes import run_module
 
 
+def lock(params: dict[str, Any], __: object) -> dict[str, Any]:
+    holder = run_lock.take(**params)
+    if not holder:
+        run_lock.keep(params["run"])
+    return {"holder": holder}
+
+
 def main() -> None:
-    run_module(
-        {"run": {"type": "dict"}, "ended": {"type": "list", "elements": "str", "default": []}},
-        lambda params, __: {"holder": run_lock.take(**params)},
-    )
+    run_module({"run": {"type": "dict"}, "ended": {"type": "list", "elements": "str", "default": []}}, lock)
 
 
 if __name__ == "__main__":
