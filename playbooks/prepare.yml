@@ -3,6 +3,7 @@
   ansible.builtin.import_playbook: plan.yml
   vars:
     plan_locks: true
+    plan_adopts: true
 
 - name: Install the drivers
   hosts: gpu_nodes

@@ -11,6 +11,13 @@
   register: survey_report
   ignore_unreachable: true
 
+- name: See that the nodes are this cluster's
+  ansible.builtin.import_role:
+    name: rackrail.vllm.plan
+    tasks_from: identify
+  vars:
+    plan_reports_in: survey_report
+
 - name: Join the reports  # noqa: run-once[task]
   ansible.builtin.set_fact:
     survey: "{{ rackrail_cluster | rackrail.vllm.service_status(survey_reports) }}"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..plugin_utils.ansible_inventory import ClusterAction, discovered, plain
+from ..plugin_utils.ansible_sightings import identified, sighted
 from ..plugin_utils.exports.formats import Request, export, write_files
 from ..plugin_utils.settings import Cluster
 from ..plugin_utils.values import read_record
@@ -24,7 +25,8 @@ class ActionModule(ClusterAction):
     def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
         __, args = self.validate_argument_spec(_OPTIONS)
         request = read_record(Request, {name: plain(args[name]) for name in Request.__annotations__})
-        files, notices = export(cluster, {} if args["offline"] else discovered(cluster, task_vars), request)
+        facts = {} if args["offline"] else discovered(cluster, task_vars)
+        files, notices = export(identified(cluster, sighted(facts, task_vars), adopts=True), facts, request)
         folder = Path(args["folder"]).expanduser().absolute()
         changed = write_files(folder, files, force=args["force"], check_mode=self._task.check_mode)
         return {"changed": changed, "files": [str(folder / name) for name in files], "notices": notices}

@@ -9,12 +9,22 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.system import digest
-from ..plugin_utils.ansible_inventory import ClusterAction, discovered, plain
+from ..plugin_utils.ansible_inventory import ClusterAction, discovered
+from ..plugin_utils.ansible_sightings import identified, sighted
+from ..plugin_utils.claims import claim
 from ..plugin_utils.depot.reading import read_depot
+from ..plugin_utils.identity import adoption_notices
 from ..plugin_utils.planner import make_plan
 from ..plugin_utils.problems import fault, refusal
+from ..plugin_utils.secret_copies import judge_copies, shared_secret_notices
 from ..plugin_utils.settings import Cluster
 
+_OPTIONS = {
+    "offline": {"type": "bool", "default": False},
+    "dest": {"type": "path"},
+    "adopt": {"type": "bool", "default": True},
+    "claim": {"type": "bool", "default": False},
+}
 _KEY_AS_HOST = (
     "Ansible has read a key in {folder} as a host's name, and would show it in any list of all hosts. "
     "Put `inventory_ignore_patterns = ^credentials$` in ansible.cfg, or move rackrail_credentials_path."
@@ -22,19 +32,26 @@ _KEY_AS_HOST = (
 
 
 class ActionModule(ClusterAction):
-    _VALID_ARGS = frozenset({"offline", "dest"})
+    _VALID_ARGS = frozenset(_OPTIONS)
 
     def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
-        __, args = self.validate_argument_spec(
-            {"offline": {"type": "bool", "default": False}, "dest": {"type": "path"}}
-        )
-        copies = _credential_digests(Path(cluster.credentials_path))
-        answers = plain(task_vars.get("plan_left_out", {}).get("results", []))
-        other_maps = {answer["item"]: answer["facts"]["membership"] for answer in answers if "facts" in answer}
+        __, args = self.validate_argument_spec(_OPTIONS)
+        if error := cluster.credentials.error:
+            fix = "Mend the permissions, or set rackrail_credentials_path."
+            raise fault(f"cannot read the credentials ({error})", fix)
         facts = {} if args["offline"] else discovered(cluster, task_vars)
+        sightings = sighted(facts, task_vars)
+        cluster = identified(cluster, sightings, adopts=args["adopt"])
+        copies = judge_copies(cluster, sightings)
+        other_maps = {host: seen.map for host, seen in sightings.items() if host not in facts}
         depot = read_depot(folder) if facts and (folder := cluster.depot_folder()) else None
-        plan = make_plan(cluster, facts, copies, other_maps, depot)
-        if not set(copies.values()).isdisjoint(map(digest, task_vars["groups"]["ungrouped"])):
+        plan = make_plan(cluster, facts, copies.usable, other_maps, depot)
+        if args["claim"] and facts and not self._task.check_mode and not claim(cluster, sightings, copies):
+            return self.decide(self._read_cluster(task_vars), task_vars)
+        plan["work"]["adopted"] = list(cluster.adopted)
+        plan["notices"] += adoption_notices(cluster, sightings) + shared_secret_notices(cluster, sightings)
+        host_digests = set(map(digest, task_vars["groups"]["ungrouped"]))
+        if not host_digests.isdisjoint(cluster.credentials_folder.copies.values()):
             plan["notices"].append(_KEY_AS_HOST.format(folder=cluster.credentials_path))
         for notice in plan["notices"]:
             Display().warning(notice)
@@ -47,13 +64,3 @@ def _written(plan: dict[str, Any], dest: Path) -> dict[str, Any]:
     except OSError as error:
         raise refusal(f"cannot write the plan to {dest} ({error.strerror})", "Give another path.") from error
     return {"dest": str(dest)}
-
-
-def _credential_digests(folder: Path) -> dict[str, str]:
-    try:
-        files = [*folder.glob("*.key"), *folder.glob("*.ray-token"), *folder.glob("*.password")]
-        return {str(path): digest(path.read_text(errors="replace").strip()) for path in files}
-    except OSError as error:
-        raise fault(
-            f"cannot read the credentials ({error})", "Mend the permissions, or set rackrail_credentials_path."
-        ) from error

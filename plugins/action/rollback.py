@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils.ansible_inventory import ClusterAction, discovered, plain
+from ..plugin_utils.ansible_sightings import identified, sighted
 from ..plugin_utils.rollbacks import plan_rollback
 from ..plugin_utils.settings import Cluster
 
@@ -17,6 +18,7 @@ class ActionModule(ClusterAction):
     def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
         __, args = self.validate_argument_spec(_OPTIONS)
         facts = discovered(cluster, task_vars)
+        identified(cluster, sighted(facts, task_vars), adopts=False)
         supplies = {
             host: plain(task_vars["hostvars"][host].get("service_way_back", {})).get("supplies", {}) for host in facts
         }

@@ -5,16 +5,23 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils.names import replica_name
-from ..plugin_utils.ansible_inventory import ClusterAction
+from ..plugin_utils.ansible_inventory import ClusterAction, plain
+from ..plugin_utils.ansible_sightings import identified, sighted
 from ..plugin_utils.host_work import watch_list
 from ..plugin_utils.settings import Cluster
 
 
 class ActionModule(ClusterAction):
-    _VALID_ARGS = frozenset[str]()
+    _VALID_ARGS = frozenset({"reports_in"})
 
     def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
+        if variable := self._task.args.get("reports_in"):
+            hosts = [host for host in task_vars["ansible_play_hosts_all"] if host in cluster.hosts]
+            reports = {host: plain(task_vars["hostvars"][host].get(variable, {})) for host in hosts}
+            answered = {host: report for host, report in reports.items() if "services" in report}
+            cluster = identified(cluster, sighted(answered, task_vars), adopts=False)
         return {
+            "id": cluster.id,
             "watch": {host: watch_list(cluster, host) for host in cluster.hosts},
             "url_hosts": {host: cluster.url_host(host) for host in cluster.hosts},
             "credentials_path": cluster.credentials_path,

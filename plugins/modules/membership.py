@@ -8,7 +8,8 @@ DOCUMENTATION = r"""
 module: membership
 short_description: Store the cluster's membership map on a node
 description:
-  - Every node keeps every host's index and every service's head, so that any controller finds the same ones.
+  - Every node keeps the cluster's id, every host's index and every service's head, so that any controller
+    finds the same ones.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
 options:
@@ -20,6 +21,10 @@ options:
     description: This node's name in the map.
     type: str
     required: true
+  adopt:
+    description: First take off the node all services, keys and tokens, unless it is in the map's cluster already.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -31,17 +36,21 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ..module_utils import paths
+from ..module_utils import adoption, paths
 from ..module_utils.changes import Changes, run_module
-from ..module_utils.system import record_text
+from ..module_utils.system import read_record, record_text
 
 
 def store(params: dict[str, Any], changes: Changes) -> None:
+    stored = read_record(paths.MEMBERSHIP) if params["adopt"] else None
+    if stored and stored.get("cluster") != params["map"]["cluster"]:
+        adoption.leave_cluster(changes)
     changes.write(paths.MEMBERSHIP, record_text({**params["map"], "node": params["node"]}), 0o644)
 
 
 def main() -> None:
-    run_module({"map": {"type": "dict", "required": True}, "node": {"type": "str", "required": True}}, store)
+    options = {"map": {"type": "dict", "required": True}, "node": {"type": "str", "required": True}}
+    run_module({**options, "adopt": {"type": "bool", "default": False}}, store)
 
 
 if __name__ == "__main__":

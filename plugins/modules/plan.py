@@ -22,6 +22,18 @@ options:
       - Write the plan to this file on the controller, as C(rackrail plan --json) prints it, and do not return it.
       - The roles cannot work from that, but for hundreds of nodes it is much quicker.
     type: path
+  adopt:
+    description:
+      - Plan for the hosts in C(rackrail_adopt) as they will be once the role C(membership) has adopted them.
+      - Otherwise they are refused, like any node of another cluster.
+    type: bool
+    default: true
+  claim:
+    description:
+      - Mark the folder of the credentials as this cluster's, and set aside the copies that no node may be given.
+      - For a run that goes on to change the nodes. Nothing is written in check mode.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

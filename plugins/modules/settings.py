@@ -12,6 +12,12 @@ description:
   - Runs on the controller and connects to no host.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
+options:
+  reports_in:
+    description:
+      - The variable in which each host has registered its answer to M(rackrail.vllm.status).
+      - With it, a node of another cluster is refused.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -22,6 +28,14 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+id:
+  description: The cluster's id. Without O(reports_in), it is the one that this controller remembers, if any.
+  returned: success
+  type: str
+credentials_path:
+  description: The cluster's own folder of credentials on the controller.
+  returned: success
+  type: str
 watch:
   description: For each host, the options to give to M(rackrail.vllm.discover).
   returned: success

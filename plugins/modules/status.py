@@ -40,8 +40,17 @@ maintenance:
   description: Whether the node is out of service.
   returned: success
   type: bool
+hostname:
+  description: The machine's own name.
+  returned: success
+  type: str
+membership:
+  description: The node's map of its cluster, if it has one.
+  returned: success
+  type: dict
 """
 
+import socket
 from typing import Any
 
 from ..module_utils import firewall, paths, releases, verification
@@ -53,6 +62,7 @@ from ..module_utils.ray_cluster import apps
 from ..module_utils.ray_cluster.dashboard import dashboard_of
 from ..module_utils.release_supplies import describe_drift
 from ..module_utils.supervision.state import SERVING
+from ..module_utils.system import read_record
 
 
 def describe(replica: str, timeout: int) -> dict[str, Any]:
@@ -97,7 +107,7 @@ def describe_door(service: str) -> dict[str, Any] | None:
     if not (door := state["door"]):
         return None
     shown = {"port": door["port"], "keyed": door["keyed"], "tls": door["tls"], "is_open": state["is_open"]}
-    return {**shown, "door_hosts": [host for host, __ in door["hosts"]]}
+    return {**shown, "key": state["key"], "door_hosts": [host for host, __ in door["hosts"]]}
 
 
 def report(params: dict[str, Any], __: object) -> dict[str, Any]:
@@ -106,6 +116,8 @@ def report(params: dict[str, Any], __: object) -> dict[str, Any]:
         "doors": {name: describe_door(name) for name in front_door.door_names()},
         "firewall_is_missing": firewall.is_missing(),
         "maintenance": paths.MAINTENANCE.exists(),
+        "hostname": socket.gethostname(),
+        "membership": read_record(paths.MEMBERSHIP),
     }
 
 

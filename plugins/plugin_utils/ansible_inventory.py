@@ -45,15 +45,17 @@ class ClusterAction(ActionBase):
         hosts, values = task_vars["groups"].get(GROUP, []), _Values(self._templar)
         check_node_count(len(hosts))
         for host in hosts:
-            variables, settings, ssh_host = task_vars["hostvars"].raw_get(host), {}, host
+            variables, settings, ssh_host, port = task_vars["hostvars"].raw_get(host), {}, host, None
             for name in dict.fromkeys([*_setting_names(variables), *of_play]):
                 with problems.collect(name, host), as_refusal():
                     scope = {**task_vars, **variables, **of_play} if name in of_play else variables
                     settings[name] = values.of(name, scope)
             with problems.collect("ansible_host", host), as_refusal():
                 ssh_host = str(values.of("ansible_host", variables) or host)
+            with problems.collect("ansible_port", host), as_refusal():
+                port = str(values.of("ansible_port", variables) or 22)
             folder, file = (plain(variables.get(name)) for name in ("inventory_dir", "inventory_file"))
-            inventory[host] = InventoryHost(settings, ssh_host, folder or ".", file)
+            inventory[host] = InventoryHost(settings, ssh_host, folder or ".", file, port)
         problems.raise_any()
         lookup = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
         return read_cluster(

@@ -1,9 +1,9 @@
-"""The map that every node stores: each host's index and addresses, and each service's place."""
+"""The map that every node stores: the cluster's id, each host's index and addresses, and each service's place."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
 from ..module_utils.discovery import Facts
@@ -28,12 +28,18 @@ class Place(TypedDict):
 
 @dataclass(frozen=True)
 class Membership:
+    """`inventory` names the one that last changed the map, and `planned_from` the one of this run."""
+
     generation: int = 0
     hosts: dict[str, Member] = field(default_factory=dict)
     services: dict[str, Place] = field(default_factory=dict)
+    cluster: str | None = None
+    inventory: str | None = None
+    planned_from: str | None = None
 
     def record(self) -> dict[str, Any]:
-        return {"generation": self.generation, "hosts": self.hosts, "services": self.services}
+        identity = {"cluster": self.cluster, "inventory": self.inventory or self.planned_from}
+        return {"generation": self.generation, "hosts": self.hosts, "services": self.services, **identity}
 
 
 def recall(stored: Mapping[str, Mapping[str, Any] | None], inventory: Collection[str]) -> Membership:
@@ -58,15 +64,16 @@ def recall(stored: Mapping[str, Mapping[str, Any] | None], inventory: Collection
         gpus = {renamed.get(host, host): ids for host, ids in place["gpus"].items()}
         head = renamed.get(place["head"], place["head"])
         services.setdefault(name, {"head": head, "first_port": place["first_port"], "gpus": gpus})
-    return Membership(copies[0]["generation"] if copies else 0, hosts, services)
+    origin = next(filter(None, (copy.get("inventory") for copy in copies)), None)
+    return Membership(copies[0]["generation"] if copies else 0, hosts, services, inventory=origin)
 
 
 def updated(before: Membership, hosts: Mapping[str, Member], services: Mapping[str, Place]) -> Membership:
     """Hosts that have left stay in the map until a pin takes their index."""
     taken = {member["index"] for member in hosts.values()}
     departed = {name: member for name, member in before.hosts.items() if member["index"] not in taken}
-    after = Membership(before.generation, {**departed, **hosts}, dict(services))
-    return after if after == before else Membership(before.generation + 1, after.hosts, after.services)
+    after = replace(before, hosts={**departed, **hosts}, services=dict(services))
+    return after if after == before else replace(after, generation=before.generation + 1, inventory=before.planned_from)
 
 
 def is_stored(membership: Membership, host: str, facts: Facts) -> bool:

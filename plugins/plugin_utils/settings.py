@@ -13,6 +13,7 @@ from ..module_utils.names import role_of, service_of
 from . import flags, values
 from .addressing import DEFAULT_SUBNET, natural_order
 from .check_settings import CheckSettings
+from .credentials import Credentials, Folder, Inventory, read_credentials
 from .door_settings import door_secrets
 from .fabric_settings import FabricSettings
 from .gpus import GpuKind, named_gpu
@@ -41,6 +42,8 @@ MatchHosts = Callable[[str], Iterable[str]]
 class HostSettings(MetalSettings, CheckSettings, FabricSettings):
     node_index: int | None = setting(values.integer(1, 2**24))
     """The node's host number in every rail's subnet. Default: see below."""
+    adopt: tuple[str, ...] = setting(values.list_of(values.text), ())
+    """Hosts that a deployment may take from [another cluster](#a-clusters-identity), whose services leave them."""
     rail_interfaces: tuple[str, ...] | None = setting(values.list_of(values.interface))
     """The backend NICs, in rail order; `[]` for none. A NIC named here is reconfigured whatever it had. Default:
     [discovered](fabric.md#finding-the-rails)."""
@@ -94,7 +97,8 @@ class HostSettings(MetalSettings, CheckSettings, FabricSettings):
     ray_args: Mapping[str, Any] = setting(lambda raw: flags.read_flags(raw, flags.RAY_OWNED), {})
     """More options for `ray start` on this host, such as `{object-store-memory: 8000000000}`."""
     credentials_path: str | None = setting(values.absolute_path)
-    """Where the controller keeps its copy of each key. Default: `credentials/` in the inventory's folder."""
+    """Where the controller keeps its copy of each key. A second cluster gets a folder inside it. Default:
+    `credentials/` in the inventory's folder."""
     depot: str | None = setting(values.text)
     """The folder from `rackrail gather`, on the controller: absolute, or from the inventory's folder. Unset, the nodes'
     copy of its software is removed."""
@@ -112,17 +116,23 @@ class InventoryHost:
     ssh_host: str
     inventory_dir: str = "."
     inventory_file: str | None = None
+    ssh_port: str | None = None
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """`endpoints` are the services and the Ray clusters. In `services`, prefill and decode stand as two pools."""
+    """`endpoints` are the services and the Ray clusters. In `services`, prefill and decode stand as two pools.
+
+    `adopt` are the hosts that may be taken from other clusters. Until `identify` has heard the nodes, `id` and
+    `credentials_folder` are what the controller remembers, and `adopted` is empty.
+    """
 
     hosts: dict[str, HostSettings]
     ssh_hosts: dict[str, str]
     services: dict[str, Service]
     service_hosts: dict[str, list[str]]
-    credentials_path: str
+    credentials: Credentials
+    credentials_folder: Folder
     model_configs: dict[str, ModelConfig]
     endpoints: dict[str, Service]
     door_hosts: dict[str, list[str]]
@@ -131,6 +141,13 @@ class Cluster:
     webui: WebUi | None
     monitoring: Monitoring | None
     on_trial: str | None
+    adopt: tuple[str, ...]
+    id: str | None
+    adopted: tuple[str, ...] = ()
+
+    @property
+    def credentials_path(self) -> str:
+        return str(self.credentials_folder.path)
 
     def pools(self, endpoint: str) -> list[str]:
         return [name for name in self.services if service_of(name) == endpoint]
@@ -220,6 +237,9 @@ def read_cluster(
         webui = _checked_webui(described[WEBUI], names, endpoints)
     with problems.collect(MONITORING):
         monitoring = read_monitoring(described[MONITORING], names)
+    adopt = tuple(dict.fromkeys(host for settings in hosts.values() for host in settings.adopt))
+    for host in (host for host in adopt if host not in inventory):
+        problems.add(f"{host!r} is not in {GROUP}", did_you_mean(host, names, "Name each host."), f"{PREFIX}adopt")
     problems.raise_any()
     with problems.collect(TRIAL):
         tried = on_trial(described[TRIAL], endpoints)
@@ -227,12 +247,15 @@ def read_cluster(
     endpoints |= tried
 
     folder = Path(inventory[names[0]].inventory_dir)
+    credentials = read_credentials(_inventory_of(inventory), folder, hosts[names[0]].credentials_path)
+    remembered = credentials.folder_for(None, None)
     cluster = Cluster(
         hosts=hosts,
         ssh_hosts={name: inventory[name].ssh_host for name in names},
         services={pool: own for name, service in endpoints.items() for pool, own in service.pools(name).items()},
         service_hosts={},
-        credentials_path=hosts[names[0]].credentials_path or f"{folder}/credentials",
+        credentials=credentials,
+        credentials_folder=remembered,
         model_configs={},
         endpoints=endpoints,
         door_hosts={},
@@ -241,6 +264,8 @@ def read_cluster(
         webui=webui,
         monitoring=monitoring,
         on_trial=next(iter(tried), None),
+        adopt=adopt,
+        id=remembered.claim.cluster if remembered.claim and credentials.is_own(remembered.claim) else None,
     )
     for name, service in endpoints.items():
         with problems.collect(cluster.setting_of(name)):
@@ -257,6 +282,17 @@ def read_cluster(
                 problems.add(f"there is no folder {path}", "Give its path from the inventory's folder.", setting)
     problems.raise_any()
     return cluster
+
+
+def _inventory_of(hosts: Mapping[str, InventoryHost]) -> Inventory:
+    given = {host.inventory_file or f"{host.inventory_dir}/hosts" for host in hosts.values()}
+    # The file itself is not resolved: several inventories may link to one script.
+    files = sorted(Path(file).parent.resolve() / Path(file).name for file in given)
+    addresses = {
+        name: host.ssh_host if host.ssh_port in (None, "22") else f"{host.ssh_host}:{host.ssh_port}"
+        for name, host in hosts.items()
+    }
+    return Inventory(tuple(files), addresses)
 
 
 def _checked_webui(raw: Any, hosts: Collection[str], services: Collection[str]) -> WebUi | None:

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
 
 _TICK_SECONDS = 2
-# A run's last task may still be at work, and after a boot a run that is alive has yet to renew its lock.
-_AFTER_A_RUN_SECONDS, _AFTER_BOOT_SECONDS = 3, 2 * run_lock.RENEW_SECONDS
+# A run's last task may still be at work.
+_AFTER_A_RUN_SECONDS = 3
 
 
 class _NoModule:
@@ -26,13 +26,13 @@ class _NoModule:
     warn = staticmethod(say)
 
 
-def _tend(replica: str, not_before: float) -> None:
-    retry = Retry(replica)
+def _tend(replica: str) -> None:
+    retry, not_before = Retry(replica), 0.0
     while replica in releases.replica_names():
         try:
             state = releases.read_service(replica)
             if run_lock.is_held():
-                not_before = max(not_before, time.monotonic() + _AFTER_A_RUN_SECONDS)
+                not_before = time.monotonic() + _AFTER_A_RUN_SECONDS
             is_free = time.monotonic() > not_before
             if state["update"] and is_free:
                 updates.finish(Changes(cast("AnsibleModule", _NoModule())), replica, state["update"])
@@ -47,10 +47,9 @@ def _tend(replica: str, not_before: float) -> None:
 
 def main() -> None:
     threads: dict[str, threading.Thread] = {}
-    not_before = time.monotonic() + _AFTER_BOOT_SECONDS
     while True:
         threads = {replica: thread for replica, thread in threads.items() if thread.is_alive()}
         for replica in set(releases.replica_names()) - threads.keys():
-            threads[replica] = threading.Thread(target=_tend, args=(replica, not_before), daemon=True)
+            threads[replica] = threading.Thread(target=_tend, args=(replica,), daemon=True)
             threads[replica].start()
         time.sleep(_TICK_SECONDS)

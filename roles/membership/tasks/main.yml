@@ -3,3 +3,4 @@
   rackrail.vllm.membership:
     map: "{{ membership_map }}"
     node: "{{ inventory_hostname }}"
+    adopt: "{{ membership_adopt }}"

@@ -3,11 +3,14 @@ argument_specs:
   main:
     short_description: Discover the nodes and make the plan, as rackrail_plan
     options:
+      plan_adopts:
+        description: The role membership follows, and adopts the hosts in rackrail_adopt. Defaults to false with plan_locks.
+        type: bool
       plan_again:
         description: Plan even if this run already has a plan, because the nodes have changed.
         type: bool
       plan_locks:
-        description: Keep other runs off the nodes until this one ends.
+        description: The run changes nodes. Keep other runs off them until it ends, and claim the folder of the credentials.
         type: bool
       plan_offline:
         description: Plan from the settings alone, and connect to no host.

@@ -22,18 +22,17 @@
   register: rackrail_facts  # noqa: var-naming[no-role-prefix]
   when: not plan_offline | bool
 
-- name: Ask the nodes outside --limit which indexes are in use, for a node that has none yet
-  rackrail.vllm.discover:
-  delegate_to: "{{ item }}"
-  loop: "{{ groups.gpu_nodes | difference(ansible_play_hosts_all) }}"
+- name: Hear the nodes outside --limit
+  ansible.builtin.import_tasks: left_out.yml
   vars:
-    plan_found: "{{ ansible_play_hosts | map('extract', hostvars, 'rackrail_facts') | selectattr('facts', 'defined') }}"
-  register: plan_left_out
-  run_once: true
-  when: plan_found | rejectattr('facts.membership') | length > 0
+    plan_found: >-
+      {{ ansible_play_hosts | map('extract', hostvars, 'rackrail_facts') | selectattr('facts', 'defined')
+         | map(attribute='facts') }}
 
 - name: Make the plan
   rackrail.vllm.plan:
     offline: "{{ plan_offline }}"
+    adopt: "{{ plan_adopts | bool or rackrail_plan is defined }}"
+    claim: "{{ plan_locks }}"
   register: rackrail_plan  # noqa: var-naming[no-role-prefix]
   run_once: true

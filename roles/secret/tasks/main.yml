@@ -56,6 +56,13 @@
         mode: u=rw,go=
       changed_when: false
 
+    # The plan leaves this mark beside the copy of a secret that wiped nodes are to get back.
+    - name: Note that the nodes have the secret
+      ansible.builtin.file:
+        path: "{{ secret_copy | dirname }}/.{{ secret_copy | basename }}.lost"
+        state: absent
+      changed_when: false
+
     - name: Store {{ secret_copy }}
       ansible.builtin.copy:
         dest: "{{ secret_copy }}"
