@@ -19,10 +19,10 @@ from .metal_work import MetalPlan
 from .monitoring.work import monitoring_ports, plan_monitoring
 from .nodes import Node
 from .placement import Placement, leftovers
-from .problems import Problems, listing
+from .problems import Problems, listing, refusal
 from .rollouts import hosts_involved, in_order
 from .service_plans import plan_service, plan_turns
-from .settings import MONITORING, WEBUI, Cluster
+from .settings import GROUP, MONITORING, SERVICES, WEBUI, Cluster
 from .storage_work import storage_work
 from .webui_work import plan_webui, webui_ports
 
@@ -41,6 +41,7 @@ def make_plan(
     `copies` has the digests of the controller's credentials, and `other_maps` what hosts outside --limit have stored.
     `work` holds the roles' variables. It is not part of the plan's public format.
     """
+    _require_loaded_settings(cluster, facts)
     arranged = arrange(cluster, facts, other_maps)
     facts, remembered, nodes, placements = arranged.facts, arranged.remembered, arranged.nodes, arranged.placements
     forgotten = leftovers(cluster, nodes, remembered)
@@ -103,6 +104,15 @@ def make_plan(
     new_rails = {host for host in facts if "rails" in plan["hosts"][host]["todo"]}
     plan["work"]["fabric"] = describe_fabric(cluster, nodes, launches, new_rails)
     return plan
+
+
+def _require_loaded_settings(cluster: Cluster, facts: Mapping[str, Facts]) -> None:
+    """With the defaults in place of settings that did not load, a run would strip nodes that serve."""
+    found = {service_of(name) for host, own in facts.items() if host not in cluster.adopted for name in own["services"]}
+    if found and not cluster.names_services:
+        what = f"the nodes have {listing(sorted(found))}, but the inventory has no {SERVICES} at all"
+        fix = f"See that group_vars/{GROUP}.yml is named so and is not empty. For no service, write `{SERVICES}: {{}}`."
+        raise refusal(what, fix)
 
 
 def _has_service_work(host: str, work: Mapping[str, Any]) -> bool:

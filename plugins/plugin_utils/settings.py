@@ -141,6 +141,7 @@ class Cluster:
     webui: WebUi | None
     monitoring: Monitoring | None
     on_trial: str | None
+    names_services: bool
     adopt: tuple[str, ...]
     id: str | None
     adopted: tuple[str, ...] = ()
@@ -264,6 +265,7 @@ def read_cluster(
         webui=webui,
         monitoring=monitoring,
         on_trial=next(iter(tried), None),
+        names_services=described[SERVICES] is not None or described[RAY_CLUSTERS] is not None,
         adopt=adopt,
         id=remembered.claim.cluster if remembered.claim and credentials.is_own(remembered.claim) else None,
     )

@@ -3,7 +3,9 @@
 import pytest
 from clusters import Site, refused, service
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.planner import make_plan
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollbacks import plan_rollback
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings import InventoryHost, read_cluster
 
 OTHER_SUBNET = {"rail_subnet": "10.9.0.0/24"}
 
@@ -185,3 +187,8 @@ def test_drifted_rails_and_those_of_idle_nodes_are_mended_at_once(site):
     for facts in site.facts.values():
         next(iter(facts["services"].values()))["engine"]["active"] = False
     assert site.plan(**pair(), **OTHER_SUBNET)["work"]["rail_changes"] == {}
+
+
+def test_an_inventory_whose_settings_did_not_load_is_refused_by_nodes_that_serve(site):
+    bare = read_cluster({host: InventoryHost({}, host) for host in site.facts}, lambda _: ())
+    assert "the nodes have llm, but the inventory has no rackrail_services" in refused(make_plan, bare, site.facts)
