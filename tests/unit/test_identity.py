@@ -31,6 +31,7 @@ class Room:
         self.folder, site = folder, Site("abcde")
         site.plan()
         self.machines, self._blank, self.keys = site.facts, copy.deepcopy(site.facts), {}
+        self._records = {}
 
     def plan(self, file, hosts, *, limit=None, adopts=True, **settings):
         (file := self.folder / file).parent.mkdir(parents=True, exist_ok=True)
@@ -53,7 +54,7 @@ class Room:
         assert (self.cluster.adopted, plan["work"]["membership"]) == (adopted, first["work"]["membership"])
         site, work = Site(()), plan["work"]
         site.facts = {host: self.machines[at] for host, at in hosts.items()}
-        site.releases = defaultdict(dict)
+        site.releases, site.records = defaultdict(dict), self._records
         for host in adopted:
             site.facts[host].update(services={}, doors={})
         for host, own in work["hosts"].items():
