@@ -7,14 +7,12 @@ from __future__ import annotations
 
 import inspect
 import json
-import time
 from collections.abc import Iterable
 from ipaddress import IPv4Address
 from typing import Any, TypedDict
 
 from . import firewall_keeper, paths, site_firewalls, units
 from .changes import Changes
-from .firewall_keeper import HELD_TABLE, TABLE
 from .system import attempt, output, read_text
 
 RULES_FILE = paths.CONFIG / "firewall.nft"
@@ -37,7 +35,6 @@ RestartSec=1
 WantedBy=multi-user.target
 """
 FILES = (RULES_FILE, _KEEPER, paths.UNITS / UNIT)
-_KEEPER_SECONDS = 5
 _RULES = {
     "loopback": 'iifname "lo" accept',
     "open": "tcp dport @open accept",
@@ -97,14 +94,13 @@ def is_kept() -> bool:
 
 def is_missing() -> bool:
     """Whether ports that should be closed are open now."""
-    wanted = read_text(RULES_FILE)
-    loaded = (loaded_rules(table) for table in (TABLE, HELD_TABLE))
-    return wanted is not None and not any(rules and rules_text(rules) == wanted for rules in loaded)
+    wanted, loaded = read_text(RULES_FILE), loaded_rules()
+    return wanted is not None and not (loaded and rules_text(loaded) == wanted)
 
 
-def loaded_rules(table: str = TABLE) -> Rules | None:
+def loaded_rules() -> Rules | None:
     """What the kernel has now. A table whose rules were edited by hand counts as empty."""
-    listed = attempt(["nft", "--json", "list", "table", "inet", table])
+    listed = attempt(["nft", "--json", "list", "table", "inet", "rackrail"])
     if listed.returncode != 0:
         return None
     items: list[dict[str, Any]] = json.loads(listed.stdout)["nftables"]
@@ -126,10 +122,6 @@ def apply(changes: Changes, rules: Rules) -> None:
     units.start(changes, UNIT)
     if loaded_rules() != rules:
         changes.run("nft", "--file", str(RULES_FILE))
-    # A new member is let in only once the keeper's copy has it too.
-    deadline = time.monotonic() + _KEEPER_SECONDS
-    while not changes.check_mode and loaded_rules(HELD_TABLE) not in (None, rules) and time.monotonic() < deadline:
-        time.sleep(0.1)
 
 
 def remove(changes: Changes) -> None:
@@ -141,6 +133,6 @@ def remove(changes: Changes) -> None:
 def remove_table(changes: Changes) -> None:
     units.shut_down(changes, UNIT)
     if loaded_rules() is not None:
-        changes.run("nft", "delete", "table", "inet", TABLE)
+        changes.run("nft", "delete", "table", "inet", "rackrail")
     for path in FILES:
         changes.remove(path)

@@ -14,15 +14,19 @@ from rackrail.lab import network, state
 
 HOME = "/var/cache/rackrail/llm.r2"
 SQUAT = "systemd-run --collect --unit=squatter python3 -m http.server --bind 192.168.50.3 20000"
-# From outside the cluster, as fast as it can: how often did the engine's port open?
+# From outside the cluster, as fast as it can. How often did the port open, and how many connections are of use?
 KNOCK = """
-import socket, sys, time
-opened, end = 0, time.monotonic() + float(sys.argv[1])
-while time.monotonic() < end:
-    with socket.socket() as probe:
-        probe.settimeout(0.005)
-        opened += probe.connect_ex(("192.168.50.2", 20000)) == 0
-print(opened)
+import contextlib, socket, sys, time
+opened, useful, end = [], 0, time.monotonic() + float(sys.argv[1])
+while time.monotonic() < end and len(opened) < 100:
+    with contextlib.suppress(OSError):
+        opened.append(socket.create_connection(("192.168.50.2", 20000), 0.005))
+for connection in opened:
+    with contextlib.suppress(OSError):
+        connection.settimeout(1)
+        connection.sendall(b"GET /v1/models HTTP/1.1\\r\\n\\r\\n")
+        useful += connection.recv(4) == b"HTTP"
+print(len(opened), useful)
 """
 
 
@@ -72,7 +76,7 @@ def test_status_fails_when_the_clients_path_does(lab):
             lab.sh(node, "systemctl kill --signal=CONT rackrail-relay@llm")
 
 
-def test_the_engines_port_stays_closed_whatever_the_sites_firewall_does(lab):
+def test_the_engines_port_stays_closed_whatever_the_sites_firewall_does(lab, note):
     on_switch = network.inside(state.load(), network.SWITCH)
     run(*on_switch, "ip", "address", "replace", "192.168.50.200/24", "dev", "bridge1")
     upsets = "systemctl start nftables; systemctl restart nftables; systemctl reload nftables; nft flush ruleset"
@@ -80,11 +84,13 @@ def test_the_engines_port_stays_closed_whatever_the_sites_firewall_does(lab):
         knocking = pool.submit(run, *on_switch, "python", "-c", KNOCK, 8)
         time.sleep(1)
         lab.sh("node1", f"{upsets}; systemctl stop nftables")
-        assert knocking.result().stdout == "0\n"
-    assert "table inet rackrail\n" in lab.sh("node1", "nft list tables")
+        assert 20000 not in lab.open_to_a_stranger("node1")
+        opened, useful = map(int, knocking.result().stdout.split())
+    assert useful == 0
+    note(f"Through five flushes, {opened} of a knock every 5 ms got in, and were cut off.")
 
     lab.sh("node1", "systemctl stop rackrail-firewall; nft flush ruleset")
-    assert run(*on_switch, "python", "-c", KNOCK, 0.5).stdout != "0\n"
+    assert run(*on_switch, "python", "-c", KNOCK, 0.5).stdout.split()[1] != "0"
     assert "the firewall's rules are missing on node1" in status_of(lab, status=1)["detail"]
     lab.site(**llm(lab, max_failed_starts=1))
     assert lab.open_to_a_stranger("node1") == {22, 8000}

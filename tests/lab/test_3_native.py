@@ -183,7 +183,7 @@ def test_only_the_inference_api_passes_the_door(lab):
 
 def test_a_stranger_reaches_only_ssh_and_the_door(lab):
     assert [lab.open_to_a_stranger(node) for node in NODES] == [{22, 8000}, {22}]
-    lab.sh("node1", "nft delete table inet rackrail")
+    lab.sh("node1", "systemctl stop rackrail-firewall; nft delete table inet rackrail")
     assert 20000 in lab.open_to_a_stranger("node1")
 
 
