@@ -9,6 +9,7 @@ module: front_door
 short_description: Put HAProxy in front of a service's engines
 description:
   - Passes only the inference API, with the key in C(/var/lib/rackrail/doors/SERVICE/api.key) or one of O(secrets).
+  - A relay refuses the requests by which one client could harm another. It needs C(/usr/bin/python3).
   - HAProxy checks a configuration before it replaces the old one, and a reload drops no request.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes
@@ -36,6 +37,13 @@ options:
     description: Whether requests need a key.
     type: bool
     default: true
+  sequence_limit:
+    description: The most answers that one request may ask for. By default the plan's, or 256.
+    type: int
+  media_domains:
+    description: The hosts from which the engine may fetch a request's media, or V(*). By default the plan's, or none.
+    type: list
+    elements: str
   planned:
     description: The rest of the door, from M(rackrail.vllm.plan).
     type: dict
@@ -59,7 +67,7 @@ from typing import Any
 
 from ..module_utils.changes import Changes, run_module
 from ..module_utils.door import front_door
-from ..module_utils.door.description import BODY_LIMIT
+from ..module_utils.door.description import BODY_LIMIT, completed
 from ..module_utils.names import checked_name
 from ..module_utils.system import NodeError
 
@@ -77,9 +85,15 @@ def configure(params: dict[str, Any], changes: Changes) -> None:
     secrets: Any = front_door.read_secrets(service)
     if params["secrets"]:
         secrets = {"keys": [], "certificate": "", "key": "", **json.loads(params["secrets"])}
-    door: Any = {"hosts": [], "prefill": [], "supervised": False, "body_limit": BODY_LIMIT, "router": None}
-    door |= {**params["planned"], "port": params["port"], "engines": params["engine"], "keyed": params["keyed"]}
-    door["tls"] = bool(secrets["certificate"])
+    given = {"hosts": [], "prefill": [], "supervised": False, "body_limit": BODY_LIMIT, "router": None}
+    given |= {**params["planned"], "port": params["port"], "engines": params["engine"], "keyed": params["keyed"]}
+    door = completed({**given, "tls": bool(secrets["certificate"])})
+    if params["sequence_limit"] is not None:
+        if params["sequence_limit"] < 1:
+            raise NodeError("A sequence_limit below 1 would refuse every request. Leave it out, or raise it.")
+        door["limits"]["sequences"] = params["sequence_limit"]
+    if params["media_domains"] is not None:
+        door["limits"]["media_domains"] = sorted({domain.lower() for domain in params["media_domains"]})
     front_door.configure(changes, service, door, secrets, runs_here=params["state"] == "open")
 
 
@@ -90,6 +104,8 @@ def main() -> None:
         "port": {"type": "int"},
         "engine": {"type": "list", "elements": "str"},
         "keyed": {"type": "bool", "default": True},
+        "sequence_limit": {"type": "int"},
+        "media_domains": {"type": "list", "elements": "str"},
         "planned": {"type": "dict", "default": {}},
         "secrets": {"type": "json", "no_log": True},
     }

@@ -14,8 +14,8 @@ from .sizing.fit import Fit
 from .transports import uses_mori
 from .wishes import Spelt
 
-# The router has an engine render each prompt into tokens, and else goes by load alone, with no word of it.
-# A lone replica has the flag too, so that a second one does not restart it.
+# The router of prefill and decode has an engine render each prompt into tokens, and else goes by load alone.
+# Other engines have the flag too, since taking it from those that are running would restart them.
 _RENDERS = "enable-scale-out"
 
 

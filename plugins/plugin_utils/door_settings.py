@@ -13,7 +13,7 @@ from . import values
 from .problems import refusal
 from .values import read_record, setting
 
-# All but the last are vllm-router's policies.
+# All but the last are also policies of vllm-router, which prefill and decode need.
 BALANCES = ("cache_aware", "consistent_hash", "power_of_two", "round_robin", "least_busy")
 _PEM = "-----BEGIN "
 

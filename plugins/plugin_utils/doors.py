@@ -10,6 +10,7 @@ from ..module_utils.door.description import Door, Router
 from ..module_utils.door.front_door import DoorState
 from ..module_utils.names import service_of
 from ..module_utils.system import digest
+from .door_limits import limits_of
 from .groups import Group, Port
 from .placement import door_hosts
 from .problems import refusal
@@ -29,9 +30,7 @@ def door_of(launches: Sequence[Group], cluster: Cluster) -> Door:
     if name not in cluster.door_hosts and first.connector != "moriio":
         hosts = [*hosts, *_second_door(launches, cluster)]
     router: Router | None = None
-    # The router asks vLLM's own server to render a prompt, and Ray Serve does not pass that on.
-    can_route = service.balance != "least_busy" and first.executor != "ray_serve"
-    if first.connector or (len(launches) > 1 and can_route):
+    if first.connector:
         discovery = first.discovery if first.connector == "moriio" else None
         router = {"policy": service.balance, "connector": first.connector, "discovery": discovery}
         if discovery and hosts != [first.placement.head]:
@@ -50,6 +49,8 @@ def door_of(launches: Sequence[Group], cluster: Cluster) -> Door:
         "keyed": service.api_key.first is not False,
         "tls": service.tls is not None,
         "body_limit": service.body_limit,
+        "limits": limits_of(first),
+        "balance": service.balance,
         "router": router,
     }
     if isinstance(service, RayCluster):

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..module_utils.door.description import ROUTER_METRICS_OFFSET, ROUTER_PORTS
+from ..module_utils.door.description import LOOPBACK_PORTS
 from ..module_utils.names import pool_of, replica_number, service_of
 from .membership import Membership, Place
 from .nodes import Node
@@ -182,8 +182,8 @@ def _check_port(name: str, cluster: Cluster, placements: Mapping[str, Placement]
         shared = [host for host in door_hosts(other, cluster, placements) if host in hosts]
         if shared and cluster.endpoints[other].port == port:
             raise refusal(f"{other} has port {port} on {shared[0]} too", fix, "port")
-    if ROUTER_PORTS[0] <= port <= ROUTER_PORTS[-1] + ROUTER_METRICS_OFFSET:
-        raise refusal(f"{port} is one of the router's ports", fix, "port")
+    if port in LOOPBACK_PORTS:
+        raise refusal(f"{port} is one of the front door's internal ports", fix, "port")
     for other, place in taken.items():
         if not place["gpus"].keys().isdisjoint(hosts) and 0 <= port - place["first_port"] < PORTS_PER_SERVICE:
             raise refusal(f"{port} is one of the internal ports of {other}", fix, "port")

@@ -14,15 +14,15 @@ from rackrail.ssh.root import lines_as_root
 if TYPE_CHECKING:
     from rackrail.ssh.connection import Connection
 
-Part = Literal["engine", "door", "router"]
+Part = Literal["engine", "door", "relay", "router"]
 
-_UNIT = re.compile(r"rackrail-(?P<part>engine|door|router)@(?P<replica>[\w.-]+)\.service", re.ASCII)
+_UNIT = re.compile(r"rackrail-(?P<part>engine|door|relay|router)@(?P<replica>[\w.-]+)\.service", re.ASCII)
 # Without --all, a message over 4 kB comes as null.
 _AS_JSON = ("--all", "--output=json", "--output-fields=MESSAGE,UNIT,_SYSTEMD_UNIT,_PID")
 
 
 class LogLine(TypedDict):
-    """`time` is the node's, in UTC and ISO 8601. A door's or a router's `replica` is its service's name."""
+    """`time` is the node's, in UTC and ISO 8601. For any part but an engine, `replica` is the service's name."""
 
     time: str
     host: str

@@ -1,10 +1,10 @@
-"""HAProxy and the router, in front of stand-in engines."""
+"""HAProxy and the relay, in front of stand-in engines."""
 
 import functools
 
 import pytest
 from clock import medians
-from paced import ENGINES, STREAMS, all_at_once, door_and_engines, is_routed
+from paced import ENGINES, STREAMS, all_at_once, completion, door_and_engines
 from running import eventually
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
@@ -26,7 +26,7 @@ def test_the_door(open_door, record):
         assert whole(all_at_once(endpoint, CLIENTS, TOKENS, SECONDS_A_TOKEN), TOKENS) == CLIENTS
 
     door = open_door(ENGINES[:1])
-    eventually(lambda: is_routed(door), pause=0.5)
+    eventually(lambda: completion(door), pause=0.5)
     straight, through = medians(*(functools.partial(load, own) for own in (Endpoint(door.address, 7001), door)))
     rates = ", ".join(f"{CLIENTS * TOKENS / own:.0f} tokens/s" for own in (through, straight))
     record("throughput through the door / straight", straight / through, rates, least=0.98)

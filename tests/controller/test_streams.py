@@ -70,7 +70,7 @@ def echoed(port, data=b"ping"):
 
 
 def test_logs_merge_a_services_units_and_no_others(node, other):
-    for second, unit in enumerate(["engine@llm", "engine@llm.decode.r2", "engine@llm2", "door@llm", "router@llm"]):
+    for second, unit in enumerate(["engine@llm", "engine@llm.decode.r2", "engine@llm2", "door@llm", "relay@llm"]):
         (other if second % 2 else node).log(unit, second, unit)
     other.log("init", 5, "Stopped.", _PID="1", UNIT="rackrail-engine@llm.decode.r2.service")
     found = list(merged_logs(access(node, other), ["llm"]))
@@ -78,7 +78,7 @@ def test_logs_merge_a_services_units_and_no_others(node, other):
         ("node1", "llm", "engine@llm"),
         ("node2", "llm.decode.r2", "engine@llm.decode.r2"),
         ("node2", "llm", "door@llm"),
-        ("node1", "llm", "router@llm"),
+        ("node1", "llm", "relay@llm"),
         ("node2", "llm.decode.r2", "Stopped."),
     ]
     assert list(merged_logs(access(node, other), ["llm"], lines=2)) == found[-2:]

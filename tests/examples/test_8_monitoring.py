@@ -71,14 +71,14 @@ def test_alerts_fire_while_a_node_is_down_and_end_when_it_is_back(lab, query):
     eventually(lambda: firing(query) == {("RackrailReplicaRestarted", "smol")}, 400, 5)
 
 
-def test_its_router_and_its_ray_are_scraped_too(lab, query):
+def test_its_ray_is_scraped_too(lab, query):
     engine = {**lab.smol, "engine": lab.variables["lab_engine_venv"], "layout": None}
     lab.site(rackrail_monitoring=MONITORING, rackrail_services={"smol": {**engine, "replicas": 2, "executor": "ray"}})
 
     def jobs():
         return {own["metric"]["job"]: own["value"][1] for own in query("sum by (job) (up)")}
 
-    wanted = {"rackrail-node": "2", "rackrail-engine": "2", "rackrail-ray": "2", "rackrail-router": "1"}
+    wanted = {"rackrail-node": "2", "rackrail-engine": "2", "rackrail-ray": "2"}
     eventually(lambda: jobs() == wanted, 120, 5)
 
 

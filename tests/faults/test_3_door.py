@@ -76,7 +76,7 @@ def test_keys_are_rotated_and_tls_is_turned_on_with_no_restart(lab, tmp_path):
     connection = http.client.HTTPConnection(plain.address, plain.port)
     with contextlib.closing(connection):
         connection.request("POST", "/v1/completions", None, {"x-api-key": plain.key, "Content-Length": 2**20 + 1})
-        assert json.load(connection.getresponse())["error"] == {"message": "The body is over 1 MiB.", "code": 413}
+        assert "The body is over 1 MiB" in json.load(connection.getresponse())["error"]["message"]
 
     tls = write_pair(tmp_path, plain.address)
     options = deploy(lab, api_key="second-hunter2", tls=tls)

@@ -22,9 +22,10 @@ def door_and_engines(lab, tmp_path):
         (tmp_path / "play.yml").write_text(yaml.safe_dump(playbook))
         run("ansible-playbook", tmp_path / "play.yml", "-i", lab.inventory)
 
-    def configure(engines, prefill=(), **router):
-        planned = {"port": 7000, "engines": engines, "prefill": list(prefill), "keyed": False}
-        planned["router"] = {"policy": "round_robin", "connector": None, "discovery": None, **router}
+    def configure(engines, prefill=(), *, balance="round_robin", supervised=False, **router):
+        planned = {"port": 7000, "engines": engines, "prefill": list(prefill), "keyed": False, "balance": balance}
+        planned["supervised"] = supervised
+        planned["router"] = {"policy": balance, "connector": None, "discovery": None, **router} if prefill else None
         variables = {"front_door_service": "own", "front_door_planned": planned}
         play({"ansible.builtin.include_role": {"name": "rackrail.vllm.front_door"}, "vars": variables})
         return Endpoint(lab.addresses["node1"], 7000, timeout=60)
@@ -38,14 +39,9 @@ def door_and_engines(lab, tmp_path):
     play({"rackrail.vllm.front_door": {"service": "own", "state": "absent"}})
 
 
-def completion(door):
-    status, text = door.request("/v1/completions", {"model": "m", "prompt": "a", "max_tokens": 9})
+def completion(door, prompt="a"):
+    status, text = door.request("/v1/completions", {"model": "m", "prompt": prompt, "max_tokens": 9})
     return json.loads(text)["choices"][0] if status == 200 else None
-
-
-def is_routed(door):
-    """The router fills in defaults."""
-    return (choice := completion(door)) and "echo" in choice["asked"]
 
 
 async def stream(door, tokens, pace):

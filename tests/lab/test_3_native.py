@@ -292,7 +292,7 @@ def test_one_node_alone_gets_its_text_as_typed_and_shows_no_secret(lab):
 
 
 @pytest.mark.slow
-def test_the_router_sends_a_prompt_to_the_replica_that_has_it_and_a_dead_one_comes_back(lab):
+def test_the_door_sends_a_prompt_to_the_replica_that_has_it_and_a_dead_one_comes_back(lab):
     client = openai.OpenAI(
         base_url=f"http://{lab.addresses['node2']}:8000/v1",
         api_key="given-hunter2",
@@ -307,16 +307,15 @@ def test_the_router_sends_a_prompt_to_the_replica_that_has_it_and_a_dead_one_com
         count = "journalctl -u rackrail-engine@{} | grep -c 'POST /v1/completions HTTP'"
         return [int(lab.sh("node2", "journalctl --sync; " + count.format(name))) for name in ("solo", "solo.r2")]
 
-    # While one replica is busy with its prompt, the other gets the next. Each then keeps its own, though both are idle.
-    with ask("a", max_tokens=400, stream=True, extra_body={"ignore_eos": True}) as busy:
-        next(busy)
-        ask("b")
-    before = answered()
-    assert all(ask(letter).choices for letter in "abababab")
-    assert min(now - then for then, now in zip(before, answered(), strict=True)) >= 4
+    def spread(letter):
+        before = answered()
+        assert all(ask(letter).choices for _ in range(3))
+        return tuple(now - then for then, now in zip(before, answered(), strict=True))
+
+    assert {spread(letter).index(3) for letter in "abcdefghijkl"} == {0, 1}
 
     lab.sh("node2", "docker kill rackrail-solo.r2")
-    assert all(ask(letter).choices for letter in "abab")
+    assert all(ask(letter).choices for letter in "abcdefghijkl")
     eventually(lambda: lab.supervisor("node2", "solo.r2")["starts"] == 2, 60, 1)
     eventually(lambda: lab.supervisor("node2", "solo.r2")["phase"] == "serving", 300, 1)
     first, second = lab.status()["solo"]["replicas"]

@@ -13,7 +13,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpo
 PREFIX = os.environ.get("RACKRAIL_PYTHON39")
 ON_NODES = "/mnt/shared/python3.9"
 PYTHON = f"{ON_NODES}/bin/python3.9"
-UNITS = "'rackrail-engine@*' 'rackrail-router@*' rackrail-exporter"
+UNITS = "'rackrail-engine@*' 'rackrail-relay@*' rackrail-exporter"
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PREFIX, reason="RACKRAIL_PYTHON39 is not set")]
 
@@ -23,7 +23,7 @@ def lab(tmp_path):
     yield from fresh_lab(tmp_path)
 
 
-def test_the_modules_the_supervisor_the_doors_keeper_and_the_exporter(lab):
+def test_the_modules_the_supervisor_the_doors_relay_and_the_exporter(lab):
     shutil.copytree(PREFIX, lab.shared / "python3.9", symlinks=True)
     # As a system's own Python does, it sees the libraries that apt installs.
     (lab.shared / "python3.9/lib/python3.9/site-packages/apt.pth").write_text("/usr/lib/python3/dist-packages\n")

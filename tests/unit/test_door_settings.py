@@ -66,7 +66,8 @@ def test_a_certificate_that_cannot_work(tmp_path):
         ({"door_hosts": "gpu2"}, "Did you mean gpu02?"),
         ({"door_hosts": "gpu02", "hosts": "gpu01"}, "none of these is a node of the service"),
         ({"balance": "cache-aware"}, "Did you mean cache_aware?"),
-        ({"port": 32001}, "one of the router's ports"),
+        ({"port": 32001}, "one of the front door's internal ports"),
+        ({"port": 32006}, "one of the front door's internal ports"),
     ],
 )
 def test_bad_door_settings(keys, message):

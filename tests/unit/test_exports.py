@@ -1,4 +1,3 @@
-import asyncio
 import json
 import subprocess
 import sys
@@ -8,7 +7,6 @@ import yaml
 from clusters import cluster_of, nodes_of, offline, refused, service
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import FORMATS, Request, export, write_files
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.gate import Gate
 
 AWKWARD = 'it\'s "$HOME"; `id` $(id) %n\nRACKRAIL_END\n\\'
 SHOW = "import json, os, sys; print(json.dumps([sys.argv[1:], dict(os.environ)]))"
@@ -76,28 +74,3 @@ def test_an_edited_file_is_not_overwritten_unasked(tmp_path):
     assert "Nothing was written" in refused(write_files, tmp_path, {"b.sh": "2", "a.sh": "2"}, force=False)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["1"]
     assert write_files(tmp_path, {"a.sh": "2"}, force=True)
-
-
-@pytest.mark.parametrize(
-    ("method", "path", "key", "status"),
-    [
-        ("POST", "/v1/completions", b"Bearer sesame", 200),
-        ("POST", "/v1/completions", b"Bearer sesam", 401),
-        ("POST", "/invocations", b"", 401),
-        ("POST", "/invocations", b"Bearer sesame", 404),
-        ("GET", "/health", b"", 200),
-    ],
-)
-def test_the_gate_passes_only_inference_with_the_key(monkeypatch, method, path, key, status):
-    monkeypatch.setenv("GATE_ROUTES", "POST/v1/completions")
-    monkeypatch.setenv("API_KEY", "sesame\n")
-    sent = []
-
-    async def send(message):
-        sent.append(message)
-
-    gate = Gate(lambda _scope, _receive, send: send({"status": 200}))
-    asyncio.run(
-        gate({"type": "http", "method": method, "path": path, "headers": [(b"authorization", key)]}, None, send)
-    )
-    assert sent[0]["status"] == status

@@ -31,7 +31,7 @@ def test_every_part_of_every_service_is_a_target_behind_its_nodes_exporter():
     plan = Site().plan(services=services, monitoring=MONITORING)
     targets = work_of(plan, "gpu02")["prometheus"]["targets"]
     jobs = [own["labels"]["job"].removeprefix("rackrail-") for own in targets]
-    assert {job: jobs.count(job) for job in jobs} == {"node": 2, "gpu": 2, "engine": 3, "ray": 2, "router": 1}
+    assert {job: jobs.count(job) for job in jobs} == {"node": 2, "gpu": 2, "engine": 3, "ray": 2}
     for labels in (own["labels"] for own in targets if own["labels"]["job"] != "rackrail-node"):
         assert labels["__metrics_path__"] in work_of(plan, labels["host"])["exporter"]["routes"]
     ray = plan["services"]["b"]["replicas"][0]["nodes"][0]["ray_argv"]

@@ -119,10 +119,8 @@ def test_a_door_that_moves_stays_open_in_its_old_place_until_the_end():
     assert [list(dict(door[when]["hosts"])) for when in ("meanwhile", "final")] == [["gpu02", "gpu01"], ["gpu02"]]
 
 
-@pytest.mark.parametrize(("keys", "policy"), [({}, "cache_aware"), ({"balance": "least_busy"}, None)])
-def test_the_router_comes_with_a_second_replica(keys, policy):
-    one, two = (offline(**copies(count, **keys))["services"]["llm"]["router"] for count in (1, 2))
-    assert (one, two and option({"argv": two}, "--policy")) == (None, policy)
+def test_a_second_replica_brings_no_router():
+    assert offline(**copies(2))["services"]["llm"]["router"] is None
 
 
 def test_a_dead_replica_restarts_alone():

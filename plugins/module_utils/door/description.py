@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import hashlib
-from typing import TypedDict
+from collections.abc import Mapping
+from typing import Any, TypedDict, cast
+
+from .relay.admission import Limits
 
 # The supervisor's port follows the engine's.
 WATCH_OFFSET = 1
 # Between the replicas' ports and the ephemeral ones. A new router starts on one while the old one ends on the other.
 ROUTER_PORTS = (32001, 32002)
 ROUTER_METRICS_OFFSET = 2
+# HAProxy passes a request to the relay, which passes it to HAProxy's second frontend, the balancer.
+RELAY_PORT, BALANCER_PORT = 32005, 32006
+LOOPBACK_PORTS = range(ROUTER_PORTS[0], BALANCER_PORT + 1)
 MIB = 2**20
 # In MiB: room for a million tokens, or a few images.
 BODY_LIMIT = 64
@@ -19,7 +25,7 @@ PING_PATH = "/-/ready"
 
 
 class Router(TypedDict):
-    """`discovery` is where MoRI-IO's engines announce themselves."""
+    """Only prefill and decode have one. `discovery` is where MoRI-IO's engines announce themselves."""
 
     policy: str
     connector: str | None
@@ -46,6 +52,8 @@ class Door(_Routes):
     keyed: bool
     tls: bool
     body_limit: int
+    limits: Limits
+    balance: str
     router: Router | None
 
 
@@ -55,6 +63,22 @@ class Secrets(TypedDict):
     keys: list[str]
     certificate: str
     key: str
+
+
+def default_limits() -> Limits:
+    return {"sequences": SEQUENCE_LIMIT, "media_domains": [], "engine_flags": [], "vocabulary": None}
+
+
+def completed(recorded: Mapping[str, Any]) -> Door:
+    """A record from before the relay has no `limits`, and its `balance` is the policy of a router, pools or not."""
+    router = recorded["router"]
+    door = {"limits": default_limits(), "balance": router["policy"] if router else "least_busy", **recorded}
+    return cast("Door", {**door, "router": router if recorded["prefill"] else None})
+
+
+def has_relay(door: Door) -> bool:
+    """What a Ray cluster's applications take is their own affair."""
+    return "routes" not in door
 
 
 def router_address(service: str) -> str:

@@ -1,4 +1,4 @@
-"""A service's front door on one node: its record and keys everywhere, and HAProxy and the router where it runs."""
+"""A service's front door on one node: its record and keys everywhere, and its programs where it runs."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import hashlib
 import inspect
 import tempfile
 from pathlib import Path
-from typing import NamedTuple, TypedDict, cast
+from typing import NamedTuple, TypedDict
 
 from .. import paths, units
 from ..changes import Changes
 from ..names import SERVICE_NAME
 from ..system import NodeError, attempt, digest, output, read_record, read_text, record_text
-from . import haproxy, keeper, router
-from .description import Door, Secrets
+from . import bundle, keeper, router
+from .description import Door, Secrets, completed, has_relay
 
 _FOLDER = paths.CONFIG / "front-door"
 _KEEPER = _FOLDER / "keeper.py"
@@ -35,6 +35,30 @@ RestartSec=2
 KillMode=mixed
 SuccessExitStatus=143
 LimitNOFILE=65536
+
+[Install]
+WantedBy=multi-user.target
+""",
+    "rackrail-relay@.service": f"""\
+[Unit]
+Description=Relay in the front door of vLLM service %i
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart=/usr/bin/python3 -IB {bundle.relay_folder("%i", _FOLDER)}
+ExecReload=/bin/kill -HUP $MAINPID
+SyslogIdentifier=rackrail-relay-%i
+Restart=always
+RestartSec=200ms
+OOMPolicy=continue
+LimitNOFILE=65536
+LimitCORE=0
+DynamicUser=yes
+CapabilityBoundingSet=
+ProtectHome=yes
+RestrictAddressFamilies=AF_INET AF_UNIX
+IPAddressDeny=any
+IPAddressAllow=localhost
 
 [Install]
 WantedBy=multi-user.target
@@ -80,6 +104,10 @@ def door_unit(service: str) -> str:
     return f"rackrail-door@{service}.service"
 
 
+def relay_unit(service: str) -> str:
+    return f"rackrail-relay@{service}.service"
+
+
 def router_unit(service: str) -> str:
     return f"rackrail-router@{service}.service"
 
@@ -98,12 +126,13 @@ def read_secrets(service: str) -> Secrets:
 
 
 def read_description(service: str) -> Door | None:
-    return cast("Door | None", (read_record(paths.DOORS / service / "door.json") or {}).get("door"))
+    record = read_record(paths.DOORS / service / "door.json")
+    return completed(record["door"]) if record else None
 
 
 def read_door(service: str) -> DoorState:
     record, secrets, key = read_record(paths.DOORS / service / "door.json"), read_secrets(service), read_key(service)
-    door, runs_here = (record["door"], record["runs_here"]) if record else (None, False)
+    door, runs_here = (completed(record["door"]), record["runs_here"]) if record else (None, False)
     here = door if runs_here else None
     states = {unit: units.state(unit) for unit in _units(service, here)}
     files = _files(service, here, secrets) | _shared_files(here)
@@ -111,7 +140,8 @@ def read_door(service: str) -> DoorState:
         "door": door,
         "runs_here": runs_here,
         "is_open": states[door_unit(service)]["active"],
-        "is_current": all(read_text(path) == file.text for path, file in files.items())
+        "is_current": (not record or record["door"] == door)
+        and all(read_text(path) == file.text for path, file in files.items())
         and all(states[unit]["active"] == states[unit]["enabled"] == on for unit, on in _units(service, here).items()),
         "has_router": router.is_installed(),
         "key": digest(key) if key else None,
@@ -121,14 +151,20 @@ def read_door(service: str) -> DoorState:
 
 def _units(service: str, door: Door | None) -> dict[str, bool]:
     """Whether each is to run, in the order in which they start."""
-    return {router_unit(service): bool(door and door["router"]), door_unit(service): bool(door)}
+    return {
+        router_unit(service): bool(door and door["router"]),
+        relay_unit(service): bool(door and has_relay(door)),
+        door_unit(service): bool(door),
+    }
 
 
 def _files(service: str, door: Door | None, secrets: Secrets) -> dict[Path, _File]:
-    digests, pem, config, of_router = (_FOLDER / f"{service}.{end}" for end in ("digests", "pem", "cfg", "router.json"))
-    files = dict.fromkeys((digests, pem, of_router, config), _File(None))
+    """Those with no text must not be there."""
+    digests, pem, of_router = (_FOLDER / f"{service}.{end}" for end in ("digests", "pem", "router.json"))
+    others = (_FOLDER / f"{service}.cfg", _FOLDER / f"{service}.states")
+    files = dict.fromkeys((digests, pem, of_router, *others), _File(None))
     if door:
-        files[config] = _File(haproxy.config_text(service, door, digests, pem))
+        files |= {path: _File(text) for path, text in bundle.files(service, door, _FOLDER).items()}
     if door and door["keyed"]:
         # HAProxy is given the keys' hashes, never the keys.
         keys = filter(None, (read_key(service), *secrets["keys"]))
@@ -152,49 +188,79 @@ def configure(changes: Changes, service: str, door: Door, secrets: Secrets, *, r
     files = _files(service, here, secrets)
     if here and not changes.check_mode:
         _check(files)
-    # The record comes last, so a run that ends before the reload is not taken to be complete.
-    must_reload = not record.exists() or any(read_text(path) != file.text for path, file in files.items())
-    if must_reload and not changes.check_mode:
+    changed = [path for path, file in files.items() if not record.exists() or read_text(path) != file.text]
+    # The record comes last, so a run that ends before the reloads is not taken to be complete.
+    if changed and not changes.check_mode:
         record.unlink(missing_ok=True)
     changes.make_folder(record.parent, 0o700)
     changes.write(record.with_name("secrets.json"), record_text(dict(secrets)), 0o600, secret=True)
     for path, file in files.items():
         if file.text is not None:
-            changes.write(path, file.text, 0o600 if file.is_secret else 0o644, secret=file.is_secret)
+            # A program's source would fill the diff.
+            is_hidden = file.is_secret or path.suffix == ".py"
+            changes.write(path, file.text, 0o600 if file.is_secret else 0o644, secret=is_hidden)
     if here:
-        _open(changes, service, here, must_reload=must_reload)
-    for unit in (unit for unit, on in _units(service, here).items() if not on):
+        _open(changes, service, here, changed)
+    if here and not here["router"]:
+        _retire_router(changes, service)
+    for unit in reversed([unit for unit, on in _units(service, here).items() if not on]):
         units.shut_down(changes, unit)
     for path in (path for path, file in files.items() if file.text is None):
         changes.remove(path)
+    if not (here and has_relay(here)):
+        changes.remove(bundle.relay_folder(service, _FOLDER))
     changes.write(record, record_text({"door": door, "runs_here": runs_here}), 0o600)
 
 
 def _check(files: dict[Path, _File]) -> None:
     """HAProxy reads a draft of every file, so that it is never left with one that it cannot start from."""
     with tempfile.TemporaryDirectory() as folder:
-        for path, file in files.items():
-            Path(folder, path.name).write_text((file.text or "").replace(f" {_FOLDER}/", f" {folder}/"))
+        for path in (path for path in files if path.parent == _FOLDER):
+            Path(folder, path.name).write_text((files[path].text or "").replace(f" {_FOLDER}/", f" {folder}/"))
         output(["haproxy", "-c", "-f", str(next(Path(folder).glob("*.cfg")))])
 
 
-def _open(changes: Changes, service: str, door: Door, *, must_reload: bool) -> None:
+def _open(changes: Changes, service: str, door: Door, changed: list[Path]) -> None:
     # SELinux lets HAProxy use only the web's usual ports.
     if attempt(["getsebool", "haproxy_connect_any"]).stdout.strip().endswith("off"):
         changes.run("setsebool", "-P", "haproxy_connect_any", "on")
     for name, text in _UNIT_TEXTS.items():
-        units.install(changes, name, text)
+        if (paths.UNITS / name).exists():
+            units.install(changes, name, text)
+        else:
+            # systemd finds a new unit with no daemon-reload, which can take the GPUs from engines that are serving.
+            changes.write(paths.UNITS / name, text, 0o644)
     changes.write(_KEEPER, inspect.getsource(keeper), 0o644, secret=True)
+    relay = bundle.relay_folder(service, _FOLDER)
+    is_stale = {
+        relay_unit(service): any(relay in path.parents for path in changed),
+        door_unit(service): any(relay not in path.parents for path in changed),
+    }
+    # Neither the relay nor the router is root, whatever root's umask.
+    if is_stale[relay_unit(service)]:
+        changes.run("chmod", "a+rx", str(paths.CONFIG), str(_FOLDER))
+        changes.run("chmod", "--recursive", "a+rX", str(relay))
     if door["router"] and not units.state(router_unit(service))["active"]:
-        # It is not root, whatever root's umask.
         changes.run("chmod", "a+rx", str(paths.CONFIG), str(_FOLDER), str(router.VENV.parent))
         changes.run("chmod", "--recursive", "a+rX", str(router.VENV))
-    if must_reload and units.state(door_unit(service))["active"]:
-        # The old workers finish their streams.
-        changes.run("systemctl", "reload", door_unit(service))
     for unit in (unit for unit, on in _units(service, door).items() if on):
+        if is_stale.get(unit) and units.state(unit)["active"]:
+            # The old workers finish their streams.
+            changes.run("systemctl", "reload-or-restart", unit)
         units.start(changes, unit)
         units.enable(changes, unit)
+
+
+def _retire_router(changes: Changes, service: str) -> None:
+    """Its venv goes with the node's last router."""
+    settings = _FOLDER / f"{service}.router.json"
+    if not settings.exists():
+        return
+    if not changes.check_mode:
+        router.await_streams(service)
+    units.shut_down(changes, router_unit(service))
+    if list(_FOLDER.glob("*.router.json")) == [settings]:
+        changes.remove(router.VENV)
 
 
 def close(changes: Changes, service: str) -> None:
@@ -207,6 +273,7 @@ def remove(changes: Changes, service: str) -> None:
     close(changes, service)
     for path in _files(service, None, read_secrets(service)):
         changes.remove(path)
+    changes.remove(bundle.relay_folder(service, _FOLDER))
     if changes.remove(paths.DOORS / service) and set(door_names()) <= {service}:
         for path in (*(paths.UNITS / name for name in _UNIT_TEXTS), _KEEPER):
             changes.remove(path)

@@ -1,4 +1,8 @@
-"""HAProxy's configuration: only the inference API passes, only with a key, and only to a replica that is ready."""
+"""HAProxy's configuration: only the inference API passes, only with a key, and only to a replica that is ready.
+
+The frontend `api` checks the key and the path, and passes a request to the relay. The relay passes those that it admits
+to the frontend `balancer`, which chooses a replica.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,19 @@ from pathlib import Path
 
 from ..answers import ENGINE_HEADER
 from ..supervision.wire import ready_path
-from .description import MIB, PING_PATH, ROUTER_PORTS, Door, router_address, watch_of
+from .description import (
+    BALANCER_PORT,
+    MIB,
+    PING_PATH,
+    RELAY_PORT,
+    ROUTER_PORTS,
+    Door,
+    has_relay,
+    router_address,
+    watch_of,
+)
+from .relay.affinity import CHOICE_HEADERS, HASHED
+from .relay.exchange import HOLD_SECONDS, NOT_READY
 
 # Matched exactly, before any decoding, so there is no other spelling by which to reach the engine's other routes.
 GET_PATHS = ("/v1/models",)
@@ -24,8 +40,19 @@ _DEFAULTS = (
     *("option srvtcpka", "srvtcpka-idle 30s", "srvtcpka-intvl 10s", "srvtcpka-cnt 3"),
     "# The engine drops idle connections after 5 s, and a POST that meets such a drop cannot be sent again.",
     *("option http-server-close", "retries 3", "option redispatch 1", "balance leastconn"),
-    "default-server check inter 500ms fastinter 100ms rise 1 fall 2",
+    "default-server check inter 500ms fastinter 100ms downinter 250ms rise 1 fall 2",
 )
+_ALGORITHMS = {"round_robin": ["balance roundrobin"], "power_of_two": ["balance random(2)"]}
+# The random choice draws from a ring, which is even only with many points for each server.
+_WEIGHT = 64
+# A replica keeps its prefixes while it has fewer requests than this share of the mean, plus the slack.
+# hash-balance-factor has no slack, so with a few requests in flight it would send many away from their cache.
+_LOAD_PERCENT, _LOAD_SLACK = 120, 4
+_STARTS_DOWN = "load-server-state-from-file global"
+# Under half of what 65,536 descriptors allow, since each request comes in a second time, from the relay.
+_MOST_CLIENTS = 16000
+# Both fit in HAProxy's buffer together, so a body under this size has arrived whole.
+_SMALL_BODY, _SMALL_HEAD = 8192, 4096
 
 
 def _refusal(status: int, message: str) -> str:
@@ -33,7 +60,7 @@ def _refusal(status: int, message: str) -> str:
     return f"status {status} content-type application/json string '{body}'"
 
 
-_NOT_READY = f"{_refusal(503, 'No replica is ready.')} hdr retry-after 10"
+_NOT_READY = f"{_refusal(503, NOT_READY)} hdr retry-after 10"
 _INFERENCE = (
     f"acl readable path {' '.join(GET_PATHS)}",
     f"acl inference path {' '.join(POST_PATHS)}",
@@ -42,31 +69,53 @@ _INFERENCE = (
 )
 
 
-def config_text(service: str, door: Door, digests: Path, certificate: Path) -> str:
+def config_text(service: str, door: Door, folder: Path) -> str:
+    """The keys' digests, the certificate and `states_text` are files in `folder`."""
+    tls = f" ssl crt {folder}/{service}.pem ssl-min-ver TLSv1.2 alpn http/1.1" if door["tls"] else ""
     sections = {
         "global": [
-            *("user haproxy", "group haproxy", "log stdout format short daemon notice"),
+            *("user haproxy", "group haproxy", "log stdout format short daemon notice", "max-spread-checks 1ms"),
+            f"server-state-file {folder}/{service}.states",
             "# Before 2.5, a reload needs this to hand the port over with no reset.",
             f"stats socket /run/rackrail-door-{service}.sock mode 600 level user expose-fd listeners",
         ],
-        "defaults": [*_DEFAULTS, f"http-error {_NOT_READY}"],
-        "frontend api": [
-            f"bind :{door['port']}" + (f" ssl crt {certificate} ssl-min-ver TLSv1.2 alpn http/1.1" * door["tls"]),
-            *(_key_check(digests) if door["keyed"] else []),
-            *_admission(door),
-            *_routing(door),
+        "defaults": [
+            *_DEFAULTS,
+            f"http-error {_NOT_READY}",
+            f"http-error {_refusal(502, 'The replica ended the request with no answer.')}",
         ],
-        "backend engines": _pool(service, door["engines"], supervised=door["supervised"]),
+        "frontend api": [
+            f"bind :{door['port']}{tls}",
+            *(_key_check(folder / f"{service}.digests") if door["keyed"] else []),
+            *("http-request del-header authorization", "http-request del-header x-api-key"),
+        ],
     }
-    if door["prefill"]:
-        sections["backend prefill"] = _pool(service, door["prefill"], supervised=door["supervised"])
-    if door["router"]:
-        # In discovery mode only /health speaks of the pools.
-        path = "/health" if door["router"]["discovery"] else "/readiness"
-        servers = (f"server router{port} {router_address(service)}:{port}" for port in ROUTER_PORTS)
-        sections["backend router"] = [f"option httpchk GET {path}", *servers]
-    lines = (line for name, own in sections.items() for line in (name, *(f"  {entry}" for entry in own)))
+    for name, entries in (_inference if has_relay(door) else _ray)(service, door).items():
+        sections.setdefault(name, []).extend(entries)
+    lines = (line for name, entries in sections.items() for line in (name, *(f"  {entry}" for entry in entries)))
     return "\n".join(["# Written by Rackrail.", *lines]) + "\n"
+
+
+def states_text(service: str, door: Door) -> str:
+    """Has every server start as down. HAProxy would else take each for ready until its first check."""
+    backends = {"engines": door["engines"]}
+    if door["router"]:
+        backends |= {"prefill": door["prefill"], "router": _routers(service)}
+    lines = ["1"]
+    for backend, servers in backends.items():
+        for number, server in enumerate(servers):
+            address, __, port = server.partition(":")
+            # The columns of `show servers state`, found by name.
+            lines.append(f"0 {backend} 0 {_name(number)} {address} 0 0 {_WEIGHT} {_WEIGHT} 0 1 0 0 6 0 0 0 - {port} -")
+    return "\n".join(lines) + "\n"
+
+
+def _routers(service: str) -> list[str]:
+    return [f"{router_address(service)}:{port}" for port in ROUTER_PORTS]
+
+
+def _name(number: int) -> str:
+    return f"server{number + 1}"
 
 
 def _key_check(digests: Path) -> list[str]:
@@ -80,45 +129,101 @@ def _key_check(digests: Path) -> list[str]:
     ]
 
 
-def _admission(door: Door) -> list[str]:
-    too_large = _refusal(413, f"The body is over {door['body_limit']} MiB.")
-    return [
-        *(_applications(door["routes"]) if "routes" in door else _INFERENCE),
-        f"http-request return {too_large} if {{ req.hdr_val(content-length) gt {door['body_limit'] * MIB} }}",
-        *("http-request del-header authorization", "http-request del-header x-api-key"),
-    ]
+def _inference(service: str, door: Door) -> dict[str, list[str]]:
+    address = router_address(service)
+    sections = {
+        "frontend api": [f"maxconn {_MOST_CLIENTS}", *_INFERENCE, "default_backend relay"],
+        "backend relay": [
+            f"http-error {_refusal(503, 'The relay of the front door is not running.')} hdr retry-after 10",
+            "# Unchecked: a refused connection is tried again for 3 s, by when systemd has restarted the relay.",
+            f"server relay {address}:{RELAY_PORT} no-check",
+        ],
+        "frontend balancer": [f"bind {address}:{BALANCER_PORT}", *_readiness(door)],
+        "backend engines": [_STARTS_DOWN, *_balancing(door), *_pool(service, door, door["engines"])],
+    }
+    if door["router"]:
+        # In discovery mode only /health speaks of the pools.
+        path = "/health" if door["router"]["discovery"] else "/readiness"
+        servers = (f"server {_name(number)} {router}" for number, router in enumerate(_routers(service)))
+        sections["backend prefill"] = [_STARTS_DOWN, *_pool(service, door, door["prefill"])]
+        sections["backend router"] = [_STARTS_DOWN, f"option httpchk GET {path}", *servers]
+    return sections
 
 
-def _applications(routes: Sequence[str]) -> list[str]:
-    lines = [f"acl admitted path {' '.join([PING_PATH, *routes])}"]
-    lines += [f"acl admitted path_beg {route.rstrip('/')}/" for route in routes]
-    return [
-        *lines,
-        f"http-request return {_refusal(404, 'No application has this route.')} unless admitted",
-        f"http-request return status 200 if {{ path {PING_PATH} }} {{ nbsrv(engines) gt 0 }}",
-    ]
+def _names(header: str, engine: str) -> str:
+    return f"{{ req.hdr({header}) -m str {engine} }}"
 
 
-def _routing(door: Door) -> list[str]:
-    pools = ["engines", *(["prefill"] if door["prefill"] else [])]
-    lines = [f"http-request return {_NOT_READY} if {{ nbsrv({pool}) eq 0 }}" for pool in pools]
+def _readiness(door: Door) -> list[str]:
+    refuse = f"http-request return {_NOT_READY} if"
+    lines = [f"{refuse} {{ nbsrv(engines) eq 0 }}"]
+    for number, engine in enumerate(door["engines"]):
+        is_up = f"srv_is_up(engines/{_name(number)})"
+        lines.append(f"http-request set-var(txn.is_up) {is_up} if {_names(ENGINE_HEADER, engine)}")
+    lines.append(f"{refuse} {{ req.hdr({ENGINE_HEADER}) -m found }} !{{ var(txn.is_up) -m bool }}")
     if door["router"]:
         lines.append(f"acl routed path {' '.join(ROUTED_PATHS)}")
-        if door["prefill"]:
-            lines.append("use_backend router if routed")
-        else:
-            # Without the router, the least busy replica is asked.
-            lines.append(
-                f"use_backend router if routed {{ nbsrv(router) gt 0 }} !{{ req.hdr({ENGINE_HEADER}) -m found }}"
-            )
-    return [*lines, "default_backend engines"]
+        lines += [f"{refuse} {{ nbsrv(prefill) eq 0 }}", f"{refuse} routed {{ nbsrv(router) eq 0 }}"]
+    return [
+        *lines,
+        "# This answers 100 Continue. Until then the relay keeps the body, and after a 503 it asks again.",
+        "http-request wait-for-body time 30s at-least 1 if METH_POST",
+        *(["use_backend router if routed"] if door["router"] else []),
+        "default_backend engines",
+    ]
 
 
-def _pool(service: str, engines: Sequence[str], *, supervised: bool) -> list[str]:
-    lines = [f"option httpchk GET {ready_path(service)}"] if supervised else []
-    asked = {f"engine{number}": f"{{ req.hdr({ENGINE_HEADER}) -m str {own} }}" for number, own in enumerate(engines, 1)}
-    lines += [f"http-request return {_NOT_READY} if {test} !{{ srv_is_up({name}) }}" for name, test in asked.items()]
-    lines += [f"use-server {name} if {test}" for name, test in asked.items()]
-    for name, engine in zip(asked, engines):
-        lines.append(f"server {name} {engine}" + (f" port {watch_of(engine)[1]}" if supervised else ""))
+def _balancing(door: Door) -> list[str]:
+    """The first `use-server` that names a server which is up decides. With none, the algorithm does."""
+    servers = {_name(number): engine for number, engine in enumerate(door["engines"])}
+    is_bounded = door["balance"] == "cache_aware"
+    lines = list(_ALGORITHMS.get(door["balance"], []))
+    if is_bounded:
+        bound = f"be_conn,mul({_LOAD_PERCENT}),div(txn.ready),div(100),add({_LOAD_SLACK})"
+        lines += ["http-request set-var(txn.ready) nbsrv", f"http-request set-var(txn.bound) {bound}"]
+    lines.append(f"force-persist if {{ req.hdr({ENGINE_HEADER}) -m found }}")
+    lines += [f"use-server {name} if {_names(ENGINE_HEADER, engine)}" for name, engine in servers.items()]
+    for header in CHOICE_HEADERS if door["balance"] in HASHED else ():
+        for name, engine in servers.items():
+            has_room = f" {{ srv_conn(engines/{name}),sub(txn.bound) lt 0 }}" if is_bounded else ""
+            lines.append(f"use-server {name} if {_names(header, engine)}{has_room}")
     return lines
+
+
+def _pool(service: str, door: Door, engines: Sequence[str]) -> list[str]:
+    lines = [f"option httpchk GET {ready_path(service)}"] if door["supervised"] else []
+    for number, engine in enumerate(engines):
+        check = f" port {watch_of(engine)[1]}" if door["supervised"] else ""
+        lines.append(f"server {_name(number)} {engine} weight {_WEIGHT}{check}")
+    return lines
+
+
+def _ray(service: str, door: Door) -> dict[str, list[str]]:
+    """With no relay, HAProxy itself bounds a body and holds a request."""
+    routes = door["routes"]
+    too_large = _refusal(413, f"The body is over {door['body_limit']} MiB, which is the body_limit of the cluster.")
+    unmeasured = _refusal(411, f"A body of {_SMALL_BODY} bytes or more needs a Content-Length.")
+    return {
+        "frontend api": [
+            f"acl admitted path {' '.join([PING_PATH, *routes])}",
+            *(f"acl admitted path_beg {route.rstrip('/')}/" for route in routes),
+            f"http-request return {_refusal(404, 'No application has this route.')} unless admitted",
+            f"http-request return {too_large} if {{ req.hdr_val(content-length) gt {door['body_limit'] * MIB} }}",
+            *(f"acl ready srv_is_up(engines/{_name(number)})" for number in range(len(door["engines"]))),
+            f"http-request return status 200 if {{ path {PING_PATH} }} ready",
+            f"http-request return {_NOT_READY} if {{ path {PING_PATH} }}",
+            "# HAProxy cannot count a chunked body that is larger than its buffer.",
+            "acl chunked req.hdr(transfer-encoding) -m found",
+            f"http-request wait-for-body time 30s at-least {_SMALL_BODY} if chunked",
+            f"http-request return {unmeasured} if chunked {{ req.body_len ge {_SMALL_BODY} }}"
+            f" || chunked {{ req.hdrs,length ge {_SMALL_HEAD} }}",
+            "default_backend engines",
+        ],
+        "backend engines": [
+            _STARTS_DOWN,
+            *_pool(service, door, door["engines"]),
+            "# Nothing listens there. After each refusal HAProxy waits `timeout connect`, and chooses again.",
+            f"server hold {router_address(service)}:{RELAY_PORT} backup no-check",
+            *("retries 2", f"timeout connect {HOLD_SECONDS / 2 * 1000:.0f}ms"),
+        ],
+    }

@@ -45,9 +45,9 @@ class Router:
     url: str
     workers: set[str]
 
-    def change(self, verb: str, worker: str) -> bool:
-        done = status_of(f"{self.url}/{verb}_worker?url={worker}", "POST", 15) == 200
-        print(f"rackrail: {verb} {worker}{'' if done else ' failed'}", flush=True)
+    def remove(self, worker: str) -> bool:
+        done = status_of(f"{self.url}/remove_worker?url={worker}", "POST", 15) == 200
+        print(f"rackrail: remove {worker}{'' if done else ' failed'}", flush=True)
         return done
 
 
@@ -62,12 +62,8 @@ class Keeper:
             print(f"rackrail: the router ended with status {self.router.process.returncode}", flush=True)
             self.router = None
         if router := self.router:
-            router.workers -= {worker for worker in router.workers - wanted if router.change("remove", worker)}
-            if "any" in ready:
-                router.workers |= {worker for worker in wanted - router.workers if router.change("add", worker)}
-        is_short = router and "any" not in ready and wanted - router.workers
-        can_start = "any" in ready or all(ready.values())
-        if can_start and (not router or is_short or router.argv != settings["argv"]):
+            router.workers -= {worker for worker in router.workers - wanted if router.remove(worker)}
+        if all(ready.values()) and (not router or wanted - router.workers or router.argv != settings["argv"]):
             self._replace(settings, ready)
 
     def _replace(self, settings: Mapping[str, Any], ready: Mapping[str, list[str]]) -> None:
@@ -77,7 +73,7 @@ class Keeper:
             old.process.kill()
             old.process.wait()
         port = next(port for port in settings["ports"] if not (old and old.url.endswith(f":{port}")))
-        given = [(f"--{pool}", worker) for pool, workers in ready.items() if pool != "any" for worker in workers]
+        given = [(f"--{pool}", worker) for pool, workers in ready.items() for worker in workers]
         options = ["--port", port, "--prometheus-port", str(settings["ports"][port])]
         argv = [*settings["argv"], *options, *(word for pair in given for word in pair)]
         url = f"http://{settings['address']}:{port}"
@@ -90,7 +86,6 @@ class Keeper:
                 time.sleep(2)
                 return
             time.sleep(0.1)
-        new.workers |= {worker for worker in ready.get("any", ()) if new.change("add", worker)}
         self.router = new
         if old:
             time.sleep(_HANDOVER_SECONDS)

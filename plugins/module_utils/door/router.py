@@ -1,16 +1,26 @@
-"""vllm-router behind the front door: its settings, and the keeper that tells it which replicas are ready."""
+"""vllm-router, which pairs prefill and decode: its settings, and the keeper that tells it which replicas are ready."""
 
 from __future__ import annotations
 
+import socket
+import sys
+import time
 from pathlib import Path
 from typing import Any
 
 from ..supervision.wire import ready_path
+from ..system import read_text
 from .description import MIB, ROUTER_METRICS_OFFSET, ROUTER_PORTS, Door, router_address, watch_of
 
 VERSION = "0.1.17"
 VENV = Path(f"/opt/rackrail/vllm-router-{VERSION}")
 _DAY = 86400
+# A request that ends one engine must not be tried on the next, and one client's errors must not shut the others out.
+_SWITCHES = ("--vllm-pd-disaggregation", "--disable-retries", "--disable-circuit-breaker")
+_ESTABLISHED = "01"
+# Long enough for HAProxy to have reloaded, and so to send no more.
+_QUIET_SECONDS = 2
+_STREAM_SECONDS = 600
 
 
 def is_installed() -> bool:
@@ -36,7 +46,7 @@ def argv(service: str, door: Door) -> list[str]:
         "vllm-discovery-address": router["discovery"],
     }
     words = [word for name, value in options.items() if value for word in (f"--{name}", str(value))]
-    return ["vllm-router", *words, *(["--vllm-pd-disaggregation"] if door["prefill"] else [])]
+    return ["vllm-router", *words, *_SWITCHES]
 
 
 def keeper_settings(service: str, door: Door, program: str = str(VENV / "bin/vllm-router")) -> dict[str, Any]:
@@ -44,7 +54,7 @@ def keeper_settings(service: str, door: Door, program: str = str(VENV / "bin/vll
         address, port = watch_of(engine)
         return f"http://{address}:{port}{ready_path(service)}" if door["supervised"] else f"http://{engine}/health"
 
-    pools = {"prefill": door["prefill"], "decode": door["engines"]} if door["prefill"] else {"any": door["engines"]}
+    pools = {"prefill": door["prefill"], "decode": door["engines"]}
     if door["router"] and door["router"]["discovery"]:
         pools = {}
     return {
@@ -53,3 +63,20 @@ def keeper_settings(service: str, door: Door, program: str = str(VENV / "bin/vll
         "ports": {str(port): port + ROUTER_METRICS_OFFSET for port in ROUTER_PORTS},
         "pools": {pool: {f"http://{engine}": ready_url(engine) for engine in own} for pool, own in pools.items()},
     }
+
+
+def connections(service: str, tcp_table: str) -> int:
+    """How many the service's routers have open, by /proc/net/tcp."""
+    address = int.from_bytes(socket.inet_aton(router_address(service)), sys.byteorder)
+    listeners = {f"{address:08X}:{port:04X}" for port in ROUTER_PORTS}
+    rows = (line.split() for line in tcp_table.splitlines()[1:])
+    return sum(row[1] in listeners and row[3] == _ESTABLISHED for row in rows)
+
+
+def await_streams(service: str) -> None:
+    """For a router that gets no new requests. systemd would give its streams only 10 s."""
+    last_busy = started = time.monotonic()
+    while (now := time.monotonic()) < min(last_busy + _QUIET_SECONDS, started + _STREAM_SECONDS):
+        if connections(service, read_text(Path("/proc/net/tcp")) or ""):
+            last_busy = now
+        time.sleep(0.5)

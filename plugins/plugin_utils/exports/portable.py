@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 from dataclasses import dataclass
+from pathlib import Path
 
-from ...module_utils.door.haproxy import GET_PATHS, POST_PATHS
 from ..commands import Launch, vllm_argv
 from ..placement import Placement
 from ..problems import refusal
-from . import gate
+from . import gate_package
 from .engines import download_arguments, home_lines, split_environment, start_lines
-from .shell import command, exports, required, script, variable, word, write_file
+from .shell import command, exports, required, script, variable, word, write_files
 
 API_KEY = "API_KEY"
 # A name may take a while to resolve, and the NIC is the one by which the head is reached.
@@ -47,7 +46,6 @@ def portable(planned: Launch, *, rank: str, head: str) -> Portable:
     env, secrets = split_environment(launch, launch.placement.head)
     env |= {"VLLM_HOST_IP": variable("ADDRESS")} if "VLLM_HOST_IP" in env else {}
     secrets += [API_KEY] if service.api_key.first is not False else []
-    routes = [*(f"GET{path}" for path in GET_PATHS), *(f"POST{path}" for path in POST_PATHS)]
     ranks = [f'case "{rank}" in']
     for node in launch.ranks:
         lines = start_lines(launch, node.host, _serve(launch, node.node_rank), "  ")
@@ -61,8 +59,8 @@ def portable(planned: Launch, *, rank: str, head: str) -> Portable:
             "HEAD=$1 ADDRESS=$2 NIC=$3",
         ],
         [command(["python3", *download_arguments(launch)])] if service.from_hub else [],
-        exports({**env, "GATE_ROUTES": " ".join(routes)}),
-        [*home_lines(launch, env), *write_file(f"{launch.home}/rackrail_gate.py", inspect.getsource(gate))],
+        exports({**env, **gate_package.variables(launch)}),
+        [*home_lines(launch, env), *write_files(gate_package.files(Path(launch.home)))],
         [f'export PYTHONPATH={word(launch.home)}"${{PYTHONPATH:+:$PYTHONPATH}}"'],
         [*ranks, "esac"],
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ...module_utils import firewall, roce
-from ...module_utils.door import haproxy, router
+from ...module_utils.door import bundle, router
 from ...module_utils.door.description import ROUTER_METRICS_OFFSET, ROUTER_PORTS, Door
 from ...module_utils.network import table_of
 from ..commands import Launch, vllm_argv
@@ -17,7 +17,7 @@ from ..nodes import Node
 from ..settings import Cluster
 from ..supplies import venv_pins
 from .engines import download_arguments, home_lines, split_environment, start_lines
-from .shell import command, exports, required, script, variable, word, write_file
+from .shell import command, exports, required, script, variable, word, write_files
 
 _FOLDER = "/etc/rackrail-export"
 _PASSED_TO_THE_HUB = ("HF_TOKEN", "HF_ENDPOINT", "HTTPS_PROXY", "SSL_CERT_FILE")
@@ -126,9 +126,9 @@ def _engine(launch: Launch, node: Node) -> str:
 
 
 def _door(name: str, planned: Door) -> str:
-    # With no supervisors, HAProxy asks the engines themselves. Only prefill and decode cannot do without the router.
+    # With no supervisors, HAProxy asks the engines themselves.
     door = planned.copy()
-    door["supervised"], door["router"] = False, planned["router"] if planned["prefill"] else None
+    door["supervised"] = False
     key, digests, pem, config = (f"{_FOLDER}/{name}.{end}" for end in ("key", "digests", "pem", "cfg"))
     blocks = [["umask 077", f"mkdir -p {_FOLDER}"]]
     if door["keyed"]:
@@ -142,10 +142,12 @@ def _door(name: str, planned: Door) -> str:
         )
     if door["tls"]:
         blocks.append([f"[ -s {pem} ] || {{ echo 'Put the certificate and its key in {pem}.' >&2; exit 2; }}"])
-    blocks.append(write_file(config, haproxy.config_text(name, door, Path(digests), Path(pem))))
+    blocks.append(write_files(bundle.files(name, door, Path(_FOLDER))))
+    blocks.append([f"python3 -IB {bundle.relay_folder(name, Path(_FOLDER))} &"])
     if door["router"]:
         blocks.append([f"# pip install vllm-router=={router.VERSION}", f"{command(_router(name, door))} &"])
-    purpose = f"The front door of {name}, on port {door['port']}, in the foreground. It needs HAProxy 2.4 or later."
+    purpose = f"The front door of {name}, on port {door['port']}, in the foreground."
+    purpose += "\nIt needs HAProxy 2.4 and Python 3.9, or later ones."
     return script(purpose, *blocks, [f"exec haproxy -W -f {config}"])
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 # Marks what the shell is to fill in. No setting can hold it by chance or design, and no script keeps it.
 _MARK = secrets.token_hex(16)
@@ -40,6 +41,11 @@ def required(names: Iterable[str]) -> list[str]:
 
 def write_file(path: str, text: str) -> list[str]:
     return [f"cat >{word(path)} <<'RACKRAIL_END'", text.rstrip("\n"), "RACKRAIL_END"]
+
+
+def write_files(files: Mapping[Path, str]) -> list[str]:
+    folders = command(["mkdir", "-p", *dict.fromkeys(str(path.parent) for path in files)])
+    return [folders, *(line for path, text in files.items() for line in write_file(str(path), text))]
 
 
 def script(purpose: str, *blocks: Sequence[str]) -> str:

@@ -31,7 +31,8 @@ show uname -a; show cat /proc/cmdline /etc/os-release; show uptime; show free -m
 show ip address; show ip route show table all; show rdma link; show ss -ltn; show nft list ruleset
 show docker ps -a; show amd-smi list; show nvidia-smi; show systemctl list-units --all "'rackrail-*'"
 show tail -vn +1 "{paths.SERVICES}/*/supervisor.json" "{paths.SERVICES}/*/current/release.json"
-show journalctl --no-pager --lines=500 --unit="'rackrail-door@*'" --unit="'rackrail-router@*'"
+show journalctl --no-pager --lines=500 --unit="'rackrail-door@*'" --unit="'rackrail-relay@*'"
+show journalctl --no-pager --lines=500 --unit="'rackrail-router@*'"
 exit 0"""
 
 

@@ -17,6 +17,13 @@ argument_specs:
       front_door_keyed:
         description: Whether requests need the key.
         type: bool
+      front_door_sequence_limit:
+        description: The most answers that one request may ask for. By default the plan's, or 256.
+        type: int
+      front_door_media_domains:
+        description: The hosts from which the engine may fetch a request's media, or C(*). By default the plan's, or none.
+        type: list
+        elements: str
       front_door_secrets:
         description: JSON with more C(keys), and for TLS a C(certificate) and its C(key) as PEM.
         type: json
@@ -25,7 +32,7 @@ argument_specs:
         description: False on a node that only has to know of the door.
         type: bool
       front_door_planned:
-        description: The door as the plan has it, which gives the port, the engines and the router.
+        description: The door as the plan has it, which gives the port, the engines, the limits and the balancing.
         type: dict
     examples: |
       - hosts: gpu_nodes

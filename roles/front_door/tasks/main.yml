@@ -3,7 +3,7 @@
   ansible.builtin.include_role:
     name: rackrail.vllm.packages
   vars:
-    packages_wanted: "{{ ['haproxy'] + (['python3-venv'] if front_door_planned.router | default(none) else []) }}"
+    packages_wanted: "{{ ['haproxy'] + (['python3-venv'] if front_door_has_router else []) }}"
   when: front_door_runs_here | bool
 
 - name: Install vllm-router
@@ -11,7 +11,7 @@
     path: /opt/rackrail/vllm-router-{{ front_door_router_version }}
     requirements: ["vllm-router=={{ front_door_router_version }}"]
     index: "{{ rackrail_pip_index | default(omit, true) }}"
-  when: front_door_runs_here | bool and front_door_planned.router | default(none) is not none
+  when: front_door_runs_here | bool and front_door_has_router
 
 - name: Configure the front door of {{ front_door_service }}
   rackrail.vllm.front_door:
@@ -20,5 +20,7 @@
     port: "{{ front_door_port }}"
     engine: "{{ front_door_engine }}"
     keyed: "{{ front_door_keyed }}"
+    sequence_limit: "{{ front_door_sequence_limit | default(omit) }}"
+    media_domains: "{{ front_door_media_domains | default(omit) }}"
     planned: "{{ front_door_planned }}"
     secrets: "{{ front_door_secrets or omit }}"

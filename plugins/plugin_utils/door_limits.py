@@ -1,0 +1,22 @@
+"""What a service's front door lets a request ask for."""
+
+from __future__ import annotations
+
+from ..module_utils.door.relay.admission import ENGINE_FLAGS, Limits
+from .commands import Launch
+from .groups import Group
+
+
+def limits_of(group: Group) -> Limits:
+    service = group.service
+    domains = service.media_domains
+    if domains is None:
+        allowed = service.args.get("allowed-media-domains") or ()
+        domains = tuple(allowed) if isinstance(allowed, list | tuple) else (allowed,)
+    shape = group.fit.case.shape if isinstance(group, Launch) else None
+    return {
+        "sequences": service.sequence_limit,
+        "media_domains": sorted({str(domain).lower() for domain in domains}),
+        "engine_flags": [flag for flag in ENGINE_FLAGS if service.args.get(flag)],
+        "vocabulary": shape.vocabulary if shape else None,
+    }
