@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..answers import ENGINE_HEADER
-from ..supervision.wire import ready_path
+from ..supervision.wire import READY, ready_path
 from .description import (
     BALANCER_PORT,
     MIB,
@@ -99,6 +99,8 @@ def config_text(service: str, door: Door, folder: Path) -> str:
 def states_text(service: str, door: Door) -> str:
     """Has every server start as down. HAProxy would else take each for ready until its first check."""
     backends = {"engines": door["engines"]}
+    if has_relay(door):
+        backends["stalled_too"] = door["engines"]
     if door["router"]:
         backends |= {"prefill": door["prefill"], "router": _routers(service)}
     lines = ["1"]
@@ -140,7 +142,11 @@ def _inference(service: str, door: Door) -> dict[str, list[str]]:
         ],
         "frontend balancer": [f"bind {address}:{BALANCER_PORT}", *_readiness(door)],
         "backend engines": [_STARTS_DOWN, *_balancing(door), *_pool(service, door, door["engines"])],
+        # A replica that makes no tokens may only be slow. It is better than none, and can still be asked by name.
+        "backend stalled_too": [_STARTS_DOWN, *_pinning(door), *_pool(service, door, door["engines"])],
     }
+    if door["supervised"]:
+        sections["backend engines"].append(f"http-check expect status {READY}")
     if door["router"]:
         # In discovery mode only /health speaks of the pools.
         path = "/health" if door["router"]["discovery"] else "/readiness"
@@ -156,9 +162,9 @@ def _names(header: str, engine: str) -> str:
 
 def _readiness(door: Door) -> list[str]:
     refuse = f"http-request return {_NOT_READY} if"
-    lines = [f"{refuse} {{ nbsrv(engines) eq 0 }}"]
+    lines = [f"{refuse} {{ nbsrv(engines) eq 0 }} {{ nbsrv(stalled_too) eq 0 }}"]
     for number, engine in enumerate(door["engines"]):
-        is_up = f"srv_is_up(engines/{_name(number)})"
+        is_up = f"srv_is_up(stalled_too/{_name(number)})"
         lines.append(f"http-request set-var(txn.is_up) {is_up} if {_names(ENGINE_HEADER, engine)}")
     lines.append(f"{refuse} {{ req.hdr({ENGINE_HEADER}) -m found }} !{{ var(txn.is_up) -m bool }}")
     if door["router"]:
@@ -169,8 +175,14 @@ def _readiness(door: Door) -> list[str]:
         "# This answers 100 Continue. Until then the relay keeps the body, and after a 503 it asks again.",
         "http-request wait-for-body time 30s at-least 1 if METH_POST",
         *(["use_backend router if routed"] if door["router"] else []),
+        f"use_backend stalled_too if {{ nbsrv(engines) eq 0 }} || {{ req.hdr({ENGINE_HEADER}) -m found }}",
         "default_backend engines",
     ]
+
+
+def _pinning(door: Door) -> list[str]:
+    named = (f"use-server {_name(at)} if {_names(ENGINE_HEADER, engine)}" for at, engine in enumerate(door["engines"]))
+    return [f"force-persist if {{ req.hdr({ENGINE_HEADER}) -m found }}", *named]
 
 
 def _balancing(door: Door) -> list[str]:
@@ -181,8 +193,6 @@ def _balancing(door: Door) -> list[str]:
     if is_bounded:
         bound = f"be_conn,mul({_LOAD_PERCENT}),div(txn.ready),div(100),add({_LOAD_SLACK})"
         lines += ["http-request set-var(txn.ready) nbsrv", f"http-request set-var(txn.bound) {bound}"]
-    lines.append(f"force-persist if {{ req.hdr({ENGINE_HEADER}) -m found }}")
-    lines += [f"use-server {name} if {_names(ENGINE_HEADER, engine)}" for name, engine in servers.items()]
     for header in CHOICE_HEADERS if door["balance"] in HASHED else ():
         for name, engine in servers.items():
             has_room = f" {{ srv_conn(engines/{name}),sub(txn.bound) lt 0 }}" if is_bounded else ""

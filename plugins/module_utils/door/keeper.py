@@ -96,9 +96,12 @@ def _ready(pools: Mapping[str, Mapping[str, str]]) -> dict[str, list[str]]:
     urls = [url for workers in pools.values() for url in workers.values()]
     with ThreadPoolExecutor(64) as asking:
         statuses = dict(zip(urls, asking.map(lambda url: status_of(url, timeout=1), urls)))
-    return {
-        pool: [worker for worker, url in workers.items() if statuses[url] == 200] for pool, workers in pools.items()
-    }
+
+    def with_status(status: int, workers: Mapping[str, str]) -> list[str]:
+        return [worker for worker, url in workers.items() if statuses[url] == status]
+
+    # 202 is a replica that makes no tokens. It may only be slow, which is better than none.
+    return {pool: with_status(200, workers) or with_status(202, workers) for pool, workers in pools.items()}
 
 
 if __name__ == "__main__":
