@@ -107,7 +107,7 @@ def test_a_batch_over_two_nodes_is_cut_off_and_resumed_with_no_row_lost_or_doubl
 
     second = work.batch(*options)
     assert 1 < int(re.search(r"(\d+) of 49: reading the prompts", second.stderr)[1]) < 49
-    rows = list(csv.DictReader(output.open(newline="")))
+    rows = list(csv.DictReader(output.open(newline="", encoding="utf-8-sig")))
     assert [row["id"] for row in rows] == list(map(str, range(48)))
     assert all(CAPITALS[country] in row["answer"] for country, row in zip(countries, rows, strict=True))
     rejected = map(json.loads, Path(json.loads(second.stdout)["rejects_file"]).read_text().splitlines())

@@ -3,12 +3,17 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from rackrail.batch.prompts import kind_of, parquet
 from rackrail.errors import InputError
+
+# Spreadsheets pass over white space before the sign, and East Asian ones take its full-width form too.
+_FORMULA = re.compile(r"[\s\x00-\x1f]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_NUMBER = re.compile(r"\s*[+-]\d+([.,]\d+)*([eE][+-]?\d+)?%?\s*")
 
 
 def rejects_file(output: Path) -> Path:
@@ -24,10 +29,10 @@ def write_rows(file: Path, rows: Sequence[Mapping[str, Any]]) -> None:
             arrow.parquet.write_table(arrow.table({name: [row.get(name) for row in rows] for name in columns}), draft)
         else:
             text = _csv(rows, columns, file) if kind == "csv" else "".join(_json(row) + "\n" for row in rows)
-            # A stray byte of a row that was set aside becomes an escape, which JSON can hold.
-            draft.write_bytes(text.encode(errors="backslashreplace"))
+            # Excel takes a table with no byte-order mark for its own code page. Half a surrogate pair stays an escape.
+            draft.write_bytes(text.encode("utf-8-sig" if kind == "csv" else "utf-8", "backslashreplace"))
         draft.replace(file)
-    except (OSError, TypeError, ValueError) as error:
+    except (OSError, OverflowError, TypeError, ValueError) as error:
         fix = "The answers are kept on the cluster: run again with another output."
         raise InputError(f"Cannot write {file}: {error}. {fix}") from error
 
@@ -38,8 +43,15 @@ def _json(value: Any) -> str:
 
 def _csv(rows: Sequence[Mapping[str, Any]], columns: Sequence[str], file: Path) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, columns, delimiter="\t" if file.suffix.lower() == ".tsv" else ",")
-    writer.writeheader()
-    for row in rows:
-        writer.writerow({name: _json(own) if isinstance(own, (dict, list)) else own for name, own in row.items()})
+    # Some spreadsheets also split at a semicolon, and a formula could begin after one that is not inside quotes.
+    is_tsv = file.suffix.lower() == ".tsv"
+    writer = csv.writer(text, csv.excel_tab) if is_tsv else csv.writer(text, quoting=csv.QUOTE_ALL)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
     return text.getvalue()
+
+
+def _cell(value: Any) -> str:
+    """An apostrophe in front makes a spreadsheet show a formula, and not run it."""
+    text = _json(value) if isinstance(value, (dict, list)) else "" if value is None else str(value)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

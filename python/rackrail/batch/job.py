@@ -63,6 +63,35 @@ def prepare(row: Mapping[str, Any], tokenizer: Any, limit: int | None, *, raw: b
     return {"row": row["row"], "prompt": prompt, "tokenized_prompt": tokens}
 
 
+class Endings:
+    """Why each answer ended. Ray leaves vLLM's finish_reason out, but an answer that nothing stopped was cut off."""
+
+    def __init__(self, model: Path, tokenizer: Any, sampling: Mapping[str, Any]) -> None:
+        self._tokenizer, self._strings = tokenizer, _as_list(sampling.get("stop"))
+        self._tokens = set(_as_list(sampling.get("stop_token_ids")))
+        if not sampling.get("ignore_eos"):
+            self._tokens.add(tokenizer.eos_token_id)
+            for file in filter(Path.exists, (model / "generation_config.json", model / "config.json")):
+                config = json.loads(file.read_bytes())
+                for part in (config, config.get("text_config") or {}):
+                    self._tokens.update(_as_list(part.get("eos_token_id")))
+
+    def reason(self, tokens: Sequence[int]) -> str:
+        if not tokens or tokens[-1] in self._tokens:
+            return "stop"
+        text = self._tokenizer.decode(tokens) if self._strings else ""
+        return "stop" if any(string in text for string in self._strings) else "length"
+
+    def marked(self, outcome: Outcome) -> Outcome:
+        """The outcome with its finish_reason in place of its tokens."""
+        kept = {key: value for key, value in outcome.items() if key != "tokens"}
+        return {**kept, "finish_reason": self.reason(outcome["tokens"])} if "answer" in outcome else kept
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 def _layout(request: Mapping[str, Any]) -> tuple[int, int, int]:
     """Tensor and pipeline sizes, and the number of copies. By default one copy has every GPU."""
     import ray  # noqa: PLC0415 - The controller imports this file too, and has no Ray.
@@ -106,8 +135,11 @@ def _answer(request: Mapping[str, Any], options: dict[str, Any], rows: Sequence[
 
 def _as_text(row: Mapping[str, Any]) -> dict[str, str]:
     """One column, so that answers and faults have one schema."""
-    error = row.get("__inference_error__")
-    said = {"fault": f"is refused by vLLM ({error})"} if error else {"answer": str(row["generated_text"])}
+    said: Outcome
+    if error := row.get("__inference_error__"):
+        said = {"fault": f"is refused by vLLM ({error})"}
+    else:
+        said = {"answer": str(row["generated_text"]), "tokens": list(map(int, row["generated_tokens"]))}
     return {"outcome": json.dumps({"row": int(row["row"]), **said})}
 
 
@@ -130,13 +162,14 @@ def main() -> None:
     trust = {"trust_remote_code": options.get("trust_remote_code", False)}
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.get("tokenizer", request["model"]), **trust)
     if template := options.pop("chat_template", None):
-        tokenizer.chat_template = Path(template).read_text() if os.path.isfile(template) else template  # noqa: PTH113 - Path refuses a long text.
+        tokenizer.chat_template = Path(template).read_text("utf-8") if os.path.isfile(template) else template  # noqa: PTH113 - Path refuses a long text.
     limit = options.get("max_model_len")
     prepared = [prepare(row, tokenizer, limit if limit and limit > 0 else None, raw=request["raw"]) for row in rows]
     journal.add(row for row in prepared if "fault" in row)
     if usable := [row for row in prepared if "fault" not in row]:
+        endings = Endings(Path(request["model"]), tokenizer, request["sampling"])
         for outcomes in _answer(request, options, usable):
-            journal.add(outcomes)
+            journal.add(map(endings.marked, outcomes))
             tell(done=len(journal.done), stage="answering")
 
 

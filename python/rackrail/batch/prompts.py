@@ -1,20 +1,18 @@
 """Reading prompts as people save them. A row that cannot be used is set aside with the reason, and stops nothing."""
 
-import codecs
-import csv
-import io
 import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import did_you_mean
+from rackrail.batch.tables import Quotes, read_table
 from rackrail.errors import InputError
 
-_DELIMITERS = ",;\t|"
 _DEFAULT_COLUMNS = ("prompt", "messages")
+_DEEPEST = 100
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,7 @@ class Row:
     fields: dict[str, Any] | str
     prompt: str | list[dict[str, Any]] | None = None
     fault: str | None = None
+    may_be_several: bool = False
 
 
 def kind_of(file: Path) -> str:
@@ -42,15 +41,19 @@ def parquet() -> Any:
     return pyarrow
 
 
-def read_prompts(file: Path, column: str | None = None) -> list[Row]:
+def read_prompts(
+    file: Path, column: str | None = None, *, encoding: str | None = None, quotes: Quotes = "auto"
+) -> list[Row]:
+    if quotes not in get_args(Quotes):
+        raise InputError(f"--quotes cannot be {quotes!r}. {did_you_mean(quotes, get_args(Quotes))}")
     kind, wanted = kind_of(file), (column,) if column else _DEFAULT_COLUMNS
     try:
         if kind == "parquet":
             rows = [Row(number, own) for number, own in enumerate(parquet().parquet.read_table(file).to_pylist(), 1)]
         elif kind == "csv":
-            rows = list(_csv_rows(_decoded(file.read_bytes(), "cp1252"), wanted))
+            rows = _table_rows(_text_of(file, encoding), wanted, quotes, is_tsv=file.suffix.lower() == ".tsv")
         else:
-            rows = list(_json_rows(_decoded(file.read_bytes(), None)))
+            rows = list(_json_rows(_text_of(file, encoding)))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {file}: {error}.") from error
     columns = {name for row in rows if isinstance(row.fields, dict) for name in row.fields}
@@ -64,22 +67,45 @@ def read_prompts(file: Path, column: str | None = None) -> list[Row]:
     return [_with_prompt(row, wanted) for row in rows]
 
 
-def _decoded(content: bytes, otherwise: str | None) -> str:
-    """Spreadsheets save UTF-16, or the code page of Windows. With no `otherwise`, stray bytes stay for their row."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16")
-    text = content.decode("utf-8-sig", "surrogateescape")
-    # One bad row in a file that is otherwise UTF-8 is only that.
-    is_utf8 = text.isascii() or re.search(r"[^\x00-\x7f\udc80-\udcff]", text)
-    return text if is_utf8 or not otherwise else content.decode(otherwise, "surrogateescape")
+def _text_of(file: Path, encoding: str | None) -> str:
+    """`encoding` is for a file with no byte-order mark. A guess at a code page could garble it in silence."""
+    content = file.read_bytes()
+    marked = json.detect_encoding(content)
+    codec = encoding if encoding and marked == "utf-8" else marked
+    try:
+        return content.decode(codec)
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is not known. Give one such as cp1252, cp1251 or gbk.") from None
+    except UnicodeDecodeError as error:
+        line = len(re.split(r"\r\n?|\n", error.object[: error.start].decode(codec, "replace")))
+        raise InputError(
+            f"{file}:{line}: this is not {codec.removesuffix('-sig').upper()}. Save the file as UTF-8, or name its "
+            "encoding with --encoding, such as cp1252 (Western European) or cp1251 (Cyrillic)."
+        ) from None
+
+
+def _parsed(text: str) -> Any:
+    """Raises ValueError, also for nesting that Python could read but not write again."""
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise ValueError(f"nested more than {_DEEPEST} deep") from None
+    if text.count("[") + text.count("{") <= _DEEPEST:
+        return value
+    level = [value]
+    for _ in range(_DEEPEST + 1):
+        inside = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, (dict, list)))
+        if not (level := [item for items in inside for item in items]):
+            return value
+    raise ValueError(f"nested more than {_DEEPEST} deep")
 
 
 def _json_rows(text: str) -> Iterator[Row]:
     # Not splitlines(), which also breaks at characters that JSON allows inside a string.
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
         if line.strip():
             try:
-                fields = json.loads(line)
+                fields = _parsed(line)
             except ValueError as error:
                 yield Row(number, line.rstrip("\r"), fault=f"is not JSON ({error.args[0].partition(':')[0]})")
                 continue
@@ -90,43 +116,13 @@ def _json_rows(text: str) -> Iterator[Row]:
             )
 
 
-def _csv_rows(text: str, wanted: tuple[str, ...]) -> Iterator[Row]:
-    lines = list(io.StringIO(text, newline=""))
-    used = (place for place, line in enumerate(lines) if line.strip(f"{_DELIMITERS} \r\n") and line[:4] != "sep=")
-    first = next(used, len(lines))
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(lines[first:], delimiter=_delimiter("".join(lines[first : first + 1]), wanted), strict=True)
-    header: list[str] | None = None
-    while (start := first + reader.line_num) < len(lines):
-        fault, cells = None, []
-        try:
-            cells = next(reader)
-        except csv.Error as error:
-            if first + reader.line_num > start + 1 or header is None:
-                raise ValueError(
-                    f"a quote on line {start + 1} is not closed at the end of a field ({error}). Close it, or double it"
-                ) from None
-            fault = f"has a stray quote ({error})"
-        if header is None:
-            header = [name.strip() or f"column {place}" for place, name in enumerate(cells, 1)]
-            if len(set(header)) < len(header):
-                raise ValueError("two columns have one name. Rename one")
-        elif fault or any(cell.strip() for cell in cells[len(header) :]):
-            fault = fault or f"has {len(cells)} fields, and the header {len(header)}"
-            yield Row(start + 1, "".join(lines[start : first + reader.line_num]).rstrip("\r\n"), fault=fault)
-        elif any(cell.strip() for cell in cells):
-            yield Row(start + 1, dict(zip(header, [*cells, *[""] * len(header)], strict=False)))
+def _table_rows(text: str, wanted: tuple[str, ...], quotes: Quotes, *, is_tsv: bool) -> list[Row]:
+    records = read_table(text, lambda names: bool(_matching(names, wanted)), quotes, is_tsv=is_tsv)
+    return [Row(record.line, record.fields, None, record.fault, record.may_be_several) for record in records]
 
 
-def _delimiter(header: str, wanted: tuple[str, ...]) -> str:
-    """The one that gives the header its column. With a single column, a comma is part of the prompt."""
-    splits = {own: next(csv.reader([header], delimiter=own), []) for own in _DELIMITERS}
-    best = max(splits, key=lambda own: (bool(_matching(splits[own], wanted)), len(splits[own])))
-    return best if len(splits[best]) > 1 else "\x1f"
-
-
-def _matching(columns: Any, wanted: tuple[str, ...]) -> list[str]:
-    return [name for own in wanted for name in columns if name.strip().lower() == own.lower()]
+def _matching(columns: Iterable[str], wanted: tuple[str, ...]) -> list[str]:
+    return [name for choice in wanted for name in columns if name.strip().lower() == choice.lower()]
 
 
 def _with_prompt(row: Row, wanted: tuple[str, ...]) -> Row:
@@ -137,16 +133,38 @@ def _with_prompt(row: Row, wanted: tuple[str, ...]) -> Row:
     # A table's cell can hold a chat only as JSON.
     if _matching([column or ""], ("messages",)) and isinstance(prompt, str) and re.match(r"\s*\[\s*\{", prompt):
         try:
-            prompt = json.loads(prompt)
+            prompt = _parsed(prompt)
         except ValueError:
-            return Row(row.number, row.fields, None, "has messages that are not JSON")
+            return replace(row, fault="has messages that are not JSON")
+    if isinstance(prompt, list):
+        prompt = list(map(_with_plain_content, prompt))
     fault = _fault_of(prompt)
-    return Row(row.number, row.fields, None if fault else prompt, fault)
+    return Row(row.number, row.fields, None if fault else prompt, fault, row.may_be_several)
+
+
+def _with_plain_content(message: Any) -> Any:
+    """Most chat templates take only a string, so text parts are joined as vLLM's server joins them."""
+    parts = _parts(message)
+    return {**message, "content": "\n".join(part["text"] for part in parts)} if _are_text(parts) else message
+
+
+def _parts(message: Any) -> list[Any]:
+    content = message.get("content") if isinstance(message, Mapping) else None
+    return content if isinstance(content, list) else []
+
+
+def _are_text(parts: list[Any]) -> bool:
+    return bool(parts) and all(
+        isinstance(part, Mapping) and part.get("type") in ("text", "input_text") and isinstance(part.get("text"), str)
+        for part in parts
+    )
 
 
 def _fault_of(prompt: Any) -> str | None:
     if prompt in (None, []) or (isinstance(prompt, str) and not prompt.strip()):
         return "has no prompt"
+    if isinstance(prompt, list) and any(map(_parts, prompt)):
+        return "has a message with a part that is not text, and a batch takes only text"
     is_chat = isinstance(prompt, list) and all(
         isinstance(one, Mapping) and isinstance(one.get("role"), str) and isinstance(one.get("content"), str)
         for one in prompt
@@ -156,5 +174,5 @@ def _fault_of(prompt: Any) -> str | None:
     try:
         json.dumps(prompt, ensure_ascii=False, default=str).encode()
     except UnicodeEncodeError:
-        return "is not valid UTF-8"
+        return "has half of a surrogate pair, which is no character"
     return None

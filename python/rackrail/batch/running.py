@@ -13,10 +13,11 @@ from ansible_collections.rackrail.vllm.plugins.module_utils import engine_report
 from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster.dashboard import last_words
 from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
 from ansible_collections.rackrail.vllm.plugins.plugin_utils import archives, flags
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import Refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import Refusal, listing
 from rackrail.batch import job
 from rackrail.batch.answers import rejects_file, write_rows
 from rackrail.batch.prompts import Row, kind_of, parquet, read_prompts
+from rackrail.batch.tables import Quotes
 from rackrail.errors import ClusterError, InputError
 from rackrail.jobs.ray_jobs import RayJobs
 
@@ -33,8 +34,10 @@ Progress = Callable[[int, int, str], None]
 class BatchResult(TypedDict):
     output: str
     answered: int
+    cut_off: int
     rejected: int
     rejects_file: str | None
+    notices: list[str]
 
 
 def run_batch(
@@ -46,6 +49,8 @@ def run_batch(
     ray_cluster: str | None = None,
     column: str | None = None,
     answer_column: str = "answer",
+    encoding: str | None = None,
+    quotes: Quotes = "auto",
     raw: bool = False,
     sampling: Mapping[str, Any] | None = None,
     args: Mapping[str, Any] | None = None,
@@ -58,9 +63,11 @@ def run_batch(
 ) -> BatchResult:
     """`model` is one of the cluster's `models`, or a path on its nodes. `args` are vLLM's flags, as for a service.
 
+    `encoding` is that of a file with no byte-order mark that is not UTF-8. `quotes` says whether a table's quotes
+    enclose cells (`csv`) or are part of them (`text`).
     `on_progress` is given the rows done, their total, and the stage.
     """
-    target, rows = Path(output), read_prompts(Path(prompts), column)
+    target, rows = Path(output), read_prompts(Path(prompts), column, encoding=encoding, quotes=quotes)
     _check_output(target, Path(prompts), rows, answer_column, force=force)
     try:
         argv = flags.to_argv(flags.read_flags(args or {}, _OWNED))
@@ -95,8 +102,19 @@ def _check_output(output: Path, prompts: Path, rows: Sequence[Row], answer_colum
         raise InputError(f"{file} exists. Name another output, or give --force.")
     if not os.access(output.absolute().parent, os.W_OK):
         raise InputError(f"Cannot write in {output.absolute().parent}. Make that folder, or name another output.")
-    if any(isinstance(row.fields, dict) and answer_column in row.fields for row in rows):
-        raise InputError(f"{prompts} has a column {answer_column} already. Name another with --answer-column.")
+    for added in (answer_column, _reason_column(rows, answer_column)):
+        if _has_column(rows, added):
+            raise InputError(f"{prompts} has a column {added} already. Name another with --answer-column.")
+
+
+def _has_column(rows: Sequence[Row], name: str) -> bool:
+    return any(isinstance(row.fields, dict) and name in row.fields for row in rows)
+
+
+def _reason_column(rows: Sequence[Row], answer_column: str) -> str:
+    """The answers of one batch may be the prompts of the next."""
+    is_taken = answer_column == "finish_reason" or _has_column(rows, "finish_reason")
+    return f"{answer_column}_finish_reason" if is_taken else "finish_reason"
 
 
 def _job_for(jobs: RayJobs, name: str, request: Mapping[str, Any], lines: str) -> str:
@@ -144,14 +162,17 @@ def _lines(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def _write(output: Path, rows: Sequence[Row], outcomes: Mapping[int, Any], answer_column: str) -> BatchResult:
-    answered, rejected = [], []
+    answered, rejected, reason_column = [], [], _reason_column(rows, answer_column)
     for row in rows:
         if not row.fault and row.number not in outcomes:
             raise ClusterError(f"The job has ended without an answer for row {row.number}.\n  {_RESUME}")
         if fault := row.fault or outcomes[row.number].get("fault"):
             rejected.append({"row": row.number, "reason": f"It {fault}.", "input": row.fields})
         elif isinstance(row.fields, dict):
-            answered.append({**row.fields, answer_column: outcomes[row.number]["answer"]})
+            outcome = outcomes[row.number]
+            answered.append(
+                {**row.fields, answer_column: outcome["answer"], reason_column: outcome.get("finish_reason")}
+            )
     rejects = rejects_file(output)
     if rejected:
         write_rows(rejects, rejected)
@@ -161,6 +182,17 @@ def _write(output: Path, rows: Sequence[Row], outcomes: Mapping[int, Any], answe
     return {
         "output": str(output),
         "answered": len(answered),
+        "cut_off": sum(row[reason_column] == "length" for row in answered),
         "rejected": len(rejected),
         "rejects_file": str(rejects) if rejected else None,
+        "notices": _notices(rows),
     }
+
+
+def _notices(rows: Sequence[Row]) -> list[str]:
+    if not (starts := [str(row.number) for row in rows if row.may_be_several]):
+        return []
+    return [
+        f"Quotes join several lines into one row, from line {listing(starts)}. "
+        "If each line is a row, run again with --quotes text. --quotes csv says that they are meant."
+    ]

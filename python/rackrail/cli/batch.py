@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 import yaml
@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from rackrail.batch.running import run_batch
+from rackrail.batch.tables import Quotes
 from rackrail.cli.options import ExtraVars, Inventory, Json, RayCluster, VaultFile, cluster_of, print_json
 from rackrail.errors import InputError
 
@@ -21,6 +22,8 @@ def batch(
     model: Annotated[str, typer.Option("--model", "-m", help="One of the cluster's `models`, or a path on its nodes.")],
     column: Annotated[str | None, typer.Option(help="The prompts' column. By default, prompt or messages.")] = None,
     answer_column: Annotated[str, typer.Option(help="The column to add.")] = "answer",
+    encoding: Annotated[str | None, typer.Option(help="Of prompts that are not UTF-8, such as cp1252.")] = None,
+    quotes: Annotated[str, typer.Option(help="A table's quotes enclose cells (csv), or are text (text).")] = "auto",
     raw: Annotated[bool, typer.Option("--raw", help="Go on from the text, without the chat template.")] = False,
     sampling: Annotated[str, typer.Option(help="vLLM's sampling, such as '{temperature: 0, max_tokens: 64}'.")] = "{}",
     args: Annotated[str, typer.Option(help="vLLM's flags, such as '{max-model-len: 8192}'.")] = "{}",
@@ -54,6 +57,8 @@ def batch(
                 ray_cluster=cluster,
                 column=column,
                 answer_column=answer_column,
+                encoding=encoding,
+                quotes=cast("Quotes", quotes),
                 raw=raw,
                 sampling=_mapping("--sampling", sampling),
                 args=_mapping("--args", args),
@@ -73,8 +78,13 @@ def batch(
         print_json(result)
     else:
         print(f"{result['answered']} answers are in {result['output']}.")
+        if result["cut_off"]:
+            fix = "Raise max_tokens in --sampling, or max-model-len in --args."
+            print(f"{result['cut_off']} of them were cut off, and have the finish_reason `length`. {fix}")
         if result["rejected"]:
             print(f"{result['rejected']} rows were set aside, with the reasons, in {result['rejects_file']}.")
+        for notice in result["notices"]:
+            print(f"Note: {notice}")
     if not result["answered"]:
         raise typer.Exit(1)
 
@@ -82,7 +92,7 @@ def batch(
 def _mapping(option: str, text: str) -> dict[str, Any]:
     try:
         found = yaml.safe_load(text)
-    except yaml.YAMLError:
+    except (yaml.YAMLError, RecursionError):
         found = None
     if not isinstance(found, dict) or None in found.values():
         raise InputError(f"{option} is not a mapping. Write it as '{{name: value}}', with a space after the colon.")
