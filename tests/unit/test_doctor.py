@@ -2,6 +2,8 @@ import bz2
 import gzip
 import json
 import lzma
+import random
+import tarfile
 import tracemalloc
 
 import pytest
@@ -118,6 +120,37 @@ def test_what_is_no_log_is_refused(tmp_path):
     for name in ("a.zip", "absent", "."):
         with pytest.raises(InputError):
             diagnose_logs(tmp_path / name)
+
+
+NOISE = random.Random(0).randbytes(4000)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b" \r\n\n", "is empty"),
+        ("".encode("utf-16"), "is empty"),
+        (bytes(5000), "is empty"),
+        (b"-- No entries --\n", "is empty"),
+        (NOISE, "is binary"),
+        (b"\x7fELF\x02\x01\x01" + bytes(9) + b"\x03\0>\0\x01\0\0\0", "is binary"),
+        (b"LPKSHHRH" + NOISE, "is a binary journal"),
+        (b"__CURSOR=s=1\nMESSAGE\n\x02\0\0\0\0\0\0\0hi\n\n", "is a journal's binary export"),
+        (tarfile.TarInfo("a.log").tobuf() + UP.encode(), "is an archive"),
+    ],
+    ids=range(10),
+)
+def test_a_file_in_which_no_fault_could_show_is_not_called_healthy(tmp_path, pack, content, cause):
+    (tmp_path / "log").write_bytes(pack(content))
+    with pytest.raises(InputError, match=f"log {cause}"):
+        diagnose_logs(tmp_path / "log")
+
+
+def test_a_log_with_a_hole_colours_or_a_code_page_is_still_a_log(tmp_path):
+    (tmp_path / "log").write_bytes(bytes(2 * PIECE) + f"\x1b[31mОшибка\x1b[0m\n{OOM}\n".encode("cp1251") + bytes(900))  # noqa: RUF001
+    assert kinds(diagnose_logs(tmp_path / "log")) == ["memory"]
 
 
 def test_a_line_without_end_takes_bounded_memory():

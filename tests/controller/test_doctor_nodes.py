@@ -1,0 +1,29 @@
+"""The doctor, against an SSH server on loopback."""
+
+from ansible_collections.rackrail.vllm.plugins.module_utils import paths
+from rackrail.doctor import nodes
+from rackrail.doctor.examination import diagnose_cluster
+from rackrail.ssh.logins import Access
+
+JOURNALCTL = """#!/bin/sh
+case "$*" in
+*--field*) printf 'rackrail-engine@%s.service\\n' llm embed ;;
+*@embed.service*) echo 'torch.OutOfMemoryError: HIP out of memory' ;;
+*) echo 'Application startup complete' ;;
+esac
+"""
+
+
+def test_the_error_of_a_service_ends_with_its_removal(node, tmp_path, monkeypatch):
+    def sources():
+        diagnosis = diagnose_cluster(Access({node.name: node.login()}, ["llm", "embed"]), dict, "-24h", None)
+        return [finding["source"] for finding in diagnosis["findings"]]
+
+    (node.folder / "bin/journalctl").write_text(JOURNALCTL)
+    services = tmp_path / "services"
+    monkeypatch.setattr(nodes, "_REPLICAS", nodes._REPLICAS.replace(str(paths.SERVICES), str(services)))
+    for name in ("llm", "embed"):
+        (services / name).mkdir(parents=True)
+    assert sources() == ["node1 embed"]
+    (services / "embed").rmdir()
+    assert sources() == []
