@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import locale
 import os
 import re
 import shlex
@@ -16,10 +17,11 @@ from typing import Any
 
 import ansible_runner
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import did_you_mean
 from rackrail.collection import collection_folder
 from rackrail.errors import ClusterError, InputError, RackrailError
 from rackrail.events import Event, events_in, without_colour
-from rackrail.inventories import parse_failure, reading_environment
+from rackrail.inventories import parse_failure, reading_environment, vars_failure
 
 # What a clone's ansible.cfg says. The environment can overrule these.
 _DEFAULTS = {
@@ -32,6 +34,9 @@ _SSH_ARGS = "-C -o ControlMaster=auto -o ControlPersist=60s -o ServerAliveInterv
 _HOST_KEY_CHECKING = "ANSIBLE_HOST_KEY_CHECKING"
 _ANSIBLE_COLLECTION_FOLDERS = "~/.ansible/collections:/usr/share/ansible/collections"
 _BAD_INPUT_TASKS = ("Refuse an unknown name", "Refuse an unknown node")
+_ANSIBLES_TAGS = ("all", "always", "never", "tagged", "untagged")
+# Ansible quotes the lines before a mistake, which may have a secret.
+_QUOTED_SOURCE = re.compile(r"(?m)^(Origin: .*)\n+(?: *\d+(?: .*)?\n)+ *\^.*")
 
 
 @dataclass
@@ -81,6 +86,7 @@ def run_playbook(
     variables: Mapping[str, Any],
     listener: Callable[[Event], None] | None,
 ) -> Run:
+    _refuse_unknown_tags(options)
     run, interrupted, sources = Run(), threading.Event(), [f"--inventory={source}" for source in inventory]
 
     def handle(event: Mapping[str, Any]) -> bool:
@@ -115,19 +121,34 @@ def run_playbook(
             interrupted.set()
             pool.shutdown()
     if run.failures or runner.rc != 0:
-        error = _error_of(run, runner.rc)
+        error = _error_of(run, runner.rc, inventory, options)
         if isinstance(error, ClusterError):
             error.unreachable = frozenset(run.unreachable)
         raise error
     return run
 
 
-def _error_of(run: Run, status: int) -> RackrailError:
+def _refuse_unknown_tags(options: Sequence[str]) -> None:
+    """Ansible would run nothing for a mistyped tag, and end green."""
+    given = [option.partition("=") for option in options if option.startswith(("--tags=", "--skip-tags="))]
+    if not given:
+        return
+    files = (file for folder in ("playbooks", "roles") for file in (collection_folder() / folder).rglob("*.yml"))
+    lists = (found for file in files for found in re.findall(r"(?m)^ *tags: (.+)", file.read_text("utf-8")))
+    known = {tag for found in lists for tag in re.findall(r"[\w-]+", found)}
+    for option, __, tags in given:
+        for tag in map(str.strip, tags.split(",")):
+            if tag not in known and tag not in _ANSIBLES_TAGS:
+                raise InputError(f"{option}: there is no tag {tag!r}. {did_you_mean(tag, known)}")
+
+
+def _error_of(run: Run, status: int, inventory: Sequence[Path], options: Sequence[str]) -> RackrailError:
     if run.failures:
         return type(run.failures[0])("\n".join(dict.fromkeys(map(str, run.failures))))
     said = "\n".join(run.output)
-    if unreadable := parse_failure(said):
+    if unreadable := vars_failure(said, inventory, options) or parse_failure(said):
         return InputError(unreadable)
+    said = _QUOTED_SOURCE.sub(r"\1", said)
     message = said[said.find("[ERROR]") :].replace("[ERROR]: ", "") if "[ERROR]" in said else said
     # With no result at all, Ansible has refused the inventory or an option.
     kind = ClusterError if run.results else InputError
@@ -139,6 +160,8 @@ def _environment() -> dict[str, str]:
     return {
         **{name: os.environ.get(name, value) for name, value in _DEFAULTS.items()},
         **({} if _has_own_ssh_args() else {"ANSIBLE_SSH_ARGS": _SSH_ARGS}),
+        # Ansible refuses to start under any other encoding.
+        **({} if locale.getencoding().upper() == "UTF-8" else {"LC_ALL": "C.UTF-8"}),
         "ANSIBLE_COLLECTIONS_PATH": f"{collection_folder().parents[2]}:{folders}",
         # A venv's ansible-playbook, whether or not the venv is active.
         "PATH": f"{sysconfig.get_path('scripts')}:{os.environ.get('PATH', os.defpath)}",
