@@ -16,6 +16,7 @@ from ansible.template import Templar
 from ..module_utils.discovery import Facts
 from .problems import Problems, Refusal, fault, refusal
 from .settings import GROUP, NOT_SETTINGS, Cluster, InventoryHost, check_node_count, read_cluster
+from .slips.checking import refuse_slips
 
 _SETTING_LIKE = re.compile(r"rackrail[_-]", re.IGNORECASE)
 # The usual way to a token. It is the same for every host, and Ansible would compile it again for each.
@@ -36,6 +37,9 @@ class ClusterAction(ActionBase):
         gc.freeze()
         variables = task_vars or {}
         try:
+            # The first action of a run has registered this.
+            if "rackrail_cluster" not in variables:
+                refuse_slips(variables, self._loader)
             return {"changed": False, **self.decide(self._read_cluster(variables), variables)}
         except Refusal as refused:
             return {"failed": True, "msg": str(refused), "bad_input": refused.bad_input}

@@ -81,7 +81,7 @@ class Cluster:
 
         Without `force`, it refuses to stop the last serving replica of a service that has several.
         """
-        options = [*(["--check"] if check else []), *_option("limit", limit), *_option("tags", ",".join(tags))]
+        options = [*(["--check"] if check else []), *_option("limit", limit), *_option("tags", ",".join(tags) or None)]
         began = time.monotonic()
         try:
             run = self._run("site", options, **_forced(force))
@@ -286,7 +286,7 @@ def _endpoint_of(service: ServicePlan | ServiceStatus) -> Endpoint:
 
 
 def _option(name: str, value: str | None) -> list[str]:
-    return [f"--{name}={value}"] if value else []
+    return [f"--{name}={value}"] if value is not None else []
 
 
 def _result(run: Run, action: str) -> dict[str, Any]:

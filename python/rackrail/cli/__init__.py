@@ -13,6 +13,7 @@ from rackrail.cli.jobs import app as jobs_app
 from rackrail.cli.jobs import submit
 from rackrail.cli.lab import app as lab_app
 from rackrail.cli.streams import logs, tunnel
+from rackrail.cli.text_encoding import allow_any_text
 from rackrail.cli.tune import tune
 from rackrail.cli.verbs import app
 from rackrail.errors import ClusterError, RackrailError
@@ -33,6 +34,7 @@ app.add_typer(lab_app, name="lab")
 
 
 def main() -> None:
+    allow_any_text()
     try:
         app()
     except RackrailError as error:

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from rackrail.ssh.connection import Connection
 
 _MARK = "rackrail-said:"
-# A replica whose first start has failed is only in the journal.
-_REPLICAS = f"journalctl --field=_SYSTEMD_UNIT | sed -n 's/^rackrail-engine@\\(.*\\)\\.service$/{_MARK}\\1/p'"
+# Not the journal's units: those include replicas that have been removed, whose errors no start will overcome.
+_REPLICAS = f"ls {paths.SERVICES} 2>/dev/null | sed 's/^/{_MARK}/'"
 _SECRETS = f"""cd {paths.STATE} 2>/dev/null || exit 0
 for file in doors/*/api.key doors/*/secrets.json services/*/*.token services/*/releases/*/secrets.json webui/*.password
 do [ ! -f "$file" ] || echo "{_MARK}$(tr -d '\\n' <"$file")"; done"""

@@ -62,7 +62,7 @@ def read_access(run: Callable[..., Run], limit: str | None = None) -> Access:
     with tempfile.TemporaryDirectory(prefix="rackrail-") as private, Server(f"{private}/s", Receiver) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            options = [f"--limit={limit}"] if limit else []
+            options = [f"--limit={limit}"] if limit is not None else []
             done = run("logins", options, login_socket=server.server_address)
         except ClusterError as error:
             # No node has been asked anything, so the fault is the inventory's.
