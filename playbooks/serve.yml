@@ -200,6 +200,12 @@
   gather_facts: false
   tags: [serve, webui]
   tasks:
+    - name: Have the cluster's certificate authority
+      ansible.builtin.include_role:
+        name: rackrail.vllm.secret
+        tasks_from: authority
+      when: rackrail_plan.work.authority is not none and secret_authority is undefined
+
     - name: Bring Open WebUI up to date
       ansible.builtin.include_role:
         name: rackrail.vllm.open_webui

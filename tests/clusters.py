@@ -141,6 +141,7 @@ class Site:
             "firewall_rules": None,
             "firewall_kept": False,
             "spare_addresses": {},
+            "authority": None,
             "watchdog_is_current": False,
             "site_firewalls": {},
             "mounts": {},
@@ -226,7 +227,9 @@ class Site:
                 self._serve(replica, work["services"][replica])
         for host in door["hosts"]:
             runs_here = host in dict(door["final"]["hosts"])
-            own = self.facts[host]["doors"].setdefault(name, {"key": digest("key"), "has_router": True})
+            own = self.facts[host]["doors"].setdefault(
+                name, {"key": digest("key"), "has_router": True, "certificate": "", "other_keys": ""}
+            )
             own.update(door=door["final"], runs_here=runs_here, is_open=runs_here, is_current=True)
             own["secrets"] = secrets or own["secrets"]
         for host in door["leaving"]:

@@ -18,8 +18,9 @@
         set -e
         docker create --name=draft {{ lab_engine_image.image | quote }}
         docker cp /mnt/shared/open-webui draft:/open-webui
-        docker commit --change='ENV PYTHONPATH=/open-webui USE_SLIM_DOCKER=true' --change='ENTRYPOINT ["sh", "-c"]' \
-          --change='CMD ["exec /usr/bin/python3 -c \"import open_webui; open_webui.app()\" serve --host $HOST --port $PORT"]' \
+        docker commit --change='ENV PYTHONPATH=/open-webui USE_SLIM_DOCKER=true FROM_INIT_PY=true' \
+          --change='ENTRYPOINT ["sh", "-c"]' \
+          --change='CMD ["exec /usr/bin/python3 -m uvicorn open_webui.main:app --host $HOST --port $PORT"]' \
           draft open-webui:1
         docker rm draft
       changed_when: true

@@ -8,7 +8,10 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
+from ..module_utils.system import read_line
+from ..module_utils.webui.files import Settings
 from ..plugin_utils.ansible_inventory import plain
+from ..plugin_utils.door_settings import Keys, Tls, door_secrets
 from ..plugin_utils.problems import Refusal, refusal
 from ..plugin_utils.values import read_record
 from ..plugin_utils.webui_settings import WebUi
@@ -27,11 +30,24 @@ class ActionModule(ActionBase):
         passed = {"state": args["state"]}
         try:
             if args["state"] == "present":
-                keys = [self._key(own.get("key_file")) for own in args["connections"]]
-                passed["settings"] = json.dumps(read_record(WebUi, args["settings"]).on_node(args["connections"], keys))
+                passed["settings"] = json.dumps(
+                    self._settings(args, Path((task_vars or {}).get("inventory_dir") or "."))
+                )
         except Refusal as refused:
             return {"failed": True, "msg": str(refused), "bad_input": True}
         return dict(self._execute_module(None, passed, task_vars=task_vars))
+
+    def _settings(self, args: dict[str, Any], inventory_folder: Path) -> Settings:
+        webui, connections = read_record(WebUi, args["settings"]), args["connections"]
+        for connection in (connection for connection in connections if connection.get("certificate_file")):
+            connection["certificate"] = read_line(Path(connection["certificate_file"]))
+        settings = webui.on_node(connections, [self._key(connection.get("key_file")) for connection in connections])
+        if isinstance(webui.tls, Tls):
+            secrets = door_secrets(Keys(), webui.tls, inventory_folder)
+            settings["certificate"], settings["key"] = secrets["certificate"], secrets["key"]
+        elif webui.tls:
+            raise refusal("only a deployment can issue its certificate", "Run site.yml, or give one.", "tls")
+        return settings
 
     def _key(self, file: str | None) -> str:
         if not file or (self._task.check_mode and not Path(file).exists()):

@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils.system import digest
+from ..module_utils.system import digest, read_line
 from ..plugin_utils.ansible_inventory import ClusterAction, discovered
 from ..plugin_utils.ansible_sightings import identified, sighted
 from ..plugin_utils.claims import claim
@@ -45,7 +45,7 @@ class ActionModule(ClusterAction):
         copies = judge_copies(cluster, sightings)
         other_maps = {host: seen.map for host, seen in sightings.items() if host not in facts}
         depot = read_depot(folder) if facts and (folder := cluster.depot_folder()) else None
-        plan = make_plan(cluster, facts, copies.usable, other_maps, depot)
+        plan = make_plan(cluster, facts, {**copies.usable, **_authority_copy(cluster)}, other_maps, depot)
         if args["claim"] and facts and not self._task.check_mode and not claim(cluster, sightings, copies):
             return self.decide(self._read_cluster(task_vars), task_vars)
         plan["work"]["adopted"] = list(cluster.adopted)
@@ -56,6 +56,10 @@ class ActionModule(ClusterAction):
         for notice in plan["notices"]:
             Display().warning(notice)
         return _written(plan, Path(args["dest"])) if args["dest"] else plan
+
+
+def _authority_copy(cluster: Cluster) -> dict[str, str]:
+    return {cluster.authority_copy: digest(read_line(Path(cluster.authority_copy)))}
 
 
 def _written(plan: dict[str, Any], dest: Path) -> dict[str, Any]:

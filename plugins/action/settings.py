@@ -43,6 +43,6 @@ def _described(name: str, cluster: Cluster) -> dict[str, Any]:
         "door_hosts": cluster.door_hosts.get(name),
         "port": service.port,
         "keyed": service.api_key.first is not False,
-        "tls": service.tls is not None,
+        "tls": bool(service.tls),
         "certificate_file": cluster.certificate_file(name),
     }

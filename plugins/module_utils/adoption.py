@@ -18,6 +18,7 @@ def leave_cluster(changes: Changes) -> None:
         releases.leave(changes, replica)
     for service in front_door.door_names():
         front_door.remove(changes, service)
+    changes.remove(paths.AUTHORITY.parent)
     webui_rollout.remove(changes)
     if webui.DATA.exists():
         kept = paths.STATE / time.strftime("webui-until-%Y%m%d-%H%M%S")

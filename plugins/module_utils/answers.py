@@ -95,8 +95,13 @@ def trusting_only(chain: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_flags |= _PARTIAL_CHAIN
-    context.load_verify_locations(cadata=chain[: chain.index(_PEM_END) + len(_PEM_END)])
+    context.load_verify_locations(cadata=first_certificate(chain))
     return context
+
+
+def first_certificate(pem: str) -> str:
+    """Of a chain, or of a certificate that is followed by its key."""
+    return "".join(pem.partition(_PEM_END)[:2]) if _PEM_END in pem else ""
 
 
 def contains(answer: str, expected: Sequence[str]) -> bool:

@@ -19,6 +19,7 @@ from . import (
     roce,
     site_firewalls,
 )
+from .answers import first_certificate
 from .depot import unpacked
 from .door import front_door
 from .engines import Docker, EngineState, read_docker, read_image, read_venv
@@ -69,6 +70,7 @@ class Facts(TypedDict):
     membership: dict[str, Any] | None
     services: dict[str, releases.ServiceState]
     doors: dict[str, front_door.DoorState]
+    authority: str | None
     watchdog_is_current: bool
     maintenance: bool
     depot: str | None
@@ -120,6 +122,7 @@ def discover(
         "membership": read_record(paths.MEMBERSHIP),
         "services": {name: releases.read_service(name) for name in releases.replica_names()},
         "doors": {name: front_door.read_door(name) for name in front_door.door_names()},
+        "authority": first_certificate(read_text(paths.AUTHORITY) or "") or None,
         "watchdog_is_current": watchdog.is_current(),
         "maintenance": paths.MAINTENANCE.exists(),
         "depot": unpacked.read_sha256(),

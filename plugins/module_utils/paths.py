@@ -9,6 +9,7 @@ MEMBERSHIP = STATE / "membership.json"
 ENGINES = STATE / "engines"
 SERVICES = STATE / "services"
 DOORS = STATE / "doors"
+AUTHORITY = STATE / "authority/authority.pem"
 MAINTENANCE = STATE / "maintenance.json"
 CACHES = Path("/var/cache/rackrail")
 RAY_LOGS = Path("/var/log/rackrail")

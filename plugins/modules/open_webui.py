@@ -24,7 +24,8 @@ options:
     type: raw
     default: {}
   connections:
-    description: Each has a C(url), and may have a C(key_file) on the controller and a C(certificate) to trust, as PEM.
+    description: Each has a C(url), and may have a C(key_file) on the controller and a C(certificate) to trust, as PEM
+      or as a C(certificate_file) there.
     type: list
     elements: dict
     default: []

@@ -107,6 +107,7 @@ def describe_door(service: str) -> dict[str, Any] | None:
     if not (door := state["door"]):
         return None
     shown = {"port": door["port"], "keyed": door["keyed"], "tls": door["tls"], "is_open": state["is_open"]}
+    shown["is_issued"] = "names" in door
     return {**shown, "key": state["key"], "door_hosts": [host for host, __ in door["hosts"]]}
 
 

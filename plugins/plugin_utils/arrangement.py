@@ -54,4 +54,12 @@ def _once_adopted(facts: Facts) -> Facts:
             freed.update(range(place["first_port"], place["first_port"] + PORTS_PER_SERVICE))
     network = facts["network"].copy()
     network["listening_ports"] = [port for port in network["listening_ports"] if port not in freed]
-    return {**facts, "network": network, "membership": None, "services": {}, "doors": {}, "webui": None}
+    return {
+        **facts,
+        "network": network,
+        "membership": None,
+        "authority": None,
+        "services": {},
+        "doors": {},
+        "webui": None,
+    }

@@ -62,7 +62,7 @@ def _describe_door(name: str, door: Door, cluster: Cluster, path: str) -> dict[s
         "url": f"http{'s' * door['tls']}://{cluster.url_host(doors[0])}:{door['port']}{path}",
         "doors": doors,
         "api_key_file": cluster.key_copy(name) if door["keyed"] else None,
-        "certificate_file": cluster.certificate_file(name),
+        "certificate_file": cluster.authority_copy if "names" in door else cluster.certificate_file(name),
     }
 
 

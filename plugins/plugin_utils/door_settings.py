@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -54,7 +55,12 @@ class Tls:
         return None if _PEM in self.certificate else str(folder / Path(self.certificate).expanduser())
 
 
-def read_tls(raw: Any) -> Tls:
+def read_tls(raw: Any) -> Tls | bool:
+    """True for a certificate from the cluster's own authority."""
+    if str(raw).lower() in ("auto", "true", "yes", "on", "false", "no", "off"):
+        return str(raw).lower() == "auto" or values.boolean(raw)
+    if not isinstance(raw, Mapping) and not str(raw).lstrip().startswith("{"):
+        raise refusal("this is not a way to have TLS", "Write auto, false, or {certificate: FILE, key: FILE}.")
     tls = read_record(Tls, raw)
     if not (tls.certificate and tls.key):
         raise refusal(
@@ -63,8 +69,8 @@ def read_tls(raw: Any) -> Tls:
     return tls
 
 
-def door_secrets(keys: Keys, tls: Tls | None, inventory_folder: Path) -> Secrets:
-    if not tls:
+def door_secrets(keys: Keys, tls: Tls | bool | None, inventory_folder: Path) -> Secrets:
+    if not isinstance(tls, Tls):
         return {"keys": list(keys.others), "certificate": "", "key": ""}
     # ansible-core depends on it, but ansible-test imports every plugin without it.
     from cryptography import x509  # noqa: PLC0415

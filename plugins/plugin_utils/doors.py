@@ -6,12 +6,15 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..module_utils.discovery import Facts
-from ..module_utils.door.description import Door, Router
+from ..module_utils.door.description import Door, Router, Secrets
 from ..module_utils.door.front_door import DoorState
 from ..module_utils.names import service_of
 from ..module_utils.system import digest
+from .authority import is_good
 from .door_limits import limits_of
+from .exposure import authority_of, certified_names
 from .groups import Group, Port
+from .nodes import Node
 from .placement import door_hosts
 from .problems import refusal
 from .ray_settings import RayCluster
@@ -19,7 +22,7 @@ from .service_work import is_unsettled
 from .settings import Cluster
 
 # What a client can tell of a door, beside its keys and its certificate.
-_FACE = ("port", "keyed", "tls", "body_limit", "limits")
+_FACE = ("port", "keyed", "tls", "names", "body_limit", "limits")
 
 
 def door_of(launches: Sequence[Group], cluster: Cluster) -> Door:
@@ -47,15 +50,27 @@ def door_of(launches: Sequence[Group], cluster: Cluster) -> Door:
         "prefill": engines("prefill"),
         "supervised": True,
         "keyed": service.api_key.first is not False,
-        "tls": service.tls is not None,
+        "tls": bool(service.tls),
         "body_limit": service.body_limit,
         "limits": limits_of(first),
         "balance": service.balance,
         "router": router,
     }
+    if names := _certified_names(name, [first.nodes[host] for host in hosts], first.nodes, cluster):
+        door["tls"], door["names"] = True, names
     if isinstance(service, RayCluster):
         door["routes"] = sorted(app.route for app in service.apps.values())
     return door
+
+
+def _certified_names(name: str, doors: Sequence[Node], nodes: Mapping[str, Node], cluster: Cluster) -> list[str]:
+    """Of a door's node outside --limit, only the record on the others tells."""
+    tls = cluster.endpoints[name].tls
+    if tls in (None, True) and not all(node.facts for node in doors):
+        states = door_states(name, {host: node.facts for host, node in nodes.items() if node.facts})
+        if had := next((state["door"] for state in states.values() if state["door"]), None):
+            return had.get("names") or certified_names(tls, doors, cluster)
+    return certified_names(tls, doors, cluster)
 
 
 def _second_door(launches: Sequence[Group], cluster: Cluster) -> list[str]:
@@ -92,6 +107,11 @@ def door_notices(
             "MoRI-IO has one router" if launches[0].connector == "moriio" else f"port {door['port']} is taken elsewhere"
         )
         notices.append(f"{name} has one door, on {hosts[0]}, and is down without that node: {why}.")
+    if "names" in door and cluster.endpoints[name].tls is None and work["issues"]:
+        notices.append(
+            f"{name} has a door on a node with a public address, so it speaks TLS. "
+            f"Its clients must trust {cluster.authority_copy}. `tls: false` declines."
+        )
     had = next((state["door"] for state in door_states(name, facts).values() if state["door"]), None)
     gone = [host for host, __ in (had["hosts"] if had else ()) if host not in hosts]
     if had and (gone or (had["port"], had["tls"]) != (door["port"], door["tls"])):
@@ -135,6 +155,7 @@ def door_steps(
         "final_on": list(hosts) if meanwhile != wanted else [],
         "leaving": [host for host in states if host not in hosts],
         "is_held_back": False,
+        "issues": False,
         "unreached": [],
     }
 
@@ -152,12 +173,12 @@ def hold_back(
     had = next((state["door"] for state in states.values() if state["is_open"]), None)
     if not (had and any(turn["trial"] for turn in turns.values())):
         return dict(work)
-    face = {key: had[key] for key in _FACE if key in had}  # type: ignore[literal-required]
-    if not work["secrets_change"] and face == {key: work["final"][key] for key in face}:
+    face = {key: value for key, value in had.items() if key in _FACE}
+    if not work["secrets_change"] and face == {key: value for key, value in work["final"].items() if key in _FACE}:
         return dict(work)
     door_hosts = {**dict(had["hosts"]), **dict(work["meanwhile"]["hosts"])}
     meanwhile = {
-        **work["meanwhile"],
+        **{key: value for key, value in work["meanwhile"].items() if key not in _FACE},
         **face,
         "hosts": [[host, at] for host, at in door_hosts.items() if host in states],
     }
@@ -195,22 +216,37 @@ def door_work(
     keys = {states[host]["key"] if host in states else None for host in hosts}
     keys |= {digest(given)} if isinstance(given, str) else set()
     new_key = wanted["keyed"] and is_unsettled(keys)
-    secrets = digest(cluster.door_secrets[name])
-    stale = [host for host in hosts if new_key or host not in states or states[host]["secrets"] != secrets]
-    known = [states[host] for host in hosts if host in states]
-    is_rekeyed = isinstance(given, str) and any(state["key"] != digest(given) for state in known)
-    secrets_change = is_rekeyed or any(state["secrets"] != secrets for state in known)
-    is_moved = len(known) < len(hosts) or any(state["door"] != wanted for state in known)
+    known = {host: states[host] for host in hosts if host in states}
+    outdated = _outdated_secrets(wanted, cluster.door_secrets[name], known, authority_of(facts))
+    # A certificate that is issued goes to all nodes, since each trusts the doors by its own copy.
+    issues = "names" in wanted and bool(outdated or len(known) < len(hosts))
+    stale = [host for host in hosts if new_key or issues or host not in states or host in outdated]
+    is_rekeyed = isinstance(given, str) and any(state["key"] != digest(given) for state in known.values())
+    secrets_change = is_rekeyed or bool(outdated)
+    is_moved = len(known) < len(hosts) or any(state["door"] != wanted for state in known.values())
     return {
         **door_steps(wanted, states, hosts, stale),
         "hosts": hosts,
         "key_copy": cluster.key_copy(name),
         "share_key": bool(hosts) and wanted["keyed"] and (new_key or keys != {copies.get(cluster.key_copy(name))}),
         "changes": bool(stale) or is_moved,
+        "issues": issues,
         "secrets_change": secrets_change,
         "only_keys_change": secrets_change and not is_moved,
         "unreached": [host for host, __ in wanted["hosts"] if secrets_change and host not in facts],
     }
+
+
+def _outdated_secrets(
+    wanted: Door, secrets: Secrets, states: Mapping[str, DoorState], authority: str | None
+) -> list[str]:
+    if "names" not in wanted:
+        return [host for host, state in states.items() if state["secrets"] != digest(secrets)]
+    certificates = {state["certificate"] for state in states.values()}
+    is_certified = len(certificates) == 1 and is_good(next(iter(certificates)), authority, wanted["names"])
+    return [
+        host for host, state in states.items() if not is_certified or state["other_keys"] != digest(secrets["keys"])
+    ]
 
 
 def _is_taken(port: int, name: str, facts: Facts) -> bool:

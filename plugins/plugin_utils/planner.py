@@ -13,6 +13,7 @@ from .copies import plan_copies
 from .depot.reading import Depot
 from .depot.work import depot_work
 from .doors import other_ports, planned_ports
+from .exposure import authority_work
 from .fabric.description import describe_fabric
 from .membership import Membership, is_stored, updated
 from .metal_work import MetalPlan
@@ -89,6 +90,7 @@ def make_plan(
         plan_turns(plan, cluster, arranged, changes)
     with problems.collect(WEBUI):
         plan_webui(plan, cluster, nodes, copies or {})
+    plan["work"]["authority"] = _plan_authority(plan, cluster, facts, copies or {})
     with problems.collect(MONITORING):
         plan_monitoring(plan, cluster, arranged)
     supplies.fetch_shared_once(plan["work"]["hosts"], nodes)
@@ -113,6 +115,19 @@ def _require_loaded_settings(cluster: Cluster, facts: Mapping[str, Facts]) -> No
         what = f"the nodes have {listing(sorted(found))}, but the inventory has no {SERVICES} at all"
         fix = f"See that group_vars/{GROUP}.yml is named so and is not empty. For no service, write `{SERVICES}: {{}}`."
         raise refusal(what, fix)
+
+
+def _plan_authority(
+    plan: Mapping[str, Any], cluster: Cluster, facts: Mapping[str, Facts], copies: Mapping[str, str]
+) -> dict[str, Any] | None:
+    doors = [
+        own["door"] for own in plan["work"]["rollouts"].values() if own["door"] and "names" in own["door"]["final"]
+    ]
+    issues = any(door["issues"] for door in doors) or any(
+        own.get("webui", {}).get("names") for own in plan["work"]["hosts"].values()
+    )
+    is_used = doors or plan.get("webui", {}).get("certificate_file") == cluster.authority_copy
+    return authority_work(cluster, facts, copies, issues=issues) if facts and is_used else None
 
 
 def _has_service_work(host: str, work: Mapping[str, Any]) -> bool:
@@ -168,6 +183,7 @@ def _plan_host_work(
         **dict.fromkeys(work["storage"], True),
         "engine": work["engines"],
         "model": work["models"],
+        "authority": shared["authority"],
         "watchdog": runs_replicas and not facts["watchdog_is_current"],
         "service": _has_service_work(node.name, shared),
         "webui": "webui" in work,

@@ -193,8 +193,9 @@ class Service:
     """Variables for the engine. Null takes away one that `rackrail plan --json` shows, such as `HF_HUB_OFFLINE`."""
     api_key: Keys = setting(read_keys, Keys(), secret=True)
     """A [key](front-door.md#keys) of your own, a list of keys, or `false` for none. Default: generated."""
-    tls: Tls | None = setting(read_tls, secret=True)
-    """`certificate` (the chain) and `key`: each PEM text, or a file on the controller."""
+    tls: Tls | bool | None = setting(read_tls, secret=True)
+    """`auto` for a certificate from the cluster's own authority; `false`; or `certificate` (the chain) and `key`, each
+    PEM text or a file on the controller. Default: `auto` if a door's node has a public address, else `false`."""
     door_hosts: str | None = setting(_host_pattern)
     """A host pattern: those of the service's nodes on which the door runs. Default: the first replica's head, and that
     of the next replica on another node."""

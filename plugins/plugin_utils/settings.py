@@ -14,7 +14,7 @@ from . import flags, values
 from .addressing import DEFAULT_SUBNET, natural_order
 from .check_settings import CheckSettings
 from .credentials import Credentials, Folder, Inventory, read_credentials
-from .door_settings import door_secrets
+from .door_settings import Tls, door_secrets
 from .fabric_settings import FabricSettings
 from .gpus import GpuKind, named_gpu
 from .metal_settings import MetalSettings
@@ -34,6 +34,7 @@ MONITORING, TRIAL = "rackrail_monitoring", "rackrail_trial"
 # Results and playbook options, which share the prefix.
 NOT_SETTINGS = ("rackrail_cluster", "rackrail_facts", "rackrail_plan", "rackrail_offline", "rackrail_only")
 MOST_NODES = 4096
+AUTHORITY_COPY = "authority.crt"
 
 MatchHosts = Callable[[str], Iterable[str]]
 
@@ -162,7 +163,7 @@ class Cluster:
 
     def certificate_file(self, endpoint: str) -> str | None:
         tls = self.endpoints[endpoint].tls
-        return tls.certificate_file(self.inventory_folder) if tls else None
+        return tls.certificate_file(self.inventory_folder) if isinstance(tls, Tls) else None
 
     def services_on(self, host: str) -> dict[str, Service]:
         return {name: service for name, service in self.services.items() if host in self.service_hosts[name]}
@@ -189,6 +190,10 @@ class Cluster:
         if len(given) > 1:
             raise refusal("this differs between the nodes", "Set it once, for all of them.", "rackrail_depot")
         return next((self.local_path(own).absolute() for own in given if own), None)
+
+    @property
+    def authority_copy(self) -> str:
+        return f"{self.credentials_path}/{AUTHORITY_COPY}"
 
     def key_copy(self, service: str) -> str:
         return f"{self.credentials_path}/{service}.key"

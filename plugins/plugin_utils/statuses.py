@@ -9,6 +9,7 @@ from typing import Any
 from ..module_utils.names import filled_up, pool_of, replica_number, role_of, service_of
 from ..module_utils.supervision.state import SERVING, doing
 from .problems import listing
+from .settings import AUTHORITY_COPY
 
 Reports = Mapping[str, Mapping[str, Any]]
 
@@ -55,6 +56,8 @@ def _service(name: str, described: Mapping[str, Any], found: Collection[str], re
     proven = _proven(ordered[0], reports)
     kind = (proven or wanted).get("kind", "vllm")
     origin = f"http{'s' * door.get('tls', False)}://{described['url_hosts'].get(host, host)}:{door.get('port')}"
+    authority_copy = f"{described['credentials_path']}/{AUTHORITY_COPY}"
+    certificate_file = authority_copy if door.get("is_issued") else wanted.get("certificate_file")
     apps = (state["apps"] for state in _states(name, reports).values() if "apps" in state)
     return {
         "kind": kind,
@@ -67,7 +70,7 @@ def _service(name: str, described: Mapping[str, Any], found: Collection[str], re
         "doors": doors,
         "release": replicas[0]["release"],
         "api_key_file": f"{described['credentials_path']}/{name}.key" if door.get("keyed") else None,
-        "certificate_file": wanted.get("certificate_file") if door.get("tls") else None,
+        "certificate_file": certificate_file if door.get("tls") else None,
         "replicas": replicas,
     }
 

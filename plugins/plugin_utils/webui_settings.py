@@ -9,6 +9,7 @@ from typing import Any
 
 from ..module_utils.webui.files import Settings
 from . import values
+from .door_settings import Tls, read_tls
 from .problems import refusal
 from .values import read_record, setting
 
@@ -29,14 +30,16 @@ class WebUi:
     file: str | None = setting(values.absolute_path)
     """A `docker save` archive on the node, loaded in place of the pull."""
     listen: IPv4Address = setting(values.address, IPv4Address("0.0.0.0"))
-    """It speaks plain HTTP. With `127.0.0.1`, reach it by `rackrail tunnel --to gpu01:3000` or your own proxy."""
+    """With `127.0.0.1`, reach it by `rackrail tunnel --to gpu01:3000` or your own proxy."""
+    tls: Tls | bool | None = setting(read_tls, secret=True)
+    """As [a service's](front-door.md#tls). Default: `auto` if it listens on a public address, else `false`."""
     port: int = setting(values.integer(1024, 19999), 3000)
     """Where browsers connect."""
     admin_email: str = setting(values.matching(r"[^\s@]+@\S+", "an address", "ops@example.com"), "admin@localhost")
     """It and the password count only at the first start."""
     urls: Mapping[str, str] = setting(_urls, {})
-    """By service, another address for it. A service with TLS is reached at its public URL, which its certificate must
-    name."""
+    """By service, another address for it. A service with a certificate of your own is reached at its public URL,
+    which that must name."""
     env: Mapping[str, str | None] = setting(lambda raw: values.environment(_as_words(raw)), {}, secret=True)
     """Any of Open WebUI's variables. They appear in no plan, diff or `docker inspect`."""
 

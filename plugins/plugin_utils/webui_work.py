@@ -7,6 +7,9 @@ from typing import Any
 
 from ..module_utils.discovery import Facts
 from ..module_utils.webui import files
+from .authority import is_good
+from .door_settings import Keys, Tls, door_secrets
+from .exposure import authority_of, certified_names, is_public
 from .nodes import Node
 from .problems import refusal
 from .settings import WEBUI, Cluster
@@ -25,9 +28,14 @@ def plan_webui(plan: dict[str, Any], cluster: Cluster, nodes: Mapping[str, Node]
         return
     password_file = f"{cluster.credentials_path}/open-webui.password"
     address = cluster.url_host(webui.host) if webui.listen.is_unspecified else webui.listen
+    is_private = not (webui.listen.is_unspecified or is_public(str(webui.listen)))
+    names = [] if webui.tls is None and is_private else certified_names(webui.tls, [nodes[webui.host]], cluster)
+    given = door_secrets(Keys(), webui.tls, cluster.inventory_folder)["certificate"]
+    given_file = webui.tls.certificate_file(cluster.inventory_folder) if isinstance(webui.tls, Tls) else None
     plan["webui"] = {
         "host": webui.host,
-        "url": f"http://{address}:{webui.port}",
+        "url": f"{'https' if names or given else 'http'}://{address}:{webui.port}",
+        "certificate_file": cluster.authority_copy if names else given_file,
         "admin_email": webui.admin_email,
         "password_file": password_file,
     }
@@ -38,8 +46,13 @@ def plan_webui(plan: dict[str, Any], cluster: Cluster, nodes: Mapping[str, Node]
         plan["notices"].append("Open WebUI stays as it is, since this run leaves out a service's nodes.")
         return
     connections = [_connection(name, shown, webui, cluster, nodes) for name, shown in plan["services"].items()]
-    wanted = files.fingerprint(webui.on_node(connections, []), [copies.get(own["key_file"]) for own in connections])
-    state = facts["webui"]
+    authority, state = authority_of({name: node.facts for name, node in nodes.items() if node.facts}), facts["webui"]
+    trusting = [{**own, "certificate": authority} if own["certificate_file"] else own for own in connections]
+    settings = webui.on_node(trusting, [])
+    issued = state and state["certificate"]
+    if names or given:
+        settings["certificate"] = given or (issued if issued and is_good(issued, authority, names) else "")
+    wanted = files.fingerprint(settings, [copies.get(own["key_file"]) for own in connections])
     has_new_key = any(plan["work"]["rollouts"][name]["door"].get("share_key") for name in plan["services"])
     if has_new_key or not (
         state and state["is_current"] and state["fingerprint"] == wanted and password_file in copies
@@ -50,6 +63,7 @@ def plan_webui(plan: dict[str, Any], cluster: Cluster, nodes: Mapping[str, Node]
             "file": webui.file,
             "connections": connections,
             "password_copy": password_file,
+            "names": names,
         }
 
 
@@ -63,13 +77,15 @@ def webui_ports(host: str, cluster: Cluster, facts: Facts) -> list[int]:
 def _connection(
     name: str, shown: Mapping[str, Any], webui: WebUi, cluster: Cluster, nodes: Mapping[str, Node]
 ) -> dict[str, Any]:
-    """With TLS it goes by the address that clients use, since that is the one in the certificate."""
+    """A certificate that the inventory gives has the address that clients use, and one that is issued has them all."""
     door, service = webui.host if webui.host in shown["doors"] else shown["doors"][0], cluster.endpoints[name]
-    url = shown["url"] if service.tls else f"http://{nodes[str(door)].address}:{service.port}/v1"
+    is_issued = shown["certificate_file"] == cluster.authority_copy
+    url = f"{'https' if is_issued else 'http'}://{nodes[str(door)].address}:{service.port}/v1"
     return {
-        "url": webui.urls.get(name, url),
+        "url": webui.urls.get(name, shown["url"] if isinstance(service.tls, Tls) else url),
         "key_file": shown["api_key_file"],
         "certificate": cluster.door_secrets[name]["certificate"],
+        "certificate_file": cluster.authority_copy if is_issued else None,
     }
 
 

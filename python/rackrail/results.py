@@ -170,6 +170,7 @@ class RayClusterPlan(TypedDict):
 class WebUi(TypedDict):
     host: str
     url: str
+    certificate_file: str | None
     admin_email: str
     password_file: str
 

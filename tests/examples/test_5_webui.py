@@ -1,10 +1,12 @@
 """Open WebUI in front of the lab's service."""
 
+import dataclasses
+
 import pytest
-from nodes import molecule
+from nodes import changes_in, molecule
 from running import rackrail, rackrail_json
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
+from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint, Unproven
 
 WEBUI = {"host": "node2", "image": "open-webui:1"}
 QUESTION = {
@@ -62,6 +64,18 @@ def test_an_image_that_ruins_the_database_and_ends_is_taken_back(lab, page):
     assert "Open WebUI has ended. Its last words: " in message
     assert "ruined\n  The previous one is put back." in message
     assert titles(page) == ["Kept"]
+
+
+def test_with_tls_it_speaks_nothing_else_and_reaches_a_service_that_does_too(lab, page):
+    smol = {**lab.smol, "tls": "auto"}
+    variables = {"rackrail_webui": {**WEBUI, "tls": "auto"}, "rackrail_services": {"smol": smol}}
+    assert "PRIVATE KEY" not in lab.site("-vvv", "--diff", **variables)
+    secure = dataclasses.replace(page, certificate=(lab.inventory.parent / "credentials/authority.crt").read_text())
+    secure.json("/api/models")
+    assert "Paris" in secure.json("/api/chat/completions", QUESTION)["choices"][0]["message"]["content"]
+    with pytest.raises(Unproven):
+        titles(page)
+    assert changes_in(lab.site(**variables)) == [0, 0]
 
 
 def test_taking_it_away_leaves_its_data(lab, page):

@@ -17,6 +17,7 @@ def site():
     site.facts["gpu02"]["webui"] = {
         "fingerprint": files.fingerprint(settings, [digest("key")]),
         "port": 3000,
+        "certificate": None,
         "is_current": True,
     }
     site.facts["gpu02"]["network"]["listening_ports"].append(3000)

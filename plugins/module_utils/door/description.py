@@ -32,13 +32,17 @@ class Router(TypedDict):
     discovery: str | None
 
 
-class _Routes(TypedDict, total=False):
-    """A Ray cluster's door passes its applications' routes, in place of the inference API."""
+class _Variants(TypedDict, total=False):
+    """A Ray cluster's door passes its applications' `routes`, in place of the inference API.
+
+    A door whose certificate is from the cluster's own authority has the `names` that are to be in it.
+    """
 
     routes: list[str]
+    names: list[str]
 
 
-class Door(_Routes):
+class Door(_Variants):
     """`hosts` pairs the nodes on which it runs with their addresses. With `prefill`, `engines` are the decode pool.
 
     Engines are `supervised` unless they are someone else's.

@@ -84,7 +84,7 @@ WantedBy=multi-user.target
 
 
 class DoorState(TypedDict):
-    """`is_current`: the files and units are what `door` calls for. `key` and `secrets` are digests."""
+    """`is_current`: the files and units are what `door` calls for. `key`, `other_keys` and `secrets` are digests."""
 
     door: Door | None
     runs_here: bool
@@ -92,6 +92,8 @@ class DoorState(TypedDict):
     is_current: bool
     has_router: bool
     key: str | None
+    other_keys: str
+    certificate: str
     secrets: str | None
 
 
@@ -145,6 +147,8 @@ def read_door(service: str) -> DoorState:
         and all(states[unit]["active"] == states[unit]["enabled"] == on for unit, on in _units(service, here).items()),
         "has_router": router.is_installed(),
         "key": digest(key) if key else None,
+        "other_keys": digest(secrets["keys"]),
+        "certificate": secrets["certificate"],
         "secrets": digest(secrets) if record else None,
     }
 

@@ -15,7 +15,7 @@ UNIT = f"{NAME}.service"
 FOLDER = paths.STATE / "webui"
 DATA, RECORD, PASSWORD = FOLDER / "data", FOLDER / "webui.json", FOLDER / "admin.password"
 _SHARED_WITH_IT = FOLDER / "start"
-_TRUST = _SHARED_WITH_IT / "trusted.pem"
+_TRUST, _OWN = _SHARED_WITH_IT / "trusted.pem", _SHARED_WITH_IT / "own.pem"
 _SYSTEM_TRUST = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _DEFAULTS = {
     "ENABLE_SIGNUP": "false",
@@ -32,7 +32,14 @@ _DEFAULTS = {
 }
 
 
-class Settings(TypedDict):
+class _Tls(TypedDict, total=False):
+    """Its own, as PEM, if it speaks TLS."""
+
+    certificate: str
+    key: str
+
+
+class Settings(_Tls):
     """`keys` go with `urls`, and are empty for an open door. `certificates` are trusted beside the node's own."""
 
     image: str
@@ -56,12 +63,13 @@ class Record(TypedDict):
 class State(TypedDict):
     fingerprint: str | None
     port: int | None
+    certificate: str | None
     is_current: bool
 
 
 def fingerprint(settings: Settings, key_digests: list[str | None]) -> str:
     """The planner knows the keys only by their digests."""
-    return digest({**settings, "keys": key_digests})
+    return digest({**{name: value for name, value in settings.items() if name != "key"}, "keys": key_digests})
 
 
 def read_webui() -> Record | None:
@@ -74,12 +82,13 @@ def read_state() -> State | None:
     if not (paths.UNITS / UNIT).exists():
         return None
     if not (record := read_webui()):
-        return {"fingerprint": None, "port": None, "is_current": False}
+        return {"fingerprint": None, "port": None, "certificate": None, "is_current": False}
     unit, settings = units.state(UNIT), record["settings"]
     is_written = all(read_text(path) == text for path, text in private_files(record).items())
     return {
         "fingerprint": fingerprint(settings, [digest(key) if key else None for key in settings["keys"]]),
         "port": settings["port"],
+        "certificate": settings.get("certificate"),
         "is_current": is_written
         and read_text(paths.UNITS / UNIT) == unit_text(settings["image"])
         and unit["active"]
@@ -106,6 +115,8 @@ def environment(record: Record, password: str) -> dict[str, str]:
         "WEBUI_ADMIN_EMAIL": settings["admin_email"],
         "WEBUI_ADMIN_PASSWORD": password,
         **settings["env"],
+        # Its image starts uvicorn's command, which takes any option from the environment.
+        **({"UVICORN_SSL_CERTFILE": f"/rackrail/{_OWN.name}"} if "certificate" in settings else {}),
         "HOST": settings["listen"],
         "PORT": str(settings["port"]),
         "DATA_DIR": "/app/backend/data",
@@ -118,7 +129,9 @@ def private_files(record: Record) -> dict[Path, str]:
     env = environment(record, (read_text(PASSWORD) or "").strip())
     lines = [f"export {name}={shlex.quote(value)}" for name, value in sorted(env.items())]
     script = "\n".join([*lines, f"exec {shlex.join(record['command'])}", ""])
-    return {_SHARED_WITH_IT / "start.sh": script, _TRUST: trusted(record["settings"])}
+    settings = record["settings"]
+    own = {_OWN: f"{settings['certificate']}\n{settings['key']}\n"} if "certificate" in settings else {}
+    return {_SHARED_WITH_IT / "start.sh": script, _TRUST: trusted(settings), **own}
 
 
 def unit_text(image: str) -> str:

@@ -108,13 +108,22 @@ def _check_connections(settings: Settings) -> None:
                 raise NodeError(f"Open WebUI could not use {url}: {error}.\n  {fix}") from error
 
 
+def _answers(page: Endpoint) -> bool:
+    with contextlib.suppress(Unproven):
+        return page.request("/api/config")[0] == 200
+    return False
+
+
 def _await_start(settings: Settings) -> None:
-    page = Endpoint(settings["listen"].replace("0.0.0.0", "127.0.0.1"), settings["port"], timeout=10)
+    address = settings["listen"].replace("0.0.0.0", "127.0.0.1")
+    page = Endpoint(address, settings["port"], timeout=10, certificate=settings.get("certificate"))
     started, deadline = units.state(UNIT)["invocation"], time.monotonic() + _START_SECONDS
     while units.state(UNIT)["invocation"] == started and time.monotonic() < deadline:
         with contextlib.suppress(Unproven):
             config = page.json("/api/config")
             break
+        if page.certificate and _answers(Endpoint(address, settings["port"], timeout=10)):
+            raise Unproven("speaks plain HTTP, as its image does not heed UVICORN_SSL_CERTFILE. Use the makers' image.")
         time.sleep(1)
     else:
         what = "has ended" if time.monotonic() < deadline else f"does not answer after {_START_SECONDS} s"

@@ -20,5 +20,9 @@
 - name: Make sure that Open WebUI is {{ open_webui_state }}
   rackrail.vllm.open_webui:
     state: "{{ open_webui_state }}"
-    settings: "{{ open_webui_settings | combine({'image': open_webui_image}) if open_webui_state == 'present' else omit }}"
+    settings: "{{ open_webui_settings | combine({'image': open_webui_image}, open_webui_issued) if open_webui_state == 'present' else omit }}"
     connections: "{{ open_webui_connections }}"
+  vars:
+    open_webui_issued: >-
+      {{ {'tls': secret_authority | rackrail.vllm.issue_certificate(open_webui_planned.names)}
+         if open_webui_planned.names | default([]) else {} }}

@@ -66,7 +66,7 @@
     - name: Store {{ secret_copy }}
       ansible.builtin.copy:
         dest: "{{ secret_copy }}"
-        content: "{{ secret_value }}\n"
+        content: "{{ secret_copied | default(secret_value) }}\n"
         mode: u=rw,go=
       changed_when: false
       diff: false

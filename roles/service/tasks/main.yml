@@ -6,6 +6,12 @@
     plan_locks: true
   when: service_state == 'present' and rackrail_plan is undefined
 
+- name: Have the cluster's certificate authority
+  ansible.builtin.include_role:
+    name: rackrail.vllm.secret
+    tasks_from: authority
+  when: service_state == 'present' and rackrail_plan.work.authority is not none and secret_authority is undefined
+
 - name: Find the previous release
   ansible.builtin.include_tasks: look_back.yml
   when: service_state == 'previous'
