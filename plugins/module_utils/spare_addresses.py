@@ -45,24 +45,19 @@ def give(changes: Changes, spares: Spares) -> None:
 
 @contextlib.contextmanager
 def kept(changes: Changes, rails: Sequence[Rail], spares: Spares) -> Iterator[None]:
-    """Have these spares from the moment that a NIC has its own address, although its manager takes them away.
+    """Have these spares all the while, although the NICs' manager takes them away.
 
-    The NIC's own address must come first: RDMA's libraries take the first GID, and Gloo the first address.
+    A NIC's own address must end up first: RDMA's libraries take the first GID, and Gloo the first address.
     """
     own = {rail["interface"]: [rail["address"]] for rail in rails if rail["interface"] in spares}
     _record(changes, spares)
-    _batch([*_each("delete", spares), *_each("delete", own), *_each("add", own), *_each("add", spares)])
+    in_order = [*_each("delete", spares), *_each("delete", own), *_each("add", own), *_each("add", spares)]
+    _batch(in_order)
     is_over = threading.Event()
-
-    def put_back() -> None:
-        shown = attempt(["ip", "-4", "-oneline", "address", "show"]).stdout
-        is_ready = {name: f" {own[name][0]} " in shown if name in own else True for name in spares}
-        lost = {name: [spare for spare in spares[name] if f" {spare} " not in shown] for name in spares}
-        _batch(_each("add", {name: addresses for name, addresses in lost.items() if is_ready[name]}))
 
     def watch() -> None:
         while spares and not is_over.wait(0.03):
-            put_back()
+            _batch(_each("add", spares))
 
     watcher = threading.Thread(target=watch)
     watcher.start()
@@ -71,4 +66,4 @@ def kept(changes: Changes, rails: Sequence[Rail], spares: Spares) -> Iterator[No
     finally:
         is_over.set()
         watcher.join()
-        put_back()
+        _batch(in_order)

@@ -82,9 +82,10 @@ def serve(
     readiness: Callable[[], int],
     bind: str = "",
 ) -> socketserver.TCPServer:
-    def reply_to(path: str) -> tuple[int, str]:
+    def reply_to(path: str, asked_at: str) -> tuple[int, str]:
         if path == ready_path(service):
-            return readiness(), ""
+            # While the rails change a node has two addresses, and its engine listens on one.
+            return readiness() if asked_at == address else NOT_READY, ""
         nonce, __, signature = path.removeprefix("/state/").partition("/")
         if not _is_signed(signature, token(), "ask", address, nonce):
             return 403, ""
@@ -95,7 +96,7 @@ def serve(
         timeout = 10
 
         def do_GET(self) -> None:
-            status, text = reply_to(self.path)
+            status, text = reply_to(self.path, self.connection.getsockname()[0])
             self.wfile.write(f"HTTP/1.0 {status} -\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode())
 
         def log_message(self, *__: object) -> None:
