@@ -15,3 +15,14 @@ def samples():
     if not folder:
         pytest.skip("RACKRAIL_SAMPLES does not name a folder of samples")
     return Path(folder)
+
+
+@pytest.fixture
+def note(capsys):
+    """Show a measurement. None of them decides a test."""
+
+    def show(text):
+        with capsys.disabled():
+            print(f"\n    {text}", flush=True)
+
+    return show

@@ -7,14 +7,3 @@ from nodes import fresh_lab
 @pytest.fixture(scope="session")
 def lab(tmp_path_factory):
     yield from fresh_lab(tmp_path_factory.mktemp("variables"))
-
-
-@pytest.fixture
-def note(capsys):
-    """Show a measurement. None of them decides a test."""
-
-    def show(text):
-        with capsys.disabled():
-            print(f"\n    {text}", flush=True)
-
-    return show

@@ -6,6 +6,8 @@ import json
 import re
 import shlex
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import ansible_runner
 import openai
@@ -16,6 +18,7 @@ from running import BIN, ROOT, eventually, rackrail_json, run
 from streams import check_logs, check_tunnel
 
 import rackrail
+from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.dialects import dialect_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.recipe_book import recipe_names
 from rackrail.lab.wheels import RAY_VERSION, VLLM_VERSION
@@ -341,6 +344,26 @@ def test_a_death_on_the_second_node_is_named_and_the_previous_release_comes_back
     assert re.match(r"node2: services.smol: .*nope0", message), message
     assert message.endswith("Release 2 is serving again.")
     assert lab.status()["smol"]["release"] == 2
+
+
+def test_an_update_lets_the_real_engine_finish_its_stream_and_restarts_every_node(lab):
+    pids, release = lab.engine_pids("smol"), lab.status()["smol"]["release"]
+    door, over = Endpoint(lab.addresses["node1"], 8000, lab.key("smol")), threading.Event()
+    body = {"model": "smol", "prompt": "a", "max_tokens": 60, "ignore_eos": True, "stream": True}
+
+    def stream_until_refused():
+        while not over.is_set() and (reply := door.request("/v1/completions", body))[0] == 200:
+            yield reply[1].endswith("[DONE]\n\n")
+
+    with ThreadPoolExecutor() as pool:
+        streams = pool.submit(list, stream_until_refused())
+        try:
+            lab.site(rackrail_services={"smol": with_args(lab.smol, seed=2)})
+        finally:
+            over.set()
+    assert set(streams.result()) == {True}
+    assert all(new not in (0, old) for old, new in zip(pids, lab.engine_pids("smol"), strict=True))
+    assert lab.status()["smol"]["release"] > release
 
 
 @pytest.mark.slow

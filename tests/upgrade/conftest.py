@@ -1,4 +1,4 @@
-"""A lab that the last release has deployed, and on which today's code then runs."""
+"""For each file, a fresh lab that the last release deploys, and on which today's code then runs."""
 
 import os
 
@@ -9,7 +9,7 @@ from running import ROOT, run
 RELEASED = "d0c62e7"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     yield from fresh_lab(tmp_path_factory.mktemp("variables"))
 

@@ -1,0 +1,91 @@
+"""Two real replicas behind the released door, and behind today's. Each fault shows before the upgrade, and not after."""
+
+import random
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from load import none_lost
+from nodes import NODES
+from running import eventually
+from standin import door
+
+HELLO = {"model": "llm", "messages": [{"role": "user", "content": "hi"}], "max_tokens": 2, "temperature": 0}
+DRAWS_A_500 = HELLO | {"structured_outputs": {"choice": ["A"]}, "bad_words": ["A"]}
+# A replica takes each of these.
+VALID = [
+    HELLO | {"tools": [{"type": "function", "function": {"name": "now"}}], "tool_choice": "none"},
+    HELLO | {"stream": None},
+    HELLO | {"logprobs": None},
+]
+WORDS = ["red", "green", "blue", "cat", "dog", "tree", "house", "river", "stone", "light", "night", "road"]
+
+
+def pair(lab, **keys):
+    args = {**lab.variables["lab_args"], "compilation-config": None, "enforce-eager": True}
+    llm = {**lab.smol, "layout": None, "replicas": 2, "args": args, "env": {"TORCH_COMPILE_DISABLE": 1}, **keys}
+    return {"rackrail_services": {"llm": llm}}
+
+
+def status(lab, body):
+    return door(lab).request("/v1/chat/completions", body)[0]
+
+
+def cache_hits(lab, seed):
+    """The share of prompt tokens that came from the cache: 12 conversations of three turns, three at a time."""
+
+    def counters():
+        metrics = "".join(lab.sh(node, f"curl -s 192.168.50.{at}:20000/metrics") for at, node in enumerate(NODES, 2))
+        found = (
+            re.findall(rf"^vllm:prefix_cache_{kind}_total\S* (\S+)", metrics, re.M) for kind in ("hits", "queries")
+        )
+        return [sum(map(float, values)) for values in found]
+
+    def converse(number):
+        messages = [{"role": "user", "content": " ".join(random.Random(seed + number).choices(WORDS, k=240))}]
+        for _ in range(3):
+            reply = door(lab, timeout=300).json("/v1/chat/completions", HELLO | {"messages": messages})
+            messages += [{"role": "assistant", "content": reply["choices"][0]["message"]["content"]}]
+            messages += [{"role": "user", "content": "Go on."}]
+
+    before = counters()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(converse, range(12)))
+    hits, queries = (now - then for then, now in zip(before, counters(), strict=True))
+    return hits / queries
+
+
+@pytest.fixture(scope="module")
+def before(lab, released):
+    released("deploy", *lab.options(pair(lab)))
+    found = {"hits": cache_hits(lab, 100), "valid": [status(lab, body) for body in VALID]}
+    found["after_500s"] = [status(lab, body) for body in (*[DRAWS_A_500] * 4, HELLO)][-1]
+    eventually(lambda: status(lab, HELLO) == 200, 120, 2)
+    with none_lost(lambda _: status(lab, HELLO) == 200, 1):
+        lab.site(**pair(lab))
+    return found
+
+
+def test_four_bad_requests_no_longer_shut_the_others_out(lab, before):
+    assert before["after_500s"] == 503
+    with none_lost(lambda _: status(lab, HELLO) == 200, 1):
+        assert [status(lab, DRAWS_A_500) for _ in range(8)] == [500] * 8
+
+
+def test_a_second_replica_no_longer_changes_the_api(lab, before):
+    assert (before["valid"], [status(lab, body) for body in VALID]) == ([422] * 3, [200] * 3)
+
+
+def test_the_engine_fetches_no_url(lab, before):
+    image = {"type": "image_url", "image_url": {"url": "http://127.0.0.1:20001/"}}
+    refused = door(lab).request("/v1/chat/completions", HELLO | {"messages": [{"role": "user", "content": [image]}]})
+    assert (refused[0], "media_domains" in refused[1]) == (400, True)
+
+
+def test_conversations_stay_with_their_cache(lab, before, note):
+    now = cache_hits(lab, 200)
+    lab.site(**pair(lab, balance="round_robin"))
+    blind = cache_hits(lab, 300)
+    note(f"Cache hits: {before['hits']:.0%} with the released router, {now:.0%} now, {blind:.0%} by round_robin.")
+    assert now >= before["hits"] - 0.02
+    assert now > blind
