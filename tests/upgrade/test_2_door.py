@@ -1,4 +1,4 @@
-"""Two real replicas behind the released door, and behind today's. Each fault shows before the upgrade, and not after."""
+"""Two real replicas behind the released door, and behind today's. Each fault shows only before the upgrade."""
 
 import random
 import re
