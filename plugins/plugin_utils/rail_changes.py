@@ -35,6 +35,10 @@ class RailChange:
     spares_before: Spares
     spares_after: Spares
 
+    @property
+    def leaving(self) -> set[str]:
+        return {rail["address"] for rail in self.before} - {rail["address"] for rail in self.after}
+
 
 def deferred_changes(nodes: Mapping[str, Node], facts: Mapping[str, Facts]) -> dict[str, RailChange]:
     """None, unless an engine runs on rails that are to be others. Mending a rail that has drifted is no such change."""

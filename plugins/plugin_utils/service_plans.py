@@ -25,6 +25,7 @@ from .rollouts import hosts_involved, outage_notices, replicas_found, rollout, r
 from .service_work import limit_blocker, runs_a_trial
 from .settings import Cluster
 from .sizing import layouts
+from .storage_work import require_reachable_share
 from .turns import batches_of, guard_turns, states_by_replica
 
 
@@ -100,6 +101,7 @@ def plan_turns(
     work, nodes, facts = plan["work"], arranged.nodes, arranged.facts
     turns = {replica: work["services"][replica] for own in work["rollouts"].values() for replica in own["replicas"]}
     rail_changes.require_turns(changes, turns, facts)
+    require_reachable_share(nodes, [address for change in changes.values() for address in change.leaving])
     order = rail_changes.schedule(changes, turns, nodes, facts) if changes else list(turns)
     work["batches"] = batches_of(order)
     turns = {replica: turns[replica] for replica in order if "probe" in turns[replica]}

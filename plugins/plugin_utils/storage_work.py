@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import PurePosixPath
 from typing import Any
@@ -16,6 +16,7 @@ from .host_work import rails_differ
 from .nodes import Node, ip_literal
 from .problems import fault, listing, refusal
 from .settings import Cluster
+from .turns import is_running
 
 
 def storage_work(cluster: Cluster, nodes: Mapping[str, Node], node: Node, facts: Facts) -> dict[str, dict[str, Any]]:
@@ -33,7 +34,34 @@ def _export(cluster: Cluster, nodes: Mapping[str, Node], node: Node, facts: Fact
     if settings.nfs_server:
         path = _exported_path(node)
         clients = _clients(cluster, nodes, node, nfs_exports.parse(facts["nfs_server"]["file"] or "").get(path, []))
+    elif facts["nfs_server"]["file"]:
+        _require_unused(nodes, node, list(nfs_exports.parse(facts["nfs_server"]["file"])))
     return {"path": path, "clients": clients} if nfs_exports.differs(path, clients, facts["nfs_server"]) else None
+
+
+def _require_unused(nodes: Mapping[str, Node], server: Node, exported: Collection[str]) -> None:
+    names = {server.name, server.hostname, *server.addresses}
+    for node in (node for node in nodes.values() if node.facts and node.settings.nfs_source):
+        host, path = split_source(node.settings.nfs_source or "")
+        if host in names and path in exported and (running := _running_on(node)):
+            what = f"withdrawing {path} would take the storage from {listing(running)} on {node.name}"
+            raise refusal(what, "Move the models to other storage first, or `rackrail stop`.", "rackrail_nfs_server")
+
+
+def require_reachable_share(nodes: Mapping[str, Node], leaving: Collection[str]) -> None:
+    """A mount keeps the addresses with which it was made, so it hangs once one of them is `leaving` the rails."""
+    subnets = {IPv4Interface(address).network for address in leaving}
+    servers = [node.facts["network"]["links"] for node in nodes.values() if node.facts and node.settings.nfs_server]
+    has_moving_server = any(own in leaving for links in servers for link in links.values() for own in link["addresses"])
+    for node in (node for node in nodes.values() if node.settings.nfs_source and _running_on(node)):
+        literal = ip_literal(split_source(node.settings.nfs_source or "")[0])
+        if any(IPv4Address(literal) in subnet for subnet in subnets) if literal else has_moving_server:
+            what = f"new addresses on the rails would cut {listing(_running_on(node))} off from the share"
+            raise refusal(what, f"Run `rackrail stop`, and unmount {node.settings.storage_path} on the nodes first.")
+
+
+def _running_on(node: Node) -> list[str]:
+    return [name for name, state in (node.facts["services"] if node.facts else {}).items() if is_running(state)]
 
 
 def _exported_path(server: Node) -> str:

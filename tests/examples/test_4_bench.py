@@ -33,3 +33,13 @@ def test_a_sweep_is_saved_reported_and_compared(bench, tmp_path):
 def test_requests_that_the_engine_refuses_fail_the_run(bench):
     (point,) = bench("-c", "2", "--input-tokens=600", status=1)["points"]
     assert (point["completed"], point["failed"], bool(point["errors"])) == (0, 8, True)
+
+
+def test_it_trusts_the_clusters_own_authority(bench, lab):
+    secure = {"rackrail_services": {"smol": {**lab.smol, "tls": "auto"}}}
+    lab.site(**secure)
+    try:
+        (point,) = bench(*SHORT, "-c", "1", *lab.options(secure)[2:])["points"]
+    finally:
+        lab.site()
+    assert (point["completed"], point["failed"]) == (8, 0)

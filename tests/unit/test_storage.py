@@ -232,3 +232,11 @@ def test_slow_work_goes_on_while_the_server_answers_and_no_longer(dead, tmp_path
     assert storage.while_answering(str(tmp_path), lambda: over.wait(1) or "read") == "read"
     with pytest.raises(storage.Silent):
         storage.while_answering(point, over.wait)
+
+
+def test_a_share_is_not_taken_from_under_a_service_by_its_server_or_by_new_addresses():
+    site = mounted(**SERVING)
+    site.deploy(**SERVING)
+    assert "would take the storage from llm" in refused(site.plan, nfs_source=SERVING["nfs_source"])
+    assert "would cut llm off from the share" in refused(site.plan, **SERVING, rail_subnet="10.9.0.0/24")
+    assert site.plan(**SERVING, rail_mtu=9000)["work"]["rail_changes"]

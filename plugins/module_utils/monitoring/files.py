@@ -25,6 +25,7 @@ FILES = {
     GPU_EXPORTER: (paths.UNITS / GPU_EXPORTER,),
     PROMETHEUS: (paths.UNITS / PROMETHEUS, _CONFIG, _RULES, TARGETS),
 }
+_WITH_KEYS = f"{paths.DOORS} {paths.STATE}/webui {paths.AUTHORITY.parent}"
 
 
 class Exporter(TypedDict):
@@ -123,7 +124,9 @@ DynamicUser=yes
 AmbientCapabilities=CAP_DAC_READ_SEARCH
 CapabilityBoundingSet=CAP_DAC_READ_SEARCH
 ProtectHome=yes
-InaccessiblePaths=-{paths.DOORS} -{paths.STATE}/webui -/etc/shadow -/etc/ssh"""
+# Only what is there at its start can be hidden.
+ExecStartPre=+/bin/mkdir --parents --mode=700 {_WITH_KEYS}
+InaccessiblePaths={_WITH_KEYS} -/etc/shadow -/etc/ssh"""
     return [_unit("Metrics of Rackrail's services", service), inspect.getsource(exporter), record_text(dict(own))]
 
 

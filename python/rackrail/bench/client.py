@@ -25,13 +25,19 @@ def on_the_node(source: str, request: dict[str, Any]) -> None:
     addresses = [address for _, address in door["hosts"]]
     address = spec["address"] if spec["address"] in addresses else addresses[0]
     argv = ["vllm", "bench", "serve", "--model", spec["serve"][2], *request["flags"]]
-    # The certificate names the service's public name, not a cluster address.
-    argv += ["--base-url", f"http{'s' * door['tls']}://{address}:{door['port']}", *["--insecure"] * door["tls"]]
+    argv += ["--base-url", f"http{'s' * door['tls']}://{address}:{door['port']}"]
     argv += ["--trust-remote-code"] * ("--trust-remote-code" in spec["serve"])
     env = {
         **spec["env"],
         "OPENAI_API_KEY": Path(request["door"], "api.key").read_text().strip() if door["keyed"] else "",
     }
+    if "names" in door:
+        # The engine sees its home, and is given the authority's certificate alone.
+        env["SSL_CERT_FILE"] = f"{spec['home']}/authority.crt"
+        Path(env["SSL_CERT_FILE"]).write_text(Path(request["authority"]).read_text().partition("-----BEGIN PRIV")[0])
+    elif door["tls"]:
+        # A certificate that the inventory gives has the service's public name, not a cluster address.
+        argv.append("--insecure")
     if spec["container"]:
         python = ["docker", "exec", "--interactive", spec["container"]["name"], "python3"]
     else:

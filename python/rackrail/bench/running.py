@@ -99,6 +99,7 @@ class Session:
         self._files = {
             "release": f"{paths.SERVICES / first['name']}/current/release.json",
             "door": str(paths.DOORS / name),
+            "authority": str(paths.AUTHORITY),
         }
         self.points: list[Point] = []
         self.serve: list[str] = []
