@@ -15,6 +15,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils import (
     rails,
     releases,
     roce,
+    screening,
 )
 from ansible_collections.rackrail.vllm.plugins.module_utils.discovery import MANAGED_FILES
 from ansible_collections.rackrail.vllm.plugins.module_utils.folders import unread_folder
@@ -100,7 +101,7 @@ class Site:
     """Nodes that have their engines and models, and take on whatever a plan tells the roles to do."""
 
     def __init__(self, hosts=("gpu01", "gpu02"), vendor="amd"):
-        self.facts, self.copies, self.releases, self.records = {}, {}, {}, {}
+        self.facts, self.copies, self.releases, self.records, self.specs = {}, {}, {}, {}, {}
         for host in hosts:
             self.add(host, vendor)
 
@@ -245,8 +246,10 @@ class Site:
             del self.facts[host]["services"][name]
         for host in todo["hosts"]:
             number, before = todo["release"], self.facts[host]["services"].get(name, {})
+            if "specs" in todo:
+                self.specs[host, name, number] = todo["specs"][host]
             spec = self.releases[host, name, number] = (
-                todo["specs"][host] if "specs" in todo else self.releases[host, name, number]
+                todo["outlines"][host] if "specs" in todo else self.releases[host, name, number]
             )
             running = [own for other, own in self.facts[host]["services"].items() if other != name]
             busy = {gpu for own in running if own["engine"]["active"] for gpu in own["spec"]["gpus"]}
@@ -267,6 +270,7 @@ class Site:
                 "previous_spec": self.releases[host, name, proven["earlier"][0]["release"]]
                 if proven["earlier"]
                 else None,
+                "hidden": screening.hidden_names(self.specs[host, name, number]),
                 "proven": proven,
                 "engine": {"active": True, "enabled": True},
                 "supervisor": {"phase": "serving", "maintenance": []},

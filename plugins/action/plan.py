@@ -18,6 +18,7 @@ from ..plugin_utils.planner import make_plan
 from ..plugin_utils.problems import fault, refusal
 from ..plugin_utils.secret_copies import judge_copies, shared_secret_notices
 from ..plugin_utils.settings import Cluster
+from ..plugin_utils.vault_tracing import Tracer
 
 _OPTIONS = {
     "offline": {"type": "bool", "default": False},
@@ -47,7 +48,7 @@ class ActionModule(ClusterAction):
         depot = read_depot(folder) if facts and (folder := cluster.depot_folder()) else None
         plan = make_plan(cluster, facts, {**copies.usable, **_authority_copy(cluster)}, other_maps, depot)
         if args["claim"] and facts and not self._task.check_mode and not claim(cluster, sightings, copies):
-            return self.decide(self._read_cluster(task_vars), task_vars)
+            return self.decide(self._read_cluster(task_vars, Tracer(self._loader)), task_vars)
         plan["work"]["adopted"] = list(cluster.adopted)
         plan["notices"] += adoption_notices(cluster, sightings) + shared_secret_notices(cluster, sightings)
         host_digests = set(map(digest, task_vars["groups"]["ungrouped"]))

@@ -25,11 +25,22 @@ DOCUMENTATION:
     ray_clusters:
       description: The value of C(rackrail_ray_clusters).
       type: dict
+    spec:
+      description:
+        - The node's part of the release, from M(rackrail.vllm.plan). The result then has the values that it hides.
+        - Without it, the result lacks the secrets in flags, and those that are secret only for coming from a vault.
+      type: dict
+    ray_args:
+      description: The value of C(rackrail_ray_args).
+      type: dict
+    trial:
+      description: The value of C(rackrail_trial).
+      type: raw
 EXAMPLES: |
   - name: Say whether the inventory gives a key
     ansible.builtin.debug:
       msg: "{{ (rackrail_services | rackrail.vllm.service_secrets('deepseek')).api_key != '' }}"
 RETURN:
   _value:
-    description: C(api_key), empty if it is generated, and C(env) and C(door) as JSON.
+    description: C(api_key), empty if it is generated, and C(env), C(apps) and C(door) as JSON.
     type: dict

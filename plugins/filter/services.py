@@ -8,22 +8,36 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils.names import pool_of, service_of
-from ..plugin_utils import reports, statuses, values
+from ..plugin_utils import flags, reports, statuses, values
 from ..plugin_utils.ansible_inventory import plain
 from ..plugin_utils.door_settings import door_secrets
-from ..plugin_utils.ray_settings import read_endpoints
-from ..plugin_utils.service_settings import is_secret
+from ..plugin_utils.ray_clusters import applications_of
+from ..plugin_utils.ray_settings import RayCluster, read_endpoints
+from ..plugin_utils.release_secrets import release_secrets
+from ..plugin_utils.secrecy import shown
+from ..plugin_utils.trials import on_trial
 
 
 def service_secrets(
-    services: Any, replica: str, host_env: Any = None, inventory_dir: str = ".", ray_clusters: Any = None
+    services: Any,
+    replica: str,
+    host_env: Any = None,
+    inventory_dir: str = ".",
+    ray_clusters: Any = None,
+    *,
+    spec: Any = None,
+    ray_args: Any = None,
+    trial: Any = None,
 ) -> dict[str, str]:
-    name = service_of(replica)
-    service = read_endpoints(plain(services), plain(ray_clusters))[name]
-    env = {**service.pools(name).get(pool_of(replica), service).env, **values.environment(plain(host_env) or {})}
+    name, endpoints = service_of(replica), read_endpoints(plain(services), plain(ray_clusters))
+    service = (endpoints | on_trial(plain(trial), endpoints))[name]
+    pool, of_host = service.pools(name).get(pool_of(replica), service), values.environment(plain(host_env) or {})
+    env = {key: value for key, value in {**pool.env, **of_host}.items() if value is not None}
+    of_ray = flags.read_flags(plain(ray_args) or {}, flags.RAY_OWNED)
     return {
         "api_key": service.api_key.first if isinstance(service.api_key.first, str) else "",
-        "env": json.dumps({name: value for name, value in env.items() if value is not None and is_secret(name, value)}),
+        "env": json.dumps(release_secrets(plain(spec) or {"env": shown(env)}, pool, of_host, of_ray)),
+        "apps": json.dumps(applications_of(service.apps if isinstance(service, RayCluster) else {})),
         "door": json.dumps(door_secrets(service.api_key, service.tls, Path(inventory_dir))),
     }
 

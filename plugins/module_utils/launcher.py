@@ -1,7 +1,7 @@
 """Runs Ray, if there is one, and vLLM, until either ends. The supervisor starts it under the engine's own Python.
 
 A copy lies in each release folder. Arguments and variables go from release.json straight to exec, through no shell
-and no unit file.
+and no unit file. A command with a secret in its flags is run by this file again, which keeps that out of `ps`.
 """
 
 # A program, not a module: it prints and exits.
@@ -12,6 +12,9 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
+import runpy
+import shutil
 import signal
 import socket
 import subprocess
@@ -30,11 +33,41 @@ alive = [node for node in ray.nodes() if node["Alive"]]
 print("rackrail", len(alive), int(sum(node["Resources"].get("GPU", 0) for node in alive)))
 """
 _SERVE_LLM = """
-import sys
+import os, sys
 sys.path.append(sys.argv[1])
+from rackrail_node.launcher import filled
 from rackrail_node.ray_cluster.serve_llm import serve_llm
-serve_llm(sys.argv[2:])
+serve_llm(filled(sys.argv[2:], os.environ))
 """
+# It stands for a secret in a flag, and names the variable that has it.
+PLACEHOLDER = re.compile(r"\(secret:((?:RAY_)?ARG_\w+)\)")
+
+
+def placeholder(name: str) -> str:
+    return f"(secret:{name})"
+
+
+def filled(words: Sequence[str], secrets: Mapping[str, str]) -> list[str]:
+    def fill(found: re.Match[str]) -> str:
+        in_quotes, name = found.groups()
+        if name not in secrets:
+            return found[0]
+        return json.dumps(secrets[name]) if in_quotes else secrets[name]
+
+    return [re.sub(f'(")?{PLACEHOLDER.pattern}(?(1)")', fill, word) for word in words]
+
+
+def run_filled(argv: Sequence[str]) -> None:
+    """Run a Python program such as `vllm` in this process, so that its arguments are in no command line."""
+    program = shutil.which(argv[0])
+    if not program:
+        sys.exit(f"rackrail: error: cannot run {argv[0]}: No such file or directory")
+    try:
+        compile(Path(program).read_bytes(), program, "exec")
+    except (SyntaxError, ValueError):
+        sys.exit(f"rackrail: error: a flag has a secret, so {program} must be the Python program, not a wrapper")
+    sys.argv, sys.path[0] = [program, *filled(argv[1:], os.environ)], str(Path(program).resolve().parent)
+    runpy.run_path(program, run_name="__main__")
 
 
 def say(message: str) -> None:
@@ -93,15 +126,20 @@ def engine(folder: Path, spec: Mapping[str, Any]) -> None:
                 say("waiting for the Ray head")
                 while not _is_listening(*ray["head"]):
                     children.watch(1)
-            children.start("Ray", ray["argv"])
+            children.start("Ray", _command(ray["argv"], spec))
         if spec["serve"]:
             if ray:
                 _await_ray(children, env, ray)
             if ray and ray.get("serve_llm"):
                 children.start("vLLM", [sys.executable, "-c", _SERVE_LLM, str(folder), *spec["serve"][2:]])
             else:
-                children.start("vLLM", spec["serve"])
+                children.start("vLLM", _command(spec["serve"], spec))
         children.watch_forever()
+
+
+def _command(argv: list[str], spec: Mapping[str, Any]) -> list[str]:
+    has_secret = any(placeholder(name) in word for name in spec.get("secret_args", ()) for word in argv)
+    return [sys.executable, __file__, *argv] if has_secret else argv
 
 
 def _is_listening(address: str, port: int) -> bool:
@@ -127,5 +165,8 @@ def _await_ray(children: Children, env: Mapping[str, str], ray: Mapping[str, Any
 
 
 if __name__ == "__main__":
-    _folder = Path(__file__).resolve().parent
-    engine(_folder, json.loads((_folder / "release.json").read_text())["spec"])
+    if sys.argv[1:]:
+        run_filled(sys.argv[1:])
+    else:
+        _folder = Path(__file__).resolve().parent
+        engine(_folder, json.loads((_folder / "release.json").read_text())["spec"])

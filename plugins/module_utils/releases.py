@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
-from . import firewall, paths, run_lock, units
+from . import firewall, paths, run_lock, screening, units
 from .changes import Changes
 from .names import SERVICE_NAME
 from .release_files import ReleaseFiles, read_release_files
@@ -75,7 +75,7 @@ class Update(TypedDict):
 
 
 class ServiceState(TypedDict):
-    """`previous_spec` is that of the release to which a rollback leads."""
+    """The specs are outlines. `previous_spec` is that of the release to which a rollback leads."""
 
     release: int | None
     highest_release: int
@@ -83,6 +83,7 @@ class ServiceState(TypedDict):
     previous_spec: dict[str, Any] | None
     files: ReleaseFiles | None
     previous_files: ReleaseFiles | None
+    hidden: list[str]
     proven: Proven | None
     engine: UnitState
     supervisor: State | None
@@ -111,10 +112,11 @@ def read_service(replica: str) -> ServiceState:
         "previous_spec": previous["spec"] if previous else None,
         "files": read_release_files(paths.SERVICES / replica / "current", engine_unit(replica)) if release else None,
         "previous_files": read_release_files(paths.release_folder(replica, previous["number"])) if previous else None,
+        "hidden": release["hidden"] if release else [],
         "proven": proven,
         "engine": units.state(engine_unit(replica)),
         "supervisor": cast("State | None", read_record(paths.SERVICES / replica / RECORD)),
-        "supervisor_revision": release.get("supervisor", 1) if release else bundle.REVISION,
+        "supervisor_revision": _revision(release) if release else bundle.REVISION,
         "update": read_update(replica),
         "secrets": {name: digest(value.strip()) for name, value in secrets.items() if value},
     }
@@ -159,7 +161,14 @@ def read_spec(replica: str, number: int) -> dict[str, Any] | None:
 
 
 def _read_release(folder: Path) -> dict[str, Any] | None:
-    return read_record(folder / "release.json") if (folder / bundle.ENTRY).exists() else None
+    if not (record := read_record(folder / "release.json") if (folder / bundle.ENTRY).exists() else None):
+        return None
+    spec, secrets = record["spec"], (read_record(folder / "secrets.json") or {}).get("env", {})
+    return {**record, "spec": screening.outline(spec, secrets), "hidden": screening.hidden_names(spec)}
+
+
+def _revision(release: Mapping[str, Any]) -> int:
+    return int(release.get("supervisor", 1))
 
 
 def _numbers(replica: str) -> list[int]:
@@ -183,10 +192,13 @@ def stage(changes: Changes, replica: str, number: int, spec: dict[str, Any], sec
     for name, text in bundle.files().items():
         changes.write(folder / name, text, 0o644, secret=True)
     changes.diffs.clear()
-    record = {"number": number, "spec": spec, "supervisor": bundle.REVISION}
+    running = read_record(paths.SERVICES / replica / "current/release.json")
+    # A release that is rewritten in place goes on under the supervisor that it has.
+    revision = _revision(running) if running and running["number"] == number else bundle.REVISION
+    record = {"number": number, "spec": spec, "supervisor": revision}
     if changes.write(folder / "release.json", record_text(record), 0o600):
         # What an operator wants to see is how it differs from the release that runs.
-        changes.diffs[-1]["before"] = read_text(paths.SERVICES / replica / "current/release.json") or ""
+        changes.diffs[-1] |= screening.release_diff(running, record)
     units.install(changes, UNIT_TEMPLATE, UNIT_TEXT)
 
 

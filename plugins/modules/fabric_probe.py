@@ -38,6 +38,9 @@ options:
     description: This node's part in the round.
     type: dict
     default: {}
+  secret_env:
+    description: The variables that O(job) hides, as JSON.
+    type: json
   peers:
     description: What the step V(serve) returned on each of the job's peers.
     type: dict
@@ -64,6 +67,7 @@ measurements:
   elements: dict
 """
 
+import json
 from typing import Any
 
 from ..module_utils.changes import Changes, run_module
@@ -84,6 +88,8 @@ def take_step(params: dict[str, Any], changes: Changes) -> dict[str, Any] | None
         return {"skipped": True}
     bench, probes = Bench(params["run"], params["timeout"]), PROBES[params["stage"]]
     if params["step"] == "serve":
+        if params["secret_env"]:
+            params["job"]["request"]["env"] |= json.loads(params["secret_env"])
         return dict(probes.serve(bench, params["job"]))
     if params["step"] == "probe":
         probes.probe(bench, params["job"], params["peers"])
@@ -102,6 +108,7 @@ def main() -> None:
         "stage": {"type": "str", "required": True, "choices": list(PROBES)},
         "step": {"type": "str", "required": True, "choices": ["serve", "probe", "finish"]},
         "job": {"type": "dict", "default": {}},
+        "secret_env": {"type": "json", "no_log": True},
         "peers": {"type": "dict", "default": {}},
         "timeout": {"type": "int", "default": 900},
     }

@@ -30,6 +30,11 @@ options:
     description: By application, the C(path) below its route, the JSON C(body) or null, and the texts to C(expect).
     type: dict
     default: {}
+  secrets:
+    description:
+      - O(applications) and O(health) again, as one JSON mapping, with the values that those hide.
+      - These are then applied, and O(applications) is only shown.
+    type: json
   elapsed:
     description: Set by the action plugin, which calls the module until it is done.
     type: int
@@ -44,6 +49,7 @@ EXAMPLES = r"""
       - {name: translate, route_prefix: /translate, import_path: "translator:app"}
 """
 
+import json
 from typing import Any
 
 from ..module_utils.answers import Unproven
@@ -54,13 +60,14 @@ from ..module_utils.ray_cluster.rollout import Rollout
 
 def apply(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
     cluster = checked_name(params["cluster"])
-    rollout = Rollout(cluster, params["applications"], params["archives"])
+    real = json.loads(params["secrets"]) if params["secrets"] else params
+    rollout = Rollout(cluster, real["applications"], params["archives"])
     if rollout.is_idle:
         return {}
     try:
         if not params["elapsed"]:
-            rollout.begin(changes)
-        waiting = None if changes.check_mode else rollout.go_on(changes, params["health"], params["elapsed"])
+            rollout.begin(changes, params["applications"])
+        waiting = None if changes.check_mode else rollout.go_on(changes, real["health"], params["elapsed"])
     except Unproven as failure:
         undone = "" if changes.check_mode else rollout.undo()
         fix = f"Mend that, and run again.{undone}"
@@ -74,6 +81,7 @@ def main() -> None:
         "applications": {"type": "list", "elements": "dict", "default": []},
         "archives": {"type": "dict", "default": {}},
         "health": {"type": "dict", "default": {}},
+        "secrets": {"type": "json", "no_log": True},
         "elapsed": {"type": "int", "default": 0},
     }
     run_module(options, apply)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import gc
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -14,13 +15,20 @@ from ansible.plugins.loader import lookup_loader
 from ansible.template import Templar
 
 from ..module_utils.discovery import Facts
+from .diagnosis.redaction import without_passwords
 from .problems import Problems, Refusal, fault, refusal
 from .settings import GROUP, NOT_SETTINGS, Cluster, InventoryHost, check_node_count, read_cluster
 from .slips.checking import refuse_slips
+from .vault_tracing import Tracer
+from .vault_tracing import plain as plain  # noqa: PLC0414
+from .vaulted import UNSHOWN
 
 _SETTING_LIKE = re.compile(r"rackrail[_-]", re.IGNORECASE)
 # The usual way to a token. It is the same for every host, and Ansible would compile it again for each.
 _FROM_THE_ENVIRONMENT = re.compile(r"""{{ *lookup\((['"])(ansible\.builtin\.)?env\1, *(['"])\w+\3\) *}}""")
+
+# Shorter text is known only by its quotes, or it would blot out the message's own words.
+_SHORTEST_UNQUOTED = 8
 
 
 class ClusterAction(ActionBase):
@@ -35,18 +43,22 @@ class ClusterAction(ActionBase):
         super().run(tmp, task_vars)
         # This is a forked worker: collecting what it inherited would copy all of Ansible's memory, page by page.
         gc.freeze()
-        variables = task_vars or {}
+        variables, tracer = task_vars or {}, Tracer(self._loader)
         try:
             # The first action of a run has registered this.
             if "rackrail_cluster" not in variables:
                 refuse_slips(variables, self._loader)
-            return {"changed": False, **self.decide(self._read_cluster(variables), variables)}
+            with _not_echoing(tracer.texts):
+                cluster = self._read_cluster(variables, tracer)
+            result = {"changed": False, **self.decide(cluster, variables)}
         except Refusal as refused:
             return {"failed": True, "msg": str(refused), "bad_input": refused.bad_input}
+        # Ansible takes no marked value back.
+        return dict(plain(result)) if tracer.has_marked else result
 
-    def _read_cluster(self, task_vars: dict[str, Any]) -> Cluster:
+    def _read_cluster(self, task_vars: dict[str, Any], tracer: Tracer) -> Cluster:
         problems, inventory, of_play = Problems(), {}, self._play_settings(task_vars)
-        hosts, values = task_vars["groups"].get(GROUP, []), _Values(self._templar)
+        hosts, values = task_vars["groups"].get(GROUP, []), _Values(self._templar, tracer)
         check_node_count(len(hosts))
         for host in hosts:
             variables, settings, ssh_host, port = task_vars["hostvars"].raw_get(host), {}, host, None
@@ -81,8 +93,8 @@ class ClusterAction(ActionBase):
 class _Values:
     """Hosts share their groups' values, so one that has no template in it is worked out once for all."""
 
-    def __init__(self, templar: Templar) -> None:
-        self._templar = templar
+    def __init__(self, templar: Templar, tracer: Tracer) -> None:
+        self._templar, self._tracer = templar, tracer
         # Each raw value is kept, so that no other can get its id.
         self._seen: dict[int, tuple[Any, bool, Any]] = {}
 
@@ -91,12 +103,12 @@ class _Values:
         if id(raw) not in self._seen:
             is_shared = isinstance(raw, str) and _FROM_THE_ENVIRONMENT.fullmatch(raw)
             varies = self._templar.is_template(raw) and not is_shared
-            self._seen[id(raw)] = (raw, varies, None if varies else self._templated(raw, scope))
+            self._seen[id(raw)] = (raw, varies, None if varies else self._templated(name, scope))
         __, varies, constant = self._seen[id(raw)]
-        return self._templated(raw, scope) if varies else constant
+        return self._templated(name, scope) if varies else constant
 
-    def _templated(self, raw: Any, scope: dict[str, Any]) -> Any:
-        return plain(self._templar.copy_with_new_env(available_variables=scope).template(raw))
+    def _templated(self, name: str, scope: dict[str, Any]) -> Any:
+        return self._tracer.value_of(name, scope.get(name), self._templar.copy_with_new_env(available_variables=scope))
 
 
 def discovered(cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Facts]:
@@ -118,22 +130,30 @@ def _setting_names(variables: Mapping[str, Any]) -> list[str]:
 
 
 @contextlib.contextmanager
+def _not_echoing(vaulted: Collection[str]) -> Iterator[None]:
+    """A message about a bad value often quotes it."""
+
+    def screened(message: str) -> str:
+        for text in sorted(filter(None, vaulted), key=len, reverse=True):
+            message = message.replace(repr(text), UNSHOWN)
+            if len(text) >= _SHORTEST_UNQUOTED:
+                message = message.replace(text.strip() or text, UNSHOWN)
+        return without_passwords(message)
+
+    try:
+        yield
+    except Refusal as refused:
+        problems = (
+            dataclasses.replace(problem, what=screened(problem.what), fix=screened(problem.fix))
+            for problem in refused.problems
+        )
+        raise Refusal(*problems) from None
+
+
+@contextlib.contextmanager
 def as_refusal() -> Iterator[None]:
     try:
         yield
     except AnsibleError as error:
         fix = "Mend the template, or give the vault's password."
         raise refusal(f"Ansible cannot work out this value ({error})", fix) from error
-
-
-def plain(value: Any) -> Any:
-    """Python's own types in place of Ansible's lazy, tagged and encrypted ones."""
-    if isinstance(value, Mapping):
-        return {plain(key): plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, (int, float)):
-        return int(value) if isinstance(value, int) else float(value)
-    return "".join(str(value))

@@ -61,7 +61,8 @@ def vllm_argv(launch: Launch, node: NodeRanks) -> list[str] | None:
     if not is_head:
         # vLLM refuses it beside --headless.
         given.pop("api-server-count", None)
-    return ["vllm", "serve", launch.model_path, *flags.to_argv(own), *flags.to_argv(given, launch.engine.flags)]
+    words = flags.to_argv(given, launch.engine.flags, hide_as=flags.VLLM_PREFIX)
+    return ["vllm", "serve", launch.model_path, *flags.to_argv(own), *words]
 
 
 def _connector_ports(launch: Launch) -> dict[str, str]:

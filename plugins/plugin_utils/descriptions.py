@@ -14,7 +14,7 @@ from .containers import container_options
 from .groups import Group, ray_argv
 from .ranks import NodeRanks
 from .ray_clusters import RayGroup
-from .release_specs import shown
+from .secrecy import shown
 from .settings import Cluster
 
 
@@ -31,6 +31,9 @@ def describe_service(launches: Sequence[Launch], door: Door, cluster: Cluster) -
             "version": engine.version,
             "planned_for": ".".join(map(str, engine.release)),
         },
+        "privileged": service.engine.privileged,
+        "trust_remote_code": any(launch.spelt.args.get("trust-remote-code") for launch in launches),
+        "unpinned": service.is_unpinned,
         **_describe_pool(last),
         "pools": {launch.role: _describe_pool(launch) for launch in launches if launch.role},
         **_describe_door(name, door, cluster, "/v1"),
@@ -46,6 +49,7 @@ def describe_ray_cluster(group: RayGroup, door: Door, cluster: Cluster) -> dict[
     engine, shown_door = group.service.engine, _describe_door(group.name, door, cluster, "")
     return {
         "engine": {"image": engine.image, "venv": engine.venv, "ray_version": group.ray_version},
+        "privileged": engine.privileged,
         **shown_door,
         "apps": {name: shown_door["url"] + app.route for name, app in group.service.apps.items()},
         "work_folder": group.work_folder,

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
 
+from ..module_utils.launcher import placeholder
+from ..module_utils.screening import HIDDEN
+from ..module_utils.system import digest
 from . import values
 from .problems import Problems, refusal
+from .secrecy import is_secret_field
+from .vaulted import marked_like
 
+# How the names of the variables start that carry the flags' secrets.
+VLLM_PREFIX, RAY_PREFIX = "ARG", "RAY_ARG"
 _SHORT = {
     "tp": "tensor-parallel-size",
     "pp": "pipeline-parallel-size",
@@ -72,16 +79,17 @@ def read_flags(raw: Any, owned: Mapping[str, str]) -> dict[str, Any]:
 def fields_in(value: Any) -> Mapping[str, Any] | None:
     """The value of a flag that takes JSON, whether it is given as a mapping or as text. None for anything else."""
     try:
-        value = json.loads(value) if isinstance(value, str) else value
-    except ValueError:
+        value = marked_like(value, json.loads(value)) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
         return None
     return value if isinstance(value, Mapping) else None
 
 
-def to_argv(flags: Mapping[str, Any], known: Collection[str] | None = None) -> list[str]:
+def to_argv(flags: Mapping[str, Any], known: Collection[str] | None = None, *, hide_as: str = "") -> list[str]:
+    """With `hide_as`, each secret gives way to a placeholder, whose name starts with that."""
     argv: list[str] = []
     for name, value in flags.items():
-        flag = f"--{name}"
+        flag, place = f"--{name}", _flag_place(name, hide_as)
         if value is None:
             continue
         if isinstance(value, bool) and "." in name:
@@ -93,12 +101,82 @@ def to_argv(flags: Mapping[str, Any], known: Collection[str] | None = None) -> l
             if known is None or f"no-{name}" in known or name not in known:
                 argv.append(f"--no-{name}")
         elif isinstance(value, (list, tuple)):
-            argv += [flag, *map(_word, value)]
+            argv += [flag, *(_shown_word(item, at) if hide_as else _word(item) for item, at in _parts(value, place))]
         else:
-            word = _word(value)
-            argv += [f"{flag}={word}"] if word.startswith("-") else [flag, word]
+            word = _shown_word(value, place) if hide_as else _word(value)
+            argv += [f"{flag}={word}"] if _word(value).startswith("-") else [flag, word]
     return argv
+
+
+def named_values(flags: Mapping[str, Any], prefix: str) -> dict[str, str]:
+    """Every text and number in the flags, by the name that its placeholder would have."""
+    leaves = (leaf for name, value in flags.items() for leaf in _leaves(value, _flag_place(name, prefix)))
+    return {place.name: str(value) for value, place in leaves}
+
+
+def shown_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: HIDDEN if _is_secret(value, _flag_place(name, "")) else value for name, value in flags.items()}
 
 
 def _word(value: Any) -> str:
     return values.word(json.dumps(value, default=str) if isinstance(value, Mapping) else value)
+
+
+class _Place(NamedTuple):
+    """Of a value within the flags: the `name` of the variable that would carry it, and the `key` that it is under."""
+
+    name: str
+    key: str
+
+
+def _flag_place(flag: str, prefix: str) -> _Place:
+    first, *fields = flag.split(".")
+    return _Place("__".join([f"{prefix}_{_spelt(first.replace('-', '_'))}", *map(_spelt, fields)]), flag)
+
+
+def _spelt(key: str) -> str:
+    """As part of a variable's name. An unusual key gets its digest too, so that no two are spelt alike."""
+    if re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", key):
+        return key.upper()
+    return f"{re.sub(r'[^A-Za-z0-9]', '_', key)}_{digest(key)[:6]}".upper()
+
+
+def _parts(value: Any, place: _Place) -> list[tuple[Any, _Place]]:
+    if isinstance(value, Mapping):
+        return [(item, _Place(f"{place.name}__{_spelt(str(key))}", str(key))) for key, item in value.items()]
+    return [(item, _Place(f"{place.name}__{number}", place.key)) for number, item in enumerate(value)]
+
+
+def _leaves(value: Any, place: _Place) -> Iterator[tuple[Any, _Place]]:
+    """JSON text is one itself, and so are its fields, since the plan may merge those with its own."""
+    if not isinstance(value, (Mapping, list, tuple)):
+        yield value, place
+        value = fields_in(value) or {}
+    for item, at in _parts(value, place):
+        yield from _leaves(item, at)
+
+
+def _is_secret(given: Any, place: _Place) -> bool:
+    return any(is_secret_field(at.key, value) for value, at in _leaves(given, place))
+
+
+def _shown_word(value: Any, place: _Place) -> str:
+    if not isinstance(value, Mapping):
+        return placeholder(place.name) if _is_secret(value, place) else _word(value)
+    numbers: list[str] = []
+
+    def hidden(part: Any, at: _Place) -> Any:
+        if isinstance(part, (Mapping, list, tuple)):
+            items = [hidden(*inner) for inner in _parts(part, at)]
+            return dict(zip(part, items, strict=True)) if isinstance(part, Mapping) else items
+        if not _is_secret(part, at):
+            return part
+        if isinstance(part, (int, float)):
+            numbers.append(placeholder(at.name))
+        return placeholder(at.name)
+
+    text = json.dumps(hidden(value, place), default=str)
+    # Quotes tell the launcher to write a JSON string.
+    for number in numbers:
+        text = text.replace(f'"{number}"', number)
+    return text

@@ -127,7 +127,8 @@ def ray_argv(group: Group, host: str, fixed: Mapping[str, Any] | None = None) ->
         for name, value in node.settings.ray_args.items()
     }
     options = {**own, **given, **(fixed if fixed and is_head else {})}
-    return ["ray", "start", *flags.to_argv({name: value for name, value in options.items() if value is not False})]
+    options = {name: value for name, value in options.items() if value is not False}
+    return ["ray", "start", *flags.to_argv(options, hide_as=flags.RAY_PREFIX)]
 
 
 def group_environment(

@@ -78,7 +78,12 @@ def restart_reason(roots: Sequence[str], states: States, facts: Mapping[str, Fac
 
 def lost_fallback(number: int, roots: Sequence[str], states: States, facts: Mapping[str, Facts]) -> str | None:
     """Why that release cannot be put back after a failed update. Its files are judged only where `roots` has them."""
-    changes = (_change(*_stored(state, number), roots, facts[host]) for host, state in states.items())
+    stored = {host: _stored(state, number) for host, state in states.items()}
+    # Of a release with no record, it is not known which files its flags named.
+    changes = (
+        _change(files, spec, roots if files and files["recorded"] else roots[:1], facts[host])
+        for host, (files, spec) in stored.items()
+    )
     change = next(filter(None, changes), None)
     return f"Release {number} cannot be put back, as its files were replaced: {change}." if change else None
 
@@ -96,7 +101,8 @@ def _change(
     if not (release and spec and spec["model"]):
         return None
     recorded = release["recorded"]
-    had = recorded["roots"] if recorded else [model_folder(spec), *filter(str(spec["serve"]).__contains__, roots[1:])]
+    # With no record, all that the flags name now is judged by its age, if the model's folder is still the same.
+    had = recorded["roots"] if recorded else roots if model_folder(spec) in roots else []
     # A share that is not mounted yet is empty, and has lost nothing.
     contents = {root: facts["contents"][root] for root in roots if root in had and facts["contents"][root]["files"]}
     if recorded:

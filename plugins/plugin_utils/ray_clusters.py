@@ -14,6 +14,7 @@ from .nodes import Node
 from .placement import Placement
 from .problems import Problems, refusal
 from .ray_settings import App, RayCluster
+from .secrecy import shown_fields
 from .settings import Cluster
 
 
@@ -63,12 +64,18 @@ def plan_ray_cluster(
 
 
 def apps_work(group: RayGroup, cluster: Cluster) -> dict[str, Any]:
-    """The ray_apps role's variables."""
+    """The ray_apps role's variables. The role gets the secrets in them from the service_secrets filter."""
     apps = group.service.apps
     return {
         "head": group.placement.head,
         "hosts": group.placement.hosts,
         "folders": {name: str(cluster.local_path(app.folder).absolute()) for name, app in apps.items() if app.folder},
+        **shown_fields(applications_of(apps)),
+    }
+
+
+def applications_of(apps: Mapping[str, App]) -> dict[str, Any]:
+    return {
         "applications": [application(name, app) for name, app in apps.items()],
         "health": {
             name: dict(vars(app.health), expect=list(app.health.expect)) for name, app in apps.items() if app.health

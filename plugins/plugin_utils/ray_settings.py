@@ -9,8 +9,10 @@ from typing import Any, ClassVar
 
 from . import values
 from .problems import Problems, did_you_mean, refusal
-from .service_settings import Service, check_name, is_secret, model_name, read_services
+from .secrecy import is_plainly_secret
+from .service_settings import Service, check_name, model_name, read_services
 from .values import read_record, setting
+from .vaulted import marked_like
 
 _KEYS = (
     *("engine", "hosts", "gpus_per_node", "env", "models", "apps", "port", "api_key", "tls", "door_hosts"),
@@ -20,20 +22,22 @@ _APP_NAME = values.matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", "an application's
 # It is written into the front door's configuration as it is.
 _ROUTE = values.matching(r"/|(/[A-Za-z0-9_~][A-Za-z0-9_.~-]*)+", "a route", "/translate")
 _IMPORT_PATH = values.matching(r"[A-Za-z_][\w.]*[:.][A-Za-z_]\w*", "a module and a name in it", "translator:app")
+_PATH = values.matching(r"([/?][!-~]*)?", "a path", "/?text=Hello%20world")
+_TEXTS = values.list_of(lambda raw: marked_like(raw, values.text(raw)), split=False)
 
 
 @dataclass(frozen=True)
 class Health:
     """A request below the application's route: a POST of `body` as JSON, or else a GET."""
 
-    path: str = setting(values.matching(r"([/?][!-~]*)?", "a path", "/?text=Hello%20world"), "")
+    path: str = setting(lambda raw: marked_like(raw, _PATH(raw)), "")
     body: Mapping[str, Any] | None = setting(values.mapping)
-    expect: tuple[str, ...] = setting(values.list_of(values.text, split=False), ())
+    expect: tuple[str, ...] = setting(_TEXTS, ())
 
 
 def _app_environment(raw: Any) -> dict[str, str]:
     variables = {name: value for name, value in values.environment(raw).items() if value is not None}
-    for name in (name for name, value in variables.items() if is_secret(name, value)):
+    for name in (name for name, value in variables.items() if is_plainly_secret(name, value)):
         raise refusal("Serve shows an application's variables in its dashboard", "Put it in the cluster's `env`.", name)
     return variables
 
@@ -52,7 +56,7 @@ class App:
     """Its path behind the front door. Default: `/NAME`."""
     args: Mapping[str, Any] = setting(values.mapping, {})
     """For the function that builds it."""
-    requirements: tuple[str, ...] = setting(values.list_of(values.text, split=False), ())
+    requirements: tuple[str, ...] = setting(_TEXTS, ())
     """For pip."""
     env: Mapping[str, str] = setting(_app_environment, {})
     """Variables for its processes. A secret here is refused."""

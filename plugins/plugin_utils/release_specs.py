@@ -1,4 +1,4 @@
-"""What goes into a node's release folder. A service restarts exactly when this changes on one of its nodes."""
+"""What goes into a node's release folder. A service restarts exactly when its outline changes on one of its nodes."""
 
 from __future__ import annotations
 
@@ -8,26 +8,35 @@ from typing import Any
 from ..module_utils import firewall, paths
 from ..module_utils.discovery import Facts
 from ..module_utils.names import service_of
+from ..module_utils.screening import outline
 from ..module_utils.system import digest
 from ..module_utils.verification import Probe
 from .commands import Launch, environment, vllm_argv
 from .containers import bind_mount, container_options
-from .flags import to_argv
+from .flags import VLLM_PREFIX, to_argv
 from .groups import Group, Port, ray_argv, ray_home_files
 from .nodes import Node
 from .ray_clusters import RayGroup
-from .service_settings import is_secret
+from .release_secrets import release_secrets, secret_args
+from .secrecy import is_secret, shown
 from .sizing.workloads import DEFAULT_UTILIZATION
-
-HIDDEN = "(secret)"
-
-
-def shown(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: HIDDEN if is_secret(name, value) else value for name, value in env.items()}
 
 
 def release_spec(group: Launch | RayGroup, host: str, facts: Facts) -> dict[str, Any]:
-    return _engine_spec(group, host, facts) if isinstance(group, Launch) else _cluster_spec(group, host, facts)
+    spec = _engine_spec(group, host, facts) if isinstance(group, Launch) else _cluster_spec(group, host, facts)
+    if names := secret_args(group, host, [*(spec["serve"] or ()), *(spec["ray"]["argv"] if spec["ray"] else ())]):
+        spec["secret_args"] = names
+    return spec | {"secret_env": digest(_secrets(group, host, spec))}
+
+
+def release_outline(group: Launch | RayGroup, host: str, spec: Mapping[str, Any]) -> dict[str, Any]:
+    """What discovery reports of a release that runs the same as `spec`, whichever values that release hides."""
+    return outline(spec, _secrets(group, host, spec))
+
+
+def _secrets(group: Group, host: str, spec: Mapping[str, Any]) -> dict[str, str]:
+    settings = group.nodes[host].settings
+    return release_secrets(spec, group.service, settings.engine_env, settings.ray_args)
 
 
 def _engine_spec(launch: Launch, host: str, facts: Facts) -> dict[str, Any]:
@@ -71,7 +80,6 @@ def _spec(
     installed = facts["engines"][engine.name]
     spec: dict[str, Any] = {
         "env": shown(env),
-        "secret_env": digest({name: value for name, value in env.items() if is_secret(name, value)}),
         "engine": {"name": engine.name, "fingerprint": installed["fingerprint"] if installed else None},
         "address": host.address,
         # A processor is nobody's alone.
@@ -141,7 +149,7 @@ def _gpu_memory(group: Group, node: Node, facts: Facts, share: float) -> dict[st
 
 def probe_of(group: Launch | RayGroup) -> Probe:
     service = group.service
-    env = {name: value for name, value in service.env.items() if not is_secret(name, value or "")}
+    env = {name: value for name, value in service.env.items() if not is_secret(name, "" if value is None else value)}
     probe: Probe = {
         "model": group.name,
         "edition": digest([service.engine.name, env]),
@@ -158,7 +166,8 @@ def probe_of(group: Launch | RayGroup) -> Probe:
     if isinstance(group, RayGroup):
         probe["ray"] = {"dashboard_port": group.port(Port.RAY_DASHBOARD), "gpus": group.gpu_count}
         return probe
-    described = [group.model_path, service.engine.name, to_argv(group.spelt.args), env, str(group.layout)]
+    args = to_argv(group.spelt.args, hide_as=VLLM_PREFIX)
+    described = [group.model_path, service.engine.name, args, env, str(group.layout)]
     probe["model"], probe["edition"] = group.served_name, digest(described)
     probe["ranks"], probe["checks"] = group.layout.data, list(service.verify)
     if group.under_serve:

@@ -18,14 +18,14 @@ _CAUSES = (
 _SETTINGS = {
     "engine": "its engine changes",
     "model": "its model changes",
-    "serve": "its flags change",
+    "serve_digest": "its flags change",
     "env": "its variables change",
-    "secret_env": "a secret of its changes",
     "ray": "its options for Ray change",
 }
 
 
 def spec_changes(had: Mapping[str, Any] | None, wanted: Mapping[str, Any]) -> list[str]:
+    """Between two specs' outlines."""
     if had is None:
         return ["its nodes, addresses or GPUs change"]
     differing = {key for key in wanted if had.get(key) != wanted[key]}

@@ -16,6 +16,7 @@ from .arrangement import Arrangement
 from .commands import Launch
 from .descriptions import describe_ray_cluster, describe_service
 from .doors import door_notices, door_of, door_work, hold_back
+from .flags import shown_flags
 from .launches import paired, plan_launches
 from .model_releases import named_paths
 from .problems import Problems, listing
@@ -130,7 +131,7 @@ def _describe_trial(name: str, launch: Launch, facts: Mapping[str, Facts]) -> di
     found = layouts.working(launch.fit.case, "throughput")
     return {
         "service": name,
-        "args": launch.spelt.args,
+        "args": shown_flags(launch.spelt.args),
         "layouts": [dataclasses.asdict(own.layout) for own in found],
         "is_left_over": any(map(runs_a_trial, replicas_found(name, facts).values())),
     }

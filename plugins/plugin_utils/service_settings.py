@@ -20,9 +20,6 @@ from .recipe_book import over_recipe
 from .sizing.layouts import GOALS
 from .values import read_record, setting
 
-_SECRET_NAME = re.compile(r"(^|_)(TOKEN|KEY|SECRET|PASSWORD|CREDENTIALS?)$", re.IGNORECASE)
-_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
-
 _OF_A_POOL = {"hosts", "layout", "goal", "replicas", "gpus_per_node", "executor", "all2all", "args", "env"}
 
 # Easy enough for the smallest base model. Two answers run to several tokens, because a broken KV cache or
@@ -244,6 +241,11 @@ class Service:
         return not self.model.startswith("/")
 
     @property
+    def is_unpinned(self) -> bool:
+        """Whoever owns the model on the hub can move a branch or a tag."""
+        return self.from_hub and not re.fullmatch(r"[0-9a-f]{40}", self.revision or "")
+
+    @property
     def ray_extras(self) -> str:
         """Ray Serve LLM imports pyarrow, which comes with Data."""
         return "default,data,serve" if self.executor == "ray_serve" else "default"
@@ -270,10 +272,6 @@ class Service:
             return self.model
         suffix = f"@{self.revision.replace('/', '--')}" if self.revision else ""
         return f"{storage_path.rstrip('/')}/models/{self.model}{suffix}"
-
-
-def is_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(name) or _URL_WITH_PASSWORD.search(value))
 
 
 def read_services(raw: Any) -> dict[str, Service]:

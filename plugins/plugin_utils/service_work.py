@@ -9,13 +9,14 @@ from ..module_utils import paths, releases
 from ..module_utils.discovery import Facts
 from ..module_utils.names import service_of
 from ..module_utils.releases import Proven, ServiceState
+from ..module_utils.screening import hidden_names
 from ..module_utils.supervision.state import FAILED, SERVING
 from . import model_releases
 from .commands import Launch
 from .groups import Group
 from .problems import listing
 from .ray_clusters import RayGroup
-from .release_specs import probe_of, release_spec
+from .release_specs import probe_of, release_outline, release_spec
 from .restarts import needs_newer_supervisor, spec_changes
 from .settings import Cluster
 
@@ -29,6 +30,7 @@ def replica_work(
     name, placement, probe = launch.name, launch.placement, probe_of(launch)
     states = {host: found["services"][name] for host, found in facts.items() if name in found["services"]}
     specs = {host: release_spec(launch, host, facts[host]) for host in placement.hosts if host in facts}
+    outlines = {host: release_outline(launch, host, spec) for host, spec in specs.items()}
     own = [states[host] for host in specs if host in states]
     leaving = [host for host in states if host not in placement.gpus]
 
@@ -39,8 +41,8 @@ def replica_work(
     numbers = {state["release"] for state in own}
     reasons = [
         reason
-        for host, spec in specs.items()
-        for reason in spec_changes(states[host]["spec"] if host in states else None, spec)
+        for host, outline in outlines.items()
+        for reason in spec_changes(states[host]["spec"] if host in states else None, outline)
     ]
     reasons += [new_files] if new_files else []
     reasons += [reason for state in own for reason in needs_newer_supervisor(launch, state)]
@@ -65,11 +67,13 @@ def replica_work(
     ]
     fallback = fallback_of(states, number)
     lost = fallback and model_releases.lost_fallback(fallback["release"], roots, staying, facts)
+    # A value that has become a secret moves out of release.json, with no restart.
+    is_exposed = unchanged and not absent and any(states[host]["hidden"] != hidden_names(specs[host]) for host in specs)
     steps = {
         "records": model_releases.records_to_write(roots, list(specs), number, states, facts),
         "share_token": launch.ray_has_tokens and bool(specs) and (new_token or tokens != {copies.get(token_copy)}),
         "share_group_token": new_group_token,
-        "stage": restart or any(_lacks_unit(facts[host]) for host in specs),
+        "stage": restart or is_exposed or any(_lacks_unit(facts[host]) for host in specs),
         "restart": restart,
         "outage": restart and bool(running),
         "trial": trial,
@@ -87,6 +91,7 @@ def replica_work(
         "strays": [host for host in former_hosts if host not in cluster.hosts],
         "release": number,
         "specs": specs,
+        "outlines": outlines,
         "probe": probe,
         "log_patterns": launch.spelt.log_patterns if isinstance(launch, Launch) else [],
         "work_folder": launch.work_folder if isinstance(launch, RayGroup) else None,

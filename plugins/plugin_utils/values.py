@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import yaml
 
 from .problems import Problems, did_you_mean, refusal
+from .vaulted import marked_like
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -46,7 +47,7 @@ def read_record(record: type[Record], raw: Any, prefix: str = "") -> Record:
 def _structure(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         try:
-            return yaml.safe_load(value)
+            return marked_like(value, yaml.safe_load(str(value)))
         except yaml.YAMLError:
             raise refusal("this is not a valid list or mapping", "Check its brackets and quotes.") from None
     return value
@@ -63,7 +64,7 @@ def list_of(read: Callable[[Any], T], *, split: bool = True) -> Callable[[Any], 
     def read_list(value: Any) -> tuple[T, ...]:
         value = _structure(value) if split else value
         if isinstance(value, str) and split:
-            value = value.replace(",", " ").split()
+            value = marked_like(value, value.replace(",", " ").split())
         return tuple(map(read, value if isinstance(value, (list, tuple)) else [value]))
 
     return read_list
@@ -144,7 +145,7 @@ def number(lowest: float, highest: float) -> Callable[[Any], float]:
 def absolute_path(value: Any) -> str:
     path = text(value)
     if not path.startswith("/") or ".." in path.split("/") or re.search(r"[\x00-\x1f]", path):
-        raise refusal(f"{path!r} is not a plain absolute path", "Start it with /, with no .. or control characters.")
+        raise refusal(f"{value!r} is not a plain absolute path", "Start it with /, with no .. or control characters.")
     return str(PurePosixPath("/", path.lstrip("/")))
 
 
@@ -175,7 +176,8 @@ def environment(value: Any) -> dict[str, str | None]:
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
                 raise refusal("this is not a variable's name", "Use letters, digits and underscores.")
             # vLLM reads most of its switches with int().
-            variables[name] = None if item is None else str(int(item)) if isinstance(item, bool) else word(item)
+            given = int(item) if isinstance(item, bool) else item
+            variables[name] = None if given is None else marked_like(given, word(given))
     problems.raise_any()
     return variables
 

@@ -117,14 +117,18 @@ class Pool(TypedDict):
 
 
 class ServicePlan(Pool):
-    """The last three keys need the nodes, so an offline plan lacks them.
+    """The last four keys need the nodes, so an offline plan lacks them.
 
     With `pools`, the service's own layout is the decode pool's. `router` is an argv, less its port and workers.
+    `unpinned` is for a model from the hub whose `revision` is no commit.
     """
 
     model: str
     model_path: str
     engine: Engine
+    privileged: bool
+    trust_remote_code: bool
+    unpinned: bool
     pools: dict[str, Pool]
     url: str
     doors: list[str]
@@ -134,6 +138,7 @@ class ServicePlan(Pool):
     replicas: list[Replica]
     release: NotRequired[int | None]
     change: NotRequired[Literal["none", "start", "restart"]]
+    reasons: NotRequired[list[str]]
     pending: NotRequired[list[str]]
 
 
@@ -152,9 +157,10 @@ class RayEngine(TypedDict):
 
 
 class RayClusterPlan(TypedDict):
-    """`apps` has each application's URL. The last three keys need the nodes, so an offline plan lacks them."""
+    """`apps` has each application's URL. The last four keys need the nodes, so an offline plan lacks them."""
 
     engine: RayEngine
+    privileged: bool
     url: str
     doors: list[str]
     api_key_file: str | None
@@ -164,6 +170,7 @@ class RayClusterPlan(TypedDict):
     nodes: list[RayNode]
     release: NotRequired[int | None]
     change: NotRequired[Literal["none", "start", "restart"]]
+    reasons: NotRequired[list[str]]
     pending: NotRequired[list[str]]
 
 

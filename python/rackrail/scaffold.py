@@ -7,6 +7,8 @@ from pathlib import Path
 
 import yaml
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.recipe_book import over_recipe
+from rackrail.cautions import cautions
 from rackrail.collection import collection_folder
 from rackrail.errors import InputError
 
@@ -14,6 +16,22 @@ from rackrail.errors import InputError
 def examples() -> dict[str, Path]:
     inventories = (collection_folder() / "meta").resolve().with_name("inventories")
     return {path.parent.name: path.parent for path in sorted(inventories.glob("*/hosts.yml"))}
+
+
+def cautions_of(example: str) -> list[str]:
+    """What the example's services trust, for whoever is about to run it."""
+    settings, found = yaml.safe_load((examples()[example] / "group_vars/gpu_nodes.yml").read_text()), []
+    for name, given in settings["rackrail_services"].items():
+        # An engine that is a template takes the place of the recipe's, and only Ansible can read it.
+        service = over_recipe({**given, "engine": None} if isinstance(given.get("engine"), str) else given)
+        engine = service["engine"]
+        if said := cautions(
+            privileged=engine.get("privileged", False),
+            trust_remote_code=service["args"].get("trust-remote-code", False),
+            unpinned=not service.get("revision"),
+        ):
+            found += [f"{name} runs {service['model']} in {engine['image']}.", *(f"  {line}" for line in said)]
+    return found
 
 
 def init(folder: str | os.PathLike[str], hosts: Sequence[str] = (), *, example: str = "prod") -> list[Path]:

@@ -118,9 +118,9 @@ def test_the_engines_own_word_decides_what_it_takes():
 
 @given(st.text(st.characters(exclude_characters="\0")).filter(lambda text: text.lower() not in ("true", "false")))
 def test_text_arrives_as_typed(text):
-    head, _ = planned(args={"chat-template": text}, env={"NOTE": text})
+    head, _ = planned(args={"chat-template": text}, env={"NCCL_NOTE": text})
     assert head["argv"][-1] == (f"--chat-template={text}" if text.startswith("-") else text)
-    assert head["env"]["NOTE"] == text
+    assert head["env"]["NCCL_NOTE"] == text
 
 
 def test_lists_and_mappings_become_words_and_json():

@@ -26,20 +26,20 @@ def test_a_script_gives_the_engine_the_plans_words_and_variables_as_typed(tmp_pa
     keys = {
         "engine": {"venv": str(tmp_path), "version": "0.32.0"},
         "args": {"chat-template": AWKWARD},
-        "env": {"NOTE": AWKWARD},
+        "env": {"NCCL_NOTE": AWKWARD},
     }
     script = exported("scripts", **keys)[0]["gpu02/3-engine-llm.sh"]
     argv, env = json.loads(subprocess.run(["sh", "-c", script], capture_output=True, check=True).stdout)
     planned = nodes_of(offline(services={"llm": service(**TWO_NODES, **keys)}, gpu_model="MI300X"))[1]
     assert ["vllm", *argv] == planned["argv"]
     assert planned["env"].items() <= env.items()
-    assert (AWKWARD in argv, env["NOTE"]) == (True, AWKWARD)
+    assert (AWKWARD in argv, env["NCCL_NOTE"]) == (True, AWKWARD)
 
 
 @pytest.mark.parametrize("kind", [own for own in FORMATS if own != "monitoring"])
 @pytest.mark.parametrize("executor", ["native", "ray"])
 def test_no_file_holds_a_secret_and_every_script_parses(kind, executor):
-    files, _ = exported(kind, executor=executor, api_key="sesame", env={"MY_TOKEN": "hunter2", "NOTE": AWKWARD})
+    files, _ = exported(kind, executor=executor, api_key="sesame", env={"MY_TOKEN": "hunter2", "NCCL_NOTE": AWKWARD})
     whole = "".join(files.values())
     assert ("MY_TOKEN" in whole, "hunter2" in whole, "sesame" in whole) == (True, False, False)
     for text in files.values():

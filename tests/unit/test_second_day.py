@@ -20,7 +20,8 @@ def seeded(seed, replicas=2, **keys):
 
 
 def seeds(site):
-    specs = (state["spec"]["serve"] for facts in site.facts.values() for state in facts["services"].values())
+    states = ((host, *item) for host, facts in site.facts.items() for item in facts["services"].items())
+    specs = (site.specs[host, replica, state["release"]]["serve"] for host, replica, state in states)
     return [int(argv[argv.index("--seed") + 1]) for argv in specs]
 
 

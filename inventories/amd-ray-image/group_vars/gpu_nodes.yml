@@ -8,4 +8,5 @@ rackrail_gpu_count: 8
 
 rackrail_services:
   distill:
+    # As in AMD's blog, the recipe runs the image privileged. `engine: {privileged: false}` gives it only the devices.
     recipe: r1-distill-qwen-14b-ray

@@ -26,6 +26,9 @@ rackrail_gpu_count: 8
 rackrail_services:
   deepseek:
     recipe: deepseek-r1-mori
+    # As in AMD's guide, the recipe runs this image privileged and with trust-remote-code, so the publishers of the image
+    # and of the model get root on your nodes. To limit that, give the image by its digest (NAME@sha256:...) and the
+    # model a `revision`, or try `privileged: false` in `engine` and `trust-remote-code: false` in `args`.
     model: EmbeddedLLM/deepseek-r1-FP8-Dynamic
     engine: {image: "aigmkt/vllm:mori_rocm6.4.1_20251105"}
     # One rank for each GPU, so two more hosts make it 32.

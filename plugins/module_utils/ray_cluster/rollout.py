@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import paths, releases, verification
+from .. import paths, releases, screening, verification
 from ..answers import Endpoint, Unproven
 from ..changes import Changes
 from ..system import NodeError, record_text
@@ -28,6 +28,7 @@ class Rollout:
         self._cluster, self._probe, self._folder = cluster, proven["probe"], paths.SERVICES / cluster
         self._dashboard = dashboard_of(self._folder, self._probe["ray"]["dashboard_port"], 300)
         self._place = (self._probe["nodes"][0][1], self._probe["engine_port"])
+        self._archives = archives
         self._config = apps.serve_config(applications, archives, *self._place)
         self._wanted, self._before = self._config["applications"], apps.recorded(self._folder)
 
@@ -36,9 +37,12 @@ class Rollout:
         """Serve is then neither started nor needed."""
         return not (self._wanted or self._before)
 
-    def begin(self, changes: Changes) -> None:
+    def begin(self, changes: Changes, shown: Sequence[Mapping[str, Any]]) -> None:
+        """`shown` are the applications without their secrets."""
         if self._before != self._wanted or apps.differs(apps.live_apps(self._dashboard), self._config):
-            before, after = (json.dumps(own, indent=2, sort_keys=True) + "\n" for own in (self._before, self._wanted))
+            new = {app["name"]: app for app in apps.serve_config(shown, self._archives, *self._place)["applications"]}
+            old = screening.beside({app["name"]: app for app in self._before}, new)
+            before, after = (json.dumps(side, indent=2, sort_keys=True) + "\n" for side in (old, new))
             changes.note(f"the applications of {self._cluster}", before, after)
             if not changes.check_mode:
                 apps.put(self._dashboard, self._config)

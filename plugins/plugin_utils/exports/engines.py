@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 from collections.abc import Mapping, Sequence
 
-from ...module_utils.launcher import COUNT_RAY
+from ...module_utils import launcher
 from ...module_utils.model_content import EXPORT_FOLDERS, OTHER_RUNTIMES
-from ..commands import Launch, environment
+from ..commands import Launch, environment, vllm_argv
 from ..groups import ray_argv, ray_home_files
-from ..service_settings import is_secret
+from ..release_secrets import secret_args
+from ..secrecy import is_secret
 from .shell import command, word, write_file
 
 RAY_TOKEN = "RAY_AUTH_TOKEN"
@@ -18,6 +20,13 @@ _DOWNLOAD = f"""
 import sys, huggingface_hub
 model, revision, folder = sys.argv[1:]
 huggingface_hub.snapshot_download(model, revision=revision, local_dir=folder, ignore_patterns={_SKIPPED})
+"""
+_RUN_FILLED = f"""\
+from __future__ import annotations
+import json, os, re, runpy, shutil, sys
+from pathlib import Path
+PLACEHOLDER = re.compile({launcher.PLACEHOLDER.pattern!r})
+{inspect.getsource(launcher.filled)}{inspect.getsource(launcher.run_filled)}run_filled(sys.argv[1:])
 """
 
 
@@ -34,9 +43,17 @@ def split_environment(launch: Launch, host: str) -> tuple[dict[str, str], list[s
     return {name: value for name, value in env.items() if name not in secrets}, secrets
 
 
+def secret_flags(launch: Launch, host: str) -> list[str]:
+    """The names of the variables from which the node's commands take the secrets in their flags."""
+    serve = vllm_argv(launch, launch.ranks[launch.placement.hosts.index(host)]) or ()
+    return secret_args(launch, host, [*serve, *(ray_argv(launch, host) if launch.on_ray else ())])
+
+
 def home_lines(launch: Launch, env: Mapping[str, str]) -> list[str]:
     files = {f"{launch.home}/{name}": text for name, text in ray_home_files(env).items()} if launch.on_ray else {}
     folders = dict.fromkeys([launch.home, *(path.rpartition("/")[0] for path in files)])
+    if any(secret_flags(launch, host) for host in launch.placement.hosts):
+        files[_starter(launch)] = _RUN_FILLED
     return [
         command(["mkdir", "-p", *folders]),
         *(line for path, text in files.items() for line in write_file(path, text)),
@@ -47,13 +64,23 @@ def start_lines(launch: Launch, host: str, serve: Sequence[str] | None, indent: 
     """The engine stays in the foreground. `serve` is None on a worker of Ray."""
     lines = []
     if launch.on_ray:
-        ray = command(ray_argv(launch, host), indent)
+        ray = command(_with_secrets(launch, host, ray_argv(launch, host)), indent)
         if not serve:
             return ["# It gives up if the head is not there yet.", f"until {ray}; do sleep 5; done"]
         whole = f"rackrail {len(launch.placement.hosts)} {launch.gpu_count}"
+        count = f"python3 -c {word(launcher.COUNT_RAY)} 2>/dev/null"
         lines = [
             f"{ray} &",
             "# Short of GPUs, vLLM waits half an hour in silence.",
-            f"until python3 -c {word(COUNT_RAY)} 2>/dev/null | grep -qx {word(whole)}; do kill -0 $!; sleep 2; done",
+            f"until {count} | grep -qx {word(whole)}; do kill -0 $!; sleep 2; done",
         ]
-    return [*lines, f"exec {command(serve or (), indent)}"]
+    return [*lines, f"exec {command(_with_secrets(launch, host, serve or ()), indent)}"]
+
+
+def _with_secrets(launch: Launch, host: str, argv: Sequence[str]) -> Sequence[str]:
+    """As on a node that Rackrail runs, a secret is filled in within the process."""
+    return ["python3", _starter(launch), *argv] if secret_args(launch, host, argv) else argv
+
+
+def _starter(launch: Launch) -> str:
+    return f"{launch.home}/rackrail_start.py"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from ..ray_settings import RayCluster
 from ..settings import Cluster
 from ..values import setting
 from . import kubernetes, monitoring, skypilot
+from .engines import secret_flags, split_environment
 from .scripts import scripts
 
 FORMATS = ("scripts", "kubernetes", "skypilot", "monitoring")
@@ -55,7 +56,14 @@ def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tu
                     name, launches, request.max_replicas, request.target_qps
                 )
     problems.raise_any()
-    return files, [f"{name}: {notice}" for name, own in services.items() for notice in _notices(own[0], request)]
+    notices = {name: _notices(launches[0], request) + _secret_notices(launches) for name, launches in services.items()}
+    return files, [f"{name}: {notice}" for name in notices for notice in notices[name]]
+
+
+def _secret_notices(launches: Sequence[Launch]) -> list[str]:
+    nodes = [(launch, host) for launch in launches for host in launch.placement.hosts]
+    names = dict.fromkeys(name for node in nodes for name in (*split_environment(*node)[1], *secret_flags(*node)))
+    return [f"the files hold no secret, so provide these variables: {', '.join(names)}."] if names else []
 
 
 def _notices(launch: Launch, request: Request) -> list[str]:

@@ -10,7 +10,7 @@ from ..commands import Launch, vllm_argv
 from ..placement import Placement
 from ..problems import refusal
 from . import gate_package
-from .engines import download_arguments, home_lines, split_environment, start_lines
+from .engines import download_arguments, home_lines, secret_flags, split_environment, start_lines
 from .shell import command, exports, required, script, variable, word, write_files
 
 API_KEY = "API_KEY"
@@ -45,6 +45,7 @@ def portable(planned: Launch, *, rank: str, head: str) -> Portable:
     launch = _anywhere(planned)
     env, secrets = split_environment(launch, launch.placement.head)
     env |= {"VLLM_HOST_IP": variable("ADDRESS")} if "VLLM_HOST_IP" in env else {}
+    secrets += dict.fromkeys(name for host in launch.placement.hosts for name in secret_flags(launch, host))
     secrets += [API_KEY] if service.api_key.first is not False else []
     ranks = [f'case "{rank}" in']
     for node in launch.ranks:

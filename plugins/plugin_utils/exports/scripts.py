@@ -16,7 +16,7 @@ from ..firewall_work import closed_ports
 from ..nodes import Node
 from ..settings import Cluster
 from ..supplies import venv_pins
-from .engines import download_arguments, home_lines, split_environment, start_lines
+from .engines import download_arguments, home_lines, secret_flags, split_environment, start_lines
 from .shell import command, exports, required, script, variable, word, write_files
 
 _FOLDER = "/etc/rackrail-export"
@@ -99,6 +99,7 @@ def _venv_lines(launch: Launch) -> list[str]:
 
 def _engine(launch: Launch, node: Node) -> str:
     engine, (env, secrets) = launch.service.engine, split_environment(launch, node.name)
+    secrets += secret_flags(launch, node.name)
     if engine.image:
         linked = node.facts["models"][launch.model_path]["linked_folders"] if node.facts else {}
         sources = {**linked, **{path: path for path in (launch.model_path, *engine.mounts)}}

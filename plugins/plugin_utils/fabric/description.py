@@ -16,7 +16,7 @@ from ..fabric_settings import TESTS
 from ..fabric_work import perftest_of, reaches
 from ..nics import unaddressed_nics
 from ..nodes import Node
-from ..service_settings import is_secret
+from ..secrecy import is_plainly_secret, is_secret, shown
 from ..settings import Cluster
 from ..tables import table
 from ..transports import uses_mori
@@ -89,7 +89,12 @@ def _member(cluster: Cluster, node: Node, facts: Facts, numbers: Sequence[int], 
         beside_engines=settings.fabric_beside_engines,
         rails_are_new=rails_are_new,
         rail_only=node.rail_only,
-        gid_indexes={name: value for env in given for name in _GID_VARIABLES if (value := env.get(name))},
+        gid_indexes={
+            name: value
+            for env in given
+            for name in _GID_VARIABLES
+            if (value := env.get(name)) and not is_secret(name, value)
+        },
         has_gpus=bool(facts["hardware"]["gpus"]),
         perftest={
             "program": program,
@@ -122,11 +127,15 @@ def _replica(launch: Launch, facts: Mapping[str, Facts]) -> Replica:
 
 
 def _engine_on(launch: Launch, host: str) -> dict[str, Any]:
-    """The service's home is not made for a test, so the caches in it are left to follow the test's own."""
+    """The service's home is not made for a test, so the caches in it are left to follow the test's own.
+
+    A test needs no token. The other hidden variables may bear on it, so the role gives it those.
+    """
     engine, env = launch.service.engine, environment(launch, host)
+    env = {name: value for name, value in env.items() if not is_plainly_secret(name, value)}
     return {
         "host": host,
         "options": container_options(launch.nodes[host], privileged=engine.privileged)
         + [bind_mount(path) for path in engine.mounts],
-        "env": {name: value for name, value in env.items() if not is_secret(name, value) and launch.home not in value},
+        "env": shown({name: value for name, value in env.items() if launch.home not in value}),
     }

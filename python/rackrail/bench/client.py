@@ -29,6 +29,7 @@ def on_the_node(source: str, request: dict[str, Any]) -> None:
     argv += ["--trust-remote-code"] * ("--trust-remote-code" in spec["serve"])
     env = {
         **spec["env"],
+        **json.loads(Path(request["release"]).with_name("secrets.json").read_text())["env"],
         "OPENAI_API_KEY": Path(request["door"], "api.key").read_text().strip() if door["keyed"] else "",
     }
     if "names" in door:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from rich.console import Console
 
+from rackrail.cautions import cautions
 from rackrail.cli.render import new_console, notices, table, whole_line
 from rackrail.cli.render_sizing import layout_text, sizing
 from rackrail.results import HostPlan, Layout, NodePlan, Plan, Pool, RayClusterPlan, Replica, ServicePlan
@@ -56,9 +57,13 @@ def _service(console: Console, name: str, service: ServicePlan) -> None:
     engine, is_single = service["engine"], len(service["replicas"]) == 1
     version = engine["version"] or f"taken to be {engine['planned_for']} until it is asked"
     whole_line(console, f"  {engine['image'] or engine['venv']}, vLLM {version}")
+    for caution in cautions(
+        privileged=service["privileged"], trust_remote_code=service["trust_remote_code"], unpinned=service["unpinned"]
+    ):
+        whole_line(console, f"  {caution}", style="yellow")
     if service.get("change", "none") != "none":
         pending = f", once its {' and '.join(service['pending'])} can be checked" if service["pending"] else ""
-        console.print(f"  Will {service['change']}{pending}.")
+        whole_line(console, f"  Will {service['change']}{pending}{_reasons(service)}.")
     for role, pool in pools.items():
         if role:
             console.print(f"\n  The {role} pool", style="bold")
@@ -76,14 +81,20 @@ def _ray_cluster(console: Console, name: str, cluster: RayClusterPlan) -> None:
     engine, gpus = cluster["engine"], sum(len(node["gpus"]) for node in cluster["nodes"])
     whole_line(console, f"\n{name}: a Ray cluster of {gpus} GPUs, at {cluster['url']}", style="bold")
     whole_line(console, f"  {engine['image'] or engine['venv']}, Ray {engine['ray_version'] or 'not yet asked'}")
+    for caution in cautions(privileged=cluster["privileged"]):
+        whole_line(console, f"  {caution}", style="yellow")
     if cluster.get("change", "none") != "none":
-        console.print(f"  Will {cluster['change']}.")
+        whole_line(console, f"  Will {cluster['change']}{_reasons(cluster)}.")
     for app, url in cluster["apps"].items():
         whole_line(console, f"  {app} at {url}")
     for node in cluster["nodes"]:
         whole_line(console, f"\n  {node['host']}: GPUs {', '.join(map(str, node['gpus']))}")
         _variables(console, node["env"])
         whole_line(console, f"    {shlex.join(node['argv'])}")
+
+
+def _reasons(planned: ServicePlan | RayClusterPlan) -> str:
+    return f": {'; '.join(reasons)}" if (reasons := planned.get("reasons")) else ""
 
 
 def _variables(console: Console, env: Mapping[str, str]) -> None:

@@ -41,10 +41,12 @@ def init(
 ) -> None:
     """Start a new inventory from one of the examples."""
     files = [str(path) for path in scaffold.init(inventory, host or (), example=example)]
+    cautions = scaffold.cautions_of(example)
     if as_json:
-        print_json({"inventory": str(inventory), "files": files})
+        print_json({"inventory": str(inventory), "files": files, "cautions": cautions})
     else:
-        print(*(f"Wrote {file}" for file in files), f"Edit them, then run: rackrail plan -i {inventory}", sep="\n")
+        print(*(f"Wrote {file}" for file in files), *cautions, sep="\n")
+        print(f"Edit the files, then run: rackrail plan -i {inventory}")
 
 
 @app.command()

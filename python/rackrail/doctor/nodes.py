@@ -1,15 +1,13 @@
 """What a node has to say of its replicas, read over SSH."""
 
-import contextlib
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ansible_collections.rackrail.vllm.plugins.module_utils import paths
 from ansible_collections.rackrail.vllm.plugins.module_utils.releases import engine_unit
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted, secrets_in
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import PIECE, Scan, scan
 from rackrail import ssh
 from rackrail.errors import ClusterError
@@ -23,8 +21,9 @@ _MARK = "rackrail-said:"
 # Not the journal's units: those include replicas that have been removed, whose errors no start will overcome.
 _REPLICAS = f"ls {paths.SERVICES} 2>/dev/null | sed 's/^/{_MARK}/'"
 _SECRETS = f"""cd {paths.STATE} 2>/dev/null || exit 0
-for file in doors/*/api.key doors/*/secrets.json services/*/*.token services/*/releases/*/secrets.json webui/*.password
-do [ ! -f "$file" ] || echo "{_MARK}$(tr -d '\\n' <"$file")"; done"""
+for file in doors/*/api.key doors/*/secrets.json services/*/*.token services/*/apps.json services/*/releases/*/*.json \\
+  webui/*.password webui/webui.json
+do [ ! -f "$file" ] || printf '%s\\n' "{_MARK}$(tr -d '\\n' <"$file")"; done"""
 _STATE = f"""exec 2>&1
 show() {{ echo; echo "\\$ $*"; timeout 20 sh -c "$*"; }}
 show uname -a; show cat /proc/cmdline /etc/os-release; show uptime; show free -m; show df -hl
@@ -49,7 +48,7 @@ def examine(login: Login, since: str, keep_in: Path | None) -> Examined:
     found = Examined()
     try:
         with ssh.connect(login) as connection:
-            secrets = [own for said in _ask(connection, _SECRETS) for own in _values_in(said)]
+            secrets = [own for said in _ask(connection, _SECRETS) for own in secrets_in(said)]
             for replica in _ask(connection, _REPLICAS):
                 # The kernel's lines too, so that a start that succeeds overcomes them with the rest.
                 argv = ["journalctl", "--quiet", "--all", "--utc", "--no-hostname", "--output=short-iso-precise"]
@@ -68,13 +67,6 @@ def _ask(connection: "Connection", script: str) -> list[str]:
     """A login script may print something first."""
     lines = (line.decode(errors="replace") for line in lines_as_root(connection, ["sh", "-c", script]))
     return [line.partition(_MARK)[2] for line in lines if _MARK in line]
-
-
-def _values_in(said: str) -> list[str]:
-    with contextlib.suppress(ValueError, AttributeError):
-        record: dict[str, Any] = json.loads(said)
-        return [*record.get("keys", ()), *record.get("env", {}).values()]
-    return [said.strip()]
 
 
 def _pieces(lines: Iterable[bytes]) -> Iterator[str]:

@@ -6,6 +6,11 @@
     step: serve
     job: "{{ fabric_job }}"
     timeout: "{{ fabric_job.timeout }}"
+    secret_env: "{{ fabric_secrets.env if fabric_job.replica is defined else omit }}"
+  vars:
+    fabric_secrets: >-
+      {{ rackrail_services | rackrail.vllm.service_secrets(
+           fabric_job.replica, rackrail_engine_env | default({}), inventory_dir | default('.', true), spec=fabric_job.request) }}
   register: fabric_served
   when: fabric_job | length > 0
 

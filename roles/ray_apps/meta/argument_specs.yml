@@ -21,6 +21,9 @@ argument_specs:
       ray_apps_health:
         description: By application, a request to try. See M(rackrail.vllm.ray_apps).
         type: dict
+      ray_apps_secrets:
+        description: The applications and their health checks again, as JSON, with the values that are not to be shown.
+        type: str
       ray_apps_is_pending:
         description: Whether check mode has left the cluster unstarted, so that it cannot be asked.
         type: bool

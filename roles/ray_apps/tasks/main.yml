@@ -20,6 +20,7 @@
     applications: "{{ ray_apps_applications }}"
     archives: "{{ ray_apps_packed.archives }}"
     health: "{{ ray_apps_health }}"
+    secrets: "{{ ray_apps_secrets or omit }}"
   when: inventory_hostname == ray_apps_head and not ray_apps_is_pending | bool
 
 - name: Find the code that no application runs any more

@@ -28,8 +28,10 @@
     service: "{{ service_replica }}"
     state: staged
     number: "{{ service_work.release }}"
-    spec: "{{ service_work.specs[inventory_hostname] }}"
+    spec: "{{ service_spec }}"
     secret_env: "{{ service_secrets.env }}"
+  vars:
+    service_spec: "{{ service_work.specs[inventory_hostname] }}"
   when: service_is_member and service_work.stage
 
 - name: Record which files are the release's own

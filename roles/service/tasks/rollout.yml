@@ -45,5 +45,6 @@
   vars:
     ray_apps_cluster: "{{ service_name }}"
     ray_apps_planned: "{{ service_rollout.apps }}"
+    ray_apps_secrets: "{{ service_secrets.apps }}"
     ray_apps_is_pending: "{{ ansible_check_mode and service_plan.services[service_name].trial }}"
   when: inventory_hostname in service_rollout.apps.hosts | default([])

@@ -10,4 +10,5 @@ service_is_affected: "{{ service_is_member or inventory_hostname in service_work
 service_secrets: >-
   {{ rackrail_services | default({}) | rackrail.vllm.service_secrets(
        service_replica | default(service_name), rackrail_engine_env | default({}), inventory_dir | default('.', true),
-       rackrail_ray_clusters | default({})) }}
+       rackrail_ray_clusters | default({}), spec=service_spec | default(none), ray_args=rackrail_ray_args | default({}),
+       trial=rackrail_trial | default(none)) }}
