@@ -29,7 +29,7 @@ def test_the_address_for_ssh_the_clusters_and_the_rails_are_three():
     site.facts["gpu01"]["network"]["links"]["eth1"] = link("10.7.0.4/24")
     plan = site.plan(cluster_address="10.7.0.4", ssh_host="203.0.113.9")
     env = nodes_of(plan)[0]["env"]
-    assert plan["services"]["llm"]["url"] == "http://203.0.113.9:8000/v1"
+    assert plan["services"]["llm"]["url"] == "https://203.0.113.9:8000/v1"
     assert (env["VLLM_HOST_IP"], env["GLOO_SOCKET_IFNAME"]) == ("10.7.0.4", "eth1")
     assert plan["hosts"]["gpu01"]["rails"][0]["address"] == "192.168.50.2/24"
 
