@@ -166,10 +166,6 @@
       vars:
         service_turns: "{{ rackrail_plan.work.services.values() }}"
 
-    - name: Have the watchdog, which finishes an update that is cut off
-      rackrail.vllm.watchdog:
-      when: "'watchdog' in rackrail_plan.hosts[inventory_hostname].todo"
-
     - name: Get ready for new rails
       ansible.builtin.include_tasks: tasks/spare_addresses.yml
       when: inventory_hostname in rackrail_plan.work.rail_changes

@@ -10,7 +10,7 @@ from ansible.utils.display import Display
 
 from ..module_utils.machine import read_boot_id
 from ..plugin_utils import values
-from ..plugin_utils.ansible_inventory import as_refusal, plain
+from ..plugin_utils.ansible_inventory import as_refusal
 from ..plugin_utils.metal.docker import docker, serves_nvidia
 from ..plugin_utils.metal.reboots import Need
 from ..plugin_utils.metal.roles import ROLES, reboot_reasons
@@ -18,6 +18,7 @@ from ..plugin_utils.metal.work import Server
 from ..plugin_utils.metal_settings import MetalSettings
 from ..plugin_utils.problems import Problems, Refusal
 from ..plugin_utils.settings import PREFIX
+from ..plugin_utils.vault_tracing import plain
 
 
 class ActionModule(ActionBase):

@@ -18,8 +18,8 @@ from ansible.plugins.loader import become_loader, connection_loader
 
 from ..module_utils import run_lock
 from ..plugin_utils import renewer, runs
-from ..plugin_utils.ansible_inventory import plain
 from ..plugin_utils.renewals import Execute
+from ..plugin_utils.vault_tracing import plain
 
 # What connection and become plugins read from the play's context instead of their own options.
 _CONTEXT = (

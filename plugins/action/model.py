@@ -6,8 +6,8 @@ import json
 from typing import Any
 
 from ..plugin_utils import values
-from ..plugin_utils.ansible_inventory import plain
 from ..plugin_utils.polling import PollingAction
+from ..plugin_utils.vault_tracing import plain
 
 
 class ActionModule(PollingAction):

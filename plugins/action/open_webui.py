@@ -10,10 +10,10 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils.system import read_line
 from ..module_utils.webui.files import Settings
-from ..plugin_utils.ansible_inventory import plain
 from ..plugin_utils.door_settings import Keys, Tls, door_secrets
 from ..plugin_utils.problems import Refusal, refusal
 from ..plugin_utils.values import read_record
+from ..plugin_utils.vault_tracing import plain
 from ..plugin_utils.webui_settings import WebUi
 
 _OPTIONS = {

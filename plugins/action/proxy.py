@@ -8,9 +8,9 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..plugin_utils import values
-from ..plugin_utils.ansible_inventory import plain
 from ..plugin_utils.problems import Refusal
 from ..plugin_utils.proxies import bypassed_host, proxy_for, proxy_setting
+from ..plugin_utils.vault_tracing import plain
 
 
 class ActionModule(ActionBase):

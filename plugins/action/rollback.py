@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.ansible_inventory import ClusterAction, discovered, plain
+from ..plugin_utils.ansible_inventory import ClusterAction, discovered
 from ..plugin_utils.ansible_sightings import identified, sighted
 from ..plugin_utils.rollbacks import plan_rollback
 from ..plugin_utils.settings import Cluster
+from ..plugin_utils.vault_tracing import plain
 
 _OPTIONS = {"service": {"type": "str", "required": True}, "only_trials": {"type": "bool", "default": False}}
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..plugin_utils import authority
-from ..plugin_utils.ansible_inventory import plain
+from ..plugin_utils.vault_tracing import plain
 
 
 def new_authority(cluster_id: Any) -> str:

@@ -10,9 +10,9 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 
 from ..plugin_utils import addressing, values
-from ..plugin_utils.ansible_inventory import plain
 from ..plugin_utils.problems import Refusal, refusal
 from ..plugin_utils.ranks import assign_ranks, read_layout
+from ..plugin_utils.vault_tracing import plain
 
 
 @contextlib.contextmanager

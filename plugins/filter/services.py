@@ -9,13 +9,13 @@ from typing import Any
 
 from ..module_utils.names import pool_of, service_of
 from ..plugin_utils import flags, reports, statuses, values
-from ..plugin_utils.ansible_inventory import plain
 from ..plugin_utils.door_settings import door_secrets
 from ..plugin_utils.ray_clusters import applications_of
 from ..plugin_utils.ray_settings import RayCluster, read_endpoints
 from ..plugin_utils.release_secrets import release_secrets
 from ..plugin_utils.secrecy import shown
 from ..plugin_utils.trials import on_trial
+from ..plugin_utils.vault_tracing import plain
 
 
 def service_secrets(

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import json
 import time
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from . import hub_download, model_content, model_hashes, model_intake, paths, system, units
+from . import hub_download, model_hashes, model_intake, paths, units
 from .changes import Changes
 from .model_intake import INCOMING, MANIFEST
+from .programs import package_files
 from .storage import while_answering
 from .system import NodeError, digest, read_record, read_text
 
@@ -56,9 +56,8 @@ class Job:
         entry = self._request.with_name("run.py")
         for suffix in (".error", ".progress"):
             self._request.with_suffix(suffix).unlink(missing_ok=True)
-        for module in (hub_download, model_content, model_hashes, model_intake, paths, system):
-            source = inspect.getsource(module)
-            changes.write(entry.parent / f"rackrail_node/{_name_of(module)}.py", source, 0o644, secret=True)
+        for name, source in package_files(self.program).items():
+            changes.write(entry.parent / name, source, 0o644, secret=True)
         changes.write(entry, _ENTRY.format(module=_name_of(self.program)), 0o644, secret=True)
         changes.write(self._request, json.dumps({**request, "path": str(self._folder)}), 0o600, secret=True)
         options = (f"--unit={self._unit}", "--collect", "--service-type=exec", f"--setenv=HOME={paths.CACHES}/.hub")

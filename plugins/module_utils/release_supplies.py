@@ -11,7 +11,9 @@ from .model_content import differences, in_doubt, summary
 from .model_files import ModelState, inspect_model
 from .model_hashes import Content, read_content
 from .release_files import read_recorded
+from .screening import without
 from .storage import Silent, while_answering
+from .system import read_record
 
 
 class Supplies(TypedDict):
@@ -72,7 +74,14 @@ def roots_in_doubt(release_folder: Path) -> list[str]:
 
 
 def describe_drift(release_folder: Path) -> str | None:
-    """For `status`, which reads no weights."""
+    """For `status`, which reads no weights. It names no path that came from a vault."""
+    drift = _drift(release_folder)
+    secrets = (read_record(release_folder / "secrets.json") or {}).get("env", {}) if drift else {}
+    paths = (value[value.index("/") :] for value in secrets.values() if value.startswith("/") or "=/" in value)
+    return without(drift, paths)
+
+
+def _drift(release_folder: Path) -> str | None:
     if not (recorded := read_recorded(release_folder)):
         return None
     try:

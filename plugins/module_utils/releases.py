@@ -181,7 +181,8 @@ def _read_proven(replica: str) -> Proven | None:
 
 
 def _write_proven(changes: Changes, replica: str, proven: Proven) -> None:
-    changes.write(paths.SERVICES / replica / "proven.json", record_text(dict(proven)), 0o600)
+    """With no diff, as a weak password could be guessed from an edition."""
+    changes.write(paths.SERVICES / replica / "proven.json", record_text(dict(proven)), 0o600, secret=True)
 
 
 def stage(changes: Changes, replica: str, number: int, spec: dict[str, Any], secret_env: Mapping[str, str]) -> None:

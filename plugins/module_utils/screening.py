@@ -7,7 +7,7 @@ gets no value of a variable or a flag, and a diff shows an old one only where th
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .launcher import PLACEHOLDER, filled
@@ -25,6 +25,12 @@ _DIGEST = "secret_env"
 def hidden_names(spec: Mapping[str, Any]) -> list[str]:
     """Those of the values that belong in the release's secrets.json."""
     return sorted([*(name for name, value in spec["env"].items() if value == HIDDEN), *spec.get("secret_args", ())])
+
+
+def without(text: str | None, secrets: Iterable[str]) -> str | None:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text and text.replace(secret, HIDDEN)
+    return text
 
 
 def outline(spec: Mapping[str, Any], secrets: Mapping[str, str]) -> dict[str, Any]:

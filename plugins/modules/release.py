@@ -112,7 +112,7 @@ def require_cover(replica: str, cover: dict[str, list[str]]) -> None:
         if not verification.await_cover(service_of(pool), supervisors):
             raise NodeError(
                 f"No other replica of {pool} takes requests any more, so {replica} was left as it is.\n"
-                "  See `rackrail status`, and run again."
+                "  Bring another replica back first. --force, or -e service_force=true, accepts the outage."
             )
 
 

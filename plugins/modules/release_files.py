@@ -45,7 +45,7 @@ from ..module_utils.system import record_text
 
 def record(params: dict[str, Any], changes: Changes) -> None:
     folder = paths.release_folder(checked_name(params["service"]), params["number"])
-    changes.write(folder / RECORD, record_text(params["record"]), 0o600)
+    changes.write(folder / RECORD, record_text(params["record"]), 0o600, secret=True)
 
 
 def main() -> None:

@@ -19,8 +19,7 @@ from .diagnosis.redaction import without_passwords
 from .problems import Problems, Refusal, fault, refusal
 from .settings import GROUP, NOT_SETTINGS, Cluster, InventoryHost, check_node_count, read_cluster
 from .slips.checking import refuse_slips
-from .vault_tracing import Tracer
-from .vault_tracing import plain as plain  # noqa: PLC0414
+from .vault_tracing import Tracer, plain
 from .vaulted import UNSHOWN
 
 _SETTING_LIKE = re.compile(r"rackrail[_-]", re.IGNORECASE)

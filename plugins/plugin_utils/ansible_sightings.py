@@ -6,10 +6,10 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
-from .ansible_inventory import plain
 from .identity import identify
 from .settings import Cluster
 from .sightings import Sighting, sighting
+from .vault_tracing import plain
 
 
 def sighted(found: Mapping[str, Mapping[str, Any]], task_vars: Mapping[str, Any]) -> dict[str, Sighting]:

@@ -90,7 +90,8 @@ class Credentials:
 
     def rival_for(self, cluster: str | None) -> Path | None:
         """The other inventory that these credentials know as that cluster's."""
-        claims = [claim for claim in self.claims if claim.cluster == cluster]
+        next_door = (folder.claim for folder in self.neighbours if folder.claim)
+        claims = [claim for claim in (*self.claims, *next_door) if claim.cluster == cluster]
         if any(map(self.is_own, claims)):
             return None
         others = (claim.file for claim in claims if claim.file_exists)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from ..module_utils.door.relay.admission import ENGINE_FLAGS, Limits
+from ..module_utils.door.relay.media import veiled
 from .commands import Launch
 from .groups import Group
+from .vaulted import Vaulted
 
 
 def limits_of(group: Group) -> Limits:
@@ -16,7 +18,12 @@ def limits_of(group: Group) -> Limits:
     shape = group.fit.case.shape if isinstance(group, Launch) else None
     return {
         "sequences": service.sequence_limit,
-        "media_domains": sorted({str(domain).lower() for domain in domains}),
+        "media_domains": sorted(set(map(_listed, domains))),
         "engine_flags": [flag for flag in ENGINE_FLAGS if service.args.get(flag)],
         "vocabulary": shape.vocabulary if shape else None,
     }
+
+
+def _listed(domain: object) -> str:
+    name = str(domain).lower()
+    return veiled(name) if isinstance(domain, Vaulted) and name != "*" else name

@@ -67,10 +67,14 @@ def _certified_names(name: str, doors: Sequence[Node], nodes: Mapping[str, Node]
     """Of a door's node outside --limit, only the record on the others tells."""
     tls = cluster.endpoints[name].tls
     if tls in (None, True) and not all(node.facts for node in doors):
-        states = door_states(name, {host: node.facts for host, node in nodes.items() if node.facts})
+        states = door_states(name, _facts_of(nodes))
         if had := next((state["door"] for state in states.values() if state["door"]), None):
             return had.get("names") or certified_names(tls, doors, cluster)
     return certified_names(tls, doors, cluster)
+
+
+def _facts_of(nodes: Mapping[str, Node]) -> dict[str, Facts]:
+    return {host: node.facts for host, node in nodes.items() if node.facts}
 
 
 def _second_door(launches: Sequence[Group], cluster: Cluster) -> list[str]:
@@ -84,6 +88,10 @@ def _second_door(launches: Sequence[Group], cluster: Cluster) -> list[str]:
         for host in cluster.door_hosts.get(other) or cluster.endpoint_hosts(other)
     }
     taken |= {str(cluster.webui.host)} if cluster.webui and cluster.webui.port == port else set()
+    records = [state["door"] for state in door_states(name, _facts_of(first.nodes)).values() if state["door"]]
+    if records and records[0]["port"] == port:
+        # Whether the port is free on a node outside --limit, only the record tells.
+        taken |= {host for host, node in first.nodes.items() if not node.facts} - dict(records[0]["hosts"]).keys()
     for launch in launches if _is_redundant(launches) else ():
         host, facts = launch.placement.head, launch.nodes[launch.placement.head].facts
         if host not in (*first.placement.hosts, *taken) and not (facts and _is_taken(port, name, facts)):
@@ -176,11 +184,12 @@ def hold_back(
     face = {key: value for key, value in had.items() if key in _FACE}
     if not work["secrets_change"] and face == {key: value for key, value in work["final"].items() if key in _FACE}:
         return dict(work)
-    door_hosts = {**dict(had["hosts"]), **dict(work["meanwhile"]["hosts"])}
+    # The old port may be another's on a node that had no door.
+    addresses = dict(work["meanwhile"]["hosts"])
     meanwhile = {
         **{key: value for key, value in work["meanwhile"].items() if key not in _FACE},
         **face,
-        "hosts": [[host, at] for host, at in door_hosts.items() if host in states],
+        "hosts": [[host, addresses.get(host, at)] for host, at in had["hosts"] if host in states],
     }
     for turn in turns.values():
         if turn["head"] not in states:

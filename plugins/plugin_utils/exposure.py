@@ -11,6 +11,7 @@ from ..module_utils.discovery import Facts
 from ..module_utils.system import digest
 from .door_settings import Tls
 from .nodes import Node, ip_literal
+from .problems import refusal
 from .settings import Cluster
 
 # Private, shared, loopback, link-local, for benchmarks, and multicast or reserved.
@@ -22,6 +23,7 @@ _NOT_PUBLIC = [
     )
 ]
 _NAME = re.compile(r"[\w.:-]{1,253}", re.ASCII)
+_NONE = digest(None)
 
 
 def is_public(address: str) -> bool:
@@ -58,6 +60,12 @@ def authority_work(
 ) -> dict[str, Any] | None:
     """The variables of the secret role's tasks for it, if they have work."""
     authority = authority_of(facts)
+    if not authority and facts.keys() != cluster.hosts.keys() and copies.get(cluster.authority_copy, _NONE) != _NONE:
+        # A second authority would replace the copy that clients trust.
+        if issues:
+            what = "a certificate must be issued, but no node of this run has the cluster's authority"
+            raise refusal(what, "Run again without --limit.")
+        return None
     is_settled = all(found["authority"] == authority for found in facts.values())
     if authority and is_settled and copies.get(cluster.authority_copy) == digest(authority) and not issues:
         return None

@@ -113,7 +113,7 @@ class _Evidence:
             claim = self.cluster.credentials_folder.path / CLAIM
             return f"{fix} If this inventory now stands for that whole cluster, delete {claim} instead."
         if is_alone and self._gaps(peers):
-            return f"{fix} If this is that cluster's inventory, deploy once with its hosts as they were instead."
+            return f"{fix} If this is that cluster's inventory, deploy once with only the hosts that it had instead."
         return fix
 
     def _rank(self, peers: Peers) -> tuple[int, ...]:
@@ -136,11 +136,11 @@ class _Evidence:
             # The same machines were reinstalled and deployed from elsewhere, or have not been given the id yet.
             known = {address for claim in claims for address in claim.addresses.values()}
             has_stayed = all(inventory.addresses[host] in known for host in peers.maps)
-            if has_stayed and (self._has_our_name(peers) or (peers.id is None and not gaps)):
-                return True
-            return not gaps and len(peers.maps) > 1
+            is_whole = not gaps and (peers.id is None or len(peers.maps) > 1)
+            return has_stayed and (self._has_our_name(peers) or is_whole)
+        # Another machine under a serving node's name is what a second cluster with one wrong address looks like.
         has_only_lost_hosts = gaps.isdisjoint(self.cluster.hosts)
-        return not gaps or self._has_our_name(peers) or (has_only_lost_hosts and self._has_our_key(peers))
+        return not gaps or (has_only_lost_hosts and (self._has_our_name(peers) or self._has_our_key(peers)))
 
     def _gaps(self, peers: Peers) -> set[str]:
         """That cluster's serving nodes that the inventory lacks, or has another machine for."""

@@ -14,6 +14,8 @@ from ..module_utils.model_files import describe_faults
 from ..module_utils.release_files import Recorded, ReleaseFiles, change_since
 from ..module_utils.release_supplies import Supplies, model_folder
 from ..module_utils.releases import ServiceState
+from ..module_utils.screening import without
+from .flags import VLLM_PREFIX, to_argv
 from .problems import fault
 from .service_settings import Service
 
@@ -59,6 +61,12 @@ def _paths_in(value: Any) -> Iterator[PurePosixPath]:
     elif isinstance(value, (Mapping, list, tuple)):
         for inner in value.values() if isinstance(value, Mapping) else value:
             yield from _paths_in(inner)
+
+
+def screened(text: str | None, service: Service) -> str | None:
+    """What is said of a file, less any path that came from a vault."""
+    given, shown = to_argv(service.args), to_argv(service.args, hide_as=VLLM_PREFIX)
+    return without(text, map(str, set(_paths_in(given)) - set(_paths_in(shown))))
 
 
 def roots_of(service: Service, model_path: str) -> list[str]:

@@ -71,6 +71,7 @@ def make_plan(
             "batches": [],
             "outages": [],
             "rail_changes": {},
+            "authority": None,
             "configs": [],
             "awaits": [],
         },
@@ -86,15 +87,20 @@ def make_plan(
         }
     changes = rail_changes.deferred_changes(nodes, facts)
     plan["work"]["members"] += rail_changes.passing_addresses(changes, facts)
-    with problems.collect():
-        plan_turns(plan, cluster, arranged, changes)
+    # A service that could not be planned would look as if it had left the inventory.
+    if not problems:
+        with problems.collect():
+            plan_turns(plan, cluster, arranged, changes)
     with problems.collect(WEBUI):
         plan_webui(plan, cluster, nodes, copies or {})
-    plan["work"]["authority"] = _plan_authority(plan, cluster, facts, copies or {})
+    with problems.collect():
+        plan["work"]["authority"] = _plan_authority(plan, cluster, facts, copies or {})
     with problems.collect(MONITORING):
         plan_monitoring(plan, cluster, arranged)
     supplies.fetch_shared_once(plan["work"]["hosts"], nodes)
-    plan["work"]["copies"] = plan_copies(plan["work"]["hosts"], nodes)
+    # Copies come before the turns, when these nodes do not have their planned addresses yet.
+    settled = {host: own for host, own in plan["work"]["hosts"].items() if host not in changes}
+    plan["work"]["copies"] = plan_copies(settled, nodes)
     for host, found in facts.items():
         with problems.collect(host=host):
             _plan_host_work(plan, cluster, nodes, nodes[host], found, placements, membership, arranged.machines[host])
@@ -168,7 +174,7 @@ def _plan_host_work(
     other_doors += webui_ports(node.name, cluster, facts) + monitoring_ports(node.name, cluster)
     work["firewall"] = firewall_work.firewall_ports(node, facts, placements, doors + other_doors)
     work["packages"] = host_work.missing_packages(cluster, node.name, facts, work, has_door=bool(doors))
-    runs_replicas = bool(facts["services"]) or any(node.name in placed.gpus for placed in placements.values())
+    runs_replicas = any(node.name in placed.gpus for placed in placements.values())
     differs = {
         **dict.fromkeys(machine.todo, True),
         "membership": not is_stored(membership, node.name, facts),

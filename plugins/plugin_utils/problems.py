@@ -44,6 +44,9 @@ class Problems:
     def __init__(self) -> None:
         self._found: list[Problem] = []
 
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
     def add(self, what: str, fix: str, setting: str = "", host: str = "") -> None:
         self._found.append(Problem(what, fix, setting, host))
 

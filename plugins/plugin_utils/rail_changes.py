@@ -60,7 +60,7 @@ def deferred_changes(nodes: Mapping[str, Node], facts: Mapping[str, Facts]) -> d
             _spares(before[host], after[host], owners),
         )
         for host in differing
-        if outdated[host] or before[host]
+        if outdated[host] or (before[host] and not _running(facts[host]))
     }
 
 

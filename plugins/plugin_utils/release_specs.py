@@ -13,12 +13,12 @@ from ..module_utils.system import digest
 from ..module_utils.verification import Probe
 from .commands import Launch, environment, vllm_argv
 from .containers import bind_mount, container_options
-from .flags import VLLM_PREFIX, to_argv
+from .flags import to_argv
 from .groups import Group, Port, ray_argv, ray_home_files
 from .nodes import Node
 from .ray_clusters import RayGroup
 from .release_secrets import release_secrets, secret_args
-from .secrecy import is_secret, shown
+from .secrecy import is_plainly_secret, shown
 from .sizing.workloads import DEFAULT_UTILIZATION
 
 
@@ -149,7 +149,7 @@ def _gpu_memory(group: Group, node: Node, facts: Facts, share: float) -> dict[st
 
 def probe_of(group: Launch | RayGroup) -> Probe:
     service = group.service
-    env = {name: value for name, value in service.env.items() if not is_secret(name, "" if value is None else value)}
+    env = {name: value for name, value in service.env.items() if not is_plainly_secret(name, str(value or ""))}
     probe: Probe = {
         "model": group.name,
         "edition": digest([service.engine.name, env]),
@@ -166,8 +166,7 @@ def probe_of(group: Launch | RayGroup) -> Probe:
     if isinstance(group, RayGroup):
         probe["ray"] = {"dashboard_port": group.port(Port.RAY_DASHBOARD), "gpus": group.gpu_count}
         return probe
-    args = to_argv(group.spelt.args, hide_as=VLLM_PREFIX)
-    described = [group.model_path, service.engine.name, args, env, str(group.layout)]
+    described = [group.model_path, service.engine.name, to_argv(group.spelt.args), env, str(group.layout)]
     probe["model"], probe["edition"] = group.served_name, digest(described)
     probe["ranks"], probe["checks"] = group.layout.data, list(service.verify)
     if group.under_serve:

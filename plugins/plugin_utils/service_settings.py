@@ -6,7 +6,7 @@ import dataclasses
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from ..module_utils.answers import Check
 from ..module_utils.door.description import BODY_LIMIT, SEQUENCE_LIMIT
@@ -19,6 +19,7 @@ from .ranks import Layout, read_layout
 from .recipe_book import over_recipe
 from .sizing.layouts import GOALS
 from .values import read_record, setting
+from .vaulted import marked_like
 
 _OF_A_POOL = {"hosts", "layout", "goal", "replicas", "gpus_per_node", "executor", "all2all", "args", "env"}
 
@@ -41,6 +42,11 @@ DEFAULT_CHECKS: tuple[Check, ...] = (
         "expect": ["June", "July", "August"],
     },
 )
+
+
+def _media_domain(value: Any) -> str:
+    read = values.matching(r"\*|[A-Za-z0-9][A-Za-z0-9.-]*", "a host's name", "images.example.com")
+    return cast(str, marked_like(value, read(value)))
 
 
 @dataclass(frozen=True)
@@ -200,9 +206,7 @@ class Service:
     """MiB. A larger request gets 413."""
     sequence_limit: int = setting(values.integer(1, 2**20), SEQUENCE_LIMIT)
     """The most answers that one request may ask for: `n` times its prompts. More gets 400."""
-    media_domains: tuple[str, ...] | None = setting(
-        values.list_of(values.matching(r"\*|[A-Za-z0-9][A-Za-z0-9.-]*", "a host's name", "images.example.com"))
-    )
+    media_domains: tuple[str, ...] | None = setting(values.list_of(_media_domain))
     """The hosts from which a request may have the engine fetch an image, audio or video; `"*"` for any. Default: those
     of `allowed-media-domains` in `args`, else none."""
     balance: str = setting(values.one_of(*BALANCES), BALANCES[0])

@@ -14,6 +14,7 @@ from ..module_utils.supervision.state import FAILED, SERVING
 from . import model_releases
 from .commands import Launch
 from .groups import Group
+from .model_releases import screened
 from .problems import listing
 from .ray_clusters import RayGroup
 from .release_specs import probe_of, release_outline, release_spec
@@ -36,7 +37,7 @@ def replica_work(
 
     roots = model_releases.roots_of(launch.service, launch.model_path) if isinstance(launch, Launch) else []
     staying = {host: states[host] for host in specs if host in states}
-    new_files = model_releases.restart_reason(roots, staying, facts)
+    new_files = screened(model_releases.restart_reason(roots, staying, facts), launch.service)
 
     numbers = {state["release"] for state in own}
     reasons = [
@@ -105,9 +106,9 @@ def replica_work(
         "prover": None if held else next(iter(specs), None),
         "token_copy": token_copy,
         "fallback": None if lost else fallback,
-        "lost_fallback": lost,
+        "lost_fallback": screened(lost or None, launch.service),
         "new_files": new_files,
-        "unread_file": None if new_files else model_releases.doubt(roots, staying, facts),
+        "unread_file": None if new_files else screened(model_releases.doubt(roots, staying, facts), launch.service),
     }
 
 

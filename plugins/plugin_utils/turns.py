@@ -15,6 +15,8 @@ from .service_work import is_serving, last_settled, latest_proven
 
 Work = dict[str, Any]
 ReplicaStates = Mapping[str, Mapping[str, ServiceState]]
+# One that answers is enough, and the last are those that this run has proved.
+_COVERS_ASKED = 8
 
 
 def states_by_replica(facts: Mapping[str, Facts]) -> dict[str, dict[str, ServiceState]]:
@@ -65,7 +67,7 @@ def guard_turns(
             stopped = {name: others.pop(name) for name in stops if name in others}
             cover = [*map(supervisor_of, others.values()), *(unseen or {}).get(pool, ())] if can_cover else []
             if stopped and cover:
-                turn["cover"][pool] = cover
+                turn["cover"][pool] = cover[-_COVERS_ASKED:]
                 heads = (probe["nodes"][0][0] for probe in stopped.values())
                 turn["witness"] = next((head for head in heads if head in facts), turn["head"])
             elif stopped and pool in redundant:

@@ -254,3 +254,8 @@ def test_an_earlier_finish_reason_is_kept_and_lines_that_may_be_rows_are_named(t
     (row,) = rows_in(tmp_path / "out.jsonl")
     assert (row["finish_reason"], row["answer_finish_reason"]) == ("length", "stop")
     assert "from line 2" in result["notices"][0]
+
+
+def test_a_row_is_never_taken_for_the_header(tmp_path):
+    with pytest.raises(InputError, match="no column"):
+        read(tmp_path, "a.csv", "text,label\nhello,greeting\nwrite a poem,prompt\nfoo,bar\n")

@@ -128,7 +128,7 @@ def test_nodes_of_the_first_release_get_an_id_and_nothing_else(room):
     assert todo_of(room.plan("prod/hosts.yml", PROD)) == {}
 
 
-@pytest.mark.parametrize("second", ["prod/hosts.yml", "clone/prod/hosts.yml", "copy/any.yml"])
+@pytest.mark.parametrize("second", ["prod/hosts.yml", "clone/prod/hosts.yml", "far/copy/any.yml"])
 def test_runs_that_each_reach_one_node_do_not_split_it(room, second):
     room.age()
     room.deploy("prod/hosts.yml", PROD, limit=["node1"])
@@ -188,8 +188,11 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("file", ["prod/hosts.yml", "clone/prod/hosts.yml"])
+@pytest.mark.parametrize(
+    ("file", "change"),
+    [("prod/hosts.yml", own) for own in CHANGES]
+    + [("clone/prod/hosts.yml", own) for own in CHANGES if own != "replaced"],
+)
 def test_hosts_come_and_go_with_no_question(room, file, change):
     before = room.ids("b"), room.key("b")
     plan = room.deploy(file, CHANGES[change])
@@ -205,8 +208,8 @@ def test_also_in_the_run_that_gives_the_id(room, change):
 @BOTH_AGES
 def test_a_copy_with_no_credentials_fetches_the_key_and_leaves_the_map(room, has_id):
     room.age(has_id=has_id)
-    plan = room.deploy("copy/any.yml", PROD)
-    assert (key_file(plan), key_file(plan).read_text()) == (room.folder / "copy/credentials/llm.key", room.key("a"))
+    plan = room.deploy("far/copy/any.yml", PROD)
+    assert (key_file(plan), key_file(plan).read_text()) == (room.folder / "far/copy/credentials/llm.key", room.key("a"))
     assert ("membership" in plan["hosts"]["node1"]["todo"]) is not has_id
     assert todo_of(room.plan("prod/hosts.yml", PROD)) == {}
 
@@ -220,8 +223,8 @@ def test_a_moved_inventory_keeps_its_credentials(room):
 def test_renaming_every_host_in_a_copy_is_refused_until_they_are_named(room, has_id):
     room.age(has_id=has_id)
     renamed, key = {"gpu1": "a", "gpu2": "b"}, room.key("a")
-    assert "`-e rackrail_adopt=gpu1,gpu2`. It keeps its keys" in refused(room.plan, "copy/hosts.yml", renamed)
-    room.deploy("copy/hosts.yml", renamed, adopt="gpu1,gpu2")
+    assert "`-e rackrail_adopt=gpu1,gpu2`. It keeps its keys" in refused(room.plan, "far/copy/hosts.yml", renamed)
+    room.deploy("far/copy/hosts.yml", renamed, adopt="gpu1,gpu2")
     assert (room.cluster.adopted, room.key("a")) == ((), key)
 
 
@@ -240,7 +243,7 @@ def test_wiped_nodes_get_their_key_back_even_if_the_first_run_fails(room, machin
 
 def test_nodes_that_were_reinstalled_and_deployed_from_elsewhere_are_taken_as_they_are(room):
     room.wipe("ab")
-    room.deploy("copy/hosts.yml", PROD)
+    room.deploy("far/copy/hosts.yml", PROD)
     key = room.key("a")
     assert key_file(room.deploy("prod/hosts.yml", PROD)).read_text() == key
 
@@ -335,3 +338,21 @@ def test_of_two_first_runs_at_once_only_one_gets_the_folder(tmp_path):
     room.deploy("prod.yml", PROD)
     assert not claim(*late)
     assert json.loads((tmp_path / "credentials/.cluster.json").read_text())["cluster"] in room.ids("a")
+
+
+def test_a_deployed_inventory_that_is_given_all_of_anothers_addresses_is_refused(room):
+    room.deploy("far/staging/hosts.yml", TWINS)
+    assert blamed(refused(room.plan, "far/staging/hosts.yml", PROD)) == ["node1", "node2"]
+
+
+def test_the_inventory_next_door_does_not_get_a_cluster_of_one_node(tmp_path):
+    room = Room(tmp_path)
+    room.deploy("prod/hosts.yml", {"node1": "a"})
+    assert "That cluster's inventory is" in refused(room.plan, "staging/hosts.yml", {"node1": "a"})
+
+
+def test_a_file_of_the_same_name_with_one_wrong_address_is_no_clone(room):
+    assert "with only the hosts that it had" in refused(room.plan, "other/prod/hosts.yml", CHANGES["replaced"])
+    room.deploy("other/prod/hosts.yml", CHANGES["removed"])
+    room.deploy("other/prod/hosts.yml", CHANGES["replaced"])
+    assert room.ids("e") == room.ids("b")

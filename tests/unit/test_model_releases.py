@@ -4,6 +4,7 @@ import pytest
 from clusters import IMAGE, Site, content, model, refused, service, todo_of
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollbacks import plan_rollback
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.vaulted import marked
 
 FOLDER, WEIGHTS = "/srv/ft", "/srv/ft/model.safetensors"
 SHARE = {"mount_point": "/srv", "source": "nas:/x", "networked": True}
@@ -144,3 +145,13 @@ def test_a_release_with_no_record_is_a_way_back_until_its_files_change(site):
     assert roll_back(site)["services"]["llm.r2"]["release"] == 1
     newer = {FOLDER: content({WEIGHTS: None}, changed_at=150)}
     assert "has changed since the release was made" in refused(roll_back, site, contents=newer)
+
+
+def test_the_plan_does_not_name_a_changed_file_whose_path_came_from_a_vault():
+    args = {"chat-template": marked("/opt/x/it")}
+    site, wanted = Site(), settings(args=args, engine={"image": IMAGE, "mounts": ["/opt/x"]})
+    put(site, {"/opt/x/it": "1"}, "/opt/x/it")
+    site.deploy(**wanted)
+    put(site, {"/opt/x/it": "2"}, "/opt/x/it")
+    told = str({key: value for key, value in site.plan(**wanted).items() if key != "work"})
+    assert ("(secret) has changed" in told, "/opt/x/it" in told) == (True, False)

@@ -12,6 +12,7 @@ from clusters import Site, cluster_of, nodes_of, offline, option, refused, servi
 from ansible_collections.rackrail.vllm.plugins.filter.services import service_secrets
 from ansible_collections.rackrail.vllm.plugins.module_utils import paths, releases, screening, units
 from ansible_collections.rackrail.vllm.plugins.module_utils.changes import Changes
+from ansible_collections.rackrail.vllm.plugins.module_utils.door.relay.media import check_url
 from ansible_collections.rackrail.vllm.plugins.module_utils.launcher import filled
 from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted, secrets_in
@@ -274,3 +275,13 @@ def test_the_plan_says_what_a_service_trusts_and_why_it_restarts(capsys, revisio
     render_plan.plan(plan := offline())
     assert "privileged" not in capsys.readouterr().out
     assert (plan["services"]["llm"]["privileged"], plan["services"]["llm"]["trust_remote_code"]) == (False, False)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"args": {"allowed-media-domains": [marked("Hunter2.example")]}}, {"media_domains": [marked("Hunter2.example")]}],
+)
+def test_a_media_domain_from_a_vault_is_allowed_and_not_written_out(keys):
+    limits = Site().plan(services={"llm": service(**keys)})["work"]["rollouts"]["llm"]["door"]["final"]["limits"]
+    assert "hunter2" not in json.dumps(limits).lower()
+    check_url("https://hunter2.example/a.png", "url", limits["media_domains"], local_files=False)

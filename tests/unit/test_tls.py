@@ -98,3 +98,11 @@ def test_a_strict_client_accepts_it_by_name_and_by_address(tmp_path):
     shake_hands(PUBLIC)
     with pytest.raises(ssl.SSLCertVerificationError):
         shake_hands("other.example.com")
+
+
+def test_a_run_on_a_new_node_alone_makes_no_second_authority():
+    site, settings = Site(), {"services": {"llm": service(tls="auto", hosts="gpu01,gpu02")}}
+    site.deploy(**settings)
+    site.copies["/inv/credentials/authority.crt"] = digest("the first")
+    site.add("gpu00")
+    assert site.plan(limit=["gpu00"], **settings)["work"]["authority"] is None

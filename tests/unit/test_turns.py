@@ -192,3 +192,37 @@ def test_drifted_rails_and_those_of_idle_nodes_are_mended_at_once(site):
 def test_an_inventory_whose_settings_did_not_load_is_refused_by_nodes_that_serve(site):
     bare = read_cluster({host: InventoryHost({}, host) for host in site.facts}, lambda _: ())
     assert "the nodes have llm, but the inventory has no rackrail_services" in refused(make_plan, bare, site.facts)
+
+
+def test_a_door_that_is_held_back_opens_its_old_port_on_no_further_node():
+    site, other = Site(), service(hosts="gpu02", port=8000, gpus_per_node=4)
+    site.deploy(services={**pair(gpus_per_node=4)["services"], "other": other})
+    site.facts["gpu02"]["network"]["listening_ports"].append(8000)
+    door = door_of(site.plan(services={**pair(2, gpus_per_node=4, port=9000)["services"], "other": other}))
+    assert (door["meanwhile"]["port"], list(dict(door["meanwhile"]["hosts"]))) == (8000, ["gpu01"])
+
+
+def test_limit_does_not_make_a_second_door_seem_possible():
+    site = Site()
+    site.facts["gpu02"]["network"]["listening_ports"].append(8000)
+    site.deploy(**pair())
+    assert [turn["blocker"] for turn in turns(site.plan(limit=["gpu01"], **pair())).values()] == [None, None]
+
+
+def test_a_bad_setting_is_the_only_complaint_when_rails_change_too(site):
+    assert "would cut off" not in refused(site.plan, **pair(args={"sedd": 1}), **OTHER_SUBNET)
+
+
+def test_nothing_is_copied_to_an_address_that_a_node_has_yet_to_get(site):
+    image = "vllm/vllm-openai:v0.31.0"
+    for facts in site.facts.values():
+        facts["engines"][image] = None
+    plan = site.plan(**pair(engine={"image": image}), copy_between_nodes=True, **OTHER_SUBNET)
+    assert plan["work"]["copies"]["engines"] == []
+
+
+def test_replicas_that_differ_in_a_hidden_value_are_of_different_editions():
+    editions = {
+        turn["probe"]["edition"] for mode in "ab" for turn in turns(Site().plan(**pair(env={"MY_MODE": mode}))).values()
+    }
+    assert len(editions) == 2

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from ..system import attempt
 
+_LEAST_ANSWER_BYTES = 1024
+
 
 class Traffic(NamedTuple):
     received: int
@@ -41,3 +43,9 @@ def has_moved(ahead: Connections, now: Connections) -> bool:
         client not in now or (now[client].sent > before.sent and now[client].received == before.received)
         for client, before in ahead.items()
     )
+
+
+def is_awaited(earlier: Connections, now: Connections, *, has_statistics: bool) -> bool:
+    """Whether a client may be waiting. A scraper's connection lingers too, but has had its answer."""
+    lingering = (own for client, own in now.items() if client in earlier)
+    return any(own.sent < _LEAST_ANSWER_BYTES or not has_statistics for own in lingering)

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..answers import Endpoint, Unproven, prove_every_rank
 from ..ray_cluster.dashboard import dashboard_of, has_jobs
-from .clients import Connections, has_moved, read_connections
+from .clients import Connections, has_moved, is_awaited, read_connections
 from .release import Release
 
 _SAMPLE = re.compile(r"^vllm:(\w+)\{(.*)\} (\S+)$", re.MULTILINE)
@@ -154,7 +154,8 @@ class Vitals:
                 who = f"data-parallel rank {hung[0]}" if probe["ranks"] > 1 else "the engine"
                 raise Unproven(f"{who} is hung: it has made no token for {limit} s, with requests pending")
             self.is_stalled = any(now - max(asked_at[rank], pulse.last[rank]) >= _STALL_SECONDS for rank in asking)
-            for rank in pulse.to_probe(now, limit / 10, has_clients=not clients.keys().isdisjoint(earlier)):
+            has_clients = is_awaited(earlier, clients, has_statistics=bool(readings))
+            for rank in pulse.to_probe(now, limit / 10, has_clients=has_clients):
                 if rank not in asking:
                     asking[rank] = threading.Thread(target=self._nudge, args=(probe, rank, pulse), daemon=True)
                     asking[rank].start()

@@ -72,10 +72,17 @@ def _find_header(lines: Sequence[str], has_prompts: HasPrompts) -> tuple[int, st
 
     def likelihood(place: int, delimiter: str) -> tuple[bool, int, int]:
         names = next(csv.reader([lines[place]], delimiter=delimiter))
-        return has_prompts(names), -place, len(names)
+        above = csv.reader((lines[own] for own in used if own < place), delimiter=delimiter)
+        # A line that is as full as this one is a row or the header, and no title.
+        is_below_titles = all(_filled(cells) < _filled(names) for cells in above)
+        return has_prompts(names) and is_below_titles, -place, len(names)
 
     choices = [(place, delimiter) for place in used[:_MOST_TITLE_LINES] for delimiter in _NO_DELIMITER + _DELIMITERS]
     return max(choices, key=lambda choice: likelihood(*choice), default=None)
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def _spans(lines: list[str], start: int, delimiter: str, quotes: Quotes, *, may_be_typed: bool) -> Iterator[_Span]:
@@ -86,13 +93,14 @@ def _spans(lines: list[str], start: int, delimiter: str, quotes: Quotes, *, may_
         try:
             cells = next(reader)
             span = _Span(start, lines[start : start + reader.line_num], cells)
-        except csv.Error as error:
+        except csv.Error as failure:
+            error = str(failure).replace(f"'{_NO_DELIMITER}'", "the line's end")
             if reader.line_num > 1 and not may_be_typed:
                 raise ValueError(
                     f"a quote on line {start + 1} is not closed at the end of a field ({error}). Close it or double "
                     "it, or give --quotes text if every line is a row"
                 ) from None
-            span = _Span(start, [lines[start]], [], str(error))
+            span = _Span(start, [lines[start]], [], error)
         yield span
         start += len(span.lines)
 

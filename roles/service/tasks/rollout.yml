@@ -20,6 +20,16 @@
   vars:
     service_turns: "{{ service_part.replicas | map('extract', service_plan.services) }}"
 
+- name: Refuse to change rails beneath other services
+  ansible.builtin.fail:
+    msg: "services.{{ service_name }}: its nodes' rails change, which takes every service's replicas in turn. Run site.yml."
+  run_once: true
+  when: service_batch is undefined and service_plan.rail_changes | default({}) | length > 0
+
+- name: Have the watchdog, which finishes an update that is cut off
+  rackrail.vllm.watchdog:
+  when: service_part.is_first and (service_state == 'previous' or 'watchdog' in rackrail_plan.hosts[inventory_hostname].todo)
+
 # It passes requests only to a replica whose supervisor says that it is proven and not draining.
 - name: Open the front door, to the replicas' old places and their new
   ansible.builtin.include_tasks: door.yml

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -36,6 +37,11 @@ def urls_in(part: dict[str, Any]) -> Iterator[str]:
             yield str(url)
 
 
+def veiled(domain: str) -> str:
+    """How the limits list a domain that is a secret."""
+    return f"sha256:{hashlib.sha256(domain.encode()).hexdigest()}"
+
+
 def check_url(url: str, field: str, domains: Collection[str], *, local_files: bool) -> None:
     scheme = url[:5].lower()
     if scheme == "data:" or (scheme == "file:" and local_files):
@@ -45,7 +51,7 @@ def check_url(url: str, field: str, domains: Collection[str], *, local_files: bo
     if "*" in domains and scheme in ("http:", "https"):
         return
     web = _WEB_URL.match(url)
-    if not web or web[1].lower() not in domains:
+    if not web or {web[1].lower(), veiled(web[1].lower())}.isdisjoint(domains):
         what = f"from {web[1][:253]}" if web else "from this URL"
         fix = "Send it as a data: URL, or have its host added to the service's media_domains."
         raise Refusal(f"The service does not fetch media {what}. {fix}", field)
