@@ -189,7 +189,7 @@ def test_a_replica_on_two_nodes_comes_back_as_one_after_a_killed_run(lab, last_t
 
 def test_a_good_update_moves_the_door_at_its_end(lab):
     lab.site("-e", "service_force=true", **llm(lab))
-    said = deploy(lab, llm(lab, 5, port=8080, api_key="rotated-key")).stdout
+    said = deploy(lab, llm(lab, 5, port=8080, api_key="rotated-key")).stderr
     assert f"Its clients need http://{lab.addresses['node1']}:8080" in said
     assert streams(door(lab, "node2", 8080))(0) is True
     assert (lab.key("llm"), 8000 in lab.listening("node1")) == ("rotated-key", False)
@@ -209,7 +209,7 @@ def test_taking_the_first_node_away_restarts_nothing_on_the_other(lab):
     lab.site(**llm(lab))
     before = lab.engine_pids("llm.r2")
     with none_lost(streams(door(lab, "node2")), 2):
-        said = deploy(lab, llm(lab, replicas=1, hosts="node2")).stdout
+        said = deploy(lab, llm(lab, replicas=1, hosts="node2")).stderr
     assert f"llm no longer answers at http://{lab.addresses['node1']}:8000" in said
     assert lab.engine_pids("llm.r2") == before
     assert [replica["name"] for replica in status_of(lab)["replicas"]] == ["llm.r2"]
