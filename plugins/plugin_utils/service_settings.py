@@ -135,7 +135,8 @@ def _model_config(raw: Any) -> str | Mapping[str, Any]:
 
 
 def _host_pattern(raw: Any) -> str:
-    pattern = ",".join(values.list_of(values.text, split=False)(raw))
+    """Null is a list whose last entry was commented out, and must not mean every host."""
+    pattern = "" if raw is None else ",".join(values.list_of(values.text, split=False)(raw))
     if not pattern.strip(", \t\n"):
         raise refusal("this names no host", "Name some, or leave it out. If it comes from a group, that is empty.")
     return pattern
@@ -143,7 +144,7 @@ def _host_pattern(raw: Any) -> str:
 
 def _pool_keys(raw: Any) -> dict[str, Any]:
     """The keys that a pool gives, read as a service's are."""
-    given = {key: value for key, value in values.mapping(raw).items() if value is not None}
+    given = {key: value for key, value in values.mapping(raw).items() if value is not None or key == "hosts"}
     pool = read_record(Service, given)
     for key in sorted(given.keys() - _OF_A_POOL):
         raise refusal("both pools have this in common", "Set it on the service.", key)
@@ -172,7 +173,7 @@ class Service:
     """See below. Default: required."""
     engine_profile: Profile | None = setting(lambda raw: read_record(Profile, raw))
     """How a vendor's build [differs from its release](engines.md#profiles)."""
-    hosts: str | None = setting(_host_pattern)
+    hosts: str | None = setting(_host_pattern, reads_null=True)
     """An Ansible host pattern. A name in it that matches no node is an error. Default: all nodes."""
     layout: Layout | None = setting(lambda raw: None if raw == "auto" else read_layout(raw))
     """`tensor`, `pipeline`, `data` and `expert`, for one replica. One size may be `auto`, to take the GPUs that are
@@ -199,7 +200,7 @@ class Service:
     tls: Tls | bool | None = setting(read_tls, secret=True)
     """`auto` for a certificate from the cluster's own authority; `false`; or `certificate` (the chain) and `key`, each
     PEM text or a file on the controller. Default: `auto` if a door's node has a public address, else `false`."""
-    door_hosts: str | None = setting(_host_pattern)
+    door_hosts: str | None = setting(_host_pattern, reads_null=True)
     """A host pattern: those of the service's nodes on which the door runs. Default: the first replica's head, and that
     of the next replica on another node."""
     body_limit: int = setting(values.integer(1, 4096), BODY_LIMIT)

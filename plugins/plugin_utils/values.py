@@ -23,23 +23,24 @@ Record = TypeVar("Record", bound="DataclassInstance")
 LONGEST_WORD = 127 * 1024
 
 
-def setting(read: Callable[[Any], T], default: Any = None, *, secret: bool = False) -> T:
+def setting(read: Callable[[Any], T], default: Any = None, *, secret: bool = False, reads_null: bool = False) -> T:
     """Declare a field of a record that `read_record` can fill."""
+    metadata = {"read": read, "reads_null": reads_null}
     # pylint: disable-next=invalid-field-call
-    field: T = dataclasses.field(default_factory=lambda: default, repr=not secret, metadata={"read": read})
+    field: T = dataclasses.field(default_factory=lambda: default, repr=not secret, metadata=metadata)
     return field
 
 
 def read_record(record: type[Record], raw: Any, prefix: str = "") -> Record:
     """A null value is the same as none."""
-    readers = {prefix + field.name: field.metadata["read"] for field in dataclasses.fields(record)}
+    readers = {prefix + field.name: field.metadata for field in dataclasses.fields(record)}
     problems, values = Problems(), {}
     for key, value in mapping(raw).items():
         with problems.collect(key):
             if key not in readers:
                 raise refusal("there is no such setting", did_you_mean(key.lower(), readers))
-            if value is not None:
-                values[key.removeprefix(prefix)] = readers[key](value)
+            if value is not None or readers[key].get("reads_null"):
+                values[key.removeprefix(prefix)] = readers[key]["read"](value)
     problems.raise_any()
     return record(**values)
 

@@ -148,6 +148,8 @@ def _error_of(run: Run, status: int, inventory: Sequence[Path], options: Sequenc
     said = "\n".join(run.output)
     if unreadable := vars_failure(said, inventory, options) or parse_failure(said):
         return InputError(unreadable)
+    if "no vault secrets found" in said:
+        return InputError("Part of the inventory is encrypted.\n  Give its password with --vault-password-file.")
     said = _QUOTED_SOURCE.sub(r"\1", said)
     message = said[said.find("[ERROR]") :].replace("[ERROR]: ", "") if "[ERROR]" in said else said
     # With no result at all, Ansible has refused the inventory or an option.

@@ -259,3 +259,13 @@ def test_an_earlier_finish_reason_is_kept_and_lines_that_may_be_rows_are_named(t
 def test_a_row_is_never_taken_for_the_header(tmp_path):
     with pytest.raises(InputError, match="no column"):
         read(tmp_path, "a.csv", "text,label\nhello,greeting\nwrite a poem,prompt\nfoo,bar\n")
+
+
+@pytest.mark.parametrize("text", ["Prompt,\n\nid,prompt\n1,a\n", "Q4\n\nprompt\na\n", "Q4, final\n\nid,prompt\n1,a\n"])
+def test_nor_is_a_title(tmp_path, text):
+    assert read(tmp_path, "a.csv", text) == [(4, "a")]
+
+
+def test_a_json_array_is_not_read_in_part(tmp_path):
+    with pytest.raises(InputError, match="one JSON array"):
+        read(tmp_path, "a.jsonl", '[\n{"prompt": "a"},\n{"prompt": "b"}\n]\n')

@@ -193,3 +193,16 @@ def test_replicas_go_where_other_services_leave_room():
 
 def test_nobody_picks_gpus_by_hand_on_a_shared_node():
     assert "the plan chooses the GPUs" in refused(offline, **copies(4, env={"HIP_VISIBLE_DEVICES": "0,1"}))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"services": {"llm": service(hosts=None)}},
+        {"services": {"llm": service(door_hosts=None)}},
+        {"services": {"llm": service(prefill={"hosts": None}, decode={"hosts": "gpu02"})}},
+        {"services": {}, "ray_clusters": {"ray": {"engine": {"image": "ray:2"}, "hosts": None}}},
+    ],
+)
+def test_hosts_with_nothing_after_it_is_not_every_host(settings):
+    assert "hosts: this names no host" in refused(offline, **settings)

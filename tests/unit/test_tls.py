@@ -4,11 +4,12 @@ import ssl
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from clusters import Site, link, offline, refused, service
+from clusters import Site, cluster_of, link, offline, refused, service
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.answers import first_certificate
 from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.authority import is_good, issue, new_authority
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import Request, export
 
 PUBLIC = "203.0.113.7"
 
@@ -106,3 +107,8 @@ def test_a_run_on_a_new_node_alone_makes_no_second_authority():
     site.copies["/inv/credentials/authority.crt"] = digest("the first")
     site.add("gpu00")
     assert site.plan(limit=["gpu00"], **settings)["work"]["authority"] is None
+
+
+def test_an_export_says_that_its_door_needs_a_certificate():
+    __, notices = export(cluster_of(host_vars={"gpu01": {"ssh_host": PUBLIC}}), {}, Request("scripts"))
+    assert "put a certificate and its key in /etc/rackrail-export/llm.pem" in "".join(notices)

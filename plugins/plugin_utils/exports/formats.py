@@ -10,6 +10,7 @@ from ...module_utils.discovery import Facts
 from .. import values
 from ..arrangement import arrange
 from ..commands import Launch
+from ..doors import door_of
 from ..launches import paired, plan_launches
 from ..problems import Problems, did_you_mean, listing, refusal
 from ..ray_settings import RayCluster
@@ -17,7 +18,7 @@ from ..settings import Cluster
 from ..values import setting
 from . import kubernetes, monitoring, skypilot
 from .engines import secret_flags, split_environment
-from .scripts import scripts
+from .scripts import pem_file, scripts
 
 FORMATS = ("scripts", "kubernetes", "skypilot", "monitoring")
 
@@ -56,8 +57,11 @@ def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tu
                     name, launches, request.max_replicas, request.target_qps
                 )
     problems.raise_any()
-    notices = {name: _notices(launches[0], request) + _secret_notices(launches) for name, launches in services.items()}
-    return files, [f"{name}: {notice}" for name in notices for notice in notices[name]]
+    return files, [
+        f"{name}: {notice}"
+        for name, own in services.items()
+        for notice in (*_notices(own[0], request), *_tls_notices(name, own, cluster, request), *_secret_notices(own))
+    ]
 
 
 def _secret_notices(launches: Sequence[Launch]) -> list[str]:
@@ -66,14 +70,20 @@ def _secret_notices(launches: Sequence[Launch]) -> list[str]:
     return [f"the files hold no secret, so provide these variables: {', '.join(names)}."] if names else []
 
 
+def _tls_notices(name: str, launches: Sequence[Launch], cluster: Cluster, request: Request) -> list[str]:
+    if not door_of(launches, cluster)["tls"]:
+        return []
+    if request.format != "scripts":
+        return ["TLS is the platform's to end. The engine speaks plain HTTP."]
+    return [f"its door speaks TLS, so put a certificate and its key in {pem_file(name)} first. `tls: false` declines."]
+
+
 def _notices(launch: Launch, request: Request) -> list[str]:
     notices, head = [], launch.nodes[launch.placement.head]
     if launch.under_serve:
         notices.append("it is exported on Ray, without Ray Serve.")
     if request.format == "scripts":
         return notices + ["the scripts do not set the rails' QoS."] * bool(head.settings.roce_qos)
-    if launch.service.tls:
-        notices.append("TLS is the platform's to end. The engine speaks plain HTTP.")
     if (
         len(launch.ranks) > 1
         and head.gpu_vendor != "cpu"

@@ -126,11 +126,16 @@ def _engine(launch: Launch, node: Node) -> str:
     return script(f"{purpose}\n{', '.join(launch.placement.hosts)}", *blocks)
 
 
+def pem_file(name: str) -> str:
+    return f"{_FOLDER}/{name}.pem"
+
+
 def _door(name: str, planned: Door) -> str:
     # With no supervisors, HAProxy asks the engines themselves.
     door = planned.copy()
     door["supervised"] = False
-    key, digests, pem, config = (f"{_FOLDER}/{name}.{end}" for end in ("key", "digests", "pem", "cfg"))
+    key, digests, config = (f"{_FOLDER}/{name}.{end}" for end in ("key", "digests", "cfg"))
+    pem = pem_file(name)
     blocks = [["umask 077", f"mkdir -p {_FOLDER}"]]
     if door["keyed"]:
         blocks.append(

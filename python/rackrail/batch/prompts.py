@@ -29,7 +29,7 @@ class Row:
 def kind_of(file: Path) -> str:
     kinds = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}
     if file.suffix.lower() not in kinds:
-        raise InputError(f"{file} does not say what it is. End its name in .jsonl, .csv, .tsv or .parquet.")
+        raise InputError(f"{file} does not say what it is. End its name in .jsonl, .csv, .tsv (tabs) or .parquet.")
     return kinds[file.suffix.lower()]
 
 
@@ -100,7 +100,17 @@ def _parsed(text: str) -> Any:
     raise ValueError(f"nested more than {_DEEPEST} deep")
 
 
+def _is_json(text: str) -> bool:
+    try:
+        _parsed(text)
+    except ValueError:
+        return False
+    return True
+
+
 def _json_rows(text: str) -> Iterator[Row]:
+    if re.match(r"\s*\[", text) and _is_json(text):
+        raise ValueError("it is one JSON array. Put each object on a line of its own, as `jq -c '.[]'` does")
     # Not splitlines(), which also breaks at characters that JSON allows inside a string.
     for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
         if line.strip():

@@ -70,12 +70,16 @@ def _find_header(lines: Sequence[str], has_prompts: HasPrompts) -> tuple[int, st
     """Its place and its delimiter. A title, or Excel's `sep=` line, may stand above it."""
     used = [place for place, line in enumerate(lines) if line.strip(f"{_DELIMITERS} \r\n") and line[:4] != "sep="]
 
-    def likelihood(place: int, delimiter: str) -> tuple[bool, int, int]:
+    def likelihood(place: int, delimiter: str) -> tuple[bool, bool, int, int]:
         names = next(csv.reader([lines[place]], delimiter=delimiter))
         above = csv.reader((lines[own] for own in used if own < place), delimiter=delimiter)
-        # A line that is as full as this one is a row or the header, and no title.
-        is_below_titles = all(_filled(cells) < _filled(names) for cells in above)
-        return has_prompts(names) and is_below_titles, -place, len(names)
+        # A line that is as full as this one is a row or the header, unless a blank line sets it apart.
+        is_apart = place - 1 not in used and place + 1 in used
+        is_below_titles = is_apart or all(_filled(cells) < _filled(names) for cells in above)
+        is_header = has_prompts(names) and is_below_titles
+        # A spreadsheet fills a title's line with empty cells.
+        is_padded = len(names) > 1 and not _filled(names[1:])
+        return is_header, is_header and not is_padded, -place, len(names)
 
     choices = [(place, delimiter) for place in used[:_MOST_TITLE_LINES] for delimiter in _NO_DELIMITER + _DELIMITERS]
     return max(choices, key=lambda choice: likelihood(*choice), default=None)

@@ -57,6 +57,10 @@ def _service(console: Console, name: str, service: ServicePlan) -> None:
     engine, is_single = service["engine"], len(service["replicas"]) == 1
     version = engine["version"] or f"taken to be {engine['planned_for']} until it is asked"
     whole_line(console, f"  {engine['image'] or engine['venv']}, vLLM {version}")
+    if len(service["doors"]) > 1:
+        whole_line(console, f"  It has doors on {', '.join(service['doors'])}.")
+    if service["certificate_file"]:
+        whole_line(console, f"  Clients trust {service['certificate_file']}.")
     for caution in cautions(
         privileged=service["privileged"], trust_remote_code=service["trust_remote_code"], unpinned=service["unpinned"]
     ):
