@@ -104,7 +104,7 @@ sys.path.insert(0, "/tmp/undo")
 sys.modules["module_utils.changes"] = Mock()
 from module_utils import rails, system
 wanted = [{"interface": "eth2", "address": "192.168.73.8/24", "mtu": 1400}]
-rails.try_out(Mock(check_mode=False), wanted, 3)
+rails.try_out(Mock(check_mode=False), wanted, 3, {})
 while system.attempt(["systemctl", "is-active", "rackrail-rails-undo.service"]).returncode:
     time.sleep(0.05)
 time.sleep(0.5)
