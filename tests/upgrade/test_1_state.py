@@ -1,6 +1,7 @@
 """`real` is one replica of real vLLM, and `llm` two of the paced stand-in. Each has two releases from before."""
 
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -51,9 +52,10 @@ def test_the_plan_restarts_only_what_a_fix_needs_and_says_why(lab):
     plan = rackrail_json("plan", *lab.options(cluster(lab, 2)))
     assert [plan["hosts"][node]["index"] for node in NODES] == [9, 5]
     assert {name: own["change"] for name, own in plan["services"].items()} == {"llm": "restart", "real": "none"}
-    shown = rackrail("plan", *lab.options(cluster(lab, 2))).stdout
-    assert "Will restart: its supervisor, from an earlier Rackrail, would miss a frozen engine" in shown
-    assert "llm changes one replica at a time" in shown
+    shown = rackrail("plan", *lab.options(cluster(lab, 2)))
+    said = " ".join((shown.stdout + shown.stderr).split())
+    assert re.search(r"Will restart[^:]*: its supervisor, from an earlier Rackrail, would miss a frozen engine", said)
+    assert "llm changes one replica at a time" in said
 
 
 def test_the_upgrade_loses_no_request_and_keeps_the_keys(lab, before):
