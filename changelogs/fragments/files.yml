@@ -26,7 +26,7 @@ security_fixes:
 bugfixes:
   - batch - A stray quote no longer merges prompts in silence, and a TSV prompt that begins with a quotation is taken as typed.
   - batch - Deeply nested JSON is set aside with its reason, and no longer ends in a traceback.
-  - Bad YAML in ``group_vars``, ``host_vars`` or ``-e @FILE`` is reported with its file and line.
+  - Bad YAML in ``group_vars``, ``host_vars`` or ``-e @FILE`` is reported with its file and line. So is a setting that is refused.
   - doctor - The errors of a service that has been removed no longer count against the cluster.
   - Every verb works under a locale that is not UTF-8.
 minor_changes:

@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import gc
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -16,9 +16,10 @@ from ansible.template import Templar
 
 from ..module_utils.discovery import Facts
 from .diagnosis.redaction import without_passwords
-from .problems import Problems, Refusal, fault, refusal
+from .problems import Problem, Problems, Refusal, describe, fault, refusal
 from .settings import GROUP, NOT_SETTINGS, Cluster, InventoryHost, check_node_count, read_cluster
 from .slips.checking import refuse_slips
+from .slips.places import placed
 from .vault_tracing import Tracer, plain
 from .vaulted import UNSHOWN
 
@@ -51,9 +52,19 @@ class ClusterAction(ActionBase):
                 cluster = self._read_cluster(variables, tracer)
             result = {"changed": False, **self.decide(cluster, variables)}
         except Refusal as refused:
-            return {"failed": True, "msg": str(refused), "bad_input": refused.bad_input}
+            message = describe(list(self._placed(refused.problems, variables)))
+            return {"failed": True, "msg": message, "bad_input": refused.bad_input}
         # Ansible takes no marked value back.
         return dict(plain(result)) if tracer.has_marked else result
+
+    def _placed(self, problems: Iterable[Problem], task_vars: dict[str, Any]) -> Iterator[Problem]:
+        nodes, of_play = dict.fromkeys(task_vars["groups"].get(GROUP, ())), self._play_settings(task_vars)
+        for problem in problems:
+            host = problem.host or next(iter(nodes), "")
+            if problem.bad_input and problem.setting and host in nodes:
+                yield placed(problem, {**task_vars["hostvars"].raw_get(host), **of_play})
+            else:
+                yield problem
 
     def _read_cluster(self, task_vars: dict[str, Any], tracer: Tracer) -> Cluster:
         problems, inventory, of_play = Problems(), {}, self._play_settings(task_vars)

@@ -18,6 +18,8 @@ class Problem:
     setting: str = ""
     host: str = ""
     bad_input: bool = True
+    # Hosts that each have the same mistake in a file of their own are still told of together.
+    place: str = dataclasses.field(default="", compare=False)
 
 
 class Refusal(Exception):
@@ -73,7 +75,8 @@ def describe(problems: Sequence[Problem]) -> str:
     paragraphs = []
     for problem, hosts in hosts_of.items():
         where = "".join(f"{part}: " for part in (listing(filter(None, hosts)), problem.setting) if part)
-        paragraphs.append(f"{where}{problem.what}.\n  {problem.fix}")
+        place = f"\n  See {problem.place}" if problem.place else ""
+        paragraphs.append(f"{where}{problem.what}.\n  {problem.fix}{place}")
     return "\n".join(paragraphs)
 
 

@@ -89,10 +89,18 @@ def test_an_encrypted_file_and_one_of_extra_vars_are_named_too(site, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("hosts", "message"), [("{{ groups['spare'] }}", "llm.hosts: "), ("gpu_nodes:!gpu3", "Did you mean gpu03?")]
+    ("hosts", "message"),
+    [('"{{ groups.spare }}"', "llm.hosts: "), ("", "llm.hosts: "), ('"gpu_nodes:!gpu3"', "Did you mean gpu03?")],
 )
-def test_hosts_that_are_empty_or_mistyped_are_refused(site, hosts, message):
-    assert message in offline(site({VARS: f'{SETTINGS}    hosts: "{hosts}"\n'}), status=2)["error"]
+def test_hosts_that_are_empty_or_mistyped_are_refused_with_their_line(site, hosts, message):
+    inventory = site({VARS: f"{SETTINGS}    hosts: {hosts}\n"})
+    error = offline(inventory, status=2)["error"]
+    assert (message in error, error.endswith(f"\n  See {inventory / VARS}:9")) == (True, True)
+
+
+def test_a_bad_setting_is_placed_in_the_file_that_wins(site):
+    inventory = site({VARS: f"{SETTINGS}rackrail_rail_mtu: 4200\n", "host_vars/gpu02.yml": "\nrackrail_rail_mtu: 42\n"})
+    assert offline(inventory, status=2)["error"].endswith(f"See {inventory}/host_vars/gpu02.yml:2")
 
 
 def test_an_empty_group_can_be_left_out(site):
