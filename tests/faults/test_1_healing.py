@@ -121,13 +121,13 @@ def test_a_saturated_engine_is_not_restarted_and_one_that_cannot_start_is_given_
     note(f"The last request queued for {time.monotonic() - began:.0f} s, against a hang_timeout of 15 s.")
     assert lab.supervisor("node1", "llm")["starts"] == 1
 
-    config = "/mnt/shared/models/distilbert/distilgpt2/config.json"
-    lab.sh("node1", f"cp {config} /root/; echo broken >{config}; docker kill rackrail-llm")
+    squat = "systemd-run --collect --unit=squatter python3 -m http.server -d /var/empty 20000"
+    lab.sh("node1", f"systemctl stop rackrail-engine@llm; {squat}; systemctl start rackrail-engine@llm")
     try:
-        eventually(lambda: lab.supervisor("node1", "llm")["phase"] == "failed", 600, 1)
+        eventually(lambda: lab.supervisor("node1", "llm")["phase"] == "failed", 200, 1)
+        detail = status_of(lab, "llm", 1)["detail"]
     finally:
-        lab.sh("node1", f"cp /root/config.json {config}")
-    detail = status_of(lab, "llm", 1)["detail"]
+        lab.sh("node1", "systemctl stop squatter")
     assert detail.startswith("failed to start 2 times; node1: ")
-    assert "config.json" in detail
+    assert "Address already in use" in detail
     lab.site(rackrail_services={"llm": service(lab, "alone")})
