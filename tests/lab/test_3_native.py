@@ -15,6 +15,7 @@ import pytest
 from clusters import offline
 from nodes import NODES, changes_in, molecule
 from running import BIN, ROOT, eventually, rackrail_json, run
+from standin import door
 from streams import check_logs, check_tunnel
 
 import rackrail
@@ -145,6 +146,12 @@ def test_the_openai_client_streams_with_the_key_and_gets_nothing_without(lab):
     assert len(pieces) > 3
     with pytest.raises(openai.AuthenticationError):
         ask("wrong")
+
+
+def test_the_demo_gives_log_probabilities_and_samples(lab):
+    body = {"model": "smol", "prompt": "a", "max_tokens": 2, "ignore_eos": True, "logprobs": 1, "n": 2}
+    choices = door(lab, name="smol").json("/v1/completions", body)["choices"]
+    assert [len(choice["logprobs"]["token_logprobs"]) for choice in choices] == [2, 2]
 
 
 def test_chat_and_the_printed_curl_line(lab):

@@ -11,6 +11,8 @@ from vllm.platforms.cpu import CpuPlatform
 class LabPlatform(CpuPlatform):
     # Ray only counts this resource; it does not look for a device.
     ray_device_key = "GPU"
+    # The image has no compiler, and the first request for log-probabilities would kill the engine in Inductor.
+    simple_compile_backend = "eager"
 
     @classmethod
     def check_and_update_config(cls, vllm_config: Any) -> None:
