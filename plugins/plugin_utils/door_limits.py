@@ -17,7 +17,7 @@ def limits_of(group: Group) -> Limits:
         domains = tuple(allowed) if isinstance(allowed, list | tuple) else (allowed,)
     shape = group.fit.case.shape if isinstance(group, Launch) else None
     return {
-        "sequences": service.sequence_limit,
+        "sequences": service.most_sequences,
         "media_domains": sorted(set(map(_listed, domains))),
         "engine_flags": [flag for flag in ENGINE_FLAGS if service.args.get(flag)],
         "vocabulary": shape.vocabulary if shape else None,

@@ -19,9 +19,10 @@ from .ranks import Layout, read_layout
 from .recipe_book import over_recipe
 from .sizing.layouts import GOALS
 from .values import read_record, setting
-from .vaulted import marked_like
+from .vaulted import Vaulted, marked_like
 
 _OF_A_POOL = {"hosts", "layout", "goal", "replicas", "gpus_per_node", "executor", "all2all", "args", "env"}
+_MOST_BATCHES = 4
 
 # Easy enough for the smallest base model. Two answers run to several tokens, because a broken KV cache or
 # all-to-all can get the first one right.
@@ -205,8 +206,9 @@ class Service:
     of the next replica on another node."""
     body_limit: int = setting(values.integer(1, 4096), BODY_LIMIT)
     """MiB. A larger request gets 413."""
-    sequence_limit: int = setting(values.integer(1, 2**20), SEQUENCE_LIMIT)
-    """The most answers that one request may ask for: `n` times its prompts. More gets 400."""
+    sequence_limit: int | None = setting(values.integer(1, 2**20))
+    """The most answers that one request may ask for: `n` times its prompts. More gets 400. Default: 256, or four times
+    `max-num-seqs` in `args` if that is less."""
     media_domains: tuple[str, ...] | None = setting(values.list_of(_media_domain))
     """The hosts from which a request may have the engine fetch an image, audio or video; `"*"` for any. Default: those
     of `allowed-media-domains` in `args`, else none."""
@@ -251,6 +253,15 @@ class Service:
         return self.from_hub and not re.fullmatch(r"[0-9a-f]{40}", self.revision or "")
 
     @property
+    def most_sequences(self) -> int:
+        """The engine serves in order of arrival, so others wait until all of a request's answers have had a turn."""
+        if self.sequence_limit:
+            return self.sequence_limit
+        batch = self.args.get("max-num-seqs")
+        is_known = str(batch).isdecimal() and not isinstance(batch, Vaulted)
+        return min(SEQUENCE_LIMIT, _MOST_BATCHES * max(int(str(batch)), 1)) if is_known else SEQUENCE_LIMIT
+
+    @property
     def ray_extras(self) -> str:
         """Ray Serve LLM imports pyarrow, which comes with Data."""
         return "default,data,serve" if self.executor == "ray_serve" else "default"
@@ -269,7 +280,8 @@ class Service:
 
     def _with(self, keys: Mapping[str, Any]) -> Service:
         merged: Any = {key: {**getattr(self, key), **keys.get(key, {})} for key in ("args", "env")}
-        return dataclasses.replace(self, **{"hosts": None, **keys, **merged})
+        # The pools share one door, and a prefill pool's small batch says nothing of how many answers can be made.
+        return dataclasses.replace(self, sequence_limit=self.most_sequences, **{"hosts": None, **keys, **merged})
 
     def model_path(self, storage_path: str) -> str:
         """Each revision has a folder of its own, so that the previous release keeps its model."""

@@ -33,4 +33,6 @@ def on_trial(raw: Any, endpoints: Mapping[str, Service]) -> dict[str, Service]:
         fix = "Change one pool's settings in the inventory, and use `rackrail bench --compare`."
         raise refusal(f"{trial.service} has prefill and decode pools, which cannot be tuned", fix)
     layout, args = trial.layout or service.layout, {**service.args, **trial.args}
-    return {trial.service: dataclasses.replace(service, layout=layout, args=args)}
+    # The door stays as it was deployed, whichever batch size is tried.
+    tried = dataclasses.replace(service, layout=layout, args=args, sequence_limit=service.most_sequences)
+    return {trial.service: tried}

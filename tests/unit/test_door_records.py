@@ -56,6 +56,16 @@ def test_a_record_from_before_the_relay_opens_and_is_to_be_rewritten(tmp_path, m
         assert front_door.read_door("llm")["is_current"]
 
 
+@pytest.mark.parametrize(("batch", "limit"), [(6, 24), ("6", 24), (1024, 256)])
+def test_one_request_cannot_queue_many_batches_before_the_others(batch, limit):
+    assert planned(args={"max-num-seqs": batch})["limits"]["sequences"] == limit
+    assert planned(args={"max-num-seqs": batch}, sequence_limit=500)["limits"]["sequences"] == 500
+
+
+def test_a_prefill_pools_batch_does_not_limit_the_door():
+    assert planned(prefill={"args": {"max-num-seqs": 1}}, decode={})["limits"]["sequences"] == 256
+
+
 def test_the_limits_follow_the_services_settings():
     assert planned()["limits"] == default_limits()
     assert planned(model_config=LLAMA_8B)["limits"]["vocabulary"] == 128256
