@@ -32,7 +32,7 @@
     hosts: "{{ maintain_nodes }}"
   when: maintain_state == 'resumed' and survey_report is not unreachable
 
-- name: Make sure that the node is {{ maintain_state }}
+- name: Wait until the node is {{ maintain_state }}
   rackrail.vllm.maintenance:
     state: "{{ maintain_state }}"
   when: inventory_hostname in maintain_nodes

@@ -139,10 +139,9 @@ def _replica_work(
     if held := held_by(hosts, states, facts):
         raise fault(f"{listing(held)} is in maintenance", f"Run `rackrail resume {held[0]}` first.")
     for host in hosts:
-        spec = (
-            states[host]["spec" if states[host]["release"] == number else "previous_spec"] if host in states else None
-        )
-        if not spec:
+        if host not in states:
+            raise fault(f"release {number} of {replica} ran on {host}, which has left that replica", _BY_INVENTORY)
+        if not (spec := states[host]["spec" if states[host]["release"] == number else "previous_spec"]):
             raise fault(f"{host} no longer has release {number} of {replica}", _BY_INVENTORY)
         if spec["rails"] != (states[host]["spec"] or spec)["rails"]:
             raise fault(f"the rails of {host} have changed since release {number}", _BY_INVENTORY)

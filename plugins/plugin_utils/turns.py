@@ -71,18 +71,23 @@ def guard_turns(
                 heads = (probe["nodes"][0][0] for probe in stopped.values())
                 turn["witness"] = next((head for head in heads if head in facts), turn["head"])
             elif stopped and pool in redundant:
-                turn["needs_force"][pool] = _last_serving(pool, stopped, can_cover=can_cover)
+                turn["needs_force"][pool] = _last_serving(pool, stopped, _drained(pool, facts), can_cover=can_cover)
         if turn["trial"]:
             serving.setdefault(pool_of(replica), {})[replica] = turn["probe"]
 
 
-def _last_serving(pool: str, stopped: Collection[str], *, can_cover: bool) -> str:
+def _drained(pool: str, facts: Mapping[str, Facts]) -> list[str]:
+    return [host for host, found in facts.items() if found["maintenance"] and pool in map(pool_of, found["services"])]
+
+
+def _last_serving(pool: str, stopped: Collection[str], drained: Sequence[str], *, can_cover: bool) -> str:
     why = f"no other replica would serve while {listing(stopped)} restarts"
+    fix = f"Run `rackrail resume {' '.join(drained)}`" if drained else "Bring any other replica back"
     if not can_cover:
         why = "its new addresses overlap its old ones, so no replica can serve while another changes"
     return (
         f"services.{pool}: {why}. It was not touched.\n"
-        "  Bring any other replica back first. --force, or -e service_force=true, accepts the outage."
+        f"  {fix} first. --force, or -e service_force=true, accepts the outage."
     )
 
 

@@ -144,7 +144,9 @@ def test_the_last_serving_replica_is_not_stopped_unasked(lab):
     lab.rackrail("drain", "node2")
     try:
         before = lab.engine_pids("llm")
-        assert "no other replica would serve while llm restarts" in lab.refusal(1, **llm(lab, 3))
+        message = lab.refusal(1, **llm(lab, 3))
+        assert "no other replica would serve while llm restarts" in message
+        assert "Run `rackrail resume node2` first" in message
         assert "--force" in lab.rackrail("rollback", "llm", "--limit", "node1", status=1).stderr
         assert lab.engine_pids("llm") == before
     finally:

@@ -73,7 +73,7 @@ def test_a_rollback_to_a_place_that_is_gone_is_refused():
     site = Site()
     site.deploy(**seeded(1, 1))
     site.deploy(**seeded(2, 1, hosts="gpu01"))
-    assert "gpu02 no longer has release 1" in refused(plan_rollback, "llm", site.facts)
+    assert "release 1 of llm ran on gpu02, which has left" in refused(plan_rollback, "llm", site.facts)
 
     site = Site(["gpu01"])
     site.deploy(**seeded(1, 1))

@@ -24,6 +24,7 @@ from .description import (
 )
 from .relay.affinity import CHOICE_HEADERS, HASHED
 from .relay.exchange import HOLD_SECONDS, NOT_READY
+from .relay.refusals import NOT_INFERENCE, Refusal
 
 # Matched exactly, before any decoding, so there is no other spelling by which to reach the engine's other routes.
 GET_PATHS = ("/v1/models",)
@@ -56,16 +57,14 @@ _SMALL_BODY, _SMALL_HEAD = 8192, 4096
 
 
 def _refusal(status: int, message: str) -> str:
-    body = f'{{"error": {{"message": "{message}", "code": {status}}}}}'
-    return f"status {status} content-type application/json string '{body}'"
+    return f"status {status} content-type application/json string '{Refusal(message, status=status).body().decode()}'"
 
 
 _NOT_READY = f"{_refusal(503, NOT_READY)} hdr retry-after 10"
 _INFERENCE = (
     f"acl readable path {' '.join(GET_PATHS)}",
     f"acl inference path {' '.join(POST_PATHS)}",
-    f"http-request return {_refusal(404, 'Not part of the inference API.')}"
-    " unless METH_GET readable || METH_POST inference",
+    f"http-request return {_refusal(404, NOT_INFERENCE)} unless METH_GET readable || METH_POST inference",
 )
 
 

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ...module_utils.door.relay.admission import admit
-from ...module_utils.door.relay.refusals import Refusal, too_large
+from ...module_utils.door.relay.refusals import NOT_INFERENCE, Refusal, too_large
 
 Handler = Callable[..., Awaitable[Any]]
 
@@ -40,7 +40,7 @@ class Gate:
         if self._key and not any(hmac.compare_digest(key, self._key) for key in offered):
             raise Refusal("The API key is missing or wrong.", status=401)
         if route not in self._routes:
-            raise Refusal("Not part of the inference API.", status=404)
+            raise Refusal(NOT_INFERENCE, status=404)
 
     async def _admitted(self, scope: dict[str, Any], receive: Handler) -> Handler:
         """Return a `receive` that gives the body once more."""

@@ -50,6 +50,8 @@ def drain(
     with changing_cluster(inventory, extra_vars, vault_file) as cluster:
         result = cluster.drain(*nodes, force=force)
     (print_json if as_json else render.outcome)(result)
+    if not as_json:
+        print(f"In maintenance until `rackrail resume`: {', '.join(nodes)}.")
 
 
 def resume(
@@ -63,6 +65,8 @@ def resume(
     with changing_cluster(inventory, extra_vars, vault_file) as cluster:
         result = cluster.resume(*nodes)
     (print_json if as_json else render.outcome)(result)
+    if not as_json:
+        print(f"Back in service: {', '.join(nodes)}.")
 
 
 def stop(

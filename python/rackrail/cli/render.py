@@ -65,7 +65,9 @@ def _replicas(console: Console, replicas: Sequence[ReplicaStatus]) -> None:
     rows = [["Replica", "Node", "Release", "Restarts", "State"]]
     for replica in replicas:
         for node in replica["nodes"]:
-            state = f"{node['state']} {node['detail']}".rstrip() + " (in maintenance)" * node["maintenance"]
+            state = f"{node['state']} {node['detail']}".rstrip()
+            if node["maintenance"]:
+                state = f"{node['state']} (in maintenance, until `rackrail resume`)"
             rows.append([replica["name"], node["host"], str(node["release"] or "-"), str(node["restarts"]), state])
     table(console, rows, "  ")
     for replica in replicas:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 
+NOT_INFERENCE = "Not part of the inference API. Its paths begin with /v1, and have no slash at the end."
+
 
 class Refusal(Exception):
     """The message is for the client. `field` is the part of its request that is at fault."""
