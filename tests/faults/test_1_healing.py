@@ -36,7 +36,7 @@ def send(lab, node, signal, pattern):
 
 
 def worker_killed(lab):
-    send(lab, "node2", "KILL", "^(VLLM::Worker|VLLM::EngineCore)")
+    send(lab, "node2", "KILL", "^(VLLM::Worker|VLLM::EngineCore|ray::RayWorker)")
 
 
 def head_killed(lab):
