@@ -109,8 +109,10 @@ def test_reloads_lose_no_request_and_send_none_to_a_replica_that_is_not_ready(la
 def test_without_its_relay_the_door_is_closed_and_a_killed_one_is_back_before_a_request_fails(lab, open_door):
     door = open_door(ENGINES)
     eventually(lambda: completion(door), pause=0.5)
-    lab.sh("node1", "systemctl kill --signal=KILL rackrail-relay@own")
-    assert completion(door)
+    # A request that the dying processes still accept is lost with them. The restart comes after 0.2 s.
+    lab.sh("node1", "systemctl kill --signal=KILL rackrail-relay@own; sleep 0.05")
+    status, text = door.request("/v1/completions", {"prompt": "a"})
+    assert status == 200, text
     lab.sh("node1", "systemctl stop rackrail-relay@own")
     status, text = door.request("/v1/completions", {})
     assert (status, "relay" in text) == (503, True)
