@@ -3,6 +3,8 @@ breaking_changes:
   - front door - a request may ask for at most 256 answers (``n`` times its prompts), or four times ``max-num-seqs`` if
     that is less. It may have eight times as many inputs to embed or score, stop strings or bad words. More gets 400.
     If your clients need more, raise ``sequence_limit``.
+  - front door - a request for the log-probabilities of a prompt over 2,048 tokens, or bytes of text, gets 400, since it can
+    end the engine for lack of GPU memory. If you score longer prompts, raise ``prompt_logprobs_limit``.
   - front door - an engine fetches no media URL that a client names. If your clients send URLs, list their hosts in
     ``media_domains`` (``front_door_media_domains`` for the role alone). ``allowed-media-domains`` in ``args`` counts too.
   - front door - a request's own chat template, ``prompt_embeds`` and media embeddings get 400 on every vLLM version.

@@ -40,6 +40,9 @@ options:
   sequence_limit:
     description: The most answers that one request may ask for. By default the plan's, or 256.
     type: int
+  prompt_logprobs_limit:
+    description: The most tokens in a prompt whose log-probabilities are given. By default the plan's, or 2048.
+    type: int
   media_domains:
     description: The hosts from which the engine may fetch a request's media, or V(*). By default the plan's, or none.
     type: list
@@ -92,6 +95,8 @@ def configure(params: dict[str, Any], changes: Changes) -> None:
         if params["sequence_limit"] < 1:
             raise NodeError("A sequence_limit below 1 would refuse every request. Leave it out, or raise it.")
         door["limits"]["sequences"] = params["sequence_limit"]
+    if params["prompt_logprobs_limit"] is not None:
+        door["limits"]["scored_tokens"] = params["prompt_logprobs_limit"]
     if params["media_domains"] is not None:
         door["limits"]["media_domains"] = sorted({domain.lower() for domain in params["media_domains"]})
     front_door.configure(changes, service, door, secrets, runs_here=params["state"] == "open")
@@ -105,6 +110,7 @@ def main() -> None:
         "engine": {"type": "list", "elements": "str"},
         "keyed": {"type": "bool", "default": True},
         "sequence_limit": {"type": "int"},
+        "prompt_logprobs_limit": {"type": "int"},
         "media_domains": {"type": "list", "elements": "str"},
         "planned": {"type": "dict", "default": {}},
         "secrets": {"type": "json", "no_log": True},

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
 from ..module_utils.answers import Check
-from ..module_utils.door.description import BODY_LIMIT, SEQUENCE_LIMIT
+from ..module_utils.door.description import BODY_LIMIT, PROMPT_LOGPROBS_LIMIT, SEQUENCE_LIMIT
 from ..module_utils.names import POOLS, SERVICE_NAME, service_of
 from . import flags, values
 from .dialects import Profile, lifetimes, read_version
@@ -209,6 +209,8 @@ class Service:
     sequence_limit: int | None = setting(values.integer(1, 2**20))
     """The most answers that one request may ask for: `n` times its prompts. More gets 400. Default: 256, or four times
     `max-num-seqs` in `args` if that is less."""
+    prompt_logprobs_limit: int = setting(values.integer(0, 2**30), PROMPT_LOGPROBS_LIMIT)
+    """The most tokens in a prompt whose [log-probabilities](front-door.md#what-is-refused) a request may ask for."""
     media_domains: tuple[str, ...] | None = setting(values.list_of(_media_domain))
     """The hosts from which a request may have the engine fetch an image, audio or video; `"*"` for any. Default: those
     of `allowed-media-domains` in `args`, else none."""

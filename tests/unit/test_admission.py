@@ -55,6 +55,36 @@ def test_too_many_answers_however_they_are_spelt(body):
     assert "sequence_limit" in refusal(TEXT, body)
 
 
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        (TEXT, {"prompt_logprobs": 0, "prompt": [1] * 2049}),
+        (TEXT, {"prompt_logprobs": 1, "prompt": [[1], [1] * 2049]}),
+        (TEXT, {"echo": True, "logprobs": 0, "prompt": ["a", "é" * 1025]}),
+        (TEXT, {"echo": "true", "logprobs": 1, "prompt": "a" * 2049}),
+        (CHAT, {"echo": True, **chat("a" * 2049)}),
+        (CHAT, {"prompt_logprobs": 1, "tools": ["a" * 2049], **chat("a")}),
+    ],
+)
+def test_a_long_prompt_is_not_scored_unless_the_service_has_room(path, body):
+    assert "prompt_logprobs_limit" in refusal(path, body)
+    assert not refusal(path, body, scored_tokens=4096)
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        (TEXT, {"echo": True, "logprobs": 1, "max_tokens": 0, "prompt": [[100_000] * 2048] * 8}),
+        (TEXT, {"echo": True, "prompt": "a" * 9999}),
+        (TEXT, {"echo": False, "logprobs": 5, "prompt_logprobs": None, "prompt": "a" * 9999}),
+        (TEXT, {"prompt_logprobs": 1, "prompt": []}),
+        (CHAT, {"logprobs": True, "top_logprobs": 5, **chat("a" * 9999)}),
+    ],
+)
+def test_short_prompts_and_any_answer_are_scored(path, body):
+    assert not refusal(path, body)
+
+
 def test_the_limit_is_the_services():
     assert [bool(refusal(CHAT, {"n": n}, sequences=1000)) for n in (1000, 1001)] == [False, True]
 

@@ -82,6 +82,12 @@ def test_the_engine_fetches_no_url(lab, before):
     assert (refused[0], "media_domains" in refused[1]) == (400, True)
 
 
+def test_only_a_short_prompt_is_scored(lab, before):
+    body = {"model": "llm", "prompt": [5, 6, 7], "max_tokens": 1, "echo": True, "logprobs": 0}
+    assert len(door(lab).json("/v1/completions", body)["choices"][0]["logprobs"]["token_logprobs"]) == 4
+    assert "prompt_logprobs_limit" in door(lab).request("/v1/completions", body | {"prompt": [5] * 2049})[1]
+
+
 def test_conversations_stay_with_their_cache(lab, before, note):
     now = cache_hits(lab, 200)
     lab.site(**pair(lab, balance="round_robin"))

@@ -20,6 +20,8 @@ MIB = 2**20
 # In MiB: room for a million tokens, or a few images.
 BODY_LIMIT = 64
 SEQUENCE_LIMIT = 256
+# With a vocabulary of 150,000 this is 1.7 GiB, well within the memory that the engine leaves free by default.
+PROMPT_LOGPROBS_LIMIT = 2048
 # A Ray cluster's door answers this itself, since the cluster may have no application. No route begins with "/-".
 PING_PATH = "/-/ready"
 
@@ -70,7 +72,13 @@ class Secrets(TypedDict):
 
 
 def default_limits() -> Limits:
-    return {"sequences": SEQUENCE_LIMIT, "media_domains": [], "engine_flags": [], "vocabulary": None}
+    return {
+        "sequences": SEQUENCE_LIMIT,
+        "scored_tokens": PROMPT_LOGPROBS_LIMIT,
+        "media_domains": [],
+        "engine_flags": [],
+        "vocabulary": None,
+    }
 
 
 def completed(recorded: Mapping[str, Any]) -> Door:

@@ -20,6 +20,9 @@ argument_specs:
       front_door_sequence_limit:
         description: The most answers that one request may ask for. By default the plan's, or 256.
         type: int
+      front_door_prompt_logprobs_limit:
+        description: The most tokens in a prompt whose log-probabilities a request may ask for. By default the plan's, or 2048.
+        type: int
       front_door_media_domains:
         description: The hosts from which the engine may fetch a request's media, or C(*). By default the plan's, or none.
         type: list

@@ -21,6 +21,7 @@
     engine: "{{ front_door_engine }}"
     keyed: "{{ front_door_keyed }}"
     sequence_limit: "{{ front_door_sequence_limit | default(omit) }}"
+    prompt_logprobs_limit: "{{ front_door_prompt_logprobs_limit | default(omit) }}"
     media_domains: "{{ front_door_media_domains | default(omit) }}"
     planned: "{{ front_door_planned }}"
     secrets: "{{ front_door_secrets or omit }}"

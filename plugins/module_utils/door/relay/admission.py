@@ -40,6 +40,7 @@ class Limits(TypedDict):
     """`engine_flags` are those of ENGINE_FLAGS that the engines have. `vocabulary` is None where it is not known."""
 
     sequences: int
+    scored_tokens: int
     media_domains: list[str]
     engine_flags: list[str]
     vocabulary: int | None
@@ -60,6 +61,7 @@ def admit(path: str, headers: Headers, body: bytes, limits: Limits) -> dict[str,
     fields = bodies.json_fields(body)
     _check_options(path, fields, limits)
     _check_lists(path, fields, limits["sequences"])
+    _check_scoring(path, fields, len(body), limits["scored_tokens"])
     _check_tokens(fields, limits["vocabulary"])
     _check_content(path, fields, limits)
     return fields
@@ -98,6 +100,34 @@ def _check_lists(path: str, fields: Mapping[str, Any], sequences: int) -> None:
             raise Refusal(f"{name} has {size} items, and the most is {most}: {why}.", name)
 
 
+def _check_scoring(path: str, fields: Mapping[str, Any], body_size: int, most: int) -> None:
+    """A prompt's log-probabilities take six bytes for each token times the vocabulary, and vLLM keeps no GPU memory
+    for them. The door has no tokenizer, so it counts bytes, of which a token has at least one."""
+    is_chat = path == "/v1/chat/completions"
+    if not is_chat and path != "/v1/completions":
+        return
+    # A chat's `top_logprobs` is 0 when it is left out, and that scores the prompt too.
+    echoes = fields.get("echo") and (is_chat or fields.get("logprobs") is not None)
+    if fields.get("prompt_logprobs") is None and not echoes:
+        return
+    size = body_size if is_chat or fields.get("prompt_embeds") else _longest(fields.get("prompt"))
+    if size > most:
+        field = "echo" if fields.get("prompt_logprobs") is None else "prompt_logprobs"
+        what = f"{field} scores every token of the prompt, and the service scores at most {most}"
+        counted = "Text counts a token for each byte, and a chat for each byte of its body"
+        fix = "Send less, send token ids, or have the service's prompt_logprobs_limit raised."
+        raise Refusal(f"{what}. {counted}: here {size}. {fix}", field)
+
+
+def _longest(prompt: Any) -> int:
+    prompts = prompt if isinstance(prompt, list) and not _is_token_ids(prompt) else [prompt]
+    return max(map(_most_tokens, prompts), default=0)
+
+
+def _most_tokens(prompt: Any) -> int:
+    return len(prompt.encode(errors="surrogatepass") if isinstance(prompt, str) else _list(prompt))
+
+
 def _check_tokens(fields: Mapping[str, Any], vocabulary: int | None) -> None:
     """Older engines use these ids as indexes on the GPU, unchecked, and end if one is out of range."""
     indexes = {"logit_bias": list(_mapping(fields.get("logit_bias")))}
@@ -109,7 +139,7 @@ def _check_tokens(fields: Mapping[str, Any], vocabulary: int | None) -> None:
     # They check a prompt's highest id, but not its lowest.
     for name in ("prompt", "input"):
         given = _list(fields.get(name))
-        prompts = [given] if any(isinstance(item, (int, float)) for item in given) else map(_list, given)
+        prompts = [given] if _is_token_ids(given) else map(_list, given)
         if any(_is_negative(token) for prompt in prompts for token in prompt):
             raise Refusal(f"{name} has a negative token id.", name)
 
@@ -139,6 +169,10 @@ def _number(name: str, value: Any) -> float:
         return float(value.replace("_", "")) if isinstance(value, str) else 0
     except ValueError:
         raise Refusal(f"{name} has {value[:32]!r} where a number belongs.", name) from None
+
+
+def _is_token_ids(items: list[Any]) -> bool:
+    return any(isinstance(item, (int, float)) for item in items)
 
 
 def _is_negative(token: Any) -> bool:
