@@ -47,7 +47,8 @@ def issue(authority: str, names: Sequence[str]) -> dict[str, str]:
     from cryptography.x509.oid import ExtendedKeyUsageOID
 
     issuer, signer = x509.load_pem_x509_certificate(authority.encode()), load_pem_private_key(authority.encode(), None)
-    assert isinstance(signer, EllipticCurvePrivateKey)
+    if not isinstance(signer, EllipticCurvePrivateKey):
+        raise TypeError("The key of the cluster's authority is not one that Rackrail made.")
     key = _new_key()
     draft = _draft(_name("Rackrail endpoint"), issuer.subject, key, _LIFE)
     for extension in (
