@@ -105,9 +105,7 @@ def _is_redundant(launches: Sequence[Group]) -> bool:
     return {launch.role for launch in elsewhere} == {launch.role for launch in launches}
 
 
-def door_notices(
-    name: str, launches: Sequence[Group], work: Mapping[str, Any], cluster: Cluster, facts: Mapping[str, Facts]
-) -> list[str]:
+def door_notices(name: str, launches: Sequence[Group], work: Mapping[str, Any], cluster: Cluster) -> list[str]:
     door, notices = work["final"], []
     hosts = [host for host, __ in door["hosts"]]
     if len(hosts) == 1 and _is_redundant(launches) and name not in cluster.door_hosts:
@@ -120,12 +118,18 @@ def door_notices(
             f"{name} has a door on a node with a public address, so it speaks TLS. "
             f"Its clients must trust {cluster.authority_copy}. `tls: false` declines."
         )
+    return notices
+
+
+def address_notices(name: str, door: Door, cluster: Cluster, facts: Mapping[str, Facts]) -> list[str]:
+    """An address that goes away is an outage for the clients that use it."""
+    hosts = [host for host, __ in door["hosts"]]
     had = next((state["door"] for state in door_states(name, facts).values() if state["door"]), None)
     gone = [host for host, __ in (had["hosts"] if had else ()) if host not in hosts]
     if had and (gone or (had["port"], had["tls"]) != (door["port"], door["tls"])):
         old, new = _url(had, (gone or [had["hosts"][0][0]])[0], cluster), _url(door, hosts[0], cluster)
-        notices.append(f"{name} no longer answers at {old} once this is deployed. Its clients need {new}.")
-    return notices
+        return [f"{name} no longer answers at {old} once this is deployed. Its clients need {new}."]
+    return []
 
 
 def _url(door: Door, host: str, cluster: Cluster) -> str:

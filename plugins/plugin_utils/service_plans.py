@@ -15,7 +15,7 @@ from . import rail_changes, supplies
 from .arrangement import Arrangement
 from .commands import Launch
 from .descriptions import describe_ray_cluster, describe_service
-from .doors import door_notices, door_of, door_work, hold_back
+from .doors import address_notices, door_notices, door_of, door_work, hold_back
 from .flags import shown_flags
 from .launches import paired, plan_launches
 from .model_releases import named_paths
@@ -85,7 +85,8 @@ def _plan_rollout(
     replicas = {key: own | {"pending": pending} for key, own in rollout(groups, door, cluster, facts, copies).items()}
     door = hold_back(name, door, replicas, facts)
     _add_rollout(plan["work"], name, replicas, door)
-    plan["notices"] += rollout_notices(name, replicas) + door_notices(name, groups, door, cluster, facts)
+    plan["notices"] += rollout_notices(name, replicas) + door_notices(name, groups, door, cluster)
+    plan["work"]["outages"] += address_notices(name, door["final"], cluster, facts)
     stops = any(own["outage"] or own["in_the_way"] for own in replicas.values())
     return {
         "release": replicas[groups[0].name]["release"] if door["hosts"] else None,

@@ -6,6 +6,7 @@ The head of the new release decides. The replica's other nodes do as its supervi
 from __future__ import annotations
 
 import time
+from typing import cast
 
 from .. import paths, releases, run_lock, verification
 from ..answers import Unproven
@@ -55,8 +56,7 @@ def _prove(replica: str, trial: Trial) -> str:
     """Return what is wrong with it, if anything."""
     if not _runs(replica, trial["release"]):
         return "it had not been started"
-    probe: Probe = trial["probe"]
-    began = time.monotonic()
+    probe, began = cast(Probe, trial["probe"]), time.monotonic()
     while True:
         elapsed = time.monotonic() - began
         try:
