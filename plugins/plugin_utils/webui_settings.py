@@ -18,7 +18,10 @@ _URL = values.matching(r"https?://[^\s;]+", "an endpoint's address", "https://ll
 
 
 def _urls(raw: Any) -> dict[str, str]:
-    return {name: _URL(url).rstrip("/") for name, url in values.mapping(raw).items()}
+    urls = {name: _URL(url).rstrip("/") for name, url in values.mapping(raw).items()}
+    for name in (name for name, url in urls.items() if "@" in url.split("/")[2]):
+        raise refusal("the address has a login", "Take it out. Open WebUI is given the service's key.", name)
+    return urls
 
 
 @dataclass(frozen=True)
