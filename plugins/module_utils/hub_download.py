@@ -73,6 +73,14 @@ def manifest_of(model: str, commit: str, entries: Iterable[Any]) -> dict[str, An
     return {"format": 1, "id": model, "commit": commit, "files": files, "hashes": hashes}
 
 
+def list_commit(api: Any, model: str, revision: str | None, commit: str) -> list[Any]:
+    """Some mirrors list only a branch, so that is asked for. Its listing counts if it is at `commit` afterwards."""
+    entries = list(api.list_repo_tree(model, revision=revision, recursive=True))
+    if api.model_info(model, revision=revision).sha == commit:
+        return entries
+    return list(api.list_repo_tree(model, revision=commit, recursive=True))
+
+
 def download(request: Mapping[str, Any]) -> None:
     import huggingface_hub  # noqa: PLC0415 - The module that starts this program imports it without the library.
 
@@ -80,9 +88,9 @@ def download(request: Mapping[str, Any]) -> None:
     manifest = json.loads((folder / MANIFEST).read_text()) if (folder / MANIFEST).exists() else {}
     if not manifest or manifest.get("hashes", {}).keys() != manifest["files"].keys():
         api = huggingface_hub.HfApi(token=token)
-        commit = manifest.get("commit") or api.model_info(request["id"], revision=request["revision"]).sha
-        entries = api.list_repo_tree(request["id"], revision=commit, recursive=True)
-        manifest = manifest_of(request["id"], commit, entries)
+        revision = manifest.get("commit") or request["revision"]
+        commit = api.model_info(request["id"], revision=revision).sha
+        manifest = manifest_of(request["id"], commit, list_commit(api, request["id"], revision, commit))
 
     folder.mkdir(parents=True, exist_ok=True)
     # The library resumes within a run, and between runs keeps whole files only.

@@ -8,6 +8,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -51,13 +52,17 @@ def changes(tmp_path, monkeypatch):
 
 @pytest.fixture
 def hub(changes, tmp_path):
-    served = dict(FILES)
+    served, listings, heads = dict(FILES), {"main": LISTING, COMMIT: LISTING}, []
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            described = LISTING if "/tree/" in self.path else {"id": "org/model", "sha": COMMIT}
-            body = served.get(self.path.rpartition("/")[2]) or json.dumps(described).encode()
-            self.send_response(200)
+            name, described = urlsplit(self.path).path.rpartition("/")[2], {"id": "org/model", "sha": COMMIT}
+            if "/tree/" in self.path:
+                described = listings.get(name)
+            elif "/api/" in self.path and heads:
+                described["sha"] = heads.pop(0)
+            body = served.get(name) or json.dumps(described).encode()
+            self.send_response(200 if described else 404)
             for name, value in {"X-Repo-Commit": COMMIT, "ETag": '"1"', "Content-Length": len(body)}.items():
                 self.send_header(name, value)
             self.end_headers()
@@ -74,7 +79,9 @@ def hub(changes, tmp_path):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield SimpleNamespace(served=served, download=download, folder=tmp_path / "model")
+        yield SimpleNamespace(
+            served=served, listings=listings, heads=heads, download=download, folder=tmp_path / "model"
+        )
         server.shutdown()
 
 
@@ -98,6 +105,17 @@ def test_a_download_from_a_manifest_of_sizes_is_checked_too_and_leaves_an_edited
     hub.served["model.safetensors"] = b"WEIGHTS"
     assert "model.safetensors from the hub is damaged" in hub.download()
     assert (hub.folder / "config.json").read_text() == "mine"
+
+
+def test_a_mirror_that_lists_only_the_branch_will_do(hub):
+    del hub.listings[COMMIT]
+    assert (hub.download(), absent_files(hub.folder)) == (None, [])
+
+
+def test_a_push_while_the_files_are_listed_does_not_mix_two_commits(hub):
+    hub.heads += [COMMIT, "d" * 40]
+    hub.listings["main"] = [{**LISTING[0], "oid": "1" * 40}, LISTING[1]]
+    assert (hub.download(), absent_files(hub.folder)) == (None, [])
 
 
 def test_a_hash_that_the_hub_blots_out_is_not_kept():
