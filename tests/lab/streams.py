@@ -65,8 +65,10 @@ def check_tunnel(lab):
     known_hosts = next(word for word in shlex.split(own["ansible_ssh_common_args"]) if "KnownHostsFile" in word)
     config = Path(own["ansible_ssh_private_key_file"]).with_name("bastion_config")
     config.write_text(f"IdentityFile {own['ansible_ssh_private_key_file']}\nIdentitiesOnly yes\n{known_hosts}\n")
-    jump = shlex.join(["-F", str(config), "-J", f"{own['ansible_user']}@{lab.addresses['node2']}"])
-    options = lab.options({"ansible_ssh_common_args": jump, "ansible_ssh_args": "-o ControlPath=none"})
+    jump = f"-J {own['ansible_user']}@{lab.addresses['node2']}"
+    # ssh refuses to reach a host through itself.
+    through_node2 = f"-F {shlex.quote(str(config))} {{{{ '{jump}' if inventory_hostname == 'node1' else '' }}}}"
+    options = lab.options({"ansible_ssh_common_args": through_node2, "ansible_ssh_args": "-o ControlPath=none"})
     with _until_ctrl_c("tunnel", *options, "smol", "--json") as output:
         info = json.loads(output.readline())
         assert info.get("host") == "node1", info
