@@ -1,10 +1,10 @@
-"""Fresh GPU servers, on made-up hardware and stand-in vendors: node1 by apt, and node2 by dnf."""
+"""Fresh GPU servers, on made-up hardware and stand-in vendors: node1 by apt, and node2 by dnf. A lab of their own."""
 
 import re
 
 import pytest
 import yaml
-from nodes import NODES, changes_in, molecule
+from nodes import NODES, changes_in, fresh_lab, molecule
 from running import ROOT, rackrail_json, run
 
 pytestmark = pytest.mark.slow
@@ -17,6 +17,11 @@ find /etc /opt /usr/src /usr/lib/modules /var/lib/dpkg/status /var/lib/rackrail 
     -printf '%p %T@\\n' 2>&1 | sort
 ls /sys/module; cat /proc/sys/kernel/random/boot_id /proc/sys/kernel/numa_balancing
 """
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    yield from fresh_lab(tmp_path_factory.mktemp("variables"))
 
 
 @pytest.fixture(scope="module", autouse=True)
