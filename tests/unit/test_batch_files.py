@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rackrail import InputError
 from rackrail.batch import running
 from rackrail.batch.answers import write_rows
-from rackrail.batch.job import Endings, Journal
+from rackrail.batch.job import MARK, Endings, Journal, tell
 from rackrail.batch.prompts import read_prompts
 
 
@@ -269,3 +269,10 @@ def test_nor_is_a_title(tmp_path, text):
 def test_a_json_array_is_not_read_in_part(tmp_path):
     with pytest.raises(InputError, match="one JSON array"):
         read(tmp_path, "a.jsonl", '[\n{"prompt": "a"},\n{"prompt": "b"}\n]\n')
+
+
+def test_progress_keeps_its_line_while_other_threads_log():
+    writes = []
+    with contextlib.redirect_stdout(SimpleNamespace(write=writes.append, flush=lambda: None)):
+        tell(stage="answering", done=45)
+    assert f'{MARK}{{"stage": "answering", "done": 45}}' in "(Worker pid=7) done".join(writes).split("\n")

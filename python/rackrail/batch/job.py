@@ -22,7 +22,8 @@ Outcome = dict[str, Any]
 
 
 def tell(**news: object) -> None:
-    print(f"\n{MARK}{json.dumps(news)}", flush=True)
+    # In one write, or Ray's logging threads can get in before the line's end.
+    print(f"\n{MARK}{json.dumps(news)}\n", end="", flush=True)
 
 
 class Journal:
