@@ -25,6 +25,7 @@ security_fixes:
   - batch - An answer or an echoed cell could run as a formula when the CSV output was opened in a spreadsheet.
 bugfixes:
   - batch - A stray quote no longer merges prompts in silence, and a TSV prompt that begins with a quotation is taken as typed.
+  - batch - A line of Ray's log that lands beside a progress line no longer ends the command in a traceback.
   - batch - Deeply nested JSON is set aside with its reason, and no longer ends in a traceback.
   - Bad YAML in ``group_vars``, ``host_vars`` or ``-e @FILE`` is reported with its file and line. So is a setting that is refused.
   - doctor - The errors of a service that has been removed no longer count against the cluster.

@@ -19,5 +19,6 @@ bugfixes:
   - A rollback is refused before anything stops if the release's model, image, venv or mounts are gone or have changed.
   - A failed update to replaced files no longer starts those files again as the previous release.
 minor_changes:
+  - A model downloads from a mirror of the hub that lists the files of a branch, but not of a commit.
   - The status of a replica has ``drift``, which names a file on disk that is no longer the release's own.
   - A safetensors file of a downloaded model may be replaced by one of another size. That makes a new release.
