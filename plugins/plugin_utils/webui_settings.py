@@ -19,7 +19,7 @@ _URL = values.matching(r"https?://[^\s;]+", "an endpoint's address", "https://ll
 
 def _urls(raw: Any) -> dict[str, str]:
     urls = {name: _URL(url).rstrip("/") for name, url in values.mapping(raw).items()}
-    for name in (name for name, url in urls.items() if "@" in url.split("/")[2]):
+    for name in (name for name, url in urls.items() if "@" in url.partition("://")[2].partition("/")[0]):
         raise refusal("the address has a login", "Take it out. Open WebUI is given the service's key.", name)
     return urls
 

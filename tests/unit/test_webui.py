@@ -67,6 +67,7 @@ def test_with_no_service_it_is_not_left_to_call_openai():
         ({"host": "gpu2"}, "Did you mean gpu02"),
         ({"host": "gpu01", "urls": {"lm": "https://a/v1"}}, "there is no service lm"),
         ({"host": "gpu01", "urls": {"llm": "https://bob:pw@a/v1"}}, "rackrail_webui.urls.llm: the address has a login"),
+        ({"host": "gpu01", "urls": {"lm": "https:///"}}, "there is no service lm"),
         ({"host": "gpu01", "image": "a b"}, "rackrail_webui.image: "),
     ],
 )
