@@ -129,7 +129,8 @@ def test_the_replica_that_goes_is_the_one_whose_node_has_left(site):
     assert {name: (turn["restart"], turn["retire"]) for name, turn in turns(plan).items()} == {
         "llm.r2": (False, {"gpu01": ["llm"]})
     }
-    assert "no longer answers at http://gpu01.example.com:8000" in plan["work"]["outages"][0]
+    assert "no longer answers at http://gpu01.example.com:8000" in plan["notices"][0]
+    assert plan["notices"][0] in plan["work"]["outages"]
     assert [name for name, turn in turns(site.plan(**pair())).items() if turn["restart"]] == ["llm"]
 
 
