@@ -9,6 +9,8 @@ breaking_changes:
     ``media_domains`` (``front_door_media_domains`` for the role alone). ``allowed-media-domains`` in ``args`` counts too.
   - front door - a request's own chat template, ``prompt_embeds`` and media embeddings get 400 on every vLLM version.
     To take them, put ``trust-request-chat-template``, ``enable-prompt-embeds`` or ``enable-mm-embeds`` in ``args``.
+  - front door - a request's ``mm_processor_kwargs`` and ``media_io_kwargs`` get 400 on every vLLM version, as they do from
+    vLLM 0.31 on. If you trust your clients with them, put ``trust-request-mm-kwargs`` in ``args``.
   - front door - HAProxy now balances the replicas, and vllm-router runs only for prefill and decode. The next deployment
     removes other routers once their streams have ended, and restarts no engine. Drop your own alerts and panels on
     those routers' metrics, and export the monitoring targets again.

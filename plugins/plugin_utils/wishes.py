@@ -16,7 +16,15 @@ from .sizing.workloads import DEFAULT_UTILIZATION, field_of
 
 _AITER = "VLLM_ROCM_USE_AITER"
 # Each asks for what an engine without that name does anyway.
-_MOOT = {"VLLM_USE_V1": "1", "VLLM_ROCM_USE_AITER_FUSION_SHARED_EXPERTS": "0", "disable-log-requests": True}
+_MOOT = {
+    "VLLM_USE_V1": "1",
+    "VLLM_ROCM_USE_AITER_FUSION_SHARED_EXPERTS": "0",
+    "disable-log-requests": True,
+    # The front door still goes by these.
+    "trust-request-chat-template": True,
+    "trust-request-mm-kwargs": True,
+    "enable-mm-embeds": True,
+}
 
 
 @dataclass(frozen=True)

@@ -169,6 +169,8 @@ def test_a_url_has_one_reading(url, passes):
         ({"chat_template_kwargs": {"chat_template": "{% for a in b %}"}}, "trust-request-chat-template"),
         (chat({"type": "image_embeds", "image_embeds": "AA=="}), "enable-mm-embeds"),
         ({"prompt_embeds": "AA=="}, "enable-prompt-embeds"),
+        ({"mm_processor_kwargs": {"min_pixels": 2**34}}, "trust-request-mm-kwargs"),
+        ({"media_io_kwargs": {"video": {"num_frames": -1}}}, "trust-request-mm-kwargs"),
     ],
 )
 def test_what_needs_a_flag_needs_it_on_every_version(body, flag):

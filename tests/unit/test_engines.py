@@ -98,6 +98,12 @@ def test_flags_are_spelt_for_the_release(version, args, words):
     assert argv[argv.index("--gpu-memory-utilization") + 2 :] == words
 
 
+@pytest.mark.parametrize("flag", ["trust-request-chat-template", "trust-request-mm-kwargs", "enable-mm-embeds"])
+@pytest.mark.parametrize(("version", "engine_has_it"), [("0.10.2", False), ("0.32.0", True)])
+def test_a_flag_that_the_door_asks_for_can_be_given_on_any_release(flag, version, engine_has_it):
+    assert (f"--{flag}" in head_on(version, args={flag: True})["argv"]) == engine_has_it
+
+
 def test_a_service_replaces_its_recipes_graph_sizes_in_either_spelling():
     argv = head_on("0.32.0", **MORI, args={"cudagraph-capture-sizes": [3]})["argv"]
     assert argv[-2:] == ["--cudagraph-capture-sizes", "3"]

@@ -18,9 +18,11 @@ FORM_PATHS = ("/v1/audio/transcriptions", "/v1/audio/translations")
 # An input to embed or score costs one pass. With the default limit this makes 2,048, as in OpenAI's API.
 ITEMS_PER_SEQUENCE = 8
 LOCAL_MEDIA = "allowed-local-media-path"
-# Newer engines refuse these fields unless they have the flag. Older ones run any template, and die of a bad tensor.
+# Newer engines refuse these fields unless they have the flag. Older ones run any template, scale an image to any size,
+# and die of a bad tensor.
 _FLAG_FOR = {
     "chat_template": "trust-request-chat-template",
+    **dict.fromkeys(("mm_processor_kwargs", "media_io_kwargs"), "trust-request-mm-kwargs"),
     "prompt_embeds": "enable-prompt-embeds",
     **dict.fromkeys(("image_embeds", "audio_embeds", "video_embeds"), "enable-mm-embeds"),
 }
