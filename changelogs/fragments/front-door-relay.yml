@@ -5,6 +5,9 @@ breaking_changes:
     If your clients need more, raise ``sequence_limit``.
   - front door - a request for the log-probabilities of a prompt over 2,048 tokens, or bytes of text, gets 400, since it can
     end the engine for lack of GPU memory. If you score longer prompts, raise ``prompt_logprobs_limit``.
+  - front door - a request whose schemas, or required or strict tools, have over 1,000 properties in one object, or over
+    200,000 characters without their descriptions, gets 400, since compiling it holds up other clients. If yours are
+    larger, raise ``schema_limit``.
   - front door - an engine fetches no media URL that a client names. If your clients send URLs, list their hosts in
     ``media_domains`` (``front_door_media_domains`` for the role alone). ``allowed-media-domains`` in ``args`` counts too.
   - front door - a request's own chat template, ``prompt_embeds`` and media embeddings get 400 on every vLLM version.

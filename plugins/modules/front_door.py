@@ -43,6 +43,9 @@ options:
   prompt_logprobs_limit:
     description: The most tokens in a prompt whose log-probabilities are given. By default the plan's, or 2048.
     type: int
+  schema_limit:
+    description: Bounds a request's schemas, as the service key does. By default the plan's, or 1000.
+    type: int
   media_domains:
     description: The hosts from which the engine may fetch a request's media, or V(*). By default the plan's, or none.
     type: list
@@ -95,6 +98,10 @@ def configure(params: dict[str, Any], changes: Changes) -> None:
         if params["sequence_limit"] < 1:
             raise NodeError("A sequence_limit below 1 would refuse every request. Leave it out, or raise it.")
         door["limits"]["sequences"] = params["sequence_limit"]
+    if params["schema_limit"] is not None:
+        if params["schema_limit"] < 1:
+            raise NodeError("A schema_limit below 1 would refuse every schema. Leave it out, or raise it.")
+        door["limits"]["schema_properties"] = params["schema_limit"]
     if params["prompt_logprobs_limit"] is not None:
         door["limits"]["scored_tokens"] = params["prompt_logprobs_limit"]
     if params["media_domains"] is not None:
@@ -111,6 +118,7 @@ def main() -> None:
         "keyed": {"type": "bool", "default": True},
         "sequence_limit": {"type": "int"},
         "prompt_logprobs_limit": {"type": "int"},
+        "schema_limit": {"type": "int"},
         "media_domains": {"type": "list", "elements": "str"},
         "planned": {"type": "dict", "default": {}},
         "secrets": {"type": "json", "no_log": True},

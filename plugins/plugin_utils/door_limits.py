@@ -19,6 +19,7 @@ def limits_of(group: Group) -> Limits:
     return {
         "sequences": service.most_sequences,
         "scored_tokens": service.prompt_logprobs_limit,
+        "schema_properties": service.schema_limit,
         "media_domains": sorted(set(map(_listed, domains))),
         "engine_flags": [flag for flag in ENGINE_FLAGS if service.args.get(flag)],
         "vocabulary": shape.vocabulary if shape else None,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
 from ..module_utils.answers import Check
-from ..module_utils.door.description import BODY_LIMIT, PROMPT_LOGPROBS_LIMIT, SEQUENCE_LIMIT
+from ..module_utils.door.description import BODY_LIMIT, PROMPT_LOGPROBS_LIMIT, SCHEMA_LIMIT, SEQUENCE_LIMIT
 from ..module_utils.names import POOLS, SERVICE_NAME, service_of
 from . import flags, values
 from .dialects import Profile, lifetimes, read_version
@@ -211,6 +211,9 @@ class Service:
     `max-num-seqs` in `args` if that is less."""
     prompt_logprobs_limit: int = setting(values.integer(0, 2**30), PROMPT_LOGPROBS_LIMIT)
     """The most tokens in a prompt whose [log-probabilities](front-door.md#what-is-refused) a request may ask for."""
+    schema_limit: int = setting(values.integer(1, 2**20), SCHEMA_LIMIT)
+    """The most properties of one object in a request's [schemas](front-door.md#what-is-refused). Together they may have
+    200 characters for each property allowed."""
     media_domains: tuple[str, ...] | None = setting(values.list_of(_media_domain))
     """The hosts from which a request may have the engine fetch an image, audio or video; `"*"` for any. Default: those
     of `allowed-media-domains` in `args`, else none."""

@@ -20,7 +20,7 @@ _MOOT = {
     "VLLM_USE_V1": "1",
     "VLLM_ROCM_USE_AITER_FUSION_SHARED_EXPERTS": "0",
     "disable-log-requests": True,
-    # The front door still goes by these.
+    # The front door still reads these from `args`.
     "trust-request-chat-template": True,
     "trust-request-mm-kwargs": True,
     "enable-mm-embeds": True,

@@ -71,6 +71,81 @@ def test_a_long_prompt_is_not_scored_unless_the_service_has_room(path, body):
     assert not refusal(path, body, scored_tokens=4096)
 
 
+def wide(count, **each):
+    return {"type": "object", "properties": {f"p{number}": {"type": "string", **each} for number in range(count)}}
+
+
+def tool(schema, **keys):
+    return {"type": "function", "function": {"name": "f", "parameters": schema, **keys}}
+
+
+def added_tool(schema):
+    return {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": {"input_schema": schema}}}
+
+
+@pytest.mark.parametrize("schema", [wide(1001), {"$defs": {"a": {"anyOf": [wide(1001)]}}}, {"anyOf": [wide(999)] * 20}])
+@pytest.mark.parametrize(
+    ("path", "body_with"),
+    [
+        (CHAT, lambda schema: {"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}}),
+        (CHAT, lambda schema: {"tools": [tool(schema)], "tool_choice": "required"}),
+        (TEXT, lambda schema: {"structured_outputs": {"json": schema}}),
+        (TEXT, lambda schema: {"structured_outputs": {"json": json.dumps(schema)}}),
+        (TEXT, lambda schema: {"structured_outputs": {"structural_tag": json.dumps({"format": schema})}}),
+        (TEXT, lambda schema: {"guided_json": json.dumps(schema)}),
+        ("/v1/responses", lambda schema: {"text": {"format": {"type": "json_schema", "schema": schema}}}),
+        ("/v1/messages", lambda schema: {"output_config": {"format": {"type": "json_schema", "schema": schema}}}),
+        (CHAT, lambda schema: {"tools": [tool(schema), tool({}, strict=True)]}),
+        (
+            CHAT,
+            lambda schema: {"tools": [tool(schema)], "tool_choice": {"type": "function", "function": {"name": "f"}}},
+        ),
+        ("/v1/responses", lambda schema: {"tools": [{"type": "function", "parameters": schema, "strict": True}]}),
+        ("/v1/messages", lambda schema: {"tools": [{"input_schema": schema}], "tool_choice": {"type": "any"}}),
+        ("/v1/messages", lambda schema: {**chat(added_tool(schema)), "tool_choice": {"type": "any"}}),
+    ],
+)
+def test_a_schema_that_would_hold_up_other_clients_is_refused_wherever_it_stands(path, body_with, schema):
+    assert "schema_limit" in refusal(path, body_with(schema))
+    assert not refusal(path, body_with(schema), schema_properties=5000)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"structured_outputs": {"choice": [f"label-{number}" for number in range(30_000)]}},
+        {"structured_outputs": {"grammar": "a" * 200_001}},
+        {"guided_regex": "a" * 200_001},
+        {"guided_choice": [""] * 200_001},
+        {"guided_json": {"enum": list(range(10**11, 10**11 + 20_000))}},
+    ],
+)
+def test_a_huge_grammar_is_refused(body):
+    assert "over 200000 characters" in refusal(TEXT, body)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"response_format": {"json_schema": {"schema": wide(1000)}}},
+        {"tools": [tool(wide(20, description="A long explanation. " * 100), strict=True)] * 128},
+        {"tools": [tool(wide(20))] * 2000},
+        {"tools": [tool(wide(1001))], "tool_choice": {"type": "auto"}},
+        {"tools": [tool(wide(1001), strict=True)], "tool_choice": "none"},
+        {"structured_outputs": {"json": json.dumps(wide(100, description="A long explanation. " * 200))}},
+        {"structured_outputs": {"choice": [f"label-{number}" for number in range(10_000)]}},
+        {"structured_outputs": {"json": "{not JSON"}, "guided_json": "[" * 100_000, "tools": None},
+        chat({"type": "text", "text": json.dumps(wide(20_000))}),
+    ],
+)
+def test_large_real_schemas_and_those_that_are_not_compiled_pass(body):
+    assert not refusal(CHAT, body)
+
+
+def test_the_tokens_of_any_tools_can_be_counted():
+    assert not refusal("/v1/messages/count_tokens", {"tools": [{"input_schema": wide(1001), "strict": True}]})
+
+
 @pytest.mark.parametrize(
     ("path", "body"),
     [

@@ -74,6 +74,7 @@ def test_the_limits_follow_the_services_settings():
     assert (limits["sequences"], limits["media_domains"]) == (8, ["b.example.com"])
     assert limits["engine_flags"] == ["allowed-local-media-path"]
     assert planned(prompt_logprobs_limit=0)["limits"]["scored_tokens"] == 0
+    assert planned(schema_limit=5000)["limits"]["schema_properties"] == 5000
     assert planned(args=args, media_domains=[])["limits"]["media_domains"] == []
     assert planned(args={"allowed-media-domains": "a.example.com"})["limits"]["media_domains"] == ["a.example.com"]
 

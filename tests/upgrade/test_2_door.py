@@ -88,6 +88,16 @@ def test_only_a_short_prompt_is_scored(lab, before):
     assert "prompt_logprobs_limit" in door(lab).request("/v1/completions", body | {"prompt": [5] * 2049})[1]
 
 
+def test_a_huge_schema_holds_up_no_other_client(lab, before):
+    def asking_for(count):
+        schema = {"type": "object", "properties": {f"p{number}": {"type": "string"} for number in range(count)}}
+        return HELLO | {"response_format": {"type": "json_schema", "json_schema": {"name": "form", "schema": schema}}}
+
+    refused = door(lab).request("/v1/chat/completions", asking_for(3000))
+    assert (refused[0], "schema_limit" in refused[1]) == (400, True)
+    assert status(lab, asking_for(100)) == 200
+
+
 def test_conversations_stay_with_their_cache(lab, before, note):
     now = cache_hits(lab, 200)
     lab.site(**pair(lab, balance="round_robin"))

@@ -8,9 +8,9 @@ from pathlib import Path
 from ..system import record_text
 from . import haproxy
 from .description import BALANCER_PORT, RELAY_PORT, Door, has_relay, router_address
-from .relay import admission, affinity, bodies, exchange, judging, media, messages, program, refusals
+from .relay import admission, affinity, bodies, exchange, judging, media, messages, program, refusals, schemas
 
-RULES = (admission, bodies, media, refusals)
+RULES = (admission, bodies, media, refusals, schemas)
 _WORKERS = 4
 # In MiB, for each worker. It grows with body_limit, so that a few of the largest bodies fit.
 _LEAST_MEMORY, _BODIES_AT_ONCE = 512, 4

@@ -22,6 +22,8 @@ BODY_LIMIT = 64
 SEQUENCE_LIMIT = 256
 # With a vocabulary of 150,000 this is 1.7 GiB, well within the memory that the engine leaves free by default.
 PROMPT_LOGPROBS_LIMIT = 2048
+# XGrammar compiles an object with this many optional properties in a few seconds.
+SCHEMA_LIMIT = 1000
 # A Ray cluster's door answers this itself, since the cluster may have no application. No route begins with "/-".
 PING_PATH = "/-/ready"
 
@@ -75,6 +77,7 @@ def default_limits() -> Limits:
     return {
         "sequences": SEQUENCE_LIMIT,
         "scored_tokens": PROMPT_LOGPROBS_LIMIT,
+        "schema_properties": SCHEMA_LIMIT,
         "media_domains": [],
         "engine_flags": [],
         "vocabulary": None,
@@ -84,8 +87,9 @@ def default_limits() -> Limits:
 def completed(recorded: Mapping[str, Any]) -> Door:
     """A record from before the relay has no `limits`, and its `balance` is the policy of a router, pools or not."""
     router = recorded["router"]
-    door = {"limits": default_limits(), "balance": router["policy"] if router else "least_busy", **recorded}
-    return cast("Door", {**door, "router": router if recorded["prefill"] else None})
+    door = {"balance": router["policy"] if router else "least_busy", **recorded}
+    limits = {**default_limits(), **recorded.get("limits", {})}
+    return cast("Door", {**door, "limits": limits, "router": router if recorded["prefill"] else None})
 
 
 def has_relay(door: Door) -> bool:

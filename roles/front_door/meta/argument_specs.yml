@@ -23,6 +23,9 @@ argument_specs:
       front_door_prompt_logprobs_limit:
         description: The most tokens in a prompt whose log-probabilities a request may ask for. By default the plan's, or 2048.
         type: int
+      front_door_schema_limit:
+        description: Bounds a request's schemas, as the service key does. By default the plan's, or 1000.
+        type: int
       front_door_media_domains:
         description: The hosts from which the engine may fetch a request's media, or C(*). By default the plan's, or none.
         type: list

@@ -22,6 +22,7 @@
     keyed: "{{ front_door_keyed }}"
     sequence_limit: "{{ front_door_sequence_limit | default(omit) }}"
     prompt_logprobs_limit: "{{ front_door_prompt_logprobs_limit | default(omit) }}"
+    schema_limit: "{{ front_door_schema_limit | default(omit) }}"
     media_domains: "{{ front_door_media_domains | default(omit) }}"
     planned: "{{ front_door_planned }}"
     secrets: "{{ front_door_secrets or omit }}"

@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-from . import bodies, media
+from . import bodies, media, schemas
 from .refusals import Refusal
 
 Headers = Sequence[tuple[str, str]]
@@ -43,6 +43,7 @@ class Limits(TypedDict):
 
     sequences: int
     scored_tokens: int
+    schema_properties: int
     media_domains: list[str]
     engine_flags: list[str]
     vocabulary: int | None
@@ -66,6 +67,7 @@ def admit(path: str, headers: Headers, body: bytes, limits: Limits) -> dict[str,
     _check_scoring(path, fields, len(body), limits["scored_tokens"])
     _check_tokens(fields, limits["vocabulary"])
     _check_content(path, fields, limits)
+    schemas.check_size(path, fields, limits["schema_properties"])
     return fields
 
 
