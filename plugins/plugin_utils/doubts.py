@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from . import values
 from .dialects import Dialect, Section, lifetimes
 from .problems import Problems, closest
+from .service_settings import Service
 
 ALL2ALL_VARIABLE = "VLLM_ALL2ALL_BACKEND"
 _ADVICE = {
     ALL2ALL_VARIABLE: "Use the service's `all2all`, which is spelt as each engine wants it.",
     "VLLM_ENFORCE_EPLB": "Only AMD's fork reads it. Use enable-eplb in `args`.",
 }
+_SERVICE_KEYS = {field.name.replace("_", "-"): field.name for field in dataclasses.fields(Service)}
 
 
 class Doubts:
@@ -37,10 +41,12 @@ class Doubts:
             fix = f"It was removed in {lifetime[1]}. Leave it out; a null value takes away a recipe's."
         elif lifetime:
             fix = f"It came in {lifetime[0]}. Use a newer engine, or leave it out."
+        elif name in _SERVICE_KEYS:
+            fix = f"{_SERVICE_KEYS[name]} is a key of the service. Put it beside `args`."
         elif near:
             fix = f"Did you mean {'--' if is_flag else ''}{near}?"
         else:
             fix = f"If a plugin or a vendor's build takes it, list it in engine_profile.{section}."
-        is_named = bool(name in _ADVICE or lifetime or near)
+        is_named = bool(name in _ADVICE or lifetime or name in _SERVICE_KEYS or near)
         is_sure = (is_named or is_flag) if engine.report else is_named and not (engine.is_guess or engine.profile)
         self.add(what, fix, setting, is_sure=is_sure)

@@ -20,11 +20,9 @@ _MOOT = {
     "VLLM_USE_V1": "1",
     "VLLM_ROCM_USE_AITER_FUSION_SHARED_EXPERTS": "0",
     "disable-log-requests": True,
-    # The front door still reads these from `args`.
-    "trust-request-chat-template": True,
-    "trust-request-mm-kwargs": True,
-    "enable-mm-embeds": True,
 }
+# The front door reads these from `args`, so they hold on an engine from before them too.
+_DOOR_SWITCHES = ("trust-request-chat-template", "trust-request-mm-kwargs", "enable-mm-embeds")
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def _flag_value(name: str, value: Any, doubts: Doubts) -> Any:
     engine, setting = doubts.engine, f"args.{name}"
     flag, is_dotted, __ = name.partition(".")
     if flag not in engine.flags and f"no-{flag}" not in engine.flags:
-        if _MOOT.get(name) is value:
+        if _MOOT.get(name) is value or (name in _DOOR_SWITCHES and isinstance(value, bool)):
             return None
         doubts.about_a_name("flags", flag, engine.flags, setting)
     choices = engine.choices(name)

@@ -131,6 +131,10 @@ def test_a_huge_grammar_is_refused(body):
         {"tools": [tool(wide(20, description="A long explanation. " * 100), strict=True)] * 128},
         {"tools": [tool(wide(20))] * 2000},
         {"tools": [tool(wide(1001))], "tool_choice": {"type": "auto"}},
+        {
+            "tools": [tool(wide(1001)), tool({}, name="g")],
+            "tool_choice": {"type": "function", "function": {"name": "g"}},
+        },
         {"tools": [tool(wide(1001), strict=True)], "tool_choice": "none"},
         {"structured_outputs": {"json": json.dumps(wide(100, description="A long explanation. " * 200))}},
         {"structured_outputs": {"choice": [f"label-{number}" for number in range(10_000)]}},

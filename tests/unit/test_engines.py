@@ -102,6 +102,12 @@ def test_flags_are_spelt_for_the_release(version, args, words):
 @pytest.mark.parametrize(("version", "engine_has_it"), [("0.10.2", False), ("0.32.0", True)])
 def test_a_flag_that_the_door_asks_for_can_be_given_on_any_release(flag, version, engine_has_it):
     assert (f"--{flag}" in head_on(version, args={flag: True})["argv"]) == engine_has_it
+    assert f"--{flag}" not in head_on(version, args={flag: False})["argv"]
+
+
+@pytest.mark.parametrize("key", ["schema_limit", "body-limit", "replicas"])
+def test_a_service_key_among_the_args_is_refused_as_such(key):
+    assert f"{key.replace('-', '_')} is a key of the service" in refused(plan_on, "0.32.0", args={key: 2})
 
 
 def test_a_service_replaces_its_recipes_graph_sizes_in_either_spelling():

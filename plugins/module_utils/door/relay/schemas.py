@@ -23,7 +23,7 @@ _FIELDS = (
 _MAY_BE_JSON_TEXT = ("json", "guided_json", "structural_tag")
 # Longer text could hold millions of values, so it is counted as it stands.
 _LONGEST_PARSED_TEXT = 2**20
-_FIX = "Send a smaller schema, or have the service's schema_limit raised."
+_TOOLS_FIX = "Send fewer or smaller tools, or leave tool_choice at auto with no tool strict"
 
 
 def check_size(path: str, fields: Mapping[str, Any], most_properties: int) -> None:
@@ -39,14 +39,18 @@ def check_size(path: str, fields: Mapping[str, Any], most_properties: int) -> No
     for field, schema in schemas.items():
         if not schema:
             continue
+        fix = (
+            f"{_TOOLS_FIX if field == 'tools' else 'Send a smaller schema'}, or have the service's schema_limit raised."
+        )
         for name, value in _members(field, schema):
             if name == "properties" and isinstance(value, dict) and len(value) > most_properties:
                 what = f"{field} has an object with {len(value)} properties, and the most is {most_properties}"
-                raise Refusal(f"{what}. {_FIX}", field)
+                raise Refusal(f"{what}. {fix}", field)
             characters += _characters(name, value)
             if characters > most_characters:
                 what = f"{field} brings the request's schemas to over {most_characters} characters, descriptions aside"
-                raise Refusal(f"{what}. {_FIX}", field)
+                why = f"{CHARACTERS_PER_PROPERTY} times its schema_limit of {most_properties}"
+                raise Refusal(f"{what}, and the service takes {why}. {fix}", field)
 
 
 def _enforced_tools(fields: Mapping[str, Any]) -> list[Any]:
@@ -58,14 +62,16 @@ def _enforced_tools(fields: Mapping[str, Any]) -> list[Any]:
     tools += (tool.get("definition") for tool in added if isinstance(tool, dict))
     choice = fields.get("tool_choice") or "auto"
     mode = choice.get("type") if isinstance(choice, dict) else choice
-    if mode == "none" or (mode == "auto" and not any(map(_is_strict, tools))):
+    if mode == "none" or (mode == "auto" and not any(_function(tool).get("strict") for tool in tools)):
         return []
-    return tools
+    chosen = _function(choice).get("name")
+    return [tool for tool in tools if chosen is None or _function(tool).get("name") == chosen]
 
 
-def _is_strict(tool: Any) -> bool:
+def _function(tool: Any) -> Mapping[str, Any]:
+    """Chat completions nest a tool's name and `strict`. The other APIs do not."""
     function = tool.get("function", tool) if isinstance(tool, dict) else None
-    return isinstance(function, dict) and bool(function.get("strict"))
+    return function if isinstance(function, dict) else {}
 
 
 def _members(field: str, schema: Any) -> Iterator[tuple[str, Any]]:
