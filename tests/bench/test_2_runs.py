@@ -5,12 +5,11 @@ import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from by_hand import answers, door_of, run_step
+from by_hand import answers, door_of, install_packages, run_step
 from clock import medians, seconds
 from nodes import NODES, changes_in, fresh_lab
 from running import eventually, rackrail, run
 
-INSTALL = "apt-get -qq update; apt-get -qq install --no-install-recommends docker.io nftables haproxy"
 # The unit's `docker run --rm` ends once the container is gone.
 STOP = "docker stop rackrail-smol || true; while systemctl -q is-active by-hand-3; do sleep 0.1; done"
 
@@ -25,7 +24,7 @@ def scripts_seconds(tmp_path_factory):
     """Each step on both nodes at once, but the download, which goes to one shared folder."""
 
     def by_hand():
-        on_both(lambda node: lab.sh(node, f"export DEBIAN_FRONTEND=noninteractive; {INSTALL}"))
+        on_both(lambda node: install_packages(lab, node))
         on_both(lambda node: run_step(lab, folder, node, 1))
         on_both(lambda node: lab.sh(node, f"docker pull {lab.smol['engine']['image']}"))
         run_step(lab, folder, "node1", 2)

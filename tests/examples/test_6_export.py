@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 import yaml
-from by_hand import ASK, answers, door_of, run_step
+from by_hand import ASK, answers, door_of, install_packages, run_step
 from nodes import NODES
 from running import eventually, rackrail
 
@@ -13,8 +13,9 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpo
 
 @pytest.fixture
 def bare(lab):
-    """The nodes keep Docker and HAProxy, and lose their rails and firewall."""
+    """The nodes have Docker and HAProxy, and neither rails nor a firewall."""
     for node in NODES:
+        install_packages(lab, node)
         lab.sh(node, "nft flush ruleset; ip address flush dev eth1; ip address flush dev eth2; mkdir -p /root/export")
     yield
     for node in NODES:

@@ -14,6 +14,12 @@ def answers(endpoint):
     return False
 
 
+def install_packages(lab, node):
+    """What the scripts expect a node to have."""
+    install = "apt-get -qq install --no-install-recommends docker.io nftables haproxy"
+    lab.sh(node, f"export DEBIAN_FRONTEND=noninteractive; apt-get -qq update; {install}")
+
+
 def run_step(lab, folder, node, step):
     """Steps 1 and 2 end by themselves. The engine and the door run on, as the units by-hand-3 and by-hand-4."""
     hub = {**lab.variables["rackrail_hub_env"], "HTTPS_PROXY": lab.variables["rackrail_proxy"]}
