@@ -16,11 +16,7 @@ from .sizing.workloads import DEFAULT_UTILIZATION, field_of
 
 _AITER = "VLLM_ROCM_USE_AITER"
 # Each asks for what an engine without that name does anyway.
-_MOOT = {
-    "VLLM_USE_V1": "1",
-    "VLLM_ROCM_USE_AITER_FUSION_SHARED_EXPERTS": "0",
-    "disable-log-requests": True,
-}
+_MOOT = {"VLLM_USE_V1": "1", "VLLM_ROCM_USE_AITER_FUSION_SHARED_EXPERTS": "0", "disable-log-requests": True}
 # The front door reads these from `args`, so they hold on an engine from before them too.
 _DOOR_SWITCHES = ("trust-request-chat-template", "trust-request-mm-kwargs", "enable-mm-embeds")
 
