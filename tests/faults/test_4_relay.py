@@ -21,6 +21,17 @@ class Ready(BaseHTTPRequestHandler):
         self.wfile.write(b"HTTP/1.0 200 OK\\r\\n\\r\\n")
 ThreadingHTTPServer(("127.0.0.1", 7004), Ready).serve_forever()
 """
+CHAT = {"model": "m", "messages": [{"role": "user", "content": "a"}]}
+# vllm-router refuses the first four, and drops a field of each of the others.
+VALID = [
+    CHAT | {"stream": None, "logprobs": None},
+    CHAT | {"max_tokens": 100.0},
+    CHAT | {"tools": [{"type": "function", "function": {"name": "a"}}]},
+    CHAT | {"response_format": {"type": "structural_tag", "structures": [], "triggers": []}},
+    CHAT | {"tools": [{"type": "function", "function": {"name": "a", "parameters": {}, "strict": True}}]},
+    CHAT | {"stream_options": {"include_usage": True, "continuous_usage_stats": True}},
+    CHAT | {"messages": [{"role": "assistant", "content": "a", "reasoning_content": "b"}]},
+]
 # What MoRI-IO's engines send, as in vLLM 0.32's connector.
 ANNOUNCE = """
 import time, msgspec, zmq
@@ -56,12 +67,10 @@ def test_thousands_of_streams_at_once_are_passed_on_token_by_token(lab, open_doo
 def test_a_second_replica_does_not_change_the_api_and_a_greedy_request_reaches_none(lab, open_door):
     door = open_door(ENGINES, balance="cache_aware")
     eventually(lambda: completion(door), pause=0.5)
-    tools = [{"type": "function", "function": {"name": "a", "strict": True}}]
-    body = {"prompt": "a", "stream": None, "logprobs": None, "max_tokens": 100.0, "tools": tools}
-    assert door.json("/v1/completions", body)["choices"][0]["asked"] == body
+    assert [door.json("/v1/chat/completions", body)["choices"][0]["asked"] for body in VALID] == VALID
     for asked in (door, dataclasses.replace(door, engine=ENGINES[1])):
         for greedy in ({"n": "5000"}, {"kv_transfer_params": {"remote_host": "a"}}):
-            status, text = asked.request("/v1/completions", body | greedy)
+            status, text = asked.request("/v1/completions", {"prompt": "a"} | greedy)
             assert (status, json.loads(text)["error"]["param"]) == (400, *greedy)
     assert door.request("/v1/completions", {"prompt": "a" * 70_000_000})[0] == 413
     assert [completion(dataclasses.replace(door, engine=engine))["port"] for engine in ENGINES] == [7001, 7002, 7003]

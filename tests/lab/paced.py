@@ -32,7 +32,7 @@ def door_and_engines(lab, tmp_path):
 
     lab.sh("node1", "cat >/run/engine.py", stdin=(ROOT / "tests/standins/engine.py").read_text())
     for engine in ENGINES:
-        unit = f"--collect --unit=standin-{engine[-4:]} --property=LimitNOFILE=16384"
+        unit = f"--collect --unit=standin-{engine[-4:]} --property=LimitNOFILE=16384 --setenv=STANDIN_MOOD=chat"
         lab.sh("node1", f"systemd-run {unit} python3 /run/engine.py 0.0.0.0 {engine[-4:]}")
     yield configure
     lab.sh("node1", "systemctl stop 'standin-*'")

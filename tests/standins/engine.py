@@ -2,7 +2,7 @@
 
 Files in FOLDER set its mood: `crash` ends it, `garbage` spoils its answers, `hang` stops its tokens, and `busy` has it
 make tokens for others while a request waits. STANDIN_MOOD gives it one for good. A request with `draw_500` gets that
-status, and one with `kill` ends the engine.
+status, and one with `kill` ends the engine. Only in the mood `chat` does it take chats too.
 """
 
 import asyncio
@@ -41,7 +41,8 @@ async def answer(reader, writer):
         headers = dict(line.lower().split(": ", 1) for line in lines if line)
         body = json.loads(await reader.readexactly(int(headers.get("content-length", 0))) or "{}")
         path = request.split()[1]
-        status = 200 if path in ("/health", "/metrics", "/v1/models", "/v1/completions") else 404
+        completes = path == "/v1/completions" or (path == "/v1/chat/completions" and is_in("chat"))
+        status = 200 if completes or path in ("/health", "/metrics", "/v1/models") else 404
         status = 500 if body.get("draw_500") else status
         if body.get("kill"):
             os._exit(0)
@@ -50,7 +51,7 @@ async def answer(reader, writer):
         writer.write(head * bool(body.get("stream")))
         text = "".join(f'vllm:{name}{{engine="0"}} {count}\n' for name, count in counts.items())
         text = "" if is_in("no-statistics") else text
-        text = await complete(body, writer) if path == "/v1/completions" else text
+        text = await complete(body, writer) if completes else text
         writer.write(head * (not body.get("stream")) + text.encode())
         await writer.drain()
     except (OSError, asyncio.IncompleteReadError):
