@@ -7,25 +7,21 @@ import pickle
 import pytest
 from machines import host_state
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import (
-    firewall,
-    hosts_file,
-    paths,
-    perftest_build,
-    rails,
-    releases,
-    roce,
-    screening,
-)
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
 from ansible_collections.rackrail.vllm.plugins.module_utils.discovery import MANAGED_FILES
-from ansible_collections.rackrail.vllm.plugins.module_utils.folders import unread_folder
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine import screening
+from ansible_collections.rackrail.vllm.plugins.module_utils.firewall import nftables
+from ansible_collections.rackrail.vllm.plugins.module_utils.network import hosts_file, rails, roce
+from ansible_collections.rackrail.vllm.plugins.module_utils.service import releases
+from ansible_collections.rackrail.vllm.plugins.module_utils.software import perftest_build
+from ansible_collections.rackrail.vllm.plugins.module_utils.storage.folders import unread_folder
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import bundle
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.dialects import dialect_of
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.host_work import watch_list
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.planner import make_plan
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import Refusal
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings import InventoryHost, read_cluster
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.packages import watch_list
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import dialect_of
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.planner import make_plan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.cluster import InventoryHost, read_cluster
 
 IMAGE = "vllm/vllm-openai:v0.32.0"
 MODEL_PATH = "/srv/rackrail/models/org/model"
@@ -214,11 +210,11 @@ class Site:
             facts["hosts_files"]["/etc/hosts"], work["hosts_entries"]
         )
         facts["firewall_rules"], facts["watchdog_is_current"] = None, True
-        facts["files"] |= dict.fromkeys(map(str, firewall.FILES))
+        facts["files"] |= dict.fromkeys(map(str, nftables.FILES))
         if own["firewall"]["closed"]:
-            rules = firewall.rules_of(work["members"], own["firewall"]["closed"], own["firewall"]["open"])
+            rules = nftables.rules_of(work["members"], own["firewall"]["closed"], own["firewall"]["open"])
             facts.update(firewall_rules=rules, firewall_kept=True)
-            facts["files"] |= firewall.files_for(rules)
+            facts["files"] |= nftables.files_for(rules)
         facts["files"][str(paths.UNITS / releases.UNIT_TEMPLATE)] = releases.UNIT_TEXT
 
     def roll_out(self, name, work, secrets=None):

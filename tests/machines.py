@@ -1,8 +1,8 @@
 """The state of made-up machines, as discovery gives it."""
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.parsers import read_record
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.work import Server
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal_settings import MetalSettings
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.values import read_record
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.machine import MetalSettings
 
 KERNEL = "6.8.0-87-generic"
 UBUNTU = {"name": "Ubuntu 24.04.3 LTS", "id": "ubuntu", "version": "24.04", "manager": "apt"}

@@ -13,12 +13,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.dialects import Profile
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.monitoring.settings import Monitoring
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.ray_settings import App, RayCluster
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.service_settings import Engine, Service
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings import PREFIX, HostSettings
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.webui_settings import WebUi
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.monitoring.settings import Monitoring
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.webui.settings import WebUi
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import Profile
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.cluster import PREFIX, HostSettings
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.ray_cluster import App, RayCluster
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import Engine, Service
 
 DOCS = Path(__file__).parents[1] / "docs"
 RECORDS: dict[str, Any] = {

@@ -8,17 +8,17 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils.machine import read_boot_id
-from ..plugin_utils import values
-from ..plugin_utils.ansible_inventory import as_refusal
+from ..module_utils.hardware.machine import read_boot_id
+from ..plugin_utils.actions.cluster_action import as_refusal
+from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.base import parsers
+from ..plugin_utils.base.problems import Problems, Refusal
 from ..plugin_utils.metal.docker import docker, serves_nvidia
 from ..plugin_utils.metal.reboots import Need
 from ..plugin_utils.metal.roles import ROLES, reboot_reasons
 from ..plugin_utils.metal.work import Server
-from ..plugin_utils.metal_settings import MetalSettings
-from ..plugin_utils.problems import Problems, Refusal
-from ..plugin_utils.settings import PREFIX
-from ..plugin_utils.vault_tracing import plain
+from ..plugin_utils.settings.cluster import PREFIX
+from ..plugin_utils.settings.machine import MetalSettings
 
 
 class ActionModule(ActionBase):
@@ -44,7 +44,7 @@ class ActionModule(ActionBase):
         found: dict[str, Any] = self._execute_module(None, {"role": role, "flashed": flashed}, task_vars=task_vars)
         if found.get("failed"):
             return found
-        server = Server(settings, plain(found["state"]), values.boolean(args.get("containers", True)))
+        server = Server(settings, plain(found["state"]), parsers.boolean(args.get("containers", True)))
         if role == "reboot":
             return {"need": self._need(server), "timeout": settings.reboot_timeout}
 
@@ -61,7 +61,7 @@ class ActionModule(ActionBase):
         names = [PREFIX + field.name for field in dataclasses.fields(MetalSettings)]
         with as_refusal():
             own = {name: plain(self._templar.template(task_vars[name])) for name in names if name in task_vars}
-        return values.read_record(MetalSettings, own | {PREFIX + name: value for name, value in given.items()}, PREFIX)
+        return parsers.read_record(MetalSettings, own | {PREFIX + name: value for name, value in given.items()}, PREFIX)
 
     def _need(self, server: Server) -> Need:
         return {

@@ -6,11 +6,11 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..plugin_utils.ansible_inventory import ClusterAction
+from ..plugin_utils.actions.cluster_action import ClusterAction
+from ..plugin_utils.actions.vault_tracing import plain
 from ..plugin_utils.checks.redfish import read_firmware
 from ..plugin_utils.checks.report import failure_message, has_bundle, make_report, notices, paragraphs
-from ..plugin_utils.settings import Cluster
-from ..plugin_utils.vault_tracing import plain
+from ..plugin_utils.settings.cluster import Cluster
 
 _OPTIONS = {"gate": {"type": "bool", "default": False}, "facts_in": {"type": "str", "default": "rackrail_facts"}}
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..plugin_utils.ansible_inventory import ClusterAction
+from ..plugin_utils.actions.cluster_action import ClusterAction
+from ..plugin_utils.actions.vault_tracing import plain
 from ..plugin_utils.depot.contents import contents
-from ..plugin_utils.settings import Cluster
-from ..plugin_utils.vault_tracing import plain
+from ..plugin_utils.settings.cluster import Cluster
 
 
 class ActionModule(ClusterAction):

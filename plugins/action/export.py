@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..plugin_utils.ansible_inventory import ClusterAction, discovered
-from ..plugin_utils.ansible_sightings import identified, sighted
+from ..plugin_utils.actions.cluster_action import ClusterAction, discovered
+from ..plugin_utils.actions.sightings import identified, sighted
+from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.base.parsers import read_record
 from ..plugin_utils.exports.formats import Request, export, write_files
-from ..plugin_utils.settings import Cluster
-from ..plugin_utils.values import read_record
-from ..plugin_utils.vault_tracing import plain
+from ..plugin_utils.settings.cluster import Cluster
 
 _OPTIONS = {
     "folder": {"type": "str", "required": True},

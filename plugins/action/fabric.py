@@ -8,10 +8,10 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..plugin_utils.actions.vault_tracing import plain
 from ..plugin_utils.fabric import report as reports
 from ..plugin_utils.fabric.model import Fabric
 from ..plugin_utils.fabric.stages import STAGES, advance
-from ..plugin_utils.vault_tracing import plain
 
 _OPTIONS = {
     "stages": {"type": "list", "elements": "str", "choices": list(STAGES), "default": list(STAGES)},

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.polling import PollingAction
+from ..plugin_utils.actions.polling import PollingAction
 
 
 class ActionModule(PollingAction):

@@ -16,10 +16,10 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import become_loader, connection_loader
 
-from ..module_utils import run_lock
-from ..plugin_utils import renewer, runs
-from ..plugin_utils.renewals import Execute
-from ..plugin_utils.vault_tracing import plain
+from ..module_utils.base import run_lock
+from ..plugin_utils.actions import lock_renewer, run_identity
+from ..plugin_utils.actions.lock_renewals import Execute
+from ..plugin_utils.actions.vault_tracing import plain
 
 # What connection and become plugins read from the play's context instead of their own options.
 _CONTEXT = (
@@ -35,10 +35,10 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         if self._task.check_mode:
             return {"changed": False}
-        variables, run = task_vars or {}, runs.run_of(os.getppid())
+        variables, run = task_vars or {}, run_identity.run_of(os.getppid())
         try:
             result = self._take(run, [], variables)
-            if (holder := result.get("holder")) and runs.has_ended(holder):
+            if (holder := result.get("holder")) and run_identity.has_ended(holder):
                 result = self._take(run, [holder["id"]], variables)
         except AnsibleConnectionFailure:
             # Discovery reports all such nodes in one message, with the fix.
@@ -52,7 +52,7 @@ class ActionModule(ActionBase):
             return {"failed": True, "msg": message, "bad_input": False}
         if not result.get("failed"):
             login = self._login(variables["inventory_hostname"])
-            renewer.enrol(Path(constants.DEFAULT_LOCAL_TMP), run, login, self._connect)
+            lock_renewer.enrol(Path(constants.DEFAULT_LOCAL_TMP), run, login, self._connect)
         return result
 
     def _take(self, run: dict[str, Any], ended: list[str], task_vars: dict[str, Any]) -> dict[str, Any]:

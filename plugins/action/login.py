@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils.vault_tracing import plain
+from ..plugin_utils.actions.vault_tracing import plain
 
 _SSH_OPTIONS = (
     *("host", "port", "remote_user", "password", "timeout"),

@@ -8,13 +8,13 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.system import read_line
+from ..module_utils.base.system import read_line
 from ..module_utils.webui.files import Settings
-from ..plugin_utils.door_settings import Keys, Tls, door_secrets
-from ..plugin_utils.problems import Refusal, refusal
-from ..plugin_utils.values import read_record
-from ..plugin_utils.vault_tracing import plain
-from ..plugin_utils.webui_settings import WebUi
+from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.base.parsers import read_record
+from ..plugin_utils.base.problems import Refusal, refusal
+from ..plugin_utils.components.webui.settings import WebUi
+from ..plugin_utils.settings.front_door import Keys, Tls, door_secrets
 
 _OPTIONS = {
     "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},

@@ -9,8 +9,8 @@ from typing import Any
 from ansible import constants
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils.archives import pack_folder
-from ..plugin_utils.problems import Refusal
+from ..plugin_utils.base.problems import Refusal
+from ..plugin_utils.base.zip_archive import pack_folder
 
 
 class ActionModule(ActionBase):

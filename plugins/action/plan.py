@@ -8,17 +8,17 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils.system import digest, read_line
-from ..plugin_utils.ansible_inventory import ClusterAction, discovered
-from ..plugin_utils.ansible_sightings import identified, sighted
-from ..plugin_utils.claims import claim
+from ..module_utils.base.system import digest, read_line
+from ..plugin_utils.actions.cluster_action import ClusterAction, discovered
+from ..plugin_utils.actions.sightings import identified, sighted
+from ..plugin_utils.actions.vault_tracing import Tracer
+from ..plugin_utils.base.problems import fault, refusal
 from ..plugin_utils.depot.reading import read_depot
-from ..plugin_utils.identity import adoption_notices
-from ..plugin_utils.planner import make_plan
-from ..plugin_utils.problems import fault, refusal
-from ..plugin_utils.secret_copies import judge_copies, shared_secret_notices
-from ..plugin_utils.settings import Cluster
-from ..plugin_utils.vault_tracing import Tracer
+from ..plugin_utils.identity.claims import claim
+from ..plugin_utils.identity.cluster_id import adoption_notices
+from ..plugin_utils.identity.stored_secrets import judge_copies, shared_secret_notices
+from ..plugin_utils.plan.planner import make_plan
+from ..plugin_utils.settings.cluster import Cluster
 
 _OPTIONS = {
     "offline": {"type": "bool", "default": False},

@@ -7,10 +7,10 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils import values
-from ..plugin_utils.problems import Refusal
-from ..plugin_utils.proxies import bypassed_host, proxy_for, proxy_setting
-from ..plugin_utils.vault_tracing import plain
+from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.base import parsers
+from ..plugin_utils.base.problems import Refusal
+from ..plugin_utils.settings.proxy import bypassed_host, proxy_for, proxy_setting
 
 
 class ActionModule(ActionBase):
@@ -20,7 +20,7 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         args = plain(self._task.args)
         try:
-            bypass = values.list_of(bypassed_host)(args.get("bypass") or [])
+            bypass = parsers.list_of(bypassed_host)(args.get("bypass") or [])
             proxy = proxy_for(proxy_setting(args.get("url") or ""), bypass)
         except Refusal as refused:
             return {"failed": True, "msg": str(refused), "bad_input": True}

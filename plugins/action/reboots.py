@@ -7,9 +7,9 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.base.problems import Refusal
 from ..plugin_utils.metal.reboots import batches, require_none_left
-from ..plugin_utils.problems import Refusal
-from ..plugin_utils.vault_tracing import plain
 
 
 class ActionModule(ActionBase):

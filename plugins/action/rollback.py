@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.ansible_inventory import ClusterAction, discovered
-from ..plugin_utils.ansible_sightings import identified, sighted
-from ..plugin_utils.rollbacks import plan_rollback
-from ..plugin_utils.settings import Cluster
-from ..plugin_utils.vault_tracing import plain
+from ..plugin_utils.actions.cluster_action import ClusterAction, discovered
+from ..plugin_utils.actions.sightings import identified, sighted
+from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.rollout.rollback import plan_rollback
+from ..plugin_utils.settings.cluster import Cluster
 
 _OPTIONS = {"service": {"type": "str", "required": True}, "only_trials": {"type": "bool", "default": False}}
 

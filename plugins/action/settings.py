@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.names import replica_name
-from ..plugin_utils.ansible_inventory import ClusterAction
-from ..plugin_utils.ansible_sightings import identified, sighted
-from ..plugin_utils.host_work import watch_list
-from ..plugin_utils.settings import Cluster
-from ..plugin_utils.vault_tracing import plain
+from ..module_utils.base.names import replica_name
+from ..plugin_utils.actions.cluster_action import ClusterAction
+from ..plugin_utils.actions.sightings import identified, sighted
+from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.components.packages import watch_list
+from ..plugin_utils.settings.cluster import Cluster
 
 
 class ActionModule(ClusterAction):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..plugin_utils import authority
-from ..plugin_utils.vault_tracing import plain
+from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.serving import authority
 
 
 def new_authority(cluster_id: Any) -> str:

@@ -9,10 +9,10 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..plugin_utils import addressing, values
-from ..plugin_utils.problems import Refusal, refusal
-from ..plugin_utils.ranks import assign_ranks, read_layout
-from ..plugin_utils.vault_tracing import plain
+from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.base import addressing, parsers
+from ..plugin_utils.base.problems import Refusal, refusal
+from ..plugin_utils.engines.ranks import assign_ranks, read_layout
 
 
 @contextlib.contextmanager
@@ -25,24 +25,25 @@ def _as_filter_error() -> Iterator[None]:
 
 def rail_subnets(first: Any, count: Any) -> list[str]:
     with _as_filter_error():
-        given = values.list_of(values.subnet)(plain(first))
-        return [str(subnet) for subnet in addressing.rail_subnets(given, values.integer(0, 1024)(count))]
+        given = parsers.list_of(parsers.subnet)(plain(first))
+        return [str(subnet) for subnet in addressing.rail_subnets(given, parsers.integer(0, 1024)(count))]
 
 
 def rail_addresses(first: Any, count: Any, index: Any) -> list[str]:
     with _as_filter_error():
-        number = values.integer(1, 2**24)(index)
+        number = parsers.integer(1, 2**24)(index)
         return [
-            str(addressing.rail_address(values.subnet(subnet), number, number)) for subnet in rail_subnets(first, count)
+            str(addressing.rail_address(parsers.subnet(subnet), number, number))
+            for subnet in rail_subnets(first, count)
         ]
 
 
 def ranks(hosts: Any, layout: Any, gpus_per_node: Any) -> list[dict[str, Any]]:
     with _as_filter_error():
-        names = values.list_of(values.text)(plain(hosts))
+        names = parsers.list_of(parsers.text)(plain(hosts))
         if not names or len(set(names)) < len(names):
             raise refusal("ranks need at least one host, each named once", "Give a list such as groups['gpu_nodes'].")
-        assigned = assign_ranks(names, read_layout(plain(layout)), values.integer(1, 1024)(gpus_per_node))
+        assigned = assign_ranks(names, read_layout(plain(layout)), parsers.integer(1, 1024)(gpus_per_node))
         return [dataclasses.asdict(node) for node in assigned]
 
 

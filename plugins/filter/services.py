@@ -7,15 +7,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.names import pool_of, service_of
-from ..plugin_utils import flags, reports, statuses, values
-from ..plugin_utils.door_settings import door_secrets
-from ..plugin_utils.ray_clusters import applications_of
-from ..plugin_utils.ray_settings import RayCluster, read_endpoints
-from ..plugin_utils.release_secrets import release_secrets
-from ..plugin_utils.secrecy import shown
-from ..plugin_utils.trials import on_trial
-from ..plugin_utils.vault_tracing import plain
+from ..module_utils.base.names import pool_of, service_of
+from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.base import flags, parsers
+from ..plugin_utils.base.secrecy import shown
+from ..plugin_utils.rollout import failure_message as reports
+from ..plugin_utils.rollout import status as statuses
+from ..plugin_utils.serving.ray_cluster import applications_of
+from ..plugin_utils.serving.release_secrets import release_secrets
+from ..plugin_utils.settings.front_door import door_secrets
+from ..plugin_utils.settings.ray_cluster import RayCluster, read_endpoints
+from ..plugin_utils.settings.tune_trial import on_trial
 
 
 def service_secrets(
@@ -31,7 +33,7 @@ def service_secrets(
 ) -> dict[str, str]:
     name, endpoints = service_of(replica), read_endpoints(plain(services), plain(ray_clusters))
     service = (endpoints | on_trial(plain(trial), endpoints))[name]
-    pool, of_host = service.pools(name).get(pool_of(replica), service), values.environment(plain(host_env) or {})
+    pool, of_host = service.pools(name).get(pool_of(replica), service), parsers.environment(plain(host_env) or {})
     env = {key: value for key, value in {**pool.env, **of_host}.items() if value is not None}
     of_ray = flags.read_flags(plain(ray_args) or {}, flags.RAY_OWNED)
     return {

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 
-from . import paths, releases
-from .changes import Changes
+from .base import paths
+from .base.changes import Changes
 from .door import front_door
+from .service import releases
 from .webui import files as webui
 from .webui import rollout as webui_rollout
 

@@ -8,38 +8,32 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
-from . import (
-    firewall,
-    hosts_file,
-    paths,
-    perftest_build,
-    rails,
-    rdma,
-    releases,
-    roce,
-    site_firewalls,
-)
-from .answers import first_certificate
-from .depot import unpacked
+from .base import paths
+from .base.system import read_record, read_text
 from .door import front_door
-from .engines import Docker, EngineState, read_docker, read_image, read_venv
-from .folders import Folder, read_folders
-from .hardware import Hardware, read_gpu_paths, read_hardware
-from .health import Health, read_health
-from .host_state import HostState, read_host_state
-from .model_files import ModelState, inspect_model, unread_model
-from .model_hashes import Content, unread_content
+from .engine.builds import Docker, EngineState, read_docker, read_image, read_venv
+from .engine.client import first_certificate
+from .firewall import nftables, site_firewalls
+from .hardware import rdma
+from .hardware.gpus import Hardware, read_gpu_paths, read_hardware
+from .hardware.health import Health, read_health
+from .models.hashes import Content, unread_content
+from .models.integrity import ModelState, inspect_model, unread_model
 from .monitoring import files as monitoring
-from .network import Network, read_network, read_spare_addresses
-from .nfs_client import ClientState, read_client
-from .nfs_exports import ServerState, read_server
-from .release_supplies import inspect_content
-from .storage import Mount, while_answering
-from .system import read_record, read_text
+from .network import hosts_file, rails, roce
+from .network.links import Network, read_network, read_spare_addresses
+from .service import releases
+from .service.release_artifacts import inspect_content
+from .software import depot_cache, perftest_build
+from .software.host_state import HostState, read_host_state
+from .storage.folders import Folder, read_folders
+from .storage.mounts import Mount, while_answering
+from .storage.nfs_client import ClientState, read_client
+from .storage.nfs_exports import ServerState, read_server
 from .watchdog import unit as watchdog
 from .webui import files as webui
 
-MANAGED_FILES = (*firewall.FILES, paths.UNITS / releases.UNIT_TEMPLATE)
+MANAGED_FILES = (*nftables.FILES, paths.UNITS / releases.UNIT_TEMPLATE)
 
 
 class Facts(TypedDict):
@@ -57,7 +51,7 @@ class Facts(TypedDict):
     docker: Docker
     files: dict[str, str | None]
     hosts_files: dict[str, str]
-    firewall_rules: firewall.Rules | None
+    firewall_rules: nftables.Rules | None
     firewall_kept: bool
     site_firewalls: dict[str, site_firewalls.State]
     mounts: dict[str, Mount]
@@ -106,8 +100,8 @@ def discover(
         "docker": docker,
         "files": {str(path): read_text(path) for path in MANAGED_FILES},
         "hosts_files": hosts_file.read_all(),
-        "firewall_rules": firewall.loaded_rules(),
-        "firewall_kept": firewall.is_kept(),
+        "firewall_rules": nftables.loaded_rules(),
+        "firewall_kept": nftables.is_kept(),
         "site_firewalls": site_firewalls.read_states(),
         "mounts": mounts,
         "folders": found,
@@ -125,7 +119,7 @@ def discover(
         "authority": first_certificate(read_text(paths.AUTHORITY) or "") or None,
         "watchdog_is_current": watchdog.is_current(),
         "maintenance": paths.MAINTENANCE.exists(),
-        "depot": unpacked.read_sha256(),
+        "depot": depot_cache.read_sha256(),
         "webui": webui.read_state(),
         "monitoring": monitoring.read_state(),
     }

@@ -49,8 +49,8 @@ need:
   type: dict
 """
 
-from ..module_utils.changes import run_module
-from ..module_utils.host_state import read_host_state
+from ..module_utils.base.changes import run_module
+from ..module_utils.software.host_state import read_host_state
 
 
 def main() -> None:

@@ -32,17 +32,17 @@ sha256:
 
 from typing import Any
 
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.depot import unpacked
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.software import depot_cache
 
 
 def provide(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
-    before = unpacked.read_sha256()
+    before = depot_cache.read_sha256()
     if params["sha256"]:
-        unpacked.unpack(changes, params["sha256"])
+        depot_cache.unpack(changes, params["sha256"])
     else:
-        changes.remove(unpacked.FOLDER)
-    changes.remove(unpacked.ARCHIVE)
+        changes.remove(depot_cache.FOLDER)
+    changes.remove(depot_cache.ARCHIVE)
     return {"sha256": before}
 
 

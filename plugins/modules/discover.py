@@ -68,7 +68,7 @@ reason:
   type: str
 """
 
-from ..module_utils.changes import run_module
+from ..module_utils.base.changes import run_module
 from ..module_utils.discovery import discover
 
 

@@ -24,8 +24,8 @@ EXAMPLES = r"""
     nvidia: true
 """
 
-from ..module_utils.changes import run_module
-from ..module_utils.docker_daemon import configure
+from ..module_utils.base.changes import run_module
+from ..module_utils.software.docker_daemon import configure
 
 
 def main() -> None:

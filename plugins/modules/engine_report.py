@@ -46,9 +46,9 @@ versions:
 
 from typing import Any
 
-from ..module_utils import engines
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.system import NodeError
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.system import NodeError
+from ..module_utils.engine import builds
 
 VERSIONS = ("vllm", "ray", "python", "runtime")
 
@@ -57,7 +57,7 @@ def report(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
     image, venv = params["image"], params["venv"]
     if bool(image) == bool(venv):
         raise NodeError("Give either an image or a venv.")
-    engine = engines.read_image(image) if image else engines.read_venv(venv)
+    engine = builds.read_image(image) if image else builds.read_venv(venv)
     if engine is None and changes.check_mode:
         changes.changed = True
         return {}
@@ -68,7 +68,7 @@ def report(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
     if engine is None:
         raise NodeError(f"There is no working venv in {venv}. If it is not shared, set rackrail_storage_shared: false.")
     in_container = ["docker", "run", "--interactive", *params["container_options"], "--entrypoint=python3", image]
-    found = engines.ask(changes, engine, in_container if image else [f"{venv}/bin/python"], params["package"])
+    found = builds.ask(changes, engine, in_container if image else [f"{venv}/bin/python"], params["package"])
     return {"versions": {name: value for name, value in found.items() if name in VERSIONS}} if found else {}
 
 

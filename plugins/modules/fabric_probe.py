@@ -70,9 +70,9 @@ measurements:
 import json
 from typing import Any
 
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, run_module
 from ..module_utils.probes import bandwidth, engine, packets
-from ..module_utils.probes.bench import Bench
+from ..module_utils.probes.workspace import Bench
 
 PROBES: dict[str, Any] = {
     "packets": packets,

@@ -51,24 +51,24 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ..module_utils import firewall, site_firewalls
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.network import read_network
-from ..module_utils.system import NodeError
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.system import NodeError
+from ..module_utils.firewall import nftables, site_firewalls
+from ..module_utils.network.links import read_network
 
 
 def configure(params: dict[str, Any], changes: Changes) -> None:
     open_ports = [22, *read_network()["ssh_ports"], *params["open"]]
     try:
-        rules = firewall.rules_of(params["members"], (map(int, ports) for ports in params["closed"]), open_ports)
+        rules = nftables.rules_of(params["members"], (map(int, ports) for ports in params["closed"]), open_ports)
     except ValueError as error:
         raise NodeError(f"Members are IPv4 addresses, and a closed range is [first, last]: {error}") from error
     if wrong := [port for port in params["doors"] if not 0 < port < 65536]:
         raise NodeError(f"A door is a TCP port, from 1 to 65535: {wrong}")
     if rules["closed"]:
-        firewall.apply(changes, rules)
+        nftables.apply(changes, rules)
     else:
-        firewall.remove_table(changes)
+        nftables.remove_table(changes)
     if params["site"]:
         site_firewalls.apply(changes, rules["members"], params["doors"])
 

@@ -33,14 +33,16 @@ error:
 
 from typing import Any
 
-from ..module_utils import engine_log, releases, units
-from ..module_utils.changes import run_module
-from ..module_utils.names import checked_name
+from ..module_utils.base import systemd
+from ..module_utils.base.changes import run_module
+from ..module_utils.base.names import checked_name
+from ..module_utils.engine import engine_log
+from ..module_utils.service import releases
 
 
 def find(params: dict[str, Any], __: object) -> dict[str, Any]:
     unit = releases.engine_unit(checked_name(params["service"]))
-    return {"error": engine_log.first_error(units.journal(unit))}
+    return {"error": engine_log.first_error(systemd.journal(unit))}
 
 
 def main() -> None:

@@ -71,11 +71,11 @@ import json
 import re
 from typing import Any
 
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.names import checked_name
+from ..module_utils.base.system import NodeError
+from ..module_utils.contracts.door import BODY_LIMIT, completed
 from ..module_utils.door import front_door
-from ..module_utils.door.description import BODY_LIMIT, completed
-from ..module_utils.names import checked_name
-from ..module_utils.system import NodeError
 
 
 def configure(params: dict[str, Any], changes: Changes) -> None:

@@ -37,7 +37,7 @@ EXAMPLES = r"""
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, run_module
 from ..module_utils.depot.gathering import gather_image, gather_software
 
 

@@ -47,10 +47,10 @@ hashes:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.model_hashes import Hashes
-from ..module_utils.model_job import Reading
-from ..module_utils.storage import while_answering
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.models.download_unit import Reading
+from ..module_utils.models.hashes import Hashes
+from ..module_utils.storage.mounts import while_answering
 
 
 def read(params: dict[str, Any], changes: Changes) -> dict[str, Any]:

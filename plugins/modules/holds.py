@@ -28,10 +28,10 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.holds import hold_only
-from ..module_utils.installed import read_packages
-from ..module_utils.machine import read_system
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.hardware.machine import read_system
+from ..module_utils.software.holds import hold_only
+from ..module_utils.software.installed import read_packages
 
 
 def hold(params: dict[str, Any], changes: Changes) -> None:

@@ -30,9 +30,9 @@ EXAMPLES = r"""
 from pathlib import Path
 from typing import Any
 
-from ..module_utils import hosts_file
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.system import NodeError
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.system import NodeError
+from ..module_utils.network import hosts_file
 
 
 def edit(params: dict[str, Any], changes: Changes) -> None:

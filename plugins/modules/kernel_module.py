@@ -44,8 +44,8 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ..module_utils import kernel_modules
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.software import kernel_modules
 
 
 def provide(params: dict[str, Any], changes: Changes) -> None:

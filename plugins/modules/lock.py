@@ -31,8 +31,8 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ..module_utils import run_lock
-from ..module_utils.changes import run_module
+from ..module_utils.base import run_lock
+from ..module_utils.base.changes import run_module
 
 
 def lock(params: dict[str, Any], __: object) -> dict[str, Any]:

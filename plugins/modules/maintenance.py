@@ -41,8 +41,8 @@ EXAMPLES = r"""
 import time
 from typing import Any
 
-from ..module_utils import maintenance
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.service import maintenance
 
 
 def change(params: dict[str, Any], changes: Changes) -> dict[str, Any]:

@@ -36,9 +36,10 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ..module_utils import adoption, paths
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.system import read_record, record_text
+from ..module_utils import adoption
+from ..module_utils.base import paths
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.system import read_record, record_text
 
 
 def store(params: dict[str, Any], changes: Changes) -> None:

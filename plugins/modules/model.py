@@ -74,12 +74,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..module_utils import proxy
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.model_files import describe_faults, inspect_model
-from ..module_utils.model_intake import absent_files
-from ..module_utils.model_job import POLL_SECONDS, Download
-from ..module_utils.system import NodeError
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.system import NodeError
+from ..module_utils.models.download_unit import POLL_SECONDS, Download
+from ..module_utils.models.intake import absent_files
+from ..module_utils.models.integrity import describe_faults, inspect_model
+from ..module_utils.software import proxy
 
 
 def provide(params: dict[str, Any], changes: Changes) -> dict[str, Any]:

@@ -32,7 +32,7 @@ EXAMPLES = r"""
 
 from typing import Any, cast
 
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, run_module
 from ..module_utils.monitoring import rollout
 from ..module_utils.monitoring.files import Settings
 

@@ -32,8 +32,8 @@ EXAMPLES = r"""
     clients: [192.168.50.2, 192.168.50.3]
 """
 
-from ..module_utils import nfs_exports
-from ..module_utils.changes import run_module
+from ..module_utils.base.changes import run_module
+from ..module_utils.storage import nfs_exports
 
 
 def main() -> None:

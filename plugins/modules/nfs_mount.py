@@ -57,9 +57,9 @@ source:
 import re
 from typing import Any
 
-from ..module_utils import nfs_client
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.system import NodeError
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.system import NodeError
+from ..module_utils.storage import nfs_client
 
 
 def mount(params: dict[str, Any], changes: Changes) -> dict[str, Any]:

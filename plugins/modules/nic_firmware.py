@@ -54,8 +54,8 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ..module_utils.changes import run_module
-from ..module_utils.nic_firmware import flash
+from ..module_utils.base.changes import run_module
+from ..module_utils.software.nic_firmware import flash
 
 
 def main() -> None:

@@ -56,9 +56,9 @@ port:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.system import NodeError
 from ..module_utils.copies import offers, taking
-from ..module_utils.system import NodeError
 
 POLL_SECONDS = 30
 

@@ -42,7 +42,7 @@ EXAMPLES = r"""
 import json
 from typing import Any
 
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, run_module
 from ..module_utils.webui import rollout
 
 

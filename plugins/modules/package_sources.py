@@ -65,13 +65,12 @@ apt_config:
 
 from typing import Any
 
-from ..module_utils import holds, proxy, repositories
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.depot import unpacked
-from ..module_utils.installed import matching, read_packages
-from ..module_utils.machine import read_system
-from ..module_utils.package_choice import choose, describe, lacking, native_names, needs_looking_up, package
-from ..module_utils.system import NodeError
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.system import NodeError
+from ..module_utils.hardware.machine import read_system
+from ..module_utils.software import depot_cache, holds, proxy, repositories
+from ..module_utils.software.installed import matching, read_packages
+from ..module_utils.software.resolve import choose, describe, lacking, native_names, needs_looking_up, package
 
 
 def prepare(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
@@ -79,7 +78,7 @@ def prepare(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
     manager, installed = system["manager"], read_packages(system["manager"])
     missing = lacking([*map(package, native_names(params["names"], manager)), *params["packages"]], installed)
     result = {"manager": manager, "no_proxy": proxy.variables().get("no_proxy", "")}
-    result["apt_config"] = unpacked.variables().get("APT_CONFIG", "")
+    result["apt_config"] = depot_cache.variables().get("APT_CONFIG", "")
     if not missing:
         return {**result, "install": []}
     if manager is None:

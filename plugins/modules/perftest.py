@@ -44,8 +44,8 @@ program:
 
 from typing import Any
 
-from ..module_utils import perftest_build
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.software import perftest_build
 
 
 def build(params: dict[str, Any], changes: Changes) -> dict[str, Any]:

@@ -32,9 +32,9 @@ EXAMPLES = r"""
 import json
 from typing import Any
 
-from ..module_utils import proxy
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.machine import read_system
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.hardware.machine import read_system
+from ..module_utils.software import proxy
 
 
 def configure(params: dict[str, Any], changes: Changes) -> None:

@@ -48,9 +48,10 @@ faults:
 
 from typing import Any
 
-from ..module_utils import rail_proofs, rails, spare_addresses
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.system import NodeError
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.system import NodeError
+from ..module_utils.network import rails, spare_addresses
+from ..module_utils.probes import rail_tests
 
 
 def take_step(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
@@ -60,8 +61,8 @@ def take_step(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
     elif step == "undo":
         rails.undo(changes)
     elif step == "prove":
-        return {"faults": [] if changes.check_mode else rail_proofs.packet_faults(params["tests"])}
-    elif not changes.check_mode and (faults := rail_proofs.cabling_faults(params["tests"])):
+        return {"faults": [] if changes.check_mode else rail_tests.packet_faults(params["tests"])}
+    elif not changes.check_mode and (faults := rail_tests.cabling_faults(params["tests"])):
         fix = "Check the order of rackrail_rail_interfaces, and the cables."
         raise NodeError(f"{'; '.join(faults)}. The rails and the services were not touched.\n  {fix}")
     return {}

@@ -63,8 +63,8 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ..module_utils import rails
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.network import rails
 
 
 def configure(params: dict[str, Any], changes: Changes) -> dict[str, Any]:

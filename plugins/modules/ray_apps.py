@@ -52,10 +52,10 @@ EXAMPLES = r"""
 import json
 from typing import Any
 
-from ..module_utils.answers import Unproven
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.names import checked_name
-from ..module_utils.ray_cluster.rollout import Rollout
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.names import checked_name
+from ..module_utils.engine.client import Unproven
+from ..module_utils.service.ray_apps import Rollout
 
 
 def apply(params: dict[str, Any], changes: Changes) -> dict[str, Any]:

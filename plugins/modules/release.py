@@ -65,11 +65,13 @@ EXAMPLES = r"""
 import json
 from typing import Any
 
-from ..module_utils import firewall, paths, releases, verification
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base import paths
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.names import checked_name, service_of
+from ..module_utils.base.system import NodeError
 from ..module_utils.door import front_door
-from ..module_utils.names import checked_name, service_of
-from ..module_utils.system import NodeError
+from ..module_utils.firewall import nftables
+from ..module_utils.service import releases, verification
 from ..module_utils.watchdog import unit as watchdog
 
 NEEDS = {"staged": ("number", "spec"), "covered": ("cover",), "started": ("number",), "accepted": ("number", "probe")}
@@ -128,7 +130,7 @@ def remove(changes: Changes, service: str) -> None:
         releases.leave(changes, replica)
     if is_last:
         watchdog.remove(changes)
-        firewall.remove(changes)
+        nftables.remove(changes)
         changes.remove(paths.UNITS / releases.UNIT_TEMPLATE)
 
 

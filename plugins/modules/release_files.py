@@ -36,11 +36,11 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ..module_utils import paths
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.names import checked_name
-from ..module_utils.release_files import RECORD
-from ..module_utils.system import record_text
+from ..module_utils.base import paths
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.names import checked_name
+from ..module_utils.base.system import record_text
+from ..module_utils.models.release_files import RECORD
 
 
 def record(params: dict[str, Any], changes: Changes) -> None:

@@ -54,8 +54,8 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ..module_utils import roce
-from ..module_utils.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.network import roce
 
 
 def configure(params: dict[str, Any], changes: Changes) -> None:

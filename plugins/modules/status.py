@@ -53,16 +53,18 @@ membership:
 import socket
 from typing import Any
 
-from ..module_utils import firewall, paths, releases, verification
-from ..module_utils.answers import Unproven
-from ..module_utils.changes import run_module
+from ..module_utils.base import paths
+from ..module_utils.base.changes import run_module
+from ..module_utils.base.names import service_of
+from ..module_utils.base.system import read_record
 from ..module_utils.door import front_door
-from ..module_utils.names import service_of
+from ..module_utils.engine.client import Unproven
+from ..module_utils.firewall import nftables
 from ..module_utils.ray_cluster import apps
 from ..module_utils.ray_cluster.dashboard import dashboard_of
-from ..module_utils.release_supplies import describe_drift
+from ..module_utils.service import releases, verification
+from ..module_utils.service.release_artifacts import describe_drift
 from ..module_utils.supervision.state import SERVING
-from ..module_utils.system import read_record
 
 
 def describe(replica: str, timeout: int) -> dict[str, Any]:
@@ -115,7 +117,7 @@ def report(params: dict[str, Any], __: object) -> dict[str, Any]:
     return {
         "services": {name: describe(name, params["timeout"]) for name in releases.replica_names()},
         "doors": {name: describe_door(name) for name in front_door.door_names()},
-        "firewall_is_missing": firewall.is_missing(),
+        "firewall_is_missing": nftables.is_missing(),
         "maintenance": paths.MAINTENANCE.exists(),
         "hostname": socket.gethostname(),
         "membership": read_record(paths.MEMBERSHIP),

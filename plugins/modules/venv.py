@@ -41,10 +41,9 @@ EXAMPLES = r"""
 from pathlib import Path
 from typing import Any
 
-from ..module_utils import proxy
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.depot import unpacked
-from ..module_utils.system import NodeError, attempt
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.system import NodeError, attempt
+from ..module_utils.software import depot_cache, proxy
 
 _INSTALL_SECONDS = 6 * 3600
 
@@ -55,7 +54,7 @@ def install(params: dict[str, Any], changes: Changes) -> None:
         if changes.check_mode:
             return
     pip = [f"{params['path']}/bin/python", "-m", "pip", "install", "--no-cache-dir"]
-    depot = unpacked.variables()
+    depot = depot_cache.variables()
     env = {**proxy.variables(), **depot, **({"PIP_INDEX_URL": params["index"]} if params["index"] else {})}
     options = ["--dry-run"] if changes.check_mode else []
     done = attempt([*pip, *options, "--", *params["requirements"]], _INSTALL_SECONDS, env=env)

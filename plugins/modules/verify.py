@@ -64,13 +64,15 @@ answers:
 
 from typing import Any
 
-from ..module_utils import engine_log, releases, units, verification
-from ..module_utils.answers import Unproven, WrongAnswer
-from ..module_utils.changes import run_module
-from ..module_utils.names import checked_name
+from ..module_utils.base import systemd
+from ..module_utils.base.changes import run_module
+from ..module_utils.base.names import checked_name
+from ..module_utils.base.system import NodeError
+from ..module_utils.engine import engine_log
+from ..module_utils.engine.client import Unproven, WrongAnswer
+from ..module_utils.service import releases, verification
+from ..module_utils.supervision.liveness import first_answer_seconds
 from ..module_utils.supervision.state import STARTING, doing, is_stuck
-from ..module_utils.supervision.vitals import first_answer_seconds
-from ..module_utils.system import NodeError
 
 POLL_SECONDS = 5
 
@@ -96,7 +98,7 @@ def prove(params: dict[str, Any], __: object) -> dict[str, Any]:
         return {"failed": True, "msg": str(failure), "wrong_answer": isinstance(failure, WrongAnswer)}
     stage = doing(head)
     if head["phase"] == STARTING:
-        stage = engine_log.stage(text for __, text in units.journal(releases.engine_unit(service), last=3000))
+        stage = engine_log.stage(text for __, text in systemd.journal(releases.engine_unit(service), last=3000))
     if is_stuck(head, params["elapsed"]):
         raise NodeError(f"{head['host']} is still {stage}")
     if params["elapsed"] >= params["timeout"]:

@@ -19,7 +19,7 @@ EXAMPLES = r"""
   rackrail.vllm.watchdog:
 """
 
-from ..module_utils.changes import run_module
+from ..module_utils.base.changes import run_module
 from ..module_utils.watchdog import unit
 
 

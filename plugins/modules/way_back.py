@@ -40,11 +40,12 @@ supplies:
 from pathlib import Path
 from typing import Any
 
-from ..module_utils import paths, releases
-from ..module_utils.changes import Changes, run_module
-from ..module_utils.model_job import Reading
-from ..module_utils.names import service_of
-from ..module_utils.release_supplies import read_supplies, roots_in_doubt
+from ..module_utils.base import paths
+from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.names import service_of
+from ..module_utils.models.download_unit import Reading
+from ..module_utils.service import releases
+from ..module_utils.service.release_artifacts import read_supplies, roots_in_doubt
 
 
 def look(params: dict[str, Any], changes: Changes) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import trusting_only
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import trusting_only
 from rackrail.errors import ClusterError
 from rackrail.results import Endpoint
 

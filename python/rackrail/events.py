@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.progress import PROGRESS_LINE
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.progress import PROGRESS_LINE
 
 Kind = Literal["started", "progress", "ok", "changed", "failed", "notice"]
 

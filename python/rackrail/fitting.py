@@ -6,19 +6,19 @@ import re
 from pathlib import Path
 from typing import Any, cast
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils import values
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.dialects import dialect_of, newest_release
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.flags import VLLM_OWNED, read_flags
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.gpus import GpuKind, listed_gpus, named_gpu
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import Refusal, did_you_mean, refusal
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.ranks import Layout, read_layout
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.service_settings import Service
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import parsers
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.flags import VLLM_OWNED, read_flags
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal, did_you_mean, refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.ranks import Layout, read_layout
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.arguments import spell
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import dialect_of, newest_release
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.workload import read_workload
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.hardware.gpus import GpuKind, listed_gpus, named_gpu
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import Service
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.sizing import fit as sizing
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.sizing.cases import Case
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.sizing.configs import ModelConfig, read_config
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.sizing.layouts import GOALS
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.sizing.workloads import read_workload
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.wishes import spell
 from rackrail.errors import InputError
 from rackrail.hub import config_from_hub
 from rackrail.results import Fit
@@ -50,18 +50,18 @@ def fit(
     try:
         sizes = {"tensor": tensor, "pipeline": pipeline, "data": data}
         layout = _layout({name: size for name, size in sizes.items() if size is not None}, expert=expert)
-        gpus_per_node, wanted = values.integer(1, 1024)(gpus_per_node), layout.gpus if layout else 0
-        nodes = values.integer(1, 4096)(max(-(-wanted // gpus_per_node), 1) if nodes is None else nodes)
+        gpus_per_node, wanted = parsers.integer(1, 1024)(gpus_per_node), layout.gpus if layout else 0
+        nodes = parsers.integer(1, 4096)(max(-(-wanted // gpus_per_node), 1) if nodes is None else nodes)
         kind = _gpu(gpu, gpu_memory)
         # Here the newest release is not a guess at some image's version, but the one that is asked about.
-        engine = dialect_of(version=values.version(engine_version or newest_release()))
+        engine = dialect_of(version=parsers.version(engine_version or newest_release()))
         env = {"VLLM_ROCM_USE_AITER": "1"} if aiter else {}
         spelt = spell(Service(args=read_flags(args, VLLM_OWNED), env=env, all2all=all2all), engine, kind, {})
         workload = read_workload(spelt.args, spelt.env, all2all)
         shape, unknown = sizing.shape_of(_config(os.fspath(config)), spelt.args)
         used = min(wanted or gpus_per_node, gpus_per_node) if nodes == 1 else gpus_per_node
         case = Case(shape, workload, engine, kind, nodes, used, unknown)
-        return _result(sizing.fit(case, layout, values.one_of(*GOALS)(goal)), spelt.notices)
+        return _result(sizing.fit(case, layout, parsers.one_of(*GOALS)(goal)), spelt.notices)
     except Refusal as refused:
         raise InputError(re.sub(r"^args\.", "--", str(refused), flags=re.MULTILINE)) from None
 
@@ -71,7 +71,7 @@ def _layout(sizes: dict[str, int], *, expert: bool) -> Layout | None:
 
 
 def _gpu(name: str, memory: float | None) -> GpuKind:
-    kind = named_gpu(name, None if memory is None else values.number(1, 4096)(memory))
+    kind = named_gpu(name, None if memory is None else parsers.number(1, 4096)(memory))
     if kind.memory_gib is None:
         fix = f"{did_you_mean(kind.name, listed_gpus())} For another GPU, give its GiB with --gpu-memory."
         raise refusal(f"the memory of {name!r} is not known", fix, "--gpu")

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.hub_download import QUANTIZATION_FILE
-from ansible_collections.rackrail.vllm.plugins.module_utils.model_files import weight_files
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.hub_download import QUANTIZATION_FILE
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.integrity import weight_files
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.sizing.configs import ModelConfig, parse_config
 from rackrail.errors import InputError
 

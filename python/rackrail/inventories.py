@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import Problems, Refusal
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.slips import documents
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.slips.folders import (
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Problems, Refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.inventory_lint import documents
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.inventory_lint.folders import (
     FOLDERS,
     entries,
     folder_meant,

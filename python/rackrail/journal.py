@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.names import service_of
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.names import service_of
 from rackrail.errors import ClusterError
 from rackrail.printable import printable_lines
 from rackrail.ssh.root import lines_as_root

@@ -17,7 +17,7 @@ from typing import Any
 
 import ansible_runner
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import did_you_mean
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import did_you_mean
 from rackrail.collection import collection_folder
 from rackrail.errors import ClusterError, InputError, RackrailError
 from rackrail.events import Event, events_in, without_colour

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.recipe_book import over_recipe
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import over_recipe
 from rackrail.cautions import cautions
 from rackrail.collection import collection_folder
 from rackrail.errors import InputError

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import urlsplit
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import paths
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.groups import Port
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.node_group import Port
 from rackrail import ssh
 from rackrail.errors import ClusterError, InputError
 from rackrail.playbooks import Run

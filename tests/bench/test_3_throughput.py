@@ -7,7 +7,7 @@ from clock import medians
 from paced import ENGINES, STREAMS, all_at_once, completion, door_and_engines
 from running import eventually
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 
 CLIENTS, TOKENS, SECONDS_A_TOKEN = 64, 400, 0.025
 

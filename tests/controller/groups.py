@@ -7,10 +7,10 @@ import sys
 
 from running import ROOT, eventually
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import record_text
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import bundle
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import record_text
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.service_settings import DEFAULT_CHECKS
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import DEFAULT_CHECKS
 
 NODES = {"head": "127.0.0.1", "worker": "127.0.0.2"}
 _DRIVER = """
@@ -18,7 +18,7 @@ import signal, sys
 from pathlib import Path
 folder = Path(sys.argv[1])
 sys.path.insert(0, str(folder))
-from rackrail_node import model_hashes
+from rackrail_node.models import hashes
 from rackrail_node.supervision import process, release, supervisor
 
 class Garbage:
@@ -31,7 +31,7 @@ class Engine(process.Engine):
             Garbage()
         return [sys.executable, str(folder / "launch.py")]
 
-model_hashes.STORE = folder.parents[1] / "hashes"
+hashes.STORE = folder.parents[1] / "hashes"
 own = release.Release.read(folder, folder.parents[1] / "maintenance")
 node = (supervisor.Head if own.host == "head" else supervisor.Worker)(own, Engine(own))
 node.tick, node.lost_after, node.first_rest = 0.03, 1, 0.05

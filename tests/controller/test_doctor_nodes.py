@@ -1,6 +1,6 @@
 """The doctor, against an SSH server on loopback."""
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import paths
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
 from rackrail.doctor import nodes
 from rackrail.doctor.examination import diagnose_cluster
 from rackrail.ssh.logins import Access

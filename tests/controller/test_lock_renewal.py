@@ -33,7 +33,7 @@ def site(tmp_path):
     collection, nodes, runs = tmp_path / "ansible_collections/rackrail/vllm", [], []
     for part in ("plugins", "roles"):
         shutil.copytree(ROOT / part, collection / part)
-    paths, lock = (collection / "plugins/module_utils" / name for name in ("paths.py", "run_lock.py"))
+    paths, lock = (collection / "plugins/module_utils/base" / name for name in ("paths.py", "run_lock.py"))
     paths.write_text(paths.read_text().replace('Path("/', 'Path("'))
     lock.write_text(
         re.sub(r"(?m)^RENEW_SECONDS = .*", "RENEW_SECONDS = 3", lock.read_text().replace('"/var/', '"var/'))

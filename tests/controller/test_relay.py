@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 from running import eventually
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.door import completed
 from ansible_collections.rackrail.vllm.plugins.module_utils.door import bundle
-from ansible_collections.rackrail.vllm.plugins.module_utils.door.description import completed
 
 MIB = 2**20
 ENGINES = ["192.0.2.1:20000", "192.0.2.2:20000"]

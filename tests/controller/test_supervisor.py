@@ -11,10 +11,10 @@ import pytest
 from groups import NODES, Group
 from running import eventually
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import wire
+from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.liveness import Pulse, Reading, readings_in
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.needs import short_of_memory
-from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.vitals import Pulse, Reading, readings_in
 
 
 @pytest.fixture

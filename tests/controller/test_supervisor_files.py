@@ -5,7 +5,7 @@ import hashlib
 from groups import Group
 from running import eventually
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import record_text
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import record_text
 
 
 def test_a_release_is_not_started_on_replaced_weights_and_is_once_its_own_are_back(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from nodes import changes_in, molecule
 from running import rackrail, rackrail_json
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint, Unproven
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint, Unproven
 
 WEBUI = {"host": "node2", "image": "open-webui:1"}
 QUESTION = {

@@ -8,7 +8,7 @@ from by_hand import ASK, answers, door_of, install_packages, run_step
 from nodes import NODES
 from running import eventually, rackrail
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 
 
 @pytest.fixture

@@ -10,8 +10,11 @@ import pytest
 from nodes import molecule
 from running import eventually, rackrail, rackrail_json
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint, Unproven
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.monitoring.views import alert_rules, dashboard
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint, Unproven
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.monitoring.dashboards import (
+    alert_rules,
+    dashboard,
+)
 
 MONITORING = {"host": "node1", "image": "prometheus:1"}
 FETCH = (

@@ -5,7 +5,7 @@ import json
 
 from load import none_lost
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint, Unproven
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint, Unproven
 
 COUNTING = {"prompt": "1, 2, 3, 4, 5, 6, 7,", "temperature": 0}
 

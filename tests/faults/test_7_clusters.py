@@ -13,7 +13,7 @@ from nodes import changes_in
 from running import rackrail, rackrail_json, run
 from standin import llm, status_of, streams
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import contextlib
 import shlex
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint, Unproven
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint, Unproven
 
 ASK = {"model": "smol", "prompt": "Monday, Tuesday, Wednesday,", "max_tokens": 4, "temperature": 0}
 

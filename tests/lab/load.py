@@ -3,7 +3,7 @@
 import contextlib
 import threading
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Unproven
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Unproven
 
 
 @contextlib.contextmanager

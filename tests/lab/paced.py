@@ -8,7 +8,7 @@ import time
 import yaml
 from running import ROOT, run
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 
 STREAMS = 3072
 ENGINES = [f"127.0.0.1:{port}" for port in (7001, 7002, 7003)]

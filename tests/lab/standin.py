@@ -6,7 +6,7 @@ import shutil
 from nodes import NODES
 from running import ROOT, rackrail_json
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 
 PROGRAMS, MODEL = "/mnt/shared/standin", "/mnt/shared/standin-model"
 

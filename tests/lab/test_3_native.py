@@ -19,9 +19,9 @@ from standin import door
 from streams import check_logs, check_tunnel
 
 import rackrail
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.dialects import dialect_of
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.recipe_book import recipe_names
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import dialect_of
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import recipe_names
 from rackrail.lab.wheels import RAY_VERSION, VLLM_VERSION
 
 MODEL = "/mnt/shared/models/HuggingFaceTB/SmolLM2-135M-Instruct"

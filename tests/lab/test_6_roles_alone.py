@@ -101,8 +101,9 @@ def test_a_controller_that_returns_in_the_middle_of_the_undo_keeps_nothing(lab):
 import sys, time
 from unittest.mock import Mock
 sys.path.insert(0, "/tmp/undo")
-sys.modules["module_utils.changes"] = Mock()
-from module_utils import rails, system
+sys.modules["module_utils.base.changes"] = Mock()
+from module_utils.base import system
+from module_utils.network import rails
 wanted = [{"interface": "eth2", "address": "192.168.73.8/24", "mtu": 1400}]
 rails.try_out(Mock(check_mode=False), wanted, 3, {})
 while system.attempt(["systemctl", "is-active", "rackrail-rails-undo.service"]).returncode:

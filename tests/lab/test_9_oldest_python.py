@@ -8,7 +8,7 @@ from by_hand import answers
 from nodes import NODES, changes_in, fresh_lab
 from running import eventually, rackrail_json
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 
 PREFIX = os.environ.get("RACKRAIL_PYTHON39")
 ON_NODES = "/mnt/shared/python3.9"

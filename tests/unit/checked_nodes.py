@@ -8,11 +8,11 @@ from unittest import mock
 from clusters import cluster_of
 from standins import sysfs
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import system
-from ansible_collections.rackrail.vllm.plugins.module_utils.hardware import read_hardware
-from ansible_collections.rackrail.vllm.plugins.module_utils.health import read_health
-from ansible_collections.rackrail.vllm.plugins.module_utils.installed import parse_builds
-from ansible_collections.rackrail.vllm.plugins.module_utils.machine import read_machine
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import system
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.gpus import read_hardware
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.health import read_health
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.machine import read_machine
+from ansible_collections.rackrail.vllm.plugins.module_utils.software.installed import parse_builds
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.checks.report import make_report
 
 H100 = {

@@ -5,7 +5,7 @@ from clusters import Site, link, nodes_of, offline, refused, todo_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.addressing import assign_indexes
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.addressing import assign_indexes
 
 host_names = st.lists(
     st.from_regex(r"(gpu|GPU_|10\.1\.0\.)[1-9][0-9]?", fullmatch=True), min_size=1, max_size=12, unique=True

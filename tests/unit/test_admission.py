@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.door.description import default_limits
-from ansible_collections.rackrail.vllm.plugins.module_utils.door.relay.admission import admit
-from ansible_collections.rackrail.vllm.plugins.module_utils.door.relay.refusals import Refusal
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.door import default_limits
+from ansible_collections.rackrail.vllm.plugins.module_utils.relay.admission import admit
+from ansible_collections.rackrail.vllm.plugins.module_utils.relay.refusals import Refusal
 
 TEXT, CHAT, AUDIO = "/v1/completions", "/v1/chat/completions", "/v1/audio/transcriptions"
 URL = "http://inside.example.com/a.png"

@@ -2,8 +2,9 @@
 
 from types import SimpleNamespace
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import adoption, paths, units
-from ansible_collections.rackrail.vllm.plugins.module_utils.changes import Changes
+from ansible_collections.rackrail.vllm.plugins.module_utils import adoption
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths, systemd
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.changes import Changes
 from ansible_collections.rackrail.vllm.plugins.module_utils.door import front_door
 from ansible_collections.rackrail.vllm.plugins.module_utils.webui import files as webui
 
@@ -19,8 +20,8 @@ def test_its_services_stop_and_their_secrets_go_but_not_the_chats(tmp_path, monk
     monkeypatch.setattr(webui, "FOLDER", tmp_path / "webui")
     monkeypatch.setattr(webui, "DATA", tmp_path / "webui/data")
     stopped = set()
-    monkeypatch.setattr(units, "state", lambda unit: {"active": False, "enabled": False})
-    monkeypatch.setattr(units, "shut_down", lambda __, unit: stopped.add(unit))
+    monkeypatch.setattr(systemd, "state", lambda unit: {"active": False, "enabled": False})
+    monkeypatch.setattr(systemd, "shut_down", lambda __, unit: stopped.add(unit))
     for name in (*SECRETS, f"UNITS/{webui.UNIT}", "webui/data/webui.db"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("old")

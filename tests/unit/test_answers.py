@@ -7,10 +7,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import paths, verification
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Unproven, WrongAnswer, contains
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Unproven, WrongAnswer, contains
+from ansible_collections.rackrail.vllm.plugins.module_utils.service import verification
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import wire
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.service_settings import DEFAULT_CHECKS
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import DEFAULT_CHECKS
 
 RIGHT = " France. Thursday, Friday, Saturday. June, July, August."
 

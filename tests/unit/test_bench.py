@@ -6,7 +6,7 @@ from clusters import offline, service
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.tables import table
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.tables import table
 from rackrail import InputError
 from rackrail.bench import figures, words
 from rackrail.bench.comparison import read_saved, regressions

@@ -8,14 +8,14 @@ from clusters import IMAGE, MODEL_PATH, Site, model
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import model_hashes
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
 from ansible_collections.rackrail.vllm.plugins.module_utils.copies.offers import listing_of
 from ansible_collections.rackrail.vllm.plugins.module_utils.copies.server import server_for
 from ansible_collections.rackrail.vllm.plugins.module_utils.copies.taking import Sender, take_model
-from ansible_collections.rackrail.vllm.plugins.module_utils.model_hashes import Hashes, Meter
-from ansible_collections.rackrail.vllm.plugins.module_utils.model_intake import MANIFEST
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import NodeError
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.copies import rounds_of
+from ansible_collections.rackrail.vllm.plugins.module_utils.models import hashes as model_hashes
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.hashes import Hashes, Meter
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.intake import MANIFEST
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.peer_copies import rounds_of
 
 FILES = {MANIFEST: b'{"format": 1, "commit": "c1"}', "a b/it's 100%?.json": b"", "weights": bytes(range(251)) * 10000}
 

@@ -7,9 +7,10 @@ import pytest
 from clusters import IMAGE, MODEL_PATH, Site, cluster_of, model, refused, service
 from machines import KERNEL, ROCKY, UBUNTU, host_state
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.changes import Changes
-from ansible_collections.rackrail.vllm.plugins.module_utils.depot import debs, unpacked
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.changes import Changes
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.module_utils.depot import debs
+from ansible_collections.rackrail.vllm.plugins.module_utils.software import depot_cache
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.contents import contents
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.reading import read_depot
 
@@ -123,8 +124,8 @@ def test_a_folder_that_is_no_depot_is_refused(folder, index, said):
 
 def test_a_damaged_archive_leaves_the_nodes_software_as_it_was(tmp_path, monkeypatch):
     (tmp_path / "software.tar").write_text("cut off")
-    monkeypatch.setattr(unpacked, "ARCHIVE", tmp_path / "software.tar")
-    monkeypatch.setattr(unpacked, "FOLDER", tmp_path)
+    monkeypatch.setattr(depot_cache, "ARCHIVE", tmp_path / "software.tar")
+    monkeypatch.setattr(depot_cache, "FOLDER", tmp_path)
     with pytest.raises(NodeError, match="damaged"):
-        unpacked.unpack(Changes(SimpleNamespace(check_mode=False)), "0" * 64)
+        depot_cache.unpack(Changes(SimpleNamespace(check_mode=False)), "0" * 64)
     assert (tmp_path / "software.tar").exists()

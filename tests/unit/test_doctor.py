@@ -14,7 +14,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings i
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import PIECE, scan
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.signatures import signatures
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.reports import failure_message
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.failure_message import failure_message
 from rackrail import ClusterError, InputError, diagnose_logs
 from rackrail.cli.doctor import show_what_is_new
 from rackrail.doctor.examination import diagnose_failure

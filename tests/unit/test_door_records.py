@@ -8,9 +8,9 @@ import pytest
 from clusters import Site, offline, service
 from models import LLAMA_8B
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import paths, units
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths, systemd
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.door import default_limits
 from ansible_collections.rackrail.vllm.plugins.module_utils.door import front_door, router
-from ansible_collections.rackrail.vllm.plugins.module_utils.door.description import default_limits
 
 # As release 0.1.0 recorded a service with two replicas.
 RELEASED = {
@@ -42,7 +42,7 @@ def planned(**keys):
 @pytest.mark.parametrize("runs_here", [True, False])
 def test_a_record_from_before_the_relay_opens_and_is_to_be_rewritten(tmp_path, monkeypatch, stored, added, runs_here):
     monkeypatch.setattr(paths, "DOORS", tmp_path)
-    monkeypatch.setattr(units, "state", lambda _: {"active": runs_here, "enabled": runs_here})
+    monkeypatch.setattr(systemd, "state", lambda _: {"active": runs_here, "enabled": runs_here})
     record = tmp_path / "llm/door.json"
     record.parent.mkdir()
     record.write_text(json.dumps({"format": 1, "runs_here": runs_here, "door": RELEASED | stored}))

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import paths, units
-from ansible_collections.rackrail.vllm.plugins.module_utils.changes import Changes
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths, systemd
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.changes import Changes
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.door import completed
 from ansible_collections.rackrail.vllm.plugins.module_utils.door import front_door, router
-from ansible_collections.rackrail.vllm.plugins.module_utils.door.description import completed
 
 DOOR = {"port": 8000, "engines": ["192.168.50.2:20000"], "prefill": [], "supervised": True, "keyed": False}
 DOOR = completed(DOOR | {"tls": False, "body_limit": 64, "router": None})
@@ -37,9 +37,9 @@ def node(tmp_path, monkeypatch):
     places = [(paths, "DOORS"), (paths, "UNITS"), (front_door, "_FOLDER"), (front_door, "_KEEPER"), (router, "VENV")]
     for module, name in places:
         monkeypatch.setattr(module, name, tmp_path / name)
-    for module, name in ((front_door, "output"), (front_door, "attempt"), (units, "attempt")):
+    for module, name in ((front_door, "output"), (front_door, "attempt"), (systemd, "attempt")):
         monkeypatch.setattr(module, name, lambda _: SimpleNamespace(stdout=""))
-    monkeypatch.setattr(units, "state", lambda unit: dict.fromkeys(("active", "enabled"), unit in node.active))
+    monkeypatch.setattr(systemd, "state", lambda unit: dict.fromkeys(("active", "enabled"), unit in node.active))
     monkeypatch.setattr(router, "await_streams", lambda _: node.steps.append("await streams"))
     return node
 

@@ -1,7 +1,7 @@
 import pytest
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.engine_log import CAUSE, first_error, stage
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.reports import failure_message
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.engine_log import CAUSE, first_error, stage
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.failure_message import failure_message
 
 WORKER = "(Worker_PP1 pid=51) ERROR 01-02 10:00:00 [multiproc_executor.py:9] "
 CRASH = [

@@ -3,8 +3,8 @@
 import pytest
 from clusters import IMAGE, Site, engine, nodes_of, offline, option, refused, service
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.engine_log import absent_from
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.tables import table
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.engine_log import absent_from
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.tables import table
 
 EXPERTS = {"layout": {"data": 16, "expert": True}}
 MORI = {"recipe": "deepseek-r1-mori"}

@@ -6,8 +6,9 @@ from clusters import Site, link, nodes_of, offline, rdma_device, refused, servic
 from fabrics import Wires, described, messages, site_of
 from standins import sysfs
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import rails, rdma
-from ansible_collections.rackrail.vllm.plugins.module_utils.hardware import read_gpu_paths, read_hardware
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware import rdma
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.gpus import read_gpu_paths, read_hardware
+from ansible_collections.rackrail.vllm.plugins.module_utils.network import rails
 
 MORI = {"llm": service(layout={"data": 16, "expert": True}, all2all="mori")}
 

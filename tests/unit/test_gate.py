@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.door.description import default_limits
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.door import default_limits
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports import gate_package
 
 

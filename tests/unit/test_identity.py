@@ -10,14 +10,17 @@ from pathlib import Path
 import pytest
 from clusters import Site, refused, service, todo_of
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.claims import claim
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.credentials import lost_mark
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity import adoption_notices, identify
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.planner import make_plan
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.secret_copies import judge_copies, shared_secret_notices
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings import InventoryHost, read_cluster
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.sightings import sighting
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.claims import claim
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.cluster_id import adoption_notices, identify
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.sightings import sighting
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.stored_secrets import (
+    judge_copies,
+    shared_secret_notices,
+)
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.planner import make_plan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.cluster import InventoryHost, read_cluster
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.credentials import lost_mark
 
 PROD, STAGING = {"node1": "a", "node2": "b"}, {"stg1": "c", "stg2": "d"}
 TWINS = {"node1": "c", "node2": "d"}

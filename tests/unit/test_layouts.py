@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from models import GPT_OSS_120B, LLAMA_8B, LLAMA_70B, QWEN_14B, QWEN_235B, QWEN_235B_FP8, R1
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.ranks import Layout
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.ranks import Layout
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.workload import Workload
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.sizing.cases import stages
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.sizing.workloads import Workload
 
 EP = {"expert": True}
 AMD = {"gpu": "MI300X"}

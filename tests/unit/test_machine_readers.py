@@ -8,15 +8,15 @@ import pytest
 from checked_nodes import Server, complaints, findings_of, report_of
 from standins import sysfs
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.gpu_health import parse_nvidia_smi
-from ansible_collections.rackrail.vllm.plugins.module_utils.hardware import read_hardware
-from ansible_collections.rackrail.vllm.plugins.module_utils.health import read_health
-from ansible_collections.rackrail.vllm.plugins.module_utils.installed import parse_builds
-from ansible_collections.rackrail.vllm.plugins.module_utils.machine import read_machine
-from ansible_collections.rackrail.vllm.plugins.module_utils.pci import read_functions
-from ansible_collections.rackrail.vllm.plugins.module_utils.pci_config import read_acs_bridges
-from ansible_collections.rackrail.vllm.plugins.module_utils.pci_links import read_route
-from ansible_collections.rackrail.vllm.plugins.plugin_utils import baselines
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.gpu_health import parse_nvidia_smi
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.gpus import read_hardware
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.health import read_health
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.machine import read_machine
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.pci import read_functions
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.pci_config import read_acs_bridges
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.pci_links import read_route
+from ansible_collections.rackrail.vllm.plugins.module_utils.software.installed import parse_builds
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.hardware import baselines
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_health_is_read_from_any_tree(kind, damage, tmp_path, monkeypatch):
     if damage == "missing":
         shutil.rmtree(tmp_path / "root")
     (tmp_path / "nvidia-smi").write_text("not a program")
-    monkeypatch.setattr("ansible_collections.rackrail.vllm.plugins.module_utils.system.SEARCH_PATH", str(tmp_path))
+    monkeypatch.setattr("ansible_collections.rackrail.vllm.plugins.module_utils.base.system.SEARCH_PATH", str(tmp_path))
     health = read_health(machine, tmp_path / "root")
     assert (health["memory_bytes"], health["kernel_log"]) == (None, None)
     assert not any(link["now"] for route in health["routes"].values() for link in route["links"])

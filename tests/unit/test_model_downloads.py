@@ -12,12 +12,14 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import hub_download, model_hashes, paths, units
-from ansible_collections.rackrail.vllm.plugins.module_utils.changes import Changes
-from ansible_collections.rackrail.vllm.plugins.module_utils.model_hashes import Hashes
-from ansible_collections.rackrail.vllm.plugins.module_utils.model_intake import INCOMING, MANIFEST, absent_files
-from ansible_collections.rackrail.vllm.plugins.module_utils.model_job import Download, Reading
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths, systemd
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.changes import Changes
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.module_utils.models import hashes as model_hashes
+from ansible_collections.rackrail.vllm.plugins.module_utils.models import hub_download
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.download_unit import Download, Reading
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.hashes import Hashes
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.intake import INCOMING, MANIFEST, absent_files
 
 COMMIT = "c" * 40
 FILES = {"config.json": b"hello world\n", "model.safetensors": b"weights"}
@@ -39,11 +41,11 @@ def changes(tmp_path, monkeypatch):
     """In place of systemd, it runs a unit's program to its end, with the node's state in the test's folder."""
     monkeypatch.setattr(paths, "RUNTIME", tmp_path / "run")
     monkeypatch.setattr(model_hashes, "STORE", tmp_path / "hashes")
-    monkeypatch.setattr(units, "state", lambda unit: {"active": False})
+    monkeypatch.setattr(systemd, "state", lambda unit: {"active": False})
 
     class WithoutSystemd(Changes):
         def run(self, *argv):
-            for copy in paths.RUNTIME.glob("*/rackrail_node/paths.py"):
+            for copy in paths.RUNTIME.glob("*/rackrail_node/base/paths.py"):
                 copy.write_text(copy.read_text().replace("/var/lib/rackrail", str(tmp_path)))
             subprocess.run([sys.executable, *argv[argv.index("-I") :]], env={"HOME": str(tmp_path)}, check=False)
 

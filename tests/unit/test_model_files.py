@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import hub_download
-from ansible_collections.rackrail.vllm.plugins.module_utils.model_files import inspect_model
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.module_utils.models import hub_download
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.integrity import inspect_model
 
 FIRST, SECOND, INDEX = "model-1.safetensors", "model-2.safetensors", "model.safetensors.index.json"
 

@@ -11,11 +11,13 @@ import time
 import pytest
 from running import eventually
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import model_hashes, release_files, release_supplies
-from ansible_collections.rackrail.vllm.plugins.module_utils.model_content import engine_files
-from ansible_collections.rackrail.vllm.plugins.module_utils.model_hashes import Hashes, Meter, read_content
-from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.own_files import OwnFiles
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import NodeError, record_text
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError, record_text
+from ansible_collections.rackrail.vllm.plugins.module_utils.models import hashes as model_hashes
+from ansible_collections.rackrail.vllm.plugins.module_utils.models import release_files
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.content import engine_files
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.hashes import Hashes, Meter, read_content
+from ansible_collections.rackrail.vllm.plugins.module_utils.service import release_artifacts
+from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.file_check import OwnFiles
 
 READ = [
     "config.json",
@@ -133,17 +135,17 @@ def test_a_damaged_store_is_filled_again(folder, tmp_path):
 )
 def test_the_supervisor_and_status_name_a_file_that_is_not_the_releases(folder, release, change, said):
     watcher = OwnFiles(release)
-    assert (watcher.need(), release_supplies.describe_drift(release)) == (None, None)
+    assert (watcher.need(), release_artifacts.describe_drift(release)) == (None, None)
     change(folder)
     assert eventually(lambda: said in watcher.need())
-    assert said in release_supplies.describe_drift(release)
+    assert said in release_artifacts.describe_drift(release)
 
 
 @pytest.mark.parametrize("is_disk_full", [False, True])
 def test_a_touch_is_read_in_the_background_and_then_holds_nothing_up(folder, release, monkeypatch, is_disk_full):
     (folder / "model.safetensors").touch()
     (folder / "notes.json").touch()
-    assert release_supplies.roots_in_doubt(release) == [str(folder)]
+    assert release_artifacts.roots_in_doubt(release) == [str(folder)]
     if is_disk_full:
         monkeypatch.setattr(model_hashes, "STORE", folder / "config.json/unwritable")
     may_read, watcher = threading.Event(), OwnFiles(release)
@@ -172,6 +174,6 @@ def test_an_engines_start_is_that_of_the_supervisors_child():
 
 def test_a_rollback_sees_what_is_gone(folder, release, tmp_path):
     spec = {"needs": [f"{folder}/.", "/no/mount"], "model": {"commit": None}, "container": None, "venv": str(tmp_path)}
-    found = release_supplies.read_supplies(spec, release)
+    found = release_artifacts.read_supplies(spec, release)
     assert (found["absent"], found["engine"]) == (["/no/mount"], None)
     assert found["contents"][str(folder)]["files"] == release_files.read_recorded(release)["files"]

@@ -3,8 +3,8 @@
 import pytest
 from clusters import IMAGE, Site, content, model, refused, service, todo_of
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollbacks import plan_rollback
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.vaulted import marked
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.vaulted import marked
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.rollback import plan_rollback
 
 FOLDER, WEIGHTS = "/srv/ft", "/srv/ft/model.safetensors"
 SHARE = {"mount_point": "/srv", "source": "nas:/x", "networked": True}

@@ -5,7 +5,7 @@ import pytest
 from clusters import Site, cluster_of, offline, refused, service, todo_of
 from standins import sysfs
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Endpoint, Unproven
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint, Unproven
 from ansible_collections.rackrail.vllm.plugins.module_utils.monitoring import exporter, files
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import Request, export
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.hardware import described_by_nvidia_smi, read_hardware
-from ansible_collections.rackrail.vllm.plugins.module_utils.hosts_file import with_entries
-from ansible_collections.rackrail.vllm.plugins.module_utils.network import rdma_device_by_interface
-from ansible_collections.rackrail.vllm.plugins.module_utils.storage import find_mount
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.gpus import described_by_nvidia_smi, read_hardware
+from ansible_collections.rackrail.vllm.plugins.module_utils.network.hosts_file import with_entries
+from ansible_collections.rackrail.vllm.plugins.module_utils.network.links import rdma_device_by_interface
+from ansible_collections.rackrail.vllm.plugins.module_utils.storage.mounts import find_mount
 
 ENTRIES = {"192.168.50.2": ["gpu01"], "192.168.50.3": ["gpu02"]}
 KFD = "sys/class/kfd/kfd/topology/nodes"

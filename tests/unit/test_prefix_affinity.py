@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.door.relay.affinity import choices, key_of
+from ansible_collections.rackrail.vllm.plugins.module_utils.relay.affinity import choices, key_of
 
 ENGINES = [f"192.168.50.{number}:20000" for number in range(2, 6)]
 SYSTEM = {"role": "system", "content": "Be brief. " * 100}

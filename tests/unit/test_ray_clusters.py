@@ -4,9 +4,9 @@ import zipfile
 import pytest
 from clusters import Site, engine, nodes_of, offline, option, refused, service, todo_of
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import Unproven
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Unproven
 from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster import apps
-from ansible_collections.rackrail.vllm.plugins.plugin_utils import archives
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import zip_archive
 
 RAY = {"image": "rocm/ray:1"}
 
@@ -111,10 +111,10 @@ def test_code_packs_to_the_same_bytes_and_without_secrets_or_venvs(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("x")
     (tmp_path / "sub/loop").symlink_to(tmp_path)
-    first = archives.pack_folder(tmp_path)
+    first = zip_archive.pack_folder(tmp_path)
     (tmp_path / "app.py").touch()
-    assert archives.pack_folder(tmp_path) == first
+    assert zip_archive.pack_folder(tmp_path) == first
     assert zipfile.ZipFile(io.BytesIO(first)).namelist() == ["app.py", "sub/b.py"]
     with (tmp_path / "data.bin").open("wb") as large:
-        large.truncate(archives.LIMIT)
-    assert "Keep data, such as data.bin, on the nodes' storage" in refused(archives.pack_folder, tmp_path)
+        large.truncate(zip_archive.LIMIT)
+    assert "Keep data, such as data.bin, on the nodes' storage" in refused(zip_archive.pack_folder, tmp_path)

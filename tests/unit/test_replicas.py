@@ -8,7 +8,7 @@ from clusters import Site, offline, option, refused, service, todo_of
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import Refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal
 
 FOUR = [f"gpu0{number}" for number in range(1, 5)]
 FIRST, SECOND = "192.168.50.2:20000", "192.168.50.3:20000"

@@ -8,8 +8,8 @@ import threading
 import pytest
 from running import eventually
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import run_lock
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.renewals import AT_ONCE, SLOW_SECONDS, Renewals
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import run_lock
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.actions.lock_renewals import AT_ONCE, SLOW_SECONDS, Renewals
 
 RUN = {"id": "a"}
 

@@ -9,10 +9,10 @@ import pytest
 from clusters import Site, refused, service
 from running import eventually
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import run_lock
-from ansible_collections.rackrail.vllm.plugins.plugin_utils import runs
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollbacks import plan_rollback
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.statuses import left_without, service_status
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import run_lock
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.actions import run_identity
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.rollback import plan_rollback
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.status import left_without, service_status
 
 
 def seeded(seed, replicas=2, **keys):
@@ -146,11 +146,11 @@ def test_a_lock_holds_until_its_run_is_known_to_be_over_or_falls_silent(tmp_path
 
 def test_a_killed_run_is_over_at_once_but_only_on_its_own_machine():
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as process:
-        run = runs.run_of(process.pid)
-        assert not runs.has_ended(run)
+        run = run_identity.run_of(process.pid)
+        assert not run_identity.has_ended(run)
         process.kill()
-        eventually(lambda: runs.has_ended(run))
-    assert not runs.has_ended(run | {"machine": "another"})
+        eventually(lambda: run_identity.has_ended(run))
+    assert not run_identity.has_ended(run | {"machine": "another"})
 
 
 def test_missing_firewall_rules_fail_the_status():

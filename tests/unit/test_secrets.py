@@ -10,16 +10,18 @@ import pytest
 from clusters import Site, cluster_of, nodes_of, offline, option, refused, service
 
 from ansible_collections.rackrail.vllm.plugins.filter.services import service_secrets
-from ansible_collections.rackrail.vllm.plugins.module_utils import paths, releases, screening, units
-from ansible_collections.rackrail.vllm.plugins.module_utils.changes import Changes
-from ansible_collections.rackrail.vllm.plugins.module_utils.door.relay.media import check_url
-from ansible_collections.rackrail.vllm.plugins.module_utils.launcher import filled
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths, systemd
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.changes import Changes
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine import screening
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.launcher import filled
+from ansible_collections.rackrail.vllm.plugins.module_utils.relay.media import check_url
+from ansible_collections.rackrail.vllm.plugins.module_utils.service import releases
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.secrecy import is_secret
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.vaulted import marked
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted, secrets_in
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import Request, export
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.recipe_book import recipe_names
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.secrecy import is_secret
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.vaulted import marked
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import recipe_names
 from rackrail.cli import render_plan
 
 AWKWARD = 'hunter2 it\'s "$HOME" \\1 \\\né'
@@ -57,8 +59,8 @@ def stand_in(venv, name="vllm", text=f"#!{sys.executable}\n{SHOW}"):
 def stage(tmp_path, monkeypatch):
     """Writes a release as the module does, but in a scratch folder, and returns the diff."""
     monkeypatch.setattr(paths, "SERVICES", tmp_path / "services")
-    monkeypatch.setattr(units, "install", lambda *_: None)
-    monkeypatch.setattr(units, "state", lambda _: {"active": True, "enabled": True})
+    monkeypatch.setattr(systemd, "install", lambda *_: None)
+    monkeypatch.setattr(systemd, "state", lambda _: {"active": True, "enabled": True})
 
     def write(number, spec, secrets):
         changes = Changes(SimpleNamespace(check_mode=False))

@@ -3,8 +3,8 @@ from ipaddress import IPv4Network
 import pytest
 from clusters import Site, todo_of
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import firewalld, site_firewalls, ufw
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.module_utils.firewall import firewalld, site_firewalls, ufw
 
 AFTER_RULES = "*filter\n:ufw-after-input - [0:0]\n-A ufw-after-input -s 10.0.0.2/32 -j ACCEPT\nCOMMIT\n"
 UFW_RUNNING = """\

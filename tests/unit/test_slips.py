@@ -4,8 +4,8 @@ import pytest
 from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.vault import VaultLib, VaultSecret
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import Refusal
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.slips.checking import refuse_slips
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.inventory_lint.checking import refuse_slips
 
 NODES = ["gpu01", "gpu02", "big.example.com"]
 GROUPS = {"all": [*NODES, "web"], "ungrouped": ["web"], "gpu_nodes": NODES, "rack_a": ["gpu01"]}

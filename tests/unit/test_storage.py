@@ -10,7 +10,8 @@ from clusters import MODEL_PATH, Site, model, refused, service, todo_of
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import folders, fstab, nfs_client, nfs_exports, storage
+from ansible_collections.rackrail.vllm.plugins.module_utils.storage import folders, fstab, nfs_client, nfs_exports
+from ansible_collections.rackrail.vllm.plugins.module_utils.storage import mounts as storage
 
 SOURCE, PATH = "nas:/shared", "/srv/rackrail"
 GUIDE = "nas:/shared /srv/rackrail nfs _netdev,nofail,x-systemd.automount,x-systemd.idle-timeout=600,vers=4.2 0 0"

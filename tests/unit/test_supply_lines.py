@@ -8,19 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from machines import H100, host_state, server
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import (
-    blocks,
-    docker_daemon,
-    nic_firmware,
-    proxy,
-    rails,
-)
-from ansible_collections.rackrail.vllm.plugins.module_utils.package_choice import choose, lacking, package
-from ansible_collections.rackrail.vllm.plugins.module_utils.repositories import lists_url
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import marked_block
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
+from ansible_collections.rackrail.vllm.plugins.module_utils.network import rails
+from ansible_collections.rackrail.vllm.plugins.module_utils.software import docker_daemon, nic_firmware, proxy
+from ansible_collections.rackrail.vllm.plugins.module_utils.software.repositories import lists_url
+from ansible_collections.rackrail.vllm.plugins.module_utils.software.resolve import choose, lacking, package
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.process import nvidia_devices
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import NodeError
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.work import mirrored
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.proxies import proxy_for, proxy_setting
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.proxy import proxy_for, proxy_setting
 
 PROXY = "http://ops:hunter2@proxy.example.com:3128"
 
@@ -113,10 +109,10 @@ def test_an_nvidia_engine_names_its_devices(tmp_path, monkeypatch):
 
 @given(st.lists(st.text("ab#=[] \r", max_size=8).map("{}\n".format)).map("".join))
 def test_a_block_comes_and_goes_and_leaves_the_rest(text):
-    ours = blocks.with_block(text, ["proxy=x"], r"^\[")
-    assert blocks.block_in(ours) == ["proxy=x"]
-    assert blocks.with_block(ours, ["proxy=x"]) == ours
-    assert blocks.with_block(ours, []) == text
+    ours = marked_block.with_block(text, ["proxy=x"], r"^\[")
+    assert marked_block.block_in(ours) == ["proxy=x"]
+    assert marked_block.with_block(ours, ["proxy=x"]) == ours
+    assert marked_block.with_block(ours, []) == text
 
 
 def test_network_managers_files_give_the_rails_back_in_order():

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from clusters import Site, cluster_of, link, offline, refused, service
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.answers import first_certificate
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.authority import is_good, issue, new_authority
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import first_certificate
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import Request, export
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.authority import is_good, issue, new_authority
 
 PUBLIC = "203.0.113.7"
 

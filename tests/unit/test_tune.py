@@ -7,7 +7,7 @@ from clusters import Site, offline, option, refused, service, todo_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollbacks import plan_rollback
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.rollback import plan_rollback
 from rackrail.errors import ClusterError, InputError
 from rackrail.tune import words
 from rackrail.tune.running import Trials

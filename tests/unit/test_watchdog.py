@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.programs import package_files
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.programs import package_files
 from ansible_collections.rackrail.vllm.plugins.module_utils.watchdog import program, retries
 
 NODES = [["head", "10.0.0.2"], ["worker", "10.0.0.3"]]

@@ -3,7 +3,7 @@ import json
 import pytest
 from clusters import Site, cluster_of, offline, refused, service, todo_of
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
 from ansible_collections.rackrail.vllm.plugins.module_utils.webui import files
 
 WEBUI = {"host": "gpu02", "env": {"ENABLE_CHANNELS": True, "OAUTH_CLIENT_SECRET": "hunter2"}}

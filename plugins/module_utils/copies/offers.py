@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from .. import paths, units
-from ..changes import Changes
-from ..model_hashes import Hashes
-from ..model_intake import MANIFEST
-from ..system import NodeError, attempt, read_record, read_text
+from ..base import paths, systemd
+from ..base.changes import Changes
+from ..base.system import NodeError, attempt, read_record, read_text
+from ..models.hashes import Hashes
+from ..models.intake import MANIFEST
 from . import server
 
 UNIT = "rackrail-copy.service"
@@ -34,7 +34,7 @@ def offer(changes: Changes, address: str, token: str, path: str | None, image: s
     changes.run("systemd-run", *options, "/usr/bin/python3", "-I", str(_REQUEST.with_suffix(".py")), str(_REQUEST))
     changes.diffs.clear()
     while not (port := read_text(_REQUEST.with_suffix(".port"))):
-        if not units.state(UNIT)["active"]:
+        if not systemd.state(UNIT)["active"]:
             raise NodeError(f"{path or image} cannot be offered on {address}. See `journalctl -u {UNIT}`.")
         time.sleep(0.05)
     return int(port)

@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ..hub_download import Refused, require_space
-from ..model_hashes import READERS, Hashes, Meter
-from ..model_intake import INCOMING, MANIFEST, admit
-from ..system import SEARCH_PATH, NodeError, read_record
+from ..base.system import SEARCH_PATH, NodeError, read_record
+from ..models.hashes import READERS, Hashes, Meter
+from ..models.hub_download import Refused, require_space
+from ..models.intake import INCOMING, MANIFEST, admit
 
 _PIECE = 1 << 20
 _FIX = "Run again to go on. With rackrail_copy_between_nodes: false, each node fetches its own."

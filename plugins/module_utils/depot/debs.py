@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
-from .. import proxy, repositories
-from ..package_choice import Package, choose
-from ..repositories import Repository
-from ..system import NodeError, attempt, output, read_text
+from ..base.system import NodeError, attempt, output, read_text
+from ..software import proxy, repositories
+from ..software.repositories import Repository
+from ..software.resolve import Package, choose
 
 _SECONDS = 6 * 3600
 _INSTALL = ("install", "--assume-yes", "--no-install-recommends")

@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 from typing import Any, TypedDict
 
-from .. import proxy
-from ..changes import Changes
-from ..machine import read_system
-from ..system import NodeError, attempt, digest, read_record, record_text
-from . import debs, unpacked
+from ..base.changes import Changes
+from ..base.system import NodeError, attempt, digest, read_record, record_text
+from ..hardware.machine import read_system
+from ..software import depot_cache, proxy
+from . import debs
 
 INDEX, SOFTWARE = "depot.json", "software.tar"
 _SECONDS = 6 * 3600
@@ -41,16 +41,16 @@ def gather_software(changes: Changes, folder: Path, software: Software, pip_inde
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="rackrail-gather-") as name:
         scratch, contents = Path(name), Path(name, "contents")
         scratch.chmod(0o755)  # apt downloads as a user of its own.
-        (contents / unpacked.WHEELS).mkdir(parents=True)
+        (contents / depot_cache.WHEELS).mkdir(parents=True)
         if software["orders"]:
-            debs.download(software["orders"], contents / unpacked.PACKAGES, scratch)
+            debs.download(software["orders"], contents / depot_cache.PACKAGES, scratch)
         for number, venv in enumerate(software["venvs"]):
-            _build_wheels(venv, contents / unpacked.WHEELS, scratch / f"venv{number}", pip_index)
+            _build_wheels(venv, contents / depot_cache.WHEELS, scratch / f"venv{number}", pip_index)
         if source := software["perftest"]:
-            _run(contents, ["git", "clone", "--quiet", "--bare", "--", source, unpacked.PERFTEST], "perftest")
+            _run(contents, ["git", "clone", "--quiet", "--bare", "--", source, depot_cache.PERFTEST], "perftest")
         _run(folder, ["tar", "--create", f"--file={SOFTWARE}.new", f"--directory={contents}", "."], SOFTWARE)
     _publish(folder / SOFTWARE)
-    index["software"] = {"request": request, "system": system, "sha256": unpacked.sha256_of(folder / SOFTWARE)}
+    index["software"] = {"request": request, "system": system, "sha256": depot_cache.sha256_of(folder / SOFTWARE)}
     changes.write(folder / INDEX, record_text(index), 0o644)
 
 

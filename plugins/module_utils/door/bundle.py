@@ -5,10 +5,10 @@ from __future__ import annotations
 import inspect
 from pathlib import Path
 
-from ..system import record_text
+from ..base.system import record_text
+from ..contracts.door import BALANCER_PORT, RELAY_PORT, Door, has_relay, router_address
+from ..relay import admission, affinity, bodies, exchange, judging, media, messages, program, refusals, schemas
 from . import haproxy
-from .description import BALANCER_PORT, RELAY_PORT, Door, has_relay, router_address
-from .relay import admission, affinity, bodies, exchange, judging, media, messages, program, refusals, schemas
 
 RULES = (admission, bodies, media, refusals, schemas)
 _WORKERS = 4

@@ -8,12 +8,12 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from .. import paths, units
-from ..changes import Changes
-from ..names import SERVICE_NAME
-from ..system import NodeError, attempt, digest, output, read_record, read_text, record_text
-from . import bundle, keeper, router
-from .description import Door, Secrets, completed, has_relay
+from ..base import paths, systemd
+from ..base.changes import Changes
+from ..base.names import SERVICE_NAME
+from ..base.system import NodeError, attempt, digest, output, read_record, read_text, record_text
+from ..contracts.door import Door, Secrets, completed, has_relay
+from . import bundle, router, router_controller
 
 _FOLDER = paths.CONFIG / "front-door"
 _KEEPER = _FOLDER / "keeper.py"
@@ -136,7 +136,7 @@ def read_door(service: str) -> DoorState:
     record, secrets, key = read_record(paths.DOORS / service / "door.json"), read_secrets(service), read_key(service)
     door, runs_here = (completed(record["door"]), record["runs_here"]) if record else (None, False)
     here = door if runs_here else None
-    states = {unit: units.state(unit) for unit in _units(service, here)}
+    states = {unit: systemd.state(unit) for unit in _units(service, here)}
     files = _files(service, here, secrets) | _shared_files(here)
     return {
         "door": door,
@@ -181,7 +181,9 @@ def _files(service: str, door: Door | None, secrets: Secrets) -> dict[Path, _Fil
 
 
 def _shared_files(door: Door | None) -> dict[Path, _File]:
-    texts = {paths.UNITS / name: text for name, text in _UNIT_TEXTS.items()} | {_KEEPER: inspect.getsource(keeper)}
+    texts = {paths.UNITS / name: text for name, text in _UNIT_TEXTS.items()} | {
+        _KEEPER: inspect.getsource(router_controller)
+    }
     return {path: _File(text) for path, text in texts.items()} if door else {}
 
 
@@ -208,7 +210,7 @@ def configure(changes: Changes, service: str, door: Door, secrets: Secrets, *, r
     if here and not here["router"]:
         _retire_router(changes, service)
     for unit in reversed([unit for unit, on in _units(service, here).items() if not on]):
-        units.shut_down(changes, unit)
+        systemd.shut_down(changes, unit)
     for path in (path for path, file in files.items() if file.text is None):
         changes.remove(path)
     if not (here and has_relay(here)):
@@ -230,11 +232,11 @@ def _open(changes: Changes, service: str, door: Door, changed: list[Path]) -> No
         changes.run("setsebool", "-P", "haproxy_connect_any", "on")
     for name, text in _UNIT_TEXTS.items():
         if (paths.UNITS / name).exists():
-            units.install(changes, name, text)
+            systemd.install(changes, name, text)
         else:
             # systemd finds a new unit with no daemon-reload, which can take the GPUs from engines that are serving.
             changes.write(paths.UNITS / name, text, 0o644)
-    changes.write(_KEEPER, inspect.getsource(keeper), 0o644, secret=True)
+    changes.write(_KEEPER, inspect.getsource(router_controller), 0o644, secret=True)
     relay = bundle.relay_folder(service, _FOLDER)
     is_stale = {
         relay_unit(service): any(relay in path.parents for path in changed),
@@ -244,15 +246,15 @@ def _open(changes: Changes, service: str, door: Door, changed: list[Path]) -> No
     if is_stale[relay_unit(service)]:
         changes.run("chmod", "a+rx", str(paths.CONFIG), str(_FOLDER))
         changes.run("chmod", "--recursive", "a+rX", str(relay))
-    if door["router"] and not units.state(router_unit(service))["active"]:
+    if door["router"] and not systemd.state(router_unit(service))["active"]:
         changes.run("chmod", "a+rx", str(paths.CONFIG), str(_FOLDER), str(router.VENV.parent))
         changes.run("chmod", "--recursive", "a+rX", str(router.VENV))
     for unit in (unit for unit, on in _units(service, door).items() if on):
-        if is_stale.get(unit) and units.state(unit)["active"]:
+        if is_stale.get(unit) and systemd.state(unit)["active"]:
             # The old workers finish their streams.
             changes.run("systemctl", "reload-or-restart", unit)
-        units.start(changes, unit)
-        units.enable(changes, unit)
+        systemd.start(changes, unit)
+        systemd.enable(changes, unit)
 
 
 def _retire_router(changes: Changes, service: str) -> None:
@@ -262,14 +264,14 @@ def _retire_router(changes: Changes, service: str) -> None:
         return
     if not changes.check_mode:
         router.await_streams(service)
-    units.shut_down(changes, router_unit(service))
+    systemd.shut_down(changes, router_unit(service))
     if list(_FOLDER.glob("*.router.json")) == [settings]:
         changes.remove(router.VENV)
 
 
 def close(changes: Changes, service: str) -> None:
     for unit in reversed(_units(service, None)):
-        units.shut_down(changes, unit)
+        systemd.shut_down(changes, unit)
 
 
 def remove(changes: Changes, service: str) -> None:

@@ -9,9 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..answers import ENGINE_HEADER
-from ..supervision.wire import READY, ready_path
-from .description import (
+from ..contracts.door import (
     BALANCER_PORT,
     MIB,
     PING_PATH,
@@ -22,9 +20,11 @@ from .description import (
     router_address,
     watch_of,
 )
-from .relay.affinity import CHOICE_HEADERS, HASHED
-from .relay.exchange import HOLD_SECONDS, NOT_READY
-from .relay.refusals import NOT_INFERENCE, Refusal
+from ..engine.client import ENGINE_HEADER
+from ..relay.affinity import CHOICE_HEADERS, HASHED
+from ..relay.exchange import HOLD_SECONDS, NOT_READY
+from ..relay.refusals import NOT_INFERENCE, Refusal
+from ..supervision.wire import READY, ready_path
 
 # Matched exactly, before any decoding, so there is no other spelling by which to reach the engine's other routes.
 GET_PATHS = ("/v1/models",)

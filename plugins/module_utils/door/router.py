@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from ..base.system import read_text
+from ..contracts.door import MIB, ROUTER_METRICS_OFFSET, ROUTER_PORTS, Door, router_address, watch_of
 from ..supervision.wire import ready_path
-from ..system import read_text
-from .description import MIB, ROUTER_METRICS_OFFSET, ROUTER_PORTS, Door, router_address, watch_of
 
 VERSION = "0.1.17"
 VENV = Path(f"/opt/rackrail/vllm-router-{VERSION}")

@@ -7,8 +7,8 @@ import json
 from pathlib import Path
 from typing import Any, TypedDict
 
-from .. import paths, units
-from ..system import digest, read_text, record_text
+from ..base import paths, systemd
+from ..base.system import digest, read_text, record_text
 from . import exporter
 
 EXPORTER, GPU_EXPORTER, PROMETHEUS = (f"rackrail-{name}.service" for name in ("exporter", "gpu-exporter", "prometheus"))
@@ -78,7 +78,7 @@ def state_of(settings: Settings) -> dict[str, UnitState]:
 
 
 def read_state() -> dict[str, UnitState]:
-    found = {unit: units.state(unit) for unit in FILES if (paths.UNITS / unit).exists()}
+    found = {unit: systemd.state(unit) for unit in FILES if (paths.UNITS / unit).exists()}
     return {
         unit: {"fingerprint": digest(list(map(read_text, FILES[unit]))), "runs": own["active"] and own["enabled"]}
         for unit, own in found.items()

@@ -9,10 +9,10 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from .. import units
-from ..answers import Endpoint, Unproven
-from ..changes import Changes
-from ..system import NodeError, attempt, read_text
+from ..base import systemd
+from ..base.changes import Changes
+from ..base.system import NodeError, attempt, read_text
+from ..engine.client import Endpoint, Unproven
 from . import files
 from .files import EXPORTER, PROMETHEUS, Settings
 
@@ -24,7 +24,7 @@ def configure(changes: Changes, settings: Settings) -> None:
     """Prometheus's data always stays."""
     wanted = files.wanted(settings)
     for unit in (own for own in files.read_state() if own not in wanted):
-        units.shut_down(changes, unit)
+        systemd.shut_down(changes, unit)
         for path in files.FILES[unit]:
             changes.remove(path)
     if (prometheus := settings["prometheus"]) and not changes.check_mode:
@@ -62,15 +62,15 @@ def _install(changes: Changes, unit: str, texts: Mapping[Path, str]) -> None:
     (__, unit_text), *others = texts.items()
     # Prometheus watches the targets by itself.
     written = [changes.write(path, text, 0o644) and path != files.TARGETS for path, text in others]
-    if units.install(changes, unit, unit_text) or any(written):
+    if systemd.install(changes, unit, unit_text) or any(written):
         changes.run("systemctl", "restart", unit)
-    units.start(changes, unit)
-    units.enable(changes, unit)
+    systemd.start(changes, unit)
+    systemd.enable(changes, unit)
 
 
 def _await_start(unit: str, endpoint: Endpoint, path: str) -> None:
-    started, deadline = units.state(unit)["invocation"], time.monotonic() + _START_SECONDS
-    while units.state(unit)["invocation"] == started and time.monotonic() < deadline:
+    started, deadline = systemd.state(unit)["invocation"], time.monotonic() + _START_SECONDS
+    while systemd.state(unit)["invocation"] == started and time.monotonic() < deadline:
         with contextlib.suppress(Unproven):
             if endpoint.request(path)[0] == 200:
                 return

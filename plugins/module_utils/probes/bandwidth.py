@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from .. import rdma
-from ..system import attempt, read_line, read_text
+from ..base.system import attempt, read_line, read_text
+from ..hardware import rdma
 from . import logs
-from .bench import Bench
+from .workspace import Bench
 
 # Four queue pairs fill a 400G link. perftest measures only the middle half of the time.
 _LOAD = ("--qp=4", "--size=65536", "--duration=4", "--CPU-freq", "--report_gbits")

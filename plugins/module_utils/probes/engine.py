@@ -8,11 +8,11 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from .. import engine_log, engines
+from ..base.system import attempt
+from ..engine import builds, engine_log
 from ..supervision.process import nvidia_devices
-from ..system import attempt
 from . import in_engine, logs
-from .bench import Bench
+from .workspace import Bench
 
 _JOB = "engine"
 
@@ -20,7 +20,7 @@ _JOB = "engine"
 def serve(bench: Bench, job: Mapping[str, Any]) -> dict[str, Any]:
     """It only starts the test, since the ranks must meet however few hosts Ansible talks to at once."""
     finish(bench)
-    if not (engines.read_image(job["image"]) if job["image"] else os.access(f"{job['venv']}/bin/python", os.X_OK)):
+    if not (builds.read_image(job["image"]) if job["image"] else os.access(f"{job['venv']}/bin/python", os.X_OK)):
         bench.keep([{"test": "absent", "replica": job["replica"]}])
         return {"absent": True}
     program, home = bench.folder / "in_engine.py", bench.folder / "home"

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypedDict
 
-from .. import rdma
-from ..network import read_links
-from ..system import read_line
+from ..base.system import read_line
+from ..hardware import rdma
+from ..network.links import read_links
 from . import wire
-from .bench import Bench
+from .workspace import Bench
 
 _THREADS = 64
 _PARTNERS_ASKED = 4

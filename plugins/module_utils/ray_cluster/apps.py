@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..answers import Endpoint, Unproven, contains
-from ..system import read_record
+from ..base.system import read_record
+from ..engine.client import Endpoint, Unproven, contains
 from .dashboard import last_words
 
 # On the head: the last config that worked. Ray forgets it when it stops.

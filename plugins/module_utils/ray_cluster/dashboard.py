@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import paths
-from ..answers import Endpoint, Unproven
-from ..system import read_text
+from ..base import paths
+from ..base.system import read_text
+from ..engine.client import Endpoint, Unproven
 
 JOBS = "/api/jobs/"
 UNFINISHED = ("PENDING", "RUNNING")

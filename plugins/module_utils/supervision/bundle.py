@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import inspect
 
-from .. import launcher
-from ..programs import package_files
+from ..base.programs import package_files
+from ..engine import launcher
 from ..ray_cluster import serve_llm
 from . import supervisor
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..system import attempt
+from ..base.system import attempt
 
 _LEAST_ANSWER_BYTES = 1024
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..system import attempt, read_line
-from .own_files import OwnFiles
+from ..base.system import attempt, read_line
+from .file_check import OwnFiles
 from .release import Release
 
 _MIB = 2**20

@@ -13,8 +13,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .. import engine_log, journal
-from ..system import NodeError, attempt, output, read_text
+from ..base import journal
+from ..base.system import NodeError, attempt, output, read_text
+from ..engine import engine_log
 from .release import Release
 from .state import Failure, failure
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .. import paths
-from ..system import read_record, read_text
+from ..base import paths
+from ..base.system import read_record, read_text
 
 RECORD = "supervisor.json"
 DRAIN_REQUEST = "drain"

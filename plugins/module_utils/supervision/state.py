@@ -8,8 +8,8 @@ import time
 from collections.abc import Mapping
 from typing import Any, TypedDict, cast
 
-from ..launcher import say
-from ..system import NodeError, read_record, record_text
+from ..base.system import NodeError, read_record, record_text
+from ..engine.launcher import say
 from .release import RECORD, Release
 
 WAITING, STARTING, SERVING, DRAINING = "waiting", "starting", "serving", "draining"

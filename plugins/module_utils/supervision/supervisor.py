@@ -19,12 +19,13 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..launcher import GRACE_SECONDS, PREFIX
-from ..system import NodeError
+from ..base.system import NodeError
+from ..engine.launcher import GRACE_SECONDS, PREFIX
 from . import wire
+from .liveness import Drain, Vitals
 from .needs import first_need
 from .process import Engine, remove_container
-from .ray_vitals import RayVitals
+from .ray_liveness import RayVitals
 from .release import Release
 from .state import (
     DRAINING,
@@ -41,7 +42,6 @@ from .state import (
     doing,
     failure,
 )
-from .vitals import Drain, Vitals
 from .wire import Silence
 
 

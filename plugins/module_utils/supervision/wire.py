@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 
-from ..answers import Endpoint, Unproven
+from ..engine.client import Endpoint, Unproven
 from .state import State
 
 # The answers to `/ready/SERVICE`. A stalled replica may only be slow, so it gets requests while no other is ready.

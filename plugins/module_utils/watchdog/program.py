@@ -6,10 +6,11 @@ import threading
 import time
 from typing import TYPE_CHECKING, cast
 
-from .. import releases, run_lock
-from ..changes import Changes
-from ..launcher import say
-from ..system import NodeError, output
+from ..base import run_lock
+from ..base.changes import Changes
+from ..base.system import NodeError, output
+from ..engine.launcher import say
+from ..service import releases
 from . import updates
 from .retries import Retry
 

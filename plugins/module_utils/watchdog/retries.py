@@ -8,12 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .. import paths, releases
-from ..releases import ServiceState
+from ..base import paths
+from ..base.system import attempt, digest
+from ..service import releases
+from ..service.releases import ServiceState
 from ..supervision import wire
 from ..supervision.release import token_in
 from ..supervision.state import FAILED, WAITING, State
-from ..system import attempt, digest
 
 HOUR = 3600
 # For the workers to stop, and offer their next tickets.

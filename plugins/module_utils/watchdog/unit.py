@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from .. import paths, units
-from ..changes import Changes
-from ..programs import PACKAGE, package_files
-from ..system import read_text
+from ..base import paths, systemd
+from ..base.changes import Changes
+from ..base.programs import PACKAGE, package_files
+from ..base.system import read_text
 from . import program
 
 UNIT = "rackrail-watchdog.service"
@@ -36,7 +36,7 @@ def _files() -> dict[Path, str]:
 def is_current() -> bool:
     if read_text(paths.UNITS / UNIT) != _UNIT_TEXT:
         return False
-    state = units.state(UNIT)
+    state = systemd.state(UNIT)
     return state["active"] and state["enabled"] and all(read_text(path) == text for path, text in _files().items())
 
 
@@ -45,17 +45,17 @@ def install(changes: Changes) -> None:
         return
     diffs = list(changes.diffs)
     # Stopped first, so that a run that ends halfway leaves nothing that passes for current.
-    units.shut_down(changes, UNIT)
+    systemd.shut_down(changes, UNIT)
     changes.remove(_FOLDER)
     for path, text in _files().items():
         changes.write(path, text, 0o644, secret=True)
     changes.diffs[:] = diffs
-    units.install(changes, UNIT, _UNIT_TEXT)
-    units.enable(changes, UNIT)
-    units.start(changes, UNIT)
+    systemd.install(changes, UNIT, _UNIT_TEXT)
+    systemd.enable(changes, UNIT)
+    systemd.start(changes, UNIT)
 
 
 def remove(changes: Changes) -> None:
-    units.shut_down(changes, UNIT)
+    systemd.shut_down(changes, UNIT)
     changes.remove(_FOLDER)
     changes.remove(paths.UNITS / UNIT)

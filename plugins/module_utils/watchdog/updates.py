@@ -8,16 +8,17 @@ from __future__ import annotations
 import time
 from typing import cast
 
-from .. import paths, releases, run_lock, verification
-from ..answers import Unproven
-from ..changes import Changes
-from ..launcher import say
-from ..releases import Trial, Update
+from ..base import paths, run_lock
+from ..base.changes import Changes
+from ..engine.client import Unproven
+from ..engine.launcher import say
+from ..service import releases, verification
+from ..service.releases import Trial, Update
+from ..service.verification import Probe
 from ..supervision import wire
+from ..supervision.liveness import first_answer_seconds
 from ..supervision.release import token_in
 from ..supervision.state import SERVING, is_stuck
-from ..supervision.vitals import first_answer_seconds
-from ..verification import Probe
 
 # For the other nodes' watchdogs to notice that the run has ended, and to start or stop their supervisors.
 JOIN_SECONDS = 20.0

@@ -7,8 +7,8 @@ import shlex
 from pathlib import Path
 from typing import TypedDict
 
-from .. import paths, units
-from ..system import digest, read_record, read_text
+from ..base import paths, systemd
+from ..base.system import digest, read_record, read_text
 
 NAME = "rackrail-webui"
 UNIT = f"{NAME}.service"
@@ -83,7 +83,7 @@ def read_state() -> State | None:
         return None
     if not (record := read_webui()):
         return {"fingerprint": None, "port": None, "certificate": None, "is_current": False}
-    unit, settings = units.state(UNIT), record["settings"]
+    unit, settings = systemd.state(UNIT), record["settings"]
     is_written = all(read_text(path) == text for path, text in private_files(record).items())
     return {
         "fingerprint": fingerprint(settings, [digest(key) if key else None for key in settings["keys"]]),

@@ -10,11 +10,11 @@ import ssl
 import time
 import urllib.request
 
-from .. import paths, units
-from ..answers import Endpoint, Unproven
-from ..changes import Changes
-from ..journal import lines_of
-from ..system import NodeError, output, read_text, record_text
+from ..base import paths, systemd
+from ..base.changes import Changes
+from ..base.journal import lines_of
+from ..base.system import NodeError, output, read_text, record_text
+from ..engine.client import Endpoint, Unproven
 from . import files
 from .files import UNIT, Record, Settings
 
@@ -38,13 +38,13 @@ def configure(changes: Changes, settings: Settings) -> None:
     record: Record = {"settings": settings, "command": _command_of(settings["image"]), "session_key": key}
     # After a run that was cut off, the database is already the new version's.
     if before and is_update and read_text(paths.UNITS / UNIT) != files.unit_text(settings["image"]):
-        units.shut_down(changes, UNIT)
+        systemd.shut_down(changes, UNIT)
         _copy_database(to_backup=True)
     try:
         _install(changes, record, must_restart=record != before)
         _await_start(settings)
     except Unproven as failure:
-        units.shut_down(changes, UNIT)
+        systemd.shut_down(changes, UNIT)
         outcome = "It is left stopped."
         if before and before != record:
             if is_update:
@@ -62,7 +62,7 @@ def configure(changes: Changes, settings: Settings) -> None:
 def remove(changes: Changes) -> None:
     """The data, the password and the session key stay, for its return."""
     if (paths.UNITS / UNIT).exists():
-        units.shut_down(changes, UNIT)
+        systemd.shut_down(changes, UNIT)
         changes.remove(paths.UNITS / UNIT)
 
 
@@ -70,11 +70,11 @@ def _install(changes: Changes, record: Record, *, must_restart: bool = False) ->
     changes.make_folder(files.FOLDER, 0o700)
     changes.make_folder(files.DATA, 0o700)
     written = [changes.write(path, text, 0o600, secret=True) for path, text in files.private_files(record).items()]
-    written.append(units.install(changes, UNIT, files.unit_text(record["settings"]["image"])))
+    written.append(systemd.install(changes, UNIT, files.unit_text(record["settings"]["image"])))
     if must_restart or any(written):
         changes.run("systemctl", "restart", UNIT)
-    units.start(changes, UNIT)
-    units.enable(changes, UNIT)
+    systemd.start(changes, UNIT)
+    systemd.enable(changes, UNIT)
 
 
 def _command_of(image: str) -> list[str]:
@@ -117,8 +117,8 @@ def _answers(page: Endpoint) -> bool:
 def _await_start(settings: Settings) -> None:
     address = settings["listen"].replace("0.0.0.0", "127.0.0.1")
     page = Endpoint(address, settings["port"], timeout=10, certificate=settings.get("certificate"))
-    started, deadline = units.state(UNIT)["invocation"], time.monotonic() + _START_SECONDS
-    while units.state(UNIT)["invocation"] == started and time.monotonic() < deadline:
+    started, deadline = systemd.state(UNIT)["invocation"], time.monotonic() + _START_SECONDS
+    while systemd.state(UNIT)["invocation"] == started and time.monotonic() < deadline:
         with contextlib.suppress(Unproven):
             config = page.json("/api/config")
             break

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..problems import listing
+from ..base.problems import listing
 from .subject import Subject
 from .verdicts import Verdict, by_value, failed, not_applicable, passed, unknown, warned
 

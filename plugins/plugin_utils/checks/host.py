@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...module_utils.kernel_log import Event
-from ..baselines import kernel_arguments, single_options
+from ...module_utils.hardware.kernel_log import Event
+from ..hardware.baselines import kernel_arguments, single_options
 from .subject import Subject
 from .verdicts import Verdict, failed, not_applicable, passed, unknown, warned
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...module_utils.pci import Function
-from ...module_utils.pci_links import Link
-from ..problems import listing
+from ...module_utils.hardware.pci import Function
+from ...module_utils.hardware.pci_links import Link
+from ..base.problems import listing
 from .subject import Subject
 from .verdicts import Verdict, by_value, failed, not_applicable, passed, unknown, warned
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ..baselines import single_options
+from ..hardware.baselines import single_options
 from .subject import Item, Subject
 from .verdicts import Verdict, failed, not_applicable, passed, unknown, warned
 

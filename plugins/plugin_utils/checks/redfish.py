@@ -13,8 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..problems import Problems, refusal
-from ..settings import HostSettings
+from ..base.problems import Problems, refusal
+from ..settings.cluster import HostSettings
 from .subject import Failure, Firmware, Item
 
 INVENTORY = "/redfish/v1/UpdateService/FirmwareInventory"

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any, Literal, TypedDict
 
+from ...module_utils.base.names import pool_of
 from ...module_utils.discovery import Facts
-from ...module_utils.names import pool_of
-from ..baselines import gpu_functions
-from ..problems import listing
-from ..settings import Cluster
+from ..base.problems import listing
+from ..hardware.baselines import gpu_functions
+from ..settings.cluster import Cluster
 from .registry import CHECKS
 from .subject import Firmware, Subject
 from .verdicts import Status

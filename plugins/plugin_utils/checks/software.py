@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...module_utils.host_state import MELLANOX
-from ...module_utils.installed import has_version
-from ...module_utils.pci import Function
-from ..tables import table
+from ...module_utils.hardware.pci import Function
+from ...module_utils.software.host_state import MELLANOX
+from ...module_utils.software.installed import has_version
+from ..base.tables import table
 from .subject import Subject
 from .verdicts import Verdict, by_value, not_applicable, passed, warned
 

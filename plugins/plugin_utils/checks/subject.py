@@ -8,16 +8,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ...module_utils.discovery import Facts
-from ...module_utils.gpu_health import GpuState
-from ...module_utils.health import Health
-from ...module_utils.machine import Machine
-from ...module_utils.pci import Function
-from ..baselines import Baseline, baseline_of, gpu_functions
+from ...module_utils.hardware.gpu_health import GpuState
+from ...module_utils.hardware.health import Health
+from ...module_utils.hardware.machine import Machine
+from ...module_utils.hardware.pci import Function
+from ..hardware.baselines import Baseline, baseline_of, gpu_functions
 
 # The settings import the checks, for their names.
 if TYPE_CHECKING:
-    from ..service_settings import Service
-    from ..settings import HostSettings
+    from ..settings.cluster import HostSettings
+    from ..settings.service import Service
 
 
 @dataclass(frozen=True)

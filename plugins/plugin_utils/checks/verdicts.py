@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ..problems import listing
+from ..base.problems import listing
 
 Status = Literal["pass", "warn", "fail", "not_applicable"]
 

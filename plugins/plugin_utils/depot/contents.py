@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
+from ...module_utils.base.system import digest
 from ...module_utils.depot.debs import Order
 from ...module_utils.depot.gathering import Software, Venv
 from ...module_utils.door import router
-from ...module_utils.host_state import HostState
-from ...module_utils.package_choice import package
-from ...module_utils.pci import Function
-from ...module_utils.system import digest
-from ..baselines import named_baseline
-from ..fabric_work import perftest_source, wants_perftest
-from ..host_work import watch_list
+from ...module_utils.hardware.pci import Function
+from ...module_utils.software.host_state import HostState
+from ...module_utils.software.resolve import package
+from ..base.problems import Problems, listing
+from ..base.tables import table
+from ..components.monitoring.targets import gpu_exporter_for
+from ..components.packages import watch_list
+from ..components.rdma import perftest_source, wants_perftest
+from ..hardware.baselines import named_baseline
 from ..metal import amd, connectx, nvidia
 from ..metal.work import Server
-from ..monitoring.targets import gpu_exporter_for
-from ..problems import Problems, listing
-from ..service_settings import Service
-from ..settings import Cluster, HostSettings
-from ..supplies import venv_packages, venv_pins
-from ..tables import table
+from ..serving.artifacts import venv_packages, venv_pins
+from ..settings.cluster import Cluster, HostSettings
+from ..settings.service import Service
 
 T = TypeVar("T")
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...module_utils.base.system import NodeError, read_record
 from ...module_utils.depot.gathering import INDEX, SOFTWARE
-from ...module_utils.machine import System
-from ...module_utils.model_intake import MANIFEST
-from ...module_utils.system import NodeError, read_record
-from ..problems import refusal
+from ...module_utils.hardware.machine import System
+from ...module_utils.models.intake import MANIFEST
+from ..base.problems import refusal
 
 SETTING = "rackrail_depot"
 GATHER_AGAIN = "Run `rackrail gather` with this inventory on the connected machine, and bring all of the folder here."

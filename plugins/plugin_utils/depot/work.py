@@ -7,10 +7,10 @@ from typing import Any
 
 from ...module_utils.depot.gathering import SOFTWARE
 from ...module_utils.discovery import Facts
-from ...module_utils.hub_download import DESCRIPTIONS
-from ...module_utils.model_intake import MANIFEST
-from ..problems import Problems, refusal
-from ..settings import Cluster
+from ...module_utils.models.hub_download import DESCRIPTIONS
+from ...module_utils.models.intake import MANIFEST
+from ..base.problems import Problems, refusal
+from ..settings.cluster import Cluster
 from .contents import folder_of
 from .reading import GATHER_AGAIN, SETTING, Depot
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ...module_utils.screening import HIDDEN
-from ..secrecy import shown
+from ...module_utils.engine.screening import HIDDEN
+from ..base.secrecy import shown
 
 _REDACTED = "[redacted]"
 # A shorter one would blot out words, and be told by the gaps.

@@ -8,7 +8,7 @@ import string
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ...module_utils.engine_log import CAUSE, first_error
+from ...module_utils.engine.engine_log import CAUSE, first_error
 from .signatures import CONSEQUENCE, Signature, signatures
 
 # The size in which a log is best given.

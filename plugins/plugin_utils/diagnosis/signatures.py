@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
-from ..tables import table
+from ..base.tables import table
 
 # The most telling first. A hint has several causes, and a consequence follows from another process's fault.
 STRENGTHS = ("cause", "hint", "consequence")

@@ -6,12 +6,12 @@ import inspect
 import json
 from collections.abc import Mapping, Sequence
 
-from ...module_utils import launcher
-from ...module_utils.model_content import EXPORT_FOLDERS, OTHER_RUNTIMES
-from ..commands import Launch, environment, vllm_argv
-from ..groups import ray_argv, ray_home_files
-from ..release_secrets import secret_args
-from ..secrecy import is_secret
+from ...module_utils.engine import launcher
+from ...module_utils.models.content import EXPORT_FOLDERS, OTHER_RUNTIMES
+from ..base.secrecy import is_secret
+from ..serving.node_group import ray_argv, ray_home_files
+from ..serving.release_secrets import secret_args
+from ..serving.replica import Launch, environment, vllm_argv
 from .shell import command, word, write_file
 
 RAY_TOKEN = "RAY_AUTH_TOKEN"

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...module_utils.discovery import Facts
-from .. import values
-from ..arrangement import arrange
-from ..commands import Launch
-from ..doors import door_of
-from ..launches import paired, plan_launches
-from ..problems import Problems, did_you_mean, listing, refusal
-from ..ray_settings import RayCluster
-from ..settings import Cluster
-from ..values import setting
+from ..base import parsers
+from ..base.parsers import setting
+from ..base.problems import Problems, did_you_mean, listing, refusal
+from ..rollout.front_door import door_of
+from ..serving.replica import Launch
+from ..serving.replicas import paired, plan_launches
+from ..settings.cluster import Cluster
+from ..settings.ray_cluster import RayCluster
+from ..topology.build import arrange
 from . import kubernetes, monitoring, skypilot
 from .engines import secret_flags, split_environment
 from .scripts import pem_file, scripts
@@ -25,11 +25,11 @@ FORMATS = ("scripts", "kubernetes", "skypilot", "monitoring")
 
 @dataclass(frozen=True)
 class Request:
-    format: str = setting(values.one_of(*FORMATS), FORMATS[0])
-    services: tuple[str, ...] = setting(values.list_of(values.text), ())
-    rdma_resource: str | None = setting(values.matching(r"[a-z0-9.-]+/[\w.-]+", "a resource's name", "rdma/hca"))
-    max_replicas: int | None = setting(values.integer(1, 4096))
-    target_qps: float = setting(values.number(0.001, 10**6), 2.0)
+    format: str = setting(parsers.one_of(*FORMATS), FORMATS[0])
+    services: tuple[str, ...] = setting(parsers.list_of(parsers.text), ())
+    rdma_resource: str | None = setting(parsers.matching(r"[a-z0-9.-]+/[\w.-]+", "a resource's name", "rdma/hca"))
+    max_replicas: int | None = setting(parsers.integer(1, 4096))
+    target_qps: float = setting(parsers.number(0.001, 10**6), 2.0)
 
 
 def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tuple[dict[str, str], list[str]]:

@@ -9,8 +9,8 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ...module_utils.door.relay.admission import admit
-from ...module_utils.door.relay.refusals import NOT_INFERENCE, Refusal, too_large
+from ...module_utils.relay.admission import admit
+from ...module_utils.relay.refusals import NOT_INFERENCE, Refusal, too_large
 
 Handler = Callable[..., Awaitable[Any]]
 

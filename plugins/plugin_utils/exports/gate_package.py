@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ...module_utils.door.bundle import RULES
 from ...module_utils.door.haproxy import GET_PATHS, POST_PATHS
-from ..commands import Launch
-from ..door_limits import limits_of
+from ..serving.door_limits import limits_of
+from ..serving.replica import Launch
 from . import gate
 
 

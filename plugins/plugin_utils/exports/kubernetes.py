@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ...module_utils.system import digest
-from ..commands import Launch
+from ...module_utils.base.system import digest
+from ..serving.replica import Launch
 from .documents import yaml_text
 from .portable import Portable, portable
 

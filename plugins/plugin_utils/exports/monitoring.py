@@ -6,12 +6,12 @@ import json
 from collections.abc import Mapping
 
 from ...module_utils.discovery import Facts
-from ..arrangement import arrange
-from ..monitoring.targets import file_of, targets_of
-from ..monitoring.views import alert_rules, dashboard
-from ..planner import make_plan
-from ..problems import listing, refusal
-from ..settings import MONITORING, Cluster
+from ..base.problems import listing, refusal
+from ..components.monitoring.dashboards import alert_rules, dashboard
+from ..components.monitoring.targets import file_of, targets_of
+from ..plan.planner import make_plan
+from ..settings.cluster import MONITORING, Cluster
+from ..topology.build import arrange
 from .documents import yaml_text
 
 

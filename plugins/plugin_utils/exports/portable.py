@@ -6,9 +6,9 @@ import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..commands import Launch, vllm_argv
-from ..placement import Placement
-from ..problems import refusal
+from ..base.problems import refusal
+from ..serving.replica import Launch, vllm_argv
+from ..topology.placement import Placement
 from . import gate_package
 from .engines import download_arguments, home_lines, secret_flags, split_environment, start_lines
 from .shell import command, exports, required, script, variable, word, write_files

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ...module_utils import firewall, roce
+from ...module_utils.contracts.door import ROUTER_METRICS_OFFSET, ROUTER_PORTS, Door
 from ...module_utils.door import bundle, router
-from ...module_utils.door.description import ROUTER_METRICS_OFFSET, ROUTER_PORTS, Door
-from ...module_utils.network import table_of
-from ..commands import Launch, vllm_argv
-from ..containers import bind_mount, container_options
-from ..doors import door_of
-from ..firewall_work import closed_ports
-from ..nodes import Node
-from ..settings import Cluster
-from ..supplies import venv_pins
+from ...module_utils.firewall import nftables
+from ...module_utils.network import roce
+from ...module_utils.network.links import table_of
+from ..components.firewall import closed_ports
+from ..rollout.front_door import door_of
+from ..serving.artifacts import venv_pins
+from ..serving.containers import bind_mount, container_options
+from ..serving.replica import Launch, vllm_argv
+from ..settings.cluster import Cluster
+from ..topology.nodes import Node
 from .engines import download_arguments, home_lines, secret_flags, split_environment, start_lines
 from .shell import command, exports, required, script, variable, word, write_files
 
@@ -60,7 +61,7 @@ def _network(node: Node, members: Sequence[str], launches: Sequence[Launch], doo
         blocks.append(block)
     if node.settings.firewall:
         ports = closed_ports(node, [launch.placement.first_port for launch in launches], doors)
-        rules = firewall.rules_text(firewall.rules_of(members, ports["closed"], ports["open"]))
+        rules = nftables.rules_text(nftables.rules_of(members, ports["closed"], ports["open"]))
         blocks.append(
             ["# Only the cluster's nodes reach the engines.", "nft --file - <<'RACKRAIL_END'", f"{rules}RACKRAIL_END"]
         )

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..commands import Launch
-from ..problems import refusal
+from ..base.problems import refusal
+from ..serving.replica import Launch
 from .documents import yaml_text
 from .portable import portable
 

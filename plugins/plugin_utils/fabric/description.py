@@ -8,18 +8,18 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ...module_utils.discovery import Facts
-from ...module_utils.roce import traffic_class
-from .. import groups
-from ..commands import Launch, environment
-from ..containers import bind_mount, container_options
-from ..fabric_settings import TESTS
-from ..fabric_work import perftest_of, reaches
-from ..nics import unaddressed_nics
-from ..nodes import Node
-from ..secrecy import is_plainly_secret, is_secret, shown
-from ..settings import Cluster
-from ..tables import table
-from ..transports import uses_mori
+from ...module_utils.network.roce import traffic_class
+from ..base.secrecy import is_plainly_secret, is_secret, shown
+from ..base.tables import table
+from ..components.rdma import perftest_of, reaches
+from ..serving import node_group
+from ..serving.containers import bind_mount, container_options
+from ..serving.network_env import uses_mori
+from ..serving.replica import Launch, environment
+from ..settings.cluster import Cluster
+from ..settings.fabric import TESTS
+from ..topology.nodes import Node
+from ..topology.rails import unaddressed_nics
 from .model import Member, Port, Replica
 
 _GID_VARIABLES = ("NCCL_IB_GID_INDEX", "MORI_IB_GID_INDEX")
@@ -119,7 +119,7 @@ def _replica(launch: Launch, facts: Mapping[str, Facts]) -> Replica:
         venv=engine.venv,
         backend="gloo" if head.gpu_vendor == "cpu" else "nccl",
         gpus=placement.gpus_per_node,
-        ports={"all_reduce": launch.port(groups.Port.ALL_REDUCE), "mori": launch.port(groups.Port.MORI_TEST)},
+        ports={"all_reduce": launch.port(node_group.Port.ALL_REDUCE), "mori": launch.port(node_group.Port.MORI_TEST)},
         mori_test=head.settings.mori_test or (mori["test"] if uses_mori(launch.spelt.all2all) else None),
         mori_reference=references.get(placement.gpus_per_node * len(placement.hosts)),
         nodes=[_engine_on(launch, host) for host in placement.hosts],

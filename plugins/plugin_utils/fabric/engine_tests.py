@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...module_utils.engine_log import earliest
-from ..problems import listing
+from ...module_utils.engine.engine_log import earliest
+from ..base.problems import listing
 from .model import Fabric, Measured, Replica, Round
 from .report import FabricReport, Finding, conclude, finding, omit
 

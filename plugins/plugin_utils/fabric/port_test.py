@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from ...module_utils.hardware.rdma import FULL_MTU, LEAST_FULL_LINK_MTU, roce_mtu
 from ...module_utils.probes.packets import Reading
-from ...module_utils.rdma import FULL_MTU, LEAST_FULL_LINK_MTU, roce_mtu
 from .model import Fabric, Member, Port
 from .report import FabricReport, Finding, conclude, finding, omit, result_of
 

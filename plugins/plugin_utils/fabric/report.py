@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal, TypedDict
 
-from ..fabric_settings import TESTS
-from ..problems import listing
+from ..base.problems import listing
+from ..settings.fabric import TESTS
 from .blame import Trial, Verdict, blame
 from .model import Fabric, Port
 

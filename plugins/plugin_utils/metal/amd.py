@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils import boot
-from ...module_utils.installed import has_version
-from ...module_utils.package_choice import package
-from ..baselines import gpu_model
-from ..gpus import named_gpu
-from ..tables import table
+from ...module_utils.software import boot
+from ...module_utils.software.installed import has_version
+from ...module_utils.software.resolve import package
+from ..base.tables import table
+from ..hardware.baselines import gpu_model
+from ..hardware.gpus import named_gpu
 from .drivers import AMDGPU, Supply, epel, is_displaced, is_ours, present_version, provide, stays_at
 from .work import Server, Work, pin
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 
-from ...module_utils.host_state import MELLANOX
-from ...module_utils.nic_firmware import numbers
-from ...module_utils.package_choice import package
-from ...module_utils.pci import Function
-from ..problems import Problems, refusal
-from ..tables import table
+from ...module_utils.hardware.pci import Function
+from ...module_utils.software.host_state import MELLANOX
+from ...module_utils.software.nic_firmware import numbers
+from ...module_utils.software.resolve import package
+from ..base.problems import Problems, refusal
+from ..base.tables import table
 from .drivers import MLX5, Supply, is_displaced, is_ours, present_version, provide, stays_at
 from .work import Server, Work, pin
 

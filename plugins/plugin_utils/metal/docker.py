@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ...module_utils.package_choice import package
-from ..problems import fault
-from ..tables import table
+from ...module_utils.software.resolve import package
+from ..base.problems import fault
+from ..base.tables import table
 from .work import Server, Work
 
 

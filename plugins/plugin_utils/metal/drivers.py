@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ...module_utils.installed import has_version
-from ...module_utils.package_choice import Package, package
-from ...module_utils.repositories import Repository
-from ..problems import fault
+from ...module_utils.software.installed import has_version
+from ...module_utils.software.repositories import Repository
+from ...module_utils.software.resolve import Package, package
+from ..base.problems import fault
 from .work import Server, Work
 
 Supply = tuple[list[Package], list[Repository]]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...module_utils.host_state import FABRIC_MANAGER
-from ...module_utils.package_choice import Package, package
-from ...module_utils.repositories import Repository
-from ..tables import table
+from ...module_utils.software.host_state import FABRIC_MANAGER
+from ...module_utils.software.repositories import Repository
+from ...module_utils.software.resolve import Package, package
+from ..base.tables import table
 from .drivers import MLX5, NVIDIA, Supply, is_ours, present_version, provide
 from .work import Server, Work, pin
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TypedDict
 
-from ..addressing import natural_order
-from ..problems import Problem, Refusal
+from ..base.addressing import natural_order
+from ..base.problems import Problem, Refusal
 
 
 class Need(TypedDict):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..problems import Problems
+from ..base.problems import Problems
 from . import amd, connectx, nvidia, tuning
 from .work import Server, Work
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...module_utils import boot
-from ...module_utils.holds import ours_to_be
-from ...module_utils.installed import matching
-from ...module_utils.package_choice import package
-from ..baselines import kernel_arguments, single_options
-from ..problems import fault
+from ...module_utils.software import boot
+from ...module_utils.software.holds import ours_to_be
+from ...module_utils.software.installed import matching
+from ...module_utils.software.resolve import package
+from ..base.problems import fault
+from ..hardware.baselines import kernel_arguments, single_options
 from .drivers import AMDGPU, MLX5, NVIDIA, present_version
 from .work import Server, Work
 

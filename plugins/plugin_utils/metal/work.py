@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils.host_state import HostState
-from ...module_utils.machine import System
-from ...module_utils.package_choice import Package, lacking
-from ...module_utils.pci import Function
-from ...module_utils.repositories import Repository
-from ..baselines import gpu_functions
-from ..metal_settings import MetalSettings
-from ..problems import fault
-from ..tables import table
+from ...module_utils.hardware.machine import System
+from ...module_utils.hardware.pci import Function
+from ...module_utils.software.host_state import HostState
+from ...module_utils.software.repositories import Repository
+from ...module_utils.software.resolve import Package, lacking
+from ..base.problems import fault
+from ..base.tables import table
+from ..hardware.baselines import gpu_functions
+from ..settings.machine import MetalSettings
 
 SYSTEMS = "Ubuntu 22.04 or 24.04, Debian 12, or Rocky or RHEL 9"
 

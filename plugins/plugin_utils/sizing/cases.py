@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..dialects import Dialect
-from ..gpus import GpuKind
-from ..ranks import Layout
+from ..engines.ranks import Layout
+from ..engines.vllm.capabilities import Dialect
+from ..engines.vllm.workload import Workload
+from ..hardware.gpus import GpuKind
 from .shapes import Shape
-from .workloads import Workload
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...module_utils.hub_download import QUANTIZATION_FILE
-from ...module_utils.model_files import Damaged, ModelState, inspect_model, parse_json
-from ..flags import fields_in
-from ..problems import refusal
+from ...module_utils.models.hub_download import QUANTIZATION_FILE
+from ...module_utils.models.integrity import Damaged, ModelState, inspect_model, parse_json
+from ..base.flags import fields_in
+from ..base.problems import refusal
 
 _LARGEST_CONFIG = 50_000_000
 _FETCH_AGAIN = "Download it again; in a Git clone, run `git lfs pull`."

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..problems import Problem
-from ..ranks import Layout
+from ..base.problems import Problem
+from ..engines.ranks import Layout
 from . import layouts, memory
 from .cases import Case
 from .configs import ModelConfig, UnknownShape, with_overrides

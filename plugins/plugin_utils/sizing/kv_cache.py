@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..ranks import Layout
+from ..engines.ranks import Layout
 from .cases import Case
 from .shapes import Layer, Shape
 

@@ -6,8 +6,8 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..gpus import GIB
-from ..ranks import Layout, automatic_layout, misfit
+from ..engines.ranks import Layout, automatic_layout, misfit
+from ..hardware.gpus import GIB
 from . import memory, rules
 from .cases import Case, Finding
 from .memory import Estimate

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..gpus import GIB
-from ..ranks import Layout
+from ..engines.ranks import Layout
+from ..hardware.gpus import GIB
 from .cases import Case, Finding, stages
 from .kv_cache import cache_cost
 from .shapes import Shape

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..dialects import lifetimes
-from ..ranks import Layout, misfit
+from ..engines.ranks import Layout, misfit
+from ..engines.vllm.capabilities import lifetimes
 from .cases import Case, Finding
 from .shapes import Shape
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..tables import table
+from ..base.tables import table
 from .configs import ModelConfig, UnknownShape
 from .formats import Format, named_format, read_format
 

@@ -6,7 +6,7 @@ import functools
 import math
 from dataclasses import dataclass
 
-from ..ranks import Layout
+from ..engines.ranks import Layout
 from .cases import Case, stages
 from .formats import Format, named_format
 from .shapes import Layer, Shape

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import did_you_mean
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import did_you_mean
 from rackrail.batch.tables import Quotes, read_table
 from rackrail.errors import InputError
 

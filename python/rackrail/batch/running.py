@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import engine_report
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine import introspect
 from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster.dashboard import last_words
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
-from ansible_collections.rackrail.vllm.plugins.plugin_utils import archives, flags
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import Refusal, listing
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import flags, zip_archive
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal, listing
 from rackrail.batch import job
 from rackrail.batch.answers import rejects_file, write_rows
 from rackrail.batch.prompts import Row, kind_of, parquet, read_prompts
@@ -122,11 +122,11 @@ def _job_for(jobs: RayJobs, name: str, request: Mapping[str, Any], lines: str) -
         if found["id"].startswith(name) and found["state"] in ("pending", "running"):
             return found["id"]
     files = {"request.json": json.dumps(request), "prompts.jsonl": lines}
-    files |= {"batch_job.py": inspect.getsource(job), "engine_report.py": inspect.getsource(engine_report)}
-    packed = archives.pack((file, text.encode(), False) for file, text in files.items())
-    if len(packed) > archives.LIMIT:
+    files |= {"batch_job.py": inspect.getsource(job), "engine_report.py": inspect.getsource(introspect)}
+    packed = zip_archive.pack((file, text.encode(), False) for file, text in files.items())
+    if len(packed) > zip_archive.LIMIT:
         raise InputError(
-            f"The prompts pack to {len(packed) >> 20} MiB, and Ray takes {archives.LIMIT >> 20}. Split the file."
+            f"The prompts pack to {len(packed) >> 20} MiB, and Ray takes {zip_archive.LIMIT >> 20}. Split the file."
         )
     return jobs.submit(["python3", "batch_job.py"], working_dir=packed, job_id=f"{name}-{secrets.token_hex(2)}")
 

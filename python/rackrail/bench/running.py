@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import paths
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import did_you_mean
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.tables import table
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import did_you_mean
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.tables import table
 from rackrail import ssh
 from rackrail.bench import client, figures
 from rackrail.bench.comparison import read_saved, regressions

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.fabric_settings import DEPTHS
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.fabric import DEPTHS
 from rackrail.cli import render_check, render_fabric
 from rackrail.cli.options import ExtraVars, Inventory, Json, Limit, ReportFile, VaultFile, print_json, watched_cluster
 from rackrail.cli.outputs import write_output

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import paths
-from ansible_collections.rackrail.vllm.plugins.module_utils.releases import engine_unit
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
+from ansible_collections.rackrail.vllm.plugins.module_utils.service.releases import engine_unit
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted, secrets_in
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import PIECE, Scan, scan
 from rackrail import ssh

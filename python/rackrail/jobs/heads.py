@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ansible_collections.rackrail.vllm.plugins.module_utils import paths
+from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
 from rackrail import ssh
 from rackrail.errors import ClusterError, InputError
 from rackrail.playbooks import Run

@@ -17,8 +17,8 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster.dashboar
     last_words,
     runtime_env,
 )
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.archives import pack_folder
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.problems import Refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.zip_archive import pack_folder
 from rackrail.errors import ClusterError, InputError
 from rackrail.jobs.heads import Head
 from rackrail.tunnel import Target, Tunnel

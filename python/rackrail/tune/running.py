@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.system import digest
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.flags import long_name
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.flags import long_name
 from rackrail.bench import figures
 from rackrail.bench.figures import Point
 from rackrail.bench.running import Session, shape_of

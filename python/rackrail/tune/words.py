@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import yaml
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.ranks import Layout
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.ranks import Layout
 from rackrail.tune.record import Trial
 from rackrail.tune.search import Change
 

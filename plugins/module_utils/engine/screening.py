@@ -1,0 +1,103 @@
+"""What a node tells of what it has stored.
+
+A node does not know what came from a vault, and a value that was stored in clear may be a secret by now. So discovery
+gets no value of a variable or a flag, and a diff shows an old one only where the new one is shown too.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..base.system import digest, record_text
+from .launcher import PLACEHOLDER, filled
+
+HIDDEN = "(secret)"
+_NOT_SHOWN = "(not shown)"
+# With no room for a URL's password or for a mapping's.
+_SIMPLE = re.compile(r"[\w .,:=+/-]*")
+# Pools must agree on these.
+_TYPE_FLAGS = ("--dtype", "--kv-cache-dtype")
+_DIGEST = "secret_env"
+
+
+def hidden_names(spec: Mapping[str, Any]) -> list[str]:
+    """Those of the values that belong in the release's secrets.json."""
+    return sorted([*(name for name, value in spec["env"].items() if value == HIDDEN), *spec.get("secret_args", ())])
+
+
+def without(text: str | None, secrets: Iterable[str]) -> str | None:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text and text.replace(secret, HIDDEN)
+    return text
+
+
+def outline(spec: Mapping[str, Any], secrets: Mapping[str, str]) -> dict[str, Any]:
+    """The spec, with digests for what the engine is really given. Which of that is hidden makes no difference."""
+    of_flags = spec.get("secret_args", ())
+    env = {**spec["env"], **{name: value for name, value in secrets.items() if name not in of_flags}}
+    serve = filled(spec["serve"] or (), secrets)
+    words = [word if flag in _TYPE_FLAGS or _is_flag(word) else _NOT_SHOWN for flag, word in _with_flags(serve[3:])]
+    return {
+        **{key: value for key, value in spec.items() if key not in (_DIGEST, "secret_args")},
+        "env": digest(env),
+        "serve": [*serve[:3], *words] or None,
+        "serve_digest": digest(serve),
+        "ray": spec["ray"] and {**spec["ray"], "argv": digest(filled(spec["ray"]["argv"], secrets))},
+    }
+
+
+def release_diff(before: Mapping[str, Any] | None, after: Mapping[str, Any]) -> dict[str, str]:
+    """Of two release.json. The secrets' digest is left out, as a weak password could be guessed from it."""
+    new = {**after["spec"], _DIGEST: HIDDEN}
+    if not before:
+        return {"before": "", "after": record_text({**after, "spec": new})}
+    old = {**before["spec"], _DIGEST: HIDDEN}
+    if before["spec"].get(_DIGEST) != after["spec"].get(_DIGEST):
+        new[_DIGEST] = "(other secrets)"
+    old["env"] = beside(old["env"], new["env"])
+    old["serve"] = old["serve"] and _argv_beside(old["serve"], new["serve"] or ())
+    if old["ray"]:
+        old["ray"] = {**old["ray"], "argv": _argv_beside(old["ray"]["argv"], (new["ray"] or {}).get("argv", ()))}
+    return {"before": record_text({**before, "spec": old}), "after": record_text({**after, "spec": new})}
+
+
+def beside(old: Any, new: Any) -> Any:
+    """An old value, as far as it may be shown beside the new one, which the plan has screened."""
+    if isinstance(old, Mapping):
+        return {key: beside(item, new.get(key) if isinstance(new, Mapping) else None) for key, item in old.items()}
+    if isinstance(old, list):
+        items = new if isinstance(new, list) else []
+        return [beside(item, items[at] if at < len(items) else None) for at, item in enumerate(old)]
+    if old in (new, None, HIDDEN) or isinstance(old, bool):
+        return old
+    if new == HIDDEN or PLACEHOLDER.search(str(new)):
+        return new
+    return old if new is not None and _SIMPLE.fullmatch(str(old)) else _NOT_SHOWN
+
+
+def _argv_beside(old: Sequence[str], new: Sequence[str]) -> list[str]:
+    values: dict[str, list[str]] = {}
+    for flag, word in _with_flags(new):
+        if not _is_flag(word):
+            values.setdefault(flag, []).append(word)
+    left = {flag: iter(words) for flag, words in values.items()}
+    return [
+        word if _is_flag(word) else beside(word, next(left.get(flag, iter(())), None))
+        for flag, word in _with_flags(old)
+    ]
+
+
+def _with_flags(argv: Sequence[str]) -> list[tuple[str, str]]:
+    """Each word, after the flag to which it belongs."""
+    pairs, flag = [], ""
+    for word in argv:
+        if _is_flag(word.partition("=")[0]):
+            flag = word.partition("=")[0]
+        pairs.append((flag, word))
+    return pairs
+
+
+def _is_flag(word: str) -> bool:
+    return bool(re.fullmatch(r"--[A-Za-z][\w.+-]*", word))

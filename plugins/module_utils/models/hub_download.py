@@ -1,0 +1,146 @@
+"""Downloads one model. Runs as a program of its own, under the Python that has huggingface_hub.
+
+Its one argument names a request file, which it deletes at once because the token is in it.
+"""
+
+# A program, not a module: it prints and exits.
+# pylint: disable=ansible-bad-function
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from ..base.system import NodeError
+from .content import EXPORT_FOLDERS, OTHER_RUNTIMES
+from .hashes import Hashes, Meter, in_parallel
+from .intake import INCOMING, MANIFEST, admit, expected_of
+
+QUANTIZATION_FILE = "hf_quant_config.json"
+DESCRIPTIONS = ("config.json", "params.json", QUANTIZATION_FILE)
+PARTIAL_FILES = ".cache/**/*.incomplete"
+UNWRITABLE_FIX = (
+    "Export it with rw. Under root_squash a node's root is the user nobody, "
+    "so on the server give that user the folder: `chown 65534 FOLDER`."
+)
+_SPARE_BYTES = 2**30
+_SAME_WEIGHTS_AGAIN = (".bin", ".pt", ".pth", ".gguf")
+_MISMATCH_FIX = "Run again to fetch it anew. If that fails too, check the proxy or the mirror in HF_ENDPOINT."
+
+
+class Refused(Exception):
+    pass
+
+
+def wanted_files(sizes: Mapping[str, int]) -> dict[str, int]:
+    """Leave out copies of the weights in formats that vLLM would not read."""
+    has_safetensors = any(name.endswith(".safetensors") and "/" not in name for name in sizes)
+    skipped = OTHER_RUNTIMES + (_SAME_WEIGHTS_AGAIN if has_safetensors else ())
+    return {
+        name: size
+        for name, size in sizes.items()
+        if not name.endswith(skipped) and PurePosixPath(name).parts[0] not in EXPORT_FOLDERS
+    }
+
+
+def require_space(folder: Path, files: Mapping[str, int]) -> None:
+    places = (folder, folder / INCOMING)
+    needed = sum(size for name, size in files.items() if not any((place / name).exists() for place in places))
+    free = shutil.disk_usage(folder).free
+    if needed + _SPARE_BYTES > free:
+        raise Refused(
+            f"It needs {needed / 2**30:.1f} GiB more and 1 GiB to spare, but {folder} has {free / 2**30:.1f} GiB free. "
+            "Make room, or move rackrail_storage_path."
+        )
+
+
+def manifest_of(model: str, commit: str, entries: Iterable[Any]) -> dict[str, Any]:
+    """`entries` is the hub's listing. It blots out the hashes of a gated model, and a mirror may give none."""
+    listed = {entry.path: entry for entry in entries if hasattr(entry, "size")}
+    files = wanted_files({name: entry.size for name, entry in listed.items()})
+    hashes = {}
+    for name in files:
+        lfs = listed[name].lfs
+        kind, value, length = ("sha256", lfs.sha256, 64) if lfs else ("git_sha1", listed[name].blob_id, 40)
+        if re.fullmatch(f"[0-9a-f]{{{length}}}", value or ""):
+            hashes[name] = {kind: value}
+    return {"format": 1, "id": model, "commit": commit, "files": files, "hashes": hashes}
+
+
+def list_commit(api: Any, model: str, revision: str | None, commit: str) -> list[Any]:
+    """Some mirrors list only a branch, so that is asked for. Its listing counts if it is at `commit` afterwards."""
+    entries = list(api.list_repo_tree(model, revision=revision, recursive=True))
+    if api.model_info(model, revision=revision).sha == commit:
+        return entries
+    return list(api.list_repo_tree(model, revision=commit, recursive=True))
+
+
+def download(request: Mapping[str, Any]) -> None:
+    import huggingface_hub  # noqa: PLC0415 - The module that starts this program imports it without the library.
+
+    folder, token = Path(request["path"]), request["token"] or False
+    manifest = json.loads((folder / MANIFEST).read_text()) if (folder / MANIFEST).exists() else {}
+    if not manifest or manifest.get("hashes", {}).keys() != manifest["files"].keys():
+        api = huggingface_hub.HfApi(token=token)
+        revision = manifest.get("commit") or request["revision"]
+        commit = api.model_info(request["id"], revision=revision).sha
+        manifest = manifest_of(request["id"], commit, list_commit(api, request["id"], revision, commit))
+
+    folder.mkdir(parents=True, exist_ok=True)
+    # The library resumes within a run, and between runs keeps whole files only.
+    for leftover in folder.glob(PARTIAL_FILES):
+        leftover.unlink()
+    require_space(folder, manifest["files"])
+    # Written first, so that a download that is resumed next week still gets this commit.
+    draft = folder / f"{MANIFEST}.new"
+    draft.write_text(json.dumps(manifest, indent=2))
+    draft.replace(folder / MANIFEST)
+    wanted = [name for name in manifest["files"] if name in DESCRIPTIONS or not request["config_only"]]
+    absent = [name for name in wanted if not (folder / name).exists()]
+    if not absent:
+        raise Refused("The hub's copy lacks config.json or the weights. Check the id.")
+    hashes = Hashes(folder)
+
+    def fetch(name: str) -> None:
+        if not (folder / INCOMING / name).exists():
+            huggingface_hub.hf_hub_download(
+                request["id"], name, revision=manifest["commit"], local_dir=folder / INCOMING, token=token
+            )
+        admit(hashes, name, expected_of(manifest, name), Meter(), "the hub", _MISMATCH_FIX)
+
+    in_parallel(fetch, absent)
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, (Refused, NodeError)):
+        return str(error)
+    kind = type(error).__name__
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if kind == "GatedRepoError":
+        return "The model is gated. Accept its terms on the hub, and set rackrail_hub_token to that account's token."
+    if kind == "RevisionNotFoundError":
+        return "The hub has no such revision. Check the service's `revision`."
+    if status in (401, 403, 404):
+        return f"The hub answered {status}. Check the id, and set rackrail_hub_token if the model is private or gated."
+    if isinstance(error, PermissionError) and error.filename:
+        return f"{error}. {UNWRITABLE_FIX}"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error}. Check that the storage is writable and has room."
+    return f"{kind}: {error}. Check the node's way to the hub; see rackrail_proxy, and HF_ENDPOINT in rackrail_hub_env."
+
+
+def main(request_file: Path) -> None:
+    request = json.loads(request_file.read_text())
+    request_file.unlink()
+    os.environ.update({"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1", **request["env"]})
+    try:
+        download(request)
+    except Exception as error:
+        request_file.with_suffix(".error").write_text(explain(error))
+        sys.exit(1)

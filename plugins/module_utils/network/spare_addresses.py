@@ -1,0 +1,69 @@
+"""Second addresses on the rails, so that nodes on the old subnets and nodes on the new ones reach each other.
+
+They are in no network manager's files, and a reboot takes them away.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..base.changes import Changes
+from ..base.system import attempt, record_text
+from .links import SPARE_ADDRESSES, Rail, read_spare_addresses
+
+Spares = Mapping[str, Sequence[str]]
+
+
+def _batch(commands: Sequence[str]) -> None:
+    """An address may be there already, or gone."""
+    if commands:
+        attempt(["ip", "-force", "-batch", "-"], stdin="\n".join(commands) + "\n")
+
+
+def _each(verb: str, spares: Spares) -> list[str]:
+    return [f"address {verb} {address} dev {name}" for name, addresses in spares.items() for address in addresses]
+
+
+def _record(changes: Changes, spares: Spares) -> None:
+    if spares:
+        changes.write(SPARE_ADDRESSES, record_text({"addresses": dict(spares)}), 0o644)
+    else:
+        changes.remove(SPARE_ADDRESSES)
+
+
+def give(changes: Changes, spares: Spares) -> None:
+    """Exactly these."""
+    unwanted = {name: set(had) - set(spares.get(name, ())) for name, had in read_spare_addresses().items()}
+    if not changes.check_mode:
+        _batch(_each("delete", {name: sorted(addresses) for name, addresses in unwanted.items()}))
+    _record(changes, spares)
+    if not changes.check_mode:
+        _batch(_each("add", spares))
+
+
+@contextlib.contextmanager
+def kept(changes: Changes, rails: Sequence[Rail], spares: Spares) -> Iterator[None]:
+    """Have these spares all the while, although the NICs' manager takes them away.
+
+    A NIC's own address must end up first: RDMA's libraries take the first GID, and Gloo the first address.
+    """
+    own = {rail["interface"]: [rail["address"]] for rail in rails if rail["interface"] in spares}
+    _record(changes, spares)
+    in_order = [*_each("delete", spares), *_each("delete", own), *_each("add", own), *_each("add", spares)]
+    _batch(in_order)
+    is_over = threading.Event()
+
+    def watch() -> None:
+        while spares and not is_over.wait(0.03):
+            _batch(_each("add", spares))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        watcher.join()
+        _batch(in_order)

@@ -1,0 +1,299 @@
+"""A replica on a node: numbered release folders, the link to the current one, and the unit that runs it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypedDict, cast
+
+from ..base import paths, run_lock, systemd
+from ..base.changes import Changes
+from ..base.names import SERVICE_NAME
+from ..base.system import NodeError, attempt, digest, read_record, read_text, record_text
+from ..base.systemd import UnitState
+from ..engine import screening
+from ..firewall import nftables
+from ..models.release_files import ReleaseFiles, read_release_files
+from ..supervision import bundle
+from ..supervision.liveness import Drain
+from ..supervision.release import DRAIN_REQUEST, RECORD
+from ..supervision.state import SERVING, State
+
+KEPT_RELEASES = 5
+_UPDATE = "update.json"
+UNIT_TEMPLATE = "rackrail-engine@.service"
+UNIT_TEXT = f"""\
+[Unit]
+Description=vLLM service %i
+Wants=network-online.target
+After=network-online.target remote-fs.target docker.service {nftables.UNIT}
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart=/usr/bin/python3 -I -B {paths.SERVICES}/%i/current/{bundle.ENTRY} run
+ExecStopPost=/usr/bin/python3 -I -B {paths.SERVICES}/%i/current/{bundle.ENTRY} clean
+SyslogIdentifier=rackrail-%i
+# This restarts the supervisor. The engine is restarted by the supervisors, on all of its nodes at once.
+Restart=always
+RestartSec=2
+OOMPolicy=continue
+KillMode=mixed
+TimeoutStopSec=45
+LimitMEMLOCK=infinity
+LimitNOFILE=1048576
+TasksMax=infinity
+# Bounded, but wide enough for eight ranks' tracebacks at once.
+LogRateLimitIntervalSec=30s
+LogRateLimitBurst=20000
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+class Accepted(TypedDict):
+    release: int
+    probe: dict[str, Any]
+
+
+class Proven(Accepted):
+    """The last release that answered correctly, with how it was asked, and those before it, the latest first."""
+
+    stopped: bool
+    earlier: list[Accepted]
+
+
+class Trial(Accepted):
+    log_patterns: list[str]
+
+
+class Update(TypedDict):
+    """What a run is about to do, for the nodes to finish if it ends first: prove `trial`, or else start `fallback`."""
+
+    trial: Trial | None
+    fallback: int | None
+
+
+class ServiceState(TypedDict):
+    """The specs are outlines. `previous_spec` is that of the release to which a rollback leads."""
+
+    release: int | None
+    highest_release: int
+    spec: dict[str, Any] | None
+    previous_spec: dict[str, Any] | None
+    files: ReleaseFiles | None
+    previous_files: ReleaseFiles | None
+    hidden: list[str]
+    proven: Proven | None
+    engine: UnitState
+    supervisor: State | None
+    supervisor_revision: int
+    update: Update | None
+    secrets: dict[str, str]
+
+
+def engine_unit(replica: str) -> str:
+    return f"rackrail-engine@{replica}.service"
+
+
+def replica_names() -> list[str]:
+    return sorted(path.name for path in paths.SERVICES.glob("*") if SERVICE_NAME.fullmatch(path.name))
+
+
+def read_service(replica: str) -> ServiceState:
+    release, proven = _read_release(paths.SERVICES / replica / "current"), _read_proven(replica)
+    before = way_back(proven, release["number"] if release else None)
+    previous = _read_release(paths.release_folder(replica, before["release"])) if before else None
+    secrets = {name: read_text(paths.secret_file(replica, name)) for name in (paths.GROUP_TOKEN, paths.RAY_TOKEN)}
+    return {
+        "release": release["number"] if release else None,
+        "highest_release": max(_numbers(replica), default=0),
+        "spec": release["spec"] if release else None,
+        "previous_spec": previous["spec"] if previous else None,
+        "files": read_release_files(paths.SERVICES / replica / "current", engine_unit(replica)) if release else None,
+        "previous_files": read_release_files(paths.release_folder(replica, previous["number"])) if previous else None,
+        "hidden": release["hidden"] if release else [],
+        "proven": proven,
+        "engine": systemd.state(engine_unit(replica)),
+        "supervisor": cast("State | None", read_record(paths.SERVICES / replica / RECORD)),
+        "supervisor_revision": _revision(release) if release else bundle.REVISION,
+        "update": read_update(replica),
+        "secrets": {name: digest(value.strip()) for name, value in secrets.items() if value},
+    }
+
+
+def read_update(replica: str) -> Update | None:
+    record = read_record(paths.SERVICES / replica / _UPDATE)
+    return {"trial": record["trial"], "fallback": record["fallback"]} if record else None
+
+
+def begin_update(changes: Changes, replica: str, update: Update) -> None:
+    """Without the lock, the watchdog could not tell this run from one that has ended."""
+    if not changes.check_mode and run_lock.is_held():
+        changes.write(paths.SERVICES / replica / _UPDATE, record_text(dict(update)), 0o600, secret=True)
+
+
+def end_update(changes: Changes, replica: str) -> None:
+    if not changes.check_mode:
+        (paths.SERVICES / replica / _UPDATE).unlink(missing_ok=True)
+
+
+def is_head(spec: Mapping[str, Any]) -> bool:
+    return bool(spec["address"] == spec["group"]["nodes"][0][1])
+
+
+def settled(proven: Proven | None) -> list[Accepted]:
+    """The latest first. A trial is `provisional`, and so is a pool's release until it has answered with the other."""
+    if not proven:
+        return []
+    latest: Accepted = {"release": proven["release"], "probe": proven["probe"]}
+    return [own for own in (latest, *proven["earlier"]) if not own["probe"].get("provisional")]
+
+
+def way_back(proven: Proven | None, current: int | None) -> Accepted | None:
+    """After an update that was cut off, that is the last proven release itself."""
+    return next((own for own in settled(proven) if own["release"] < (current or 0)), None)
+
+
+def read_spec(replica: str, number: int) -> dict[str, Any] | None:
+    release = _read_release(paths.release_folder(replica, number))
+    return release["spec"] if release else None
+
+
+def _read_release(folder: Path) -> dict[str, Any] | None:
+    if not (record := read_record(folder / "release.json") if (folder / bundle.ENTRY).exists() else None):
+        return None
+    spec, secrets = record["spec"], (read_record(folder / "secrets.json") or {}).get("env", {})
+    return {**record, "spec": screening.outline(spec, secrets), "hidden": screening.hidden_names(spec)}
+
+
+def _revision(release: Mapping[str, Any]) -> int:
+    return int(release.get("supervisor", 1))
+
+
+def _numbers(replica: str) -> list[int]:
+    return sorted(int(path.name) for path in (paths.SERVICES / replica / "releases").glob("*") if path.name.isdigit())
+
+
+def _read_proven(replica: str) -> Proven | None:
+    record = read_record(paths.SERVICES / replica / "proven.json")
+    return cast("Proven", {key: value for key, value in record.items() if key != "format"}) if record else None
+
+
+def _write_proven(changes: Changes, replica: str, proven: Proven) -> None:
+    """With no diff, as a weak password could be guessed from an edition."""
+    changes.write(paths.SERVICES / replica / "proven.json", record_text(dict(proven)), 0o600, secret=True)
+
+
+def stage(changes: Changes, replica: str, number: int, spec: dict[str, Any], secret_env: Mapping[str, str]) -> None:
+    """Write a release beside the running one. It counts as there once release.json is, which comes last."""
+    folder = paths.release_folder(replica, number)
+    changes.make_folder(paths.SERVICES / replica, 0o700)
+    changes.write(folder / "secrets.json", record_text({"env": dict(secret_env)}), 0o600, secret=True)
+    for name, text in bundle.files().items():
+        changes.write(folder / name, text, 0o644, secret=True)
+    changes.diffs.clear()
+    running = read_record(paths.SERVICES / replica / "current/release.json")
+    # A release that is rewritten in place goes on under the supervisor that it has.
+    revision = _revision(running) if running and running["number"] == number else bundle.REVISION
+    record = {"number": number, "spec": spec, "supervisor": revision}
+    if changes.write(folder / "release.json", record_text(record), 0o600):
+        # What an operator wants to see is how it differs from the release that runs.
+        changes.diffs[-1] |= screening.release_diff(running, record)
+    systemd.install(changes, UNIT_TEMPLATE, UNIT_TEXT)
+
+
+def start(changes: Changes, replica: str, number: int) -> None:
+    """Whether the engine survives its start is for the verification to say, with the log of every node."""
+    unit = engine_unit(replica)
+    running = systemd.state(unit)["active"]
+    if running and read_service(replica)["release"] != number and not changes.check_mode:
+        raise NodeError(f"Another release of {replica} is running. Stop it on every node first.")
+    changes.link(paths.SERVICES / replica / "current", f"releases/{number}")
+    if not running:
+        changes.note(unit, "stopped\n", "started\n")
+        if not changes.check_mode:
+            attempt(["systemctl", "start", unit])
+
+
+def drain(changes: Changes, timeouts: Mapping[str, int | None]) -> None:
+    """On heads that serve: have the front doors send no more requests, wait for those under way, and halt.
+
+    With no timeout, a replica has the one with which it was accepted.
+    """
+    draining: dict[str, Drain] = {}
+    for replica, seconds in timeouts.items():
+        state = read_service(replica)
+        spec, is_serving = state["spec"], state["supervisor"] and state["supervisor"]["phase"] == SERVING
+        if spec and is_serving and state["proven"] and state["engine"]["active"] and is_head(spec):
+            limit = state["proven"]["probe"]["drain_timeout"] if seconds is None else seconds
+            draining[replica] = Drain(paths.SERVICES / replica, spec, limit)
+    was_locked = run_lock.is_held()
+    while draining and not changes.check_mode:
+        # This module outlives a run that is interrupted, and nobody would start what it then stopped.
+        if was_locked and not run_lock.is_held():
+            for replica in draining:
+                (paths.SERVICES / replica / DRAIN_REQUEST).unlink(missing_ok=True)
+            return
+        for replica in draining:
+            (paths.SERVICES / replica / DRAIN_REQUEST).touch()
+        time.sleep(0.25)
+        for replica, requests in list(draining.items()):
+            if not (is_done := requests.is_done()) and requests.is_late():
+                changes.warn(f"{replica} still had requests at the end of its drain_timeout. They are cut off.")
+            if is_done or requests.is_late():
+                halt(changes, replica)
+                del draining[replica]
+
+
+def halt(changes: Changes, replica: str) -> None:
+    """The supervisor's count of restarts and failures begins anew."""
+    systemd.shut_down(changes, engine_unit(replica))
+    for name in () if changes.check_mode else (RECORD, DRAIN_REQUEST):
+        (paths.SERVICES / replica / name).unlink(missing_ok=True)
+
+
+def stop(changes: Changes, replica: str) -> None:
+    """Halt at the operator's wish: a later deploy that fails must not bring it back."""
+    end_update(changes, replica)
+    halt(changes, replica)
+    if proven := _read_proven(replica):
+        _write_proven(changes, replica, {**proven, "stopped": True})
+
+
+def accepted(before: Proven | None, number: int, probe: dict[str, Any]) -> Proven:
+    """Going back to a release forgets those after it, so that a second rollback goes further back."""
+    kept = KEPT_RELEASES if probe.get("provisional") else KEPT_RELEASES - 1
+    earlier = [own for own in settled(before) if own["release"] < number][:kept]
+    return {"release": number, "probe": probe, "stopped": False, "earlier": earlier}
+
+
+def accept(changes: Changes, replica: str, number: int, probe: dict[str, Any]) -> None:
+    """The release has answered correctly: it gets requests, starts at boot, and is the one to go back to."""
+    proven = accepted(_read_proven(replica), number, probe)
+    systemd.enable(changes, engine_unit(replica))
+    _write_proven(changes, replica, proven)
+    # The highest stays, so that its number is not given again.
+    kept = {number, *(own["release"] for own in proven["earlier"]), *_numbers(replica)[-1:]}
+    for old in set(_numbers(replica)) - kept:
+        changes.remove(paths.release_folder(replica, old))
+
+
+def leave(changes: Changes, replica: str) -> None:
+    """Everything of the replica's goes. Models, images and venvs are not the replica's."""
+    end_update(changes, replica)
+    halt(changes, replica)
+    for number in _numbers(replica):
+        ray = (read_record(paths.release_folder(replica, number) / "release.json") or {}).get("spec", {}).get("ray")
+        if ray and not _shares_ray_folder(replica, ray["folder"]):
+            changes.remove(paths.RAY_LOGS / ray["folder"].rpartition("/")[2])
+    changes.remove(paths.CACHES / replica)
+    changes.remove(paths.SERVICES / replica)
+
+
+def _shares_ray_folder(replica: str, folder: str) -> bool:
+    """The folder is named after a block of ports, which an old release may have left to another service."""
+    specs = (read_service(other)["spec"] for other in replica_names() if other != replica)
+    return any(spec and spec["ray"] and spec["ray"]["folder"] == folder for spec in specs)

@@ -1,0 +1,207 @@
+"""Waiting for a replica and proving it, from one of its nodes, while watching all of them."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import threading
+import time
+from collections.abc import Sequence
+from typing import TypedDict
+
+from ..base import paths, systemd
+from ..base.names import service_of
+from ..contracts.door import PING_PATH, Door
+from ..door import front_door
+from ..engine import engine_log
+from ..engine.client import Answer, Check, Endpoint, Unproven, prove, prove_every_rank
+from ..ray_cluster import dashboard
+from ..supervision import wire
+from ..supervision.liveness import is_up
+from ..supervision.release import token_in
+from ..supervision.state import FAILED, SERVING, State
+from .releases import engine_unit, read_service
+
+# For a front door to load its configuration, start its router and see that a replica is ready.
+DOOR_SECONDS = 30
+_WHOLE_START_LINES = 200_000
+
+
+class _Variants(TypedDict, total=False):
+    """A Ray cluster has `ray`, with its `dashboard_port` and `gpus`. vLLM under Ray Serve has a `ready_path`."""
+
+    ray: dict[str, int]
+    ready_path: str
+    provisional: bool
+
+
+class Probe(_Variants):
+    """How one release is verified and supervised. `nodes` pairs hosts with addresses, the head first.
+
+    Replicas that run the same description of their service have the same `edition`.
+    """
+
+    model: str
+    edition: str
+    nodes: list[list[str]]
+    watch_port: int
+    engine_port: int
+    ranks: int
+    checks: list[Check]
+    start_timeout: int
+    hang_timeout: int
+    drain_timeout: int
+    max_failed_starts: int
+
+
+def _engine(probe: Probe, timeout: float) -> Endpoint:
+    return Endpoint(probe["nodes"][0][1], probe["engine_port"], timeout=timeout)
+
+
+def head_state(replica: str, probe: Probe, *, on_trial: bool) -> State:
+    """Unproven if a node is gone or the head has given up. On trial, the first failure counts."""
+    addresses = {pair[0]: pair[1] for pair in probe["nodes"]}
+    # Long enough for a lost packet to be sent again three times.
+    replies = wire.ask_all(addresses, probe["watch_port"], token_in(paths.SERVICES / replica), 10)
+    head = next(iter(replies.values()))
+    faults = [f"{host}: {reply.reason}" for host, reply in replies.items() if isinstance(reply, wire.Silence)]
+    if faults or isinstance(head, wire.Silence):
+        raise Unproven("; ".join(faults))
+    if (failure := head["last_failure"]) and (head["phase"] != SERVING if on_trial else head["phase"] == FAILED):
+        raise Unproven(f"{failure['host']}: {failure['text']}")
+    return head
+
+
+def await_start(replica: str, probe: Probe, seconds: float, *, on_trial: bool) -> State | None:
+    """None once it is time to ask the engine. Until then, what the head is doing."""
+    deadline = time.monotonic() + seconds
+    while True:
+        head = head_state(replica, probe, on_trial=on_trial)
+        if _has_started(replica, probe) if on_trial else head["phase"] == SERVING:
+            return None
+        if time.monotonic() > deadline:
+            return head
+        time.sleep(0.5)
+
+
+def unseen_in_log(replica: str, patterns: Sequence[str]) -> list[str]:
+    log = systemd.journal(engine_unit(replica), last=_WHOLE_START_LINES) if patterns else []
+    return engine_log.absent_from((text for __, text in log), patterns)
+
+
+def await_cover(service: str, supervisors: Sequence[str], seconds: float = DOOR_SECONDS) -> bool:
+    """Whether one of these supervisors, each an address and a port, has a replica that takes requests."""
+    deadline = time.monotonic() + seconds
+    while True:
+        for address, __, port in (supervisor.partition(":") for supervisor in supervisors):
+            with contextlib.suppress(Unproven):
+                if Endpoint(address, int(port), timeout=3).request(wire.ready_path(service))[0] == wire.READY:
+                    return True
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(1)
+
+
+def _has_started(replica: str, probe: Probe) -> bool:
+    if "ray" in probe:
+        return not dashboard.shortfall(_dashboard(replica, probe), probe)
+    return is_up(_engine(probe, 5), probe.get("ready_path"))
+
+
+def _dashboard(replica: str, probe: Probe) -> Endpoint:
+    return dashboard.dashboard_of(paths.SERVICES / replica, probe["ray"]["dashboard_port"])
+
+
+def _prove_ray(replica: str, probe: Probe, seconds: float, *, is_new: bool) -> list[Answer]:
+    """Only the head reaches the dashboard. Elsewhere its supervisor's word, which has been asked, must do."""
+    spec = read_service(replica)["spec"]
+    is_head = spec and spec["address"] == probe["nodes"][0][1]
+    if is_head and (lack := dashboard.shortfall(_dashboard(replica, probe), probe)):
+        raise Unproven(lack)
+    if is_head and is_new:
+        dashboard.run_a_task_on_every_node(_dashboard(replica, probe), seconds)
+    return [{"rank": 0, "asked": "Ray", "answer": f"{len(probe['nodes'])} nodes and {probe['ray']['gpus']} GPUs"}]
+
+
+def verify(
+    replica: str,
+    probe: Probe,
+    *,
+    through_door: bool,
+    timeout: float,
+    door_seconds: float = DOOR_SECONDS,
+    every_door: bool = False,
+) -> list[Answer]:
+    """A request hangs when a node dies, so the nodes are watched while it runs."""
+    engine = _engine(probe, timeout)
+    outcome: list[list[Answer] | Unproven] = []
+
+    def ask() -> None:
+        try:
+            service = service_of(replica)
+            endpoint = door_to(service, engine, door_seconds, every_door=every_door) if through_door else engine
+            if "ray" in probe:
+                outcome.append(_prove_ray(replica, probe, timeout, is_new=not through_door))
+                return
+            # Between prefill and decode the router chooses, so the ranks are asked without it.
+            is_paired = through_door and not endpoint.engine
+            asked = engine if is_paired else endpoint
+            answers = prove_every_rank(asked, engine, probe["model"], probe["checks"], probe["ranks"])
+            outcome.append(_prove_pair(endpoint, probe, door_seconds) if is_paired else answers)
+        except Unproven as failure:
+            outcome.append(failure)
+
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    while asking.is_alive():
+        head_state(replica, probe, on_trial=False)
+        asking.join(1)
+    if isinstance(outcome[0], Unproven):
+        raise outcome[0]
+    return outcome[0]
+
+
+def _prove_pair(door: Endpoint, probe: Probe, seconds: float) -> list[Answer]:
+    """The router starts only once both pools are ready."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return prove(door, probe["model"], probe["checks"], 1)
+        except Unproven as failure:
+            if "answered 503" not in str(failure) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)
+
+
+def door_to(service: str, engine: Endpoint, seconds: float = DOOR_SECONDS, *, every_door: bool = False) -> Endpoint:
+    """A front door that lets the key in and nobody else."""
+    if not (door := front_door.read_description(service)):
+        raise Unproven("this node has no record of the front door")
+    key = front_door.read_key(service) if door["keyed"] else None
+    certificate = front_door.read_secrets(service)["certificate"] if door["tls"] else None
+    target = None if door["prefill"] else f"{engine.address}:{engine.port}"
+    endpoints = {
+        host: Endpoint(address, door["port"], key, engine.timeout, target, certificate)
+        for host, address in door["hosts"]
+    }
+    deadline = time.monotonic() + seconds
+    while True:
+        faults = {host: _door_fault(dataclasses.replace(own, timeout=5), door) for host, own in endpoints.items()}
+        working = [endpoints[host] for host, fault in faults.items() if not fault]
+        if working and (len(working) == len(endpoints) or not every_door):
+            return working[0]
+        # For a moment after a reload, the old configuration still answers.
+        if time.monotonic() > deadline:
+            raise Unproven("; ".join(f"the front door on {host} {fault}" for host, fault in faults.items() if fault))
+        time.sleep(0.2)
+
+
+def _door_fault(endpoint: Endpoint, door: Door) -> str | None:
+    path = PING_PATH if "routes" in door else "/v1/models"
+    try:
+        status = endpoint.request(path)[0]
+        if endpoint.key and dataclasses.replace(endpoint, key=None).request(path)[0] != 401:
+            return "answers without the key"
+    except Unproven as failure:
+        return f"does not answer ({failure})"
+    return {200: None, 401: "refuses the service's own key"}.get(status, f"answers {status}")

@@ -1,0 +1,49 @@
+"""What the next boot will have, and the files by which Rackrail tunes a node."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from pathlib import Path
+from typing import TypedDict
+
+from ..base import paths
+from ..base.system import SEARCH_PATH, attempt, read_text
+
+# zz- sorts after the files of cloud images, which overwrite the variable.
+GRUB_FILE = "/etc/default/grub.d/zz-rackrail.cfg"
+SYSCTL_FILE = "/etc/sysctl.d/90-rackrail-numa.conf"
+LIMITS_FILE = "/etc/security/limits.d/90-rackrail.conf"
+ACS_UNIT = "rackrail-acs.service"
+AMDGPU_UNIT = "rackrail-amdgpu.service"
+
+
+class Boot(TypedDict):
+    """`loader` is grub, grubby, or None for a node that boots in some other way."""
+
+    loader: str | None
+    arguments: list[str]
+    files: dict[str, str]
+    enabled_units: list[str]
+
+
+def read_boot() -> Boot:
+    loader, arguments = None, ""
+    if shutil.which("grubby", path=SEARCH_PATH):
+        found = re.search(r'^args="(.*)"$', attempt(["grubby", "--info=DEFAULT"]).stdout, re.MULTILINE)
+        loader, arguments = ("grubby", found[1]) if found else (None, "")
+    elif shutil.which("update-grub", path=SEARCH_PATH):
+        found = re.search(r"^\s*linux\s+\S+(.*)$", read_text(Path("/boot/grub/grub.cfg")) or "", re.MULTILINE)
+        loader, arguments = ("grub", found[1]) if found else (None, "")
+    units = (ACS_UNIT, AMDGPU_UNIT)
+    texts = {name: read_text(Path(name)) for name in (GRUB_FILE, SYSCTL_FILE, LIMITS_FILE, *map(unit_file, units))}
+    return {
+        "loader": loader,
+        "arguments": arguments.split(),
+        "files": {name: text for name, text in texts.items() if text is not None},
+        "enabled_units": [unit for unit in units if (paths.UNITS / "multi-user.target.wants" / unit).is_symlink()],
+    }
+
+
+def unit_file(unit: str) -> str:
+    return str(paths.UNITS / unit)

@@ -1,0 +1,76 @@
+"""From the packages that are wanted to the exact ones that apt or dnf is asked for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypedDict
+
+from ..base.system import NodeError
+from .installed import has_version
+
+Versions = Mapping[str, Sequence[str]]
+
+# Python on the RHEL family comes with its venv module.
+_FOR_DNF = {
+    r"python3[\d.]*-venv": "",
+    r"(python3[\d.]*)-dev": r"\1-devel",
+    r"nfs-(common|kernel-server)": "nfs-utils",
+    r"lib(ibverbs|rdmacm|ibumad)-dev": "rdma-core-devel",
+    r"ibverbs-providers": "libibverbs",
+    r"libpci-dev": "pciutils-devel",
+    r"libc6-dev": "glibc-devel",
+}
+
+
+class Package(TypedDict):
+    """Vendors rename packages between releases, so the first of `names` that has the version is taken."""
+
+    names: list[str]
+    version: str | None
+    optional: bool
+
+
+def package(*names: str, version: str | None = None, optional: bool = False) -> Package:
+    return {"names": list(names), "version": version, "optional": optional}
+
+
+def native_names(debian_names: Iterable[str], manager: str | None) -> list[str]:
+    names = list(debian_names)
+    for pattern, name in _FOR_DNF.items() if manager == "dnf" else ():
+        names = [re.sub(f"^{pattern}$", name, own) for own in names]
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _find(wanted: Package, versions: Versions) -> tuple[str, str] | None:
+    pairs = ((name, full) for name in wanted["names"] for full in versions.get(name, ()))
+    return next((pair for pair in pairs if not wanted["version"] or has_version(pair[1], wanted["version"])), None)
+
+
+def lacking(wanted: Sequence[Package], installed: Versions) -> list[Package]:
+    """An optional package comes along with the others, but is no reason to install by itself."""
+    absent = [own for own in wanted if not _find(own, installed)]
+    return absent if any(not own["optional"] for own in absent) else []
+
+
+def needs_looking_up(wanted: Package) -> bool:
+    return bool(wanted["version"]) or wanted["optional"] or len(wanted["names"]) > 1
+
+
+def choose(wanted: Sequence[Package], offers: Versions, manager: str) -> list[str]:
+    chosen = []
+    for own in wanted:
+        found = _find(own, offers)
+        if not needs_looking_up(own):
+            chosen.append(own["names"][0])
+        elif found:
+            chosen.append(("=" if manager == "apt" else "-").join(found))
+        elif not own["optional"]:
+            others = [full for name in own["names"] for full in offers.get(name, ())][:6]
+            has = f"They have {', '.join(others)}" if others else "They have no version of it"
+            raise NodeError(f"No repository offers {describe(own)}. {has}. Choose another version, or mend the mirror.")
+    return chosen
+
+
+def describe(wanted: Package) -> str:
+    return f"{wanted['names'][0]} {wanted['version'] or ''}".strip()

@@ -1,0 +1,207 @@
+"""Whether an engine that is up also works. /health cannot tell: it stays 200 while requests hang."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import re
+import threading
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..engine.client import Endpoint, Unproven, prove_every_rank
+from ..ray_cluster.dashboard import dashboard_of, has_jobs
+from .clients import Connections, has_moved, is_awaited, read_connections
+from .release import Release
+
+_SAMPLE = re.compile(r"^vllm:(\w+)\{(.*)\} (\S+)$", re.MULTILINE)
+# A long prompt moves no token counter until it is through, but it fills the cache.
+_PROGRESS = ("prompt_tokens_total", "generation_tokens_total", "kv_cache_usage_perc")
+_PENDING = ("num_requests_running", "num_requests_waiting")
+_LOOK_SECONDS = 1.5
+# For which an engine may make no token while a probe waits, before the doors prefer the other replicas.
+_STALL_SECONDS = 2.5
+# The front doors look twice a second.
+_NOTICE_SECONDS = 2
+_QUIET_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Reading:
+    progress: tuple[float, ...] = ()
+    pending: float = 0
+
+
+def readings_in(metrics: str) -> dict[int, Reading]:
+    """By data-parallel rank."""
+    found: dict[int, Reading] = {}
+    for name, labels, value in _SAMPLE.findall(metrics):
+        if name in _PROGRESS + _PENDING:
+            label = re.search(r'\bengine="(\d+)"', labels)
+            rank = int(label[1]) if label else 0
+            own = found.get(rank, Reading())
+            progress = (*own.progress, float(value)) if name in _PROGRESS else own.progress
+            found[rank] = Reading(progress, own.pending + float(value) * (name in _PENDING))
+    return found
+
+
+def read_metrics(engine: Endpoint) -> dict[int, Reading]:
+    with contextlib.suppress(Unproven):
+        return readings_in(engine.request("/metrics")[1])
+    return {}
+
+
+@dataclass
+class Pulse:
+    """When each rank last showed life. A saturated one moves its counters, however long a request must queue."""
+
+    last: dict[int, float]
+    readings: dict[int, Reading] = field(default_factory=dict)
+
+    def see(self, readings: Mapping[int, Reading], now: float) -> None:
+        for rank in self.last.keys() & readings.keys():
+            if readings[rank].progress != self.readings.get(rank, readings[rank]).progress:
+                self.last[rank] = now
+        # With no news, requests that were pending may be long done.
+        self.readings = {rank: Reading(own.progress) for rank, own in self.readings.items()} | dict(readings)
+
+    def answered(self, rank: int, now: float) -> None:
+        # An older engine gives the probe to any rank, so it does not speak for one that has requests.
+        if len(self.last) == 1 or not self.readings.get(rank, Reading()).pending:
+            self.last[rank] = now
+
+    def still_for(self, seconds: float, now: float) -> list[int]:
+        return [rank for rank, last in self.last.items() if now - last >= seconds]
+
+    def to_probe(self, now: float, idle_seconds: float, *, has_clients: bool) -> Collection[int]:
+        """An idle rank is asked now and then. One that keeps a client waiting is asked at once."""
+        still = self.still_for(_LOOK_SECONDS, now)
+        if has_clients and len(still) == len(self.last):
+            return still
+        waited_for = {rank for rank in still if self.readings.get(rank, Reading()).pending}
+        return waited_for.union(self.still_for(idle_seconds, now))
+
+
+class Vitals:
+    """Watches one start of the engine from the head. Threads do the asking, so that a hang holds up nothing else."""
+
+    def __init__(self, release: Release) -> None:
+        self.is_serving = self.is_stalled = False
+        self.fault: str | None = None
+        self._release, self._over = release, threading.Event()
+        self._engine = Endpoint(release.spec["address"], release.spec["group"]["engine_port"], timeout=5)
+        threading.Thread(target=self._watch, args=(release.probe(),), daemon=True).start()
+
+    def close(self) -> None:
+        self._over.set()
+
+    def _watch(self, probe: dict[str, Any] | None) -> None:
+        try:
+            if probe:
+                self._prove(probe)
+            # A new release is the deployment's to prove.
+            while not (probe := self._release.probe()):
+                if self._over.wait(0.2):
+                    return
+            if not self._is_up(probe):
+                self._prove(probe)
+            self._open(probe)
+            self.is_serving = True
+            self._follow(probe)
+        except Unproven as failure:
+            self.fault = str(failure)
+
+    def _prove(self, probe: Mapping[str, Any]) -> None:
+        deadline = time.monotonic() + probe["start_timeout"]
+        while not self._is_up(probe):
+            if self._over.wait(0.5) or time.monotonic() > deadline:
+                raise Unproven(f"the engine did not come up in {probe['start_timeout']} s")
+        self._ask(probe)
+
+    def _is_up(self, probe: Mapping[str, Any]) -> bool:
+        return is_up(self._engine, probe.get("ready_path"))
+
+    def _ask(self, probe: Mapping[str, Any]) -> None:
+        seconds = first_answer_seconds(probe, probe["start_timeout"])
+        patient = Endpoint(self._engine.address, self._engine.port, timeout=seconds)
+        prove_every_rank(patient, patient, probe["model"], probe["checks"], probe["ranks"])
+
+    def _open(self, probe: Mapping[str, Any]) -> None:
+        """What is left to do between the proof and the first request."""
+
+    def _follow(self, probe: dict[str, Any]) -> None:
+        pulse = Pulse(dict.fromkeys(range(probe["ranks"]), time.monotonic()))
+        asking: dict[int, threading.Thread] = {}
+        asked_at: dict[int, float] = {}
+        earlier: Connections = {}
+        ahead: Connections = {}
+        while not self._over.wait(min((probe["hang_timeout"] or 300) / 10, _LOOK_SECONDS)):
+            probe = self._release.probe() or probe
+            if not (limit := probe["hang_timeout"]):
+                pulse.last, self.is_stalled = dict.fromkeys(pulse.last, time.monotonic()), False
+                continue
+            clients = read_connections(self._engine.port)
+            readings = read_metrics(dataclasses.replace(self._engine, timeout=_STALL_SECONDS))
+            pulse.see(readings, now := time.monotonic())
+            asking = {rank: thread for rank, thread in asking.items() if thread.is_alive()}
+            if asking and not readings and has_moved(ahead, clients):
+                pulse.last = dict.fromkeys(pulse.last, now)
+            ahead = {client: own for client, own in clients.items() if client in ahead or not asking}
+            if hung := pulse.still_for(limit, now):
+                who = f"data-parallel rank {hung[0]}" if probe["ranks"] > 1 else "the engine"
+                raise Unproven(f"{who} is hung: it has made no token for {limit} s, with requests pending")
+            self.is_stalled = any(now - max(asked_at[rank], pulse.last[rank]) >= _STALL_SECONDS for rank in asking)
+            has_clients = is_awaited(earlier, clients, has_statistics=bool(readings))
+            for rank in pulse.to_probe(now, limit / 10, has_clients=has_clients):
+                if rank not in asking:
+                    asking[rank] = threading.Thread(target=self._nudge, args=(probe, rank, pulse), daemon=True)
+                    asking[rank].start()
+                    asked_at[rank] = now
+            earlier = clients
+
+    def _nudge(self, probe: Mapping[str, Any], rank: int, pulse: Pulse) -> None:
+        engine = Endpoint(self._engine.address, self._engine.port, timeout=probe["hang_timeout"])
+        with contextlib.suppress(Unproven):
+            body = {"model": probe["model"], "prompt": "Monday,", "max_tokens": 1}
+            engine.json("/v1/completions", body, rank if probe["ranks"] > 1 else None)
+            pulse.answered(rank, time.monotonic())
+
+
+def first_answer_seconds(probe: Mapping[str, Any], allowed: int) -> int:
+    """The first request may compile kernels. Under Ray Serve, it also waits for the model to load."""
+    return allowed if "ready_path" in probe else min(600, allowed)
+
+
+def is_up(engine: Endpoint, ready_path: str | None = None) -> bool:
+    """That proves nothing yet: it only says when to begin asking. Ray Serve listens long before it has a model."""
+    with contextlib.suppress(Unproven):
+        return engine.request(ready_path or "/health")[0] == 200 or not ready_path
+    return False
+
+
+class Drain:
+    """Tells when a group's requests and jobs are over, once the front doors send it no more."""
+
+    def __init__(self, replica_folder: Path, spec: Mapping[str, Any], timeout: float) -> None:
+        self._engine, self._timeout = Endpoint(spec["address"], spec["group"]["engine_port"], timeout=5), timeout
+        port = (spec["ray"] or {}).get("dashboard_port")
+        self._dashboard = dashboard_of(replica_folder, port, 10) if port else None
+        self._began = self._last_busy = time.monotonic()
+
+    def is_late(self) -> bool:
+        return time.monotonic() - self._began >= self._timeout
+
+    def is_done(self) -> bool:
+        now = time.monotonic()
+        if now - self._began < _NOTICE_SECONDS or (self._dashboard and has_jobs(self._dashboard)):
+            return False
+        if not read_connections(self._engine.port):
+            return True
+        # A connection can stay open with no request on it, as a scraper's does.
+        readings = read_metrics(self._engine)
+        if not readings or any(reading.pending for reading in readings.values()):
+            self._last_busy = now
+        return now - self._last_busy > _QUIET_SECONDS

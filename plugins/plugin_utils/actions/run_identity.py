@@ -1,0 +1,51 @@
+"""Who is running a playbook, and whether an earlier run on this machine is over."""
+
+from __future__ import annotations
+
+import contextlib
+import getpass
+import os
+import socket
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...module_utils.base.system import digest, read_line
+
+
+def run_of(pid: int) -> dict[str, Any]:
+    machine, birth = _machine(), birth_of(pid)
+    run = {"machine": machine, "pid": pid, "birth": birth, "began": time.time()}
+    return {**run, "id": digest([machine, pid, birth]), "who": f"{_user()}@{socket.gethostname()}"}
+
+
+def birth_of(pid: int) -> str | None:
+    """What tells a process from a later one with its id. None once it has ended, even if nobody has waited for it."""
+    if Path("/proc/self/stat").exists():
+        fields = (read_line(Path(f"/proc/{pid}/stat")) or "").rpartition(")")[2].split()
+        return fields[19] if fields and fields[0] != "Z" else None
+    with contextlib.suppress(PermissionError):
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            return None
+    return ""
+
+
+def has_ended(run: Mapping[str, Any]) -> bool:
+    """Of a run on another machine, only its silence tells."""
+    return bool(run["machine"] == _machine() and birth_of(run["pid"]) != run["birth"])
+
+
+def _machine() -> str:
+    namespace = Path("/proc/self/ns/pid")
+    processes = namespace.stat().st_ino if namespace.exists() else None
+    return digest([socket.gethostname(), read_line(Path("/proc/sys/kernel/random/boot_id")), processes])
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return str(os.getuid())

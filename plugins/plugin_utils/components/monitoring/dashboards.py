@@ -1,0 +1,63 @@
+"""The alert rules and the Grafana dashboard, from data/monitoring.yml."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...base.tables import table
+
+_SOURCE = {"type": "prometheus", "uid": "${source}"}
+_ACROSS, _WIDTH, _HEIGHT = 3, 8, 8
+
+
+def alert_rules() -> dict[str, Any]:
+    rules = [
+        {
+            "alert": name,
+            "expr": own["when"],
+            "for": own["for"],
+            "labels": {"severity": own["severity"]},
+            "annotations": {"summary": own["says"]},
+        }
+        for name, own in table("monitoring")["alerts"].items()
+    ]
+    return {"groups": [{"name": "rackrail", "rules": rules}]}
+
+
+def dashboard() -> dict[str, Any]:
+    service = {
+        "name": "service",
+        "type": "query",
+        "datasource": _SOURCE,
+        "query": 'label_values(up{job=~"rackrail-.*"}, service)',
+        "refresh": 2,
+        "multi": True,
+        "includeAll": True,
+        "allValue": ".*",
+        "current": {"text": "All", "value": "$__all"},
+    }
+    return {
+        "uid": "rackrail",
+        "title": "Rackrail",
+        "schemaVersion": 39,
+        "refresh": "30s",
+        "time": {"from": "now-3h", "to": "now"},
+        "templating": {"list": [{"name": "source", "type": "datasource", "query": "prometheus"}, service]},
+        "panels": [_panel(number, own) for number, own in enumerate(table("monitoring")["panels"])],
+    }
+
+
+def _panel(number: int, own: dict[str, Any]) -> dict[str, Any]:
+    row, column = divmod(number, _ACROSS)
+    return {
+        "id": number + 1,
+        "type": "timeseries",
+        "title": own["title"],
+        "datasource": _SOURCE,
+        "gridPos": {"x": column * _WIDTH, "y": row * _HEIGHT, "w": _WIDTH, "h": _HEIGHT},
+        "fieldConfig": {"defaults": {"unit": own.get("unit", "short"), "min": 0}, "overrides": []},
+        "targets": [
+            {"refId": chr(ord("A") + index), "datasource": _SOURCE, "expr": query, "legendFormat": legend}
+            for index, (legend, query) in enumerate(own["lines"].items())
+        ],
+    }

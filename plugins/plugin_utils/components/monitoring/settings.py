@@ -1,0 +1,68 @@
+"""`rackrail_monitoring`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network
+from typing import Any
+
+from ...base import parsers
+from ...base.parsers import read_record, setting
+from ...base.problems import did_you_mean, refusal
+
+EXPORTER_PORT, GPU_PORT = 9470, 9471
+
+
+def _network(raw: Any) -> IPv4Network:
+    return parsers.subnet(raw) if "/" in parsers.text(raw) else IPv4Network(parsers.address(raw))
+
+
+def _gpu_exporter(raw: Any) -> bool | str:
+    return parsers.boolean(raw) if str(raw).lower() in ("true", "yes", "false", "no") else parsers.image(raw)
+
+
+@dataclass(frozen=True)
+class Monitoring:
+    host: str | None = setting(parsers.text)
+    """The node on which Prometheus runs, in a container."""
+    scrapers: tuple[IPv4Network, ...] = setting(parsers.list_of(_network), ())
+    """Addresses or subnets of other Prometheus servers that may read the exporters."""
+    image: str = setting(parsers.image, "quay.io/prometheus/prometheus:v3.5.0")
+    """Prometheus's image."""
+    file: str | None = setting(parsers.absolute_path)
+    """A `docker save` archive on the node, loaded in place of the pull."""
+    listen: IPv4Address = setting(parsers.address, IPv4Address("127.0.0.1"))
+    """Prometheus has no login. `rackrail tunnel --to gpu01:9090` brings it to you."""
+    port: int = setting(parsers.integer(1024, 19999), 9090)
+    """Prometheus's port."""
+    retention_days: int = setting(parsers.integer(1, 3650), 15)
+    """Its data is in `/var/lib/rackrail/prometheus`."""
+    alertmanagers: tuple[str, ...] = setting(
+        parsers.list_of(parsers.matching(r"https?://[\w.-]+:\d+", "an Alertmanager's address", "http://10.0.0.9:9093")),
+        (),
+    )
+    """Such as `http://10.0.0.9:9093`. Without one, alerts show only in Prometheus."""
+    gpu_exporter: bool | str = setting(_gpu_exporter, True)
+    """AMD's device-metrics-exporter or NVIDIA's dcgm-exporter, in a container. `false`, or another image of the same.
+   """
+
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self.host or self.scrapers)
+
+
+def read_monitoring(raw: Any, hosts: Collection[str]) -> Monitoring | None:
+    """With `false`, one that nobody scrapes, and so is taken off every node."""
+    if raw is None:
+        return None
+    if str(raw).lower() in ("false", "no"):
+        return Monitoring()
+    if str(raw).lower() in ("true", "yes") or not (own := read_record(Monitoring, raw)).is_wanted:
+        fix = "Write {host: NODE} to run Prometheus there, or {scrapers: [ADDRESS]} for your own."
+        raise refusal("nothing would read the metrics", fix)
+    if own.host and own.host not in hosts:
+        raise refusal(f"{own.host!r} is not a node", did_you_mean(own.host, hosts, "Name one of gpu_nodes."), "host")
+    if own.port in (EXPORTER_PORT, GPU_PORT):
+        raise refusal(f"the exporters have ports {EXPORTER_PORT} and {GPU_PORT}", "Choose another.", "port")
+    return own

@@ -1,0 +1,75 @@
+"""`rackrail_webui`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from ipaddress import IPv4Address
+from typing import Any
+
+from ....module_utils.webui.files import Settings
+from ...base import parsers
+from ...base.parsers import read_record, setting
+from ...base.problems import refusal
+from ...settings.front_door import Tls, read_tls
+
+# Open WebUI keeps them in one variable, between semicolons.
+_URL = parsers.matching(r"https?://[^\s;]+", "an endpoint's address", "https://llm.example.com:8000/v1")
+
+
+def _urls(raw: Any) -> dict[str, str]:
+    urls = {name: _URL(url).rstrip("/") for name, url in parsers.mapping(raw).items()}
+    for name in (name for name, url in urls.items() if "@" in url.partition("://")[2].partition("/")[0]):
+        raise refusal("the address has a login", "Take it out. Open WebUI is given the service's key.", name)
+    return urls
+
+
+@dataclass(frozen=True)
+class WebUi:
+    host: str | None = setting(parsers.text)
+    """The node that runs it and keeps its data. Default: required."""
+    image: str = setting(parsers.image, "ghcr.io/open-webui/open-webui:v0.12.4")
+    """Open WebUI's image."""
+    file: str | None = setting(parsers.absolute_path)
+    """A `docker save` archive on the node, loaded in place of the pull."""
+    listen: IPv4Address = setting(parsers.address, IPv4Address("0.0.0.0"))
+    """With `127.0.0.1`, reach it by `rackrail tunnel --to gpu01:3000` or your own proxy."""
+    tls: Tls | bool | None = setting(read_tls, secret=True)
+    """As [a service's](front-door.md#tls). Default: `auto` if it listens on a public address, else `false`."""
+    port: int = setting(parsers.integer(1024, 19999), 3000)
+    """Where browsers connect."""
+    admin_email: str = setting(parsers.matching(r"[^\s@]+@\S+", "an address", "ops@example.com"), "admin@localhost")
+    """It and the password count only at the first start."""
+    urls: Mapping[str, str] = setting(_urls, {})
+    """By service, another address for it. A service with a certificate of your own is reached at its public URL,
+    which that must name."""
+    env: Mapping[str, str | None] = setting(lambda raw: parsers.environment(_as_words(raw)), {}, secret=True)
+    """Any of Open WebUI's variables. They appear in no plan, diff or `docker inspect`."""
+
+    def on_node(self, connections: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> Settings:
+        return {
+            "image": self.image,
+            "listen": str(self.listen),
+            "port": self.port,
+            "admin_email": self.admin_email,
+            "env": dict(self.env),
+            "urls": [_URL(own.get("url")) for own in connections],
+            "keys": list(keys),
+            "certificates": [own["certificate"] for own in connections if own.get("certificate")],
+        }
+
+
+def _as_words(raw: Any) -> dict[str, Any]:
+    """Open WebUI takes 1 for false."""
+    return {name: str(own).lower() if isinstance(own, bool) else own for name, own in parsers.mapping(raw).items()}
+
+
+def read_webui(raw: Any) -> WebUi | None:
+    """With `false`, one that has no host, and so is taken off every node."""
+    if raw is None:
+        return None
+    if str(raw).lower() in ("false", "no"):
+        return WebUi()
+    if str(raw).lower() in ("true", "yes") or not (webui := read_record(WebUi, raw)).host:
+        raise refusal("its accounts and chats stay on one node, which must be named", "Write {host: NODE}.")
+    return webui

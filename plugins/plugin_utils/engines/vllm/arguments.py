@@ -1,0 +1,142 @@
+"""A service's flags and variables as one engine spells them. What that engine would ignore is refused."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...base import flags, parsers
+from ...base.problems import Problems, did_you_mean, refusal
+from ...hardware.gpus import GpuKind
+from ...settings.service import Service
+from . import all2all
+from .capabilities import Dialect, lifetimes
+from .validation import Doubts
+from .workload import DEFAULT_UTILIZATION, field_of
+
+_AITER = "VLLM_ROCM_USE_AITER"
+# Each asks for what an engine without that name does anyway.
+_MOOT = {"VLLM_USE_V1": "1", "VLLM_ROCM_USE_AITER_FUSION_SHARED_EXPERTS": "0", "disable-log-requests": True}
+# The front door reads these from `args`, so they hold on an engine from before them too.
+_DOOR_SWITCHES = ("trust-request-chat-template", "trust-request-mm-kwargs", "enable-mm-embeds")
+
+
+@dataclass(frozen=True)
+class Spelt:
+    """`env` has the service's variables, with None for one that is to be left out."""
+
+    args: dict[str, Any]
+    env: dict[str, str | None]
+    all2all: str | None
+    log_patterns: list[str]
+    notices: list[str]
+
+
+def spell(service: Service, engine: Dialect, gpu: GpuKind | None, host_env: Mapping[str, str | None]) -> Spelt:
+    """`host_env` has the variables that any of the service's hosts lays over the service's own."""
+    doubts = Doubts(engine)
+    args = {name: value for name, value in service.args.items() if value is not None}
+    # On the CPU the flag is a share of the host's memory.
+    is_sized = "gpu-memory-utilization" in service.args or "kv-cache-memory-bytes" in args
+    if not (is_sized or (gpu and gpu.vendor == "cpu")):
+        args = {"gpu-memory-utilization": DEFAULT_UTILIZATION, **args}
+    with doubts.problems.collect("args"):
+        args = _graph_sizes(args, engine)
+    selection = all2all.select(service, {**service.env, **host_env}, gpu, doubts)
+    env: dict[str, str | None] = {**selection.env, **service.env}
+    args = {name: _flag_value(name, value, doubts) for name, value in args.items()}
+    args = {**selection.args, **{name: value for name, value in args.items() if value is not None}}
+    for name, value in {**env, **host_env}.items():
+        if value is not None and not _keep_variable(name, value, doubts):
+            env[name] = None
+    _check_aiter({**env, **host_env}, gpu, doubts.problems)
+    doubts.problems.raise_any()
+    patterns = selection.log_patterns if service.verify_log is None else service.verify_log
+    return Spelt(args, env, selection.backend, list(patterns), doubts.notices)
+
+
+def _flag_value(name: str, value: Any, doubts: Doubts) -> Any:
+    """None for a flag that is to be left out."""
+    engine, setting = doubts.engine, f"args.{name}"
+    flag, is_dotted, __ = name.partition(".")
+    if flag not in engine.flags and f"no-{flag}" not in engine.flags:
+        if _MOOT.get(name) is value or (name in _DOOR_SWITCHES and isinstance(value, bool)):
+            return None
+        doubts.about_a_name("flags", flag, engine.flags, setting)
+    choices = engine.choices(name)
+    if choices and isinstance(value, str) and value.lower() not in map(str.lower, choices):
+        doubts.problems.add(f"{engine} does not take {value!r}", did_you_mean(value, choices), setting)
+    needs = {
+        "dotted_flags": is_dotted and "a flag with a dot in it",
+        "cudagraph_mode": field_of({name: value}, "compilation-config", "cudagraph_mode") and "cudagraph_mode",
+    }
+    for trait, needed in needs.items():
+        if needed and not engine.has(trait):
+            fix = f"That came in {lifetimes('traits')[trait][0]}. Use a newer engine, or leave it out."
+            doubts.add(f"{engine} does not take {needed}", fix, setting, is_sure=not engine.is_guess)
+    return value if is_dotted else _with_arity(name, value, doubts)
+
+
+def _with_arity(name: str, value: Any, doubts: Doubts) -> Any:
+    engine = doubts.engine
+    takes = (
+        engine.report["arity"].get(f"--{name}") if engine.report else "none" if f"no-{name}" in engine.flags else None
+    )
+    if takes == "none" and not isinstance(value, bool):
+        with doubts.problems.collect(f"args.{name}"):
+            return parsers.boolean(value)
+    # Before 0.9, some switches were turned off by a word.
+    if takes == "optional" and value is False:
+        return "False"
+    if takes == "value" and isinstance(value, bool):
+        doubts.problems.add("this flag takes a value", "Give one; a null value leaves the flag out.", f"args.{name}")
+    return value
+
+
+def _keep_variable(name: str, value: str, doubts: Doubts) -> bool:
+    engine = doubts.engine
+    if name.startswith("VLLM_") and name not in engine.variables:
+        if _MOOT.get(name) == value:
+            # It does no harm, so it stays unless the engine is known.
+            return engine.is_guess and not engine.report
+        doubts.about_a_name("variables", name, engine.variables, f"env.{name}")
+    return True
+
+
+def _check_aiter(env: Mapping[str, str | None], gpu: GpuKind | None, problems: Problems) -> None:
+    on = [name for name, value in env.items() if name.startswith(_AITER) and (value or "").lower() in ("1", "true")]
+    if _AITER in on and gpu and gpu.lacks("aiter"):
+        problems.add(f"AITER does not run on {gpu.name}, so vLLM would ignore this", "Leave it out.", f"env.{_AITER}")
+    for name in () if _AITER in on or env.get(_AITER) else on:
+        problems.add(
+            f"vLLM would ignore this while {_AITER} is off", "Set that to 1 too, or leave this out.", f"env.{name}"
+        )
+
+
+def _graph_sizes(args: dict[str, Any], engine: Dialect) -> dict[str, Any]:
+    """In the old flag, one number is the largest size and several are the sizes. The new flags tell those apart."""
+    old, new = flags.GRAPH_SIZES
+    given = [name for name in flags.GRAPH_SIZES if name in args]
+    if len(given) > 1:
+        raise refusal(f"--{old} and --{new} are one setting", "Keep one.")
+    if not given:
+        return args
+    rest = {name: value for name, value in args.items() if name not in given}
+    sizes = list(parsers.list_of(parsers.integer(1, 2**20))(args[given[0]]))
+    is_maximum = given == [old] and len(sizes) == 1
+    # Where both flags exist, the old one is only another name for the new.
+    if is_maximum and new in engine.flags:
+        return {**rest, "max-cudagraph-capture-size": sizes[0]}
+    if given[0] in engine.flags:
+        return args
+    if new in engine.flags:
+        return {**rest, new: sizes}
+    if old in engine.flags and len(sizes) > 1:
+        return {**rest, old: sizes}
+    if is_maximum:
+        sizes = [size for size in (1, 2, 4, *range(8, sizes[0] + 1, 8)) if size <= sizes[0]]
+    config = flags.fields_in(rest.get("compilation-config", {}))
+    if config is None:
+        raise refusal(f"{engine} takes graph sizes only in compilation-config", "Write that as a mapping.")
+    return {**rest, "compilation-config": {**config, "cudagraph_capture_sizes": sizes}}

@@ -1,0 +1,137 @@
+"""What one engine understands: by its own word, else by its profile and the table of vLLM's releases."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ....module_utils.engine.builds import Report
+from ...base import parsers
+from ...base.parsers import setting, version_numbers
+from ...base.problems import refusal
+from ...base.tables import table
+
+Section = Literal["flags", "variables", "all2all_backends", "architectures", "without_pipeline", "traits"]
+
+_VERSION_IN_TAG = re.compile(r"(?:vllm-openai[\w-]*:v|vllm_?)(\d+\.\d+\.\d+)")
+_RUNTIME_IN_TAG = re.compile(r":.*rocm_?(\d+\.\d+(?:\.\d+)?)")
+_names = parsers.list_of(parsers.text)
+
+
+def read_version(raw: Any) -> str:
+    """As for pip, 0.11 is 0.11.0. YAML reads 0.10 as 0.1, but only one of the two is a release that can be used."""
+    given = parsers.text(raw).removeprefix("v")
+    if isinstance(raw, float) and any(own.startswith(f"{given}0.") for own in table("vllm_releases")["releases"]):
+        given += "0"
+    return parsers.version(f"{given}.0" if re.fullmatch(r"\d+\.\d+", given) else given)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How a vendor's build differs from the release that it was made from."""
+
+    image: str | None = setting(parsers.text)
+    """The image that the profile is for, also under a mirror's name or with a digest. Null applies it to any."""
+    version: str | None = setting(read_version)
+    """The release that it was made from. The profile does not apply to another `engine.version`."""
+    flags: tuple[str, ...] = setting(_names, ())
+    """Flags that it has beyond that release's."""
+    variables: tuple[str, ...] = setting(_names, ())
+    """Variables that it, or a plugin, reads beyond that release's."""
+    all2all_by_variable: tuple[str, ...] = setting(_names, ())
+    """Backends that it selects through `VLLM_ALL2ALL_BACKEND`."""
+
+    def describes(self, image: str | None, version: str | None) -> bool:
+        """A mirror puts its name before the image's, and a pin its digest after."""
+        is_image = self.image is None or f"/{image or ''}".partition("@")[0].endswith(f"/{self.image}")
+        versions = {version_numbers(given)[:2] for given in (version, self.version) if given}
+        return is_image and len(versions) <= 1
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`release` is the row of the table to go by. Unless the engine or a setting has named it, it is a guess."""
+
+    release: tuple[int, ...]
+    version: str | None = None
+    is_guess: bool = False
+    report: Report | None = None
+    profile: Profile | None = None
+    runtime: str | None = None
+
+    def __str__(self) -> str:
+        return f"vLLM {self.version or '.'.join(map(str, self.release))}"
+
+    def has(self, trait: str) -> bool:
+        return trait in self.listed("traits")
+
+    def listed(self, section: Section) -> frozenset[str]:
+        return _listed(section, self.release)
+
+    @functools.cached_property
+    def flags(self) -> frozenset[str]:
+        if self.report and self.report["flags"]:
+            return frozenset(flag.removeprefix("--") for flag in self.report["flags"])
+        return self.listed("flags").union(self.profile.flags if self.profile else ())
+
+    @functools.cached_property
+    def variables(self) -> frozenset[str]:
+        own = frozenset(self.report["variables"]) if self.report else frozenset()
+        return (own or self.listed("variables")).union(self.profile.variables if self.profile else ())
+
+    @property
+    def all2all_backends(self) -> frozenset[str]:
+        listed, offered = self.listed("all2all_backends"), self.choices("all2all-backend")
+        # The parser still takes some names that it then replaces with its default.
+        retired = {name for name, (__, gone) in lifetimes("all2all_backends").items() if gone and name not in listed}
+        return frozenset(offered) - retired if offered else listed
+
+    def choices(self, flag: str) -> list[str]:
+        return self.report["choices"].get(f"--{flag}", []) if self.report else []
+
+
+def newest_release() -> str:
+    return str(table("vllm_releases")["releases"][-1])
+
+
+def dialect_of(
+    *,
+    image: str | None = None,
+    version: str | None = None,
+    profile: Profile | None = None,
+    report: Report | None = None,
+) -> Dialect:
+    releases = table("vllm_releases")["releases"]
+    version = report["vllm"] if report else version
+    # A build from a clone without tags calls itself 0.1.devN.
+    named = version if version_numbers(version or "") > (0, 1, 99) else None
+    if named and version_numbers(named) < version_numbers(releases[0]):
+        raise refusal(f"vLLM {named} is too old", f"Use {releases[0]} or later.", "engine")
+    named = named or (profile.version if profile else None)
+    in_tag, built_for = _VERSION_IN_TAG.search(image or ""), _RUNTIME_IN_TAG.search(image or "")
+    release = max(version_numbers(named or (in_tag[1] if in_tag else newest_release())), version_numbers(releases[0]))
+    is_guess = named is None or release[:2] > version_numbers(newest_release())[:2]
+    runtime = report["runtime"] if report else f"ROCm {built_for[1]}" if built_for else None
+    return Dialect(release, version, is_guess, report, profile, runtime)
+
+
+@functools.cache
+def _listed(section: Section, release: tuple[int, ...]) -> frozenset[str]:
+    found: set[str] = set()
+    for span, names in table("vllm_releases")[section].items():
+        first, __, gone = span.partition("..")
+        if version_numbers(first) <= release and not (gone and version_numbers(gone) <= release):
+            found.update(names)
+    return frozenset(found)
+
+
+@functools.cache
+def lifetimes(section: Section) -> dict[str, tuple[str, str]]:
+    """For each name that any release has had: the first that has it, and the first that is without it for good."""
+    found: dict[str, tuple[str, str]] = {}
+    for span, names in sorted(table("vllm_releases")[section].items(), key=lambda item: version_numbers(item[0])):
+        first, __, gone = span.partition("..")
+        found.update({name: (found.get(name, (first,))[0], gone) for name in names})
+    return found

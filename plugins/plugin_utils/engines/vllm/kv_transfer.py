@@ -1,0 +1,59 @@
+"""What a prefill or decode engine is told, so that the KV cache gets from one to the other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...base.flags import fields_in
+from ...base.problems import refusal
+from ...topology.nodes import Node
+from ..ranks import Layout
+from .capabilities import Dialect
+
+FLAG = "kv-transfer-config"
+# vLLM's name for each, and the release that brought it.
+CONNECTORS = {"moriio": ("MoRIIOConnector", (0, 14)), "nixl": ("NixlConnector", (0, 9))}
+_ROLES = {"prefill": "kv_producer", "decode": "kv_consumer"}
+# Each rank adds its number to a port.
+MOST_RANKS = 300
+
+
+def connector_of(given: str | None, vendor: str | None) -> str:
+    return given or ("moriio" if vendor == "amd" else "nixl")
+
+
+def check(
+    role: str, connector: str, engine: Dialect, layout: Layout, vendor: str | None, args: Mapping[str, Any]
+) -> None:
+    name, since = CONNECTORS[connector]
+    if engine.release < since and not engine.profile:
+        raise refusal(f"{engine} has no {name}", f"It came in {since[0]}.{since[1]}. Use a newer engine.", "connector")
+    if connector == "moriio" and vendor not in ("amd", None):
+        raise refusal("MoRI-IO runs only on AMD's GPUs", "Use nixl.", "connector")
+    if connector == "nixl" and role == "decode" and layout.pipeline > 1:
+        raise refusal("NIXL cannot decode in a pipeline", "Use `tensor` or `data`, or more `replicas`.", "layout")
+    if layout.gpus > MOST_RANKS:
+        raise refusal(f"a replica has ports for {MOST_RANKS} ranks", "Use more `replicas`.", "layout")
+    given = fields_in(args.get(FLAG) or {})
+    if given is None or not given.keys().isdisjoint(("kv_connector", "kv_role")):
+        fix = "Use the service's `connector`. A mapping of other fields is kept."
+        raise refusal("Rackrail sets the connector and the role", fix, f"args.{FLAG}")
+
+
+def transfer_config(role: str, connector: str, node: Node, extra: Mapping[str, Any], given: Any) -> dict[str, Any]:
+    own = {"kv_connector": CONNECTORS[connector][0], "kv_role": _ROLES[role]}
+    own |= {"kv_buffer_device": "cpu"} if node.gpu_vendor == "cpu" else {}
+    fields = fields_in(given or {}) or {}
+    extra = {**extra, **fields.get("kv_connector_extra_config", {})}
+    return {**own, **fields, **({"kv_connector_extra_config": extra} if extra else {})}
+
+
+def nixl_variables(node: Node, port: int) -> dict[str, str | None]:
+    devices = [*(f"{device}:1" for device in node.devices), node.interface]
+    return {
+        # The default is localhost, which the other pool cannot reach.
+        "VLLM_NIXL_SIDE_CHANNEL_HOST": node.address,
+        "VLLM_NIXL_SIDE_CHANNEL_PORT": str(port),
+        "UCX_NET_DEVICES": ",".join(map(str, devices)) if node.devices or node.gpu_vendor == "cpu" else None,
+    }

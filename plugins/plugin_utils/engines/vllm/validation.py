@@ -1,0 +1,52 @@
+"""Objections to a service's flags and variables: errors where the engine is known, and warnings where it is not."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from ...base import parsers
+from ...base.problems import Problems, closest
+from ...settings.service import Service
+from .capabilities import Dialect, Section, lifetimes
+
+ALL2ALL_VARIABLE = "VLLM_ALL2ALL_BACKEND"
+_ADVICE = {
+    ALL2ALL_VARIABLE: "Use the service's `all2all`, which is spelt as each engine wants it.",
+    "VLLM_ENFORCE_EPLB": "Only AMD's fork reads it. Use enable-eplb in `args`.",
+}
+_SERVICE_KEYS = {field.name.replace("_", "-"): field.name for field in dataclasses.fields(Service)}
+
+
+class Doubts:
+    """The table is only as sure as the engine's version is, and it knows nothing of plugins."""
+
+    def __init__(self, engine: Dialect) -> None:
+        self.engine, self.problems = engine, Problems()
+        self.notices: list[str] = []
+
+    def add(self, what: str, fix: str, setting: str, *, is_sure: bool) -> None:
+        if is_sure:
+            self.problems.add(what, fix, setting)
+        else:
+            self.notices.append(f"{setting}: {what}. {fix}")
+
+    def about_a_name(self, section: Section, name: str, known: frozenset[str], setting: str) -> None:
+        engine, is_flag = self.engine, section == "flags"
+        shown = f"--{name}" if is_flag else name
+        what = f"{engine} has no flag {shown}" if is_flag else f"{engine} would ignore {shown}"
+        near, lifetime = closest(name, known, 0.8 if is_flag else 0.9), lifetimes(section).get(name)
+        if name in _ADVICE:
+            fix = _ADVICE[name]
+        elif lifetime and lifetime[1] and parsers.version_numbers(lifetime[1]) <= engine.release:
+            fix = f"It was removed in {lifetime[1]}. Leave it out; a null value takes away a recipe's."
+        elif lifetime:
+            fix = f"It came in {lifetime[0]}. Use a newer engine, or leave it out."
+        elif name in _SERVICE_KEYS:
+            fix = f"{_SERVICE_KEYS[name]} is a key of the service. Put it beside `args`."
+        elif near:
+            fix = f"Did you mean {'--' if is_flag else ''}{near}?"
+        else:
+            fix = f"If a plugin or a vendor's build takes it, list it in engine_profile.{section}."
+        is_named = bool(name in _ADVICE or lifetime or name in _SERVICE_KEYS or near)
+        is_sure = (is_named or is_flag) if engine.report else is_named and not (engine.is_guess or engine.profile)
+        self.add(what, fix, setting, is_sure=is_sure)

@@ -1,0 +1,104 @@
+"""The flags and variables that bear on a layout or on memory."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ...base import parsers
+from ...base.flags import fields_in
+from ...base.problems import Problems, refusal
+
+T = TypeVar("T")
+
+# vLLM's own default has been 0.9, 0.92 and 1.0, so the plan always passes one.
+DEFAULT_UTILIZATION = 0.9
+_CACHE_TYPE = r"auto|(b?float16)|(fp8|int8|nvfp4|turboquant)\w*"
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A `max_model_len` of None is the model's own, and one of 0 is whatever fits."""
+
+    utilization: float = DEFAULT_UTILIZATION
+    max_model_len: int | None = None
+    allow_longer: bool = False
+    batched_tokens: int = 8192
+    block_size: int | None = None
+    dtype: str = "auto"
+    quantization: str | None = None
+    kv_cache_dtype: str = "auto"
+    kv_cache_bytes: int | None = None
+    offloaded_gib: float = 0
+    one_kv_group: bool = False
+    speculates: bool = False
+    context_parallel: int = 1
+    eplb: bool = False
+    redundant_experts: int | None = None
+    partition: tuple[int, ...] | None = None
+    aiter_mla: bool = False
+    all2all: str | None = None
+
+    @property
+    def plain_bytes(self) -> int:
+        """Of a number that is not quantised. vLLM loads 32-bit weights as 16-bit ones unless it is told not to."""
+        return 4 if self.dtype in ("float", "float32") else 2
+
+
+def read_workload(args: Mapping[str, Any], env: Mapping[str, str | None], all2all: str | None = None) -> Workload:
+    problems, count = Problems(), parsers.integer(1, 2**24)
+
+    def flag(name: str, read: Callable[[Any], T], default: T, value: Any = None) -> T:
+        value = args.get(name, value)
+        with problems.collect(f"args.{name}"):
+            return default if value is None else read(value)
+        return default
+
+    def is_on(name: str, default: str = "0") -> bool:
+        return (env.get(name) or default).lower() in ("1", "true")
+
+    partition = None
+    with problems.collect("env.VLLM_PP_LAYER_PARTITION"):
+        partition = parsers.list_of(count)(env.get("VLLM_PP_LAYER_PARTITION") or []) or None
+    redundant = field_of(args, "eplb-config", "num_redundant_experts")
+    workload = Workload(
+        utilization=flag("gpu-memory-utilization", parsers.number(0.001, 1), DEFAULT_UTILIZATION),
+        max_model_len=flag("max-model-len", lambda value: 0 if value in (-1, "-1", "auto") else _size(value), None),
+        allow_longer=is_on("VLLM_ALLOW_LONG_MAX_MODEL_LEN") or args.get("rope-scaling") is not None,
+        batched_tokens=flag("max-num-batched-tokens", _size, Workload.batched_tokens),
+        block_size=flag("block-size", count, None),
+        dtype=flag("dtype", parsers.text, "auto"),
+        quantization=flag("quantization", parsers.text, None),
+        kv_cache_dtype=flag("kv-cache-dtype", parsers.matching(_CACHE_TYPE, "a KV cache type", "fp8"), "auto"),
+        kv_cache_bytes=flag("kv-cache-memory-bytes", _size, None),
+        offloaded_gib=flag("cpu-offload-gb", parsers.number(0, 2**20), 0.0),
+        one_kv_group=args.get("disable-hybrid-kv-cache-manager") is True,
+        speculates="mtp" in str(field_of(args, "speculative-config", "method")),
+        context_parallel=flag("decode-context-parallel-size", count, 1),
+        eplb=args.get("enable-eplb") is True,
+        redundant_experts=flag("num-redundant-experts", parsers.integer(0, 2**16), None, redundant),
+        partition=partition,
+        aiter_mla=is_on("VLLM_ROCM_USE_AITER") and is_on("VLLM_ROCM_USE_AITER_MLA", "1"),
+        all2all=all2all,
+    )
+    problems.raise_any()
+    return workload
+
+
+def _size(value: Any) -> int:
+    """As vLLM reads it: 32k is 32,000 and 32K is 32,768."""
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)([kmgtKMGT]?)", str(value).strip())
+    if not found or float(found[1]) == 0 or (not found[2] and "." in found[1]):
+        raise refusal(f"{value!r} is not a size", "Write it like 8192 or 32K.")
+    power = " kmgt".index(found[2].lower() or " ")
+    return max(int(float(found[1]) * (1024 if found[2].isupper() else 1000) ** power), 1)
+
+
+def field_of(args: Mapping[str, Any], flag: str, name: str) -> Any:
+    """One field of a flag that takes JSON, whether it is given as a mapping, as text, or with a dot."""
+    for dotted in (f"{flag}.{name}", f"{flag}.{name.replace('_', '-')}"):
+        if args.get(dotted) is not None:
+            return args[dotted]
+    return (fields_in(args.get(flag)) or {}).get(name)

@@ -1,0 +1,87 @@
+"""What nodes say of the cluster that they are in, and which of them are in the same one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ...module_utils.base import paths
+from ..settings.credentials import PASSWORD
+from ..topology.membership import Membership, recall
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """`secrets` has digests by the name of their copies on the controller. The chat UI's password has none."""
+
+    hostname: str | None
+    map: Mapping[str, Any] | None
+    secrets: Mapping[str, str | None]
+
+
+def sighting(found: Mapping[str, Any]) -> Sighting:
+    """From a node's facts, or its answer to the status module."""
+    keys = {f"{name}.key": (door or {}).get("key") for name, door in found["doors"].items()}
+    tokens = {
+        f"{name}.ray-token": state.get("secrets", {}).get(paths.RAY_TOKEN) for name, state in found["services"].items()
+    }
+    secrets: dict[str, str | None] = {name: value for name, value in (keys | tokens).items() if value}
+    if found.get("webui"):
+        secrets[PASSWORD] = None
+    return Sighting(found.get("hostname"), found.get("membership"), secrets)
+
+
+@dataclass
+class Peers:
+    """The hosts of an inventory that are in one cluster, with their maps. `id` is None until one of them has it."""
+
+    id: str | None
+    inventory_hosts: Mapping[str, Any]
+    maps: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    @cached_property
+    def membership(self) -> Membership:
+        return recall(self.maps, self.inventory_hosts)
+
+    @property
+    def namesakes(self) -> list[str]:
+        """The hosts that the inventory calls what their cluster does."""
+        return [host for host, stored in self.maps.items() if stored["node"] == host]
+
+    @property
+    def serving(self) -> set[str]:
+        """A map also lists the hosts that have left, but no service is on those."""
+        return {host for place in self.membership.services.values() for host in place["gpus"]}
+
+
+def peer_groups(sightings: Mapping[str, Sighting], inventory_hosts: Mapping[str, Any]) -> list[Peers]:
+    """A map with no id goes with those that list its node, or whose nodes it lists."""
+    maps = {host: seen.map for host, seen in sightings.items() if seen.map}
+    by_id: dict[str, Peers] = {}
+    for host, stored in maps.items():
+        if stored.get("cluster"):
+            by_id.setdefault(stored["cluster"], Peers(stored["cluster"], inventory_hosts)).maps[host] = stored
+    groups = list(by_id.values())
+    for host, stored in maps.items():
+        if not stored.get("cluster"):
+            kin = [peers for peers in groups if any(_know_each_other(stored, other) for other in peers.maps.values())]
+            if not kin:
+                groups.append(Peers(None, inventory_hosts, {host: stored}))
+                continue
+            kin[0].maps[host] = stored
+            for peers in (peers for peers in kin[1:] if peers.id is None):
+                kin[0].maps |= peers.maps
+                groups.remove(peers)
+    return groups
+
+
+def _know_each_other(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    return _lists(first, second) or _lists(second, first)
+
+
+def _lists(stored: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """Names and indexes repeat from one cluster to the next, so the machine's own name must agree too."""
+    listed, itself = stored["hosts"].get(other["node"]), other["hosts"].get(other["node"])
+    return bool(listed and itself) and all(listed[key] == itself[key] for key in ("index", "hostname"))

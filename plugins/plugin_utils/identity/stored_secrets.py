@@ -1,0 +1,96 @@
+"""Which of the controller's copies may be given to nodes, and which secrets another cluster has too."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...module_utils.base.names import service_of
+from ..settings.cluster import Cluster
+from ..settings.credentials import PASSWORD
+from ..topology.membership import recall
+from .sightings import Sighting
+
+
+@dataclass(frozen=True)
+class Copies:
+    """`usable` has digests by path. `stale` and `lost` are names: to be set aside, and to be given back to nodes."""
+
+    usable: dict[str, str]
+    stale: list[str]
+    lost: list[str]
+
+
+def judge_copies(cluster: Cluster, sightings: Mapping[str, Sighting]) -> Copies:
+    """A copy is good while a node has that secret, or had it and is wiped or out of sight. A removed one is stale."""
+    folder, members = cluster.credentials_folder, _members(cluster, sightings)
+    # Joining the hosts too would take a large cluster seconds.
+    maps = {host: {**seen.map, "hosts": {}} for host, seen in members.items() if seen.map}
+    is_own = folder.claim.cluster == cluster.id if folder.claim else bool(maps)
+    held, placed = _held(members), defaultdict[str, set[str]](set)
+    for replica, place in recall(maps, cluster.hosts).services.items():
+        placed[service_of(replica)].update(place["gpus"])
+    stale, lost = [], []
+    for name, value in folder.copies.items():
+        service = _service_of(name)
+        is_wanted = bool(cluster.webui and cluster.webui.host) if name == PASSWORD else service in cluster.endpoints
+        if value in held[name] or (is_own and (None in held[name] or not is_wanted)):
+            continue
+        holders = {str(cluster.webui.host)} if name == PASSWORD and cluster.webui else placed[service]
+        silent = holders - maps.keys()
+        is_wiped = not maps or name in folder.lost or not silent.isdisjoint(members)
+        if not is_own or held[name] or not (is_wiped or silent):
+            stale.append(name)
+        elif is_wiped:
+            lost.append(name)
+    usable = {str(folder.path / name): value for name, value in folder.copies.items() if name not in stale}
+    return Copies(usable, stale, lost)
+
+
+def shared_secret_notices(cluster: Cluster, sightings: Mapping[str, Sighting]) -> list[str]:
+    credentials, own = cluster.credentials, cluster.credentials_folder
+    folders = (credentials.top, *credentials.below, *credentials.neighbours)
+    others = {
+        value: folder.claim.file
+        for folder in folders
+        if folder.claim and folder.claim.cluster != cluster.id and folder.path.resolve() != own.path.resolve()
+        for value in folder.copies.values()
+    }
+    notices = []
+    for name, values in sorted(_held(_members(cluster, sightings)).items()):
+        service = cluster.endpoints.get(_service_of(name))
+        # A key that the inventory gives is shared on purpose.
+        if name.endswith(".key") and service and service.api_key.first is not True:
+            continue
+        digests = [own.copies.get(name)] if name == PASSWORD else values
+        if other := next((others[value] for value in digests if value in others), None):
+            notices.append(_shared(name, other))
+    return notices
+
+
+def _shared(name: str, other: Path) -> str:
+    service, same = _service_of(name), f"is also that of the cluster of {other}."
+    if name == PASSWORD:
+        return f"Open WebUI's first password {same} Change the administrator's password in its settings."
+    renew = f"`rackrail remove {service}` and deploy"
+    if name.endswith(".key"):
+        return f"The key of {service} {same} Rotate it with `api_key: [true, NEW]` and then `api_key: NEW`, or {renew}."
+    return f"Ray's token of {service} {same} For a new one, {renew}."
+
+
+def _members(cluster: Cluster, sightings: Mapping[str, Sighting]) -> dict[str, Sighting]:
+    return {host: seen for host, seen in sightings.items() if host not in cluster.adopted}
+
+
+def _held(members: Mapping[str, Sighting]) -> defaultdict[str, set[str | None]]:
+    held = defaultdict[str, set[str | None]](set)
+    for seen in members.values():
+        for name, value in seen.secrets.items():
+            held[name].add(value)
+    return held
+
+
+def _service_of(copy: str) -> str:
+    return service_of(copy.rpartition(".")[0])

@@ -1,0 +1,161 @@
+"""The first part of the plan: what each machine needs before its GPUs and NICs show as they will."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils.base.names import pool_of
+from ...module_utils.discovery import Facts
+from ...module_utils.network.links import Link
+from ...module_utils.software import docker_daemon, proxy
+from ..base.problems import Problems, fault, listing
+from ..components.monitoring.settings import Monitoring
+from ..hardware.baselines import gpu_model
+from ..hardware.gpus import GIB, named_gpu
+from ..settings.cluster import Cluster
+from ..settings.proxy import BYPASSED_HOST, proxy_for
+from .connectx import connectx_7
+from .docker import docker, serves_nvidia
+from .roles import plan_metal
+from .work import Server, Work
+
+_UNSEEN: Link = {
+    "up": False,
+    "mtu": 0,
+    "addresses": [],
+    "has_ipv6": False,
+    "master": None,
+    "lower": [],
+    "rdma_device": None,
+    "pci": None,
+    "gateway": None,
+}
+
+
+@dataclass(frozen=True)
+class MetalPlan:
+    """`facts` are those that the rest of the plan goes by: the node's, with the GPUs that a driver is yet to offer."""
+
+    todo: list[str]
+    variables: dict[str, Any]
+    docker_differs: bool
+    lacks_nics: bool
+    facts: Facts
+    notices: list[str]
+
+
+def cluster_names(cluster: Cluster) -> list[str]:
+    """What no proxy is asked for. It comes from the settings alone, so that --limit does not change it."""
+    addresses = (str(own.cluster_address) for own in cluster.hosts.values() if own.cluster_address)
+    return sorted(filter(BYPASSED_HOST.fullmatch, {*cluster.hosts, *cluster.ssh_hosts.values(), *addresses}))
+
+
+def runs_containers(cluster: Cluster, host: str) -> bool:
+    has_webui = cluster.webui is not None and cluster.webui.host == host
+    services, monitoring = cluster.services_on(host).values(), cluster.monitoring or Monitoring()
+    has_gpus = bool(services) and cluster.hosts[host].gpu_model != "cpu"
+    is_watched = monitoring.host == host or bool(monitoring.is_wanted and monitoring.gpu_exporter and has_gpus)
+    return has_webui or is_watched or any(service.engine.image for service in services)
+
+
+def plan_machines(cluster: Cluster, facts: Mapping[str, Facts]) -> dict[str, MetalPlan]:
+    problems, plans = Problems(), {}
+    names = cluster_names(cluster) if any(cluster.hosts[host].proxy for host in facts) else []
+    for host in facts:
+        with problems.collect(host=host):
+            plans[host] = _plan_machine(cluster, host, facts, names)
+    problems.raise_any()
+    return plans
+
+
+def _plan_machine(cluster: Cluster, host: str, everyone: Mapping[str, Facts], names: list[str]) -> MetalPlan:
+    facts, settings = everyone[host], cluster.hosts[host]
+    server = Server(settings, facts["host"], runs_containers(cluster, host))
+    if _does_without_rocm(cluster, host, server):
+        server = dataclasses.replace(server, settings=dataclasses.replace(settings, rocm_packages=()))
+    works = plan_metal(server)
+    bypass = [*settings.no_proxy, *names]
+    way_out = proxy_for(settings.proxy, bypass)
+    todo = ["proxy"] if proxy.wanted_state(way_out, server.system["manager"]) != server.state["proxy"] else []
+    todo += [role for role, work in works.items() if work.has_steps]
+    # New packages need holding, and new NICs' firmware can be read only once they have a driver.
+    if any(work.packages for work in works.values()):
+        todo += ["nic_firmware"] * ("doca" in todo and bool(settings.nic_firmware)) + ["tuning"]
+    notices = [notice for work in works.values() for notice in work.notices]
+    if reasons := [work.reboot for work in works.values() if work.reboot]:
+        _protect_services(cluster, host, everyone, works)
+        todo.append("reboot")
+        outcome = "will be rebooted" if settings.reboot else "will need a reboot, which rackrail_reboot does not allow"
+        notices.append(f"{outcome}: {'; '.join(reasons)}.")
+
+    daemon, docker_differs = server.state["docker"], False
+    if server.runs_containers:
+        docker_differs = bool(docker(server).packages) or not facts["docker"]["running"]
+    if daemon:
+        for_nvidia = server.runs_containers and serves_nvidia(server)
+        is_stale = docker_daemon.is_stale(daemon, proxy.stamp(way_out), nvidia=for_nvidia)
+        docker_differs |= (is_stale and not daemon["containers"]) or (for_nvidia and not daemon["for_nvidia"])
+        notices += [docker_daemon.POSTPONED] * (is_stale and bool(daemon["containers"]))
+
+    lacks_nics = "doca" in todo and not all(nic["interfaces"] for nic in connectx_7(server))
+    expected = _as_expected(facts, server, works)
+    if expected is not facts or "doca" in todo:
+        notices.append("what its drivers will show is pending, so it is planned again once they are loaded.")
+    if lacks_nics:
+        expected = _with_nics(expected, settings.rail_interfaces or ())
+    packages = server.settings.rocm_packages
+    variables = {"containers": server.runs_containers, "no_proxy": bypass, "rocm_packages": packages}
+    return MetalPlan(todo, variables, docker_differs, lacks_nics, expected, notices)
+
+
+def _does_without_rocm(cluster: Cluster, host: str, server: Server) -> bool:
+    """Images bring their own, so a node whose driver came working with it gets none unasked."""
+    came_working = "amdgpu" in server.state["offering"] and "amdgpu" not in server.state["repositories"]
+    asked = server.settings.rocm_version or server.settings.amdgpu_version or server.settings.rocm_packages
+    return came_working and not asked and not any(own.engine.venv for own in cluster.services_on(host).values())
+
+
+def _protect_services(cluster: Cluster, host: str, facts: Mapping[str, Facts], works: Mapping[str, Work]) -> None:
+    running = sorted({pool_of(name) for name, own in facts[host]["services"].items() if own["engine"]["active"]})
+    left_out = [own for name in running for own in cluster.service_hosts.get(name, ()) if own not in facts]
+    if cluster.hosts[host].reboot and left_out:
+        what = f"a reboot would stop part of {listing(running)}, and this run leaves out {listing(left_out)}"
+        raise fault(what, "Run with all of the service's hosts.")
+    replaces_driver = any(works[role].packages and works[role].reboot for role in ("amdgpu", "doca", "nvidia"))
+    if running and replaces_driver:
+        raise fault(f"its driver would be replaced under {listing(running)}", "Run `rackrail stop` first.")
+
+
+def _as_expected(facts: Facts, server: Server, works: Mapping[str, Work]) -> Facts:
+    """With the GPUs known from the bus, a layout that cannot work is refused before any driver is built."""
+    work = works["amdgpu" if server.gpus("amd") else "nvidia"]
+    if not (work.module or work.reboot):
+        return facts
+    expected, model = copy.copy(facts), gpu_model(server.gpus())
+    kind = named_gpu(model) if model else None
+    memory = int(kind.memory_gib * GIB) if kind and kind.memory_gib else None
+    expected["hardware"] = {**facts["hardware"], "driver": work.module["version"] if work.module else None}
+    if not facts["hardware"]["gpus"]:
+        expected["hardware"]["gpus"] = [
+            {
+                "vendor": gpu["kind"],
+                "pci": gpu["pci"],
+                "architecture": kind.architecture if kind else None,
+                "memory_bytes": memory,
+            }
+            for gpu in server.gpus()
+        ]
+    return expected
+
+
+def _with_nics(facts: Facts, names: tuple[str, ...]) -> Facts:
+    """A NIC with no driver has no name yet, so the inventory's word is taken."""
+    expected = copy.copy(facts)
+    expected["network"] = {**facts["network"], "links": dict(facts["network"]["links"])}
+    for name in names:
+        expected["network"]["links"].setdefault(name, _UNSEEN)
+    return expected

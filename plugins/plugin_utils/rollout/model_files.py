@@ -1,0 +1,173 @@
+"""A release is its weights, tokenizer and templates: when they make a new one, and when an old one has lost them."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from ...module_utils.discovery import Facts
+from ...module_utils.engine.screening import without
+from ...module_utils.models.content import in_doubt
+from ...module_utils.models.integrity import describe_faults
+from ...module_utils.models.release_files import Recorded, ReleaseFiles, change_since
+from ...module_utils.service.release_artifacts import Supplies, model_folder
+from ...module_utils.service.releases import ServiceState
+from ..base.flags import VLLM_PREFIX, to_argv
+from ..base.problems import fault
+from ..settings.service import Service
+
+States = Mapping[str, ServiceState]
+# Not every path in `args`: the engine writes to some, and others hold what clients ask about.
+_FLAGS_THAT_NAME_FILES = (
+    "chat-template",
+    "tokenizer",
+    "generation-config",
+    "hf-config-path",
+    "lora-modules",
+    "speculative-config",
+    "tool-parser-plugin",
+    "reasoning-parser-plugin",
+)
+_OR_DEPLOY = "Or put the inventory back as it was, and deploy."
+
+
+def named_paths(service: Service, model_path: str) -> list[str]:
+    """The files and folders of the node that `args` has the engine read. Any other path is inside the image."""
+    values = [value for flag, value in service.args.items() if flag.partition(".")[0] in _FLAGS_THAT_NAME_FILES]
+    seen = ("/",) if service.engine.venv else (model_path, *service.engine.mounts)
+    return sorted(
+        {
+            str(path)
+            for path in _paths_in(values)
+            if any(map(path.is_relative_to, seen)) and path != PurePosixPath(model_path)
+            # What a download brings is hashed with the model.
+            if not (service.from_hub and path.is_relative_to(model_path))
+        }
+    )
+
+
+def _paths_in(value: Any) -> Iterator[PurePosixPath]:
+    if isinstance(value, str) and value.startswith("{"):
+        with contextlib.suppress(ValueError):
+            value = json.loads(value)
+    if isinstance(value, str):
+        # An adapter is given as NAME=PATH.
+        text = value if value.startswith("/") else value.partition("=")[2]
+        if text.startswith("/") and "\n" not in text:
+            yield PurePosixPath(text)
+    elif isinstance(value, (Mapping, list, tuple)):
+        for inner in value.values() if isinstance(value, Mapping) else value:
+            yield from _paths_in(inner)
+
+
+def screened(text: str | None, service: Service) -> str | None:
+    """What is said of a file, less any path that came from a vault."""
+    given, shown = to_argv(service.args), to_argv(service.args, hide_as=VLLM_PREFIX)
+    return without(text, map(str, set(_paths_in(given)) - set(_paths_in(shown))))
+
+
+def roots_of(service: Service, model_path: str) -> list[str]:
+    return [model_path, *named_paths(service, model_path)]
+
+
+def record_of(roots: Sequence[str], facts: Facts) -> Recorded:
+    files = {path: sha256 for root in roots for path, sha256 in facts["contents"][root]["files"].items()}
+    return {"roots": list(roots), "files": files}
+
+
+def restart_reason(roots: Sequence[str], states: States, facts: Mapping[str, Facts]) -> str | None:
+    """Why the current release on these nodes is not that of the files on disk: "PATH has changed"."""
+    changes = (_change(state["files"], state["spec"], roots, facts[host]) for host, state in states.items())
+    return next(filter(None, changes), None)
+
+
+def lost_fallback(number: int, roots: Sequence[str], states: States, facts: Mapping[str, Facts]) -> str | None:
+    """Why that release cannot be put back after a failed update. Its files are judged only where `roots` has them."""
+    stored = {host: _stored(state, number) for host, state in states.items()}
+    # Of a release with no record, it is not known which files its flags named.
+    changes = (
+        _change(files, spec, roots if files and files["recorded"] else roots[:1], facts[host])
+        for host, (files, spec) in stored.items()
+    )
+    change = next(filter(None, changes), None)
+    return f"Release {number} cannot be put back, as its files were replaced: {change}." if change else None
+
+
+def _stored(state: ServiceState, number: int) -> tuple[ReleaseFiles | None, Mapping[str, Any] | None]:
+    if state["release"] == number:
+        return state["files"], state["spec"]
+    return state["previous_files"], state["previous_spec"]
+
+
+def _change(
+    release: ReleaseFiles | None, spec: Mapping[str, Any] | None, roots: Sequence[str], facts: Facts
+) -> str | None:
+    """A root that the service no longer has is not on view, and shows in the spec instead."""
+    if not (release and spec and spec["model"]):
+        return None
+    recorded = release["recorded"]
+    # With no record, all that the flags name now is judged by its age, if the model's folder is still the same.
+    had = recorded["roots"] if recorded else roots if model_folder(spec) in roots else []
+    # A share that is not mounted yet is empty, and has lost nothing.
+    contents = {root: facts["contents"][root] for root in roots if root in had and facts["contents"][root]["files"]}
+    if recorded:
+        files = {path: own for path, own in recorded["files"].items() if _is_under(path, contents)}
+        release = {**release, "recorded": {"roots": list(contents), "files": files}}
+    return change_since(release, contents)
+
+
+def _is_under(path: str, roots: Mapping[str, object]) -> bool:
+    return any(path == root or path.startswith(f"{root.rstrip('/')}/") for root in roots)
+
+
+def doubt(roots: Sequence[str], states: States, facts: Mapping[str, Facts]) -> str | None:
+    """A file of the current release that has been written to, and not read since."""
+    for host, state in states.items():
+        recorded = state["files"] and state["files"]["recorded"]
+        if recorded and (unread := in_doubt(recorded["files"], record_of(roots, facts[host])["files"])):
+            return unread[0]
+    return None
+
+
+def records_to_write(
+    roots: Sequence[str], hosts: Sequence[str], number: int | None, states: States, facts: Mapping[str, Facts]
+) -> dict[str, Recorded]:
+    """For each node on which that release has no record yet. One that is written is never changed."""
+
+    def has_record(state: ServiceState | None) -> bool:
+        return bool(state and state["release"] == number and state["files"] and state["files"]["recorded"])
+
+    return {host: record_of(roots, facts[host]) for host in hosts if roots and not has_record(states.get(host))}
+
+
+def require_supplies(host: str, number: int, state: ServiceState, found: Supplies) -> None:
+    """Refuse a rollback to a release that could not start on this node, or would start on other files."""
+    release, spec = _stored(state, number)
+    for what, fix in _lacks(release, spec, found) if release and spec else ():
+        raise fault(f"release {number} cannot start: {what}", f"Nothing was stopped. {fix} {_OR_DEPLOY}", host)
+
+
+def _lacks(release: ReleaseFiles, spec: Mapping[str, Any], found: Supplies) -> Iterator[tuple[str, str]]:
+    engine, folder = spec["engine"], model_folder(spec)
+    if found["silence"]:
+        yield found["silence"], "Check that its server is up."
+    if not found["docker_runs"]:
+        yield "Docker is not running", "Start Docker."
+    if not found["engine"] and spec["container"]:
+        image_id = spec["container"]["image_id"]
+        yield f"Docker no longer has its build of {engine['name']}, {image_id}", "Pull or load that build again."
+    if found["engine"] != engine["fingerprint"]:
+        how = "has other packages now" if found["engine"] else "is gone"
+        yield f"its venv {engine['name']} {how}", "Restore the venv."
+    for path in found["absent"]:
+        yield f"{path.removesuffix('/.')} is gone", "Put it back."
+    if folder and (model := found["model"]):
+        if model["missing"] or model["damaged"]:
+            yield describe_faults(folder, model, from_hub=False)[0], "Put the model's files back."
+        if change := change_since(release, found["contents"]):
+            yield change, "Put the release's own files back."
+        if model["fingerprint"] != spec["model"]["fingerprint"]:
+            yield f"{folder} has another model now", "Put the release's own files back."

@@ -1,0 +1,72 @@
+"""Whether a node can be reached from the internet, and what the cluster's own authority must then do."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from ipaddress import IPv4Address, IPv4Network
+from typing import Any
+
+from ...module_utils.base.system import digest
+from ...module_utils.discovery import Facts
+from ..base.problems import refusal
+from ..settings.cluster import Cluster
+from ..settings.front_door import Tls
+from ..topology.nodes import Node, ip_literal
+
+# Private, shared, loopback, link-local, for benchmarks, and multicast or reserved.
+_NOT_PUBLIC = [
+    IPv4Network(network)
+    for network in (
+        *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"),
+        *("127.0.0.0/8", "169.254.0.0/16", "198.18.0.0/15", "224.0.0.0/3"),
+    )
+]
+_NAME = re.compile(r"[\w.:-]{1,253}", re.ASCII)
+_NONE = digest(None)
+
+
+def is_public(address: str) -> bool:
+    return not any(IPv4Address(address) in network for network in _NOT_PUBLIC)
+
+
+def public_addresses(node: Node, cluster: Cluster) -> list[str]:
+    """On its NICs, or the one that SSH uses, behind which a cloud may translate. Rails lead nowhere else."""
+    rails = {rail.interface for rail in node.rails}
+    links = node.facts["network"]["links"] if node.facts else {}
+    found = [own.partition("/")[0] for name, link in links.items() if name not in rails for own in link["addresses"]]
+    return [own for own in dict.fromkeys([*found, ip_literal(cluster.ssh_hosts[node.name])]) if own and is_public(own)]
+
+
+def certified_names(tls: Tls | bool | None, nodes: Iterable[Node], cluster: Cluster) -> list[str]:
+    """What a certificate from the cluster's authority must name. Nothing, if none is called for."""
+    public = {node.name: (node, public_addresses(node, cluster)) for node in nodes}
+    if not (tls is True or (tls is None and any(addresses for __, addresses in public.values()))):
+        return []
+    # These are for `rackrail tunnel`.
+    names = {"localhost", "127.0.0.1"}
+    for node, addresses in public.values():
+        names.update(filter(None, [cluster.ssh_hosts[node.name], node.name, node.hostname, node.address, *addresses]))
+    return sorted(filter(_NAME.fullmatch, names))
+
+
+def authority_of(facts: Mapping[str, Facts]) -> str | None:
+    """The certificate of the one that all nodes are to have: the first node's that has one."""
+    return next(filter(None, (found["authority"] for found in facts.values())), None)
+
+
+def authority_work(
+    cluster: Cluster, facts: Mapping[str, Facts], copies: Mapping[str, str], *, issues: bool
+) -> dict[str, Any] | None:
+    """The variables of the secret role's tasks for it, if they have work."""
+    authority = authority_of(facts)
+    if not authority and facts.keys() != cluster.hosts.keys() and copies.get(cluster.authority_copy, _NONE) != _NONE:
+        # A second authority would replace the copy that clients trust.
+        if issues:
+            what = "a certificate must be issued, but no node of this run has the cluster's authority"
+            raise refusal(what, "Run again without --limit.")
+        return None
+    is_settled = all(found["authority"] == authority for found in facts.values())
+    if authority and is_settled and copies.get(cluster.authority_copy) == digest(authority) and not issues:
+        return None
+    return {"is_new": authority is None, "hosts": list(facts), "certificate_copy": cluster.authority_copy}

@@ -1,0 +1,33 @@
+"""What Gloo, NCCL, RCCL and MoRI are told of a node's network.
+
+No GID index is among it: the index moves while a node runs, and each library finds the IPv4 RoCE v2 entry by itself.
+"""
+
+from __future__ import annotations
+
+from ...module_utils.network.roce import traffic_class
+from ..topology.nodes import Node
+
+
+def uses_mori(all2all: str | None) -> bool:
+    return (all2all or "").startswith("mori")
+
+
+def network_variables(node: Node, *, with_mori: bool) -> dict[str, str | None]:
+    devices, qos = ",".join(node.devices), node.settings.roce_qos
+    # Without the "=", NCCL takes a name as a prefix: mlx5_1 would bring mlx5_10 along.
+    variables = {
+        "VLLM_HOST_IP": node.address,
+        "GLOO_SOCKET_IFNAME": node.interface,
+        "NCCL_SOCKET_IFNAME": f"={node.interface}" if node.interface else None,
+        "NCCL_IB_HCA": f"={devices}" if devices else None,
+    }
+    mori = {"MORI_SOCKET_IFNAME": node.interface, "MORI_RDMA_DEVICES": devices or None}
+    if qos and not any(port.infiniband for port in node.ports):
+        variables |= {"NCCL_IB_TC": str(traffic_class(qos.dscp)), "NCCL_IB_SL": str(qos.priority)}
+        mori |= {"MORI_RDMA_TC": variables["NCCL_IB_TC"], "MORI_RDMA_SL": variables["NCCL_IB_SL"]}
+    if node.rail_only:
+        # PXN takes traffic to the right rail inside the node. RCCL has it off, and then crosses rails regardless.
+        variables |= {"NCCL_CROSS_NIC": "0", "NCCL_PXN_DISABLE": "0"}
+        mori["MORI_ENABLE_RAIL_ONLY"] = "1"
+    return variables | (mori if with_mori else {})

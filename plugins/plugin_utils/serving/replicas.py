@@ -1,0 +1,204 @@
+"""From a service and its places to what each replica runs, checked against the model, the engine and the GPUs."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from ...module_utils.base.names import replica_number, role_of
+from ..base.problems import Problems, Refusal, listing, refusal
+from ..engines.ranks import assign_ranks
+from ..engines.vllm import kv_transfer
+from ..engines.vllm.arguments import Spelt, spell
+from ..engines.vllm.capabilities import Dialect, dialect_of
+from ..engines.vllm.workload import read_workload
+from ..hardware.gpus import GpuKind, runtime_fault
+from ..settings.cluster import Cluster
+from ..settings.service import Service
+from ..sizing.cases import Case
+from ..sizing.configs import ModelConfig, config_on_node
+from ..sizing.fit import Fit, fit, shape_of
+from ..sizing.rules import needs_ray
+from ..topology.nodes import Node
+from ..topology.placement import Placement
+from . import artifacts
+from .node_group import Group, Port
+from .replica import Launch
+
+_DEVICE_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+_NO_CONFIG = "no node has shown its config.json, and `model_config` does not give it"
+_OVERRULE_MEMORY = "Memory is an estimate: overrule: [memory] goes ahead."
+
+
+def plan_launches(
+    name: str, cluster: Cluster, nodes: Mapping[str, Node], placements: Mapping[str, Placement]
+) -> tuple[list[Launch], list[str]]:
+    """The service's replicas, and notices about them. All replicas have one layout."""
+    service, path = cluster.services[name], cluster.model_path(name)
+    own = [nodes[host] for host in cluster.service_hosts[name]]
+    present = [(node, node.facts) for node in own if node.facts]
+    report, gpu = artifacts.engine_report(service, present), weakest_gpu(own)
+    if report and report["vllm"] is None:
+        raise refusal(f"{service.engine.name} has no vLLM", "Use an engine that has.", "engine")
+    engine = dialect_of(
+        image=service.engine.image, version=service.engine.version, profile=service.profile, report=report
+    )
+    host_env = {key: value for node in own for key, value in node.settings.engine_env.items() if value is not None}
+    on_nodes = (config_on_node(service.model, facts["models"][path]) for __, facts in present)
+    config = next(filter(None, on_nodes), None) or cluster.model_configs.get(name)
+
+    problems, spelt = Problems(), Spelt(dict(service.args), dict(service.env), service.all2all, [], [])
+    with problems.collect():
+        spelt = spell(service, engine, gpu, host_env)
+    _check_build(service, engine, own, problems)
+    shares_with_itself = sum(len(placed.hosts) for placed in placements.values()) > len(own)
+    is_shared = shares_with_itself or any(len(cluster.services_on(node.name)) > 1 for node in own)
+    check_device_variables(service, own, problems, is_shared=is_shared)
+    with problems.collect():
+        case = _case(service, config, spelt, host_env, engine, own, next(iter(placements.values())))
+        fitted = fit(case, service.layout, service.goal)
+        _require_fit(fitted, service)
+    problems.raise_any()
+
+    layout = fitted.verdict.layout
+    executor = service.executor or ("ray" if needs_ray(fitted.case, layout) else "native")
+    connector, vendor = None, gpu.vendor if gpu else None
+    if role := role_of(name):
+        connector = kv_transfer.connector_of(service.connector, vendor)
+        kv_transfer.check(role, connector, engine, layout, vendor, spelt.args)
+    launches = [
+        Launch(
+            name=replica,
+            service=service,
+            placement=placement,
+            nodes=nodes,
+            model_path=path,
+            report=report,
+            engine=engine,
+            spelt=spelt,
+            fit=fitted,
+            executor=executor,
+            ranks=assign_ranks(placement.hosts, layout, placement.gpus_per_node),
+            connector=connector,
+        )
+        for replica, placement in sorted(placements.items(), key=lambda item: replica_number(item[0]))
+    ]
+    _check_ray(launches[0], own)
+    notices = [f"services.{name}.{notice}" for notice in spelt.notices]
+    notices += [f"services.{name}: {notice}" for notice in _notices(launches[0], has_config=config is not None)]
+    return launches, notices
+
+
+def paired(launches: Sequence[Launch]) -> list[Launch]:
+    """Tell the pools where the router is: beside the first prefill replica's head."""
+    first = launches[0]
+    if len({launch.connector for launch in launches}) > 1:
+        raise refusal("its pools are on different makers' GPUs", "Give them `hosts` of one kind.")
+    discovery = f"{first.head_address}:{first.port(Port.KV_DISCOVERY)}" if first.connector else None
+    return [dataclasses.replace(launch, discovery=discovery) for launch in launches]
+
+
+def check_device_variables(service: Service, nodes: Sequence[Node], problems: Problems, *, is_shared: bool) -> None:
+    for variable in _DEVICE_VARIABLES if is_shared else ():
+        if service.env.get(variable) or any(node.settings.engine_env.get(variable) for node in nodes):
+            problems.add("on shared nodes, the plan chooses the GPUs", "Leave it out.", f"env.{variable}")
+
+
+def weakest_gpu(nodes: Sequence[Node]) -> GpuKind | None:
+    """A node that was asked knows better than a setting."""
+    asked = [node for node in nodes if node.facts] or nodes
+    kinds = {node.gpu: node.name for node in asked if node.gpu}
+    if len({kind.vendor for kind in kinds}) > 1:
+        found = ", ".join(f"{host} has {kind.name}" for kind, host in kinds.items())
+        raise refusal(f"no engine runs on all of its nodes: {found}", "Give each kind a service.", "hosts")
+    return min(kinds, key=lambda kind: kind.memory_gib or 0, default=None)
+
+
+def _case(
+    service: Service,
+    config: ModelConfig | None,
+    spelt: Spelt,
+    host_env: Mapping[str, str | None],
+    engine: Dialect,
+    nodes: Sequence[Node],
+    placement: Placement,
+) -> Case:
+    workload = read_workload(spelt.args, {**spelt.env, **host_env}, spelt.all2all)
+    shape, unknown = shape_of(config, spelt.args) if config else (None, _NO_CONFIG)
+    return Case(
+        shape=shape,
+        workload=workload,
+        engine=engine,
+        gpu=weakest_gpu(nodes),
+        nodes=len(placement.hosts),
+        gpus_per_node=placement.gpus_per_node,
+        unknown=unknown,
+        executor="ray" if service.executor == "ray_serve" else service.executor,
+        # With no facts, rails that are to be discovered are taken to be there.
+        has_rails=all(node.ports or (not node.facts and node.settings.rail_interfaces is None) for node in nodes),
+        overrule_memory="memory" in service.overrule,
+    )
+
+
+def _require_fit(fitted: Fit, service: Service) -> None:
+    problems = []
+    for finding, problem in zip(fitted.verdict.refusals, fitted.problems(_OVERRULE_MEMORY), strict=True):
+        is_short = finding.rule == "GPU count" and fitted.verdict.layout.gpus < fitted.case.gpus
+        fewer = " To use fewer, set `hosts`, `gpus_per_node` or `replicas`." if is_short else ""
+        setting = "layout" if service.layout and not finding.fix else ""
+        # With no shape, only the inventory can be at fault; with one, it is the model that fails the check.
+        bad_input = fitted.case.shape is None or finding.rule == "GPU count"
+        problems.append(dataclasses.replace(problem, fix=problem.fix + fewer, setting=setting, bad_input=bad_input))
+    if problems:
+        raise Refusal(*problems)
+
+
+def _check_build(service: Service, engine: Dialect, nodes: Sequence[Node], problems: Problems) -> None:
+    python = service.engine.python.removeprefix("python")
+    if service.engine.venv and python in ("3.9", "3.10") and not (engine.is_guess or engine.has(f"python_{python}")):
+        problems.add(f"{engine} does not run on Python {python}", "Use python3.12.", "engine.python")
+    for node in nodes if engine.runtime and "driver" not in service.overrule else ():
+        is_gpu = node.gpu and node.gpu.vendor != "cpu"
+        if found := node.gpu and is_gpu and runtime_fault(str(engine.runtime), node.gpu, node.gpu_driver):
+            problems.add(found[0], f"{found[1]} overrule: [driver] goes ahead.", "engine", node.name)
+
+
+def _may_lack_ray(launch: Launch) -> bool:
+    engine, given = launch.engine, launch.service.engine
+    return launch.on_ray and bool(given.image) and not (engine.report or given.ray_version or engine.has("ships_ray"))
+
+
+def _check_ray(launch: Launch, nodes: Sequence[Node]) -> None:
+    if not launch.on_ray:
+        return
+    engine, given = launch.engine, launch.service.engine
+    fix = "Leave `executor` out, or use an engine with Ray." if launch.service.executor else "Use a newer engine."
+    if engine.report and engine.report["ray"] is None:
+        raise refusal(f"{given.name} has no Ray", fix, "executor")
+    if _may_lack_ray(launch) and not engine.is_guess:
+        raise refusal(
+            f"{engine} does not bring Ray along", f"{fix} If the image has it, give its `ray_version`.", "executor"
+        )
+    if launch.under_serve and given.venv and not launch.ray_version:
+        fix = "Give the `ray_version` that goes with this vLLM; docs/ray.md lists the pairs."
+        raise refusal("Ray Serve LLM works with only a few releases of vLLM", fix, "engine")
+    check_ray_is_guarded(launch, nodes)
+
+
+def check_ray_is_guarded(group: Group, nodes: Sequence[Node]) -> None:
+    if not group.ray_has_tokens and (unguarded := [node.name for node in nodes if not node.settings.firewall]):
+        what = f"Ray before 2.52 has no authentication: anyone who reaches {listing(unguarded)} can run code as root"
+        raise refusal(what, "Set rackrail_firewall: true, or use a newer Ray.")
+
+
+def _notices(launch: Launch, *, has_config: bool) -> list[str]:
+    notices, fitted = list(launch.fit.warnings), launch.fit
+    if launch.on_ray and launch.service.executor is None:
+        notices.append(f"{launch.engine} cannot span nodes by itself, so Ray is used.")
+    if launch.connector == "moriio" and launch.service.replicas > 1:
+        notices.append("under MoRI-IO a replica gets requests as soon as it is up, and is not drained.")
+    if _may_lack_ray(launch):
+        notices.append(f"{launch.engine} does not bring Ray along. The image will be asked whether it has it.")
+    if has_config and fitted.unknown and fitted.case.gpu and fitted.case.gpu.vendor != "cpu":
+        notices.append(f"{fitted.unknown} The layout goes ahead with that unchecked.")
+    return notices

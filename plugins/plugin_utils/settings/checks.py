@@ -1,0 +1,38 @@
+"""The settings of the health checks."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..base import parsers
+from ..base.parsers import setting
+from ..base.problems import refusal
+from ..checks.registry import CHECKS
+from .fabric import TESTS
+
+
+def _bmc_address(value: Any) -> str:
+    """Never shows the value, which may be a URL with the password in it."""
+    found = re.fullmatch(r"(?:[A-Za-z0-9][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]+\])(?::([0-9]{1,5}))?", parsers.text(value))
+    if not found or not 0 < int(found[1] or 443) < 2**16:
+        raise refusal("this is not a host's name or address", "Write it like bmc01.example.com or 10.0.0.5:8443.")
+    return found[0]
+
+
+@dataclass(frozen=True)
+class CheckSettings:
+    waive: tuple[str, ...] = setting(parsers.list_of(parsers.one_of(*CHECKS, *TESTS)), ())
+    """Checks, by name, that are still reported but neither stop a run nor change the exit status."""
+    bmc_address: str | None = setting(_bmc_address)
+    """The node's BMC, as a host with an optional port. Without it, `bkc` takes the driver's word, and `ifwi` does not
+    apply."""
+    bmc_user: str | None = setting(parsers.text)
+    """A Redfish account that may read."""
+    bmc_password: str | None = setting(parsers.text, secret=True)
+    """Its password. Keep it in a vault."""
+    bmc_ca_file: str | None = setting(parsers.absolute_path)
+    """A PEM file on the controller, with the BMC's CA or its own certificate. Default: the controller's trusted CAs."""
+    bmc_certificate_name: str | None = setting(parsers.matching(r"\w[\w.:-]*", "a host's name", "bmc01.example.com"))
+    """The name on the BMC's certificate, if that is another. Default: the address."""

@@ -1,0 +1,133 @@
+"""One entry of `rackrail_ray_clusters`, with its Serve applications."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from ..base import parsers
+from ..base.parsers import read_record, setting
+from ..base.problems import Problems, did_you_mean, refusal
+from ..base.secrecy import is_plainly_secret
+from ..base.vaulted import marked_like
+from .service import Service, check_name, model_name, read_services
+
+_KEYS = (
+    *("engine", "hosts", "gpus_per_node", "env", "models", "apps", "port", "api_key", "tls", "door_hosts"),
+    *("body_limit", "start_timeout", "hang_timeout", "drain_timeout", "max_failed_starts"),
+)
+_APP_NAME = parsers.matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", "an application's name", "translate")
+# It is written into the front door's configuration as it is.
+_ROUTE = parsers.matching(r"/|(/[A-Za-z0-9_~][A-Za-z0-9_.~-]*)+", "a route", "/translate")
+_IMPORT_PATH = parsers.matching(r"[A-Za-z_][\w.]*[:.][A-Za-z_]\w*", "a module and a name in it", "translator:app")
+_PATH = parsers.matching(r"([/?][!-~]*)?", "a path", "/?text=Hello%20world")
+_TEXTS = parsers.list_of(lambda raw: marked_like(raw, parsers.text(raw)), split=False)
+
+
+@dataclass(frozen=True)
+class Health:
+    """A request below the application's route: a POST of `body` as JSON, or else a GET."""
+
+    path: str = setting(lambda raw: marked_like(raw, _PATH(raw)), "")
+    body: Mapping[str, Any] | None = setting(parsers.mapping)
+    expect: tuple[str, ...] = setting(_TEXTS, ())
+
+
+def _app_environment(raw: Any) -> dict[str, str]:
+    variables = {name: value for name, value in parsers.environment(raw).items() if value is not None}
+    for name in (name for name, value in variables.items() if is_plainly_secret(name, value)):
+        raise refusal("Serve shows an application's variables in its dashboard", "Put it in the cluster's `env`.", name)
+    return variables
+
+
+def _deployments(raw: Any) -> dict[str, dict[str, Any]]:
+    return {name: parsers.mapping(options) for name, options in parsers.mapping(raw).items()}
+
+
+@dataclass(frozen=True)
+class App:
+    import_path: str = setting(_IMPORT_PATH, "")
+    """`module:name` of an application, or of a function that builds one from `args`. Default: required."""
+    folder: str | None = setting(parsers.text)
+    """The code, on the controller. A relative path starts at the inventory."""
+    route: str = setting(_ROUTE, "")
+    """Its path behind the front door. Default: `/NAME`."""
+    args: Mapping[str, Any] = setting(parsers.mapping, {})
+    """For the function that builds it."""
+    requirements: tuple[str, ...] = setting(_TEXTS, ())
+    """For pip."""
+    env: Mapping[str, str] = setting(_app_environment, {})
+    """Variables for its processes. A secret here is refused."""
+    deployments: Mapping[str, Mapping[str, Any]] = setting(_deployments, {})
+    """By name, any of Serve's options: `num_replicas`, `ray_actor_options`, `autoscaling_config`."""
+    health: Health | None = setting(lambda raw: read_record(Health, raw))
+    """A GET of `path` below the route, or a POST of `body`, whose answer must have `expect`."""
+
+
+def _apps(raw: Any) -> dict[str, App]:
+    problems, apps, owners = Problems(), {}, dict[str, str]()
+    for name, entry in sorted(parsers.mapping(raw).items()):
+        with problems.collect(name):
+            app = read_record(App, entry)
+            if not app.import_path:
+                raise refusal("this is required", "Write it like translator:app.", "import_path")
+            app = apps[_APP_NAME(name)] = dataclasses.replace(app, route=app.route or f"/{name}")
+            if owners.setdefault(app.route, name) != name:
+                raise refusal(f"{owners[app.route]} has the route {app.route} too", "Give each its own.", "route")
+    problems.raise_any()
+    return apps
+
+
+@dataclass(frozen=True)
+class RayCluster(Service):
+    """Placed, supervised and guarded as a service is, but it runs Ray alone. Its front door leads to Serve."""
+
+    section: ClassVar[str] = "ray_clusters"
+    package: ClassVar[str] = "ray"
+
+    port: int = setting(parsers.port, 8100)
+    """The front door, which passes only the applications' routes."""
+    executor: str | None = setting(parsers.text, "ray")
+    models: tuple[str, ...] = setting(parsers.list_of(model_name, split=False), ())
+    """Hub ids to download, into the folder `$RACKRAIL_MODELS`."""
+    apps: Mapping[str, App] = setting(_apps, {})
+    """[Serve applications](#serve-applications)."""
+
+    @property
+    def ray_extras(self) -> str:
+        return "default,data,serve,train,tune"
+
+    def supplies(self) -> list[Service]:
+        return [Service(model=model) for model in self.models]
+
+
+def read_endpoints(services: Any, ray_clusters: Any) -> dict[str, Service]:
+    """Services and Ray clusters have their names in common, as they have the nodes."""
+    problems, endpoints = Problems(), dict[str, Service]()
+    with problems.collect("services"):
+        endpoints |= read_services(services or {})
+    entries = {}
+    with problems.collect("ray_clusters"):
+        entries = parsers.mapping(ray_clusters or {})
+    for name, entry in sorted(entries.items()):
+        with problems.collect(f"ray_clusters.{name}"):
+            if name in endpoints:
+                raise refusal("a service has this name too", "Rename one of them.")
+            check_name(name)
+            endpoints[name] = _ray_cluster(parsers.mapping(entry))
+    problems.raise_any()
+    return endpoints
+
+
+def _ray_cluster(given: Mapping[str, Any]) -> RayCluster:
+    problems = Problems()
+    for key in sorted(given.keys() - set(_KEYS)):
+        problems.add("a Ray cluster has no such setting", did_you_mean(key, _KEYS), key)
+    if given.get("engine") is None:
+        problems.add("this is required", "Give {image: NAME} or {venv: /PATH}.", "engine")
+    with problems.collect():
+        cluster = read_record(RayCluster, {key: value for key, value in given.items() if key in _KEYS})
+    problems.raise_any()
+    return cluster

@@ -1,0 +1,347 @@
+"""One entry of `rackrail_services`, with its recipe's defaults filled in."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, cast
+
+from ...module_utils.base.names import POOLS, SERVICE_NAME, service_of
+from ...module_utils.contracts.door import BODY_LIMIT, PROMPT_LOGPROBS_LIMIT, SCHEMA_LIMIT, SEQUENCE_LIMIT
+from ...module_utils.engine.client import Check
+from ..base import flags, parsers
+from ..base.parsers import read_record, setting
+from ..base.problems import Problems, refusal
+from ..base.vaulted import Vaulted, marked_like
+from ..engines.ranks import Layout, read_layout
+from ..engines.vllm.capabilities import Profile, lifetimes, read_version
+from ..sizing.layouts import GOALS
+from .front_door import BALANCES, Keys, Tls, read_keys, read_tls
+from .recipes import over_recipe
+
+_OF_A_POOL = {"hosts", "layout", "goal", "replicas", "gpus_per_node", "executor", "all2all", "args", "env"}
+_MOST_BATCHES = 4
+
+# Easy enough for the smallest base model. Two answers run to several tokens, because a broken KV cache or
+# all-to-all can get the first one right.
+DEFAULT_CHECKS: tuple[Check, ...] = (
+    {
+        "prompt": "Rome is the capital of Italy. London is the capital of England. Paris is the capital of",
+        "chat": "Of which country is Paris the capital?",
+        "expect": ["France"],
+    },
+    {
+        "prompt": "Monday, Tuesday, Wednesday,",
+        "chat": "List the days of the week in English, starting with Monday.",
+        "expect": ["Thursday", "Friday", "Saturday"],
+    },
+    {
+        "prompt": "January, February, March, April, May,",
+        "chat": "List the months of the year in English.",
+        "expect": ["June", "July", "August"],
+    },
+)
+
+
+def _media_domain(value: Any) -> str:
+    read = parsers.matching(r"\*|[A-Za-z0-9][A-Za-z0-9.-]*", "a host's name", "images.example.com")
+    return cast(str, marked_like(value, read(value)))
+
+
+@dataclass(frozen=True)
+class Engine:
+    image: str | None = setting(parsers.image)
+    """Pulled if it is not on the node. It needs `python3` and `vllm` on its `PATH`."""
+    file: str | None = setting(parsers.absolute_path)
+    """For an image. A `docker save` archive on the nodes, loaded in place of the pull."""
+    venv: str | None = setting(parsers.absolute_path)
+    """Its folder. Built once if it is shared, else on each node. Once a release has run from it, it is never
+    changed."""
+    version: str | None = setting(read_version)
+    """The vLLM to install in a venv; another version needs another folder. Offline, it decides the spelling.
+    0.11 means 0.11.0."""
+    ray_version: str | None = setting(parsers.version)
+    """The Ray to install in a venv (default 2.56.1). Offline, it decides on token authentication."""
+    python: str = setting(parsers.matching(r"python3(\.\d+)?", "a Python's name", "python3.12"), "python3")
+    """For a venv. The Python that makes it, such as `python3.12`."""
+    packages: tuple[str, ...] = setting(
+        parsers.list_of(
+            parsers.matching(r"[\w.-]+(\[[\w,.-]+\])?==[\w.+!]+", "a pinned package", "numba==0.65.0"), split=False
+        ),
+        (),
+    )
+    """For a venv. More packages, each pinned: `[numba==0.65.0]`."""
+    privileged: bool = setting(parsers.boolean, False)
+    """For an image. Run with `--privileged`. The default gives only the devices that the node has."""
+    mounts: tuple[str, ...] = setting(parsers.list_of(parsers.absolute_path, split=False), ())
+    """For an image. More host paths, read-only, at the same place: chat templates, adapters, draft models."""
+
+    @property
+    def name(self) -> str:
+        return self.image or self.venv or ""
+
+
+def _engine(raw: Any) -> Engine:
+    engine = read_record(Engine, raw)
+    if bool(engine.image) == bool(engine.venv):
+        raise refusal("an engine is an image or a venv", "Give {image: NAME} or {venv: /PATH, version: 0.11.0}.")
+    others = ("python", "packages") if engine.image else ("file", "privileged", "mounts")
+    for key in others:
+        if getattr(engine, key) != getattr(Engine(), key):
+            raise refusal(f"this has no effect on {'an image' if engine.image else 'a venv'}", "Leave it out.", key)
+    return engine
+
+
+@dataclass(frozen=True)
+class _Check:
+    prompt: str | None = setting(parsers.text)
+    chat: str | None = setting(parsers.text)
+    expect: tuple[str, ...] = setting(parsers.list_of(parsers.text, split=False), ())
+
+
+def _checks(raw: Any) -> tuple[Check, ...]:
+    checks = parsers.list_of(lambda item: read_record(_Check, item), split=False)(raw)
+    if not checks or not all((check.prompt or check.chat) and check.expect and all(check.expect) for check in checks):
+        example = '[{prompt: "The capital of France is", expect: Paris}]'
+        raise refusal("each check needs a `prompt` or a `chat`, and what to `expect`", f"Write it like {example}.")
+    return tuple({"prompt": check.prompt, "chat": check.chat, "expect": list(check.expect)} for check in checks)
+
+
+def model_name(raw: Any) -> str:
+    if parsers.text(raw).startswith("/"):
+        return parsers.absolute_path(raw)
+    return parsers.matching(r"(\w[\w.-]*/)?\w[\w.-]*", "a Hub id or an absolute path", "Qwen/Qwen3-32B")(raw)
+
+
+def engine_environment(raw: Any) -> dict[str, str | None]:
+    variables = parsers.environment(raw)
+    if variables.get("VLLM_API_KEY"):
+        raise refusal("the front door checks the key, not the engine", "Use the service's `api_key`.", "VLLM_API_KEY")
+    return variables
+
+
+def _pattern(raw: Any) -> str:
+    try:
+        return re.compile(parsers.text(raw)).pattern
+    except re.error as error:
+        raise refusal(
+            f"this is not a regular expression ({error})", "Put \\ before a character such as ( or [."
+        ) from None
+
+
+def _model_config(raw: Any) -> str | Mapping[str, Any]:
+    return parsers.text(raw) if isinstance(raw, str) and not raw.lstrip().startswith("{") else parsers.mapping(raw)
+
+
+def _host_pattern(raw: Any) -> str:
+    """Null is a list whose last entry was commented out, and must not mean every host."""
+    pattern = "" if raw is None else ",".join(parsers.list_of(parsers.text, split=False)(raw))
+    if not pattern.strip(", \t\n"):
+        raise refusal("this names no host", "Name some, or leave it out. If it comes from a group, that is empty.")
+    return pattern
+
+
+def _pool_keys(raw: Any) -> dict[str, Any]:
+    """The keys that a pool gives, read as a service's are."""
+    given = {key: value for key, value in parsers.mapping(raw).items() if value is not None or key == "hosts"}
+    pool = read_record(Service, given)
+    for key in sorted(given.keys() - _OF_A_POOL):
+        raise refusal("both pools have this in common", "Set it on the service.", key)
+    return {key: getattr(pool, key) for key in given}
+
+
+@dataclass(frozen=True)
+class Service:
+    section: ClassVar[str] = "services"
+    # What its engine is there for.
+    package: ClassVar[str] = "vllm"
+
+    recipe: str | None = setting(parsers.text)
+    """[Defaults](examples.md#recipes) for the other keys."""
+    model: str = setting(model_name, "")
+    """A Hub id, or an absolute path on the nodes. Default: required."""
+    revision: str | None = setting(parsers.spelt(parsers.matching(r"\w[\w./-]*", "a branch, tag or commit", "main")))
+    """A branch, tag or commit, in quotes if it looks like a number. A folder keeps the commit with which its
+    download began. Default: the newest commit."""
+    model_config: str | Mapping[str, Any] | None = setting(_model_config)
+    """The model's shape, until the nodes have the model: a config.json or a folder on the controller (a relative path
+    starts at the inventory), or its fields as a mapping."""
+    served_name: str | None = setting(parsers.matching(r"[^\s-][^\x00-\x1f]*", "a model's name", "my-org/chat"))
+    """The model's name in the API. Default: the service's name."""
+    engine: Engine = setting(_engine, Engine())
+    """See below. Default: required."""
+    engine_profile: Profile | None = setting(lambda raw: read_record(Profile, raw))
+    """How a vendor's build [differs from its release](engines.md#profiles)."""
+    hosts: str | None = setting(_host_pattern, reads_null=True)
+    """An Ansible host pattern. A name in it that matches no node is an error. Default: all nodes."""
+    layout: Layout | None = setting(lambda raw: None if raw == "auto" else read_layout(raw))
+    """`tensor`, `pipeline`, `data` and `expert`, for one replica. One size may be `auto`, to take the GPUs that are
+    left. Default: `auto`."""
+    goal: str = setting(parsers.one_of(*GOALS), GOALS[0])
+    """Or `throughput`: what `layout: auto` [chooses for](sizing.md#choosing-a-layout)."""
+    gpus_per_node: int | None = setting(parsers.integer(1, 1024))
+    """The GPUs that a replica takes on each of its nodes. Default: see below."""
+    executor: str | None = setting(parsers.one_of("native", "ray", "ray_serve"))
+    """`ray` and [`ray_serve`](ray.md#vllm-under-ray-serve-llm) take tensor and pipeline layouts only. Default:
+    `native`; `ray` on an engine too old to span nodes."""
+    all2all: str | None = setting(parsers.matching(r"[a-z0-9_]+", "an all-to-all backend", "mori"))
+    """The all-to-all backend, such as `mori`, [spelt](engines.md) as the engine wants it. Default: vLLM's."""
+    replicas: int = setting(parsers.integer(1, 4096), 1)
+    """Copies of the service behind its one port."""
+    port: int = setting(parsers.port, 8000)
+    """Where clients connect."""
+    args: Mapping[str, Any] = setting(lambda raw: flags.read_flags(raw, flags.VLLM_OWNED), {})
+    """Any vLLM flag that the plan does not set itself."""
+    env: Mapping[str, str | None] = setting(engine_environment, {}, secret=True)
+    """Variables for the engine. Null takes away one that `rackrail plan --json` shows, such as `HF_HUB_OFFLINE`."""
+    api_key: Keys = setting(read_keys, Keys(), secret=True)
+    """A [key](front-door.md#keys) of your own, a list of keys, or `false` for none. Default: generated."""
+    tls: Tls | bool | None = setting(read_tls, secret=True)
+    """`auto` for a certificate from the cluster's own authority; `false`; or `certificate` (the chain) and `key`, each
+    PEM text or a file on the controller. Default: `auto` if a door's node has a public address, else `false`."""
+    door_hosts: str | None = setting(_host_pattern, reads_null=True)
+    """A host pattern: those of the service's nodes on which the door runs. Default: the first replica's head, and that
+    of the next replica on another node."""
+    body_limit: int = setting(parsers.integer(1, 4096), BODY_LIMIT)
+    """MiB. A larger request gets 413."""
+    sequence_limit: int | None = setting(parsers.integer(1, 2**20))
+    """The most answers that one request may ask for: `n` times its prompts. More gets 400. Default: 256, or four times
+    `max-num-seqs` in `args` if that is less."""
+    prompt_logprobs_limit: int = setting(parsers.integer(0, 2**30), PROMPT_LOGPROBS_LIMIT)
+    """The most tokens in a prompt whose [log-probabilities](front-door.md#what-is-refused) a request may ask for."""
+    schema_limit: int = setting(parsers.integer(1, 2**20), SCHEMA_LIMIT)
+    """The most properties of one object in a request's [schemas](front-door.md#what-is-refused). Together they may have
+    200 characters for each property allowed."""
+    media_domains: tuple[str, ...] | None = setting(parsers.list_of(_media_domain))
+    """The hosts from which a request may have the engine fetch an image, audio or video; `"*"` for any. Default: those
+    of `allowed-media-domains` in `args`, else none."""
+    balance: str = setting(parsers.one_of(*BALANCES), BALANCES[0])
+    """Or `consistent_hash`, `power_of_two`, `round_robin` or `least_busy`: how a replica is
+    [chosen](front-door.md#replicas)."""
+    prefill: Mapping[str, Any] | None = setting(_pool_keys, secret=True)
+    """The pool that reads prompts."""
+    decode: Mapping[str, Any] | None = setting(_pool_keys, secret=True)
+    """The pool that answers. The two come as a pair, and `{}` is enough."""
+    connector: str | None = setting(parsers.one_of("moriio", "nixl"))
+    """What carries the KV cache between the pools: `moriio` or `nixl`. Default: by the GPUs' maker."""
+    verify: tuple[Check, ...] = setting(_checks, DEFAULT_CHECKS)
+    """See below. Default: three easy prompts."""
+    verify_log: tuple[str, ...] | None = setting(parsers.list_of(_pattern, split=False))
+    """Regular expressions, in any case, that the head's log must match at each start. Default: with MoRI, a line that
+    shows it; else none."""
+    overrule: tuple[str, ...] = setting(parsers.list_of(parsers.one_of("memory", "driver")), ())
+    """`memory` and `driver`: go ahead although that check says no."""
+    start_timeout: int = setting(parsers.integer(1, 86400), 7200)
+    """Seconds that a start may take. A process that dies ends the wait at once."""
+    hang_timeout: int = setting(parsers.integer(0, 86400), 300)
+    """Seconds without a token after which an engine counts as hung; 0 for never."""
+    drain_timeout: int = setting(parsers.integer(0, 86400), 300)
+    """Seconds that a replica may take to finish its requests before it is stopped."""
+    max_failed_starts: int = setting(parsers.integer(1, 10**6), 5)
+    """Failed starts in a row after which the replica is given up."""
+
+    @property
+    def profile(self) -> Profile | None:
+        """A recipe's profile is for the recipe's image, and says nothing of another."""
+        given = self.engine_profile
+        return given if given and given.describes(self.engine.image, self.engine.version) else None
+
+    @property
+    def from_hub(self) -> bool:
+        return not self.model.startswith("/")
+
+    @property
+    def is_unpinned(self) -> bool:
+        """Whoever owns the model on the hub can move a branch or a tag."""
+        return self.from_hub and not re.fullmatch(r"[0-9a-f]{40}", self.revision or "")
+
+    @property
+    def most_sequences(self) -> int:
+        """The engine serves in order of arrival, so others wait until all of a request's answers have had a turn."""
+        if self.sequence_limit:
+            return self.sequence_limit
+        batch = self.args.get("max-num-seqs")
+        is_known = str(batch).isdecimal() and not isinstance(batch, Vaulted)
+        return min(SEQUENCE_LIMIT, _MOST_BATCHES * max(int(str(batch)), 1)) if is_known else SEQUENCE_LIMIT
+
+    @property
+    def ray_extras(self) -> str:
+        """Ray Serve LLM imports pyarrow, which comes with Data."""
+        return "default,data,serve" if self.executor == "ray_serve" else "default"
+
+    def supplies(self) -> list[Service]:
+        """A service for each model that its nodes need."""
+        return [self]
+
+    def pools(self, name: str) -> dict[str, Service]:
+        """Each pool as a service of its own. Without prefill and decode, that is this one."""
+        if self.prefill is None or self.decode is None:
+            return {name: self}
+        return {
+            f"{name}.{role}": self._with(keys) for role, keys in zip(POOLS, (self.prefill, self.decode), strict=True)
+        }
+
+    def _with(self, keys: Mapping[str, Any]) -> Service:
+        merged: Any = {key: {**getattr(self, key), **keys.get(key, {})} for key in ("args", "env")}
+        # The pools share one door, and a prefill pool's small batch says nothing of how many answers can be made.
+        return dataclasses.replace(self, sequence_limit=self.most_sequences, **{"hosts": None, **keys, **merged})
+
+    def model_path(self, storage_path: str) -> str:
+        """Each revision has a folder of its own, so that the previous release keeps its model."""
+        if not self.from_hub:
+            return self.model
+        suffix = f"@{self.revision.replace('/', '--')}" if self.revision else ""
+        return f"{storage_path.rstrip('/')}/models/{self.model}{suffix}"
+
+
+def read_services(raw: Any) -> dict[str, Service]:
+    problems, services = Problems(), {}
+    for name, entry in sorted(parsers.mapping(raw).items()):
+        with problems.collect(name):
+            check_name(name)
+            services[name] = _service(parsers.mapping(entry))
+    problems.raise_any()
+    return services
+
+
+def check_name(name: str) -> None:
+    if not SERVICE_NAME.fullmatch(name):
+        fix = "Use letters, digits, '.', '_' and '-'. Clients can have any name through `served_name`."
+        raise refusal("this cannot be a service's name", fix)
+    if service_of(name) != name:
+        raise refusal("such a name is kept for a service's replicas and pools", "End it in another way, such as -r2.")
+
+
+def _service(given: dict[str, Any]) -> Service:
+    merged = over_recipe(given) if given.get("recipe") else given
+    problems = Problems()
+    for key, example in (("model", "a Hub id or an absolute path"), ("engine", "{image: NAME} or {venv: /PATH}")):
+        if merged.get(key) is None:
+            problems.add("this is required", f"Give {example}.", key)
+    own = {field.name for field in dataclasses.fields(Service)}
+    misplaced = [key for key in merged if key not in own and flags.long_name(key) in lifetimes("flags")]
+    for key in misplaced:
+        fix = flags.VLLM_OWNED.get(flags.long_name(key), "Put it under `args`.")
+        problems.add("this is a flag of vLLM, not a key of a service", fix, key)
+    with problems.collect():
+        service = read_record(Service, {key: value for key, value in merged.items() if key not in misplaced})
+        if service.revision and not service.from_hub:
+            raise refusal("a folder has no revisions", "Leave it out, or give a Hub id as the model.", "revision")
+        _check_pools(service)
+    problems.raise_any()
+    return service
+
+
+def _check_pools(service: Service) -> None:
+    missing = [role for role in POOLS if getattr(service, role) is None]
+    if len(missing) == 1:
+        raise refusal("the pools come as a pair", f"Add `{missing[0]}: {{}}`.", missing[0])
+    if missing and service.connector:
+        raise refusal("this has no effect without pools", "Add `prefill` and `decode`, or leave it out.", "connector")
+    executors = {pool.executor for pool in service.pools("").values()}
+    if "ray_serve" in executors and not missing:
+        raise refusal("prefill and decode do not run under Ray Serve", "Use `ray`, or leave it out.", "executor")
+    if not missing and service.balance == "least_busy":
+        raise refusal("prefill and decode need the router", "Use power_of_two.", "balance")

@@ -1,0 +1,38 @@
+"""`rackrail_trial`: a layout and flags that one service runs for a while, and that no rollback ever leads to."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..base import flags, parsers
+from ..base.parsers import read_record, setting
+from ..base.problems import did_you_mean, refusal
+from ..engines.ranks import Layout, read_layout
+from .service import Service
+
+
+@dataclass(frozen=True)
+class Trial:
+    service: str = setting(parsers.text, "")
+    layout: Layout | None = setting(read_layout)
+    args: Mapping[str, Any] = setting(lambda raw: flags.read_flags(raw, flags.VLLM_OWNED), {})
+
+
+def on_trial(raw: Any, endpoints: Mapping[str, Service]) -> dict[str, Service]:
+    """The service with the trial's settings over its own."""
+    if raw is None:
+        return {}
+    trial = read_record(Trial, raw)
+    known = {name: own for name, own in endpoints.items() if own.package == "vllm"}
+    if not (service := known.get(trial.service)):
+        raise refusal(f"the inventory has no vLLM service {trial.service}", did_you_mean(trial.service, known))
+    if service.prefill is not None:
+        fix = "Change one pool's settings in the inventory, and use `rackrail bench --compare`."
+        raise refusal(f"{trial.service} has prefill and decode pools, which cannot be tuned", fix)
+    layout, args = trial.layout or service.layout, {**service.args, **trial.args}
+    # The door stays as it was deployed, whichever batch size is tried.
+    tried = dataclasses.replace(service, layout=layout, args=args, sequence_limit=service.most_sequences)
+    return {trial.service: tried}

@@ -1,0 +1,81 @@
+"""The map that every node stores: the cluster's id, each host's index and addresses, and each service's place."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypedDict
+
+from ...module_utils.discovery import Facts
+
+
+class Member(TypedDict):
+    index: int
+    hostname: str | None
+    cluster_address: str | None
+    cluster_interface: str | None
+    addresses: list[str]
+    gpu_count: int | None
+
+
+class Place(TypedDict):
+    """`gpus` has an entry for each of the service's hosts."""
+
+    head: str
+    first_port: int
+    gpus: dict[str, list[int]]
+
+
+@dataclass(frozen=True)
+class Membership:
+    """`inventory` names the one that last changed the map, and `planned_from` the one of this run."""
+
+    generation: int = 0
+    hosts: dict[str, Member] = field(default_factory=dict)
+    services: dict[str, Place] = field(default_factory=dict)
+    cluster: str | None = None
+    inventory: str | None = None
+    planned_from: str | None = None
+
+    def record(self) -> dict[str, Any]:
+        identity = {"cluster": self.cluster, "inventory": self.inventory or self.planned_from}
+        return {"generation": self.generation, "hosts": self.hosts, "services": self.services, **identity}
+
+
+def recall(stored: Mapping[str, Mapping[str, Any] | None], inventory: Collection[str]) -> Membership:
+    """Join the nodes' copies, which differ after a run with --limit.
+
+    What a node says of itself comes first, since it has those addresses; then the newest copy.
+    """
+    copies = sorted(filter(None, stored.values()), key=lambda copy: -copy["generation"])
+    # Each copy names the host that it is on, so a host that was renamed in the inventory is still known.
+    renamed = {copy["node"]: host for host, copy in stored.items() if copy and copy["node"] not in inventory}
+    claims = [(copy["node"], copy["hosts"][copy["node"]]) for copy in copies if copy["node"] in copy["hosts"]]
+    claims += [claim for copy in copies for claim in copy["hosts"].items()]
+    hosts: dict[str, Member] = {}
+    taken: set[int] = set()
+    for old_name, member in claims:
+        name = renamed.get(old_name, old_name)
+        if name not in hosts and member["index"] not in taken:
+            hosts[name] = member
+            taken.add(member["index"])
+    services: dict[str, Place] = {}
+    for name, place in (entry for copy in copies for entry in copy["services"].items()):
+        gpus = {renamed.get(host, host): ids for host, ids in place["gpus"].items()}
+        head = renamed.get(place["head"], place["head"])
+        services.setdefault(name, {"head": head, "first_port": place["first_port"], "gpus": gpus})
+    origin = next(filter(None, (copy.get("inventory") for copy in copies)), None)
+    return Membership(copies[0]["generation"] if copies else 0, hosts, services, inventory=origin)
+
+
+def updated(before: Membership, hosts: Mapping[str, Member], services: Mapping[str, Place]) -> Membership:
+    """Hosts that have left stay in the map until a pin takes their index."""
+    taken = {member["index"] for member in hosts.values()}
+    departed = {name: member for name, member in before.hosts.items() if member["index"] not in taken}
+    after = replace(before, hosts={**departed, **hosts}, services=dict(services))
+    return after if after == before else replace(after, generation=before.generation + 1, inventory=before.planned_from)
+
+
+def is_stored(membership: Membership, host: str, facts: Facts) -> bool:
+    stored = facts["membership"] or {}
+    return all(stored.get(key) == value for key, value in {**membership.record(), "node": host}.items())

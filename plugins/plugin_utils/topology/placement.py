@@ -1,0 +1,189 @@
+"""Where each replica runs: its hosts, GPUs and ports. A replica keeps the place that it has."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from ...module_utils.base.names import pool_of, replica_number, service_of
+from ...module_utils.contracts.door import LOOPBACK_PORTS
+from ..base.problems import Problems, listing, refusal
+from ..settings.cluster import Cluster
+from .gpu_allocation import gpus_per_node, replica_hosts
+from .membership import Membership, Place
+from .nodes import Node
+
+# Below Linux's ephemeral ports, so that no outgoing connection can take one first.
+PORTS_PER_SERVICE = 1000
+_PORT_BLOCKS = range(20000, 32000, PORTS_PER_SERVICE)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """`gpus` has the hosts in rank order, the head first."""
+
+    gpus: dict[str, list[int]]
+    first_port: int
+
+    @property
+    def hosts(self) -> list[str]:
+        return list(self.gpus)
+
+    @property
+    def head(self) -> str:
+        return self.hosts[0]
+
+    @property
+    def gpus_per_node(self) -> int:
+        return len(self.gpus[self.head])
+
+    def place(self) -> Place:
+        return {"head": self.head, "first_port": self.first_port, "gpus": self.gpus}
+
+
+def door_hosts(endpoint: str, cluster: Cluster, placements: Mapping[str, Placement]) -> list[str]:
+    """Where a service must have a front door. Unless it says otherwise, that is on the head of its first replica."""
+    pool = cluster.pools(endpoint)[0]
+    first = min((replica for replica in placements if pool_of(replica) == pool), key=replica_number, default=None)
+    return cluster.door_hosts.get(endpoint) or ([placements[first].head] if first else [])
+
+
+def leftovers(cluster: Cluster, nodes: Mapping[str, Node], membership: Membership) -> dict[str, Place]:
+    """Replicas of services that the inventory no longer has. They may still run, and so keep their GPUs and ports."""
+
+    def may_have(host: str, replica: str) -> bool:
+        return host in nodes and ((facts := nodes[host].facts) is None or replica in facts["services"])
+
+    return {
+        name: place
+        for name, place in membership.services.items()
+        if service_of(name) not in cluster.endpoints and any(may_have(host, name) for host in place["gpus"])
+    }
+
+
+def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Membership) -> dict[str, Placement]:
+    """By replica. A service with a node that is outside --limit and was never seen is left out."""
+    online, before = any(node.facts for node in nodes.values()), membership.services
+    problems, hosts_of, counts, busy = Problems(), {}, {}, Counter[str]()
+    # A service with few hosts has the least choice, so it is dealt first.
+    for name in sorted(cluster.services, key=lambda name: (len(cluster.service_hosts[name]), name)):
+        own = [nodes[host] for host in cluster.service_hosts[name]]
+        if not (online and any(node.hostname is None for node in own)):
+            with problems.collect(cluster.setting_of(name)):
+                _require_addresses(own)
+                hosts_of[name] = replica_hosts(name, cluster.services[name], own, before, busy)
+                busy.update(host for hosts in hosts_of[name].values() for host in hosts)
+    for name in hosts_of:
+        with problems.collect(cluster.setting_of(name)):
+            counts[name] = gpus_per_node(name, cluster, nodes, hosts_of)
+
+    taken = leftovers(cluster, nodes, membership)
+    for replica, place in before.items():
+        name = pool_of(replica)
+        if name in counts:
+            # What a replica gives up is free for any other, whatever the order in which they are placed.
+            kept = [host for host in place["gpus"] if host in hosts_of[name].get(replica, ())]
+            taken[replica] = {**place, "gpus": {host: place["gpus"][host][: counts[name]] for host in kept}}
+        elif name in cluster.services:
+            taken[replica] = place
+    placements: dict[str, Placement] = {}
+    on_host = defaultdict[str, list[str]](list)
+    for replica, host in ((replica, host) for replica, place in taken.items() for host in place["gpus"]):
+        on_host[host].append(replica)
+    for name in sorted(counts, key=lambda name: (taken.keys().isdisjoint(hosts_of[name]), name)):
+        with problems.collect(cluster.setting_of(name)):
+            former = {replica: taken.pop(replica) for replica in list(taken) if pool_of(replica) == name}
+            for replica, hosts in hosts_of[name].items():
+                former.pop(replica, None)
+                own = [nodes[host] for host in hosts]
+                near = [other for host in hosts for other in on_host[host]]
+                others, siblings = ({key: of[key] for key in near if key in of} for of in (taken, former))
+                placements[replica] = _place(cluster, own, counts[name], before.get(replica), others, siblings)
+                taken[replica] = placements[replica].place()
+                for host in hosts:
+                    on_host[host].append(replica)
+    for name in cluster.endpoints:
+        with problems.collect(cluster.setting_of(name)):
+            _check_port(name, cluster, placements, taken)
+    problems.raise_any()
+    return dict(sorted(placements.items()))
+
+
+def _require_addresses(nodes: Sequence[Node]) -> None:
+    problems = Problems()
+    for node in nodes:
+        if node.address is None:
+            fix = "Name its rackrail_rail_interfaces, or set its rackrail_cluster_address."
+            problems.add("with no host to ask, its address is unknown", fix, host=node.name)
+    problems.raise_any()
+
+
+def _place(
+    cluster: Cluster,
+    nodes: Sequence[Node],
+    count: int,
+    before: Place | None,
+    others: Mapping[str, Place],
+    siblings: Mapping[str, Place],
+) -> Placement:
+    """What `siblings`, the replicas still to be placed, had before is taken only when nothing else is free."""
+    gpus = {}
+    for node in nodes:
+        had = before["gpus"].get(node.name, []) if before else []
+        spoken_for = {gpu for place in siblings.values() for gpu in place["gpus"].get(node.name, [])}
+        gpus[node.name] = _pick(_free_gpus(node, count, others), count, had, spoken_for)
+
+    def blocks_of(places: Mapping[str, Place]) -> set[int]:
+        return {place["first_port"] for place in places.values() if not gpus.keys().isdisjoint(place["gpus"])}
+
+    if before and before["first_port"] not in blocks_of(others):
+        return Placement(gpus, before["first_port"])
+    doors = [service.port for service in cluster.services.values()]
+    return Placement(gpus, _first_port(blocks_of(others), blocks_of(siblings), doors))
+
+
+def _pick(free: Sequence[int], count: int, had: Sequence[int], spoken_for: Collection[int]) -> list[int]:
+    """The same GPUs as before; else an aligned run, since neighbours share a PCIe switch or a socket; else any."""
+    if len(had) == count and set(had) <= set(free):
+        return list(had)
+    runs = [run for first in free if first % count == 0 and set(run := range(first, first + count)) <= set(free)]
+    if runs:
+        return list(min(runs, key=lambda run: (-len(set(run) & set(had)), sum(gpu in spoken_for for gpu in run))))
+    return sorted(sorted(free, key=lambda gpu: (gpu not in had, gpu in spoken_for))[:count])
+
+
+def _free_gpus(node: Node, count: int, others: Mapping[str, Place]) -> list[int]:
+    # A processor can be shared; a GPU's memory cannot.
+    sharing = {} if node.gpu_vendor == "cpu" else others
+    owners = {gpu: name for name, place in sharing.items() for gpu in place["gpus"].get(node.name, [])}
+    total = node.gpu_count or len(owners) + count
+    free = [gpu for gpu in range(total) if gpu not in owners]
+    if len(free) < count:
+        users = listing(map(pool_of, owners.values()))
+        fix = "Give them different `hosts`, share the node through `gpus_per_node`, or `rackrail remove` one."
+        raise refusal(f"it needs {count} GPUs on {node.name}, but {users} has {len(owners)} of the {total}", fix)
+    return free
+
+
+def _first_port(used: Collection[int], spoken_for: Collection[int], doors: Sequence[int]) -> int:
+    for first in sorted(_PORT_BLOCKS, key=lambda first: first in spoken_for):
+        if first not in used and not any(first <= door < first + PORTS_PER_SERVICE for door in doors):
+            return first
+    raise refusal(f"a node has internal ports for {len(_PORT_BLOCKS)} replicas at most", "Give this one more `hosts`.")
+
+
+def _check_port(name: str, cluster: Cluster, placements: Mapping[str, Placement], taken: Mapping[str, Place]) -> None:
+    port, hosts = cluster.endpoints[name].port, door_hosts(name, cluster, placements)
+    used = {service.port for service in cluster.endpoints.values()}
+    fix = f"Use {next(free for free in range(8000, 20000) if free not in used)}."
+    for other in itertools.takewhile(name.__ne__, cluster.endpoints):
+        shared = [host for host in door_hosts(other, cluster, placements) if host in hosts]
+        if shared and cluster.endpoints[other].port == port:
+            raise refusal(f"{other} has port {port} on {shared[0]} too", fix, "port")
+    if port in LOOPBACK_PORTS:
+        raise refusal(f"{port} is one of the front door's internal ports", fix, "port")
+    for other, place in taken.items():
+        if not place["gpus"].keys().isdisjoint(hosts) and 0 <= port - place["first_port"] < PORTS_PER_SERVICE:
+            raise refusal(f"{port} is one of the internal ports of {other}", fix, "port")
