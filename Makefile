@@ -21,7 +21,7 @@ help:
 	@echo "make test-vm       NFS, kernel arguments and reboots, on VM nodes (which replace a running lab)"
 	@echo "make bench         Rackrail's own speed against its targets (which replaces a running lab)"
 	@echo "make unit          the unit tests alone"
-	@echo "make lint          ruff, mypy and ansible-lint"
+	@echo "make lint          ruff, mypy, import-linter and ansible-lint"
 	@echo "make sanity        ansible-test's checks, on the collection as it is shipped"
 	@echo "make docs          rewrite the docs' tables of settings from the code"
 	@echo "make engine-table  read every vLLM release's source again, and rewrite the table of releases"
@@ -77,6 +77,7 @@ lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/ansible-lint --offline </dev/null
 
 sanity: .venv/installed

@@ -11,15 +11,13 @@
   gather_facts: false
   any_errors_fatal: true
   tags: [prepare]
-  roles:
-    # Whatever else runs may have to download.
-    - role: rackrail.vllm.proxy
-      when: "'proxy' in rackrail_plan.hosts[inventory_hostname].todo"
-      tags: [always]
-    - role: rackrail.vllm.depot
-      when: "'depot' in rackrail_plan.hosts[inventory_hostname].todo"
-      tags: [always]
   tasks:
+    - name: Give the nodes their proxy and their depot
+      ansible.builtin.include_tasks: tasks/component.yml
+      loop: "{{ rackrail_plan.work.phases.downloads }}"
+      loop_control: {loop_var: component, label: "{{ component.role }}"}
+      tags: [always]
+
     - name: Give the machines their drivers, firmware and tuning
       ansible.builtin.include_tasks: tasks/machine.yml
       when: "'machine' in rackrail_plan.work.awaits"
@@ -42,12 +40,9 @@
     - role: rackrail.vllm.check
       check_gate: true
       tags: [check, serve, engine, model, service]
-    - role: rackrail.vllm.membership
-      when: "'membership' in rackrail_plan.hosts[inventory_hostname].todo"
+  tasks:
+    - name: Give them the membership map, packages and Docker
+      ansible.builtin.include_tasks: tasks/component.yml
+      loop: "{{ rackrail_plan.work.phases.prepare }}"
+      loop_control: {loop_var: component, label: "{{ component.role }}"}
       tags: [always]
-    - role: rackrail.vllm.packages
-      when: "'packages' in rackrail_plan.hosts[inventory_hostname].todo"
-      tags: [packages]
-    - role: rackrail.vllm.docker
-      when: "'docker' in rackrail_plan.hosts[inventory_hostname].todo"
-      tags: [docker]

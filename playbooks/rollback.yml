@@ -19,7 +19,7 @@
         survey_timeout: 0
 
     - name: Refuse an unknown name
-      ansible.builtin.fail:
+      rackrail.vllm.refuse:
         msg: "Name one of the services: {{ survey.services | join(', ') or 'there are none' }}."
       when: rollback_name not in survey.services
 

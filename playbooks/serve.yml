@@ -14,8 +14,7 @@
       ansible.builtin.fail:
         msg: "{{ inventory_hostname }}: {{ awaited | join(', ') }} would be on a share that is not mounted. Run with the tag storage too."
       vars:
-        work: "{{ rackrail_plan.work.hosts[inventory_hostname] }}"
-        awaited: "{{ work.engines | combine(work.models) | dict2items | selectattr('value.awaits_share', 'defined') | map(attribute='key') }}"
+        awaited: "{{ rackrail_plan.work.hosts[inventory_hostname].awaited }}"
       when: awaited | length > 0 and not ansible_check_mode
 
 - name: Read the models' configs, so that a layout that cannot work is refused before any large download
@@ -29,7 +28,7 @@
       ansible.builtin.include_role:
         name: rackrail.vllm.model
       vars:
-        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].models[item] }}"
+        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
         model_config_only: true
       loop: "{{ rackrail_plan.work.hosts[inventory_hostname].configs }}"
       when: not ansible_check_mode
@@ -52,9 +51,9 @@
       ansible.builtin.include_role:
         name: rackrail.vllm.model
       vars:
-        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].models[item] }}"
+        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
         model_wait: false
-      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].models | list }}"
+      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].models }}"
       when: model_planned.download and 'engine' in rackrail_plan.work.awaits and not ansible_check_mode
 
 - name: Install the engines
@@ -68,13 +67,12 @@
       ansible.builtin.include_role:
         name: rackrail.vllm.engine
       vars:
-        engine_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].engines[item] }}"
-      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].engines | list }}"
-      when: engine_planned.awaits_share is undefined and engine_planned.copied is undefined
+        engine_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
+      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].engines }}"
 
     - name: Copy the images from node to node
       ansible.builtin.include_tasks: tasks/copy_round.yml
-      loop: "{{ [] if ansible_check_mode else rackrail_plan.work.copies.engines }}"
+      loop: "{{ [] if ansible_check_mode else rackrail_plan.work.copy_rounds.engine }}"
       loop_control:
         loop_var: copy_round
 
@@ -82,9 +80,8 @@
       ansible.builtin.include_role:
         name: rackrail.vllm.engine
       vars:
-        engine_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].engines[item] }}"
-      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].engines | list }}"
-      when: engine_planned.copied is defined
+        engine_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
+      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].copied_engines }}"
 
     # Before the download has ended, so that a mistyped flag does not wait for 700 GB.
     - name: Plan again, now that the engines have said what they are
@@ -109,7 +106,7 @@
         fabric_requested: false
       when:
         - rackrail_plan.work.fabric.replicas | selectattr('is_new') | length > 0
-        - not ansible_check_mode and not rackrail_plan.work.rail_changes
+        - not ansible_check_mode and not rackrail_plan.work.changes_rails
 
 - name: Download the models
   hosts: gpu_nodes
@@ -122,13 +119,12 @@
       ansible.builtin.include_role:
         name: rackrail.vllm.model
       vars:
-        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].models[item] }}"
-      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].models | list }}"
-      when: model_planned.awaits_share is undefined and model_planned.copied is undefined
+        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
+      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].models }}"
 
     - name: Copy the models from node to node
       ansible.builtin.include_tasks: tasks/copy_round.yml
-      loop: "{{ [] if ansible_check_mode else rackrail_plan.work.copies.models }}"
+      loop: "{{ [] if ansible_check_mode else rackrail_plan.work.copy_rounds.model }}"
       loop_control:
         loop_var: copy_round
 
@@ -136,9 +132,8 @@
       ansible.builtin.include_role:
         name: rackrail.vllm.model
       vars:
-        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].models[item] }}"
-      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].models | list }}"
-      when: model_planned.copied is defined
+        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
+      loop: "{{ rackrail_plan.work.hosts[inventory_hostname].copied_models }}"
 
     - name: Plan again, now that the models are there
       ansible.builtin.include_role:
@@ -159,26 +154,12 @@
       when: "'firewall' in rackrail_plan.hosts[inventory_hostname].todo and not ansible_check_mode"
       tags: [firewall]
   tasks:
-    - name: Refuse to stop a service's last serving replica unasked
-      ansible.builtin.import_role:
-        name: rackrail.vllm.service
-        tasks_from: consent
-      vars:
-        service_turns: "{{ rackrail_plan.work.services.values() }}"
-
-    - name: Get ready for new rails
-      ansible.builtin.include_tasks: tasks/spare_addresses.yml
-      when: inventory_hostname in rackrail_plan.work.rail_changes
-
-    - name: Deploy a service
+    - name: Roll the services out
       ansible.builtin.include_role:
         name: rackrail.vllm.service
+        tasks_from: rollout
       vars:
-        service_name: "{{ item.service }}"
-        service_batch: "{{ item }}"
-      loop: "{{ rackrail_plan.work.batches }}"
-      loop_control:
-        label: "{{ item.service }}"
+        service_steps: "{{ rackrail_plan.work.steps }}"
 
     - name: Tidy up after replicas, doors and addresses that have left nodes
       ansible.builtin.include_tasks: tasks/tidy.yml
@@ -187,42 +168,34 @@
     - name: Show the endpoints
       ansible.builtin.debug:
         msg: "{{ item }} answers at {{ (rackrail_plan.services | combine(rackrail_plan.ray_clusters))[item].url }}"
-      loop: "{{ rackrail_plan.work.rollouts | dict2items | selectattr('value.hosts') | map(attribute='key') }}"
+      loop: "{{ rackrail_plan.work.steps | selectattr('tasks', 'eq', 'verify') | map(attribute='service') | unique }}"
       when: inventory_hostname == ansible_play_hosts | first and not ansible_check_mode
 
-- name: Run the chat UI
+- name: Run the chat UI and monitoring
   hosts: gpu_nodes
   become: true
   gather_facts: false
-  tags: [serve, webui]
+  tags: [serve]
   tasks:
     - name: Have the cluster's certificate authority
       ansible.builtin.include_role:
         name: rackrail.vllm.secret
         tasks_from: authority
+        apply:
+          tags: [webui]
       when: rackrail_plan.work.authority is not none and secret_authority is undefined
+      tags: [webui]
 
-    - name: Bring Open WebUI up to date
-      ansible.builtin.include_role:
-        name: rackrail.vllm.open_webui
-      vars:
-        open_webui_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].webui }}"
-      when: "'webui' in rackrail_plan.hosts[inventory_hostname].todo"
+    - name: Bring them up to date
+      ansible.builtin.include_tasks: tasks/component.yml
+      loop: "{{ rackrail_plan.work.phases.addons }}"
+      loop_control: {loop_var: component, label: "{{ component.role }}"}
+      tags: [always]
 
-    - name: Show its address
+    - name: Show the chat UI's address
       ansible.builtin.debug:
         msg: "Open WebUI is at {{ webui.url }}. Sign in as {{ webui.admin_email }}, with the password in {{ webui.password_file }}."
       vars:
         webui: "{{ rackrail_plan.webui }}"
       when: inventory_hostname == rackrail_plan.webui.host | default('') and not ansible_check_mode
-
-- name: Monitor the cluster
-  hosts: gpu_nodes
-  become: true
-  gather_facts: false
-  tags: [serve, monitoring]
-  tasks:
-    - name: Bring monitoring up to date
-      ansible.builtin.include_role:
-        name: rackrail.vllm.monitoring
-      when: "'monitoring' in rackrail_plan.hosts[inventory_hostname].todo"
+      tags: [webui]

@@ -10,12 +10,13 @@
   gather_facts: false
   any_errors_fatal: true
   tags: [storage]
-  roles:
-    - role: rackrail.vllm.nfs_server
-      when: "'nfs_server' in rackrail_plan.hosts[inventory_hostname].todo"
-    - role: rackrail.vllm.nfs
-      when: "'nfs' in rackrail_plan.hosts[inventory_hostname].todo"
   tasks:
+    - name: Export and mount the share
+      ansible.builtin.include_tasks: tasks/component.yml
+      loop: "{{ rackrail_plan.work.phases.storage }}"
+      loop_control: {loop_var: component, label: "{{ component.role }}"}
+      tags: [always]
+
     - name: Plan again, now that the share can be read
       ansible.builtin.include_role:
         name: rackrail.vllm.plan

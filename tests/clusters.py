@@ -5,23 +5,25 @@ import fnmatch
 import pickle
 
 import pytest
+from ansible.inventory.manager import split_host_pattern
 from machines import host_state
+from made_up_nodes import Nodes
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
-from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
-from ansible_collections.rackrail.vllm.plugins.module_utils.discovery import MANAGED_FILES
-from ansible_collections.rackrail.vllm.plugins.module_utils.engine import screening
 from ansible_collections.rackrail.vllm.plugins.module_utils.firewall import nftables
-from ansible_collections.rackrail.vllm.plugins.module_utils.network import hosts_file, rails, roce
+from ansible_collections.rackrail.vllm.plugins.module_utils.network import hosts_file, roce
 from ansible_collections.rackrail.vllm.plugins.module_utils.service import releases
 from ansible_collections.rackrail.vllm.plugins.module_utils.software import perftest_build
 from ansible_collections.rackrail.vllm.plugins.module_utils.storage.folders import unread_folder
-from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import bundle
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.packages import watch_list
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import dialect_of
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.registry import COMPONENTS
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import capabilities_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.planner import make_plan
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.cluster import InventoryHost, read_cluster
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.watch_list import watch_list
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.inventory import (
+    HostPatterns,
+    InventoryHost,
+    read_cluster,
+)
 
 IMAGE = "vllm/vllm-openai:v0.32.0"
 MODEL_PATH = "/srv/rackrail/models/org/model"
@@ -39,11 +41,22 @@ def cluster_of(hosts=("gpu01", "gpu02"), services=None, host_vars=None, **settin
         own = {**settings, **(host_vars or {}).get(host, {})}
         ssh_host = own.pop("ssh_host", f"{host}.example.com")
         inventory[host] = InventoryHost({f"rackrail_{name}": value for name, value in own.items()}, ssh_host, "/inv")
-    return read_cluster(inventory, lambda pattern: [h for p in pattern.split(",") for h in fnmatch.filter(hosts, p)])
+    patterns = HostPatterns(
+        split_host_pattern, lambda terms: [h for p in terms.split(",") for h in fnmatch.filter(hosts, p)]
+    )
+    return read_cluster(inventory, patterns, COMPONENTS)
+
+
+class Planned(dict):
+    """A plan as Ansible gets it, with the planner's own `value` beside it."""
+
+    def __init__(self, value):
+        super().__init__(value.to_vars())
+        self.value, self.steps = value, value.rollout.steps
 
 
 def offline(**kwargs):
-    return make_plan(cluster_of(**kwargs), {})
+    return Planned(make_plan(cluster_of(**kwargs), {}))
 
 
 def refused(action, *args, **kwargs):
@@ -68,7 +81,7 @@ def roce_state(interfaces):
 
 
 def engine(vllm="0.32.0", ray="2.56.1", fingerprint="e1", packages=None, **report):
-    listed = dialect_of(version=vllm)
+    listed = capabilities_of(version=vllm)
     names = {
         "flags": [f"--{name}" for name in listed.flags],
         "variables": list(listed.variables),
@@ -97,7 +110,8 @@ class Site:
     """Nodes that have their engines and models, and take on whatever a plan tells the roles to do."""
 
     def __init__(self, hosts=("gpu01", "gpu02"), vendor="amd"):
-        self.facts, self.copies, self.releases, self.records, self.specs = {}, {}, {}, {}, {}
+        self.facts, self.credentials = {}, {}
+        self.nodes = Nodes(self.facts, self.credentials)
         for host in hosts:
             self.add(host, vendor)
 
@@ -133,7 +147,7 @@ class Site:
             "roce": roce_state([]),
             "perftest": {"runtimes": ["rocm"], "programs": []},
             "docker": {"installed": True, "running": True},
-            "files": dict.fromkeys(map(str, MANAGED_FILES)),
+            "files": dict.fromkeys(map(str, (*nftables.FILES, releases.UNIT_FILE))),
             "hosts_files": {"/etc/hosts": f"127.0.0.1 localhost\n127.0.1.1 {host}\n"},
             "firewall_rules": None,
             "firewall_kept": False,
@@ -177,106 +191,38 @@ class Site:
         asked = [host for host in cluster.hosts if host not in (*present, *down)]
         is_new = not all(facts["membership"] for facts in present.values())
         other_maps = {host: self.facts[host]["membership"] for host in asked if is_new}
-        return make_plan(cluster, pickle.loads(pickle.dumps(present)), self.copies, other_maps, from_depot)
+        return Planned(
+            make_plan(cluster, pickle.loads(pickle.dumps(present)), self.credentials, other_maps, from_depot)
+        )
 
-    def deploy(self, **kwargs):
+    def deploy(self, failing=(), **kwargs):
+        """Return the plan. The run ends where a step refuses, or after the steps for a failure."""
         plan = self.plan(**kwargs)
-        settings = {key: value for key, value in kwargs.items() if key not in ("limit", "hosts", "down")}
-        work = copy.deepcopy(plan["work"])
-        for host, own in work["hosts"].items():
-            self._prepare(self.facts[host], own, work)
-            self.facts[host]["membership"] = {**work["membership"], "node": host}
-        for name, rollout in work["rollouts"].items():
-            if not any(work["services"][replica]["blocker"] for replica in rollout["replicas"]):
-                self.roll_out(name, work, digest(cluster_of(hosts=tuple(self.facts), **settings).door_secrets[name]))
-        if "departure" in work["awaits"] and not any(todo["blocker"] for todo in work["services"].values()):
-            work = self.plan(**kwargs)["work"]
-            for host, own in work["hosts"].items():
-                self._prepare(self.facts[host], own, work)
+        settings = {key: value for key, value in kwargs.items() if key not in ("limit", "hosts", "down", "from_depot")}
+        self.nodes.cluster = cluster_of(hosts=kwargs.get("hosts") or tuple(self.facts), **settings)
+        self._prepare(plan["work"])
+        if self.nodes.take(plan.steps, failing) is None and "departure" in plan["work"]["awaits"]:
+            self._prepare(self.plan(**kwargs)["work"])
         return plan
 
-    def _prepare(self, facts, own, work):
-        facts["host"]["packages"] |= {name: ["1"] for name in own["packages"]}
-        facts["rail_files"]["files"] = rails.files_for(facts["rail_files"]["manager"], own["rails"])
-        for rail in own["rails"]:
-            facts["network"]["links"][rail["interface"]].update(
-                up=True, addresses=[rail["address"]], mtu=rail["mtu"], gateway=rail.get("gateway")
-            )
-        facts["roce"] = roce_state(own["roce"]["interfaces"])
-        facts["perftest"]["programs"] = [
-            str(perftest_build.program_of(own["perftest"]["commit"], own["perftest"]["runtime"]))
-        ]
-        facts["hosts_files"]["/etc/hosts"] = hosts_file.with_entries(
-            facts["hosts_files"]["/etc/hosts"], work["hosts_entries"]
-        )
-        facts["firewall_rules"], facts["watchdog_is_current"] = None, True
-        facts["files"] |= dict.fromkeys(map(str, nftables.FILES))
-        if own["firewall"]["closed"]:
-            rules = nftables.rules_of(work["members"], own["firewall"]["closed"], own["firewall"]["open"])
-            facts.update(firewall_rules=rules, firewall_kept=True)
-            facts["files"] |= nftables.files_for(rules)
-        facts["files"][str(paths.UNITS / releases.UNIT_TEMPLATE)] = releases.UNIT_TEXT
-
-    def roll_out(self, name, work, secrets=None):
-        door = work["rollouts"][name]["door"]
-        for replica in work["rollouts"][name]["replicas"]:
-            if not work["services"][replica]["held"]:
-                self._serve(replica, work["services"][replica])
-        for host in door["hosts"]:
-            runs_here = host in dict(door["final"]["hosts"])
-            own = self.facts[host]["doors"].setdefault(
-                name, {"key": digest("key"), "has_router": True, "certificate": "", "other_keys": ""}
-            )
-            own.update(door=door["final"], runs_here=runs_here, is_open=runs_here, is_current=True)
-            own["secrets"] = secrets or own["secrets"]
-        for host in door["leaving"]:
-            del self.facts[host]["doors"][name]
-        self.copies[door.get("key_copy")] = digest("key")
-
-    def _serve(self, name, todo):
-        self.copies[todo.get("token_copy")] = digest("token")
-        for host, replicas in todo["in_the_way"].items():
-            for replica in replicas:
-                self.facts[host]["services"][replica]["engine"]["active"] = False
-        for host in todo["leaving"]:
-            del self.facts[host]["services"][name]
-        for host in todo["hosts"]:
-            number, before = todo["release"], self.facts[host]["services"].get(name, {})
-            if "specs" in todo:
-                self.specs[host, name, number] = todo["specs"][host]
-            spec = self.releases[host, name, number] = (
-                todo["outlines"][host] if "specs" in todo else self.releases[host, name, number]
-            )
-            running = [own for other, own in self.facts[host]["services"].items() if other != name]
-            busy = {gpu for own in running if own["engine"]["active"] for gpu in own["spec"]["gpus"]}
-            assert busy.isdisjoint(spec["gpus"]), f"{name} starts on a GPU of {host} that is in use"
-            proven = releases.accepted(before.get("proven"), number, todo["probe"])
-            if host in todo["records"]:
-                self.records[host, name, number] = todo["records"][host]
-            files, previous_files = (
-                {"recorded": self.records.get((host, name, release)), "written_at": 100, "started_at": None}
-                for release in (number, proven["earlier"][0]["release"] if proven["earlier"] else None)
-            )
-            self.facts[host]["services"][name] = {
-                "files": files,
-                "previous_files": previous_files,
-                "release": number,
-                "highest_release": max(number, before.get("highest_release", 0)),
-                "spec": spec,
-                "previous_spec": self.releases[host, name, proven["earlier"][0]["release"]]
-                if proven["earlier"]
-                else None,
-                "hidden": screening.hidden_names(self.specs[host, name, number]),
-                "proven": proven,
-                "engine": {"active": True, "enabled": True},
-                "supervisor": {"phase": "serving", "maintenance": []},
-                "supervisor_revision": bundle.REVISION,
-                "update": None,
-                "secrets": dict.fromkeys((paths.GROUP_TOKEN, paths.RAY_TOKEN), digest("token")),
-            }
-        for host, replicas in todo["retire"].items():
-            for replica in replicas:
-                del self.facts[host]["services"][replica]
+    def _prepare(self, work):
+        for host, variables in copy.deepcopy(work["hosts"]).items():
+            facts = self.facts[host]
+            facts["membership"] = {**copy.deepcopy(work["shared"]["membership"]), "node": host}
+            facts["host"]["packages"] |= {name: ["1"] for name in variables["packages"]}
+            if any(run["role"] == "rails" and host in run["hosts"] for run in work["phases"]["fabric"]):
+                self.nodes.set_rails(host, variables["rails"])
+            facts["roce"] = roce_state(variables["roce"]["interfaces"])
+            perftest = variables["perftest"]
+            facts["perftest"]["programs"] = [str(perftest_build.program_of(perftest["commit"], perftest["runtime"]))]
+            entries = work["shared"]["hosts"]
+            facts["hosts_files"]["/etc/hosts"] = hosts_file.with_entries(facts["hosts_files"]["/etc/hosts"], entries)
+            facts["firewall_rules"] = None
+            facts["files"] |= dict.fromkeys(map(str, nftables.FILES))
+            if (ports := variables["firewall"])["closed"]:
+                rules = nftables.rules_of(work["shared"]["firewall"], ports["closed"], ports["open"])
+                facts.update(firewall_rules=rules, firewall_kept=True)
+                facts["files"] |= nftables.files_for(rules)
 
 
 def nodes_of(plan, name="llm"):

@@ -16,9 +16,11 @@ from typing import Any
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.monitoring.settings import Monitoring
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.webui.settings import WebUi
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import Profile
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.cluster import PREFIX, HostSettings
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.cluster import PREFIX
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.engine import Engine
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.host import HostSettings
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.ray_cluster import App, RayCluster
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import Engine, Service
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import Service
 
 DOCS = Path(__file__).parents[1] / "docs"
 RECORDS: dict[str, Any] = {

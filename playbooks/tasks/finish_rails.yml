@@ -2,7 +2,7 @@
 - name: Configure the rails of nodes that had no replica's turn
   ansible.builtin.include_role:
     name: rackrail.vllm.rails
-  when: "'rails' in rackrail_plan.hosts[inventory_hostname].todo and not rackrail_plan.work.rail_changes"
+  when: "'rails' in rackrail_plan.hosts[inventory_hostname].todo and not rackrail_plan.work.changes_rails"
 
 - name: Take the spare addresses away
   rackrail.vllm.rail_change:

@@ -1,6 +1,6 @@
 ---
 - name: Refuse an unknown node
-  ansible.builtin.fail:
+  rackrail.vllm.refuse:
     msg: "{{ maintain_unknown }}Name some of: {{ ansible_play_hosts | join(', ') }}."
   vars:
     maintain_strangers: "{{ maintain_nodes | difference(ansible_play_hosts) }}"

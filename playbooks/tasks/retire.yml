@@ -10,7 +10,7 @@
     survey_timeout: 0
 
 - name: Refuse an unknown name  # noqa: run-once[task]
-  ansible.builtin.fail:
+  rackrail.vllm.refuse:
     msg: "There is no service {{ retire_unknown | join(', ') }}. There are: {{ survey.services | join(', ') or 'none' }}."
   vars:
     retire_unknown: "{{ retire_names | difference(survey.services) }}"

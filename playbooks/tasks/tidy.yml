@@ -1,7 +1,7 @@
 ---
 - name: Note whether the rails have changed
   ansible.builtin.set_fact:
-    tidy_rails: "{{ rackrail_plan.work.rail_changes | length > 0 }}"
+    tidy_rails: "{{ rackrail_plan.work.changes_rails }}"
 
 - name: Plan again, now that replicas have left nodes
   ansible.builtin.include_role:

@@ -61,7 +61,9 @@ class ActionModule(ActionBase):
         names = [PREFIX + field.name for field in dataclasses.fields(MetalSettings)]
         with as_refusal():
             own = {name: plain(self._templar.template(task_vars[name])) for name in names if name in task_vars}
-        return parsers.read_record(MetalSettings, own | {PREFIX + name: value for name, value in given.items()}, PREFIX)
+        return parsers.read_settings(
+            MetalSettings, own | {PREFIX + name: value for name, value in given.items()}, PREFIX
+        )
 
     def _need(self, server: Server) -> Need:
         return {

@@ -11,7 +11,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils.base.system import read_line
 from ..module_utils.webui.files import Settings
 from ..plugin_utils.actions.vault_tracing import plain
-from ..plugin_utils.base.parsers import read_record
+from ..plugin_utils.base.parsers import read_settings
 from ..plugin_utils.base.problems import Refusal, refusal
 from ..plugin_utils.components.webui.settings import WebUi
 from ..plugin_utils.settings.front_door import Keys, Tls, door_secrets
@@ -38,7 +38,7 @@ class ActionModule(ActionBase):
         return dict(self._execute_module(None, passed, task_vars=task_vars))
 
     def _settings(self, args: dict[str, Any], inventory_folder: Path) -> Settings:
-        webui, connections = read_record(WebUi, args["settings"]), args["connections"]
+        webui, connections = read_settings(WebUi, args["settings"]), args["connections"]
         for connection in (connection for connection in connections if connection.get("certificate_file")):
             connection["certificate"] = read_line(Path(connection["certificate_file"]))
         settings = webui.on_node(connections, [self._key(connection.get("key_file")) for connection in connections])

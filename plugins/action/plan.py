@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..plugin_utils.actions.cluster_action import ClusterAction, discovered
 from ..plugin_utils.actions.sightings import identified, sighted
 from ..plugin_utils.actions.vault_tracing import Tracer
 from ..plugin_utils.base.problems import fault, refusal
+from ..plugin_utils.contracts.plan import PublicPlan
 from ..plugin_utils.depot.reading import read_depot
 from ..plugin_utils.identity.claims import claim
 from ..plugin_utils.identity.cluster_id import adoption_notices
@@ -45,27 +47,32 @@ class ActionModule(ClusterAction):
         cluster = identified(cluster, sightings, adopts=args["adopt"])
         copies = judge_copies(cluster, sightings)
         other_maps = {host: seen.map for host, seen in sightings.items() if host not in facts}
+        check_mode = bool(task_vars.get("ansible_check_mode"))
         depot = read_depot(folder) if facts and (folder := cluster.depot_folder()) else None
-        plan = make_plan(cluster, facts, {**copies.usable, **_authority_copy(cluster)}, other_maps, depot)
+        plan = make_plan(
+            cluster, facts, {**copies.usable, **_authority_copy(cluster)}, other_maps, depot, check_mode=check_mode
+        )
         if args["claim"] and facts and not self._task.check_mode and not claim(cluster, sightings, copies):
             return self.decide(self._read_cluster(task_vars, Tracer(self._loader)), task_vars)
-        plan["work"]["adopted"] = list(cluster.adopted)
-        plan["notices"] += adoption_notices(cluster, sightings) + shared_secret_notices(cluster, sightings)
+        notices = (
+            plan.public["notices"] + adoption_notices(cluster, sightings) + shared_secret_notices(cluster, sightings)
+        )
         host_digests = set(map(digest, task_vars["groups"]["ungrouped"]))
         if not host_digests.isdisjoint(cluster.credentials_folder.copies.values()):
-            plan["notices"].append(_KEY_AS_HOST.format(folder=cluster.credentials_path))
-        for notice in plan["notices"]:
+            notices.append(_KEY_AS_HOST.format(folder=cluster.credentials_path))
+        for notice in notices:
             Display().warning(notice)
-        return _written(plan, Path(args["dest"])) if args["dest"] else plan
+        plan = replace(plan, public={**plan.public, "notices": notices})
+        return _written(plan.public, Path(args["dest"])) if args["dest"] else plan.to_vars(check_mode=check_mode)
 
 
 def _authority_copy(cluster: Cluster) -> dict[str, str]:
     return {cluster.authority_copy: digest(read_line(Path(cluster.authority_copy)))}
 
 
-def _written(plan: dict[str, Any], dest: Path) -> dict[str, Any]:
+def _written(plan: PublicPlan, dest: Path) -> dict[str, Any]:
     try:
-        dest.write_text(json.dumps({key: value for key, value in plan.items() if key != "work"}))
+        dest.write_text(json.dumps(plan))
     except OSError as error:
         raise refusal(f"cannot write the plan to {dest} ({error.strerror})", "Give another path.") from error
     return {"dest": str(dest)}

@@ -20,7 +20,9 @@ class ActionModule(ClusterAction):
         __, args = self.validate_argument_spec(_OPTIONS)
         facts = discovered(cluster, task_vars)
         identified(cluster, sighted(facts, task_vars), adopts=False)
-        supplies = {
-            host: plain(task_vars["hostvars"][host].get("service_way_back", {})).get("supplies", {}) for host in facts
+        artifacts = {
+            host: plain(task_vars["hostvars"][host].get("service_way_back", {})).get("artifacts", {}) for host in facts
         }
-        return plan_rollback(args["service"], facts, supplies, only_trials=args["only_trials"])
+        rollout = plan_rollback(args["service"], facts, artifacts, only_trials=args["only_trials"])
+        steps = rollout.to_vars(check_mode=bool(task_vars.get("ansible_check_mode")))
+        return {"steps": steps, "notices": list(rollout.notices)}

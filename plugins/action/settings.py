@@ -8,7 +8,7 @@ from ..module_utils.base.names import replica_name
 from ..plugin_utils.actions.cluster_action import ClusterAction
 from ..plugin_utils.actions.sightings import identified, sighted
 from ..plugin_utils.actions.vault_tracing import plain
-from ..plugin_utils.components.packages import watch_list
+from ..plugin_utils.plan.watch_list import watch_list
 from ..plugin_utils.settings.cluster import Cluster
 
 

@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils.base.names import pool_of, service_of
+from ..module_utils.engine.screening import HIDDEN, hidden_names
 from ..plugin_utils.actions.vault_tracing import plain
-from ..plugin_utils.base import flags, parsers
+from ..plugin_utils.base import parsers
 from ..plugin_utils.base.secrecy import shown
-from ..plugin_utils.rollout import failure_message as reports
+from ..plugin_utils.rollout import failure_message as failures
 from ..plugin_utils.rollout import status as statuses
-from ..plugin_utils.serving.ray_cluster import applications_of
+from ..plugin_utils.serving.ray_apps import applications_of
 from ..plugin_utils.serving.release_secrets import release_secrets
 from ..plugin_utils.settings.front_door import door_secrets
+from ..plugin_utils.settings.host import read_ray_args
 from ..plugin_utils.settings.ray_cluster import RayCluster, read_endpoints
 from ..plugin_utils.settings.tune_trial import on_trial
 
@@ -34,11 +36,12 @@ def service_secrets(
     name, endpoints = service_of(replica), read_endpoints(plain(services), plain(ray_clusters))
     service = (endpoints | on_trial(plain(trial), endpoints))[name]
     pool, of_host = service.pools(name).get(pool_of(replica), service), parsers.environment(plain(host_env) or {})
-    env = {key: value for key, value in {**pool.env, **of_host}.items() if value is not None}
-    of_ray = flags.read_flags(plain(ray_args) or {}, flags.RAY_OWNED)
+    of_ray = read_ray_args(plain(ray_args) or {})
+    env = shown({key: value for key, value in {**pool.env, **of_host}.items() if value is not None})
+    names = hidden_names(plain(spec)) if spec else [key for key, value in env.items() if value == HIDDEN]
     return {
         "api_key": service.api_key.first if isinstance(service.api_key.first, str) else "",
-        "env": json.dumps(release_secrets(plain(spec) or {"env": shown(env)}, pool, of_host, of_ray)),
+        "env": json.dumps(release_secrets(names, pool, of_host, of_ray)),
         "apps": json.dumps(applications_of(service.apps if isinstance(service, RayCluster) else {})),
         "door": json.dumps(door_secrets(service.api_key, service.tls, Path(inventory_dir))),
     }
@@ -53,7 +56,7 @@ def left_without(status: Any, hosts: Any) -> list[str]:
 
 
 def failure_message(verdict: Any, service: str, logs: Any) -> str:
-    return reports.failure_message(service, plain(verdict), plain(logs))
+    return failures.failure_message(service, plain(verdict), plain(logs))
 
 
 def by_host(hostvars: Any, hosts: Any, variable: str) -> dict[str, Any]:

@@ -6,10 +6,11 @@ import socket
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict, cast
 
 from .base import paths
 from .base.system import read_record, read_text
+from .contracts.membership import StoredMap
 from .door import front_door
 from .engine.builds import Docker, EngineState, read_docker, read_image, read_venv
 from .engine.client import first_certificate
@@ -32,8 +33,6 @@ from .storage.nfs_client import ClientState, read_client
 from .storage.nfs_exports import ServerState, read_server
 from .watchdog import unit as watchdog
 from .webui import files as webui
-
-MANAGED_FILES = (*nftables.FILES, paths.UNITS / releases.UNIT_TEMPLATE)
 
 
 class Facts(TypedDict):
@@ -61,7 +60,7 @@ class Facts(TypedDict):
     engines: dict[str, EngineState | None]
     models: dict[str, ModelState]
     contents: dict[str, Content]
-    membership: dict[str, Any] | None
+    membership: StoredMap | None
     services: dict[str, releases.ServiceState]
     doors: dict[str, front_door.DoorState]
     authority: str | None
@@ -80,6 +79,7 @@ def discover(
     named: Sequence[str],
     folders: Sequence[str],
     packages: Sequence[str],
+    files: Sequence[str],
 ) -> Facts:
     docker = read_docker()
     mounts, found = read_folders([*folders, *models, *named, *venvs])
@@ -98,7 +98,7 @@ def discover(
         "roce": roce.read_state(),
         "perftest": perftest_build.read_state(),
         "docker": docker,
-        "files": {str(path): read_text(path) for path in MANAGED_FILES},
+        "files": {path: read_text(Path(path)) for path in (str(releases.UNIT_FILE), *files)},
         "hosts_files": hosts_file.read_all(),
         "firewall_rules": nftables.loaded_rules(),
         "firewall_kept": nftables.is_kept(),
@@ -113,7 +113,7 @@ def discover(
         },
         "models": {path: unread_model() if path in silent else inspect_model(Path(path)) for path in models},
         "contents": {path: unread_content() if path in silent else inspect_content(path) for path in (*models, *named)},
-        "membership": read_record(paths.MEMBERSHIP),
+        "membership": cast("StoredMap | None", read_record(paths.MEMBERSHIP)),
         "services": {name: releases.read_service(name) for name in releases.replica_names()},
         "doors": {name: front_door.read_door(name) for name in front_door.door_names()},
         "authority": first_certificate(read_text(paths.AUTHORITY) or "") or None,

@@ -43,6 +43,11 @@ options:
     type: list
     elements: str
     default: []
+  files:
+    description: Files whose text is wanted. None of them may hold a secret.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""
@@ -73,7 +78,7 @@ from ..module_utils.discovery import discover
 
 
 def main() -> None:
-    names = ("images", "venvs", "models", "named", "folders", "packages")
+    names = ("images", "venvs", "models", "named", "folders", "packages", "files")
     options = {name: {"type": "list", "elements": "str", "default": []} for name in names}
     run_module(options, lambda params, __: {"facts": discover(**params)})
 

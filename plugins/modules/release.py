@@ -65,7 +65,6 @@ EXAMPLES = r"""
 import json
 from typing import Any
 
-from ..module_utils.base import paths
 from ..module_utils.base.changes import Changes, run_module
 from ..module_utils.base.names import checked_name, service_of
 from ..module_utils.base.system import NodeError
@@ -131,7 +130,7 @@ def remove(changes: Changes, service: str) -> None:
     if is_last:
         watchdog.remove(changes)
         nftables.remove(changes)
-        changes.remove(paths.UNITS / releases.UNIT_TEMPLATE)
+        changes.remove(releases.UNIT_FILE)
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-supplies:
+artifacts:
   description: What was found, for each replica that has a previous release on this node.
   returned: success
   type: dict
@@ -45,11 +45,11 @@ from ..module_utils.base.changes import Changes, run_module
 from ..module_utils.base.names import service_of
 from ..module_utils.models.download_unit import Reading
 from ..module_utils.service import releases
-from ..module_utils.service.release_artifacts import read_supplies, roots_in_doubt
+from ..module_utils.service.release_artifacts import read_artifacts, roots_in_doubt
 
 
 def look(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
-    supplies = {}
+    artifacts = {}
     for replica in (name for name in releases.replica_names() if service_of(name) == params["service"]):
         state = releases.read_service(replica)
         target = releases.way_back(state["proven"], state["release"])
@@ -61,8 +61,8 @@ def look(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
             # There may be several roots, so a later call can have one to begin. One that has failed is not begun again.
             if progress := reading.advance(changes, may_start=not (params["elapsed"] and reading.error())):
                 return {"progress": progress}
-        supplies[replica] = read_supplies(state["previous_spec"], folder)
-    return {"supplies": supplies}
+        artifacts[replica] = read_artifacts(state["previous_spec"], folder)
+    return {"artifacts": artifacts}
 
 
 def main() -> None:

@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import ServicePlan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
 from rackrail.chat import stream_answer
 from rackrail.doctor.examination import diagnose_cluster, diagnose_failure
 from rackrail.errors import ClusterError, InputError, RackrailError
@@ -20,19 +22,7 @@ from rackrail.jobs.ray_jobs import RayJobs
 from rackrail.journal import LogLine
 from rackrail.logs import merged_logs
 from rackrail.playbooks import Run, run_playbook
-from rackrail.results import (
-    Diagnosis,
-    Endpoint,
-    Export,
-    FabricReport,
-    Gathered,
-    Outcome,
-    Plan,
-    Report,
-    ServicePlan,
-    ServiceStatus,
-    Status,
-)
+from rackrail.results import Diagnosis, Endpoint, Export, FabricReport, Gathered, Outcome, Plan, Report, Status
 from rackrail.ssh.logins import Access, read_access
 from rackrail.tune.stage import Stage
 from rackrail.tunnel import Tunnel
@@ -128,7 +118,9 @@ class Cluster:
 
     def status(self) -> Status:
         """Ask every service one known prompt. A node that is down makes its services unhealthy, and raises nothing."""
-        return cast("Status", _result(self._run("status"), "ansible.builtin.debug")["msg"])
+        run = self._run("status")
+        _result(run, "rackrail.vllm.settings")
+        return cast("Status", run.facts["survey"])
 
     def doctor(self, *, since: str = "-24h", bundle: StrPath | None = None, limit: str | None = None) -> Diagnosis:
         """The likely causes of a failure, from every node's logs `since` a time as journalctl takes it."""

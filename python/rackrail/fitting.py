@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any, cast
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import parsers
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.flags import VLLM_OWNED, read_flags
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal, did_you_mean, refusal
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.ranks import Layout, read_layout
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.arguments import spell
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import dialect_of, newest_release
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.arguments import translate
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import (
+    capabilities_of,
+    newest_release,
+)
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import read_args
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.workload import read_workload
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.hardware.gpus import GpuKind, listed_gpus, named_gpu
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import Service
@@ -54,14 +57,14 @@ def fit(
         nodes = parsers.integer(1, 4096)(max(-(-wanted // gpus_per_node), 1) if nodes is None else nodes)
         kind = _gpu(gpu, gpu_memory)
         # Here the newest release is not a guess at some image's version, but the one that is asked about.
-        engine = dialect_of(version=parsers.version(engine_version or newest_release()))
+        engine = capabilities_of(version=parsers.version(engine_version or newest_release()))
         env = {"VLLM_ROCM_USE_AITER": "1"} if aiter else {}
-        spelt = spell(Service(args=read_flags(args, VLLM_OWNED), env=env, all2all=all2all), engine, kind, {})
-        workload = read_workload(spelt.args, spelt.env, all2all)
-        shape, unknown = sizing.shape_of(_config(os.fspath(config)), spelt.args)
+        arguments = translate(Service(args=read_args(args), env=env, all2all=all2all).requested, engine, kind, {})
+        workload = read_workload(arguments.args, arguments.env, all2all)
+        shape, unknown = sizing.shape_of(_config(os.fspath(config)), arguments.args)
         used = min(wanted or gpus_per_node, gpus_per_node) if nodes == 1 else gpus_per_node
         case = Case(shape, workload, engine, kind, nodes, used, unknown)
-        return _result(sizing.fit(case, layout, parsers.one_of(*GOALS)(goal)), spelt.notices)
+        return _result(sizing.fit(case, layout, parsers.one_of(*GOALS)(goal)), arguments.notices)
     except Refusal as refused:
         raise InputError(re.sub(r"^args\.", "--", str(refused), flags=re.MULTILINE)) from None
 

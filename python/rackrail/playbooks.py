@@ -18,6 +18,7 @@ from typing import Any
 import ansible_runner
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import did_you_mean
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.registry import COMPONENTS
 from rackrail.collection import collection_folder
 from rackrail.errors import ClusterError, InputError, RackrailError
 from rackrail.events import Event, events_in, without_colour
@@ -33,7 +34,6 @@ _DEFAULTS = {
 _SSH_ARGS = "-C -o ControlMaster=auto -o ControlPersist=60s -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
 _HOST_KEY_CHECKING = "ANSIBLE_HOST_KEY_CHECKING"
 _ANSIBLE_COLLECTION_FOLDERS = "~/.ansible/collections:/usr/share/ansible/collections"
-_BAD_INPUT_TASKS = ("Refuse an unknown name", "Refuse an unknown node")
 _ANSIBLES_TAGS = ("all", "always", "never", "tagged", "untagged")
 # Ansible quotes the lines before a mistake, which may have a secret.
 _QUOTED_SOURCE = re.compile(r"(?m)^(Origin: .*)\n+(?: *\d+(?: .*)?\n)+ *\^.*")
@@ -41,9 +41,10 @@ _QUOTED_SOURCE = re.compile(r"(?m)^(Origin: .*)\n+(?: *\d+(?: .*)?\n)+ *\^.*")
 
 @dataclass
 class Run:
-    """`results` has the last result of each action, such as rackrail.vllm.plan."""
+    """`results` has the last result of each action, such as rackrail.vllm.plan, and `facts` what was set."""
 
     results: dict[str, dict[str, Any]] = field(default_factory=dict)
+    facts: dict[str, object] = field(default_factory=dict)
     changed: dict[str, int] = field(default_factory=dict)
     failures: list[RackrailError] = field(default_factory=list)
     unreachable: set[str] = field(default_factory=set)
@@ -53,6 +54,7 @@ class Run:
         data = event.get("event_data", {})
         if event["event"] == "runner_on_ok":
             self.results[data["task_action"]] = data["res"]
+            self.facts |= data["res"].get("ansible_facts", {})
             # Discovery leaves it to the plan to report these.
             if data["task_action"] == "rackrail.vllm.discover" and "reason" in data["res"]:
                 self.unreachable.add(data["host"])
@@ -76,7 +78,7 @@ def _failure(data: Mapping[str, Any]) -> RackrailError:
     if "bad_input" not in result and data["task_action"] != "ansible.builtin.fail":
         detail = str(result.get("stderr") or "").strip()[-1000:]
         message = f"{data['host']}: {task}: {message}" + (f"\n{detail}" if detail and detail not in message else "")
-    return InputError(message) if result.get("bad_input") or task in _BAD_INPUT_TASKS else ClusterError(message)
+    return InputError(message) if result.get("bad_input") else ClusterError(message)
 
 
 def run_playbook(
@@ -134,8 +136,9 @@ def _refuse_unknown_tags(options: Sequence[str]) -> None:
     if not given:
         return
     files = (file for folder in ("playbooks", "roles") for file in (collection_folder() / folder).rglob("*.yml"))
-    lists = (found for file in files for found in re.findall(r"(?m)^ *tags: (.+)", file.read_text("utf-8")))
+    lists = (found for file in files for found in re.findall(r"(?m)^ *tags: \[(.+)", file.read_text("utf-8")))
     known = {tag for found in lists for tag in re.findall(r"[\w-]+", found)}
+    known |= {tag for component in COMPONENTS for tag in component.tags}
     for option, __, tags in given:
         for tag in map(str.strip, tags.split(",")):
             if tag not in known and tag not in _ANSIBLES_TAGS:

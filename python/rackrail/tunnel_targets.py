@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.node_group import Port
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.node_group import PortOffset
 from rackrail import ssh
 from rackrail.errors import ClusterError, InputError
 from rackrail.playbooks import Run
@@ -71,7 +71,7 @@ def dashboard_port(replica: str, spec: Mapping[str, Any]) -> int:
     if not re.search(r"--include-dashboard[= ]true\b", " ".join(spec["ray"]["argv"])):
         fix = "Set `include-dashboard: true` in rackrail_ray_args, and deploy. That restarts the service."
         raise ClusterError(f"The Ray dashboard of {replica} is closed.\n  {fix}")
-    return int(spec["ray"]["head"][1]) - Port.RAY_HEAD + Port.RAY_DASHBOARD
+    return int(spec["ray"]["head"][1]) - PortOffset.RAY_HEAD + PortOffset.RAY_DASHBOARD
 
 
 def _host_and_port(text: str) -> tuple[str, int]:

@@ -12,9 +12,9 @@
   tasks:
     - name: Write the release
       rackrail.vllm.release:
-        service: "{{ replica.key }}"
+        service: "{{ stage.subject }}"
         state: staged
-        number: "{{ replica.value.release }}"
-        spec: "{{ replica.value.specs[inventory_hostname] }}"
+        number: "{{ stage.release }}"
+        spec: "{{ stage.specs[inventory_hostname] }}"
       vars:
-        replica: "{{ rackrail_plan.work.services | dict2items | selectattr('value.hosts', 'contains', inventory_hostname) | first }}"
+        stage: "{{ rackrail_plan.work.steps | selectattr('tasks', 'eq', 'stage') | selectattr('hosts', 'contains', inventory_hostname) | first }}"

@@ -11,6 +11,7 @@ import pytest
 from clusters import Site, engine, link
 from running import ROOT, run
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.steps import ConfigureDoor, Stage, Verify
 from rackrail.lab import inventory as lab_inventory
 from rackrail.lab.state import Lab
 
@@ -80,13 +81,13 @@ def site_for(offline, settings):
 def test_the_plan_and_what_nodes_store_are_the_golden_ones(name, inventory, tmp_path):
     settings = settings_of(inventory, tmp_path / "settings")
     offline = Site(tuple(settings)).plan(limit=(), host_vars=settings)
-    work = site_for(offline, settings).plan(host_vars=settings)["work"]
+    online = site_for(offline, settings).plan(host_vars=settings)
+    probes = {step.subject: step.probe for step in online.steps if isinstance(step, Verify)}
+    staged = [step for step in online.steps if isinstance(step, Stage)]
     found = {
-        "plan": {key: value for key, value in offline.items() if key != "work"},
-        "releases": {
-            replica: {"specs": own["specs"], "probe": own["probe"]} for replica, own in work["services"].items()
-        },
-        "doors": {service: rollout["door"]["final"] for service, rollout in work["rollouts"].items()},
+        "plan": offline.value.public,
+        "releases": {step.subject: {"specs": step.specs, "probe": probes[step.subject]} for step in staged},
+        "doors": {step.subject: step.door for step in online.steps if isinstance(step, ConfigureDoor)},
     }
     file = GOLDEN / f"{name}.json"
     if os.environ.get("RACKRAIL_REWRITE_GOLDEN"):

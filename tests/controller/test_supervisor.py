@@ -12,8 +12,9 @@ from groups import NODES, Group
 from running import eventually
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.metrics import Reading, readings_in
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import wire
-from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.liveness import Pulse, Reading, readings_in
+from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.liveness import Pulse
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.needs import short_of_memory
 
 

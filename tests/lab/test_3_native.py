@@ -20,7 +20,7 @@ from streams import check_logs, check_tunnel
 
 import rackrail
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import dialect_of
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import capabilities_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import recipe_names
 from rackrail.lab.wheels import RAY_VERSION, VLLM_VERSION
 
@@ -245,7 +245,7 @@ def test_what_the_engine_or_the_model_cannot_do_is_refused_before_anything_stops
 
 def test_the_table_of_releases_agrees_with_the_real_engine(lab):
     report = json.loads(lab.sh("node1", "cat /var/lib/rackrail/engines/*.json"))["report"]
-    listed = dialect_of(version=report["vllm"])
+    listed = capabilities_of(version=report["vllm"])
     assert set(report["flags"]) == {f"--{name}" for name in listed.flags}
     assert set(report["variables"]) <= listed.variables
     assert set(report["choices"]["--all2all-backend"]) >= listed.all2all_backends

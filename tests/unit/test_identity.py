@@ -19,8 +19,8 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.stored_secr
     shared_secret_notices,
 )
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.planner import make_plan
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.cluster import InventoryHost, read_cluster
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.credentials import lost_mark
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.inventory import InventoryHost, read_cluster
 
 PROD, STAGING = {"node1": "a", "node2": "b"}, {"stg1": "c", "stg2": "d"}
 TWINS = {"node1": "c", "node2": "d"}

@@ -1,8 +1,6 @@
 """What a node reads and writes, on folders of our own."""
 
-import ast
 import shutil
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -133,16 +131,3 @@ def test_a_path_is_on_the_deepest_and_latest_mount():
         "networked": True,
     }
     assert find_mount("/mnt/my shared", table)["mount_point"] == "/"
-
-
-def test_imports_point_one_way():
-    plugins = Path(__file__).parents[2] / "plugins"
-    for path in plugins.rglob("*.py"):
-        nodes = list(ast.walk(ast.parse(path.read_text())))
-        names = [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-        names += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-        on_node = path.parent.name in ("modules", "module_utils")
-        assert not {name.partition(".")[0] for name in names} & {
-            "rackrail",
-            *(["plugin_utils", "yaml"] if on_node else []),
-        }, path

@@ -5,7 +5,7 @@ from clusters import Site, refused, service
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.planner import make_plan
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.rollback import plan_rollback
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.cluster import InventoryHost, read_cluster
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.inventory import InventoryHost, read_cluster
 
 OTHER_SUBNET = {"rail_subnet": "10.9.0.0/24"}
 

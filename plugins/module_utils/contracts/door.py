@@ -9,7 +9,7 @@ from typing import Any, TypedDict, cast
 from ..relay.admission import Limits
 
 # The supervisor's port follows the engine's.
-WATCH_OFFSET = 1
+SUPERVISOR_OFFSET = 1
 # Between the replicas' ports and the ephemeral ones. A new router starts on one while the old one ends on the other.
 ROUTER_PORTS = (32001, 32002)
 ROUTER_METRICS_OFFSET = 2
@@ -103,6 +103,6 @@ def router_address(service: str) -> str:
     return f"127.{second % 254 + 1}.{third}.{fourth % 254 + 1}"
 
 
-def watch_of(engine: str) -> tuple[str, int]:
+def supervisor_of(engine: str) -> tuple[str, int]:
     address, __, port = engine.partition(":")
-    return address, int(port) + WATCH_OFFSET
+    return address, int(port) + SUPERVISOR_OFFSET

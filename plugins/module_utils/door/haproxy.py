@@ -18,7 +18,7 @@ from ..contracts.door import (
     Door,
     has_relay,
     router_address,
-    watch_of,
+    supervisor_of,
 )
 from ..engine.client import ENGINE_HEADER
 from ..relay.affinity import CHOICE_HEADERS, HASHED
@@ -202,7 +202,7 @@ def _balancing(door: Door) -> list[str]:
 def _pool(service: str, door: Door, engines: Sequence[str]) -> list[str]:
     lines = [f"option httpchk GET {ready_path(service)}"] if door["supervised"] else []
     for number, engine in enumerate(engines):
-        check = f" port {watch_of(engine)[1]}" if door["supervised"] else ""
+        check = f" port {supervisor_of(engine)[1]}" if door["supervised"] else ""
         lines.append(f"server {_name(number)} {engine} weight {_WEIGHT}{check}")
     return lines
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.system import read_text
-from ..contracts.door import MIB, ROUTER_METRICS_OFFSET, ROUTER_PORTS, Door, router_address, watch_of
+from ..contracts.door import MIB, ROUTER_METRICS_OFFSET, ROUTER_PORTS, Door, router_address, supervisor_of
 from ..supervision.wire import ready_path
 
 VERSION = "0.1.17"
@@ -51,7 +51,7 @@ def argv(service: str, door: Door) -> list[str]:
 
 def keeper_settings(service: str, door: Door, program: str = str(VENV / "bin/vllm-router")) -> dict[str, Any]:
     def ready_url(engine: str) -> str:
-        address, port = watch_of(engine)
+        address, port = supervisor_of(engine)
         return f"http://{address}:{port}{ready_path(service)}" if door["supervised"] else f"http://{engine}/health"
 
     pools = {"prefill": door["prefill"], "decode": door["engines"]}

@@ -11,6 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from ..contracts.release import Check
+from .metrics import finished_by_rank
+
 # Tells the front door which replica to ask.
 ENGINE_HEADER = "x-rackrail-engine"
 _PLAIN_TOKENS = 24
@@ -21,12 +24,6 @@ _MOST_AT_ONCE = 128
 _PEM_END = "-----END CERTIFICATE-----"
 # OpenSSL's flag, which Python names only from 3.10 on.
 _PARTIAL_CHAIN = 0x80000
-
-
-class Check(TypedDict):
-    prompt: str | None
-    chat: str | None
-    expect: list[str]
 
 
 class Answer(TypedDict):
@@ -158,15 +155,6 @@ def prove_every_rank(
         with ThreadPoolExecutor(2 * ranks) as pool:
             list(pool.map(lambda __: prove(endpoint, model, checks, 1), range(2 * ranks)))
     raise Unproven(f"no request reaches data-parallel rank {', '.join(silent)}")
-
-
-def finished_by_rank(metrics: str) -> dict[str, float]:
-    counts: dict[str, float] = {}
-    for rank, value in re.findall(
-        r'^vllm:request_success_total\{.*?\bengine="(\d+)".*\} (\S+)$', metrics, re.MULTILINE
-    ):
-        counts[rank] = counts.get(rank, 0) + float(value)
-    return counts
 
 
 def _ask(endpoint: Endpoint, model: str, check: Check, rank: int | None) -> Answer:

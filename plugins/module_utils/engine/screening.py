@@ -8,21 +8,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from ..base.system import digest, record_text
+from ..contracts.release import Common, Outline, ReleaseSpec
 from .launcher import PLACEHOLDER, filled
 
 HIDDEN = "(secret)"
 _NOT_SHOWN = "(not shown)"
 # With no room for a URL's password or for a mapping's.
 _SIMPLE = re.compile(r"[\w .,:=+/-]*")
-# Pools must agree on these.
 _TYPE_FLAGS = ("--dtype", "--kv-cache-dtype")
 _DIGEST = "secret_env"
 
 
-def hidden_names(spec: Mapping[str, Any]) -> list[str]:
+def hidden_names(spec: ReleaseSpec) -> list[str]:
     """Those of the values that belong in the release's secrets.json."""
     return sorted([*(name for name, value in spec["env"].items() if value == HIDDEN), *spec.get("secret_args", ())])
 
@@ -33,18 +33,24 @@ def without(text: str | None, secrets: Iterable[str]) -> str | None:
     return text
 
 
-def outline(spec: Mapping[str, Any], secrets: Mapping[str, str]) -> dict[str, Any]:
+def cache_types(spec: Common) -> list[str]:
+    """The values of the flags on which two pools must agree to exchange a KV cache."""
+    return [word for flag, word in _with_flags(spec["serve"] or ()) if flag in _TYPE_FLAGS and not _is_flag(word)]
+
+
+def outline(spec: ReleaseSpec, secrets: Mapping[str, str]) -> Outline:
     """The spec, with digests for what the engine is really given. Which of that is hidden makes no difference."""
     of_flags = spec.get("secret_args", ())
     env = {**spec["env"], **{name: value for name, value in secrets.items() if name not in of_flags}}
     serve = filled(spec["serve"] or (), secrets)
     words = [word if flag in _TYPE_FLAGS or _is_flag(word) else _NOT_SHOWN for flag, word in _with_flags(serve[3:])]
+    kept = cast("Common", {key: value for key, value in spec.items() if key not in (_DIGEST, "secret_args")})
     return {
-        **{key: value for key, value in spec.items() if key not in (_DIGEST, "secret_args")},
+        **kept,
         "env": digest(env),
         "serve": [*serve[:3], *words] or None,
         "serve_digest": digest(serve),
-        "ray": spec["ray"] and {**spec["ray"], "argv": digest(filled(spec["ray"]["argv"], secrets))},
+        "ray": {**spec["ray"], "argv": digest(filled(spec["ray"]["argv"], secrets))} if spec["ray"] else None,
     }
 
 

@@ -42,13 +42,18 @@ class GpuExporter(TypedDict):
     options: list[str]
 
 
+class ScrapeTarget(TypedDict):
+    targets: list[str]
+    labels: dict[str, str]
+
+
 class Prometheus(TypedDict):
     image: str
     listen: str
     port: int
     retention_days: int
     alertmanagers: list[str]
-    targets: list[dict[str, Any]]
+    targets: list[ScrapeTarget]
     rules: dict[str, Any]
 
 

@@ -33,16 +33,6 @@ class Link(TypedDict):
     gateway: str | None
 
 
-class _Routed(TypedDict, total=False):
-    gateway: str | None
-
-
-class Rail(_Routed):
-    interface: str
-    address: str
-    mtu: int
-
-
 class Route(TypedDict):
     destination: str
     interface: str | None

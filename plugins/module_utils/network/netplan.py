@@ -12,8 +12,9 @@ from pathlib import Path
 from ..base import systemd
 from ..base.changes import Changes
 from ..base.system import output, read_text
+from ..contracts.rail import Rail
 from . import manual_routes
-from .links import Rail, table_of
+from .links import table_of
 
 _FILE = Path("/etc/netplan/90-rackrail.yaml")
 # netplan merges definitions that share an id, and then cloud-init's addresses would stay on the link.

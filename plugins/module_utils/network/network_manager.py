@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ..base.changes import Changes
 from ..base.system import attempt, output
-from .links import Rail, table_of
+from ..contracts.rail import Rail
+from .links import table_of
 
 _PATTERN = "rackrail-*.nmconnection"
 # The rail's number keeps the rails' order. Above cloud-init's priority of 120, this profile wins at boot.

@@ -12,8 +12,9 @@ from typing import TypedDict
 from ..base import paths, systemd
 from ..base.changes import Changes
 from ..base.system import SEARCH_PATH, NodeError, attempt, output, read_text
+from ..contracts.rail import Rail
 from . import spare_addresses
-from .links import SPARE_ADDRESSES, Link, Rail, read_links, read_spare_addresses
+from .links import SPARE_ADDRESSES, Link, read_links, read_spare_addresses
 from .netplan import Netplan
 from .network_manager import NetworkManager
 from .spare_addresses import Spares

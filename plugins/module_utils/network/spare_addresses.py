@@ -11,7 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..base.changes import Changes
 from ..base.system import attempt, record_text
-from .links import SPARE_ADDRESSES, Rail, read_spare_addresses
+from ..contracts.rail import Rail
+from .links import SPARE_ADDRESSES, read_spare_addresses
 
 Spares = Mapping[str, Sequence[str]]
 

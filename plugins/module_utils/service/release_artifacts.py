@@ -16,7 +16,7 @@ from ..models.release_files import read_recorded
 from ..storage.mounts import Silent, while_answering
 
 
-class Supplies(TypedDict):
+class StoredArtifacts(TypedDict):
     """`engine` is the fingerprint of the image or venv, if it is there. `silence` says why the rest is unknown."""
 
     silence: str | None
@@ -32,9 +32,9 @@ def model_folder(spec: Mapping[str, Any]) -> str | None:
     return spec["needs"][0].removesuffix("/.") if spec["model"] else None
 
 
-def read_supplies(spec: Mapping[str, Any], release_folder: Path) -> Supplies:
+def read_artifacts(spec: Mapping[str, Any], release_folder: Path) -> StoredArtifacts:
     """No weights are read."""
-    found: Supplies = {
+    found: StoredArtifacts = {
         "silence": None,
         "absent": [],
         "docker_runs": True,

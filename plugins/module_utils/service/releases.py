@@ -12,6 +12,7 @@ from ..base.changes import Changes
 from ..base.names import SERVICE_NAME
 from ..base.system import NodeError, attempt, digest, read_record, read_text, record_text
 from ..base.systemd import UnitState
+from ..contracts.release import Accepted, Outline, Probe, Proven, ReleaseSpec, Update, is_head
 from ..engine import screening
 from ..firewall import nftables
 from ..models.release_files import ReleaseFiles, read_release_files
@@ -23,6 +24,7 @@ from ..supervision.state import SERVING, State
 KEPT_RELEASES = 5
 _UPDATE = "update.json"
 UNIT_TEMPLATE = "rackrail-engine@.service"
+UNIT_FILE = paths.UNITS / UNIT_TEMPLATE
 UNIT_TEXT = f"""\
 [Unit]
 Description=vLLM service %i
@@ -53,36 +55,13 @@ WantedBy=multi-user.target
 """
 
 
-class Accepted(TypedDict):
-    release: int
-    probe: dict[str, Any]
-
-
-class Proven(Accepted):
-    """The last release that answered correctly, with how it was asked, and those before it, the latest first."""
-
-    stopped: bool
-    earlier: list[Accepted]
-
-
-class Trial(Accepted):
-    log_patterns: list[str]
-
-
-class Update(TypedDict):
-    """What a run is about to do, for the nodes to finish if it ends first: prove `trial`, or else start `fallback`."""
-
-    trial: Trial | None
-    fallback: int | None
-
-
 class ServiceState(TypedDict):
     """The specs are outlines. `previous_spec` is that of the release to which a rollback leads."""
 
     release: int | None
     highest_release: int
-    spec: dict[str, Any] | None
-    previous_spec: dict[str, Any] | None
+    spec: Outline | None
+    previous_spec: Outline | None
     files: ReleaseFiles | None
     previous_files: ReleaseFiles | None
     hidden: list[str]
@@ -140,10 +119,6 @@ def end_update(changes: Changes, replica: str) -> None:
         (paths.SERVICES / replica / _UPDATE).unlink(missing_ok=True)
 
 
-def is_head(spec: Mapping[str, Any]) -> bool:
-    return bool(spec["address"] == spec["group"]["nodes"][0][1])
-
-
 def settled(proven: Proven | None) -> list[Accepted]:
     """The latest first. A trial is `provisional`, and so is a pool's release until it has answered with the other."""
     if not proven:
@@ -157,7 +132,7 @@ def way_back(proven: Proven | None, current: int | None) -> Accepted | None:
     return next((own for own in settled(proven) if own["release"] < (current or 0)), None)
 
 
-def read_spec(replica: str, number: int) -> dict[str, Any] | None:
+def read_spec(replica: str, number: int) -> Outline | None:
     release = _read_release(paths.release_folder(replica, number))
     return release["spec"] if release else None
 
@@ -187,7 +162,7 @@ def _write_proven(changes: Changes, replica: str, proven: Proven) -> None:
     changes.write(paths.SERVICES / replica / "proven.json", record_text(dict(proven)), 0o600, secret=True)
 
 
-def stage(changes: Changes, replica: str, number: int, spec: dict[str, Any], secret_env: Mapping[str, str]) -> None:
+def stage(changes: Changes, replica: str, number: int, spec: ReleaseSpec, secret_env: Mapping[str, str]) -> None:
     """Write a release beside the running one. It counts as there once release.json is, which comes last."""
     folder = paths.release_folder(replica, number)
     changes.make_folder(paths.SERVICES / replica, 0o700)
@@ -263,14 +238,14 @@ def stop(changes: Changes, replica: str) -> None:
         _write_proven(changes, replica, {**proven, "stopped": True})
 
 
-def accepted(before: Proven | None, number: int, probe: dict[str, Any]) -> Proven:
+def accepted(before: Proven | None, number: int, probe: Probe) -> Proven:
     """Going back to a release forgets those after it, so that a second rollback goes further back."""
     kept = KEPT_RELEASES if probe.get("provisional") else KEPT_RELEASES - 1
     earlier = [own for own in settled(before) if own["release"] < number][:kept]
     return {"release": number, "probe": probe, "stopped": False, "earlier": earlier}
 
 
-def accept(changes: Changes, replica: str, number: int, probe: dict[str, Any]) -> None:
+def accept(changes: Changes, replica: str, number: int, probe: Probe) -> None:
     """The release has answered correctly: it gets requests, starts at boot, and is the one to go back to."""
     proven = accepted(_read_proven(replica), number, probe)
     systemd.enable(changes, engine_unit(replica))

@@ -7,14 +7,14 @@ import dataclasses
 import threading
 import time
 from collections.abc import Sequence
-from typing import TypedDict
 
 from ..base import paths, systemd
 from ..base.names import service_of
 from ..contracts.door import PING_PATH, Door
+from ..contracts.release import Probe
 from ..door import front_door
 from ..engine import engine_log
-from ..engine.client import Answer, Check, Endpoint, Unproven, prove, prove_every_rank
+from ..engine.client import Answer, Endpoint, Unproven, prove, prove_every_rank
 from ..ray_cluster import dashboard
 from ..supervision import wire
 from ..supervision.liveness import is_up
@@ -25,33 +25,6 @@ from .releases import engine_unit, read_service
 # For a front door to load its configuration, start its router and see that a replica is ready.
 DOOR_SECONDS = 30
 _WHOLE_START_LINES = 200_000
-
-
-class _Variants(TypedDict, total=False):
-    """A Ray cluster has `ray`, with its `dashboard_port` and `gpus`. vLLM under Ray Serve has a `ready_path`."""
-
-    ray: dict[str, int]
-    ready_path: str
-    provisional: bool
-
-
-class Probe(_Variants):
-    """How one release is verified and supervised. `nodes` pairs hosts with addresses, the head first.
-
-    Replicas that run the same description of their service have the same `edition`.
-    """
-
-    model: str
-    edition: str
-    nodes: list[list[str]]
-    watch_port: int
-    engine_port: int
-    ranks: int
-    checks: list[Check]
-    start_timeout: int
-    hang_timeout: int
-    drain_timeout: int
-    max_failed_starts: int
 
 
 def _engine(probe: Probe, timeout: float) -> Endpoint:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import re
 import threading
 import time
 from collections.abc import Collection, Mapping
@@ -13,39 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from ..engine.client import Endpoint, Unproven, prove_every_rank
+from ..engine.metrics import Reading, readings_in
 from ..ray_cluster.dashboard import dashboard_of, has_jobs
 from .clients import Connections, has_moved, is_awaited, read_connections
 from .release import Release
 
-_SAMPLE = re.compile(r"^vllm:(\w+)\{(.*)\} (\S+)$", re.MULTILINE)
-# A long prompt moves no token counter until it is through, but it fills the cache.
-_PROGRESS = ("prompt_tokens_total", "generation_tokens_total", "kv_cache_usage_perc")
-_PENDING = ("num_requests_running", "num_requests_waiting")
 _LOOK_SECONDS = 1.5
 # For which an engine may make no token while a probe waits, before the doors prefer the other replicas.
 _STALL_SECONDS = 2.5
 # The front doors look twice a second.
 _NOTICE_SECONDS = 2
 _QUIET_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class Reading:
-    progress: tuple[float, ...] = ()
-    pending: float = 0
-
-
-def readings_in(metrics: str) -> dict[int, Reading]:
-    """By data-parallel rank."""
-    found: dict[int, Reading] = {}
-    for name, labels, value in _SAMPLE.findall(metrics):
-        if name in _PROGRESS + _PENDING:
-            label = re.search(r'\bengine="(\d+)"', labels)
-            rank = int(label[1]) if label else 0
-            own = found.get(rank, Reading())
-            progress = (*own.progress, float(value)) if name in _PROGRESS else own.progress
-            found[rank] = Reading(progress, own.pending + float(value) * (name in _PENDING))
-    return found
 
 
 def read_metrics(engine: Endpoint) -> dict[int, Reading]:
@@ -85,7 +62,7 @@ class Pulse:
         return waited_for.union(self.still_for(idle_seconds, now))
 
 
-class Vitals:
+class Liveness:
     """Watches one start of the engine from the head. Threads do the asking, so that a hang holds up nothing else."""
 
     def __init__(self, release: Release) -> None:

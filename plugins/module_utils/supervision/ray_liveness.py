@@ -10,12 +10,12 @@ from ..base.system import NodeError
 from ..engine.client import Endpoint, Unproven
 from ..engine.launcher import say
 from ..ray_cluster import apps, dashboard
-from .liveness import Vitals
+from .liveness import Liveness
 
 _TASK_SECONDS = 600
 
 
-class RayVitals(Vitals):
+class RayLiveness(Liveness):
     def _dashboard(self, timeout: float = 30) -> Endpoint:
         port = self._release.spec["ray"]["dashboard_port"]
         return dashboard.dashboard_of(self._release.replica_folder, port, timeout)

@@ -22,10 +22,10 @@ from pathlib import Path
 from ..base.system import NodeError
 from ..engine.launcher import GRACE_SECONDS, PREFIX
 from . import wire
-from .liveness import Drain, Vitals
+from .liveness import Drain, Liveness
 from .needs import first_need
 from .process import Engine, remove_container
-from .ray_liveness import RayVitals
+from .ray_liveness import RayLiveness
 from .release import Release
 from .state import (
     DRAINING,
@@ -175,7 +175,7 @@ class Head(Supervisor):
         fault = self.start_engine(list(tickets.values()))
         is_ours = True
         if not fault:
-            vitals = (RayVitals if "dashboard_port" in (self.release.spec["ray"] or {}) else Vitals)(self.release)
+            vitals = (RayLiveness if "dashboard_port" in (self.release.spec["ray"] or {}) else Liveness)(self.release)
             fault, is_ours = self._watch(tickets, vitals)
             vitals.close()
         was_starting = self.board.state["phase"] == STARTING
@@ -212,7 +212,7 @@ class Head(Supervisor):
         states = {host: self.board.state if isinstance(reply, Silence) else reply for host, reply in replies.items()}
         return self.own_maintenance() + [host for host, state in states.items() if host in state["maintenance"]]
 
-    def _watch(self, tickets: Mapping[str, str], vitals: Vitals) -> tuple[Failure | None, bool]:
+    def _watch(self, tickets: Mapping[str, str], vitals: Liveness) -> tuple[Failure | None, bool]:
         """Until the group must stop. Return why, and whether that is the engine's own doing."""
         drain, spec = None, self.release.spec
         while True:

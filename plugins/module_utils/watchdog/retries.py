@@ -10,6 +10,7 @@ from typing import Any
 
 from ..base import paths
 from ..base.system import attempt, digest
+from ..contracts.release import is_head
 from ..service import releases
 from ..service.releases import ServiceState
 from ..supervision import wire
@@ -50,15 +51,15 @@ class Retry:
             return None
         if own["starts"] != self.starts:
             self.starts, self.at_last_start, self.tickets = own["starts"], circumstances(spec), None
-        is_head = releases.is_head(spec)
-        if own["phase"] != (FAILED if is_head else WAITING):
+        on_head = is_head(spec)
+        if own["phase"] != (FAILED if on_head else WAITING):
             return None
-        head, *workers = self._ask(spec, spec["group"]["nodes"] if is_head else spec["group"]["nodes"][:1])
+        head, *workers = self._ask(spec, spec["group"]["nodes"] if on_head else spec["group"]["nodes"][:1])
         if not head or head["phase"] != FAILED:
             return None
         if circumstances(spec) != self.at_last_start:
             return "its files, its image, its port or the disk have changed"
-        return self._of_the_head(own, workers) if is_head else None
+        return self._of_the_head(own, workers) if on_head else None
 
     def _of_the_head(self, head: State, workers: list[State | None]) -> str | None:
         given_up_for = time.time() - head["since"]

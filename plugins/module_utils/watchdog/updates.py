@@ -6,15 +6,13 @@ The head of the new release decides. The replica's other nodes do as its supervi
 from __future__ import annotations
 
 import time
-from typing import cast
 
 from ..base import paths, run_lock
 from ..base.changes import Changes
+from ..contracts.release import Candidate, Update, is_head
 from ..engine.client import Unproven
 from ..engine.launcher import say
 from ..service import releases, verification
-from ..service.releases import Trial, Update
-from ..service.verification import Probe
 from ..supervision import wire
 from ..supervision.liveness import first_answer_seconds
 from ..supervision.release import token_in
@@ -28,9 +26,7 @@ def finish(changes: Changes, replica: str, update: Update) -> None:
     trial, fault = update["trial"], "it had not been started"
     if trial:
         spec = releases.read_spec(replica, trial["release"])
-        fault = (
-            _prove(replica, trial) if spec and releases.is_head(spec) else _follow_head(changes, replica, update, trial)
-        )
+        fault = _prove(replica, trial) if spec and is_head(spec) else _follow_head(changes, replica, update, trial)
     if not _is_ours(replica, update):
         return
     if trial and not fault:
@@ -53,11 +49,11 @@ def _runs(replica: str, number: int) -> bool:
     return state["release"] == number and state["engine"]["active"]
 
 
-def _prove(replica: str, trial: Trial) -> str:
+def _prove(replica: str, trial: Candidate) -> str:
     """Return what is wrong with it, if anything."""
     if not _runs(replica, trial["release"]):
         return "it had not been started"
-    probe, began = cast(Probe, trial["probe"]), time.monotonic()
+    probe, began = trial["probe"], time.monotonic()
     while True:
         elapsed = time.monotonic() - began
         try:
@@ -79,7 +75,7 @@ def _prove(replica: str, trial: Trial) -> str:
     return f"no line of its log matches {absent[0]}" if absent else ""
 
 
-def _follow_head(changes: Changes, replica: str, update: Update, trial: Trial) -> str:
+def _follow_head(changes: Changes, replica: str, update: Update, trial: Candidate) -> str:
     (head, address), port = trial["probe"]["nodes"][0], trial["probe"]["watch_port"]
     heard = time.monotonic()
     while _is_ours(replica, update):

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
+from ansible.inventory.manager import split_host_pattern
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import lookup_loader
 from ansible.template import Templar
@@ -17,10 +18,12 @@ from ansible.template import Templar
 from ...module_utils.discovery import Facts
 from ..base.problems import Problem, Problems, Refusal, describe, fault, refusal
 from ..base.vaulted import UNSHOWN
+from ..components.registry import COMPONENTS
 from ..diagnosis.redaction import without_passwords
 from ..inventory_lint.checking import refuse_slips
 from ..inventory_lint.places import placed
-from ..settings.cluster import GROUP, NOT_SETTINGS, Cluster, InventoryHost, check_node_count, read_cluster
+from ..settings.cluster import GROUP, NOT_SETTINGS, Cluster
+from ..settings.inventory import HostPatterns, InventoryHost, check_node_count, read_cluster
 from .vault_tracing import Tracer, plain
 
 _SETTING_LIKE = re.compile(r"rackrail[_-]", re.IGNORECASE)
@@ -84,9 +87,10 @@ class ClusterAction(ActionBase):
             inventory[host] = InventoryHost(settings, ssh_host, folder or ".", file, port)
         problems.raise_any()
         lookup = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
-        return read_cluster(
-            inventory, lambda pattern: lookup.run([pattern], variables=task_vars), list(task_vars["groups"])
+        patterns = HostPatterns(
+            split_host_pattern, lambda pattern: lookup.run([pattern], variables=task_vars), list(task_vars["groups"])
         )
+        return read_cluster(inventory, patterns, COMPONENTS)
 
     def _play_settings(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         """A play's own variables outrank the inventory's, but hostvars lacks them."""

@@ -24,14 +24,14 @@ LONGEST_WORD = 127 * 1024
 
 
 def setting(read: Callable[[Any], T], default: Any = None, *, secret: bool = False, reads_null: bool = False) -> T:
-    """Declare a field of a record that `read_record` can fill."""
+    """Declare a field of a record that `read_settings` can fill."""
     metadata = {"read": read, "reads_null": reads_null}
     # pylint: disable-next=invalid-field-call
     field: T = dataclasses.field(default_factory=lambda: default, repr=not secret, metadata=metadata)
     return field
 
 
-def read_record(record: type[Record], raw: Any, prefix: str = "") -> Record:
+def read_settings(record: type[Record], raw: Any, prefix: str = "") -> Record:
     """A null value is the same as none."""
     readers = {prefix + field.name: field.metadata for field in dataclasses.fields(record)}
     problems, values = Problems(), {}
@@ -88,15 +88,15 @@ def word(value: Any) -> str:
     return text(value)
 
 
-def spelt(read: Callable[[Any], T]) -> Callable[[Any], T]:
+def quoted(read: Callable[[Any], T]) -> Callable[[Any], T]:
     """For text whose zeros matter: YAML reads 550.120 as 550.12, and 0123456 as an octal number."""
 
-    def read_spelt(value: Any) -> T:
+    def read_quoted(value: Any) -> T:
         if isinstance(value, (int, float)):
             raise refusal("this was read as a number, which may have changed its digits", "Put it in quotes.")
         return read(value)
 
-    return read_spelt
+    return read_quoted
 
 
 def matching(pattern: str, meaning: str, example: str) -> Callable[[Any], str]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..base.problems import Problems, refusal
-from ..settings.cluster import HostSettings
+from ..settings.host import HostSettings
 from .subject import Failure, Firmware, Item
 
 INVENTORY = "/redfish/v1/UpdateService/FirmwareInventory"

@@ -16,7 +16,7 @@ from ..hardware.baselines import Baseline, baseline_of, gpu_functions
 
 # The settings import the checks, for their names.
 if TYPE_CHECKING:
-    from ..settings.cluster import HostSettings
+    from ..settings.host import HostSettings
     from ..settings.service import Service
 
 

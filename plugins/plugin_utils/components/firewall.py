@@ -1,29 +1,70 @@
-"""Wanted against actual, for a host's firewalls."""
+"""A host's firewalls: our own table, which closes the engines' ports, and the openings in the site's."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import TypedDict
 
 from ...module_utils.discovery import Facts
 from ...module_utils.firewall import nftables, site_firewalls
-from ..serving.node_group import Port
+from ..rollout.rail_changes import passing_addresses
+from ..serving.node_group import PortOffset
+from ..settings.cluster import Needs
 from ..topology.nodes import Node
-from ..topology.placement import PORTS_PER_SERVICE, Placement
+from ..topology.ports import PORTS_PER_SERVICE
+from .api import Component, Context, Part, Work, on_each_host
 
 _USUAL_EPHEMERAL_PORTS = [32768, 60999]
 
 
-def firewall_ports(
-    node: Node, facts: Facts, placements: Mapping[str, Placement], doors: Sequence[int]
-) -> dict[str, Any]:
-    firsts = {placed.first_port for placed in placements.values() if node.name in placed.gpus}
-    firsts |= {state["spec"]["watch_port"] - Port.WATCH for state in facts["services"].values() if state["spec"]}
-    ports = closed_ports(node, firsts, doors) if firsts and node.settings.firewall else {"closed": [], "open": []}
-    return {**ports, "site": node.settings.firewall, "doors": sorted(set(doors))}
+class PortRules(TypedDict):
+    closed: list[list[int]]
+    open: list[int]
 
 
-def closed_ports(node: Node, firsts: Collection[int], doors: Sequence[int]) -> dict[str, Any]:
+def _plan(context: Context) -> Part:
+    members = [address for node in context.topology.nodes.values() for address in node.addresses]
+    members += passing_addresses(context.rail_changes, context.topology.facts)
+
+    def plan_host(node: Node, facts: Facts) -> Work:
+        public, is_on = sorted(_public_ports(context, node.name, facts)), node.settings.firewall
+        firsts = port_blocks(context, node, facts)
+        rules = closed_ports(node, firsts, public) if firsts and is_on else PortRules(closed=[], open=[])
+        differs = is_on and site_firewalls.differ(facts["site_firewalls"], members, public)
+        differs = differs or _table_differs(facts, members, rules)
+        notices = []
+        if differs and (others := _other_programs(facts, rules)):
+            notices.append(
+                f"other programs listen on ports {others}, which only cluster members will reach. "
+                "rackrail_firewall_open_ports keeps a port open."
+            )
+        return Work(differs, {**rules, "site": is_on, "doors": public}, notices)
+
+    return on_each_host(context, plan_host, shared=members)
+
+
+def port_blocks(context: Context, node: Node, facts: Facts) -> set[int]:
+    """The first internal port of each replica that the node has, or is to have."""
+    firsts = {placed.first_port for placed in context.topology.placements.values() if node.name in placed.gpus}
+    specs = filter(None, (state["spec"] for state in facts["services"].values()))
+    return firsts | {spec["watch_port"] - PortOffset.SUPERVISOR for spec in specs}
+
+
+def planned_doors(context: Context, host: str) -> set[int]:
+    forms = (form for change in context.doors.values() for form in (change.transitional, change.final))
+    return {door["port"] for door in forms if any(host == name for name, __ in door["hosts"])}
+
+
+def _public_ports(context: Context, host: str, facts: Facts) -> set[int]:
+    """Also those of the front doors that this plan leaves alone, or removes only at its end."""
+    planned = {name for name, change in context.doors.items() if host not in change.leaving}
+    others = (state for name, state in facts["doors"].items() if name not in planned)
+    found = {state["door"]["port"] for state in others if state["door"] and state["runs_here"]}
+    of_components = {port for needs in context.cluster.needs_of(host, facts).values() for port in needs.public_ports}
+    return planned_doors(context, host) | found | of_components
+
+
+def closed_ports(node: Node, firsts: Collection[int], doors: Sequence[int]) -> PortRules:
     """vLLM's workers listen on ports of the kernel's choosing too, so the ephemeral range is closed with the rest."""
     network = node.facts["network"] if node.facts else None
     ephemeral, ssh = (network["ephemeral_ports"], network["ssh_ports"]) if network else (_USUAL_EPHEMERAL_PORTS, [])
@@ -34,23 +75,21 @@ def closed_ports(node: Node, firsts: Collection[int], doors: Sequence[int]) -> d
     return {"closed": rules["closed"], "open": rules["open"]}
 
 
-def firewall_differs(facts: Facts, members: Collection[str], ports: Mapping[str, Any]) -> bool:
-    if ports["site"] and site_firewalls.differ(facts["site_firewalls"], members, ports["doors"]):
-        return True
-    return _table_differs(facts, members, ports)
-
-
-def _table_differs(facts: Facts, members: Collection[str], ports: Mapping[str, Any]) -> bool:
-    files = {str(path): facts["files"][str(path)] for path in nftables.FILES}
-    if not ports["closed"]:
+def _table_differs(facts: Facts, members: Collection[str], rules: PortRules) -> bool:
+    files = {str(path): facts["files"].get(str(path)) for path in nftables.FILES}
+    if not rules["closed"]:
         return bool(facts["firewall_rules"]) or any(files.values())
-    rules = nftables.rules_of(members, ports["closed"], ports["open"])
-    return (facts["firewall_rules"], files) != (rules, nftables.files_for(rules)) or not facts["firewall_kept"]
+    wanted = nftables.rules_of(members, rules["closed"], rules["open"])
+    return (facts["firewall_rules"], files) != (wanted, nftables.files_for(wanted)) or not facts["firewall_kept"]
 
 
-def bystanders(facts: Facts, ports: Mapping[str, Any]) -> list[int]:
+def _other_programs(facts: Facts, rules: PortRules) -> list[int]:
     """Other programs' ports that new rules would close. Once an engine runs, they cannot be told from its own."""
     if any(state["engine"]["active"] for state in facts["services"].values()):
         return []
-    listening = (port for port in facts["network"]["listening_ports"] if port not in ports["open"])
-    return [port for port in listening if any(first <= port <= last for first, last in ports["closed"])]
+    listening = (port for port in facts["network"]["listening_ports"] if port not in rules["open"])
+    return [port for port in listening if any(first <= port <= last for first, last in rules["closed"])]
+
+
+_NEEDS = Needs(files=[str(path) for path in nftables.FILES])
+COMPONENT = Component(name="firewall", phase="fabric", tags=["firewall"], needs=lambda *__: _NEEDS, plan=_plan)

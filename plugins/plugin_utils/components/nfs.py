@@ -1,11 +1,12 @@
-"""Wanted against actual, for the shared storage."""
+"""The NFS share: its export on the server, and its mount on every node."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import PurePosixPath
-from typing import Any
+from typing import TypedDict
 
 from ...module_utils.discovery import Facts
 from ...module_utils.service.releases import UNIT_TEMPLATE
@@ -13,23 +14,18 @@ from ...module_utils.storage import fstab, nfs_client, nfs_exports
 from ...module_utils.storage.mounts import split_source
 from ...module_utils.storage.nfs_client import Obstacle, Share
 from ..base.problems import fault, listing, refusal
-from ..rollout.turns import is_running
-from ..settings.cluster import Cluster
+from ..rollout.states import running_on
+from ..settings.cluster import Cluster, Needs
 from ..topology.nodes import Node, ip_literal
-from .packages import rails_differ
+from .api import Component, Context, Part, Work, on_each_host
 
 
-def storage_work(cluster: Cluster, nodes: Mapping[str, Node], node: Node, facts: Facts) -> dict[str, dict[str, Any]]:
-    """The variables of each storage role that has work on the node."""
-    try:
-        work = {"nfs_server": _export(cluster, nodes, node, facts), "nfs": _mount(cluster, nodes, node, facts)}
-    except Obstacle as obstacle:
-        raise fault(obstacle.what, obstacle.fix) from obstacle
-    _require_other_storage(cluster, node, facts)
-    return {role: dict(variables) for role, variables in work.items() if variables}
+class Export(TypedDict):
+    path: str
+    clients: list[str]
 
 
-def _export(cluster: Cluster, nodes: Mapping[str, Node], node: Node, facts: Facts) -> dict[str, Any] | None:
+def _export(cluster: Cluster, nodes: Mapping[str, Node], node: Node, facts: Facts) -> Export | None:
     settings, path, clients = node.settings, "", []
     if settings.nfs_server:
         path = _exported_path(node)
@@ -43,25 +39,9 @@ def _require_unused(nodes: Mapping[str, Node], server: Node, exported: Collectio
     names = {server.name, server.hostname, *server.addresses}
     for node in (node for node in nodes.values() if node.facts and node.settings.nfs_source):
         host, path = split_source(node.settings.nfs_source or "")
-        if host in names and path in exported and (running := _running_on(node)):
+        if host in names and path in exported and (running := running_on(node)):
             what = f"withdrawing {path} would take the storage from {listing(running)} on {node.name}"
             raise refusal(what, "Move the models to other storage first, or `rackrail stop`.", "rackrail_nfs_server")
-
-
-def require_reachable_share(nodes: Mapping[str, Node], leaving: Collection[str]) -> None:
-    """A mount keeps the addresses with which it was made, so it hangs once one of them is `leaving` the rails."""
-    subnets = {IPv4Interface(address).network for address in leaving}
-    servers = [node.facts["network"]["links"] for node in nodes.values() if node.facts and node.settings.nfs_server]
-    has_moving_server = any(own in leaving for links in servers for link in links.values() for own in link["addresses"])
-    for node in (node for node in nodes.values() if node.settings.nfs_source and _running_on(node)):
-        literal = ip_literal(split_source(node.settings.nfs_source or "")[0])
-        if any(IPv4Address(literal) in subnet for subnet in subnets) if literal else has_moving_server:
-            what = f"new addresses on the rails would cut {listing(_running_on(node))} off from the share"
-            raise refusal(what, f"Run `rackrail stop`, and unmount {node.settings.storage_path} on the nodes first.")
-
-
-def _running_on(node: Node) -> list[str]:
-    return [name for name, state in (node.facts["services"] if node.facts else {}).items() if is_running(state)]
 
 
 def _exported_path(server: Node) -> str:
@@ -88,10 +68,10 @@ def _clients(cluster: Cluster, nodes: Mapping[str, Node], server: Node, before: 
         target = ip_literal(split_source(node.settings.nfs_source or "")[0])
         network = node.facts["network"]
         for_ssh = (network["ssh_address"], cluster.ssh_hosts[node.name])
-        for own in (IPv4Interface(own) for link in network["links"].values() for own in link["addresses"]):
-            on_the_way = target and IPv4Address(target) in own.network
-            if not own.is_loopback and (on_the_way or str(own.ip) in for_ssh):
-                found.add(str(own.ip))
+        for address in (IPv4Interface(text) for link in network["links"].values() for text in link["addresses"]):
+            on_the_way = target and IPv4Address(target) in address.network
+            if not address.is_loopback and (on_the_way or str(address.ip) in for_ssh):
+                found.add(str(address.ip))
     if not server.settings.hosts_file:
         # Debian puts a host's own name on the loopback.
         found.add("127.0.0.1")
@@ -123,12 +103,8 @@ def _mount(cluster: Cluster, nodes: Mapping[str, Node], node: Node, facts: Facts
 def _server_will_change(cluster: Cluster, nodes: Mapping[str, Node], client: Node) -> bool:
     """A share that is silent now may answer once this run has mended its server, or the rails to it."""
     servers = [(node, node.facts) for node in nodes.values() if node.facts and node.settings.nfs_server]
-    mended = (_export(cluster, nodes, node, facts) or _lacks_rails(node) for node, facts in servers)
-    return _lacks_rails(client) or any(mended)
-
-
-def _lacks_rails(node: Node) -> bool:
-    return bool(node.facts and rails_differ(node.facts, [rail.record() for rail in node.rails if not rail.adopted]))
+    mended = (_export(cluster, nodes, node, facts) or node.lacks_rails for node, facts in servers)
+    return client.lacks_rails or any(mended)
 
 
 def _require_one_share(nodes: Mapping[str, Node], node: Node, identity: str | None) -> None:
@@ -159,3 +135,34 @@ def _require_other_storage(cluster: Cluster, node: Node, facts: Facts) -> None:
     if writes and on_root and settings.storage_shared and not settings.nfs_source:
         fix = "Mount the shared storage there, set rackrail_nfs_source, or set rackrail_storage_shared: false."
         raise fault(f"{settings.storage_path} is on the root file system, so it is not shared", fix)
+
+
+def _part(context: Context, decide: Callable[[Cluster, Mapping[str, Node], Node, Facts], object]) -> Part:
+    def plan_host(node: Node, facts: Facts) -> Work:
+        try:
+            variables = decide(context.cluster, context.topology.nodes, node, facts)
+        except Obstacle as obstacle:
+            raise fault(obstacle.what, obstacle.fix) from obstacle
+        return Work(variables is not None, variables)
+
+    return on_each_host(context, plan_host)
+
+
+def _checked_mount(cluster: Cluster, nodes: Mapping[str, Node], node: Node, facts: Facts) -> Share | None:
+    share = _mount(cluster, nodes, node, facts)
+    _require_other_storage(cluster, node, facts)
+    return share
+
+
+SERVER = Component(
+    name="nfs_server",
+    phase="storage",
+    needs=lambda cluster, host, __: Needs(packages=["nfs-kernel-server"] if cluster.hosts[host].nfs_server else ()),
+    plan=partial(_part, decide=_export),
+)
+CLIENT = Component(
+    name="nfs",
+    phase="storage",
+    needs=lambda cluster, host, __: Needs(packages=["nfs-common"] if cluster.hosts[host].nfs_source else ()),
+    plan=partial(_part, decide=_checked_mount),
+)

@@ -13,15 +13,13 @@ from ...module_utils.hardware.pci import Function
 from ...module_utils.software.host_state import HostState
 from ...module_utils.software.resolve import package
 from ..base.problems import Problems, listing
-from ..base.tables import table
-from ..components.monitoring.targets import gpu_exporter_for
-from ..components.packages import watch_list
-from ..components.rdma import perftest_source, wants_perftest
+from ..components.perftest import may_build_perftest, perftest_source
 from ..hardware.baselines import named_baseline
 from ..metal import amd, connectx, nvidia
 from ..metal.work import Server
 from ..serving.artifacts import venv_packages, venv_pins
-from ..settings.cluster import Cluster, HostSettings
+from ..settings.cluster import Cluster
+from ..settings.host import HostSettings
 from ..settings.service import Service
 
 T = TypeVar("T")
@@ -42,7 +40,7 @@ def contents(cluster: Cluster, connected: HostState, kernel: str | None) -> dict
         own for own in cluster.services.values() if own.engine.venv and (own.engine.version or own.package == "ray")
     ]
     venvs = [Venv(python="python3", requirements=[f"vllm-router=={router.VERSION}"]), *map(_venv, built)]
-    builders = (own for own in cluster.hosts.values() if _builds_perftest(cluster, own))
+    builders = (own for own in cluster.hosts.values() if may_build_perftest(cluster, own))
     perftest = next((perftest_source(own)["repository"] for own in builders), None)
     tools = ["python3-venv", *(name for own in built for name in venv_packages(own.engine))]
     tools += ["apt-utils"] * has_apt + ["skopeo"] * bool(images) + ["git"] * bool(perftest)
@@ -76,28 +74,15 @@ def _venv(service: Service) -> Venv:
 def _images(cluster: Cluster) -> Iterator[str]:
     """Not those that the inventory loads from a file on the node."""
     yield from (own.engine.image for own in cluster.services.values() if own.engine.image and not own.engine.file)
-    yield from (own.image for own in (cluster.webui, cluster.monitoring) if own and own.host and not own.file)
-    if cluster.monitoring and cluster.monitoring.is_wanted:
-        gpus = filter(None, (own.gpu for own in cluster.hosts.values()))
-        exporters = (gpu_exporter_for(gpu.vendor, cluster.monitoring) for gpu in gpus)
-        yield from (own["image"] for own in exporters if own)
-
-
-def _builds_perftest(cluster: Cluster, settings: HostSettings) -> bool:
-    return settings.gpu_model != "CPU" and not settings.perftest_program and wants_perftest(cluster, settings)
+    for host in cluster.hosts:
+        yield from (image for needs in cluster.needs_of(host).values() for image in needs.images)
 
 
 def _orders(cluster: Cluster, host: str, connected: HostState, kernel: str) -> list[Order]:
     settings = cluster.hosts[host]
-    needs = {
-        "apparmor": True,
-        "nfs-common": settings.nfs_source,
-        "nfs-kernel-server": settings.nfs_server,
-        "mstflint": settings.nic_firmware,
-        "pciutils": settings.disable_acs,
-        **dict.fromkeys(table("fabric")["perftest"]["packages"], _builds_perftest(cluster, settings)),
-    }
-    names = [*watch_list(cluster, host)["packages"], *(name for name, needed in needs.items() if needed)]
+    tools = {"apparmor": True, "mstflint": settings.nic_firmware, "pciutils": settings.disable_acs}
+    names = [name for needs in cluster.needs_of(host).values() for name in needs.packages]
+    names += (name for name, needed in tools.items() if needed)
     server = Server(settings, _bare(connected, settings, kernel))
     works = (decide(server) for decide in (amd.amdgpu, amd.rocm, connectx.doca, nvidia.nvidia))
     return [

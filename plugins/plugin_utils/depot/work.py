@@ -2,49 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypedDict
 
 from ...module_utils.depot.gathering import SOFTWARE
 from ...module_utils.discovery import Facts
 from ...module_utils.models.hub_download import DESCRIPTIONS
 from ...module_utils.models.intake import MANIFEST
 from ..base.problems import Problems, refusal
+from ..serving.fetches import EngineFetch, Fetch
 from ..settings.cluster import Cluster
 from .contents import folder_of
 from .reading import GATHER_AGAIN, SETTING, Depot
 
 
+class DepotModel(TypedDict):
+    """A `folder` on the controller, the files that describe the model, and the `rest`."""
+
+    folder: str
+    descriptions: list[str]
+    rest: list[str]
+
+
+class DepotWork(TypedDict):
+    software: dict[str, str]
+    images: Mapping[str, str]
+    models: dict[str, DepotModel]
+
+
 def depot_work(
-    depot: Depot, cluster: Cluster, facts: Mapping[str, Facts], host_work: Mapping[str, Mapping[str, Any]]
-) -> dict[str, Any]:
+    depot: Depot, cluster: Cluster, facts: Mapping[str, Facts], fetches: Sequence[Fetch], images: Iterable[str]
+) -> DepotWork:
+    """`images` are those that the components will pull."""
     problems, models = Problems(), {}
-    folders = {path: folder_of(own) for name in cluster.services for path, own in cluster.models(name).items()}
     for host, found in facts.items():
         system = found["host"]["machine"]["system"]
         if (system["id"], system["version"]) != (depot.system["id"], depot.system["version"]):
             what = f"it was gathered on {depot.system['name']}, and the node runs {system['name']}"
             problems.add(what, "Gather it on a machine with the nodes' system.", SETTING, host)
-        for image in (image for image in _images(host_work[host]) if image not in depot.images):
+    engines = (fetch.service.engine for fetch in fetches if isinstance(fetch, EngineFetch) and fetch.downloads)
+    for image in (*(engine.image for engine in engines if not engine.file), *images):
+        if image and image not in depot.images:
             problems.add(f"it lacks the image {image}", GATHER_AGAIN, SETTING)
-        for path, wanted in host_work[host]["models"].items():
-            with problems.collect(SETTING):
-                if wanted["download"]:
-                    begun = {own["models"][path]["commit"] for own in facts.values() if path in own["models"]}
-                    models[path] = _model_files(depot, folders[path], path, begun - {None})
+    folders = {path: folder_of(source) for name in cluster.services for path, source in cluster.models(name).items()}
+    for path in dict.fromkeys(fetch.name for fetch in fetches if fetch.kind == "model" and fetch.downloads):
+        begun = {found["models"][path]["commit"] for found in facts.values() if path in found["models"]}
+        with problems.collect(SETTING):
+            models[path] = _model_files(depot, folders[path], path, begun - {None})
     problems.raise_any()
     software = {"archive": str(depot.folder / SOFTWARE), "sha256": depot.sha256}
     return {"software": software, "images": depot.images, "models": models}
 
 
-def _images(work: Mapping[str, Any]) -> Iterator[str]:
-    engines = (own for own in work["engines"].values() if own["install"])
-    for own in (*engines, work.get("webui", {}), *work.get("monitoring", {}).get("images", ())):
-        if own.get("image") and not own["file"]:
-            yield own["image"]
-
-
-def _model_files(depot: Depot, folder: str, path: str, begun: set[str | None]) -> dict[str, Any]:
+def _model_files(depot: Depot, folder: str, path: str, begun: set[str | None]) -> DepotModel:
     """The manifest is first, so that a copy which is cut off shows what it lacks."""
     if not (manifest := depot.models.get(folder)):
         raise refusal(f"it lacks {folder}, or a part of that", GATHER_AGAIN)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..base import parsers
-from ..base.parsers import read_record, setting
+from ..base.parsers import read_settings, setting
 from ..base.problems import refusal
+from ..contracts.plan import LayoutPlan
 
 # A size that takes whatever GPUs the other two leave.
 AUTO = 0
@@ -40,6 +41,9 @@ class Layout:
     def sizes(self) -> dict[str, int]:
         return {"tensor": self.tensor, "pipeline": self.pipeline, "data": self.data}
 
+    def summary(self) -> LayoutPlan:
+        return {"tensor": self.tensor, "pipeline": self.pipeline, "data": self.data, "expert": self.expert}
+
     def filled(self, gpus: int) -> Layout:
         rest = max(gpus // math.prod(filter(None, self.sizes.values())), 1)
         return Layout(self.tensor or rest, self.pipeline or rest, self.data or rest, self.expert)
@@ -50,7 +54,7 @@ class Layout:
 
 
 def read_layout(raw: Any) -> Layout:
-    layout = read_record(Layout, raw)
+    layout = read_settings(Layout, raw)
     if list(layout.sizes.values()).count(AUTO) > 1:
         raise refusal("only one size can be auto", "Give the others, or write layout: auto.")
     return layout

@@ -11,7 +11,7 @@ from ...module_utils.models.content import EXPORT_FOLDERS, OTHER_RUNTIMES
 from ..base.secrecy import is_secret
 from ..serving.node_group import ray_argv, ray_home_files
 from ..serving.release_secrets import secret_args
-from ..serving.replica import Launch, environment, vllm_argv
+from ..serving.replica import Replica
 from .shell import command, word, write_file
 
 RAY_TOKEN = "RAY_AUTH_TOKEN"
@@ -30,26 +30,26 @@ PLACEHOLDER = re.compile({launcher.PLACEHOLDER.pattern!r})
 """
 
 
-def download_arguments(launch: Launch) -> list[str]:
+def download_arguments(launch: Replica) -> list[str]:
     """For the engine's Python, which has huggingface_hub."""
     return ["-c", _DOWNLOAD, launch.service.model, launch.service.revision or "main", launch.model_path]
 
 
-def split_environment(launch: Launch, host: str) -> tuple[dict[str, str], list[str]]:
+def split_environment(launch: Replica, host: str) -> tuple[dict[str, str], list[str]]:
     """The variables that a file may hold, and the names of those that it may not."""
-    env = environment(launch, host)
+    env = launch.environment(host)
     secrets = [name for name, value in env.items() if is_secret(name, value)]
     secrets += [RAY_TOKEN] if env.pop("RAY_AUTH_TOKEN_PATH", None) else []
     return {name: value for name, value in env.items() if name not in secrets}, secrets
 
 
-def secret_flags(launch: Launch, host: str) -> list[str]:
+def secret_flags(launch: Replica, host: str) -> list[str]:
     """The names of the variables from which the node's commands take the secrets in their flags."""
-    serve = vllm_argv(launch, launch.ranks[launch.placement.hosts.index(host)]) or ()
+    serve = launch.argv(host) or ()
     return secret_args(launch, host, [*serve, *(ray_argv(launch, host) if launch.on_ray else ())])
 
 
-def home_lines(launch: Launch, env: Mapping[str, str]) -> list[str]:
+def home_lines(launch: Replica, env: Mapping[str, str]) -> list[str]:
     files = {f"{launch.home}/{name}": text for name, text in ray_home_files(env).items()} if launch.on_ray else {}
     folders = dict.fromkeys([launch.home, *(path.rpartition("/")[0] for path in files)])
     if any(secret_flags(launch, host) for host in launch.placement.hosts):
@@ -60,7 +60,7 @@ def home_lines(launch: Launch, env: Mapping[str, str]) -> list[str]:
     ]
 
 
-def start_lines(launch: Launch, host: str, serve: Sequence[str] | None, indent: str = "") -> list[str]:
+def start_lines(launch: Replica, host: str, serve: Sequence[str] | None, indent: str = "") -> list[str]:
     """The engine stays in the foreground. `serve` is None on a worker of Ray."""
     lines = []
     if launch.on_ray:
@@ -77,10 +77,10 @@ def start_lines(launch: Launch, host: str, serve: Sequence[str] | None, indent: 
     return [*lines, f"exec {command(_with_secrets(launch, host, serve or ()), indent)}"]
 
 
-def _with_secrets(launch: Launch, host: str, argv: Sequence[str]) -> Sequence[str]:
+def _with_secrets(launch: Replica, host: str, argv: Sequence[str]) -> Sequence[str]:
     """As on a node that Rackrail runs, a secret is filled in within the process."""
     return ["python3", _starter(launch), *argv] if secret_args(launch, host, argv) else argv
 
 
-def _starter(launch: Launch) -> str:
+def _starter(launch: Replica) -> str:
     return f"{launch.home}/rackrail_start.py"

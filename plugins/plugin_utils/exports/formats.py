@@ -10,12 +10,12 @@ from ...module_utils.discovery import Facts
 from ..base import parsers
 from ..base.parsers import setting
 from ..base.problems import Problems, did_you_mean, listing, refusal
-from ..rollout.front_door import door_of
-from ..serving.replica import Launch
-from ..serving.replicas import paired, plan_launches
+from ..serving.door import door_of
+from ..serving.replica import Replica
+from ..serving.replicas import paired, plan_replicas
 from ..settings.cluster import Cluster
 from ..settings.ray_cluster import RayCluster
-from ..topology.build import arrange
+from ..topology.build import build_topology
 from . import kubernetes, monitoring, skypilot
 from .engines import secret_flags, split_environment
 from .scripts import pem_file, scripts
@@ -40,14 +40,14 @@ def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tu
     for name in (name for name in request.services or known[:1] or [""] if name not in known):
         what = f"there is no vLLM service {name}" if name else "the inventory has no vLLM service"
         raise refusal(what, did_you_mean(name, known) if known else "Add one to rackrail_services.")
-    arranged, problems, services = arrange(cluster, facts), Problems(), dict[str, list[Launch]]()
+    topology, problems, services = build_topology(cluster, facts), Problems(), dict[str, list[Replica]]()
     for name in request.services or known:
         if absent := [host for host in cluster.endpoint_hosts(name) if facts and host not in facts]:
             raise refusal(f"{name} runs on {listing(absent)} too, which this run leaves out", "Run without --limit.")
-        planned = (plan_launches(pool, cluster, arranged.nodes, arranged.of_pool(pool)) for pool in cluster.pools(name))
+        planned = (plan_replicas(pool, cluster, topology.nodes, topology.of_pool(pool)) for pool in cluster.pools(name))
         services[name] = paired([launch for launches, __ in planned for launch in launches])
 
-    files = scripts(cluster, arranged.nodes, services) if request.format == "scripts" else {}
+    files = scripts(cluster, topology.nodes, services) if request.format == "scripts" else {}
     for name, launches in services.items():
         with problems.collect(f"services.{name}"):
             if request.format == "kubernetes":
@@ -64,13 +64,13 @@ def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tu
     ]
 
 
-def _secret_notices(launches: Sequence[Launch]) -> list[str]:
+def _secret_notices(launches: Sequence[Replica]) -> list[str]:
     nodes = [(launch, host) for launch in launches for host in launch.placement.hosts]
     names = dict.fromkeys(name for node in nodes for name in (*split_environment(*node)[1], *secret_flags(*node)))
     return [f"the files hold no secret, so provide these variables: {', '.join(names)}."] if names else []
 
 
-def _tls_notices(name: str, launches: Sequence[Launch], cluster: Cluster, request: Request) -> list[str]:
+def _tls_notices(name: str, launches: Sequence[Replica], cluster: Cluster, request: Request) -> list[str]:
     if not door_of(launches, cluster)["tls"]:
         return []
     if request.format != "scripts":
@@ -78,7 +78,7 @@ def _tls_notices(name: str, launches: Sequence[Launch], cluster: Cluster, reques
     return [f"its door speaks TLS, so put a certificate and its key in {pem_file(name)} first. `tls: false` declines."]
 
 
-def _notices(launch: Launch, request: Request) -> list[str]:
+def _notices(launch: Replica, request: Request) -> list[str]:
     notices, head = [], launch.nodes[launch.placement.head]
     if launch.under_serve:
         notices.append("it is exported on Ray, without Ray Serve.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...module_utils.door.bundle import RULES
 from ...module_utils.door.haproxy import GET_PATHS, POST_PATHS
 from ..serving.door_limits import limits_of
-from ..serving.replica import Launch
+from ..serving.replica import Replica
 from . import gate
 
 
@@ -21,7 +21,7 @@ def files(folder: Path) -> dict[Path, str]:
     return {package / "__init__.py": "from .plugin_utils.exports.gate import Gate\n", **sources}
 
 
-def variables(launch: Launch) -> dict[str, str]:
+def variables(launch: Replica) -> dict[str, str]:
     routes = [*(f"GET{path}" for path in GET_PATHS), *(f"POST{path}" for path in POST_PATHS)]
     return {
         "GATE_ROUTES": " ".join(routes),

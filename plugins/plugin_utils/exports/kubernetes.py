@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils.base.system import digest
-from ..serving.replica import Launch
+from ..serving.replica import Replica
 from .documents import yaml_text
 from .portable import Portable, portable
 
@@ -27,7 +27,7 @@ def object_name(service: str) -> str:
     )
 
 
-def manifest(service: str, launches: Sequence[Launch], rdma_resource: str | None) -> str:
+def manifest(service: str, launches: Sequence[Replica], rdma_resource: str | None) -> str:
     own, name = portable(launches[0], rank="$LWS_WORKER_INDEX", head="$LWS_LEADER_ADDRESS"), object_name(service)
     port, worker = own.launch.service.port, _pod(name, own, rdma_resource)
     leader, health = _pod(name, own, rdma_resource), {"httpGet": {"path": "/health", "port": port}}
@@ -112,7 +112,7 @@ def _pod(name: str, own: Portable, rdma_resource: str | None) -> dict[str, Any]:
     }
 
 
-def _storage(launch: Launch) -> dict[str, Any]:
+def _storage(launch: Replica) -> dict[str, Any]:
     """The share that the nodes mount now, or else their own disks."""
     settings = launch.nodes[launch.placement.head].settings
     storage, is_on_it = settings.storage_path, launch.model_path.startswith(f"{settings.storage_path.rstrip('/')}/")

@@ -8,25 +8,26 @@ from collections.abc import Mapping
 from ...module_utils.discovery import Facts
 from ..base.problems import listing, refusal
 from ..components.monitoring.dashboards import alert_rules, dashboard
+from ..components.monitoring.settings import MONITORING
 from ..components.monitoring.targets import file_of, targets_of
 from ..plan.planner import make_plan
-from ..settings.cluster import MONITORING, Cluster
-from ..topology.build import arrange
+from ..settings.cluster import Cluster
+from ..topology.build import build_topology
 from .documents import yaml_text
 
 
 def files(cluster: Cluster, facts: Mapping[str, Facts]) -> tuple[dict[str, str], list[str]]:
     """The targets go by the addresses that Ansible uses, since an outside Prometheus is not on the rails."""
-    if not (cluster.monitoring and cluster.monitoring.is_wanted):
+    if not ((monitoring := cluster.value_of(MONITORING)) and monitoring.is_wanted):
         fix = "Set it to {scrapers: [ADDRESS]}, with your Prometheus's address, and deploy."
-        raise refusal("without this the nodes offer no metrics", fix, MONITORING)
+        raise refusal("without this the nodes offer no metrics", fix, MONITORING.name)
     if absent := [host for host in cluster.hosts if facts and host not in facts]:
         raise refusal(f"this run leaves out {listing(absent)}", "Run without --limit.")
-    targets = targets_of(make_plan(cluster, facts), arrange(cluster, facts), cluster.monitoring)
+    targets = targets_of(make_plan(cluster, facts).public["services"], build_topology(cluster, facts), monitoring)
     written = {
         "targets.json": json.dumps(file_of(targets, cluster.url_host), indent=2) + "\n",
         "alerts.yml": yaml_text("For Prometheus's rule_files.", alert_rules()),
         "dashboard.json": json.dumps(dashboard(), indent=2) + "\n",
     }
     closed = "The exporters answer no outside Prometheus until `scrapers` has its address."
-    return written, [] if cluster.monitoring.scrapers else [closed]
+    return written, [] if monitoring.scrapers else [closed]

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..base.problems import refusal
-from ..serving.replica import Launch, vllm_argv
+from ..engines.vllm.command import listening_openly
+from ..serving.replica import Replica
 from ..topology.placement import Placement
 from . import gate_package
 from .engines import download_arguments, home_lines, secret_flags, split_environment, start_lines
@@ -29,13 +30,13 @@ print(head, own, next(nic for nic, held in psutil.net_if_addrs().items() if own 
 class Portable:
     """`secrets` are the variables that the platform must give the script."""
 
-    launch: Launch
+    launch: Replica
     image: str
     script: str
     secrets: list[str]
 
 
-def portable(planned: Launch, *, rank: str, head: str) -> Portable:
+def portable(planned: Replica, *, rank: str, head: str) -> Portable:
     """`rank` and `head` are what the platform's shell expands to them."""
     service = planned.service
     if planned.role:
@@ -68,7 +69,7 @@ def portable(planned: Launch, *, rank: str, head: str) -> Portable:
     return Portable(launch, service.engine.image, text, secrets)
 
 
-def _anywhere(launch: Launch) -> Launch:
+def _anywhere(launch: Replica) -> Replica:
     """Without this cluster's addresses, NICs and choice of GPUs."""
     placement, count = launch.placement, launch.placement.gpus_per_node
     nodes = {
@@ -86,17 +87,7 @@ def _anywhere(launch: Launch) -> Launch:
     return dataclasses.replace(launch, nodes=nodes, placement=whole)
 
 
-def _serve(launch: Launch, rank: int) -> list[str] | None:
+def _serve(launch: Replica, rank: int) -> list[str] | None:
     """The head takes the front door's place."""
-    argv = vllm_argv(launch, launch.ranks[rank])
-    if argv and rank == 0:
-        at = argv.index("--host", 5)
-        argv[at : at + 4] = [
-            "--host",
-            "0.0.0.0",
-            "--port",
-            str(launch.service.port),
-            "--middleware",
-            "rackrail_gate.Gate",
-        ]
-    return argv
+    argv = launch.argv(launch.placement.hosts[rank])
+    return listening_openly(argv, launch.service.port, "rackrail_gate.Gate") if argv and rank == 0 else argv

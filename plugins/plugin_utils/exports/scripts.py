@@ -11,10 +11,10 @@ from ...module_utils.firewall import nftables
 from ...module_utils.network import roce
 from ...module_utils.network.links import table_of
 from ..components.firewall import closed_ports
-from ..rollout.front_door import door_of
 from ..serving.artifacts import venv_pins
 from ..serving.containers import bind_mount, container_options
-from ..serving.replica import Launch, vllm_argv
+from ..serving.door import door_of
+from ..serving.replica import Replica
 from ..settings.cluster import Cluster
 from ..topology.nodes import Node
 from .engines import download_arguments, home_lines, secret_flags, split_environment, start_lines
@@ -24,7 +24,7 @@ _FOLDER = "/etc/rackrail-export"
 _PASSED_TO_THE_HUB = ("HF_TOKEN", "HF_ENDPOINT", "HTTPS_PROXY", "SSL_CERT_FILE")
 
 
-def scripts(cluster: Cluster, nodes: Mapping[str, Node], services: Mapping[str, Sequence[Launch]]) -> dict[str, str]:
+def scripts(cluster: Cluster, nodes: Mapping[str, Node], services: Mapping[str, Sequence[Replica]]) -> dict[str, str]:
     files, launches = {}, [launch for own in services.values() for launch in own]
     doors = {name: door_of(own, cluster) for name, own in services.items()}
     members = [address for node in nodes.values() for address in node.addresses]
@@ -40,7 +40,7 @@ def scripts(cluster: Cluster, nodes: Mapping[str, Node], services: Mapping[str, 
     return files
 
 
-def _network(node: Node, members: Sequence[str], launches: Sequence[Launch], doors: Sequence[int]) -> str:
+def _network(node: Node, members: Sequence[str], launches: Sequence[Replica], doors: Sequence[int]) -> str:
     rails, blocks = [rail for rail in node.rails if not rail.adopted], []
     for number, rail in enumerate(rails):
         name, source, table = rail.interface, str(rail.address.ip), str(table_of(number))
@@ -68,7 +68,7 @@ def _network(node: Node, members: Sequence[str], launches: Sequence[Launch], doo
     return script(f"The rails and the firewall of {node.name}, until it reboots. Run as root.", *blocks)
 
 
-def _fetch(node: Node, launches: Sequence[Launch]) -> str:
+def _fetch(node: Node, launches: Sequence[Replica]) -> str:
     blocks, passed = dict[str, list[str]](), dict.fromkeys([*_PASSED_TO_THE_HUB, *node.settings.hub_env])
     for launch in launches:
         engine, path = launch.service.engine, launch.model_path
@@ -87,7 +87,7 @@ def _fetch(node: Node, launches: Sequence[Launch]) -> str:
     return script(f"{purpose}\nIt heeds {', '.join(passed)}.", *blocks.values())
 
 
-def _venv_lines(launch: Launch) -> list[str]:
+def _venv_lines(launch: Replica) -> list[str]:
     engine = launch.service.engine
     if not engine.version:
         return [command(["test", "-x", f"{engine.venv}/bin/vllm"])]
@@ -98,7 +98,7 @@ def _venv_lines(launch: Launch) -> list[str]:
     ]
 
 
-def _engine(launch: Launch, node: Node) -> str:
+def _engine(launch: Replica, node: Node) -> str:
     engine, (env, secrets) = launch.service.engine, split_environment(launch, node.name)
     secrets += secret_flags(launch, node.name)
     if engine.image:
@@ -121,7 +121,7 @@ def _engine(launch: Launch, node: Node) -> str:
         ]
     else:
         enter = [f'export PATH={word(f"{engine.venv}/bin")}:"$PATH"', "ulimit -l unlimited 2>/dev/null || true"]
-    serve = vllm_argv(launch, launch.ranks[launch.placement.hosts.index(node.name)])
+    serve = launch.argv(node.name)
     purpose = f"{launch.name} on {node.name}, in the foreground. Start and stop it on all of these together:"
     blocks = (required(secrets), enter, exports(env), home_lines(launch, env), start_lines(launch, node.name, serve))
     return script(f"{purpose}\n{', '.join(launch.placement.hosts)}", *blocks)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..base.problems import refusal
-from ..serving.replica import Launch
+from ..serving.replica import Replica
 from .documents import yaml_text
 from .portable import portable
 
@@ -17,7 +17,7 @@ _ACCELERATORS = {"A100-80": "A100-80GB"}
 _SPARE_GIB = 150
 
 
-def service_file(service: str, launches: Sequence[Launch], max_replicas: int | None, target_qps: float) -> str:
+def service_file(service: str, launches: Sequence[Replica], max_replicas: int | None, target_qps: float) -> str:
     own = portable(launches[0], rank="$SKYPILOT_NODE_RANK", head='$(echo "$SKYPILOT_NODE_IPS" | head -n 1)')
     launch, least = own.launch, len(launches)
     gpu = launch.nodes[launch.placement.head].gpu

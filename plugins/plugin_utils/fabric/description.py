@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -11,34 +10,32 @@ from ...module_utils.discovery import Facts
 from ...module_utils.network.roce import traffic_class
 from ..base.secrecy import is_plainly_secret, is_secret, shown
 from ..base.tables import table
-from ..components.rdma import perftest_of, reaches
-from ..serving import node_group
+from ..components.perftest import perftest_of
 from ..serving.containers import bind_mount, container_options
 from ..serving.network_env import uses_mori
-from ..serving.replica import Launch, environment
+from ..serving.node_group import PortOffset
+from ..serving.replica import Replica
 from ..settings.cluster import Cluster
-from ..settings.fabric import TESTS
+from ..settings.fabric import TESTS, reaches
 from ..topology.nodes import Node
 from ..topology.rails import unaddressed_nics
-from .model import Member, Port, Replica
+from .model import FabricPlan, Member, Port, SpanningReplica
 
 _GID_VARIABLES = ("NCCL_IB_GID_INDEX", "MORI_IB_GID_INDEX")
 
 
 def describe_fabric(
-    cluster: Cluster, nodes: Mapping[str, Node], launches: Sequence[Launch], new_rails: Collection[str]
-) -> dict[str, Any]:
+    cluster: Cluster, nodes: Mapping[str, Node], launches: Sequence[Replica], new_rails: Collection[str]
+) -> FabricPlan:
     present = {name: node.facts for name, node in nodes.items() if node.facts}
     numbers = rail_numbers([nodes[name] for name in present])
     members = [
         _member(cluster, nodes[name], facts, numbers[name], name in new_rails) for name, facts in present.items()
     ]
     spanning = [own for own in launches if len(own.placement.hosts) > 1 and present.keys() >= set(own.placement.hosts)]
-    return {
-        "members": [dataclasses.asdict(member) for member in members],
-        "replicas": [dataclasses.asdict(_replica(launch, present)) for launch in spanning],
-        "mesh": any(nodes[name].settings.fabric_mesh for name in present),
-    }
+    replicas = [_replica(launch, present) for launch in spanning]
+    mesh = any(nodes[name].settings.fabric_mesh for name in present)
+    return FabricPlan(members, replicas, mesh)
 
 
 def rail_numbers(nodes: Sequence[Node]) -> dict[str, list[int]]:
@@ -108,30 +105,30 @@ def _member(cluster: Cluster, node: Node, facts: Facts, numbers: Sequence[int], 
     )
 
 
-def _replica(launch: Launch, facts: Mapping[str, Facts]) -> Replica:
+def _replica(launch: Replica, facts: Mapping[str, Facts]) -> SpanningReplica:
     engine, placement, mori = launch.service.engine, launch.placement, table("fabric")["mori"]
     head, states = launch.nodes[placement.head], [facts[host]["services"].get(launch.name) for host in placement.hosts]
     references = mori["references"].get(head.gpu.name if head.gpu else "", {})
-    return Replica(
+    return SpanningReplica(
         name=launch.name,
         is_new=not all(state and state["proven"] for state in states),
         image=engine.image,
         venv=engine.venv,
         backend="gloo" if head.gpu_vendor == "cpu" else "nccl",
         gpus=placement.gpus_per_node,
-        ports={"all_reduce": launch.port(node_group.Port.ALL_REDUCE), "mori": launch.port(node_group.Port.MORI_TEST)},
-        mori_test=head.settings.mori_test or (mori["test"] if uses_mori(launch.spelt.all2all) else None),
+        ports={"all_reduce": launch.port(PortOffset.ALL_REDUCE), "mori": launch.port(PortOffset.MORI_TEST)},
+        mori_test=head.settings.mori_test or (mori["test"] if uses_mori(launch.arguments.all2all) else None),
         mori_reference=references.get(placement.gpus_per_node * len(placement.hosts)),
         nodes=[_engine_on(launch, host) for host in placement.hosts],
     )
 
 
-def _engine_on(launch: Launch, host: str) -> dict[str, Any]:
+def _engine_on(launch: Replica, host: str) -> dict[str, Any]:
     """The service's home is not made for a test, so the caches in it are left to follow the test's own.
 
     A test needs no token. The other hidden variables may bear on it, so the role gives it those.
     """
-    engine, env = launch.service.engine, environment(launch, host)
+    engine, env = launch.service.engine, launch.environment(host)
     env = {name: value for name, value in env.items() if not is_plainly_secret(name, value)}
     return {
         "host": host,

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils.engine.engine_log import earliest
 from ..base.problems import listing
-from .model import Fabric, Measured, Replica, Round
+from .model import Fabric, Measured, Round, SpanningReplica
 from .report import FabricReport, Finding, conclude, finding, omit
 
 Results = Mapping[str, Mapping[str, Any]]
@@ -30,7 +30,7 @@ def _devices(fabric: Fabric, host: str) -> list[str]:
     return [port.device for port in fabric.members[host].ports if port.device]
 
 
-def _concerned(test: str, fabric: Fabric) -> list[Replica]:
+def _concerned(test: str, fabric: Fabric) -> list[SpanningReplica]:
     wanting = {*(member.name for member in fabric.taking(test)), *fabric.held_back(test)}
     replicas = [replica for replica in fabric.replicas if wanting.issuperset(replica.hosts)]
     if test == "verbs":
@@ -38,7 +38,7 @@ def _concerned(test: str, fabric: Fabric) -> list[Replica]:
     return [replica for replica in replicas if test != "mori" or replica.mori_test]
 
 
-def _wants_tcp(replica: Replica) -> bool:
+def _wants_tcp(replica: SpanningReplica) -> bool:
     env: Mapping[str, str] = replica.nodes[0]["env"]
     return env.get("NCCL_IB_DISABLE") == "1" or env.get("NCCL_NET", "").lower() == "socket"
 
@@ -56,7 +56,7 @@ def rounds(test: str, fabric: Fabric) -> list[Round]:
     return laid_out
 
 
-def _job(test: str, fabric: Fabric, replica: Replica, rank: int) -> dict[str, Any]:
+def _job(test: str, fabric: Fabric, replica: SpanningReplica, rank: int) -> dict[str, Any]:
     node = replica.nodes[rank]
     env = {name: value for name, value in node["env"].items() if name != "NCCL_DEBUG_FILE"}
     request = {
@@ -100,7 +100,7 @@ def judge(test: str, fabric: Fabric, report: FabricReport, measured: Measured) -
         omit(report, test, "not_applicable", _NOTHING_TO_TEST[test])
 
 
-def _obstacle(test: str, fabric: Fabric, replica: Replica, results: Results) -> Finding | None:
+def _obstacle(test: str, fabric: Fabric, replica: SpanningReplica, results: Results) -> Finding | None:
     obstacles = (
         (
             [host for host in fabric.held_back(test) if host in replica.hosts],
@@ -124,7 +124,7 @@ def _obstacle(test: str, fabric: Fabric, replica: Replica, results: Results) -> 
     return None
 
 
-def _crash(test: str, fabric: Fabric, replica: Replica, results: Results) -> Finding | None:
+def _crash(test: str, fabric: Fabric, replica: SpanningReplica, results: Results) -> Finding | None:
     errors = {host: own["error"] for host, own in results.items() if own["error"]}
     if host := earliest(errors):
         what = f"{test} fails in the engine of {replica.name}: {errors[host]['text'].rstrip('.')}"
@@ -135,7 +135,7 @@ def _crash(test: str, fabric: Fabric, replica: Replica, results: Results) -> Fin
     return None
 
 
-def _verbs(fabric: Fabric, __: Replica, results: Results, figures: dict[str, Any]) -> tuple[list[Finding], str]:
+def _verbs(fabric: Fabric, __: SpanningReplica, results: Results, figures: dict[str, Any]) -> tuple[list[Finding], str]:
     findings, opened = [], 0
     for host, own in results.items():
         said = own["said"][0]
@@ -152,7 +152,9 @@ def _verbs(fabric: Fabric, __: Replica, results: Results, figures: dict[str, Any
     return findings, f"{opened} devices opened and registered memory"
 
 
-def _sum(fabric: Fabric, replica: Replica, results: Results, figures: dict[str, Any]) -> tuple[list[Finding], str]:
+def _sum(
+    fabric: Fabric, replica: SpanningReplica, results: Results, figures: dict[str, Any]
+) -> tuple[list[Finding], str]:
     def hosts(is_meant: Callable[[Mapping[str, Any]], object]) -> list[str]:
         return [host for host, own in results.items() if is_meant(own)]
 
@@ -180,7 +182,7 @@ def _sum(fabric: Fabric, replica: Replica, results: Results, figures: dict[str, 
     return findings, f"{ranks} ranks by NCCL over {' and '.join(transports) or 'an unknown network'}"
 
 
-def _mori(__: Fabric, replica: Replica, results: Results, figures: dict[str, Any]) -> tuple[list[Finding], str]:
+def _mori(__: Fabric, replica: SpanningReplica, results: Results, figures: dict[str, Any]) -> tuple[list[Finding], str]:
     """The references were made with FP8 dispatch and the test runs in bf16, so they are shown and not judged."""
     head, reference = replica.hosts[0], replica.mori_reference
     measured = results[head]["mori"]

@@ -66,7 +66,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Replica:
+class SpanningReplica:
     """One that spans nodes. `nodes` has each one's container options and variables, the head first."""
 
     name: str
@@ -86,9 +86,16 @@ class Replica:
 
 
 @dataclass(frozen=True)
+class FabricPlan:
+    members: list[Member]
+    replicas: list[SpanningReplica]
+    mesh: bool
+
+
+@dataclass(frozen=True)
 class Fabric:
     members: dict[str, Member]
-    replicas: list[Replica]
+    replicas: list[SpanningReplica]
     mesh: bool
     requested: bool
 
@@ -99,7 +106,7 @@ class Fabric:
             for own in described["members"]
             if own["name"] in hosts
         ]
-        replicas = [Replica(**own) for own in described["replicas"]]
+        replicas = [SpanningReplica(**own) for own in described["replicas"]]
         due = [own for own in replicas if (requested or own.is_new) and all(host in hosts for host in own.hosts)]
         return cls({member.name: member for member in members}, due, described["mesh"], requested)
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import cast
 
 from ...module_utils.base.names import service_of
+from ...module_utils.contracts.membership import StoredMap
 from ...module_utils.base.system import digest
 from ..base.problems import Problems, listing
 from ..settings.cluster import Cluster
@@ -40,7 +42,7 @@ def identify(cluster: Cluster, sightings: Sightings, *, new_id: str, adopts: boo
 
 
 def describe_node(seen: Sighting) -> str:
-    stored = seen.map or {}
+    stored = cast("StoredMap", seen.map)
     others = [host for host in stored["hosts"] if host != stored["node"]]
     services = sorted(set(map(service_of, stored["services"])))
     origin = f", deployed from {stored['inventory']}" if stored.get("inventory") else ""

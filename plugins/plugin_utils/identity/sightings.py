@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from ...module_utils.base import paths
+from ...module_utils.contracts.membership import StoredMap
 from ..settings.credentials import PASSWORD
 from ..topology.membership import Membership, recall
 
@@ -17,7 +18,7 @@ class Sighting:
     """`secrets` has digests by the name of their copies on the controller. The chat UI's password has none."""
 
     hostname: str | None
-    map: Mapping[str, Any] | None
+    map: StoredMap | None
     secrets: Mapping[str, str | None]
 
 
@@ -38,8 +39,8 @@ class Peers:
     """The hosts of an inventory that are in one cluster, with their maps. `id` is None until one of them has it."""
 
     id: str | None
-    inventory_hosts: Mapping[str, Any]
-    maps: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    inventory_hosts: Collection[str]
+    maps: dict[str, StoredMap] = field(default_factory=dict)
 
     @cached_property
     def membership(self) -> Membership:
@@ -56,13 +57,13 @@ class Peers:
         return {host for place in self.membership.services.values() for host in place["gpus"]}
 
 
-def peer_groups(sightings: Mapping[str, Sighting], inventory_hosts: Mapping[str, Any]) -> list[Peers]:
+def peer_groups(sightings: Mapping[str, Sighting], inventory_hosts: Collection[str]) -> list[Peers]:
     """A map with no id goes with those that list its node, or whose nodes it lists."""
     maps = {host: seen.map for host, seen in sightings.items() if seen.map}
     by_id: dict[str, Peers] = {}
     for host, stored in maps.items():
-        if stored.get("cluster"):
-            by_id.setdefault(stored["cluster"], Peers(stored["cluster"], inventory_hosts)).maps[host] = stored
+        if cluster_id := stored.get("cluster"):
+            by_id.setdefault(cluster_id, Peers(cluster_id, inventory_hosts)).maps[host] = stored
     groups = list(by_id.values())
     for host, stored in maps.items():
         if not stored.get("cluster"):
@@ -77,11 +78,11 @@ def peer_groups(sightings: Mapping[str, Sighting], inventory_hosts: Mapping[str,
     return groups
 
 
-def _know_each_other(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+def _know_each_other(first: StoredMap, second: StoredMap) -> bool:
     return _lists(first, second) or _lists(second, first)
 
 
-def _lists(stored: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+def _lists(stored: StoredMap, other: StoredMap) -> bool:
     """Names and indexes repeat from one cluster to the next, so the machine's own name must agree too."""
     listed, itself = stored["hosts"].get(other["node"]), other["hosts"].get(other["node"])
-    return bool(listed and itself) and all(listed[key] == itself[key] for key in ("index", "hostname"))
+    return bool(listed and itself and (listed["index"], listed["hostname"]) == (itself["index"], itself["hostname"]))

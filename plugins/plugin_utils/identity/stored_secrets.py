@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...module_utils.base.names import service_of
+from ...module_utils.contracts.membership import StoredMap
+from ..components.webui.settings import WEBUI
 from ..settings.cluster import Cluster
 from ..settings.credentials import PASSWORD
 from ..topology.membership import recall
@@ -27,18 +29,18 @@ def judge_copies(cluster: Cluster, sightings: Mapping[str, Sighting]) -> Copies:
     """A copy is good while a node has that secret, or had it and is wiped or out of sight. A removed one is stale."""
     folder, members = cluster.credentials_folder, _members(cluster, sightings)
     # Joining the hosts too would take a large cluster seconds.
-    maps = {host: {**seen.map, "hosts": {}} for host, seen in members.items() if seen.map}
+    maps: dict[str, StoredMap] = {host: {**seen.map, "hosts": {}} for host, seen in members.items() if seen.map}
     is_own = folder.claim.cluster == cluster.id if folder.claim else bool(maps)
     held, placed = _held(members), defaultdict[str, set[str]](set)
     for replica, place in recall(maps, cluster.hosts).services.items():
         placed[service_of(replica)].update(place["gpus"])
-    stale, lost = [], []
+    stale, lost, webui = [], [], cluster.value_of(WEBUI)
     for name, value in folder.copies.items():
         service = _service_of(name)
-        is_wanted = bool(cluster.webui and cluster.webui.host) if name == PASSWORD else service in cluster.endpoints
+        is_wanted = bool(webui and webui.host) if name == PASSWORD else service in cluster.endpoints
         if value in held[name] or (is_own and (None in held[name] or not is_wanted)):
             continue
-        holders = {str(cluster.webui.host)} if name == PASSWORD and cluster.webui else placed[service]
+        holders = {str(webui.host)} if name == PASSWORD and webui else placed[service]
         silent = holders - maps.keys()
         is_wiped = not maps or name in folder.lost or not silent.isdisjoint(members)
         if not is_own or held[name] or not (is_wiped or silent):

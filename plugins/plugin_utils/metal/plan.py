@@ -6,14 +6,13 @@ import copy
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 from ...module_utils.base.names import pool_of
 from ...module_utils.discovery import Facts
 from ...module_utils.network.links import Link
 from ...module_utils.software import docker_daemon, proxy
 from ..base.problems import Problems, fault, listing
-from ..components.monitoring.settings import Monitoring
 from ..hardware.baselines import gpu_model
 from ..hardware.gpus import GIB, named_gpu
 from ..settings.cluster import Cluster
@@ -36,12 +35,19 @@ _UNSEEN: Link = {
 }
 
 
+class MachineVariables(TypedDict):
+    containers: bool
+    no_proxy: list[str]
+    rocm_packages: tuple[str, ...] | None
+
+
 @dataclass(frozen=True)
 class MetalPlan:
     """`facts` are those that the rest of the plan goes by: the node's, with the GPUs that a driver is yet to offer."""
 
     todo: list[str]
-    variables: dict[str, Any]
+    variables: MachineVariables
+    proxy_differs: bool
     docker_differs: bool
     lacks_nics: bool
     facts: Facts
@@ -55,11 +61,8 @@ def cluster_names(cluster: Cluster) -> list[str]:
 
 
 def runs_containers(cluster: Cluster, host: str) -> bool:
-    has_webui = cluster.webui is not None and cluster.webui.host == host
-    services, monitoring = cluster.services_on(host).values(), cluster.monitoring or Monitoring()
-    has_gpus = bool(services) and cluster.hosts[host].gpu_model != "cpu"
-    is_watched = monitoring.host == host or bool(monitoring.is_wanted and monitoring.gpu_exporter and has_gpus)
-    return has_webui or is_watched or any(service.engine.image for service in services)
+    has_image = any(service.engine.image for service in cluster.services_on(host).values())
+    return has_image or any(needs.runs_containers for needs in cluster.needs_of(host).values())
 
 
 def plan_machines(cluster: Cluster, facts: Mapping[str, Facts]) -> dict[str, MetalPlan]:
@@ -80,11 +83,11 @@ def _plan_machine(cluster: Cluster, host: str, everyone: Mapping[str, Facts], na
     works = plan_metal(server)
     bypass = [*settings.no_proxy, *names]
     way_out = proxy_for(settings.proxy, bypass)
-    todo = ["proxy"] if proxy.wanted_state(way_out, server.system["manager"]) != server.state["proxy"] else []
-    todo += [role for role, work in works.items() if work.has_steps]
+    proxy_differs = proxy.wanted_state(way_out, server.system["manager"]) != server.state["proxy"]
+    todo = [role for role, work in works.items() if work.has_steps]
     # New packages need holding, and new NICs' firmware can be read only once they have a driver.
     if any(work.packages for work in works.values()):
-        todo += ["nic_firmware"] * ("doca" in todo and bool(settings.nic_firmware)) + ["tuning"]
+        todo += ["nic_firmware", "tuning"] if "doca" in todo and settings.nic_firmware else ["tuning"]
     notices = [notice for work in works.values() for notice in work.notices]
     if reasons := [work.reboot for work in works.values() if work.reboot]:
         _protect_services(cluster, host, everyone, works)
@@ -99,7 +102,8 @@ def _plan_machine(cluster: Cluster, host: str, everyone: Mapping[str, Facts], na
         for_nvidia = server.runs_containers and serves_nvidia(server)
         is_stale = docker_daemon.is_stale(daemon, proxy.stamp(way_out), nvidia=for_nvidia)
         docker_differs |= (is_stale and not daemon["containers"]) or (for_nvidia and not daemon["for_nvidia"])
-        notices += [docker_daemon.POSTPONED] * (is_stale and bool(daemon["containers"]))
+        if is_stale and daemon["containers"]:
+            notices.append(docker_daemon.POSTPONED)
 
     lacks_nics = "doca" in todo and not all(nic["interfaces"] for nic in connectx_7(server))
     expected = _as_expected(facts, server, works)
@@ -108,8 +112,8 @@ def _plan_machine(cluster: Cluster, host: str, everyone: Mapping[str, Facts], na
     if lacks_nics:
         expected = _with_nics(expected, settings.rail_interfaces or ())
     packages = server.settings.rocm_packages
-    variables = {"containers": server.runs_containers, "no_proxy": bypass, "rocm_packages": packages}
-    return MetalPlan(todo, variables, docker_differs, lacks_nics, expected, notices)
+    variables = MachineVariables(containers=server.runs_containers, no_proxy=bypass, rocm_packages=packages)
+    return MetalPlan(list(dict.fromkeys(todo)), variables, proxy_differs, docker_differs, lacks_nics, expected, notices)
 
 
 def _does_without_rocm(cluster: Cluster, host: str, server: Server) -> bool:

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict
+from typing import cast
 
 from ...module_utils.base.names import service_of
 from ...module_utils.contracts.door import Door
 from ...module_utils.door import router
 from ..base.secrecy import shown
+from ..contracts.plan import ChangePlan, EndpointPlan, NodePlan, PoolPlan, RayClusterPlan, RayNode, ServicePlan
 from ..engines.ranks import NodeRanks
+from ..engines.vllm.flags import trusts_remote_code
+from ..rollout.model import Change, ServiceChange
 from ..serving.containers import container_options
-from ..serving.node_group import Group, ray_argv
+from ..serving.door import door_url
+from ..serving.node_group import NodeGroup, ray_argv
 from ..serving.ray_cluster import RayGroup
-from ..serving.replica import Launch, environment, vllm_argv
+from ..serving.replica import Replica
 from ..settings.cluster import Cluster
 
 
-def describe_service(launches: Sequence[Launch], door: Door, cluster: Cluster) -> dict[str, Any]:
+def describe_service(replicas: Sequence[Replica], door: Door, cluster: Cluster) -> ServicePlan:
     """With prefill and decode, `layout` and `sizing` are the decode pool's."""
-    name, last = service_of(launches[0].name), launches[-1]
+    name, last = service_of(replicas[0].name), replicas[-1]
     service, engine = last.service, last.engine
     return {
         "model": last.served_name,
@@ -32,60 +36,74 @@ def describe_service(launches: Sequence[Launch], door: Door, cluster: Cluster) -
             "planned_for": ".".join(map(str, engine.release)),
         },
         "privileged": service.engine.privileged,
-        "trust_remote_code": any(launch.spelt.args.get("trust-remote-code") for launch in launches),
+        "trust_remote_code": any(trusts_remote_code(replica.arguments.args) for replica in replicas),
         "unpinned": service.is_unpinned,
         **_describe_pool(last),
-        "pools": {launch.role: _describe_pool(launch) for launch in launches if launch.role},
+        "pools": {replica.role: _describe_pool(replica) for replica in replicas if replica.role},
         **_describe_door(name, door, cluster, "/v1"),
         "router": router.argv(name, door) or None,
         "replicas": [
-            {"name": launch.name, "pool": launch.role, "nodes": [_describe_node(launch, own) for own in launch.ranks]}
-            for launch in launches
+            {
+                "name": replica.name,
+                "pool": replica.role,
+                "nodes": [_describe_rank(replica, node) for node in replica.ranks],
+            }
+            for replica in replicas
         ],
     }
 
 
-def describe_ray_cluster(group: RayGroup, door: Door, cluster: Cluster) -> dict[str, Any]:
-    engine, shown_door = group.service.engine, _describe_door(group.name, door, cluster, "")
+def describe_ray_cluster(group: RayGroup, door: Door, cluster: Cluster) -> RayClusterPlan:
+    engine, endpoint = group.service.engine, _describe_door(group.name, door, cluster, "")
     return {
         "engine": {"image": engine.image, "venv": engine.venv, "ray_version": group.ray_version},
         "privileged": engine.privileged,
-        **shown_door,
-        "apps": {name: shown_door["url"] + app.route for name, app in group.service.apps.items()},
+        **endpoint,
+        "apps": {name: endpoint["url"] + app.route for name, app in group.service.apps.items()},
         "work_folder": group.work_folder,
-        "nodes": [
-            {"host": host, "argv": group.argv(host), "env": shown(group.environment(host)), **_hardware(group, host)}
-            for host in group.placement.hosts
-        ],
+        "nodes": [_describe_node(group, host, group.argv(host)) for host in group.placement.hosts],
     }
 
 
-def _describe_door(name: str, door: Door, cluster: Cluster, path: str) -> dict[str, Any]:
-    doors = [host for host, __ in door["hosts"]]
+def describe_change(change: ServiceChange, first_replica: str) -> ChangePlan:
+    turns = change.turns
+    starts = any(turn.change >= Change.START for turn in turns)
+    release = next(turn.release for turn in turns if turn.replica == first_replica)
     return {
-        "url": f"http{'s' * door['tls']}://{cluster.url_host(doors[0])}:{door['port']}{path}",
-        "doors": doors,
+        "release": release if change.door and change.door.hosts else None,
+        "change": "restart" if any(turn.stops_any for turn in turns) else "start" if starts else "none",
+        "reasons": list(dict.fromkeys(reason for turn in turns for reason in turn.reasons)),
+        "pending": list(change.pending),
+    }
+
+
+def _describe_door(name: str, door: Door, cluster: Cluster, path: str) -> EndpointPlan:
+    return {
+        "url": door_url(door, door["hosts"][0][0], cluster) + path,
+        "doors": [host for host, __ in door["hosts"]],
         "api_key_file": cluster.key_copy(name) if door["keyed"] else None,
         "certificate_file": cluster.authority_copy if "names" in door else cluster.certificate_file(name),
     }
 
 
-def _describe_pool(launch: Launch) -> dict[str, Any]:
-    return {"executor": launch.executor, "layout": dataclasses.asdict(launch.layout), "sizing": launch.fit.summary()}
+def _describe_pool(replica: Replica) -> PoolPlan:
+    return {"executor": replica.executor, "layout": replica.layout.summary(), "sizing": replica.fit.summary()}
 
 
-def _describe_node(launch: Launch, node: NodeRanks) -> dict[str, Any]:
-    serve, ray = vllm_argv(launch, node), ray_argv(launch, node.host) if launch.on_ray else None
-    return {
-        **dataclasses.asdict(node),
-        **_hardware(launch, node.host),
-        "argv": serve or ray,
-        **({"ray_argv": ray} if ray else {}),
-        "env": shown(environment(launch, node.host)),
-    }
+def _describe_rank(replica: Replica, node: NodeRanks) -> NodePlan:
+    ray = ray_argv(replica, node.host) if replica.on_ray else []
+    shown_node = _describe_node(replica, node.host, replica.argv(node.host) or ray)
+    return cast("NodePlan", {**asdict(node), **shown_node, **({"ray_argv": ray} if ray else {})})
 
 
-def _hardware(group: Group, host: str) -> dict[str, Any]:
+def _describe_node(group: NodeGroup, host: str, argv: list[str]) -> RayNode:
     engine = group.service.engine
-    options = container_options(group.nodes[host], privileged=engine.privileged)
-    return {"gpus": group.placement.gpus[host], **({"container_options": options} if engine.image else {})}
+    node: RayNode = {
+        "host": host,
+        "gpus": group.placement.gpus[host],
+        "argv": argv,
+        "env": shown(group.environment(host)),
+    }
+    if engine.image:
+        node["container_options"] = container_options(group.nodes[host], privileged=engine.privileged)
+    return node

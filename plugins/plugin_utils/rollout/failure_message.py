@@ -3,20 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Literal, TypedDict
 
-from ...module_utils.engine.engine_log import CAUSE, earliest
+from ...module_utils.engine.engine_log import CAUSE, LoggedError, earliest
 from ...module_utils.service.releases import engine_unit
 from ..base.problems import listing
 from ..diagnosis.findings import diagnose
 from ..diagnosis.scanning import scan
 
 
-def failure_message(service: str, verdict: Mapping[str, Any], logs: Mapping[str, Mapping[str, Any]]) -> str:
+class Verdict(TypedDict, total=False):
+    """The result of the verify module, or by host those of the test of new `rails`."""
+
+    msg: str
+    wrong_answer: bool
+    unseen_in_log: bool
+    rails: dict[str, dict[Literal["faults"], list[str]]]
+
+
+class Log(TypedDict, total=False):
+    """The result of the first_error module."""
+
+    error: LoggedError | None
+    unreachable: bool
+
+
+def failure_message(service: str, verdict: Verdict, logs: Mapping[str, Log]) -> str:
     """The first real error of any node, or else what the verification saw."""
     seen = str(verdict.get("msg", "the verification did not run")).strip().rstrip(".")
-    if rail_faults := verdict.get("rail_faults"):
-        faults = "; ".join(f"{host}: {fault}" for host, own in rail_faults for fault in own)
+    if tested := verdict.get("rails"):
+        faults = "; ".join(f"{host}: {fault}" for host, result in tested.items() for fault in result["faults"])
         fix = "Check the rails' settings, the cables and the switch's MTU."
         return f"{faults}.\n  The new rails failed their test, and the old ones are back. {fix}"
     if verdict.get("wrong_answer"):
@@ -29,7 +45,7 @@ def failure_message(service: str, verdict: Mapping[str, Any], logs: Mapping[str,
             f"services.{service}: it answers correctly, but {seen}.\n  The engine may have gone on without what was "
             f"asked for: see `journalctl -u {engine_unit(service)}`. If it only words that otherwise, set `verify_log`."
         )
-    errors = {host: log["error"] for host, log in logs.items() if log.get("error")}
+    errors = {host: logged for host, log in logs.items() if (logged := log.get("error"))}
     lost = [host for host, log in logs.items() if log.get("unreachable")]
     host = earliest(errors)
     if lost and (host is None or errors[host]["kind"] != CAUSE):
@@ -41,8 +57,8 @@ def failure_message(service: str, verdict: Mapping[str, Any], logs: Mapping[str,
         return f"services.{service}: {seen}.\n  {journal} on its nodes has the whole log."
     error = errors[host]["text"]
     known = [
-        f"{'Or: ' * own['alternative']}{own['cause']} {own['fix']}"
-        for own in diagnose({host: scan([error])})["findings"]
+        f"{'Or: ' if finding['alternative'] else ''}{finding['cause']} {finding['fix']}"
+        for finding in diagnose({host: scan([error])})["findings"]
     ]
     fix = "\n  ".join([*known, f"Mend that, and run again. {journal} on {host} has the whole log."])
     return f"{host}: services.{service}: {error}\n  {fix}"

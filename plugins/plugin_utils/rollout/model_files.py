@@ -2,75 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePosixPath
-from typing import Any
 
+from ...module_utils.contracts.release import Outline
 from ...module_utils.discovery import Facts
-from ...module_utils.engine.screening import without
 from ...module_utils.models.content import in_doubt
 from ...module_utils.models.integrity import describe_faults
 from ...module_utils.models.release_files import Recorded, ReleaseFiles, change_since
-from ...module_utils.service.release_artifacts import Supplies, model_folder
+from ...module_utils.service.release_artifacts import StoredArtifacts, model_folder
 from ...module_utils.service.releases import ServiceState
-from ..base.flags import VLLM_PREFIX, to_argv
 from ..base.problems import fault
-from ..settings.service import Service
+from .states import States
 
-States = Mapping[str, ServiceState]
-# Not every path in `args`: the engine writes to some, and others hold what clients ask about.
-_FLAGS_THAT_NAME_FILES = (
-    "chat-template",
-    "tokenizer",
-    "generation-config",
-    "hf-config-path",
-    "lora-modules",
-    "speculative-config",
-    "tool-parser-plugin",
-    "reasoning-parser-plugin",
-)
 _OR_DEPLOY = "Or put the inventory back as it was, and deploy."
-
-
-def named_paths(service: Service, model_path: str) -> list[str]:
-    """The files and folders of the node that `args` has the engine read. Any other path is inside the image."""
-    values = [value for flag, value in service.args.items() if flag.partition(".")[0] in _FLAGS_THAT_NAME_FILES]
-    seen = ("/",) if service.engine.venv else (model_path, *service.engine.mounts)
-    return sorted(
-        {
-            str(path)
-            for path in _paths_in(values)
-            if any(map(path.is_relative_to, seen)) and path != PurePosixPath(model_path)
-            # What a download brings is hashed with the model.
-            if not (service.from_hub and path.is_relative_to(model_path))
-        }
-    )
-
-
-def _paths_in(value: Any) -> Iterator[PurePosixPath]:
-    if isinstance(value, str) and value.startswith("{"):
-        with contextlib.suppress(ValueError):
-            value = json.loads(value)
-    if isinstance(value, str):
-        # An adapter is given as NAME=PATH.
-        text = value if value.startswith("/") else value.partition("=")[2]
-        if text.startswith("/") and "\n" not in text:
-            yield PurePosixPath(text)
-    elif isinstance(value, (Mapping, list, tuple)):
-        for inner in value.values() if isinstance(value, Mapping) else value:
-            yield from _paths_in(inner)
-
-
-def screened(text: str | None, service: Service) -> str | None:
-    """What is said of a file, less any path that came from a vault."""
-    given, shown = to_argv(service.args), to_argv(service.args, hide_as=VLLM_PREFIX)
-    return without(text, map(str, set(_paths_in(given)) - set(_paths_in(shown))))
-
-
-def roots_of(service: Service, model_path: str) -> list[str]:
-    return [model_path, *named_paths(service, model_path)]
 
 
 def record_of(roots: Sequence[str], facts: Facts) -> Recorded:
@@ -96,15 +40,13 @@ def lost_fallback(number: int, roots: Sequence[str], states: States, facts: Mapp
     return f"Release {number} cannot be put back, as its files were replaced: {change}." if change else None
 
 
-def _stored(state: ServiceState, number: int) -> tuple[ReleaseFiles | None, Mapping[str, Any] | None]:
+def _stored(state: ServiceState, number: int) -> tuple[ReleaseFiles | None, Outline | None]:
     if state["release"] == number:
         return state["files"], state["spec"]
     return state["previous_files"], state["previous_spec"]
 
 
-def _change(
-    release: ReleaseFiles | None, spec: Mapping[str, Any] | None, roots: Sequence[str], facts: Facts
-) -> str | None:
+def _change(release: ReleaseFiles | None, spec: Outline | None, roots: Sequence[str], facts: Facts) -> str | None:
     """A root that the service no longer has is not on view, and shows in the spec instead."""
     if not (release and spec and spec["model"]):
         return None
@@ -114,7 +56,7 @@ def _change(
     # A share that is not mounted yet is empty, and has lost nothing.
     contents = {root: facts["contents"][root] for root in roots if root in had and facts["contents"][root]["files"]}
     if recorded:
-        files = {path: own for path, own in recorded["files"].items() if _is_under(path, contents)}
+        files = {path: sha256 for path, sha256 in recorded["files"].items() if _is_under(path, contents)}
         release = {**release, "recorded": {"roots": list(contents), "files": files}}
     return change_since(release, contents)
 
@@ -123,7 +65,7 @@ def _is_under(path: str, roots: Mapping[str, object]) -> bool:
     return any(path == root or path.startswith(f"{root.rstrip('/')}/") for root in roots)
 
 
-def doubt(roots: Sequence[str], states: States, facts: Mapping[str, Facts]) -> str | None:
+def unread_file(roots: Sequence[str], states: States, facts: Mapping[str, Facts]) -> str | None:
     """A file of the current release that has been written to, and not read since."""
     for host, state in states.items():
         recorded = state["files"] and state["files"]["recorded"]
@@ -143,14 +85,14 @@ def records_to_write(
     return {host: record_of(roots, facts[host]) for host in hosts if roots and not has_record(states.get(host))}
 
 
-def require_supplies(host: str, number: int, state: ServiceState, found: Supplies) -> None:
+def require_artifacts(host: str, number: int, state: ServiceState, found: StoredArtifacts) -> None:
     """Refuse a rollback to a release that could not start on this node, or would start on other files."""
     release, spec = _stored(state, number)
     for what, fix in _lacks(release, spec, found) if release and spec else ():
         raise fault(f"release {number} cannot start: {what}", f"Nothing was stopped. {fix} {_OR_DEPLOY}", host)
 
 
-def _lacks(release: ReleaseFiles, spec: Mapping[str, Any], found: Supplies) -> Iterator[tuple[str, str]]:
+def _lacks(release: ReleaseFiles, spec: Outline, found: StoredArtifacts) -> Iterator[tuple[str, str]]:
     engine, folder = spec["engine"], model_folder(spec)
     if found["silence"]:
         yield found["silence"], "Check that its server is up."
@@ -169,5 +111,5 @@ def _lacks(release: ReleaseFiles, spec: Mapping[str, Any], found: Supplies) -> I
             yield describe_faults(folder, model, from_hub=False)[0], "Put the model's files back."
         if change := change_since(release, found["contents"]):
             yield change, "Put the release's own files back."
-        if model["fingerprint"] != spec["model"]["fingerprint"]:
+        if spec["model"] and model["fingerprint"] != spec["model"]["fingerprint"]:
             yield f"{folder} has another model now", "Put the release's own files back."

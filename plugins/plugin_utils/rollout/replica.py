@@ -2,186 +2,151 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 from ...module_utils.base import paths
 from ...module_utils.base.names import service_of
+from ...module_utils.contracts.release import Probe
 from ...module_utils.discovery import Facts
 from ...module_utils.engine.screening import hidden_names
 from ...module_utils.service import releases
-from ...module_utils.service.releases import Proven, ServiceState
-from ...module_utils.supervision.state import FAILED, SERVING
+from ...module_utils.service.releases import ServiceState
+from ...module_utils.supervision.state import FAILED
 from ..base.problems import listing
-from ..serving.node_group import Group
-from ..serving.ray_cluster import RayGroup
-from ..serving.release_spec import probe_of, release_outline, release_spec
-from ..serving.replica import Launch
+from ..serving.named_files import screened
+from ..serving.node_group import NodeGroup
 from ..settings.cluster import Cluster
 from . import model_files
-from .model_files import screened
-from .restart_reasons import needs_newer_supervisor, spec_changes
+from .model import Change, Turn
+from .restart_reasons import restart_reasons
+from .states import States, fallback_of, held_by, is_serving, is_unsettled, last_settled, phase_of
+from .steps import MakeFolder, RecordFiles, ShareSecret, Stage, Step, with_hosts
 
-States = Mapping[str, ServiceState]
 
-
-def replica_work(
-    launch: Launch | RayGroup, next_number: int, cluster: Cluster, facts: Mapping[str, Facts], copies: Mapping[str, str]
-) -> dict[str, Any]:
-    """`copies` has the digest of each file in the controller's credentials."""
-    name, placement, probe = launch.name, launch.placement, probe_of(launch)
+def plan_turn(
+    group: NodeGroup, next_number: int, cluster: Cluster, facts: Mapping[str, Facts], credentials: Mapping[str, str]
+) -> Turn:
+    name, placement, probe = group.name, group.placement, group.probe()
     states = {host: found["services"][name] for host, found in facts.items() if name in found["services"]}
-    specs = {host: release_spec(launch, host, facts[host]) for host in placement.hosts if host in facts}
-    outlines = {host: release_outline(launch, host, spec) for host, spec in specs.items()}
-    own = [states[host] for host in specs if host in states]
-    leaving = [host for host in states if host not in placement.gpus]
-
-    roots = model_files.roots_of(launch.service, launch.model_path) if isinstance(launch, Launch) else []
+    specs = {host: group.spec(host, facts[host]) for host in placement.hosts if host in facts}
     staying = {host: states[host] for host in specs if host in states}
-    new_files = screened(model_files.restart_reason(roots, staying, facts), launch.service)
 
-    numbers = {state["release"] for state in own}
-    reasons = [
-        reason
-        for host, outline in outlines.items()
-        for reason in spec_changes(states[host]["spec"] if host in states else None, outline)
-    ]
-    reasons += [new_files] if new_files else []
-    reasons += [reason for state in own for reason in needs_newer_supervisor(launch, state)]
-    unchanged = len(numbers) == 1 and not reasons
-    number = numbers.pop() if unchanged else next_number
-    if service_of(name) == cluster.on_trial and number not in map(last_settled, own):
+    new_files = screened(model_files.restart_reason(group.model_roots, staying, facts), group.service)
+    reasons = restart_reasons(group, specs, staying, new_files)
+    numbers = {state["release"] for state in staying.values()}
+    kept_number = next(iter(numbers)) if len(numbers) == 1 and not reasons else None
+    number = kept_number or next_number
+    if service_of(name) == cluster.on_trial and number not in map(last_settled, staying.values()):
         probe["provisional"] = True
 
-    token_copy, tokens = cluster.token_copy(name), _secrets(paths.RAY_TOKEN, specs, states)
-    new_token = launch.ray_has_tokens and is_unsettled(tokens)
-    new_group_token = is_unsettled(_secrets(paths.GROUP_TOKEN, specs, states))
+    former_hosts = _proven_hosts(states, group)
+    fallback = fallback_of(states, number)
+    lost = fallback and model_files.lost_fallback(fallback["release"], group.model_roots, staying, facts)
+    turn = Turn(
+        replica=name,
+        change=Change.NONE,
+        release=number,
+        probe=probe,
+        hosts=list(specs),
+        held_by=held_by(placement.hosts, states, facts),
+        # A replica outside --limit cannot be asked, so assume that it is serving.
+        is_serving=facts.keys().isdisjoint(placement.hosts) or is_serving(states, facts),
+        specs=specs,
+        has_new_files=bool(new_files),
+        log_patterns=group.log_patterns,
+        fallback=None if lost else fallback,
+        lost_fallback=screened(lost or None, group.service),
+    )
+    unread = None if new_files else screened(model_files.unread_file(group.model_roots, staying, facts), group.service)
+    turn = replace(
+        turn, notices=list(_notices(turn, [host for host in former_hosts if host not in cluster.hosts], unread))
+    )
+    if turn.held_by:
+        return turn
 
-    running = [host for host, state in states.items() if state["engine"]["active"] and _phase(state) != FAILED]
-    restart = bool(specs) and (not unchanged or new_token or new_group_token or set(running) != set(specs))
-    if restart and not reasons:
-        is_whole = len(numbers) == 1 and set(running) == set(specs)
-        reasons = ["its nodes need a new token" if is_whole else "it does not run on all of its nodes"]
-    trial = restart or any(number != last_settled(state) for state in own)
-    former_hosts = _proven_hosts(states, launch)
+    leaving = [host for host in states if host not in placement.gpus]
+    new_tokens = [token for token in _tokens_of(group) if is_unsettled(_digests(token, specs, states))]
+    running = {host for host, state in states.items() if state["engine"]["active"] and phase_of(state) != FAILED}
+    if specs and (not kept_number or new_tokens or running != specs.keys()):
+        change = Change.RESTART if running else Change.START
+    elif any(number != last_settled(state) for state in staying.values()):
+        change = Change.PROVE
+    else:
+        change = Change.NONE if all(_is_accepted(state, number, probe) for state in staying.values()) else Change.ACCEPT
     absent = [
         host for host in dict.fromkeys([*placement.hosts, *former_hosts]) if host in cluster.hosts and host not in facts
     ]
-    fallback = fallback_of(states, number)
-    lost = fallback and model_files.lost_fallback(fallback["release"], roots, staying, facts)
     # A value that has become a secret moves out of release.json, with no restart.
-    is_exposed = unchanged and not absent and any(states[host]["hidden"] != hidden_names(specs[host]) for host in specs)
-    steps = {
-        "records": model_files.records_to_write(roots, list(specs), number, states, facts),
-        "share_token": launch.ray_has_tokens and bool(specs) and (new_token or tokens != {copies.get(token_copy)}),
-        "share_group_token": new_group_token,
-        "stage": restart or is_exposed or any(_lacks_unit(facts[host]) for host in specs),
-        "restart": restart,
-        "outage": restart and bool(running),
-        "trial": trial,
-        "accept": trial or any(not _is_accepted(state, number, probe) for state in own),
-        "leaving": leaving,
-        "blocker": limit_blocker(service_of(name), absent) if absent and (trial or leaving) else None,
-    }
-    if held := held_by(placement.hosts, states, facts):
-        steps = {**dict.fromkeys(steps, False), "records": {}, "leaving": [], "blocker": None}
-    return {
-        **steps,
-        "reasons": list(dict.fromkeys(reasons)) if steps["outage"] else [],
-        "held": held,
-        "hosts": list(specs),
-        "strays": [host for host in former_hosts if host not in cluster.hosts],
-        "release": number,
-        "specs": specs,
-        "outlines": outlines,
-        "probe": probe,
-        "log_patterns": launch.spelt.log_patterns if isinstance(launch, Launch) else [],
-        "work_folder": launch.work_folder if isinstance(launch, RayGroup) else None,
-        # A replica outside --limit cannot be asked, so assume that it is serving.
-        "serving": facts.keys().isdisjoint(placement.hosts) or is_serving(states, facts),
-        "in_the_way": {},
-        "retire": {},
-        "rails": {},
-        "bystanders": [],
-        "head": placement.head,
-        "prover": None if held else next(iter(specs), None),
-        "token_copy": token_copy,
-        "fallback": None if lost else fallback,
-        "lost_fallback": screened(lost or None, launch.service),
-        "new_files": new_files,
-        "unread_file": None if new_files else screened(model_files.doubt(roots, staying, facts), launch.service),
-    }
-
-
-def limit_blocker(name: str, absent: Collection[str]) -> str:
-    return (
-        f"services.{name}: its nodes start and change together, and this run leaves out {listing(absent)}. "
-        "The service was not touched.\n  Run again without --limit, or add --skip-tags service to prepare hosts only."
+    is_exposed = (
+        kept_number and not absent and any(states[host]["hidden"] != hidden_names(specs[host]) for host in specs)
     )
 
-
-def held_by(hosts: Iterable[str], states: States, facts: Mapping[str, Facts]) -> list[str]:
-    """Those of a replica's hosts that are in maintenance. Of one outside the run, its peers know."""
-    told = {host for state in states.values() if state["supervisor"] for host in state["supervisor"]["maintenance"]}
-    return [host for host in hosts if (facts[host]["maintenance"] if host in facts else host in told)]
-
-
-def latest_proven(states: States) -> Proven | None:
-    records = (state["proven"] for state in states.values() if state["proven"])
-    return max(records, key=lambda record: record["release"], default=None)
-
-
-def is_serving(states: States, facts: Mapping[str, Facts]) -> bool:
-    latest = latest_proven(states)
-    hosts = [host for host, __ in latest["probe"]["nodes"] if host in facts] if latest else []
-    own = (states.get(host) for host in hosts)
-    return bool(hosts) and all(state and state["engine"]["active"] and _phase(state) == SERVING for state in own)
+    turn = replace(turn, change=change, leaving=leaving, absent=absent if change >= Change.PROVE or leaving else [])
+    preparation = list(_token_steps(turn, group, states, cluster.token_copy(name), credentials))
+    if change >= Change.START or is_exposed or any(_lacks_unit(facts[host]) for host in specs):
+        preparation += [
+            *(MakeFolder(name, turn.hosts, path) for path in group.folders),
+            Stage(name, turn.hosts, number, specs),
+        ]
+    records = model_files.records_to_write(group.model_roots, turn.hosts, number, states, facts)
+    preparation.append(RecordFiles(name, list(records), number, records))
+    if not reasons:
+        is_whole = kept_number and running == specs.keys()
+        reasons = ["its nodes need a new token" if is_whole else "it does not run on all of its nodes"]
+    return replace(turn, preparation=with_hosts(preparation), reasons=reasons if change == Change.RESTART else [])
 
 
-def runs_a_trial(state: ServiceState) -> bool:
-    return state["release"] != last_settled(state)
+def _notices(turn: Turn, strays: Collection[str], unread_file: str | None) -> Iterator[str]:
+    service = service_of(turn.replica)
+    if strays:
+        yield (
+            f"{turn.replica} ran on {listing(strays)}, which the inventory no longer has. Nothing stops it there, "
+            "and its previous release cannot be put back. Take a host out of `hosts` before you delete it."
+        )
+    if turn.held_by:
+        held = listing(turn.held_by)
+        yield f"{turn.replica} is left as it is while {held} is in maintenance. Run again after `rackrail resume`."
+    if unread_file:
+        yield (
+            f"{unread_file} has been written to. "
+            f"A deployment reads it, and restarts {service} only if its content is new."
+        )
+    if turn.lost_fallback:
+        yield f"{turn.lost_fallback} If the new release of {service} fails, that replica stays stopped."
 
 
-def last_settled(state: ServiceState) -> int | None:
-    return next((own["release"] for own in releases.settled(state["proven"])), None)
+def _tokens_of(group: NodeGroup) -> list[str]:
+    return [paths.GROUP_TOKEN, paths.RAY_TOKEN] if group.ray_has_tokens else [paths.GROUP_TOKEN]
 
 
-def _phase(state: ServiceState) -> str | None:
-    return state["supervisor"]["phase"] if state["supervisor"] else None
+def _token_steps(
+    turn: Turn, group: NodeGroup, states: States, ray_copy: str, credentials: Mapping[str, str]
+) -> Iterator[Step]:
+    name = turn.replica
+    if is_unsettled(_digests(paths.GROUP_TOKEN, turn.hosts, states)):
+        yield ShareSecret(name, turn.affected, str(paths.secret_file(name, paths.GROUP_TOKEN)))
+    digests = _digests(paths.RAY_TOKEN, turn.hosts, states)
+    if group.ray_has_tokens and is_unsettled({*digests, credentials.get(ray_copy)}):
+        yield ShareSecret(name, turn.hosts, str(paths.secret_file(name, paths.RAY_TOKEN)), ray_copy)
 
 
-def _is_accepted(state: ServiceState, number: int | None, probe: Mapping[str, Any]) -> bool:
+def _digests(secret: str, hosts: Collection[str], states: States) -> set[str | None]:
+    return {states[host]["secrets"].get(secret) if host in states else None for host in hosts}
+
+
+def _is_accepted(state: ServiceState, number: int, probe: Probe) -> bool:
     proven = state["proven"]
     is_recorded = proven and (proven["release"], proven["probe"], proven["stopped"]) == (number, probe, False)
     return bool(is_recorded) and state["engine"]["enabled"]
 
 
-def _proven_hosts(states: States, launch: Group) -> list[str]:
-    """Where the last proven release runs, by the names that those nodes have now."""
-    names = {node.address: node.name for node in launch.nodes.values()}
-    nodes = (node for state in states.values() if state["proven"] for node in state["proven"]["probe"]["nodes"])
-    return list(dict.fromkeys(host if host in launch.nodes else names.get(address, host) for host, address in nodes))
-
-
-def _secrets(secret: str, hosts: Collection[str], states: States) -> set[str | None]:
-    return {states[host]["secrets"].get(secret) if host in states else None for host in hosts}
-
-
-def is_unsettled(digests: Collection[str | None]) -> bool:
-    return len(digests) > 1 or None in digests
-
-
 def _lacks_unit(facts: Facts) -> bool:
-    return facts["files"][str(paths.UNITS / releases.UNIT_TEMPLATE)] != releases.UNIT_TEXT
+    return facts["files"][str(releases.UNIT_FILE)] != releases.UNIT_TEXT
 
 
-def fallback_of(states: States, number: int | None) -> dict[str, Any] | None:
-    """The last proven release, if all of its nodes are here and the operator has not stopped it."""
-    proven = latest_proven(states)
-    latest = next(iter(releases.settled(proven)), None)
-    if proven is None or latest is None or proven["stopped"] or latest["release"] == number:
-        return None
-    hosts = [host for host, __ in latest["probe"]["nodes"]]
-    if not all(host in states and last_settled(states[host]) == latest["release"] for host in hosts):
-        return None
-    return {**latest, "hosts": hosts}
+def _proven_hosts(states: States, group: NodeGroup) -> list[str]:
+    """Where the last proven release runs, by the names that those nodes have now."""
+    names = {node.address: node.name for node in group.nodes.values()}
+    nodes = (node for state in states.values() if state["proven"] for node in state["proven"]["probe"]["nodes"])
+    return list(dict.fromkeys(host if host in group.nodes else names.get(address, host) for host, address in nodes))

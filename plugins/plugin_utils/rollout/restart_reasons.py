@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
-from ...module_utils.service.releases import ServiceState
+from ...module_utils.contracts.release import Outline, ReleaseSpec
 from ...module_utils.supervision.bundle import REVISION
-from ..serving.ray_cluster import RayGroup
-from ..serving.replica import Launch
+from ..serving.node_group import NodeGroup
+from ..serving.release_spec import release_outline
+from .states import States
 
 # In the order in which one follows from another: new rails also give new addresses, and so new flags.
 _CAUSES = (
@@ -24,24 +24,26 @@ _SETTINGS = {
 }
 
 
-def spec_changes(had: Mapping[str, Any] | None, wanted: Mapping[str, Any]) -> list[str]:
-    """Between two specs' outlines."""
+def restart_reasons(
+    group: NodeGroup, specs: Mapping[str, ReleaseSpec], states: States, new_files: str | None
+) -> list[str]:
+    reasons = []
+    for host, spec in specs.items():
+        reasons += spec_changes(states[host]["spec"] if host in states else None, release_outline(group, host, spec))
+    if new_files:
+        reasons.append(new_files)
+    # A release keeps the supervisor that it was written with, unless the service needs what a later one does.
+    if group.first_supervisors_fault and any(state["supervisor_revision"] < REVISION for state in states.values()):
+        reasons.append(f"its supervisor, from an earlier Rackrail, {group.first_supervisors_fault}")
+    return list(dict.fromkeys(reasons))
+
+
+def spec_changes(had: Outline | None, wanted: Outline) -> list[str]:
     if had is None:
         return ["its nodes, addresses or GPUs change"]
-    differing = {key for key in wanted if had.get(key) != wanted[key]}
+    differing = {key for key, value in wanted.items() if had.get(key) != value}
     for keys, cause in _CAUSES:
         if differing.intersection(keys):
             return [cause]
     reasons = [reason for key, reason in _SETTINGS.items() if key in differing]
     return reasons or (["its container's options or its mounts change"] if differing else [])
-
-
-def needs_newer_supervisor(launch: Launch | RayGroup, state: ServiceState) -> list[str]:
-    """A release keeps the supervisor that it was written with, unless the service needs what a later one does."""
-    if not isinstance(launch, Launch) or state["supervisor_revision"] >= REVISION or not launch.service.hang_timeout:
-        return []
-    if launch.spelt.args.get("disable-log-stats") or launch.under_serve:
-        return ["its supervisor, from an earlier Rackrail, sees no hang without the engine's statistics"]
-    if launch.service.replicas > 1:
-        return ["its supervisor, from an earlier Rackrail, would miss a frozen engine or replaced weights"]
-    return []

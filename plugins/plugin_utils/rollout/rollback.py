@@ -3,120 +3,124 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from ...module_utils.base.names import pool_of, replica_number, role_of
-from ...module_utils.contracts.door import Door, watch_of
+from ...module_utils.contracts.door import Door, supervisor_of
+from ...module_utils.contracts.release import Accepted, Probe, Proven, head_of, hosts_of
 from ...module_utils.discovery import Facts
-from ...module_utils.service.release_artifacts import Supplies
-from ...module_utils.service.releases import Accepted, Proven, ServiceState, settled, way_back
+from ...module_utils.service.release_artifacts import StoredArtifacts
+from ...module_utils.service.releases import settled, way_back
 from ..base.problems import Problems, fault, listing
-from ..serving.release_spec import engine_of
-from .front_door import door_states, door_steps
-from .model_files import require_supplies
-from .order import Work, collides, hosts_involved, replicas_found, take_turns
-from .replica import fallback_of, held_by, is_serving, latest_proven, runs_a_trial
-from .turns import guard_turns
+from ..serving.door import door_states
+from .cover import covered
+from .front_door import door_change
+from .model import Change, Rollout, ServiceChange, Turn
+from .model_files import require_artifacts
+from .order import with_peers
+from .run_steps import run_steps
+from .states import States, collides, fallback_of, held_by, is_serving, latest_proven, replicas_found, runs_unsettled
 
-# By host and replica, what each node has of the previous release.
-Found = Mapping[str, Mapping[str, Supplies]]
 _BY_INVENTORY = "Put the inventory back as it was, and deploy."
 
 
 def plan_rollback(
-    name: str, facts: Mapping[str, Facts], supplies: Found | None = None, *, only_trials: bool = False
-) -> dict[str, Any]:
-    """The service role's variables, in the shape of the plan's `work`. `only_trials` takes no deployment back."""
-    problems, plan = Problems(), dict[str, Any](services={}, rollouts={}, notices=[])
+    name: str,
+    facts: Mapping[str, Facts],
+    artifacts: Mapping[str, Mapping[str, StoredArtifacts]] | None = None,
+    *,
+    only_trials: bool = False,
+) -> Rollout:
+    """`artifacts` are the previous release's, by host and replica. `only_trials` takes no deployment back."""
+    problems, found = Problems(), replicas_found(name, facts)
+    proven = {replica: record for replica, states in found.items() if (record := latest_proven(states))}
     with problems.collect(f"services.{name}"):
-        _add(plan, name, facts, only_trials)
-    for replica, work in plan["services"].items():
-        for host in work["hosts"]:
-            state, found = facts[host]["services"][replica], (supplies or {}).get(host, {}).get(replica)
-            if found and state["release"] != work["release"]:
-                with problems.collect(f"services.{name}"):
-                    require_supplies(host, work["release"], state, found)
+        turns = _turns(found, proven, facts, only_trials)
+        service = _with_door(name, turns, proven, facts, is_asked=only_trials) if turns else None
     problems.raise_any()
-    return plan
+    if not service:
+        return Rollout()
+    for turn in turns:
+        for host in turn.hosts:
+            state, left = found[turn.replica][host], (artifacts or {}).get(host, {}).get(turn.replica)
+            with problems.collect(f"services.{name}"):
+                if left and state["release"] != turn.release:
+                    require_artifacts(host, turn.release, state, left)
+    problems.raise_any()
+    back = {turn.replica: turn.release for turn in turns}
+    notices = [f"{replica} is back on release {number}." for replica, number in back.items()]
+    notices += [
+        f"{replica} stays on release {proven[replica]['release']}." for replica in proven if replica not in back
+    ]
+    notices.append(f"The next deployment gives {name} what the inventory says, so put that back too.")
+    return Rollout(run_steps([service], service.turns, facts, service.hosts), notices)
 
 
-def _add(plan: dict[str, Any], name: str, facts: Mapping[str, Facts], only_trials: bool) -> None:
-    states: dict[str, dict[str, ServiceState]] = {}
-    for (host, replica), state in replicas_found(name, facts).items():
-        states.setdefault(replica, {})[host] = state
-    proven = {replica: own for replica in states if (own := latest_proven(states[replica]))}
-    serving = {replica for replica in proven if is_serving(states[replica], facts)}
-    currents = {replica: max(state["release"] or 0 for state in states[replica].values()) for replica in proven}
-    targets = _before_trials(proven, states, serving) if only_trials else _targets(proven, currents)
-    if not targets:
-        plan["rollouts"][name] = {"replicas": [], "hosts": [], "door": {}}
-        return
-    ordered = sorted(targets, key=lambda own: (own in serving, role_of(own) == "decode", replica_number(own)))
-    work = {own: _replica_work(own, proven[own], targets[own], states[own], facts) for own in ordered}
-    take_turns(work | {replica: {"held": True} for replica in proven if replica not in work}, serving)
+def _turns(
+    found: Mapping[str, States], proven: Mapping[str, Proven], facts: Mapping[str, Facts], only_trials: bool
+) -> list[Turn]:
+    serving = {replica for replica in proven if is_serving(found[replica], facts)}
+    currents = {replica: max(state["release"] or 0 for state in found[replica].values()) for replica in proven}
+    targets = _before_trials(proven, found, serving) if only_trials else _targets(proven, currents)
+    order = sorted(targets, key=lambda name: (name in serving, role_of(name) == "decode", replica_number(name)))
+    turns = [_turn(replica, proven[replica], targets[replica], found[replica], facts) for replica in order]
     # Between two releases the pools may not match, so only the last turn asks them together.
-    for replica in ordered[:-1]:
-        if role_of(replica):
-            work[replica] |= {"through_door": False, "proves_pair": False}
+    return [
+        replace(turn, through_door=False) if role_of(turn.replica) and turn.replica != order[-1] else turn
+        for turn in with_peers(turns, set(map(role_of, proven)), serving)
+    ]
 
-    doors = door_states(name, facts)
-    door = next((own["door"] for own in doors.values() if own["door"]), None)
-    if not door:
+
+def _with_door(
+    name: str, turns: Sequence[Turn], proven: Mapping[str, Proven], facts: Mapping[str, Facts], *, is_asked: bool
+) -> ServiceChange:
+    states = door_states(name, facts)
+    if not (before := next((state["door"] for state in states.values() if state["door"]), None)):
         raise fault("no node has the record of its front door", "Run a deployment first.")
-    moved = {engine_of(proven[replica]["probe"]): engine_of(own["probe"]) for replica, own in work.items()}
-    door_before, door = door, door.copy()
+    moved = {_engine_of(proven[turn.replica]["probe"]): _engine_of(turn.probe) for turn in turns}
+    door = before.copy()
     door["prefill"], door["engines"] = (
         list(dict.fromkeys(moved.get(engine, engine) for engine in pool)) for pool in (door["prefill"], door["engines"])
     )
-    if door != door_before and (absent := [host for host, __ in door["hosts"] if host not in facts]):
+    if door != before and (absent := [host for host, __ in door["hosts"] if host not in facts]):
         raise fault(f"its front door is on {listing(absent)}, which this run leaves out", "Run with all of its nodes.")
-    _guard(name, work, proven, door_before, facts, is_asked=only_trials)
-    steps = door_steps(door, doors, list(doors), ()) | {"hosts": list(doors), "share_key": False}
-    plan["services"] |= work
-    plan["rollouts"][name] = {"replicas": list(work), "hosts": [*{*hosts_involved(work), *doors}], "door": steps}
-    plan["notices"] += [f"{replica} is back on release {own['release']}." for replica, own in work.items()]
-    plan["notices"] += [
-        f"{replica} stays on release {own['release']}." for replica, own in proven.items() if replica not in work
-    ]
-    plan["notices"].append(f"The next deployment gives {name} what the inventory says, so put that back too.")
-
-
-def _guard(
-    name: str,
-    work: Mapping[str, Work],
-    proven: Mapping[str, Proven],
-    door: Door,
-    facts: Mapping[str, Facts],
-    *,
-    is_asked: bool,
-) -> None:
-    """Of the replicas outside --limit, only the door's record tells."""
-    members = [pair for own in facts.values() if own["membership"] for pair in own["membership"]["hosts"].items()]
-    away = {member["cluster_address"] for host, member in members if host not in facts}
-    engines = {f"{name}.decode" if door["prefill"] else name: door["engines"], f"{name}.prefill": door["prefill"]}
-    unseen = {
-        pool: [f"{address}:{port}" for address, port in map(watch_of, own) if address in away]
-        for pool, own in engines.items()
-    }
     redundant = [pool for pool, count in Counter(map(pool_of, proven)).items() if count > 1 and not is_asked]
-    guard_turns(work, facts, redundant, unseen)
+    turns = list(covered(turns, facts, redundant, _unseen_supervisors(name, before, facts)))
+    return ServiceChange(name=name, turns=turns, door=door_change(door, states, list(states), ()))
+
+
+def _engine_of(probe: Probe) -> str:
+    return f"{head_of(probe)[1]}:{probe['engine_port']}"
+
+
+def _unseen_supervisors(name: str, door: Door, facts: Mapping[str, Facts]) -> dict[str, list[str]]:
+    """By pool, those of the replicas outside --limit. Only the door's record tells of them."""
+    maps = filter(None, (found["membership"] for found in facts.values()))
+    away = {
+        member["cluster_address"] for stored in maps for host, member in stored["hosts"].items() if host not in facts
+    }
+    pools = {f"{name}.decode" if door["prefill"] else name: door["engines"], f"{name}.prefill": door["prefill"]}
+    return {
+        pool: [f"{address}:{port}" for address, port in map(supervisor_of, engines) if address in away]
+        for pool, engines in pools.items()
+    }
 
 
 def _before_trials(
-    proven: Mapping[str, Proven], states: Mapping[str, Mapping[str, ServiceState]], serving: Collection[str]
+    proven: Mapping[str, Proven], states: Mapping[str, States], serving: Collection[str]
 ) -> dict[str, Accepted]:
     """A trial that was cut off may have stopped a replica, and started nothing."""
     return {
-        replica: settled(own)[0]
-        for replica, own in proven.items()
-        if settled(own) and (replica not in serving or any(map(runs_a_trial, states[replica].values())))
+        replica: settled(record)[0]
+        for replica, record in proven.items()
+        if settled(record) and (replica not in serving or any(map(runs_unsettled, states[replica].values())))
     }
 
 
 def _targets(proven: Mapping[str, Proven], currents: Mapping[str, int]) -> dict[str, Accepted]:
     """Where each replica that took the latest change goes. If a run was cut off halfway, it has two numbers."""
-    able = {replica: back for replica, own in proven.items() if (back := way_back(own, currents[replica]))}
+    able = {replica: back for replica, record in proven.items() if (back := way_back(record, currents[replica]))}
     if not able:
         raise fault("it has no earlier release that answered correctly", "Change the inventory, and deploy.")
     newest = max(currents[replica] for replica in able)
@@ -129,12 +133,9 @@ def _targets(proven: Mapping[str, Proven], currents: Mapping[str, int]) -> dict[
     }
 
 
-def _replica_work(
-    replica: str, proven: Proven, target: Accepted, states: Mapping[str, ServiceState], facts: Mapping[str, Facts]
-) -> Work:
-    number, probe = target["release"], target["probe"]
-    hosts = [host for host, __ in probe["nodes"]]
-    if absent := [host for host, __ in (*probe["nodes"], *proven["probe"]["nodes"]) if host not in facts]:
+def _turn(replica: str, proven: Proven, target: Accepted, states: States, facts: Mapping[str, Facts]) -> Turn:
+    number, hosts = target["release"], hosts_of(target["probe"])
+    if absent := [host for host in (*hosts, *hosts_of(proven["probe"])) if host not in facts]:
         raise fault(f"{replica} needs {listing(absent)}, which this run leaves out", "Run with all of its nodes.")
     if held := held_by(hosts, states, facts):
         raise fault(f"{listing(held)} is in maintenance", f"Run `rackrail resume {held[0]}` first.")
@@ -148,24 +149,12 @@ def _replica_work(
         for other, state in facts[host]["services"].items():
             if other != replica and collides(spec, state):
                 raise fault(f"{other} now has the GPUs or ports of release {number} on {host}", _BY_INVENTORY)
-    return {
-        **dict.fromkeys(("outage", "restart", "trial", "accept"), True),
-        **dict.fromkeys(("share_token", "share_group_token", "stage"), False),
-        "records": {},
-        "lost_fallback": None,
-        "log_patterns": [],
-        "held": [],
-        "pending": [],
-        "in_the_way": {},
-        "retire": {},
-        "rails": {},
-        "bystanders": [],
-        "blocker": None,
-        "hosts": hosts,
-        "leaving": [host for host in states if host not in hosts],
-        "release": number,
-        "probe": probe,
-        "head": hosts[0],
-        "prover": hosts[0],
-        "fallback": fallback_of(states, number),
-    }
+    return Turn(
+        replica=replica,
+        change=Change.RESTART,
+        release=number,
+        probe=target["probe"],
+        hosts=hosts,
+        leaving=[host for host in states if host not in hosts],
+        fallback=fallback_of(states, number),
+    )

@@ -5,27 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import PurePosixPath
-from typing import Any
 
 from ...module_utils.discovery import Facts
 from ...module_utils.engine.builds import EngineState, Report, package_name
 from ...module_utils.models.content import is_looked_for
 from ...module_utils.models.hub_download import UNWRITABLE_FIX
 from ...module_utils.models.integrity import describe_faults
-from ...module_utils.storage.nfs_client import is_mounted
 from ..base.problems import Problems, fault, listing, refusal
-from ..settings.service import Engine, Service
+from ..settings.engine import Engine
+from ..settings.service import Service
 from ..topology.nodes import Node
 from .containers import container_options
+from .fetches import AfterMounting, EngineFetch, Fetch, Kind, ModelFetch
+from .shared_storage import awaits_share, is_shared, unread_count
 
 DEFAULT_RAY_VERSION = "2.56.1"
-# For each kind of work, the key that tells a node to fetch for itself.
-FETCH_SWITCHES = {"engines": "install", "models": "download"}
 _OWN_VENV = "Give these packages a `venv` of their own: a release needs its old one, to run and to go back to."
 
-# In place of a role's variables, while it cannot be known what the share holds.
-_AFTER_MOUNTING = {"awaits_share": True, "install": False, "download": False, "image": None}
 
 Present = Sequence[tuple[Node, Facts]]
 
@@ -33,28 +29,6 @@ Present = Sequence[tuple[Node, Facts]]
 def venv_packages(engine: Engine) -> list[str]:
     """Triton compiles a C module at run time, so a venv needs the headers and a compiler."""
     return [f"{engine.python}-venv", f"{engine.python}-dev", "gcc"]
-
-
-def is_shared(path: str, node: Node, facts: Facts) -> bool:
-    if _on_storage(path, node, facts) and node.settings.storage_shared is not None:
-        return node.settings.storage_shared
-    return facts["mounts"][path]["networked"]
-
-
-def _on_storage(path: str, node: Node, facts: Facts) -> bool:
-    storage, folders = node.settings.storage_path, facts["folders"]
-    spellings = ((path, storage), (folders[path]["real_path"], folders[storage]["real_path"]))
-    return any(PurePosixPath(inner).is_relative_to(outer) for inner, outer in spellings)
-
-
-def _awaits_share(path: str, node: Node, facts: Facts) -> bool:
-    """What is found in place of a share is the root disk's, and nothing may be put there."""
-    source, storage = node.settings.nfs_source, node.settings.storage_path
-    if facts["folders"][path]["silence"]:
-        return True
-    if not (source and _on_storage(path, node, facts)):
-        return False
-    return not is_mounted(source, facts["mounts"][storage], facts["folders"][storage])
 
 
 def _writers(path: str, wanting: Present) -> list[str]:
@@ -71,76 +45,47 @@ def _writers(path: str, wanting: Present) -> list[str]:
     return able
 
 
-def fetch_shared_once(host_work: Mapping[str, Mapping[str, Any]], nodes: Mapping[str, Node]) -> None:
-    """Of the nodes that would fetch into one shared folder, or hash it, for whichever services, leave it to one."""
-    fetched = set()
-    for host, work in host_work.items():
-        node = nodes[host]
-        for kind, switch in FETCH_SWITCHES.items():
-            for path, variables in work[kind].items():
-                if variables[switch] and path.startswith("/") and node.facts and is_shared(path, node, node.facts):
-                    folder = _shared_folder(path, node.facts)
-                    variables[switch] = folder not in fetched
-                    fetched.add(folder)
-    _hash_shared_once(host_work, nodes)
+def _after_mounting(kind: Kind, path: str, present: Present) -> list[Fetch]:
+    is_awaited = any(awaits_share(path, node, facts) for node, facts in present)
+    return [AfterMounting(kind=kind, name=path, host=node.name) for node, __ in present if is_awaited]
 
 
-def _shared_folder(path: str, facts: Facts) -> tuple[str, str]:
-    return path, facts["mounts"][path]["source"] if facts["mounts"][path]["networked"] else ""
-
-
-def _hash_shared_once(host_work: Mapping[str, Mapping[str, Any]], nodes: Mapping[str, Node]) -> None:
-    """The `reader` is the node that downloads the folder, or else the one that has least of it left to read."""
-    sharing: dict[tuple[str, str], dict[str, tuple[bool, int]]] = {}
-    for host, work in host_work.items():
-        node = nodes[host]
-        for path, variables in work["models"].items():
-            if node.facts and "awaits_share" not in variables and is_shared(path, node, node.facts):
-                rank = (not variables["download"], _unread(path, node.facts))
-                sharing.setdefault(_shared_folder(path, node.facts), {})[host] = rank
-    for (path, __), ranks in sharing.items():
-        reader = min(ranks, key=ranks.__getitem__)
-        for host in ranks:
-            host_work[host]["models"][path]["reader"] = reader
-
-
-def engine_work(service: Service, present: Present) -> dict[str, dict[str, Any]]:
-    """The engine role's variables, for each node on which it has something to do."""
+def engine_fetches(service: Service, present: Present) -> list[Fetch]:
+    """One for each node that lacks the engine, or has not asked it what it is."""
     engine = service.engine
-    if engine.venv and any(_awaits_share(engine.venv, node, facts) for node, facts in present):
-        return {node.name: dict(_AFTER_MOUNTING) for node, __ in present}
+    if engine.venv and (awaited := _after_mounting("engine", engine.venv, present)):
+        return awaited
     states = {node.name: facts["engines"][engine.name] for node, facts in present}
     pins = venv_pins(service, list(states.values())) if engine.venv else {}
     lacking = [(node, facts) for node, facts in present if _lacks(states[node.name], pins)]
     installers = _writers(engine.venv, lacking) if engine.venv else [node.name for node, __ in lacking]
-    work = {}
+    fetches: list[Fetch] = []
     for node, facts in present:
         state = states[node.name]
         if state and service.package in state["packages"] and _lacks(state, pins):
             _require_unused(engine, facts)
         if state is None or state["report"] is None or _lacks(state, pins):
-            work[node.name] = {
-                "image": engine.image,
-                "file": engine.file,
-                "venv": engine.venv,
-                "python": engine.python,
-                "requirements": [f"{name}=={version}" for name, version in pins.items()],
-                "install": node.name in installers,
-                "package": service.package,
-                "container_options": container_options(node, privileged=engine.privileged),
-            }
-    if not work:
+            fetch = EngineFetch(
+                name=engine.name,
+                host=node.name,
+                downloads=node.name in installers,
+                service=service,
+                requirements=[f"{name}=={version}" for name, version in pins.items()],
+                container_options=container_options(node, privileged=engine.privileged),
+            )
+            fetches.append(fetch)
+    if not fetches:
         _require_same(
             engine.name, present, lambda facts: _fingerprint(facts["engines"][engine.name]), _engine_fix(engine, states)
         )
-    return work
+    return fetches
 
 
 def _require_unused(engine: Engine, facts: Facts) -> None:
     users = [
         name
         for name, state in facts["services"].items()
-        if state["proven"] and (state["spec"] or {}).get("venv") == engine.venv
+        if state["proven"] and state["spec"] and state["spec"]["venv"] == engine.venv
     ]
     if users:
         raise refusal(f"pip would change {engine.venv} under {listing(users)}", _OWN_VENV, "engine")
@@ -197,10 +142,10 @@ def engine_report(service: Service, present: Present) -> Report | None:
     return next((state["report"] for state in states if state and state["report"]), None)
 
 
-def model_work(service: Service, path: str, present: Present) -> dict[str, dict[str, Any]]:
-    """The model role's variables, for each node on which it has something to do."""
-    if any(_awaits_share(path, node, facts) for node, facts in present):
-        return {node.name: dict(_AFTER_MOUNTING) for node, __ in present}
+def model_fetches(service: Service, path: str, present: Present) -> list[Fetch]:
+    """One for each node that lacks some of the model's files, or their hashes."""
+    if awaited := _after_mounting("model", path, present):
+        return awaited
     problems = Problems()
     for node, facts in present:
         state = facts["models"][path]
@@ -218,39 +163,36 @@ def model_work(service: Service, path: str, present: Present) -> dict[str, dict[
         )
         pinned = [(node, facts) for node, facts in present if facts["models"][path]["commit"]]
         _require_same(path, pinned, lambda facts: str(facts["models"][path]["commit"]), "Set `revision` to one commit.")
-        return _hash_work(path, present)
+        return _hashing(path, present)
     # A node that joins later gets the commit that the others have, wherever the branch has gone since.
     commit = next(filter(None, (facts["models"][path]["commit"] for __, facts in present)), None)
-    common = {"id": service.model, "path": path, "revision": commit or service.revision}
-    writers = _writers(path, lacking)
-    work = {node.name: {**common, "download": node.name in writers} for node, __ in lacking}
-    whole = [(node, facts) for node, facts in present if node.name not in work and _unread(path, facts)]
-    return _hash_work(path, whole) | work
+    revision, writers, hosts = commit or service.revision, _writers(path, lacking), [node.name for node, __ in lacking]
+    whole = [(node, facts) for node, facts in present if node.name not in hosts and unread_count(path, facts)]
+    return _hashing(path, whole) + [
+        ModelFetch(name=path, host=host, downloads=host in writers, hub_id=service.model, revision=revision)
+        for host in hosts
+    ]
 
 
-def named_work(path: str, present: Present) -> dict[str, dict[str, Any]]:
-    """As `model_work`, for a file or a folder that `args` names."""
-    if any(_awaits_share(path, node, facts) for node, facts in present):
-        return {node.name: dict(_AFTER_MOUNTING) for node, __ in present}
+def named_fetches(path: str, present: Present) -> list[Fetch]:
+    """As `model_fetches`, for a file or a folder that `args` names."""
+    if awaited := _after_mounting("model", path, present):
+        return awaited
     # Another service's model is hashed once it has been downloaded.
     if any(path in facts["models"] and facts["models"][path]["missing"] for __, facts in present):
-        return {}
-    return _hash_work(path, present)
+        return []
+    return _hashing(path, present)
 
 
-def _hash_work(path: str, present: Present) -> dict[str, dict[str, Any]]:
-    unread = [node.name for node, facts in present if _unread(path, facts)]
+def _hashing(path: str, present: Present) -> list[Fetch]:
+    unread = [node.name for node, facts in present if unread_count(path, facts)]
     if not unread:
         _require_same_files(path, present)
-        return {}
+        return []
     # A node that has the hashes already passes them to the others on its share.
     sharing = [node.name for node, facts in present if is_shared(path, node, facts)]
     knowing = [host for host in sharing if host not in unread][:1] if set(sharing) & set(unread) else []
-    return {host: {"path": path, "download": False, "hash_only": True} for host in (*knowing, *unread)}
-
-
-def _unread(path: str, facts: Facts) -> int:
-    return list(facts["contents"][path]["files"].values()).count(None)
+    return [ModelFetch(name=path, host=host) for host in (*knowing, *unread)]
 
 
 def _require_same_files(root: str, present: Present) -> None:

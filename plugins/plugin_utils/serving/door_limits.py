@@ -5,24 +5,20 @@ from __future__ import annotations
 from ...module_utils.relay.admission import ENGINE_FLAGS, Limits
 from ...module_utils.relay.media import veiled
 from ..base.vaulted import Vaulted
-from .node_group import Group
-from .replica import Launch
+from ..engines.vllm.flags import media_domains
+from .node_group import NodeGroup
 
 
-def limits_of(group: Group) -> Limits:
+def limits_of(group: NodeGroup) -> Limits:
     service = group.service
-    domains = service.media_domains
-    if domains is None:
-        allowed = service.args.get("allowed-media-domains") or ()
-        domains = tuple(allowed) if isinstance(allowed, list | tuple) else (allowed,)
-    shape = group.fit.case.shape if isinstance(group, Launch) else None
+    domains = media_domains(service.args) if service.media_domains is None else service.media_domains
     return {
         "sequences": service.most_sequences,
         "scored_tokens": service.prompt_logprobs_limit,
         "schema_properties": service.schema_limit,
         "media_domains": sorted(set(map(_listed, domains))),
         "engine_flags": [flag for flag in ENGINE_FLAGS if service.args.get(flag)],
-        "vocabulary": shape.vocabulary if shape else None,
+        "vocabulary": group.vocabulary,
     }
 
 

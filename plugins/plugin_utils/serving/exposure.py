@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from ipaddress import IPv4Address, IPv4Network
-from typing import Any
+from typing import TypedDict
 
 from ...module_utils.base.system import digest
 from ...module_utils.discovery import Facts
@@ -34,8 +34,14 @@ def public_addresses(node: Node, cluster: Cluster) -> list[str]:
     """On its NICs, or the one that SSH uses, behind which a cloud may translate. Rails lead nowhere else."""
     rails = {rail.interface for rail in node.rails}
     links = node.facts["network"]["links"] if node.facts else {}
-    found = [own.partition("/")[0] for name, link in links.items() if name not in rails for own in link["addresses"]]
-    return [own for own in dict.fromkeys([*found, ip_literal(cluster.ssh_hosts[node.name])]) if own and is_public(own)]
+    found = [
+        address.partition("/")[0] for name, link in links.items() if name not in rails for address in link["addresses"]
+    ]
+    return [
+        address
+        for address in dict.fromkeys([*found, ip_literal(cluster.ssh_hosts[node.name])])
+        if address and is_public(address)
+    ]
 
 
 def certified_names(tls: Tls | bool | None, nodes: Iterable[Node], cluster: Cluster) -> list[str]:
@@ -55,18 +61,28 @@ def authority_of(facts: Mapping[str, Facts]) -> str | None:
     return next(filter(None, (found["authority"] for found in facts.values())), None)
 
 
+class AuthorityWork(TypedDict):
+    is_new: bool
+    hosts: list[str]
+    certificate_copy: str
+
+
 def authority_work(
-    cluster: Cluster, facts: Mapping[str, Facts], copies: Mapping[str, str], *, issues: bool
-) -> dict[str, Any] | None:
+    cluster: Cluster, facts: Mapping[str, Facts], credentials: Mapping[str, str], *, issues: bool
+) -> AuthorityWork | None:
     """The variables of the secret role's tasks for it, if they have work."""
     authority = authority_of(facts)
-    if not authority and facts.keys() != cluster.hosts.keys() and copies.get(cluster.authority_copy, _NONE) != _NONE:
+    if (
+        not authority
+        and facts.keys() != cluster.hosts.keys()
+        and credentials.get(cluster.authority_copy, _NONE) != _NONE
+    ):
         # A second authority would replace the copy that clients trust.
         if issues:
             what = "a certificate must be issued, but no node of this run has the cluster's authority"
             raise refusal(what, "Run again without --limit.")
         return None
     is_settled = all(found["authority"] == authority for found in facts.values())
-    if authority and is_settled and copies.get(cluster.authority_copy) == digest(authority) and not issues:
+    if authority and is_settled and credentials.get(cluster.authority_copy) == digest(authority) and not issues:
         return None
     return {"is_new": authority is None, "hosts": list(facts), "certificate_copy": cluster.authority_copy}

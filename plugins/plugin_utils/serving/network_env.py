@@ -31,3 +31,8 @@ def network_variables(node: Node, *, with_mori: bool) -> dict[str, str | None]:
         variables |= {"NCCL_CROSS_NIC": "0", "NCCL_PXN_DISABLE": "0"}
         mori["MORI_ENABLE_RAIL_ONLY"] = "1"
     return variables | (mori if with_mori else {})
+
+
+def ucx_devices(node: Node) -> str | None:
+    devices = [*(f"{device}:1" for device in node.devices), node.interface]
+    return ",".join(map(str, devices)) if node.devices or node.gpu_vendor == "cpu" else None

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
 
 from ...module_utils.base import paths
 from ...module_utils.base.names import role_of
-from ...module_utils.contracts.door import WATCH_OFFSET
+from ...module_utils.contracts.door import SUPERVISOR_OFFSET
+from ...module_utils.contracts.release import Probe, ReleaseSpec
+from ...module_utils.discovery import Facts
 from ...module_utils.engine.builds import Report
-from ..base import flags
+from ..base.argv import RAY_PREFIX, Flags, to_argv
 from ..base.parsers import version_numbers
 from ..settings.service import Service
 from ..topology.nodes import Node
-from ..topology.placement import PORTS_PER_SERVICE, Placement
+from ..topology.placement import Placement
+from ..topology.ports import PORTS_PER_SERVICE
 from .network_env import network_variables
 
 RAY_TOKENS_SINCE = (2, 52)
@@ -26,11 +29,11 @@ _RAY_SERVICE_PORTS = (
 )
 
 
-class Port(IntEnum):
+class PortOffset(IntEnum):
     """Offsets into a group's block of internal ports."""
 
     ENGINE = 0
-    WATCH = WATCH_OFFSET
+    SUPERVISOR = SUPERVISOR_OFFSET
     MASTER = 2
     DATA_PARALLEL = 3
     ALL_REDUCE = 4
@@ -48,8 +51,8 @@ class Port(IntEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Group:
-    """By the name that it has on its nodes. One of a pool has a `connector`, and the router's `discovery` address."""
+class NodeGroup(ABC):
+    """A replica of a pool has a `connector`, and the router's address for `discovery`."""
 
     name: str
     service: Service
@@ -59,6 +62,47 @@ class Group:
     executor: str
     connector: str | None = None
     discovery: str | None = None
+
+    @abstractmethod
+    def environment(self, host: str) -> dict[str, str]: ...
+
+    @abstractmethod
+    def spec(self, host: str, facts: Facts) -> ReleaseSpec: ...
+
+    @abstractmethod
+    def probe(self) -> Probe: ...
+
+    @property
+    def model_roots(self) -> list[str]:
+        """The files and folders whose content is part of a release."""
+        return []
+
+    @property
+    def log_patterns(self) -> list[str]:
+        return []
+
+    @property
+    def vocabulary(self) -> int | None:
+        return None
+
+    @property
+    def routes(self) -> list[str] | None:
+        """Those that its front door passes in place of the inference API."""
+        return None
+
+    @property
+    def folders(self) -> list[str]:
+        """Those that must be made before it starts."""
+        return []
+
+    @property
+    def first_supervisors_fault(self) -> str | None:
+        """Why the supervisor of revision 1 will not do for it."""
+        return None
+
+    @property
+    def addresses(self) -> list[list[str]]:
+        return [[host, str(self.nodes[host].address)] for host in self.placement.hosts]
 
     @property
     def role(self) -> str | None:
@@ -97,27 +141,27 @@ class Group:
         return self.placement.first_port + offset
 
 
-def ray_argv(group: Group, host: str, fixed: Mapping[str, Any] | None = None) -> list[str]:
+def ray_argv(group: NodeGroup, host: str, fixed: Flags | None = None) -> list[str]:
     """`fixed` are the head's options that rackrail_ray_args cannot change."""
     node, is_head = group.nodes[host], host == group.placement.head
     if is_head:
-        role: dict[str, Any] = {
+        role: Flags = {
             "head": True,
-            "port": group.port(Port.RAY_HEAD),
+            "port": group.port(PortOffset.RAY_HEAD),
             "temp-dir": group.ray_folder,
             "include-dashboard": "false",
-            "dashboard-port": group.port(Port.RAY_DASHBOARD),
-            "ray-client-server-port": group.port(Port.RAY_CLIENT),
+            "dashboard-port": group.port(PortOffset.RAY_DASHBOARD),
+            "ray-client-server-port": group.port(PortOffset.RAY_CLIENT),
         }
     else:
-        role = {"address": f"{group.head_address}:{group.port(Port.RAY_HEAD)}"}
-    own = {
+        role = {"address": f"{group.head_address}:{group.port(PortOffset.RAY_HEAD)}"}
+    planned = {
         **role,
         "node-ip-address": node.address,
         "num-gpus": len(group.placement.gpus[host]),
-        **{name: group.port(Port.RAY_SERVICES + number) for number, name in enumerate(_RAY_SERVICE_PORTS)},
-        "min-worker-port": group.port(Port.RAY_WORKERS),
-        "max-worker-port": group.port((Port.KV_HANDSHAKE if group.role else PORTS_PER_SERVICE) - 1),
+        **{name: group.port(PortOffset.RAY_SERVICES + number) for number, name in enumerate(_RAY_SERVICE_PORTS)},
+        "min-worker-port": group.port(PortOffset.RAY_WORKERS),
+        "max-worker-port": group.port((PortOffset.KV_HANDSHAKE if group.role else PORTS_PER_SERVICE) - 1),
         "disable-usage-stats": True,
         "block": True,
     }
@@ -126,15 +170,15 @@ def ray_argv(group: Group, host: str, fixed: Mapping[str, Any] | None = None) ->
         name: str(value).lower() if name == "include-dashboard" else value
         for name, value in node.settings.ray_args.items()
     }
-    options = {**own, **given, **(fixed if fixed and is_head else {})}
+    options = {**planned, **given, **(fixed if fixed and is_head else {})}
     options = {name: value for name, value in options.items() if value is not False}
-    return ["ray", "start", *flags.to_argv(options, hide_as=flags.RAY_PREFIX)]
+    return ["ray", "start", *to_argv(options, hide_as=RAY_PREFIX)]
 
 
 def group_environment(
-    group: Group, host: str, own: Mapping[str, str | None], *, with_mori: bool = False
+    group: NodeGroup, host: str, added: Mapping[str, str | None], *, with_mori: bool = False
 ) -> dict[str, str]:
-    """The host's rackrail_engine_env overrides `own`, which overrides what every group has."""
+    """The host's rackrail_engine_env overrides `added`, which overrides what every group has."""
     node = group.nodes[host]
     env: dict[str, str | None] = {
         **network_variables(node, with_mori=with_mori),
@@ -152,7 +196,7 @@ def group_environment(
         env["HIP_VISIBLE_DEVICES" if node.gpu_vendor == "amd" else "CUDA_VISIBLE_DEVICES"] = ",".join(map(str, gpus))
     if group.on_ray:
         env |= {
-            "RAY_ADDRESS": f"{group.head_address}:{group.port(Port.RAY_HEAD)}",
+            "RAY_ADDRESS": f"{group.head_address}:{group.port(PortOffset.RAY_HEAD)}",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ROTATION_MAX_BYTES": str(32 * 2**20),
             "RAY_ROTATION_BACKUP_COUNT": "2",
@@ -160,7 +204,7 @@ def group_environment(
         }
     if group.ray_has_tokens:
         env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(paths.secret_file(group.name, paths.RAY_TOKEN))}
-    env |= {**own, **node.settings.engine_env}
+    env |= {**added, **node.settings.engine_env}
     return {name: value for name, value in env.items() if value is not None}
 
 

@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NotRequired, TypedDict
 
+from ...module_utils.discovery import Facts
 from ..topology.nodes import Node
-from .artifacts import FETCH_SWITCHES, is_shared
+from .fetches import EngineFetch, Fetch, Kind, ModelFetch
+from .shared_storage import is_shared
+
+
+class CopyRound(TypedDict):
+    """Of an `image` or a `path`. `senders` maps the nodes that take it to those that offer it."""
+
+    image: NotRequired[str]
+    path: NotRequired[str]
+    senders: dict[str, str]
 
 
 def rounds_of(holders: Sequence[str], lacking: Sequence[str]) -> Iterator[dict[str, str]]:
@@ -17,36 +28,39 @@ def rounds_of(holders: Sequence[str], lacking: Sequence[str]) -> Iterator[dict[s
         holders, lacking = [*holders, *pairs], lacking[len(pairs) :]
 
 
-def plan_copies(host_work: Mapping[str, Mapping[str, Any]], nodes: Mapping[str, Node]) -> dict[str, list[Any]]:
-    """Return the rounds for engines and for models. A node that is to take a copy is marked, and fetches nothing."""
-    willing = [nodes[host] for host in host_work if nodes[host].address and nodes[host].settings.copy_between_nodes]
-    rounds: dict[str, list[Any]] = {kind: [] for kind in FETCH_SWITCHES}
-    for kind, switch in FETCH_SWITCHES.items():
-        wanted: dict[str, dict[str, dict[str, Any]]] = {}
-        for node in willing:
-            for name, variables in host_work[node.name][kind].items():
-                if variables[switch] and _can_take(kind, name, variables, node):
-                    wanted.setdefault(name, {})[node.name] = variables
-        for name, work in wanted.items():
-            commit = next(iter(work.values())).get("revision")
-            holders = [node.name for node in willing if _holds(kind, name, commit, node)]
-            takers = list(work)
-            for pairs in rounds_of(holders or [takers.pop(0)], takers):
-                rounds[kind].append({"image" if kind == "engines" else "path": name, "senders": pairs})
-            for host in takers:
-                work[host] |= {switch: False, "copied": True}
-    return rounds
+def plan_copies(fetches: Sequence[Fetch], nodes: Iterable[Node]) -> tuple[list[Fetch], dict[Kind, list[CopyRound]]]:
+    """The fetches, of which those that take a copy no longer download, and the rounds among these nodes."""
+    willing = {node.name: node for node in nodes if node.address and node.facts and node.settings.copy_between_nodes}
+    wanted: dict[tuple[Kind, str], list[Fetch]] = {}
+    for fetch in fetches:
+        if fetch.downloads and fetch.host in willing and _can_take(fetch, willing[fetch.host]):
+            wanted.setdefault((fetch.kind, fetch.name), []).append(fetch)
+    rounds: dict[Kind, list[CopyRound]] = {"engine": [], "model": []}
+    copied: set[tuple[str, str]] = set()
+    for (kind, name), alike in wanted.items():
+        holders = [host for host, node in willing.items() if node.facts and _holds(alike[0], node.facts)]
+        takers = [fetch.host for fetch in alike]
+        for pairs in rounds_of(holders or [takers.pop(0)], takers):
+            rounds[kind].append(
+                {"image": name, "senders": pairs} if kind == "engine" else {"path": name, "senders": pairs}
+            )
+        copied.update((host, name) for host in takers)
+    return [
+        replace(fetch, downloads=False, is_copied=True) if (fetch.host, fetch.name) in copied else fetch
+        for fetch in fetches
+    ], rounds
 
 
-def _can_take(kind: str, name: str, variables: Mapping[str, Any], node: Node) -> bool:
-    if kind == "engines":
+def _can_take(fetch: Fetch, node: Node) -> bool:
+    if isinstance(fetch, EngineFetch):
         # An image loses its registry's digest on the way, and could no longer be found by that.
-        return bool(variables["image"]) and not variables["file"] and "@" not in name
-    return node.facts is not None and not is_shared(name, node, node.facts)
+        return bool(fetch.service.engine.image) and not fetch.service.engine.file and "@" not in fetch.name
+    return node.facts is not None and not is_shared(fetch.name, node, node.facts)
 
 
-def _holds(kind: str, name: str, commit: str | None, node: Node) -> bool:
-    if node.facts is None or kind == "engines":
-        return bool(node.facts and node.facts["engines"].get(name))
-    state = node.facts["models"].get(name)
-    return bool(state and commit and state["commit"] == commit and not state["missing"] and not state["damaged"])
+def _holds(fetch: Fetch, facts: Facts) -> bool:
+    if not isinstance(fetch, ModelFetch):
+        return bool(facts["engines"].get(fetch.name))
+    state = facts["models"].get(fetch.name)
+    is_whole = state and not state["missing"] and not state["damaged"]
+    return bool(state and is_whole and fetch.revision and state["commit"] == fetch.revision)

@@ -1,32 +1,32 @@
-"""What each node of a replica runs: vLLM's argv and its environment."""
+"""One replica of a vLLM service, and what each of its nodes runs."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 from ...module_utils.base.names import service_of
-from ..base import flags
+from ...module_utils.contracts.release import Probe, ReleaseSpec
+from ...module_utils.discovery import Facts
+from ..base.argv import Flags, to_argv
 from ..engines.ranks import Layout, NodeRanks
 from ..engines.vllm import kv_transfer
-from ..engines.vllm.arguments import Spelt
-from ..engines.vllm.capabilities import Dialect
+from ..engines.vllm.arguments import Arguments
+from ..engines.vllm.capabilities import Capabilities
+from ..engines.vllm.command import Command
+from ..engines.vllm.flags import keeps_statistics
 from ..sizing.fit import Fit
-from .network_env import uses_mori
-from .node_group import Group, Port, group_environment
-
-# The router of prefill and decode has an engine render each prompt into tokens, and else goes by load alone.
-# Other engines have the flag too, since taking it from those that are running would restart them.
-_RENDERS = "enable-scale-out"
+from .containers import bind_mount
+from .named_files import named_paths
+from .network_env import ucx_devices, uses_mori
+from .node_group import NodeGroup, PortOffset, group_environment, ray_argv
+from .release_spec import plain_variables, probe_of, ray_spec, release_spec
 
 
 @dataclass(frozen=True, kw_only=True)
-class Launch(Group):
-    """One replica of one service."""
-
+class Replica(NodeGroup):
     model_path: str
-    engine: Dialect
-    spelt: Spelt
+    engine: Capabilities
+    arguments: Arguments
     fit: Fit
     ranks: list[NodeRanks]
 
@@ -42,68 +42,82 @@ class Launch(Group):
     def under_serve(self) -> bool:
         return self.executor == "ray_serve"
 
+    @property
+    def model_roots(self) -> list[str]:
+        return [self.model_path, *named_paths(self.service, self.model_path)]
 
-def vllm_argv(launch: Launch, node: NodeRanks) -> list[str] | None:
-    """None for a Ray worker, on which the head starts what it needs."""
-    is_head, layout = node.node_rank == 0, launch.layout
-    if launch.on_ray and not is_head:
-        return None
-    own: dict[str, Any] = {"served-model-name": launch.served_name}
-    own |= {"host": launch.head_address, "port": launch.port(Port.ENGINE)} if is_head else {"headless": True}
-    own |= {f"{kind}-parallel-size": size for kind, size in layout.sizes.items() if size > 1}
-    own |= {"enable-expert-parallel": layout.expert or None, **_spanning_flags(launch, node)}
-    given = dict(launch.spelt.args)
-    if is_head and _RENDERS in launch.engine.flags and _RENDERS not in launch.service.args and not launch.under_serve:
-        own[_RENDERS] = True
-    if launch.role and launch.connector:
-        host, extra = launch.nodes[node.host], _connector_ports(launch)
-        config = given.get(kv_transfer.FLAG)
-        given[kv_transfer.FLAG] = kv_transfer.transfer_config(launch.role, launch.connector, host, extra, config)
-    if not is_head:
-        # vLLM refuses it beside --headless.
-        given.pop("api-server-count", None)
-    words = flags.to_argv(given, launch.engine.flags, hide_as=flags.VLLM_PREFIX)
-    return ["vllm", "serve", launch.model_path, *flags.to_argv(own), *words]
+    @property
+    def log_patterns(self) -> list[str]:
+        return self.arguments.log_patterns
 
+    @property
+    def vocabulary(self) -> int | None:
+        return self.fit.case.shape.vocabulary if self.fit.case.shape else None
 
-def _connector_ports(launch: Launch) -> dict[str, str]:
-    if launch.connector != "moriio":
-        return {}
-    address, __, port = str(launch.discovery).partition(":")
-    offsets = {"http_port": Port.ENGINE, "handshake_port": Port.KV_HANDSHAKE, "notify_port": Port.KV_NOTIFY}
-    return {
-        "proxy_ip": address,
-        "proxy_ping_port": port,
-        **{key: str(launch.port(own)) for key, own in offsets.items()},
-    }
+    @property
+    def first_supervisors_fault(self) -> str | None:
+        if not self.service.hang_timeout:
+            return None
+        if self.under_serve or not keeps_statistics(self.arguments.args):
+            return "sees no hang without the engine's statistics"
+        return "would miss a frozen engine or replaced weights" if self.service.replicas > 1 else None
 
+    def argv(self, host: str) -> list[str] | None:
+        command = Command(
+            engine=self.engine,
+            model_path=self.model_path,
+            served_name=self.served_name,
+            args=self._args_on(host),
+            mentioned=self.service.args,
+            layout=self.layout,
+            executor=self.executor,
+            node_count=len(self.ranks),
+            head_address=self.head_address,
+            engine_port=self.port(PortOffset.ENGINE),
+            master_port=self.port(PortOffset.MASTER),
+            data_parallel_port=self.port(PortOffset.DATA_PARALLEL),
+        )
+        return command.argv(self.ranks[self.placement.hosts.index(host)])
 
-def _spanning_flags(launch: Launch, node: NodeRanks) -> dict[str, Any]:
-    placement = launch.placement
-    if launch.on_ray:
-        return {"distributed-executor-backend": "ray"}
-    own: dict[str, Any] = {"distributed-executor-backend": "mp"} if launch.layout.gpus > 1 else {}
-    if len(placement.hosts) == 1:
-        return own
-    if launch.layout.data > 1:
-        return own | {
-            "data-parallel-size-local": len(node.data_ranks),
-            # On the head, even a start rank of 0 would turn on hybrid load balancing.
-            "data-parallel-start-rank": node.data_ranks[0] or None,
-            "data-parallel-address": launch.head_address,
-            "data-parallel-rpc-port": launch.port(Port.DATA_PARALLEL),
-        }
-    return own | {
-        "nnodes": len(placement.hosts),
-        "node-rank": node.node_rank,
-        "master-addr": launch.head_address,
-        "master-port": launch.port(Port.MASTER),
-    }
+    def _args_on(self, host: str) -> Flags:
+        if not (self.role and self.connector):
+            return self.arguments.args
+        ports = map(self.port, (PortOffset.ENGINE, PortOffset.KV_HANDSHAKE, PortOffset.KV_NOTIFY))
+        extra = kv_transfer.moriio_config(str(self.discovery), *ports) if self.connector == "moriio" else {}
+        on_cpu = self.nodes[host].gpu_vendor == "cpu"
+        return kv_transfer.with_transfer_config(self.arguments.args, self.role, self.connector, extra, on_cpu=on_cpu)
 
+    def environment(self, host: str) -> dict[str, str]:
+        node, added = self.nodes[host], dict[str, str | None](HF_HUB_OFFLINE="1")
+        if self.connector == "nixl":
+            added |= kv_transfer.nixl_variables(node.address, self.port(PortOffset.KV_HANDSHAKE), ucx_devices(node))
+        with_mori = uses_mori(self.arguments.all2all) or self.connector == "moriio"
+        return group_environment(self, host, {**added, **self.arguments.env}, with_mori=with_mori)
 
-def environment(launch: Launch, host: str) -> dict[str, str]:
-    own: dict[str, str | None] = {"HF_HUB_OFFLINE": "1"}
-    if launch.connector == "nixl":
-        own |= kv_transfer.nixl_variables(launch.nodes[host], launch.port(Port.KV_HANDSHAKE))
-    with_mori = uses_mori(launch.spelt.all2all) or launch.connector == "moriio"
-    return group_environment(launch, host, {**own, **launch.spelt.env}, with_mori=with_mori)
+    def spec(self, host: str, facts: Facts) -> ReleaseSpec:
+        given, model = self.service.engine.mounts, facts["models"][self.model_path]
+        mounts = [bind_mount(path) for path in dict.fromkeys((self.model_path, *given))]
+        mounts += [bind_mount(to, source=source) for to, source in model["linked_folders"].items() if to not in given]
+        ray = ray_spec(self, ray_argv(self, host)) if self.on_ray else None
+        if ray and self.under_serve:
+            ray["serve_llm"] = True
+        return release_spec(
+            self,
+            host,
+            facts,
+            folder=self.model_path,
+            mounts=mounts,
+            ray=ray,
+            memory_share=self.fit.case.workload.utilization,
+            serve=self.argv(host),
+            model={"commit": model["commit"], "fingerprint": model["fingerprint"]},
+        )
+
+    def probe(self) -> Probe:
+        service, words = self.service, to_argv(self.arguments.args)
+        hashed = [self.model_path, service.engine.name, words, plain_variables(service), str(self.layout)]
+        probe = probe_of(self, self.served_name, hashed)
+        probe["ranks"], probe["checks"] = self.layout.data, list(service.verify)
+        if self.under_serve:
+            probe["ready_path"] = "/v1/models"
+        return probe

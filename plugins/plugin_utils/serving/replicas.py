@@ -9,8 +9,8 @@ from ...module_utils.base.names import replica_number, role_of
 from ..base.problems import Problems, Refusal, listing, refusal
 from ..engines.ranks import assign_ranks
 from ..engines.vllm import kv_transfer
-from ..engines.vllm.arguments import Spelt, spell
-from ..engines.vllm.capabilities import Dialect, dialect_of
+from ..engines.vllm.arguments import Arguments, translate
+from ..engines.vllm.capabilities import Capabilities, capabilities_of
 from ..engines.vllm.workload import read_workload
 from ..hardware.gpus import GpuKind, runtime_fault
 from ..settings.cluster import Cluster
@@ -22,40 +22,40 @@ from ..sizing.rules import needs_ray
 from ..topology.nodes import Node
 from ..topology.placement import Placement
 from . import artifacts
-from .node_group import Group, Port
-from .replica import Launch
+from .node_group import NodeGroup, PortOffset
+from .replica import Replica
 
 _DEVICE_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 _NO_CONFIG = "no node has shown its config.json, and `model_config` does not give it"
 _OVERRULE_MEMORY = "Memory is an estimate: overrule: [memory] goes ahead."
 
 
-def plan_launches(
+def plan_replicas(
     name: str, cluster: Cluster, nodes: Mapping[str, Node], placements: Mapping[str, Placement]
-) -> tuple[list[Launch], list[str]]:
+) -> tuple[list[Replica], list[str]]:
     """The service's replicas, and notices about them. All replicas have one layout."""
     service, path = cluster.services[name], cluster.model_path(name)
-    own = [nodes[host] for host in cluster.service_hosts[name]]
-    present = [(node, node.facts) for node in own if node.facts]
-    report, gpu = artifacts.engine_report(service, present), weakest_gpu(own)
+    members = [nodes[host] for host in cluster.service_hosts[name]]
+    present = [(node, node.facts) for node in members if node.facts]
+    report, gpu = artifacts.engine_report(service, present), weakest_gpu(members)
     if report and report["vllm"] is None:
         raise refusal(f"{service.engine.name} has no vLLM", "Use an engine that has.", "engine")
-    engine = dialect_of(
+    engine = capabilities_of(
         image=service.engine.image, version=service.engine.version, profile=service.profile, report=report
     )
-    host_env = {key: value for node in own for key, value in node.settings.engine_env.items() if value is not None}
+    host_env = {key: value for node in members for key, value in node.settings.engine_env.items() if value is not None}
     on_nodes = (config_on_node(service.model, facts["models"][path]) for __, facts in present)
     config = next(filter(None, on_nodes), None) or cluster.model_configs.get(name)
 
-    problems, spelt = Problems(), Spelt(dict(service.args), dict(service.env), service.all2all, [], [])
+    problems, arguments = Problems(), Arguments(service.args, dict(service.env), service.all2all, [], [])
     with problems.collect():
-        spelt = spell(service, engine, gpu, host_env)
-    _check_build(service, engine, own, problems)
-    shares_with_itself = sum(len(placed.hosts) for placed in placements.values()) > len(own)
-    is_shared = shares_with_itself or any(len(cluster.services_on(node.name)) > 1 for node in own)
-    check_device_variables(service, own, problems, is_shared=is_shared)
+        arguments = translate(service.requested, engine, gpu, host_env)
+    _check_build(service, engine, members, problems)
+    shares_with_itself = sum(len(placed.hosts) for placed in placements.values()) > len(members)
+    is_shared = shares_with_itself or any(len(cluster.services_on(node.name)) > 1 for node in members)
+    check_device_variables(service, members, problems, is_shared=is_shared)
     with problems.collect():
-        case = _case(service, config, spelt, host_env, engine, own, next(iter(placements.values())))
+        case = _case(service, config, arguments, host_env, engine, members, next(iter(placements.values())))
         fitted = fit(case, service.layout, service.goal)
         _require_fit(fitted, service)
     problems.raise_any()
@@ -65,42 +65,43 @@ def plan_launches(
     connector, vendor = None, gpu.vendor if gpu else None
     if role := role_of(name):
         connector = kv_transfer.connector_of(service.connector, vendor)
-        kv_transfer.check(role, connector, engine, layout, vendor, spelt.args)
+        kv_transfer.check(role, connector, engine, layout, vendor, arguments.args)
     launches = [
-        Launch(
-            name=replica,
+        Replica(
+            name=placed_name,
             service=service,
             placement=placement,
             nodes=nodes,
             model_path=path,
             report=report,
             engine=engine,
-            spelt=spelt,
+            arguments=arguments,
             fit=fitted,
             executor=executor,
             ranks=assign_ranks(placement.hosts, layout, placement.gpus_per_node),
             connector=connector,
         )
-        for replica, placement in sorted(placements.items(), key=lambda item: replica_number(item[0]))
+        for placed_name, placement in sorted(placements.items(), key=lambda item: replica_number(item[0]))
     ]
-    _check_ray(launches[0], own)
-    notices = [f"services.{name}.{notice}" for notice in spelt.notices]
+    _check_ray(launches[0], members)
+    notices = [f"services.{name}.{notice}" for notice in arguments.notices]
     notices += [f"services.{name}: {notice}" for notice in _notices(launches[0], has_config=config is not None)]
     return launches, notices
 
 
-def paired(launches: Sequence[Launch]) -> list[Launch]:
+def paired(launches: Sequence[Replica]) -> list[Replica]:
     """Tell the pools where the router is: beside the first prefill replica's head."""
     first = launches[0]
     if len({launch.connector for launch in launches}) > 1:
         raise refusal("its pools are on different makers' GPUs", "Give them `hosts` of one kind.")
-    discovery = f"{first.head_address}:{first.port(Port.KV_DISCOVERY)}" if first.connector else None
+    discovery = f"{first.head_address}:{first.port(PortOffset.KV_DISCOVERY)}" if first.connector else None
     return [dataclasses.replace(launch, discovery=discovery) for launch in launches]
 
 
 def check_device_variables(service: Service, nodes: Sequence[Node], problems: Problems, *, is_shared: bool) -> None:
-    for variable in _DEVICE_VARIABLES if is_shared else ():
-        if service.env.get(variable) or any(node.settings.engine_env.get(variable) for node in nodes):
+    for variable in _DEVICE_VARIABLES:
+        is_set = service.env.get(variable) or any(node.settings.engine_env.get(variable) for node in nodes)
+        if is_set and is_shared:
             problems.add("on shared nodes, the plan chooses the GPUs", "Leave it out.", f"env.{variable}")
 
 
@@ -117,14 +118,14 @@ def weakest_gpu(nodes: Sequence[Node]) -> GpuKind | None:
 def _case(
     service: Service,
     config: ModelConfig | None,
-    spelt: Spelt,
+    arguments: Arguments,
     host_env: Mapping[str, str | None],
-    engine: Dialect,
+    engine: Capabilities,
     nodes: Sequence[Node],
     placement: Placement,
 ) -> Case:
-    workload = read_workload(spelt.args, {**spelt.env, **host_env}, spelt.all2all)
-    shape, unknown = shape_of(config, spelt.args) if config else (None, _NO_CONFIG)
+    workload = read_workload(arguments.args, {**arguments.env, **host_env}, arguments.all2all)
+    shape, unknown = shape_of(config, arguments.args) if config else (None, _NO_CONFIG)
     return Case(
         shape=shape,
         workload=workload,
@@ -153,22 +154,24 @@ def _require_fit(fitted: Fit, service: Service) -> None:
         raise Refusal(*problems)
 
 
-def _check_build(service: Service, engine: Dialect, nodes: Sequence[Node], problems: Problems) -> None:
+def _check_build(service: Service, engine: Capabilities, nodes: Sequence[Node], problems: Problems) -> None:
     python = service.engine.python.removeprefix("python")
     if service.engine.venv and python in ("3.9", "3.10") and not (engine.is_guess or engine.has(f"python_{python}")):
         problems.add(f"{engine} does not run on Python {python}", "Use python3.12.", "engine.python")
-    for node in nodes if engine.runtime and "driver" not in service.overrule else ():
+    if not engine.runtime or "driver" in service.overrule:
+        return
+    for node in nodes:
         is_gpu = node.gpu and node.gpu.vendor != "cpu"
         if found := node.gpu and is_gpu and runtime_fault(str(engine.runtime), node.gpu, node.gpu_driver):
             problems.add(found[0], f"{found[1]} overrule: [driver] goes ahead.", "engine", node.name)
 
 
-def _may_lack_ray(launch: Launch) -> bool:
+def _may_lack_ray(launch: Replica) -> bool:
     engine, given = launch.engine, launch.service.engine
     return launch.on_ray and bool(given.image) and not (engine.report or given.ray_version or engine.has("ships_ray"))
 
 
-def _check_ray(launch: Launch, nodes: Sequence[Node]) -> None:
+def _check_ray(launch: Replica, nodes: Sequence[Node]) -> None:
     if not launch.on_ray:
         return
     engine, given = launch.engine, launch.service.engine
@@ -185,13 +188,13 @@ def _check_ray(launch: Launch, nodes: Sequence[Node]) -> None:
     check_ray_is_guarded(launch, nodes)
 
 
-def check_ray_is_guarded(group: Group, nodes: Sequence[Node]) -> None:
+def check_ray_is_guarded(group: NodeGroup, nodes: Sequence[Node]) -> None:
     if not group.ray_has_tokens and (unguarded := [node.name for node in nodes if not node.settings.firewall]):
         what = f"Ray before 2.52 has no authentication: anyone who reaches {listing(unguarded)} can run code as root"
         raise refusal(what, "Set rackrail_firewall: true, or use a newer Ray.")
 
 
-def _notices(launch: Launch, *, has_config: bool) -> list[str]:
+def _notices(launch: Replica, *, has_config: bool) -> list[str]:
     notices, fitted = list(launch.fit.warnings), launch.fit
     if launch.on_ray and launch.service.executor is None:
         notices.append(f"{launch.engine} cannot span nodes by itself, so Ray is used.")

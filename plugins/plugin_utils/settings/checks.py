@@ -9,8 +9,15 @@ from typing import Any
 from ..base import parsers
 from ..base.parsers import setting
 from ..base.problems import refusal
-from ..checks.registry import CHECKS
 from .fabric import TESTS
+
+# Those of checks/registry.py, which cannot be imported from here.
+CHECK_NAMES = (
+    *("os", "kernel", "rocm", "driver_version", "doca", "nic_driver", "nic_firmware", "dkms"),
+    *("bkc", "ifwi", "boot_arguments", "memory", "numa_balancing", "kernel_log"),
+    *("pcie_links", "pcie_errors", "acs", "gpu_count", "gpu_driver", "idle_gpus"),
+    *("partitions", "mig", "ecc", "fabric_manager", "clock", "peers"),
+)
 
 
 def _bmc_address(value: Any) -> str:
@@ -23,7 +30,7 @@ def _bmc_address(value: Any) -> str:
 
 @dataclass(frozen=True)
 class CheckSettings:
-    waive: tuple[str, ...] = setting(parsers.list_of(parsers.one_of(*CHECKS, *TESTS)), ())
+    waive: tuple[str, ...] = setting(parsers.list_of(parsers.one_of(*CHECK_NAMES, *TESTS)), ())
     """Checks, by name, that are still reported but neither stop a run nor change the exit status."""
     bmc_address: str | None = setting(_bmc_address)
     """The node's BMC, as a host with an optional port. Without it, `bkc` takes the driver's word, and `ifwi` does not

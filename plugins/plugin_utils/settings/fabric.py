@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv4Interface
 from typing import Any
 
 from ..base import parsers
-from ..base.parsers import read_record, setting
+from ..base.parsers import read_settings, setting
 from ..base.problems import refusal
 
 # Each test, and the least depth at which it runs.
@@ -38,7 +38,7 @@ class QosSettings:
 def read_qos(raw: Any) -> QosSettings | None:
     if isinstance(raw, (bool, int)) or (isinstance(raw, str) and "{" not in raw):
         return QosSettings() if parsers.boolean(raw) else None
-    qos = read_record(QosSettings, raw)
+    qos = read_settings(QosSettings, raw)
     if qos.dscp == qos.cnp_dscp or qos.priority == qos.cnp_priority:
         raise refusal("congestion notices would be paused along with the data", "Give them a DSCP and priority apart.")
     return qos
@@ -91,3 +91,7 @@ class FabricSettings:
     """All 40 digits. Default: that of version 6.24."""
     perftest_program: str | None = setting(parsers.absolute_path)
     """An `ib_write_bw` of your own, so that none is built. On GPU nodes it must take `--use_rocm` or `--use_cuda`."""
+
+
+def reaches(settings: FabricSettings, test: str) -> bool:
+    return DEPTHS.index(settings.fabric_depth) >= DEPTHS.index(TESTS[test])

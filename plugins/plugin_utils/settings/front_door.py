@@ -11,7 +11,7 @@ from typing import Any
 
 from ...module_utils.contracts.door import Secrets
 from ..base import parsers
-from ..base.parsers import read_record, setting
+from ..base.parsers import read_settings, setting
 from ..base.problems import refusal
 
 # All but the last are also policies of vllm-router, which prefill and decode need.
@@ -38,7 +38,7 @@ def read_keys(raw: Any) -> Keys:
 def _key(raw: Any) -> str | bool:
     if str(raw).lower() in ("true", "yes", "false", "no"):
         return parsers.boolean(raw)
-    key = parsers.spelt(parsers.text)(raw).strip()
+    key = parsers.quoted(parsers.text)(raw).strip()
     if not re.fullmatch(r"[\x21-\x7e]+", key):
         raise refusal("a key is ASCII with no spaces, and not empty", "Leave it out to have one made, or write false.")
     return key
@@ -61,7 +61,7 @@ def read_tls(raw: Any) -> Tls | bool:
         return str(raw).lower() == "auto" or parsers.boolean(raw)
     if not isinstance(raw, Mapping) and not str(raw).lstrip().startswith("{"):
         raise refusal("this is not a way to have TLS", "Write auto, false, or {certificate: FILE, key: FILE}.")
-    tls = read_record(Tls, raw)
+    tls = read_settings(Tls, raw)
     if not (tls.certificate and tls.key):
         raise refusal(
             "TLS needs a certificate and its key", "Write {certificate: /PATH/chain.pem, key: /PATH/key.pem}."

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..base import parsers
-from ..base.parsers import read_record, setting
+from ..base.parsers import read_settings, setting
 from ..base.problems import refusal
 from ..base.tables import table
 from .proxy import ProxySetting, bypassed_host, proxy_setting
@@ -61,7 +61,7 @@ class FirmwareImage:
 
 
 def _firmware_images(raw: Any) -> tuple[FirmwareImage, ...]:
-    images = parsers.list_of(lambda item: read_record(FirmwareImage, item))(raw)
+    images = parsers.list_of(lambda item: read_settings(FirmwareImage, item))(raw)
     for image in images:
         if missing := [name for name, value in vars(image).items() if value is None]:
             raise refusal(f"an image lacks its {' and '.join(missing)}", "Give source, sha256, psid and version.")
@@ -99,7 +99,7 @@ class MetalSettings:
     nic_firmware: tuple[FirmwareImage, ...] = setting(_firmware_images, ())
     """One image for each PSID. Add `downgrade: true` to one that may replace a newer version."""
     nvidia_version: str | None = setting(
-        parsers.spelt(parsers.matching(r"\d{3}\.\d+(\.\d+)?", "a driver's version", "575.57.08"))
+        parsers.quoted(parsers.matching(r"\d{3}\.\d+(\.\d+)?", "a driver's version", "575.57.08"))
     )
     """Any full version in NVIDIA's repository. 575 does not build on Rocky 9.8. Default: keep; else `575.57.08`."""
     nvidia_modules: str = setting(parsers.one_of("open", "proprietary"), "open")

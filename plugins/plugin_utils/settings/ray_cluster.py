@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ..base import parsers
-from ..base.parsers import read_record, setting
+from ..base.parsers import read_settings, setting
 from ..base.problems import Problems, did_you_mean, refusal
 from ..base.secrecy import is_plainly_secret
 from ..base.vaulted import marked_like
@@ -62,7 +62,7 @@ class App:
     """Variables for its processes. A secret here is refused."""
     deployments: Mapping[str, Mapping[str, Any]] = setting(_deployments, {})
     """By name, any of Serve's options: `num_replicas`, `ray_actor_options`, `autoscaling_config`."""
-    health: Health | None = setting(lambda raw: read_record(Health, raw))
+    health: Health | None = setting(lambda raw: read_settings(Health, raw))
     """A GET of `path` below the route, or a POST of `body`, whose answer must have `expect`."""
 
 
@@ -70,7 +70,7 @@ def _apps(raw: Any) -> dict[str, App]:
     problems, apps, owners = Problems(), {}, dict[str, str]()
     for name, entry in sorted(parsers.mapping(raw).items()):
         with problems.collect(name):
-            app = read_record(App, entry)
+            app = read_settings(App, entry)
             if not app.import_path:
                 raise refusal("this is required", "Write it like translator:app.", "import_path")
             app = apps[_APP_NAME(name)] = dataclasses.replace(app, route=app.route or f"/{name}")
@@ -99,7 +99,11 @@ class RayCluster(Service):
     def ray_extras(self) -> str:
         return "default,data,serve,train,tune"
 
-    def supplies(self) -> list[Service]:
+    @property
+    def app_folders(self) -> dict[str, str]:
+        return {name: app.folder for name, app in self.apps.items() if app.folder}
+
+    def model_sources(self) -> list[Service]:
         return [Service(model=model) for model in self.models]
 
 
@@ -128,6 +132,6 @@ def _ray_cluster(given: Mapping[str, Any]) -> RayCluster:
     if given.get("engine") is None:
         problems.add("this is required", "Give {image: NAME} or {venv: /PATH}.", "engine")
     with problems.collect():
-        cluster = read_record(RayCluster, {key: value for key, value in given.items() if key in _KEYS})
+        cluster = read_settings(RayCluster, {key: value for key, value in given.items() if key in _KEYS})
     problems.raise_any()
     return cluster

@@ -8,8 +8,9 @@ from typing import Any
 import yaml
 
 from ...module_utils.base.names import POOLS
-from ..base import flags, parsers
+from ..base import parsers
 from ..base.problems import Problems, did_you_mean, refusal
+from ..engines.vllm.flags import GRAPH_SIZES, read_args
 
 _FOLDER = Path(__file__).parents[1] / "recipes"
 
@@ -29,8 +30,8 @@ def over_recipe(given: dict[str, Any]) -> dict[str, Any]:
     merged = {**recipe, **{key: value for key, value in given.items() if value is not None}}
     problems = Problems()
     with problems.collect("args"):
-        own, defaults = flags.read_flags(given.get("args") or {}, flags.VLLM_OWNED), recipe.get("args", {})
-        replaced = () if own.keys().isdisjoint(flags.GRAPH_SIZES) else flags.GRAPH_SIZES
+        own, defaults = read_args(given.get("args") or {}), recipe.get("args", {})
+        replaced = () if own.keys().isdisjoint(GRAPH_SIZES) else GRAPH_SIZES
         merged["args"] = {**{key: value for key, value in defaults.items() if key not in replaced}, **own}
     for key in ("env", "engine", "engine_profile"):
         with problems.collect(key):
@@ -40,7 +41,7 @@ def over_recipe(given: dict[str, Any]) -> dict[str, Any]:
     for key in (key for key in POOLS if key in recipe):
         with problems.collect(key):
             own, defaults = parsers.mapping(given.get(key) or {}), recipe[key]
-            args = flags.read_flags(own.get("args") or {}, flags.VLLM_OWNED)
+            args = read_args(own.get("args") or {})
             env = parsers.mapping(own.get("env") or {})
             merged[key] = (
                 defaults | own | {"args": defaults.get("args", {}) | args, "env": defaults.get("env", {}) | env}

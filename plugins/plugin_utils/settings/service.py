@@ -10,14 +10,18 @@ from typing import Any, ClassVar, cast
 
 from ...module_utils.base.names import POOLS, SERVICE_NAME, service_of
 from ...module_utils.contracts.door import BODY_LIMIT, PROMPT_LOGPROBS_LIMIT, SCHEMA_LIMIT, SEQUENCE_LIMIT
-from ...module_utils.engine.client import Check
-from ..base import flags, parsers
-from ..base.parsers import read_record, setting
+from ...module_utils.contracts.release import Check
+from ..base import parsers
+from ..base.argv import Flags, long_name
+from ..base.parsers import read_settings, setting
 from ..base.problems import Problems, refusal
-from ..base.vaulted import Vaulted, marked_like
+from ..base.vaulted import marked_like
 from ..engines.ranks import Layout, read_layout
-from ..engines.vllm.capabilities import Profile, lifetimes, read_version
+from ..engines.vllm.capabilities import Profile, lifetimes
+from ..engines.vllm.flags import SHORT_NAMES, VLLM_OWNED, batch_size, read_args
+from ..engines.vllm.validation import Requested
 from ..sizing.layouts import GOALS
+from .engine import Engine, read_engine
 from .front_door import BALANCES, Keys, Tls, read_keys, read_tls
 from .recipes import over_recipe
 
@@ -51,50 +55,6 @@ def _media_domain(value: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Engine:
-    image: str | None = setting(parsers.image)
-    """Pulled if it is not on the node. It needs `python3` and `vllm` on its `PATH`."""
-    file: str | None = setting(parsers.absolute_path)
-    """For an image. A `docker save` archive on the nodes, loaded in place of the pull."""
-    venv: str | None = setting(parsers.absolute_path)
-    """Its folder. Built once if it is shared, else on each node. Once a release has run from it, it is never
-    changed."""
-    version: str | None = setting(read_version)
-    """The vLLM to install in a venv; another version needs another folder. Offline, it decides the spelling.
-    0.11 means 0.11.0."""
-    ray_version: str | None = setting(parsers.version)
-    """The Ray to install in a venv (default 2.56.1). Offline, it decides on token authentication."""
-    python: str = setting(parsers.matching(r"python3(\.\d+)?", "a Python's name", "python3.12"), "python3")
-    """For a venv. The Python that makes it, such as `python3.12`."""
-    packages: tuple[str, ...] = setting(
-        parsers.list_of(
-            parsers.matching(r"[\w.-]+(\[[\w,.-]+\])?==[\w.+!]+", "a pinned package", "numba==0.65.0"), split=False
-        ),
-        (),
-    )
-    """For a venv. More packages, each pinned: `[numba==0.65.0]`."""
-    privileged: bool = setting(parsers.boolean, False)
-    """For an image. Run with `--privileged`. The default gives only the devices that the node has."""
-    mounts: tuple[str, ...] = setting(parsers.list_of(parsers.absolute_path, split=False), ())
-    """For an image. More host paths, read-only, at the same place: chat templates, adapters, draft models."""
-
-    @property
-    def name(self) -> str:
-        return self.image or self.venv or ""
-
-
-def _engine(raw: Any) -> Engine:
-    engine = read_record(Engine, raw)
-    if bool(engine.image) == bool(engine.venv):
-        raise refusal("an engine is an image or a venv", "Give {image: NAME} or {venv: /PATH, version: 0.11.0}.")
-    others = ("python", "packages") if engine.image else ("file", "privileged", "mounts")
-    for key in others:
-        if getattr(engine, key) != getattr(Engine(), key):
-            raise refusal(f"this has no effect on {'an image' if engine.image else 'a venv'}", "Leave it out.", key)
-    return engine
-
-
-@dataclass(frozen=True)
 class _Check:
     prompt: str | None = setting(parsers.text)
     chat: str | None = setting(parsers.text)
@@ -102,7 +62,7 @@ class _Check:
 
 
 def _checks(raw: Any) -> tuple[Check, ...]:
-    checks = parsers.list_of(lambda item: read_record(_Check, item), split=False)(raw)
+    checks = parsers.list_of(lambda item: read_settings(_Check, item), split=False)(raw)
     if not checks or not all((check.prompt or check.chat) and check.expect and all(check.expect) for check in checks):
         example = '[{prompt: "The capital of France is", expect: Paris}]'
         raise refusal("each check needs a `prompt` or a `chat`, and what to `expect`", f"Write it like {example}.")
@@ -146,7 +106,7 @@ def _host_pattern(raw: Any) -> str:
 def _pool_keys(raw: Any) -> dict[str, Any]:
     """The keys that a pool gives, read as a service's are."""
     given = {key: value for key, value in parsers.mapping(raw).items() if value is not None or key == "hosts"}
-    pool = read_record(Service, given)
+    pool = read_settings(Service, given)
     for key in sorted(given.keys() - _OF_A_POOL):
         raise refusal("both pools have this in common", "Set it on the service.", key)
     return {key: getattr(pool, key) for key in given}
@@ -162,7 +122,7 @@ class Service:
     """[Defaults](examples.md#recipes) for the other keys."""
     model: str = setting(model_name, "")
     """A Hub id, or an absolute path on the nodes. Default: required."""
-    revision: str | None = setting(parsers.spelt(parsers.matching(r"\w[\w./-]*", "a branch, tag or commit", "main")))
+    revision: str | None = setting(parsers.quoted(parsers.matching(r"\w[\w./-]*", "a branch, tag or commit", "main")))
     """A branch, tag or commit, in quotes if it looks like a number. A folder keeps the commit with which its
     download began. Default: the newest commit."""
     model_config: str | Mapping[str, Any] | None = setting(_model_config)
@@ -170,9 +130,9 @@ class Service:
     starts at the inventory), or its fields as a mapping."""
     served_name: str | None = setting(parsers.matching(r"[^\s-][^\x00-\x1f]*", "a model's name", "my-org/chat"))
     """The model's name in the API. Default: the service's name."""
-    engine: Engine = setting(_engine, Engine())
+    engine: Engine = setting(read_engine, Engine())
     """See below. Default: required."""
-    engine_profile: Profile | None = setting(lambda raw: read_record(Profile, raw))
+    engine_profile: Profile | None = setting(lambda raw: read_settings(Profile, raw))
     """How a vendor's build [differs from its release](engines.md#profiles)."""
     hosts: str | None = setting(_host_pattern, reads_null=True)
     """An Ansible host pattern. A name in it that matches no node is an error. Default: all nodes."""
@@ -187,12 +147,12 @@ class Service:
     """`ray` and [`ray_serve`](ray.md#vllm-under-ray-serve-llm) take tensor and pipeline layouts only. Default:
     `native`; `ray` on an engine too old to span nodes."""
     all2all: str | None = setting(parsers.matching(r"[a-z0-9_]+", "an all-to-all backend", "mori"))
-    """The all-to-all backend, such as `mori`, [spelt](engines.md) as the engine wants it. Default: vLLM's."""
+    """The all-to-all backend, such as `mori`, [translated](engines.md) for the engine. Default: vLLM's."""
     replicas: int = setting(parsers.integer(1, 4096), 1)
     """Copies of the service behind its one port."""
     port: int = setting(parsers.port, 8000)
     """Where clients connect."""
-    args: Mapping[str, Any] = setting(lambda raw: flags.read_flags(raw, flags.VLLM_OWNED), {})
+    args: Flags = setting(read_args, {})
     """Any vLLM flag that the plan does not set itself."""
     env: Mapping[str, str | None] = setting(engine_environment, {}, secret=True)
     """Variables for the engine. Null takes away one that `rackrail plan --json` shows, such as `HF_HUB_OFFLINE`."""
@@ -249,6 +209,11 @@ class Service:
         return given if given and given.describes(self.engine.image, self.engine.version) else None
 
     @property
+    def requested(self) -> Requested:
+        keys = [field.name for field in dataclasses.fields(Service)]
+        return Requested(self.args, self.env, self.all2all, self.verify_log, keys)
+
+    @property
     def from_hub(self) -> bool:
         return not self.model.startswith("/")
 
@@ -262,16 +227,20 @@ class Service:
         """The engine serves in order of arrival, so others wait until all of a request's answers have had a turn."""
         if self.sequence_limit:
             return self.sequence_limit
-        batch = self.args.get("max-num-seqs")
-        is_known = str(batch).isdecimal() and not isinstance(batch, Vaulted)
-        return min(SEQUENCE_LIMIT, _MOST_BATCHES * max(int(str(batch)), 1)) if is_known else SEQUENCE_LIMIT
+        batch = batch_size(self.args)
+        return SEQUENCE_LIMIT if batch is None else min(SEQUENCE_LIMIT, _MOST_BATCHES * max(batch, 1))
 
     @property
     def ray_extras(self) -> str:
         """Ray Serve LLM imports pyarrow, which comes with Data."""
         return "default,data,serve" if self.executor == "ray_serve" else "default"
 
-    def supplies(self) -> list[Service]:
+    @property
+    def app_folders(self) -> dict[str, str]:
+        """On the controller, by Serve application."""
+        return {}
+
+    def model_sources(self) -> list[Service]:
         """A service for each model that its nodes need."""
         return [self]
 
@@ -321,12 +290,12 @@ def _service(given: dict[str, Any]) -> Service:
         if merged.get(key) is None:
             problems.add("this is required", f"Give {example}.", key)
     own = {field.name for field in dataclasses.fields(Service)}
-    misplaced = [key for key in merged if key not in own and flags.long_name(key) in lifetimes("flags")]
+    misplaced = [key for key in merged if key not in own and long_name(key, SHORT_NAMES) in lifetimes("flags")]
     for key in misplaced:
-        fix = flags.VLLM_OWNED.get(flags.long_name(key), "Put it under `args`.")
+        fix = VLLM_OWNED.get(long_name(key, SHORT_NAMES), "Put it under `args`.")
         problems.add("this is a flag of vLLM, not a key of a service", fix, key)
     with problems.collect():
-        service = read_record(Service, {key: value for key, value in merged.items() if key not in misplaced})
+        service = read_settings(Service, {key: value for key, value in merged.items() if key not in misplaced})
         if service.revision and not service.from_hub:
             raise refusal("a folder has no revisions", "Leave it out, or give a Hub id as the model.", "revision")
         _check_pools(service)

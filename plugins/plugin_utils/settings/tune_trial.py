@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..base import flags, parsers
-from ..base.parsers import read_record, setting
+from ..base import parsers
+from ..base.argv import Flags
+from ..base.parsers import read_settings, setting
 from ..base.problems import did_you_mean, refusal
 from ..engines.ranks import Layout, read_layout
+from ..engines.vllm.flags import read_args
 from .service import Service
 
 
@@ -18,14 +20,14 @@ from .service import Service
 class Trial:
     service: str = setting(parsers.text, "")
     layout: Layout | None = setting(read_layout)
-    args: Mapping[str, Any] = setting(lambda raw: flags.read_flags(raw, flags.VLLM_OWNED), {})
+    args: Flags = setting(read_args, {})
 
 
 def on_trial(raw: Any, endpoints: Mapping[str, Service]) -> dict[str, Service]:
     """The service with the trial's settings over its own."""
     if raw is None:
         return {}
-    trial = read_record(Trial, raw)
+    trial = read_settings(Trial, raw)
     known = {name: own for name, own in endpoints.items() if own.package == "vllm"}
     if not (service := known.get(trial.service)):
         raise refusal(f"the inventory has no vLLM service {trial.service}", did_you_mean(trial.service, known))

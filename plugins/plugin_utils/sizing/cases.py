@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..engines.ranks import Layout
-from ..engines.vllm.capabilities import Dialect
+from ..engines.vllm.capabilities import Capabilities
 from ..engines.vllm.workload import Workload
 from ..hardware.gpus import GpuKind
 from .shapes import Shape
@@ -17,7 +17,7 @@ class Case:
 
     shape: Shape | None
     workload: Workload
-    engine: Dialect
+    engine: Capabilities
     gpu: GpuKind | None
     nodes: int
     gpus_per_node: int

@@ -10,8 +10,9 @@ from typing import Any
 
 from ...module_utils.models.hub_download import QUANTIZATION_FILE
 from ...module_utils.models.integrity import Damaged, ModelState, inspect_model, parse_json
-from ..base.flags import fields_in
+from ..base.argv import Flags
 from ..base.problems import refusal
+from ..engines.vllm.flags import config_overrides
 
 _LARGEST_CONFIG = 50_000_000
 _FETCH_AGAIN = "Download it again; in a Git clone, run `git lfs pull`."
@@ -63,13 +64,9 @@ def read_config(path: Path) -> ModelConfig:
         raise refusal(f"cannot read {error.filename or file}: {error.strerror}", fix) from error
 
 
-def with_overrides(config: ModelConfig, args: Mapping[str, Any]) -> ModelConfig:
+def with_overrides(config: ModelConfig, args: Flags) -> ModelConfig:
     """What --hf-overrides makes of it. The files then no longer tell the model's size, unless only RoPE changes."""
-    overrides = fields_in(args.get("hf-overrides")) or {}
-    for name, value in args.items():
-        flag, *path = name.split(".")
-        if flag == "hf-overrides" and path:
-            overrides = _merged(overrides, functools.reduce(lambda inner, key: {key: inner}, reversed(path), value))
+    overrides = functools.reduce(_merged, config_overrides(args))
     same_weights = all("rope" in key or "max_position" in key for key in overrides)
     size = config.checkpoint_bytes if same_weights else None
     return ModelConfig(config.name, _merged(config.fields, overrides), size)

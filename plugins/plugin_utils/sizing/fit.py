@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
+from ..base.argv import Flags
 from ..base.problems import Problem
+from ..contracts.plan import Sizing
 from ..engines.ranks import Layout
+from ..engines.vllm.flags import quantization
 from . import layouts, memory
 from .cases import Case
 from .configs import ModelConfig, UnknownShape, with_overrides
@@ -46,7 +47,7 @@ class Fit:
             problems.append(Problem(str(found), " ".join(filter(None, fixes))))
         return problems
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Sizing:
         estimate, layout = self.verdict.estimate, self.verdict.layout
         return {
             "gpu": self.case.gpu.name if self.case.gpu else None,
@@ -73,10 +74,10 @@ class Fit:
         return None
 
 
-def shape_of(config: ModelConfig, args: Mapping[str, Any]) -> tuple[Shape | None, str | None]:
+def shape_of(config: ModelConfig, args: Flags) -> tuple[Shape | None, str | None]:
     """The shape under these flags, or else why it is unknown."""
     try:
-        return read_shape(with_overrides(config, args), args.get("quantization")), None
+        return read_shape(with_overrides(config, args), quantization(args)), None
     except UnknownShape as reason:
         return None, str(reason)
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
+from ..contracts.plan import MemoryFigures
 from ..engines.ranks import Layout
 from ..hardware.gpus import GIB
 from .cases import Case, Finding, stages
@@ -40,11 +41,16 @@ class Estimate:
     request_bytes: int | None
     concurrency: float | None
 
-    def summary(self) -> dict[str, Any]:
-        sizes = {"memory": self.total, "budget": self.budget, "weights": self.weights, "overhead": self.overhead}
-        sizes["kv"] = None if self.kv_memory is None else max(self.kv_memory, 0)
+    def summary(self) -> MemoryFigures:
+        def gib(size: float | None) -> float | None:
+            return None if size is None else round(size / GIB, 2)
+
         return {
-            **{f"{name}_gib": None if size is None else round(size / GIB, 2) for name, size in sizes.items()},
+            "memory_gib": gib(self.total),
+            "budget_gib": gib(self.budget),
+            "weights_gib": gib(self.weights),
+            "overhead_gib": gib(self.overhead),
+            "kv_gib": gib(self.kv_memory and max(self.kv_memory, 0)),
             "kv_bytes_per_token": self.kv_bytes_per_token,
             "kv_tokens": self.kv_tokens,
             "max_model_len": self.max_model_len,
@@ -52,7 +58,7 @@ class Estimate:
         }
 
 
-UNKNOWN = dict.fromkeys(Estimate(None, None, None, 0, 0, None, None, None, None, None, None).summary())
+UNKNOWN = cast("MemoryFigures", dict.fromkeys(MemoryFigures.__annotations__))
 
 
 def estimate(case: Case, shape: Shape, layout: Layout) -> Estimate:

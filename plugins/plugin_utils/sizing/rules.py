@@ -25,7 +25,7 @@ def findings(case: Case, layout: Layout) -> list[Finding]:
 
 
 def needs_ray(case: Case, layout: Layout) -> bool:
-    return case.nodes > 1 and layout.data == 1 and "nnodes" not in case.engine.flags
+    return case.nodes > 1 and layout.data == 1 and not case.engine.spans_nodes
 
 
 def _gpus(case: Case, layout: Layout) -> Iterator[Finding]:
@@ -37,7 +37,7 @@ def _engine(case: Case, layout: Layout) -> Iterator[Finding]:
     engine = case.engine
     if layout.data > 1 and case.executor == "ray":
         yield Finding("executor", "data parallelism does not run on Ray")
-    elif layout.data > 1 and "data-parallel-size-local" not in engine.flags:
+    elif layout.data > 1 and not engine.serves_data_ranks:
         yield Finding("executor", f"{engine} cannot serve data-parallel ranks")
     elif needs_ray(case, layout) and case.executor == "native":
         what = f"{engine} cannot span nodes by itself: it has no --nnodes"
@@ -155,8 +155,7 @@ def _experts(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
         yield Finding("expert parallelism", f"{count} experts are too few for {shards} GPUs")
     elif count % shards and case.workload.eplb:
         enough = -shape.experts.count % shards
-        is_new = "eplb-config" in case.engine.flags
-        fix = f"Set {'eplb-config.num_redundant_experts' if is_new else 'num-redundant-experts'}: {enough} in `args`."
+        fix = f"Set {case.engine.redundant_experts_flag}: {enough} in `args`."
         yield Finding("EPLB", f"{count} experts, with the redundant ones, do not divide among {shards} GPUs", fix=fix)
     elif count % shards and backend.startswith(_EVEN_BACKENDS):
         yield Finding("expert parallelism", f"{backend} needs the {count} experts to divide among the {shards} GPUs")

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ...module_utils.base.names import pool_of
+from ...module_utils.contracts.membership import Place, StoredMap
 from ...module_utils.discovery import Facts
 from ..metal.plan import MetalPlan, plan_machines
 from ..settings.cluster import Cluster
-from .membership import Membership, recall
+from .membership import Membership, recall, updated
 from .nodes import Node, plan_nodes, require_known_indexes
-from .placement import PORTS_PER_SERVICE, Placement, place_services
+from .placement import Placement, leftovers, place_services
+from .ports import PORTS_PER_SERVICE
 
 
 @dataclass(frozen=True)
-class Arrangement:
+class Topology:
     """`facts` are those that the hosts will show once their drivers are there."""
 
     machines: Mapping[str, MetalPlan]
@@ -24,24 +25,34 @@ class Arrangement:
     remembered: Membership
     nodes: dict[str, Node]
     placements: dict[str, Placement]
+    leftovers: dict[str, Place]
+
+    def membership(self, cluster: Cluster) -> Membership:
+        """A service that --limit leaves unplaced keeps the places that it has."""
+        unplaced = cluster.services.keys() - set(map(pool_of, self.placements))
+        places = {name: place for name, place in self.remembered.services.items() if pool_of(name) in unplaced}
+        places |= self.leftovers | {name: placement.place() for name, placement in self.placements.items()}
+        members = {name: node.member() for name, node in self.nodes.items() if node.hostname}
+        return updated(self.remembered, members, places)
 
     def of_pool(self, pool: str) -> dict[str, Placement]:
         return {replica: placed for replica, placed in self.placements.items() if pool_of(replica) == pool}
 
 
-def arrange(
-    cluster: Cluster, found: Mapping[str, Facts], other_maps: Mapping[str, Mapping[str, Any] | None] | None = None
-) -> Arrangement:
-    found = {host: _once_adopted(own) if host in cluster.adopted else own for host, own in found.items()}
+def build_topology(
+    cluster: Cluster, found: Mapping[str, Facts], other_maps: Mapping[str, StoredMap | None] | None = None
+) -> Topology:
+    found = {host: _once_adopted(seen) if host in cluster.adopted else seen for host, seen in found.items()}
     machines = plan_machines(cluster, found)
     facts = {host: machine.facts for host, machine in machines.items()}
-    stored = {**(other_maps or {}), **{host: own["membership"] for host, own in facts.items()}}
+    stored = {**(other_maps or {}), **{host: seen["membership"] for host, seen in facts.items()}}
     stored |= dict.fromkeys(cluster.adopted)
     remembered = recall(stored, cluster.hosts)
     remembered = replace(remembered, cluster=cluster.id, planned_from=cluster.credentials.inventory.name)
     require_known_indexes(cluster, facts, stored, remembered)
     nodes = plan_nodes(cluster, facts, remembered)
-    return Arrangement(machines, facts, remembered, nodes, place_services(cluster, nodes, remembered))
+    placements = place_services(cluster, nodes, remembered)
+    return Topology(machines, facts, remembered, nodes, placements, leftovers(cluster, nodes, remembered))
 
 
 def _once_adopted(facts: Facts) -> Facts:
@@ -49,7 +60,8 @@ def _once_adopted(facts: Facts) -> Facts:
     freed = {state["door"]["port"] for state in facts["doors"].values() if state["door"] and state["is_open"]}
     if facts["webui"] and facts["webui"]["port"]:
         freed.add(facts["webui"]["port"])
-    for replica, place in (facts["membership"] or {}).get("services", {}).items():
+    places = facts["membership"]["services"] if facts["membership"] else {}
+    for replica, place in places.items():
         if replica in facts["services"]:
             freed.update(range(place["first_port"], place["first_port"] + PORTS_PER_SERVICE))
     network = facts["network"].copy()

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from ...module_utils.base.names import filled_up, pool_of, replica_number
+from ...module_utils.contracts.membership import Place
 from ..base.problems import refusal
 from ..settings.cluster import Cluster
 from ..settings.service import Service
-from .membership import Place
 from .nodes import Node
 
 Replicas = Mapping[str, Sequence[str]]

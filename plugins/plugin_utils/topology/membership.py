@@ -1,29 +1,12 @@
-"""The map that every node stores: the cluster's id, each host's index and addresses, and each service's place."""
+"""Joining the nodes' copies of the membership map, and updating it."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypedDict
 
+from ...module_utils.contracts.membership import Member, MembershipMap, Place, StoredMap
 from ...module_utils.discovery import Facts
-
-
-class Member(TypedDict):
-    index: int
-    hostname: str | None
-    cluster_address: str | None
-    cluster_interface: str | None
-    addresses: list[str]
-    gpu_count: int | None
-
-
-class Place(TypedDict):
-    """`gpus` has an entry for each of the service's hosts."""
-
-    head: str
-    first_port: int
-    gpus: dict[str, list[int]]
 
 
 @dataclass(frozen=True)
@@ -37,12 +20,17 @@ class Membership:
     inventory: str | None = None
     planned_from: str | None = None
 
-    def record(self) -> dict[str, Any]:
-        identity = {"cluster": self.cluster, "inventory": self.inventory or self.planned_from}
-        return {"generation": self.generation, "hosts": self.hosts, "services": self.services, **identity}
+    def record(self) -> MembershipMap:
+        return {
+            "generation": self.generation,
+            "hosts": self.hosts,
+            "services": self.services,
+            "cluster": self.cluster,
+            "inventory": self.inventory or self.planned_from,
+        }
 
 
-def recall(stored: Mapping[str, Mapping[str, Any] | None], inventory: Collection[str]) -> Membership:
+def recall(stored: Mapping[str, StoredMap | None], inventory: Collection[str]) -> Membership:
     """Join the nodes' copies, which differ after a run with --limit.
 
     What a node says of itself comes first, since it has those addresses; then the newest copy.
@@ -77,5 +65,5 @@ def updated(before: Membership, hosts: Mapping[str, Member], services: Mapping[s
 
 
 def is_stored(membership: Membership, host: str, facts: Facts) -> bool:
-    stored = facts["membership"] or {}
+    stored: Mapping[str, object] = facts["membership"] or {}
     return all(stored.get(key) == value for key, value in {**membership.record(), "node": host}.items())

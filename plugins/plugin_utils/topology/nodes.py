@@ -5,16 +5,22 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address
-from typing import Any
 
+from ...module_utils.contracts.membership import Member
+from ...module_utils.contracts.rail import Rail as RailRecord
 from ...module_utils.discovery import Facts
+from ...module_utils.network.rails import differences, files_for
 from ..base.addressing import assign_indexes, free_run
 from ..base.problems import Problems, fault, listing, refusal
+from ..contracts.plan import HostPlan
 from ..hardware.gpus import GpuKind, discovered_gpu
-from ..settings.cluster import Cluster, HostSettings
-from .membership import Member, Membership
+from ..settings.cluster import Cluster
+from ..settings.host import HostSettings
+from .membership import Membership
 from .rails import Rail, interface_with, management_interface, plan_rails
-from .rdma_ports import Port, is_rail_only, plan_ports
+from .rdma_ports import RdmaPort, is_rail_only, plan_ports
+
+_UNKNOWN = Member(index=0, hostname=None, cluster_address=None, cluster_interface=None, addresses=[], gpu_count=None)
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class Node:
     provisional: bool
     hostname: str | None
     rails: list[Rail]
-    ports: list[Port]
+    ports: list[RdmaPort]
     address: str | None
     interface: str | None
     addresses: list[str]
@@ -48,6 +54,20 @@ class Node:
         return [port.device for port in self.ports if port.device]
 
     @property
+    def managed_rails(self) -> list[RailRecord]:
+        """Those that are ours to configure."""
+        return [rail.record() for rail in self.rails if not rail.adopted]
+
+    @property
+    def lacks_rails(self) -> bool:
+        """Whether those differ from what the node has, or has saved."""
+        if not self.facts:
+            return False
+        saved, links = self.facts["rail_files"], self.facts["network"]["links"]
+        wanted = self.managed_rails
+        return saved["files"] != files_for(saved["manager"], wanted) or bool(differences(wanted, links))
+
+    @property
     def rail_only(self) -> bool:
         return is_rail_only(self.settings, self.ports, self.facts)
 
@@ -61,7 +81,7 @@ class Node:
             "gpu_count": self.gpu_count,
         }
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> HostPlan:
         return {
             "index": self.index,
             "provisional": self.provisional,
@@ -93,29 +113,29 @@ def plan_nodes(cluster: Cluster, facts: Mapping[str, Facts], membership: Members
     problems, nodes = Problems(), {}
     for name, index in indexes.items():
         settings, found = cluster.hosts[name], facts.get(name)
-        known: Mapping[str, Any] = {} if found else membership.hosts.get(name, {})
-        gpu, count = settings.gpu, known.get("gpu_count") or settings.gpu_count
+        known = _UNKNOWN if found else membership.hosts.get(name, _UNKNOWN)
+        gpu, count = settings.gpu, known["gpu_count"] or settings.gpu_count
         with problems.collect(host=name):
             if found and cluster.services_on(name):
                 gpu, count = _gpus(settings, found)
         with problems.collect(host=name):
             rails = plan_rails(settings, index, highest, found)
-            if not (found or known):
+            if not found and known is _UNKNOWN:
                 _check_ssh_address(rails, cluster.ssh_hosts[name])
             address, interface = _cluster_address(settings, rails, found)
-            address = address or known.get("cluster_address") or ip_literal(cluster.ssh_hosts[name])
-            own = [*(str(rail.address.ip) for rail in rails), *([] if rails else known.get("addresses", [])), address]
+            address = address or known["cluster_address"] or ip_literal(cluster.ssh_hosts[name])
+            own = [*(str(rail.address.ip) for rail in rails), *([] if rails else known["addresses"]), address]
             nodes[name] = Node(
                 name=name,
                 settings=settings,
                 facts=found,
                 index=index,
                 provisional=not facts and settings.node_index is None,
-                hostname=found["hostname"] if found else known.get("hostname"),
+                hostname=found["hostname"] if found else known["hostname"],
                 rails=rails,
                 ports=plan_ports(settings, rails, found),
                 address=address,
-                interface=interface or known.get("cluster_interface"),
+                interface=interface or known["cluster_interface"],
                 addresses=list(dict.fromkeys(filter(None, own))),
                 gpu=gpu,
                 gpu_count=count,

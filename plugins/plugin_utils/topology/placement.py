@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...module_utils.base.names import pool_of, replica_number, service_of
-from ...module_utils.contracts.door import LOOPBACK_PORTS
+from ...module_utils.contracts.membership import Place
 from ..base.problems import Problems, listing, refusal
 from ..settings.cluster import Cluster
+from . import ports
 from .gpu_allocation import gpus_per_node, replica_hosts
-from .membership import Membership, Place
+from .membership import Membership
 from .nodes import Node
-
-# Below Linux's ephemeral ports, so that no outgoing connection can take one first.
-PORTS_PER_SERVICE = 1000
-_PORT_BLOCKS = range(20000, 32000, PORTS_PER_SERVICE)
 
 
 @dataclass(frozen=True)
@@ -69,11 +65,11 @@ def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Memb
     problems, hosts_of, counts, busy = Problems(), {}, {}, Counter[str]()
     # A service with few hosts has the least choice, so it is dealt first.
     for name in sorted(cluster.services, key=lambda name: (len(cluster.service_hosts[name]), name)):
-        own = [nodes[host] for host in cluster.service_hosts[name]]
-        if not (online and any(node.hostname is None for node in own)):
+        members = [nodes[host] for host in cluster.service_hosts[name]]
+        if not (online and any(node.hostname is None for node in members)):
             with problems.collect(cluster.setting_of(name)):
-                _require_addresses(own)
-                hosts_of[name] = replica_hosts(name, cluster.services[name], own, before, busy)
+                _require_addresses(members)
+                hosts_of[name] = replica_hosts(name, cluster.services[name], members, before, busy)
                 busy.update(host for hosts in hosts_of[name].values() for host in hosts)
     for name in hosts_of:
         with problems.collect(cluster.setting_of(name)):
@@ -97,16 +93,17 @@ def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Memb
             former = {replica: taken.pop(replica) for replica in list(taken) if pool_of(replica) == name}
             for replica, hosts in hosts_of[name].items():
                 former.pop(replica, None)
-                own = [nodes[host] for host in hosts]
+                members = [nodes[host] for host in hosts]
                 near = [other for host in hosts for other in on_host[host]]
                 others, siblings = ({key: of[key] for key in near if key in of} for of in (taken, former))
-                placements[replica] = _place(cluster, own, counts[name], before.get(replica), others, siblings)
+                placements[replica] = _place(cluster, members, counts[name], before.get(replica), others, siblings)
                 taken[replica] = placements[replica].place()
                 for host in hosts:
                     on_host[host].append(replica)
+    doors = {name: door_hosts(name, cluster, placements) for name in cluster.endpoints}
     for name in cluster.endpoints:
         with problems.collect(cluster.setting_of(name)):
-            _check_port(name, cluster, placements, taken)
+            ports.check_door_port(name, cluster, doors, taken)
     problems.raise_any()
     return dict(sorted(placements.items()))
 
@@ -141,7 +138,7 @@ def _place(
     if before and before["first_port"] not in blocks_of(others):
         return Placement(gpus, before["first_port"])
     doors = [service.port for service in cluster.services.values()]
-    return Placement(gpus, _first_port(blocks_of(others), blocks_of(siblings), doors))
+    return Placement(gpus, ports.free_block(blocks_of(others), blocks_of(siblings), doors))
 
 
 def _pick(free: Sequence[int], count: int, had: Sequence[int], spoken_for: Collection[int]) -> list[int]:
@@ -165,25 +162,3 @@ def _free_gpus(node: Node, count: int, others: Mapping[str, Place]) -> list[int]
         fix = "Give them different `hosts`, share the node through `gpus_per_node`, or `rackrail remove` one."
         raise refusal(f"it needs {count} GPUs on {node.name}, but {users} has {len(owners)} of the {total}", fix)
     return free
-
-
-def _first_port(used: Collection[int], spoken_for: Collection[int], doors: Sequence[int]) -> int:
-    for first in sorted(_PORT_BLOCKS, key=lambda first: first in spoken_for):
-        if first not in used and not any(first <= door < first + PORTS_PER_SERVICE for door in doors):
-            return first
-    raise refusal(f"a node has internal ports for {len(_PORT_BLOCKS)} replicas at most", "Give this one more `hosts`.")
-
-
-def _check_port(name: str, cluster: Cluster, placements: Mapping[str, Placement], taken: Mapping[str, Place]) -> None:
-    port, hosts = cluster.endpoints[name].port, door_hosts(name, cluster, placements)
-    used = {service.port for service in cluster.endpoints.values()}
-    fix = f"Use {next(free for free in range(8000, 20000) if free not in used)}."
-    for other in itertools.takewhile(name.__ne__, cluster.endpoints):
-        shared = [host for host in door_hosts(other, cluster, placements) if host in hosts]
-        if shared and cluster.endpoints[other].port == port:
-            raise refusal(f"{other} has port {port} on {shared[0]} too", fix, "port")
-    if port in LOOPBACK_PORTS:
-        raise refusal(f"{port} is one of the front door's internal ports", fix, "port")
-    for other, place in taken.items():
-        if not place["gpus"].keys().isdisjoint(hosts) and 0 <= port - place["first_port"] < PORTS_PER_SERVICE:
-            raise refusal(f"{port} is one of the internal ports of {other}", fix, "port")

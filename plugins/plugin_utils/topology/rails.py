@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 
+from ...module_utils.contracts.rail import Rail as RailRecord
 from ...module_utils.discovery import Facts
 from ...module_utils.network import rails
 from ...module_utils.network.links import Link, Network
-from ...module_utils.network.links import Rail as RailRecord
 from ..base.addressing import free_run, natural_order, rail_address, rail_subnets
 from ..base.problems import Problems, did_you_mean, fault, refusal
-from ..settings.cluster import HostSettings
+from ..settings.host import HostSettings
 from .gpu_affinity import backend_devices, gpus_of
 
 MOST_RAILS = 64

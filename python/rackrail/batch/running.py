@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine import introspect
 from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster.dashboard import last_words
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import flags, zip_archive
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import zip_archive
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.argv import read_flags, to_argv
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal, listing
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import SHORT_NAMES, VLLM_OWNED
 from rackrail.batch import job
 from rackrail.batch.answers import rejects_file, write_rows
 from rackrail.batch.prompts import Row, kind_of, parquet, read_prompts
@@ -24,7 +26,7 @@ from rackrail.jobs.ray_jobs import RayJobs
 if TYPE_CHECKING:
     from rackrail.cluster import Cluster
 
-_OWNED = flags.VLLM_OWNED | {f"{kind}-parallel-size": f"Use --{kind}." for kind in ("tensor", "pipeline")}
+_OWNED = VLLM_OWNED | {f"{kind}-parallel-size": f"Use --{kind}." for kind in ("tensor", "pipeline")}
 _OWNED["data-parallel-size"] = "Use --copies."
 _RESUME = "What is done is kept on the cluster: the same command goes on from there."
 
@@ -70,7 +72,7 @@ def run_batch(
     target, rows = Path(output), read_prompts(Path(prompts), column, encoding=encoding, quotes=quotes)
     _check_output(target, Path(prompts), rows, answer_column, force=force)
     try:
-        argv = flags.to_argv(flags.read_flags(args or {}, _OWNED))
+        argv = to_argv(read_flags(args or {}, _OWNED, SHORT_NAMES))
     except Refusal as refused:
         raise InputError(str(refused)) from None
     lines = "".join(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import did_you_mean
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.tables import table
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted
 from rackrail import ssh
 from rackrail.bench import client, figures
@@ -18,7 +19,6 @@ from rackrail.bench.comparison import read_saved, regressions
 from rackrail.bench.figures import Benchmark, Load, Point
 from rackrail.errors import ClusterError, InputError
 from rackrail.printable import one_line
-from rackrail.results import ServiceStatus
 from rackrail.ssh.logins import Login
 from rackrail.ssh.root import lines_as_root
 

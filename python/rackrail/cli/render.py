@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.control import strip_control_codes
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ReplicaStatus, ServiceStatus
 from rackrail.chat import curl_line
-from rackrail.results import Endpoint, Outcome, ReplicaStatus, ServiceStatus, Status
+from rackrail.results import Endpoint, Outcome, Status
 
 
 def new_console() -> Console:

@@ -5,10 +5,19 @@ from collections.abc import Mapping
 
 from rich.console import Console
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import (
+    HostPlan,
+    LayoutPlan,
+    NodePlan,
+    PoolPlan,
+    RayClusterPlan,
+    ReplicaPlan,
+    ServicePlan,
+)
 from rackrail.cautions import cautions
 from rackrail.cli.render import new_console, notices, table, whole_line
 from rackrail.cli.render_sizing import layout_text, sizing
-from rackrail.results import HostPlan, Layout, NodePlan, Plan, Pool, RayClusterPlan, Replica, ServicePlan
+from rackrail.results import Plan
 
 
 def plan(result: Plan) -> None:
@@ -50,7 +59,7 @@ def _rails(console: Console, hosts: Mapping[str, HostPlan]) -> None:
 
 
 def _service(console: Console, name: str, service: ServicePlan) -> None:
-    pools: Mapping[str, Pool] = service["pools"] or {"": service}
+    pools: Mapping[str, PoolPlan] = service["pools"] or {"": service}
     replicas = {role: [own for own in service["replicas"] if (own["pool"] or "") == role] for role in pools}
     shapes = (_shape(role, pool, len(replicas[role])) for role, pool in pools.items())
     whole_line(console, f"\n{name}: {'; '.join(shapes)}, at {service['url']}", style="bold")
@@ -106,12 +115,12 @@ def _variables(console: Console, env: Mapping[str, str]) -> None:
     whole_line(console, f"    export {variables}", style="dim")
 
 
-def _shape(role: str, pool: Pool, count: int) -> str:
+def _shape(role: str, pool: PoolPlan, count: int) -> str:
     replicas = f"{count} replicas of " if count > 1 else ""
     return f"{role} {replicas}{layout_text(pool['layout'])}, {pool['executor']}".lstrip()
 
 
-def _ranks(console: Console, layout: Layout, replicas: list[Replica], *, is_single: bool) -> None:
+def _ranks(console: Console, layout: LayoutPlan, replicas: list[ReplicaPlan], *, is_single: bool) -> None:
     nodes = [(replica["name"], node) for replica in replicas for node in replica["nodes"]]
     gpus = sorted({gpu for _, node in nodes for gpu in node["gpus"]})
 

@@ -3,13 +3,14 @@
 from rich.console import Console
 from rich.text import Text
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan, Sizing
 from rackrail.cli.render import new_console
-from rackrail.results import Fit, Layout, Sizing
+from rackrail.results import Fit
 
 _BAR_WIDTH = 48
 
 
-def layout_text(layout: Layout) -> str:
+def layout_text(layout: LayoutPlan) -> str:
     sizes = f"TP {layout['tensor']} x PP {layout['pipeline']} x DP {layout['data']}"
     return sizes + (" with EP" if layout["expert"] else "")
 

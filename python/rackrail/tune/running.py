@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.flags import long_name
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.argv import long_name
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import SHORT_NAMES
 from rackrail.bench import figures
 from rackrail.bench.figures import Point
 from rackrail.bench.running import Session, shape_of
@@ -147,21 +148,21 @@ def run_tune(
     # The same prompts again would come from the prefix cache.
     shape.pop("seed", None)
     at_once = concurrency or max(shape["concurrency"])
-    flags = {long_name(flag): values for flag, values in (flags or {}).items()}
+    flags = {long_name(flag, SHORT_NAMES): values for flag, values in (flags or {}).items()}
     target = {name: limit for name, limit in (("ttft_ms", ttft_ms), ("tpot_ms", tpot_ms)) if limit}
     stage = cluster.stage(service)
-    plan = stage.plan()
+    plan, found = stage.plan()
     if flags:
         stage.plan({"layout": None, "args": {flag: values[0] for flag, values in flags.items()}})
     if stage.is_live and not may_interrupt(stage.name):
         raise InputError(f"{stage.name} is running, and each trial restarts it. Nothing was changed. --yes allows it.")
-    if stage.is_live and plan["work"]["trial"]["is_left_over"]:
+    if stage.is_live and found["is_left_over"]:
         on_progress("Ending a trial that was left running ...")
         stage.restore()
-        plan = stage.plan()
-    stage.require_deployed(plan)
+        plan, found = stage.plan()
+    stage.require_deployed(plan, found)
 
-    planned, found = plan["services"][stage.name], plan["work"]["trial"]
+    planned = plan["services"][stage.name]
     others = [own for own in found["layouts"] if own != planned["layout"]] if layouts else []
     space = Space(
         planned["layout"], found["args"], others, flags, len(planned["replicas"]), at_once, shape["input_tokens"]

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan
+
 SEQUENCES, TOKENS = "max-num-seqs", "max-num-batched-tokens"
 # A smaller gain is not worth a restart, and is seldom more than noise.
 LEAST_GAIN = 1.03
@@ -18,7 +20,7 @@ _LAYOUTS_FIRST = 3
 class Change(TypedDict):
     """What differs from the inventory."""
 
-    layout: dict[str, Any] | None
+    layout: LayoutPlan | None
     args: dict[str, Any]
 
 
@@ -29,9 +31,9 @@ NO_CHANGE: Change = {"layout": None, "args": {}}
 class Space:
     """`layout` and `args` are the inventory's, `layouts` the planner's others, best first, and `flags` the user's."""
 
-    layout: dict[str, Any]
+    layout: LayoutPlan
     args: Mapping[str, Any]
-    layouts: Sequence[dict[str, Any]]
+    layouts: Sequence[LayoutPlan]
     flags: Mapping[str, Sequence[Any]]
     replicas: int
     concurrency: int
@@ -86,7 +88,7 @@ class Search:
             self.best = change
         return is_better
 
-    def _try_layouts(self, layouts: Sequence[dict[str, Any]]) -> None:
+    def _try_layouts(self, layouts: Sequence[LayoutPlan]) -> None:
         for layout in layouts:
             self._improves(self._space.unthrottled({**self.best, "layout": layout}))
 

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import TrialPlan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
 from rackrail.errors import InputError
 from rackrail.playbooks import Run
-from rackrail.results import ServiceStatus
+from rackrail.results import Plan
 from rackrail.tune.search import NO_CHANGE, Change
 
 # A trial leaves these alone, and does not depend on them.
@@ -18,17 +20,16 @@ class Stage:
         self._run, self.name = run, name
         self.is_live = any(node["state"] != "stopped" for own in status["replicas"] for node in own["nodes"])
 
-    def plan(self, change: Change = NO_CHANGE) -> dict[str, Any]:
+    def plan(self, change: Change = NO_CHANGE) -> tuple[Plan, TrialPlan]:
         """It raises what the planner has against these settings, and changes nothing."""
-        return self._run("plan", **self._variables(change)).results["rackrail.vllm.plan"]
+        result = self._run("plan", **self._variables(change)).results["rackrail.vllm.plan"]
+        return cast("Plan", result), result["work"]["trial"]
 
-    def require_deployed(self, plan: dict[str, Any]) -> None:
+    def require_deployed(self, plan: Plan, trial: TrialPlan) -> None:
         """A trial that also moved the service or its door could not be taken back whole."""
-        service, rollout = plan["services"][self.name], plan["work"]["rollouts"][self.name]
-        todo = {role for host in rollout["hosts"] for role in plan["hosts"][host]["todo"]} - _BESIDE_THE_POINT
-        work = [plan["work"]["services"][replica] for replica in rollout["replicas"]]
-        differs = service["change"] != "none" or rollout["door"]["changes"]
-        if todo or any(own["leaving"] or own["retire"] for own in work) or (self.is_live and differs):
+        todo = {role for host in trial["hosts"] for role in plan["hosts"][host]["todo"]} - _BESIDE_THE_POINT
+        differs = plan["services"][self.name]["change"] != "none" or trial["changes_door"]
+        if todo or trial["moves_replicas"] or (self.is_live and differs):
             raise InputError(f"The nodes of {self.name} are not as the inventory says. Run `rackrail deploy` first.")
 
     def start(self, change: Change) -> None:

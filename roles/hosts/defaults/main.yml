@@ -1,3 +1,3 @@
 ---
 hosts_entries: >-
-  {{ rackrail_plan.work.hosts_entries if rackrail_plan.work.hosts[inventory_hostname].hosts_file else {} }}
+  {{ rackrail_plan.work.shared.hosts if rackrail_plan.work.hosts[inventory_hostname].hosts.is_wanted else {} }}

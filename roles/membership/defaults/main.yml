@@ -1,3 +1,3 @@
 ---
-membership_map: "{{ rackrail_plan.work.membership }}"
-membership_adopt: "{{ inventory_hostname in rackrail_plan.work.adopted | default([]) }}"
+membership_map: "{{ rackrail_plan.work.shared.membership }}"
+membership_adopt: "{{ rackrail_plan.work.hosts[inventory_hostname].membership.adopt | default(false) }}"

@@ -1,5 +1,5 @@
 ---
-open_webui_planned: {}
+open_webui_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].webui | default({}) }}"
 open_webui_state: "{{ open_webui_planned.state | default('present') }}"
 open_webui_image: "{{ open_webui_planned.image | default('') }}"
 open_webui_file: "{{ open_webui_planned.file | default('', true) }}"

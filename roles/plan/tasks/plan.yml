@@ -17,6 +17,7 @@
     named: "{{ plan_watch.named }}"
     folders: "{{ plan_watch.folders }}"
     packages: "{{ plan_watch.packages }}"
+    files: "{{ plan_watch.files }}"
   vars:
     plan_watch: "{{ rackrail_cluster.watch[inventory_hostname] }}"
   register: rackrail_facts  # noqa: var-naming[no-role-prefix]

@@ -1,3 +1,3 @@
 ---
 proxy_url: "{{ rackrail_proxy | default(none) }}"
-proxy_bypass: "{{ rackrail_plan.work.hosts[inventory_hostname].no_proxy | default(rackrail_no_proxy) | default([]) }}"
+proxy_bypass: "{{ rackrail_plan.work.hosts[inventory_hostname].machine.no_proxy | default(rackrail_no_proxy) | default([]) }}"

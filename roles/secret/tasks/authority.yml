@@ -4,7 +4,7 @@
   vars:
     secret_path: /var/lib/rackrail/authority/authority.pem
     secret_hosts: "{{ rackrail_plan.work.authority.hosts }}"
-    secret_given: "{{ rackrail_plan.work.membership.cluster | rackrail.vllm.new_authority if rackrail_plan.work.authority.is_new else '' }}"
+    secret_given: "{{ rackrail_plan.work.shared.membership.cluster | rackrail.vllm.new_authority if rackrail_plan.work.authority.is_new else '' }}"
     secret_copy: "{{ rackrail_plan.work.authority.certificate_copy }}"
     secret_copied: "{{ secret_value.partition('-----BEGIN PRIVATE KEY') | first | trim }}"
 

@@ -8,8 +8,9 @@ from ipaddress import IPv4Address, IPv4Network
 from typing import Any
 
 from ...base import parsers
-from ...base.parsers import read_record, setting
+from ...base.parsers import read_settings, setting
 from ...base.problems import did_you_mean, refusal
+from ...settings.cluster import Section
 
 EXPORTER_PORT, GPU_PORT = 9470, 9471
 
@@ -52,17 +53,20 @@ class Monitoring:
         return bool(self.host or self.scrapers)
 
 
-def read_monitoring(raw: Any, hosts: Collection[str]) -> Monitoring | None:
+def _read(raw: Any, hosts: Collection[str], __: Collection[str]) -> Monitoring:
     """With `false`, one that nobody scrapes, and so is taken off every node."""
-    if raw is None:
-        return None
     if str(raw).lower() in ("false", "no"):
         return Monitoring()
-    if str(raw).lower() in ("true", "yes") or not (own := read_record(Monitoring, raw)).is_wanted:
+    if str(raw).lower() in ("true", "yes") or not (monitoring := read_settings(Monitoring, raw)).is_wanted:
         fix = "Write {host: NODE} to run Prometheus there, or {scrapers: [ADDRESS]} for your own."
         raise refusal("nothing would read the metrics", fix)
-    if own.host and own.host not in hosts:
-        raise refusal(f"{own.host!r} is not a node", did_you_mean(own.host, hosts, "Name one of gpu_nodes."), "host")
-    if own.port in (EXPORTER_PORT, GPU_PORT):
+    if monitoring.host and monitoring.host not in hosts:
+        raise refusal(
+            f"{monitoring.host!r} is not a node", did_you_mean(monitoring.host, hosts, "Name one of gpu_nodes."), "host"
+        )
+    if monitoring.port in (EXPORTER_PORT, GPU_PORT):
         raise refusal(f"the exporters have ports {EXPORTER_PORT} and {GPU_PORT}", "Choose another.", "port")
-    return own
+    return monitoring
+
+
+MONITORING = Section("rackrail_monitoring", _read)

@@ -3,80 +3,103 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from ....module_utils.discovery import Facts
 from ....module_utils.webui import files
-from ...base.problems import refusal
+from ...contracts.plan import ServicePlan, WebUiPlan
 from ...serving.authority import is_good
 from ...serving.exposure import authority_of, certified_names, is_public
-from ...settings.cluster import WEBUI, Cluster
+from ...settings.cluster import Cluster, Needs
+from ...settings.credentials import PASSWORD
 from ...settings.front_door import Keys, Tls, door_secrets
+from ...topology import ports
 from ...topology.nodes import Node
-from .settings import WebUi
+from ..api import Component, Context, Part, Work
+from .settings import WEBUI, Connection, WebUi
 
 
-def plan_webui(plan: dict[str, Any], cluster: Cluster, nodes: Mapping[str, Node], copies: Mapping[str, str]) -> None:
-    webui, work = cluster.webui, plan["work"]["hosts"]
-    for host in (host for host, node in nodes.items() if node.facts and node.facts["webui"]):
-        if webui is None:
-            plan["notices"].append(f"Open WebUI is on {host} but not in the inventory. `{WEBUI}: false` takes it away.")
-        elif host != webui.host:
-            work[host]["webui"] = {"state": "absent"}
-            plan["notices"].append(f"Open WebUI leaves {host}. Its accounts and chats stay there, in {files.DATA}.")
-    if not (webui and webui.host):
-        return
-    password_file = f"{cluster.credentials_path}/open-webui.password"
-    address = cluster.url_host(webui.host) if webui.listen.is_unspecified else webui.listen
+def _needs(cluster: Cluster, host: str, facts: Facts | None) -> Needs:
+    if (webui := cluster.value_of(WEBUI)) is None:
+        # One that the inventory has forgotten stays open.
+        return Needs(public_ports=[port] if facts and facts["webui"] and (port := facts["webui"]["port"]) else [])
+    if webui.host != host:
+        return Needs()
+    public = [] if webui.listen.is_loopback else [webui.port]
+    return Needs([webui.port], public, runs_containers=True, images=[] if webui.file else [webui.image])
+
+
+def _plan(context: Context) -> Part:
+    cluster, webui = context.cluster, context.cluster.value_of(WEBUI)
+    found = [host for host, facts in context.topology.facts.items() if facts["webui"]]
+    if webui is None:
+        fix = f"`{WEBUI.name}: false` takes it away."
+        return Part(notices=[f"Open WebUI is on {host} but not in the inventory. {fix}" for host in found])
+    hosts = {host: Work(True, {"state": "absent"}) for host in found if host != webui.host}
+    notices = [f"Open WebUI leaves {host}. Its accounts and chats stay there, in {files.DATA}." for host in hosts]
+    if not webui.host:
+        return Part(hosts, notices=notices)
+
+    node = context.topology.nodes[webui.host]
+    address = cluster.url_host(node.name) if webui.listen.is_unspecified else webui.listen
     is_private = not (webui.listen.is_unspecified or is_public(str(webui.listen)))
-    names = [] if webui.tls is None and is_private else certified_names(webui.tls, [nodes[webui.host]], cluster)
+    names = [] if webui.tls is None and is_private else certified_names(webui.tls, [node], cluster)
     given = door_secrets(Keys(), webui.tls, cluster.inventory_folder)["certificate"]
     given_file = webui.tls.certificate_file(cluster.inventory_folder) if isinstance(webui.tls, Tls) else None
-    plan["webui"] = {
-        "host": webui.host,
+    shown: WebUiPlan = {
+        "host": node.name,
         "url": f"{'https' if names or given else 'http'}://{address}:{webui.port}",
         "certificate_file": cluster.authority_copy if names else given_file,
         "admin_email": webui.admin_email,
-        "password_file": password_file,
+        "password_file": _password_file(cluster),
     }
-    if not (facts := nodes[webui.host].facts):
-        return
-    _require_free_port(webui, cluster, facts)
-    if any(own.package == "vllm" and name not in plan["services"] for name, own in cluster.endpoints.items()):
-        plan["notices"].append("Open WebUI stays as it is, since this run leaves out a service's nodes.")
-        return
-    connections = [_connection(name, shown, webui, cluster, nodes) for name, shown in plan["services"].items()]
-    authority, state = authority_of({name: node.facts for name, node in nodes.items() if node.facts}), facts["webui"]
-    trusting = [{**own, "certificate": authority} if own["certificate_file"] else own for own in connections]
-    settings = webui.on_node(trusting, [])
-    issued = state and state["certificate"]
+    is_due = False
+    if node.facts:
+        ports.require_unclaimed(cluster, node.name, webui.port, "webui")
+        # With no port on record, its first start was cut off.
+        if not (node.facts["webui"] and node.facts["webui"]["port"] in (webui.port, None)):
+            ports.require_unused(node.name, node.facts, webui.port)
+        if any(
+            service.package == "vllm" and name not in context.services for name, service in cluster.endpoints.items()
+        ):
+            notices.append("Open WebUI stays as it is, since this run leaves out a service's nodes.")
+        else:
+            hosts[node.name] = _work(context, webui, node.facts["webui"], names, given)
+            is_due = hosts[node.name].is_due
+    return Part(hosts, None, notices, {"webui": shown}, bool(names), needs_certificate=bool(names) and is_due)
+
+
+def _password_file(cluster: Cluster) -> str:
+    return f"{cluster.credentials_path}/{PASSWORD}"
+
+
+def _work(context: Context, webui: WebUi, state: files.State | None, names: list[str], given: str) -> Work:
+    """Its certificate is the `given` one, or else one for these `names`, if there are any."""
+    cluster, nodes, authority = context.cluster, context.topology.nodes, authority_of(context.topology.facts)
+    connections = [_connection(name, shown, webui, cluster, nodes) for name, shown in context.services.items()]
+    trusting: list[Connection] = [
+        {**connection, "certificate": authority} if connection["certificate_file"] else connection
+        for connection in connections
+    ]
+    settings, issued = webui.on_node(trusting, []), state and state["certificate"]
     if names or given:
         settings["certificate"] = given or (issued if issued and is_good(issued, authority, names) else "")
-    wanted = files.fingerprint(settings, [copies.get(own["key_file"]) for own in connections])
-    has_new_key = any(plan["work"]["rollouts"][name]["door"].get("share_key") for name in plan["services"])
-    if has_new_key or not (
-        state and state["is_current"] and state["fingerprint"] == wanted and password_file in copies
-    ):
-        work[webui.host]["webui"] = {
-            "state": "present",
-            "image": webui.image,
-            "file": webui.file,
-            "connections": connections,
-            "password_copy": password_file,
-            "names": names,
-        }
+    keys = [context.credentials.get(connection["key_file"] or "") for connection in connections]
+    is_same = state and state["is_current"] and state["fingerprint"] == files.fingerprint(settings, keys)
+    has_new_key = any(context.doors[name].key_to_share for name in context.services if name in context.doors)
+    if is_same and not has_new_key and _password_file(cluster) in context.credentials:
+        return Work(False)
+    variables = {
+        "state": "present",
+        "image": webui.image,
+        "file": webui.file,
+        "connections": connections,
+        "password_copy": _password_file(cluster),
+        "names": names,
+    }
+    return Work(True, variables, images=[] if webui.file else [webui.image])
 
 
-def webui_ports(host: str, cluster: Cluster, facts: Facts) -> list[int]:
-    """For the site's firewall to open."""
-    if (webui := cluster.webui) is None:
-        return [port] if facts["webui"] and (port := facts["webui"]["port"]) else []
-    return [webui.port] if webui.host == host and not webui.listen.is_loopback else []
-
-
-def _connection(
-    name: str, shown: Mapping[str, Any], webui: WebUi, cluster: Cluster, nodes: Mapping[str, Node]
-) -> dict[str, Any]:
+def _connection(name: str, shown: ServicePlan, webui: WebUi, cluster: Cluster, nodes: Mapping[str, Node]) -> Connection:
     """A certificate that the inventory gives has the address that clients use, and one that is issued has them all."""
     door, service = webui.host if webui.host in shown["doors"] else shown["doors"][0], cluster.endpoints[name]
     is_issued = shown["certificate_file"] == cluster.authority_copy
@@ -89,9 +112,6 @@ def _connection(
     }
 
 
-def _require_free_port(webui: WebUi, cluster: Cluster, facts: Facts) -> None:
-    planned = cluster.door_ports(str(webui.host))
-    # With no port on record, its first start was cut off.
-    is_ours = facts["webui"] and facts["webui"]["port"] in (webui.port, None)
-    if webui.port in planned or (webui.port in facts["network"]["listening_ports"] and not is_ours):
-        raise refusal(f"port {webui.port} of {webui.host} is taken", "Choose another.", "port")
+COMPONENT = Component(
+    name="webui", role="open_webui", phase="addons", tags=["webui"], section=WEBUI, needs=_needs, plan=_plan
+)

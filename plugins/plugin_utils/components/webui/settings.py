@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address
-from typing import Any
+from typing import Any, TypedDict
 
 from ....module_utils.webui.files import Settings
 from ...base import parsers
-from ...base.parsers import read_record, setting
-from ...base.problems import refusal
+from ...base.parsers import read_settings, setting
+from ...base.problems import did_you_mean, refusal
+from ...settings.cluster import GROUP, Section
 from ...settings.front_door import Tls, read_tls
 
 # Open WebUI keeps them in one variable, between semicolons.
@@ -22,6 +23,15 @@ def _urls(raw: Any) -> dict[str, str]:
     for name in (name for name, url in urls.items() if "@" in url.partition("://")[2].partition("/")[0]):
         raise refusal("the address has a login", "Take it out. Open WebUI is given the service's key.", name)
     return urls
+
+
+class Connection(TypedDict):
+    """One endpoint that the chat UI offers. The files are on the controller."""
+
+    url: str
+    key_file: str | None
+    certificate: str | None
+    certificate_file: str | None
 
 
 @dataclass(frozen=True)
@@ -46,30 +56,38 @@ class WebUi:
     env: Mapping[str, str | None] = setting(lambda raw: parsers.environment(_as_words(raw)), {}, secret=True)
     """Any of Open WebUI's variables. They appear in no plan, diff or `docker inspect`."""
 
-    def on_node(self, connections: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> Settings:
+    def on_node(self, connections: Sequence[Connection], keys: Sequence[str]) -> Settings:
         return {
             "image": self.image,
             "listen": str(self.listen),
             "port": self.port,
             "admin_email": self.admin_email,
             "env": dict(self.env),
-            "urls": [_URL(own.get("url")) for own in connections],
+            "urls": [_URL(connection.get("url")) for connection in connections],
             "keys": list(keys),
-            "certificates": [own["certificate"] for own in connections if own.get("certificate")],
+            "certificates": [pem for connection in connections if (pem := connection.get("certificate"))],
         }
 
 
-def _as_words(raw: Any) -> dict[str, Any]:
+def _as_words(raw: Any) -> dict[str, object]:
     """Open WebUI takes 1 for false."""
-    return {name: str(own).lower() if isinstance(own, bool) else own for name, own in parsers.mapping(raw).items()}
+    return {
+        name: str(value).lower() if isinstance(value, bool) else value for name, value in parsers.mapping(raw).items()
+    }
 
 
-def read_webui(raw: Any) -> WebUi | None:
+def _read(raw: Any, hosts: Collection[str], services: Collection[str]) -> WebUi:
     """With `false`, one that has no host, and so is taken off every node."""
-    if raw is None:
-        return None
     if str(raw).lower() in ("false", "no"):
         return WebUi()
-    if str(raw).lower() in ("true", "yes") or not (webui := read_record(WebUi, raw)).host:
+    if str(raw).lower() in ("true", "yes") or not (webui := read_settings(WebUi, raw)).host:
         raise refusal("its accounts and chats stay on one node, which must be named", "Write {host: NODE}.")
+    if webui.host not in hosts:
+        raise refusal(f"{webui.host!r} is not in {GROUP}", did_you_mean(webui.host, hosts, "Name a node."), "host")
+    # If the services could not be read, their names are not known.
+    if services and (unknown := [name for name in webui.urls if name not in services]):
+        raise refusal(f"there is no service {unknown[0]}", did_you_mean(unknown[0], services), "urls")
     return webui
+
+
+WEBUI = Section("rackrail_webui", _read)

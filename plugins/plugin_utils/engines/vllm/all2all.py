@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from ...base import parsers
 from ...base.problems import Problems, did_you_mean
 from ...hardware.gpus import GpuKind
-from ...settings.service import Service
 from .capabilities import lifetimes
-from .validation import ALL2ALL_VARIABLE, Doubts
+from .validation import ALL2ALL_VARIABLE, Requested, Validation
 
 _MORI_NEEDS = {
     "VLLM_ROCM_USE_AITER": "1",
@@ -28,24 +27,24 @@ class Selection:
     log_patterns: tuple[str, ...] = ()
 
 
-def select(service: Service, env: Mapping[str, str | None], gpu: GpuKind | None, doubts: Doubts) -> Selection:
+def select(service: Requested, env: Mapping[str, str | None], gpu: GpuKind | None, validation: Validation) -> Selection:
     """The variable, on an engine that reads it, gets the same checks as `all2all`."""
-    by_variable = env.get(ALL2ALL_VARIABLE) if ALL2ALL_VARIABLE in doubts.engine.variables else None
+    by_variable = env.get(ALL2ALL_VARIABLE) if ALL2ALL_VARIABLE in validation.engine.variables else None
     backend = service.all2all or by_variable
     if backend is None:
         return Selection()
     if by_variable not in (None, backend):
-        doubts.problems.add(f"`all2all` asks for {backend}", "Leave it out.", f"env.{ALL2ALL_VARIABLE}")
-    args, own_env = _spelling(backend, doubts)
+        validation.problems.add(f"`all2all` asks for {backend}", "Leave it out.", f"env.{ALL2ALL_VARIABLE}")
+    args, selector_env = _selector(backend, validation)
     if not backend.startswith("mori"):
-        return Selection(backend, args, own_env)
-    _check_mori({**_MORI_NEEDS, **env}, gpu, service, doubts.problems)
-    return Selection(backend, args, {**_MORI_NEEDS, **own_env}, (_MORI_IN_THE_LOG,))
+        return Selection(backend, args, selector_env)
+    _check_mori({**_MORI_NEEDS, **env}, gpu, service, validation.problems)
+    return Selection(backend, args, {**_MORI_NEEDS, **selector_env}, (_MORI_IN_THE_LOG,))
 
 
-def _spelling(wanted: str, doubts: Doubts) -> tuple[dict[str, str], dict[str, str]]:
+def _selector(wanted: str, validation: Validation) -> tuple[dict[str, str], dict[str, str]]:
     """The flag, or else the variable, that selects the backend."""
-    engine, backends = doubts.engine, doubts.engine.all2all_backends
+    engine, backends = validation.engine, validation.engine.all2all_backends
     if engine.profile and wanted in engine.profile.all2all_by_variable:
         return {}, {ALL2ALL_VARIABLE: wanted}
     name = "mori_high_throughput" if wanted == "mori" and "mori" not in backends else wanted
@@ -55,11 +54,11 @@ def _spelling(wanted: str, doubts: Doubts) -> tuple[dict[str, str], dict[str, st
         if lifetime and parsers.version_numbers(lifetime[0]) > engine.release:
             fix = f"It came in {lifetime[0]}. For a vendor's build that has it, give an `engine_profile`."
         is_sure = bool(engine.report or not engine.is_guess or not lifetime)
-        doubts.add(f"{engine} has no all-to-all backend {wanted}", fix, "all2all", is_sure=is_sure)
+        validation.add(f"{engine} has no all-to-all backend {wanted}", fix, "all2all", is_sure=is_sure)
     return ({"all2all-backend": name}, {}) if "all2all-backend" in engine.flags else ({}, {ALL2ALL_VARIABLE: name})
 
 
-def _check_mori(env: Mapping[str, str | None], gpu: GpuKind | None, service: Service, problems: Problems) -> None:
+def _check_mori(env: Mapping[str, str | None], gpu: GpuKind | None, service: Requested, problems: Problems) -> None:
     if gpu and gpu.lacks("aiter"):
         problems.add(f"MoRI does not run on {gpu.name}", "It needs an MI300X or later. Leave it out.", "all2all")
     for name, needed in _MORI_NEEDS.items():

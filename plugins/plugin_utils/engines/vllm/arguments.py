@@ -1,4 +1,4 @@
-"""A service's flags and variables as one engine spells them. What that engine would ignore is refused."""
+"""A service's flags and variables translated for one engine. What that engine would ignore is refused."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...base import flags, parsers
+from ...base import parsers
+from ...base.argv import Flags, fields_in
 from ...base.problems import Problems, did_you_mean, refusal
 from ...hardware.gpus import GpuKind
-from ...settings.service import Service
 from . import all2all
-from .capabilities import Dialect, lifetimes
-from .validation import Doubts
-from .workload import DEFAULT_UTILIZATION, field_of
+from .capabilities import Capabilities, lifetimes
+from .flags import GRAPH_SIZES, field_of
+from .validation import Requested, Validation
+from .workload import DEFAULT_UTILIZATION
 
 _AITER = "VLLM_ROCM_USE_AITER"
 # Each asks for what an engine without that name does anyway.
@@ -23,50 +24,52 @@ _DOOR_SWITCHES = ("trust-request-chat-template", "trust-request-mm-kwargs", "ena
 
 
 @dataclass(frozen=True)
-class Spelt:
+class Arguments:
     """`env` has the service's variables, with None for one that is to be left out."""
 
-    args: dict[str, Any]
+    args: Flags
     env: dict[str, str | None]
     all2all: str | None
     log_patterns: list[str]
     notices: list[str]
 
 
-def spell(service: Service, engine: Dialect, gpu: GpuKind | None, host_env: Mapping[str, str | None]) -> Spelt:
+def translate(
+    service: Requested, engine: Capabilities, gpu: GpuKind | None, host_env: Mapping[str, str | None]
+) -> Arguments:
     """`host_env` has the variables that any of the service's hosts lays over the service's own."""
-    doubts = Doubts(engine)
-    args = {name: value for name, value in service.args.items() if value is not None}
+    validation = Validation(engine, service.keys)
+    args: Flags = {name: value for name, value in service.args.items() if value is not None}
     # On the CPU the flag is a share of the host's memory.
     is_sized = "gpu-memory-utilization" in service.args or "kv-cache-memory-bytes" in args
     if not (is_sized or (gpu and gpu.vendor == "cpu")):
         args = {"gpu-memory-utilization": DEFAULT_UTILIZATION, **args}
-    with doubts.problems.collect("args"):
+    with validation.problems.collect("args"):
         args = _graph_sizes(args, engine)
-    selection = all2all.select(service, {**service.env, **host_env}, gpu, doubts)
+    selection = all2all.select(service, {**service.env, **host_env}, gpu, validation)
     env: dict[str, str | None] = {**selection.env, **service.env}
-    args = {name: _flag_value(name, value, doubts) for name, value in args.items()}
+    args = {name: _flag_value(name, value, validation) for name, value in args.items()}
     args = {**selection.args, **{name: value for name, value in args.items() if value is not None}}
     for name, value in {**env, **host_env}.items():
-        if value is not None and not _keep_variable(name, value, doubts):
+        if value is not None and not _keep_variable(name, value, validation):
             env[name] = None
-    _check_aiter({**env, **host_env}, gpu, doubts.problems)
-    doubts.problems.raise_any()
+    _check_aiter({**env, **host_env}, gpu, validation.problems)
+    validation.problems.raise_any()
     patterns = selection.log_patterns if service.verify_log is None else service.verify_log
-    return Spelt(args, env, selection.backend, list(patterns), doubts.notices)
+    return Arguments(args, env, selection.backend, list(patterns), validation.notices)
 
 
-def _flag_value(name: str, value: Any, doubts: Doubts) -> Any:
+def _flag_value(name: str, value: Any, validation: Validation) -> Any:
     """None for a flag that is to be left out."""
-    engine, setting = doubts.engine, f"args.{name}"
+    engine, setting = validation.engine, f"args.{name}"
     flag, is_dotted, __ = name.partition(".")
     if flag not in engine.flags and f"no-{flag}" not in engine.flags:
         if _MOOT.get(name) is value or (name in _DOOR_SWITCHES and isinstance(value, bool)):
             return None
-        doubts.about_a_name("flags", flag, engine.flags, setting)
+        validation.about_a_name("flags", flag, engine.flags, setting)
     choices = engine.choices(name)
     if choices and isinstance(value, str) and value.lower() not in map(str.lower, choices):
-        doubts.problems.add(f"{engine} does not take {value!r}", did_you_mean(value, choices), setting)
+        validation.problems.add(f"{engine} does not take {value!r}", did_you_mean(value, choices), setting)
     needs = {
         "dotted_flags": is_dotted and "a flag with a dot in it",
         "cudagraph_mode": field_of({name: value}, "compilation-config", "cudagraph_mode") and "cudagraph_mode",
@@ -74,33 +77,35 @@ def _flag_value(name: str, value: Any, doubts: Doubts) -> Any:
     for trait, needed in needs.items():
         if needed and not engine.has(trait):
             fix = f"That came in {lifetimes('traits')[trait][0]}. Use a newer engine, or leave it out."
-            doubts.add(f"{engine} does not take {needed}", fix, setting, is_sure=not engine.is_guess)
-    return value if is_dotted else _with_arity(name, value, doubts)
+            validation.add(f"{engine} does not take {needed}", fix, setting, is_sure=not engine.is_guess)
+    return value if is_dotted else _with_arity(name, value, validation)
 
 
-def _with_arity(name: str, value: Any, doubts: Doubts) -> Any:
-    engine = doubts.engine
+def _with_arity(name: str, value: Any, validation: Validation) -> Any:
+    engine = validation.engine
     takes = (
         engine.report["arity"].get(f"--{name}") if engine.report else "none" if f"no-{name}" in engine.flags else None
     )
     if takes == "none" and not isinstance(value, bool):
-        with doubts.problems.collect(f"args.{name}"):
+        with validation.problems.collect(f"args.{name}"):
             return parsers.boolean(value)
     # Before 0.9, some switches were turned off by a word.
     if takes == "optional" and value is False:
         return "False"
     if takes == "value" and isinstance(value, bool):
-        doubts.problems.add("this flag takes a value", "Give one; a null value leaves the flag out.", f"args.{name}")
+        validation.problems.add(
+            "this flag takes a value", "Give one; a null value leaves the flag out.", f"args.{name}"
+        )
     return value
 
 
-def _keep_variable(name: str, value: str, doubts: Doubts) -> bool:
-    engine = doubts.engine
+def _keep_variable(name: str, value: str, validation: Validation) -> bool:
+    engine = validation.engine
     if name.startswith("VLLM_") and name not in engine.variables:
         if _MOOT.get(name) == value:
             # It does no harm, so it stays unless the engine is known.
             return engine.is_guess and not engine.report
-        doubts.about_a_name("variables", name, engine.variables, f"env.{name}")
+        validation.about_a_name("variables", name, engine.variables, f"env.{name}")
     return True
 
 
@@ -108,16 +113,18 @@ def _check_aiter(env: Mapping[str, str | None], gpu: GpuKind | None, problems: P
     on = [name for name, value in env.items() if name.startswith(_AITER) and (value or "").lower() in ("1", "true")]
     if _AITER in on and gpu and gpu.lacks("aiter"):
         problems.add(f"AITER does not run on {gpu.name}, so vLLM would ignore this", "Leave it out.", f"env.{_AITER}")
-    for name in () if _AITER in on or env.get(_AITER) else on:
+    if _AITER in on or env.get(_AITER):
+        return
+    for name in on:
         problems.add(
             f"vLLM would ignore this while {_AITER} is off", "Set that to 1 too, or leave this out.", f"env.{name}"
         )
 
 
-def _graph_sizes(args: dict[str, Any], engine: Dialect) -> dict[str, Any]:
+def _graph_sizes(args: Flags, engine: Capabilities) -> Flags:
     """In the old flag, one number is the largest size and several are the sizes. The new flags tell those apart."""
-    old, new = flags.GRAPH_SIZES
-    given = [name for name in flags.GRAPH_SIZES if name in args]
+    old, new = GRAPH_SIZES
+    given = [name for name in GRAPH_SIZES if name in args]
     if len(given) > 1:
         raise refusal(f"--{old} and --{new} are one setting", "Keep one.")
     if not given:
@@ -136,7 +143,7 @@ def _graph_sizes(args: dict[str, Any], engine: Dialect) -> dict[str, Any]:
         return {**rest, old: sizes}
     if is_maximum:
         sizes = [size for size in (1, 2, 4, *range(8, sizes[0] + 1, 8)) if size <= sizes[0]]
-    config = flags.fields_in(rest.get("compilation-config", {}))
+    config = fields_in(rest.get("compilation-config", {}))
     if config is None:
         raise refusal(f"{engine} takes graph sizes only in compilation-config", "Write that as a mapping.")
     return {**rest, "compilation-config": {**config, "cudagraph_capture_sizes": sizes}}

@@ -1,4 +1,4 @@
-"""What one engine understands: by its own word, else by its profile and the table of vLLM's releases."""
+"""What one engine understands: by its own report, else by its profile and the table of vLLM's releases."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Dialect:
+class Capabilities:
     """`release` is the row of the table to go by. Unless the engine or a setting has named it, it is a guess."""
 
     release: tuple[int, ...]
@@ -88,6 +88,18 @@ class Dialect:
         retired = {name for name, (__, gone) in lifetimes("all2all_backends").items() if gone and name not in listed}
         return frozenset(offered) - retired if offered else listed
 
+    @property
+    def spans_nodes(self) -> bool:
+        return "nnodes" in self.flags
+
+    @property
+    def serves_data_ranks(self) -> bool:
+        return "data-parallel-size-local" in self.flags
+
+    @property
+    def redundant_experts_flag(self) -> str:
+        return "eplb-config.num_redundant_experts" if "eplb-config" in self.flags else "num-redundant-experts"
+
     def choices(self, flag: str) -> list[str]:
         return self.report["choices"].get(f"--{flag}", []) if self.report else []
 
@@ -96,13 +108,13 @@ def newest_release() -> str:
     return str(table("vllm_releases")["releases"][-1])
 
 
-def dialect_of(
+def capabilities_of(
     *,
     image: str | None = None,
     version: str | None = None,
     profile: Profile | None = None,
     report: Report | None = None,
-) -> Dialect:
+) -> Capabilities:
     releases = table("vllm_releases")["releases"]
     version = report["vllm"] if report else version
     # A build from a clone without tags calls itself 0.1.devN.
@@ -114,7 +126,7 @@ def dialect_of(
     release = max(version_numbers(named or (in_tag[1] if in_tag else newest_release())), version_numbers(releases[0]))
     is_guess = named is None or release[:2] > version_numbers(newest_release())[:2]
     runtime = report["runtime"] if report else f"ROCm {built_for[1]}" if built_for else None
-    return Dialect(release, version, is_guess, report, profile, runtime)
+    return Capabilities(release, version, is_guess, report, profile, runtime)
 
 
 @functools.cache

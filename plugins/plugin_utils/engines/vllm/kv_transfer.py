@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
-from ...base.flags import fields_in
+from ...base.argv import Flags, fields_in
 from ...base.problems import refusal
-from ...topology.nodes import Node
 from ..ranks import Layout
-from .capabilities import Dialect
+from .capabilities import Capabilities
 
 FLAG = "kv-transfer-config"
 # vLLM's name for each, and the release that brought it.
@@ -23,9 +21,7 @@ def connector_of(given: str | None, vendor: str | None) -> str:
     return given or ("moriio" if vendor == "amd" else "nixl")
 
 
-def check(
-    role: str, connector: str, engine: Dialect, layout: Layout, vendor: str | None, args: Mapping[str, Any]
-) -> None:
+def check(role: str, connector: str, engine: Capabilities, layout: Layout, vendor: str | None, args: Flags) -> None:
     name, since = CONNECTORS[connector]
     if engine.release < since and not engine.profile:
         raise refusal(f"{engine} has no {name}", f"It came in {since[0]}.{since[1]}. Use a newer engine.", "connector")
@@ -41,19 +37,25 @@ def check(
         raise refusal("Rackrail sets the connector and the role", fix, f"args.{FLAG}")
 
 
-def transfer_config(role: str, connector: str, node: Node, extra: Mapping[str, Any], given: Any) -> dict[str, Any]:
-    own = {"kv_connector": CONNECTORS[connector][0], "kv_role": _ROLES[role]}
-    own |= {"kv_buffer_device": "cpu"} if node.gpu_vendor == "cpu" else {}
-    fields = fields_in(given or {}) or {}
+def with_transfer_config(args: Flags, role: str, connector: str, extra: Mapping[str, str], *, on_cpu: bool) -> Flags:
+    """The service's own fields are laid over ours."""
+    config = {"kv_connector": CONNECTORS[connector][0], "kv_role": _ROLES[role]}
+    config |= {"kv_buffer_device": "cpu"} if on_cpu else {}
+    fields = fields_in(args.get(FLAG) or {}) or {}
     extra = {**extra, **fields.get("kv_connector_extra_config", {})}
-    return {**own, **fields, **({"kv_connector_extra_config": extra} if extra else {})}
+    return {**args, FLAG: {**config, **fields, **({"kv_connector_extra_config": extra} if extra else {})}}
 
 
-def nixl_variables(node: Node, port: int) -> dict[str, str | None]:
-    devices = [*(f"{device}:1" for device in node.devices), node.interface]
+def moriio_config(discovery: str, engine_port: int, handshake_port: int, notify_port: int) -> dict[str, str]:
+    address, __, port = discovery.partition(":")
+    ports = {"http_port": engine_port, "handshake_port": handshake_port, "notify_port": notify_port}
+    return {"proxy_ip": address, "proxy_ping_port": port, **{key: str(number) for key, number in ports.items()}}
+
+
+def nixl_variables(address: str | None, port: int, devices: str | None) -> dict[str, str | None]:
     return {
         # The default is localhost, which the other pool cannot reach.
-        "VLLM_NIXL_SIDE_CHANNEL_HOST": node.address,
+        "VLLM_NIXL_SIDE_CHANNEL_HOST": address,
         "VLLM_NIXL_SIDE_CHANNEL_PORT": str(port),
-        "UCX_NET_DEVICES": ",".join(map(str, devices)) if node.devices or node.gpu_vendor == "cpu" else None,
+        "UCX_NET_DEVICES": devices,
     }

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from ...base import parsers
+from ...base.argv import Flags
 from ...base.problems import Problems, closest
-from ...settings.service import Service
-from .capabilities import Dialect, Section, lifetimes
+from .capabilities import Capabilities, Section, lifetimes
 
 ALL2ALL_VARIABLE = "VLLM_ALL2ALL_BACKEND"
 _ADVICE = {
-    ALL2ALL_VARIABLE: "Use the service's `all2all`, which is spelt as each engine wants it.",
+    ALL2ALL_VARIABLE: "Use the service's `all2all`, which is translated for each engine.",
     "VLLM_ENFORCE_EPLB": "Only AMD's fork reads it. Use enable-eplb in `args`.",
 }
-_SERVICE_KEYS = {field.name.replace("_", "-"): field.name for field in dataclasses.fields(Service)}
 
 
-class Doubts:
+@dataclass(frozen=True)
+class Requested:
+    """The part of a service's settings that goes to the engine. `keys` names them all, to find one put in `args`."""
+
+    args: Flags
+    env: Mapping[str, str | None]
+    all2all: str | None
+    verify_log: Sequence[str] | None
+    keys: Collection[str]
+
+
+class Validation:
     """The table is only as sure as the engine's version is, and it knows nothing of plugins."""
 
-    def __init__(self, engine: Dialect) -> None:
+    def __init__(self, engine: Capabilities, service_keys: Collection[str]) -> None:
+        self._service_keys = {key.replace("_", "-"): key for key in service_keys}
         self.engine, self.problems = engine, Problems()
         self.notices: list[str] = []
 
@@ -41,12 +53,12 @@ class Doubts:
             fix = f"It was removed in {lifetime[1]}. Leave it out; a null value takes away a recipe's."
         elif lifetime:
             fix = f"It came in {lifetime[0]}. Use a newer engine, or leave it out."
-        elif name in _SERVICE_KEYS:
-            fix = f"{_SERVICE_KEYS[name]} is a key of the service. Put it beside `args`."
+        elif name in self._service_keys:
+            fix = f"{self._service_keys[name]} is a key of the service. Put it beside `args`."
         elif near:
             fix = f"Did you mean {'--' if is_flag else ''}{near}?"
         else:
             fix = f"If a plugin or a vendor's build takes it, list it in engine_profile.{section}."
-        is_named = bool(name in _ADVICE or lifetime or name in _SERVICE_KEYS or near)
+        is_named = bool(name in _ADVICE or lifetime or name in self._service_keys or near)
         is_sure = (is_named or is_flag) if engine.report else is_named and not (engine.is_guess or engine.profile)
         self.add(what, fix, setting, is_sure=is_sure)

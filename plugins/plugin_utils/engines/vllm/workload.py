@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ...base import parsers
-from ...base.flags import fields_in
+from ...base.argv import Flags
 from ...base.problems import Problems, refusal
+from .flags import field_of
 
 T = TypeVar("T")
 
@@ -47,7 +48,7 @@ class Workload:
         return 4 if self.dtype in ("float", "float32") else 2
 
 
-def read_workload(args: Mapping[str, Any], env: Mapping[str, str | None], all2all: str | None = None) -> Workload:
+def read_workload(args: Flags, env: Mapping[str, str | None], all2all: str | None = None) -> Workload:
     problems, count = Problems(), parsers.integer(1, 2**24)
 
     def flag(name: str, read: Callable[[Any], T], default: T, value: Any = None) -> T:
@@ -94,11 +95,3 @@ def _size(value: Any) -> int:
         raise refusal(f"{value!r} is not a size", "Write it like 8192 or 32K.")
     power = " kmgt".index(found[2].lower() or " ")
     return max(int(float(found[1]) * (1024 if found[2].isupper() else 1000) ** power), 1)
-
-
-def field_of(args: Mapping[str, Any], flag: str, name: str) -> Any:
-    """One field of a flag that takes JSON, whether it is given as a mapping, as text, or with a dot."""
-    for dotted in (f"{flag}.{name}", f"{flag}.{name.replace('_', '-')}"):
-        if args.get(dotted) is not None:
-            return args[dotted]
-    return (fields_in(args.get(flag)) or {}).get(name)

@@ -1,0 +1,181 @@
+"""What a node stores of a release, and is told about it. A change to a spec restarts every service that has it."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from .rail import Rail
+
+
+class EngineBuild(TypedDict):
+    name: str
+    fingerprint: str | None
+
+
+class ModelVersion(TypedDict):
+    commit: str | None
+    fingerprint: str
+
+
+class GroupSpec(TypedDict):
+    """`nodes` pairs hosts with addresses, the head first. `rails` has each NIC, its address and the head's."""
+
+    service: str
+    nodes: list[list[str]]
+    engine_port: int
+    rails: list[list[str]]
+
+
+class GpuMemory(TypedDict):
+    """The `share` of these GPUs' memory that must be free before a start."""
+
+    vendor: str | None
+    gpus: list[str]
+    share: float
+
+
+class Container(TypedDict):
+    name: str
+    image_id: str | None
+    options: list[str]
+
+
+class _RayVariants(TypedDict, total=False):
+    serve_llm: bool
+    dashboard_port: int
+
+
+class _Ray(_RayVariants):
+    """`head` is its address and its port."""
+
+    head: list[str | int]
+    nodes: int
+    gpus: int
+    folder: str
+
+
+class RaySpec(_Ray):
+    argv: list[str]
+
+
+class RayOutline(_Ray):
+    argv: str
+
+
+class Common(TypedDict):
+    """What a spec and its outline have in common. `needs` are the paths that must be there before a start."""
+
+    engine: EngineBuild
+    model: ModelVersion | None
+    address: str
+    gpus: list[int]
+    gpu_memory: GpuMemory | None
+    watch_port: int
+    rails: list[Rail]
+    group: GroupSpec
+    needs: list[str]
+    firewall: str
+    home: str
+    home_files: dict[str, str]
+    venv: str | None
+    container: Container | None
+    serve: list[str] | None
+
+
+class _Secrets(TypedDict, total=False):
+    """The digest of the release's secrets.json, and the names of the placeholders in its commands."""
+
+    secret_env: str
+    secret_args: list[str]
+
+
+class ReleaseSpec(Common, _Secrets):
+    """One node's part of a release."""
+
+    env: dict[str, str]
+    ray: RaySpec | None
+
+
+class Outline(Common):
+    """A spec as discovery reports it, with digests in place of the values of its variables and flags."""
+
+    env: str
+    serve_digest: str
+    ray: RayOutline | None
+
+
+class Check(TypedDict):
+    prompt: str | None
+    chat: str | None
+    expect: list[str]
+
+
+class RayProbe(TypedDict):
+    dashboard_port: int
+    gpus: int
+
+
+class _ProbeVariants(TypedDict, total=False):
+    """A Ray cluster has `ray`, and vLLM under Ray Serve a `ready_path`. No rollback leads to a `provisional` one."""
+
+    ray: RayProbe
+    ready_path: str
+    provisional: bool
+
+
+class Probe(_ProbeVariants):
+    """How one release is verified and supervised. `nodes` pairs hosts with addresses, the head first.
+
+    `edition` is a hash of the service's settings, and is the same for the replicas that run them.
+    """
+
+    model: str
+    edition: str
+    nodes: list[list[str]]
+    watch_port: int
+    engine_port: int
+    ranks: int
+    checks: list[Check]
+    start_timeout: int
+    hang_timeout: int
+    drain_timeout: int
+    max_failed_starts: int
+
+
+class Accepted(TypedDict):
+    release: int
+    probe: Probe
+
+
+class Proven(Accepted):
+    """The last release that answered correctly, with how it was asked, and those before it, the latest first."""
+
+    stopped: bool
+    earlier: list[Accepted]
+
+
+class Candidate(Accepted):
+    """A release that has been started, and has yet to answer correctly."""
+
+    log_patterns: list[str]
+
+
+class Update(TypedDict):
+    """What a run is about to do, for the nodes to finish if it ends first: prove `trial`, or else start `fallback`."""
+
+    trial: Candidate | None
+    fallback: int | None
+
+
+def head_of(probe: Probe) -> tuple[str, str]:
+    """The head's name and address."""
+    host, address = probe["nodes"][0]
+    return host, address
+
+
+def hosts_of(probe: Probe) -> list[str]:
+    return [host for host, __ in probe["nodes"]]
+
+
+def is_head(spec: Common) -> bool:
+    return spec["address"] == spec["group"]["nodes"][0][1]

@@ -1,0 +1,25 @@
+#!/usr/bin/python
+# Copyright: Rackrail contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: refuse
+short_description: End a run for bad input
+description:
+  - As M(ansible.builtin.fail), but C(rackrail) then ends with status 2.
+author: Rackrail contributors (!UNKNOWN)
+extends_documentation_fragment: rackrail.vllm.attributes.read_only
+options:
+  msg:
+    description: The cause and the fix.
+    type: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Refuse an unknown name
+  rackrail.vllm.refuse:
+    msg: There is no service deepseek.
+"""

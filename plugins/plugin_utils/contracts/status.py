@@ -1,0 +1,67 @@
+"""The public format of the services' status, which `rackrail status --json` prints."""
+
+from __future__ import annotations
+
+from typing import Literal, NotRequired, TypedDict
+
+
+class Failure(TypedDict):
+    """`time` is in seconds since 1970, by the clock of the node that saw it."""
+
+    host: str
+    text: str
+    time: float
+
+
+class Supervised(TypedDict):
+    """`state` is waiting, starting, serving, draining, stopping, resting, failed, stopped, unreachable or unknown."""
+
+    state: str
+    detail: str
+    release: int | None
+    restarts: int
+    last_failure: Failure | None
+
+
+class NodeStatus(Supervised):
+    host: str
+    maintenance: bool
+
+
+class ReplicaStatus(Supervised):
+    """`drift` says which file on disk is no longer the release's own."""
+
+    name: str
+    drift: str | None
+    healthy: bool
+    hosts: list[str]
+    nodes: list[NodeStatus]
+
+
+class AppStatus(TypedDict):
+    """`state` is Ray Serve's, in lower case, and `replicas` counts those of each deployment."""
+
+    route: str
+    state: str
+    replicas: dict[str, int]
+
+
+class ServiceStatus(TypedDict):
+    """`healthy` means that every replica has just answered, or that a Ray cluster is whole and its `apps` run."""
+
+    kind: Literal["vllm", "ray"]
+    apps: NotRequired[dict[str, AppStatus]]
+    healthy: bool
+    detail: str
+    url: str
+    model: str
+    hosts: list[str]
+    doors: list[str]
+    release: int | None
+    api_key_file: str | None
+    certificate_file: str | None
+    replicas: list[ReplicaStatus]
+
+
+class Status(TypedDict):
+    services: dict[str, ServiceStatus]

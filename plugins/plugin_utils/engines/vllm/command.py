@@ -1,0 +1,82 @@
+"""The `vllm serve` command of one node of a replica."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ...base.argv import VLLM_PREFIX, Flags, to_argv
+from ..ranks import Layout, NodeRanks
+from .capabilities import Capabilities
+
+# The router of prefill and decode has an engine render each prompt into tokens, and else goes by load alone.
+# Other engines have the flag too, since taking it from those that are running would restart them.
+_RENDERS = "enable-scale-out"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    """`mentioned` are the flags that the service names, also to take them away."""
+
+    engine: Capabilities
+    model_path: str
+    served_name: str
+    args: Flags
+    mentioned: Collection[str]
+    layout: Layout
+    executor: str
+    node_count: int
+    head_address: str
+    engine_port: int
+    master_port: int
+    data_parallel_port: int
+
+    def argv(self, node: NodeRanks) -> list[str] | None:
+        """None for a Ray worker, on which the head starts what it needs."""
+        is_head, layout = node.node_rank == 0, self.layout
+        if self.executor != "native" and not is_head:
+            return None
+        planned: dict[str, object] = {"served-model-name": self.served_name}
+        planned |= {"host": self.head_address, "port": self.engine_port} if is_head else {"headless": True}
+        planned |= {f"{kind}-parallel-size": size for kind, size in layout.sizes.items() if size > 1}
+        planned |= {"enable-expert-parallel": layout.expert or None, **self._spanning_flags(node)}
+        if (
+            is_head
+            and _RENDERS in self.engine.flags
+            and _RENDERS not in self.mentioned
+            and self.executor != "ray_serve"
+        ):
+            planned[_RENDERS] = True
+        # vLLM refuses api-server-count beside --headless.
+        given = {name: value for name, value in self.args.items() if is_head or name != "api-server-count"}
+        words = to_argv(given, self.engine.flags, hide_as=VLLM_PREFIX)
+        return ["vllm", "serve", self.model_path, *to_argv(planned), *words]
+
+    def _spanning_flags(self, node: NodeRanks) -> Flags:
+        if self.executor != "native":
+            return {"distributed-executor-backend": "ray"}
+        backend = {"distributed-executor-backend": "mp"} if self.layout.gpus > 1 else {}
+        if self.node_count == 1:
+            return backend
+        if self.layout.data > 1:
+            return {
+                **backend,
+                "data-parallel-size-local": len(node.data_ranks),
+                # On the head, even a start rank of 0 would turn on hybrid load balancing.
+                "data-parallel-start-rank": node.data_ranks[0] or None,
+                "data-parallel-address": self.head_address,
+                "data-parallel-rpc-port": self.data_parallel_port,
+            }
+        return {
+            **backend,
+            "nnodes": self.node_count,
+            "node-rank": node.node_rank,
+            "master-addr": self.head_address,
+            "master-port": self.master_port,
+        }
+
+
+def listening_openly(argv: Sequence[str], port: int, middleware: str) -> list[str]:
+    """A head's command for a platform without our front door, whose rules the middleware then applies."""
+    at = argv.index("--host", 5)
+    return [*argv[:at], "--host", "0.0.0.0", "--port", str(port), "--middleware", middleware, *argv[at + 4 :]]

@@ -1,0 +1,99 @@
+"""The flags that are Rackrail's to set, and what the rest of the plan must know of a service's own."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from ...base.argv import DERIVED, Flags, fields_in, read_flags
+from ...base.vaulted import Vaulted
+
+SHORT_NAMES = {
+    "tp": "tensor-parallel-size",
+    "pp": "pipeline-parallel-size",
+    "dp": "data-parallel-size",
+    "ep": "enable-expert-parallel",
+    "cc": "compilation-config",
+    "dcp": "decode-context-parallel-size",
+    "pcp": "prefill-context-parallel-size",
+    "sc": "speculative-config",
+    "q": "quantization",
+}
+_LAYOUT = "Use the service's `layout`."
+VLLM_OWNED = {
+    **dict.fromkeys(("tensor-parallel-size", "pipeline-parallel-size", "data-parallel-size"), _LAYOUT),
+    "enable-expert-parallel": _LAYOUT,
+    **dict.fromkeys(("host", "uds", "nnodes", "node-rank", "master-addr", "master-port", "headless"), DERIVED),
+    **{f"data-parallel-{name}": DERIVED for name in ("size-local", "start-rank", "rank", "address", "rpc-port")},
+    **{f"data-parallel-{name}": DERIVED for name in ("backend", "hybrid-lb", "external-lb")},
+    **{name: f"Use the service's `{name.replace('-', '_')}`." for name in ("model", "port", "revision", "api-key")},
+    "served-model-name": "Use the service's `served_name`.",
+    "distributed-executor-backend": "Use the service's `executor`.",
+    "all2all-backend": "Use the service's `all2all`.",
+    "prefill-context-parallel-size": "It takes more GPUs than the layout has. Leave it out.",
+    "hf-token": "Use rackrail_hub_token, which stays out of every command line.",
+    **dict.fromkeys(("ssl-keyfile", "ssl-certfile"), "The front door speaks plain HTTP to the engine. Leave it out."),
+}
+# One setting, in its old spelling and its new.
+GRAPH_SIZES = ("cuda-graph-sizes", "cudagraph-capture-sizes")
+# Not every path in `args`: the engine writes to some, and others hold what clients ask about.
+_FLAGS_THAT_NAME_FILES = (
+    "chat-template",
+    "tokenizer",
+    "generation-config",
+    "hf-config-path",
+    "lora-modules",
+    "speculative-config",
+    "tool-parser-plugin",
+    "reasoning-parser-plugin",
+)
+
+
+def read_args(raw: Any) -> Flags:
+    return read_flags(raw, VLLM_OWNED, SHORT_NAMES)
+
+
+def field_of(args: Flags, flag: str, name: str) -> Any:
+    """One field of a flag that takes JSON, whether it is given as a mapping, as text, or with a dot."""
+    for dotted in (f"{flag}.{name}", f"{flag}.{name.replace('_', '-')}"):
+        if args.get(dotted) is not None:
+            return args[dotted]
+    return (fields_in(args.get(flag)) or {}).get(name)
+
+
+def values_naming_files(args: Flags) -> list[object]:
+    return [value for flag, value in args.items() if flag.partition(".")[0] in _FLAGS_THAT_NAME_FILES]
+
+
+def trusts_remote_code(args: Flags) -> bool:
+    return bool(args.get("trust-remote-code"))
+
+
+def keeps_statistics(args: Flags) -> bool:
+    return not args.get("disable-log-stats")
+
+
+def batch_size(args: Flags) -> int | None:
+    """None unless it is given, and may be shown."""
+    given = args.get("max-num-seqs")
+    return int(str(given)) if str(given).isdecimal() and not isinstance(given, Vaulted) else None
+
+
+def media_domains(args: Flags) -> tuple[str, ...]:
+    allowed = args.get("allowed-media-domains") or ()
+    return tuple(allowed) if isinstance(allowed, list | tuple) else (allowed,)
+
+
+def config_overrides(args: Flags) -> list[Mapping[str, Any]]:
+    """What is laid over the model's config.json, in order."""
+    overrides = [fields_in(args.get("hf-overrides")) or {}]
+    for name, value in args.items():
+        flag, *path = name.split(".")
+        if flag == "hf-overrides" and path:
+            overrides.append(functools.reduce(lambda inner, key: {key: inner}, reversed(path), value))
+    return overrides
+
+
+def quantization(args: Flags) -> str | None:
+    return args.get("quantization")

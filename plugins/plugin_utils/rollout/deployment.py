@@ -1,0 +1,74 @@
+"""A deployment's rollout: the order of all services' turns, their rails, and what serves meanwhile."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from ...module_utils.base.names import pool_of, service_of
+from ..base.problems import listing
+from ..settings.cluster import Cluster
+from ..topology.build import Topology
+from . import rail_changes
+from .cover import covered
+from .front_door import address_notices
+from .model import RailChange, Rollout, ServiceChange, Turn
+from .order import services_in_order
+from .run_steps import run_steps
+from .states import states_by_replica
+from .steps import ShareAuthority
+
+
+def plan_rollout(
+    services: Iterable[ServiceChange],
+    cluster: Cluster,
+    topology: Topology,
+    changes: Mapping[str, RailChange],
+    *,
+    shares_authority: bool,
+) -> Rollout:
+    nodes, facts = topology.nodes, topology.facts
+    services = services_in_order(services, facts)
+    rail_changes.require_turns(changes, services, facts)
+    rail_changes.require_reachable_share(nodes, [address for change in changes.values() for address in change.leaving])
+    turns = [turn for service in services if not service.blocker for turn in service.turns]
+    if changes:
+        turns = rail_changes.schedule(changes, turns, nodes, facts)
+    # `rackrail tune` has asked already.
+    found = Counter(pool_of(replica) for replica in states_by_replica(facts) if service_of(replica) != cluster.on_trial)
+    redundant = [pool for pool, service in cluster.services.items() if min(service.replicas, found[pool]) > 1]
+    turns = list(covered(turns, facts, redundant, can_cover=rail_changes.doors_reach_both(changes, nodes, facts)))
+
+    preparation = [
+        *rail_changes.preparation(changes, nodes),
+        ShareAuthority("", list(facts) if shares_authority else []),
+    ]
+    busy = {host for placement in topology.placements.values() for host in placement.hosts}
+    lacking_watchdog = {host for host in busy if host in facts and not facts[host]["watchdog_is_current"]}
+    outages = [
+        notice
+        for service in services
+        if service.door
+        for notice in address_notices(service.name, service.door.final, cluster, facts)
+    ]
+    outages += filter(None, (_outage(service.name, turns) for service in services))
+    if changes:
+        outages.append(
+            f"The rails of {listing(changes)} change as their replicas restart, and are undone if they fail their test."
+        )
+    return Rollout(run_steps(services, turns, facts, lacking_watchdog, preparation), outages)
+
+
+def _outage(name: str, all_turns: Sequence[Turn]) -> str | None:
+    """Another service's turn may stop this one too, since new rails stop whatever runs on a node."""
+    turns = [turn for turn in all_turns if service_of(turn.replica) == name]
+    if not (stopping := [turn for turn in turns if turn.stops_any]):
+        return None
+    if any("ray" in turn.probe for turn in stopping):
+        return f"{name} restarts. That ends the jobs which outlast its drain_timeout."
+    if any(service_of(pool) == name for turn in all_turns for pool in turn.needs_force):
+        return f"{name} would have no replica serving during its restart, so a deployment needs --force."
+    if not all(turn.has_serving_peer for turn in stopping):
+        why = "has one replica" if len(turns) == 1 else "has no other replica to serve meanwhile"
+        return f"{name} {why}, so it is down from its restart until it has been verified."
+    return f"{name} changes one replica at a time. Each first finishes the requests that it is answering."

@@ -1,0 +1,177 @@
+"""What a run changes: each replica's turn, each service's door, and the rollout that they come to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Literal
+
+from ...module_utils.base.names import role_of
+from ...module_utils.contracts.door import Door
+from ...module_utils.contracts.rail import Rail, Spares
+from ...module_utils.contracts.release import Accepted, Probe, ReleaseSpec, head_of
+from ...module_utils.probes.rail_tests import RailTest
+from ..serving.ray_apps import AppsWork
+from .steps import Refuse, Step
+
+
+class Change(IntEnum):
+    """What a replica needs. Each also does what those before it do."""
+
+    NONE = 0
+    # Its release runs and has been proved, but how it is verified or supervised is new.
+    ACCEPT = 1
+    # Its release runs, but a run was cut off before it was proved.
+    PROVE = 2
+    START = 3
+    RESTART = 4
+
+
+@dataclass(frozen=True)
+class RailChange:
+    """One node's. It has `spares_before` beside the rails of `before`, and `spares_after` beside those of `after`."""
+
+    before: list[Rail]
+    after: list[Rail]
+    spares_before: Spares
+    spares_after: Spares
+
+    @property
+    def leaving(self) -> set[str]:
+        return {rail["address"] for rail in self.before} - {rail["address"] for rail in self.after}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """One replica's change. Lists of hosts have only those of this run, unless they say otherwise."""
+
+    # From wanted against actual.
+    replica: str
+    change: Change
+    release: int
+    probe: Probe
+    hosts: Sequence[str]
+    leaving: Sequence[str] = ()
+    # Its hosts that are in maintenance, for which it is left alone.
+    held_by: Sequence[str] = ()
+    is_serving: bool = False
+    specs: Mapping[str, ReleaseSpec] = field(default_factory=dict)
+    has_new_files: bool = False
+    log_patterns: Sequence[str] = ()
+    # The steps that stop nothing.
+    preparation: Sequence[Step] = ()
+    fallback: Accepted | None = None
+    # Why it has none, where that is news.
+    lost_fallback: str | None = None
+    reasons: Sequence[str] = ()
+    notices: Sequence[str] = ()
+    # The hosts outside --limit without which it cannot change.
+    absent: Sequence[str] = ()
+
+    # From its place among its service's turns. By host, the replicas that it stops first, and those it removes last.
+    conflicts: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    retires: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Those that an earlier turn has stopped, and whose own is still to come.
+    still_down: Sequence[str] = ()
+    has_serving_peer: bool = False
+    through_door: bool = True
+
+    # From its place in the whole run. `bystanders` are the conflicts that stop only because their rails change.
+    rails: Mapping[str, RailChange] = field(default_factory=dict)
+    rail_tests: Mapping[str, Sequence[RailTest]] = field(default_factory=dict)
+    bystanders: Sequence[str] = ()
+    # The last look for a replica that serves meanwhile, and by pool why the operator must consent if there is none.
+    safeguard: Sequence[Step] = ()
+    needs_force: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def head(self) -> str:
+        return head_of(self.probe)[0]
+
+    @property
+    def affected(self) -> list[str]:
+        return [*self.hosts, *self.leaving]
+
+    @property
+    def involved(self) -> list[str]:
+        return list(dict.fromkeys([*self.affected, *self.conflicts, *self.retires]))
+
+    @property
+    def stopped_peers(self) -> list[str]:
+        return list(dict.fromkeys(replica for replicas in self.conflicts.values() for replica in replicas))
+
+    @property
+    def stops_any(self) -> bool:
+        return self.change == Change.RESTART or bool(self.conflicts)
+
+    @property
+    def proves_pair(self) -> bool:
+        return self.through_door and role_of(self.replica) is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoorChange:
+    """A door is `transitional` while its replicas change, and `final` after. All of its `hosts` have its record."""
+
+    hosts: Sequence[str]
+    transitional: Door
+    transitional_on: Sequence[str]
+    final: Door
+    final_on: Sequence[str]
+    leaving: Sequence[str]
+    # Whether every node on which it runs is in this run.
+    is_whole: bool
+    # With which of its two forms it gets the inventory's keys and certificate.
+    new_secrets: Literal["never", "transitional", "final"] = "never"
+    # The key's file on the controller, if that or a node lacks the key.
+    key_to_share: str | None = None
+    needs_certificate: bool = False
+    secrets_change: bool = False
+    is_moved: bool = False
+    has_stale_hosts: bool = False
+
+    @property
+    def changes(self) -> bool:
+        return self.has_stale_hosts or self.is_moved
+
+    @property
+    def unreached(self) -> list[str]:
+        """The hosts outside --limit whose door keeps the old keys."""
+        return [host for host, __ in self.final["hosts"] if self.secrets_change and host not in self.hosts]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServiceChange:
+    """With a `blocker`, the run refuses to touch the service. One that --limit leaves unplaced has only that."""
+
+    name: str
+    turns: Sequence[Turn] = ()
+    door: DoorChange | None = None
+    blocker: Refuse | None = None
+    # The kinds of artifact that its nodes still lack.
+    pending: Sequence[str] = ()
+    apps: AppsWork | None = None
+
+    @property
+    def hosts(self) -> list[str]:
+        of_door = [*self.door.hosts, *self.door.leaving] if self.door else []
+        of_turns = (host for turn in self.turns for host in turn.involved)
+        return list(dict.fromkeys([*of_turns, *of_door, *(self.blocker.hosts if self.blocker else ())]))
+
+    @property
+    def vacates(self) -> bool:
+        """Whether a replica or a door leaves a node, or a door a port."""
+        of_door = self.door and (self.door.leaving or self.door.final_on)
+        return bool(of_door) or any(turn.leaving or turn.retires for turn in self.turns)
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """The result of planning a deployment, a rollback or a trial. A deployment's notices name its outages."""
+
+    steps: Sequence[Step] = ()
+    notices: Sequence[str] = ()
+
+    def to_vars(self, *, check_mode: bool) -> list[dict[str, Any]]:
+        return [step.to_vars() for step in self.steps if step.in_check_mode or not check_mode]

@@ -1,0 +1,84 @@
+"""One service's part of a deployment: its door, its replicas' turns, and why it may not be touched."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from ...module_utils.base.names import pool_of, service_of
+from ...module_utils.contracts.door import Door
+from ...module_utils.discovery import Facts
+from ..base.problems import listing
+from ..serving.door import door_states
+from ..serving.node_group import NodeGroup
+from ..settings.cluster import Cluster
+from .front_door import deployed_door, held_back
+from .model import Change, DoorChange, ServiceChange, Turn
+from .order import in_turn
+from .replica import plan_turn
+from .states import replicas_found
+from .steps import Refuse
+
+
+def plan_change(
+    groups: Sequence[NodeGroup],
+    door: Door,
+    cluster: Cluster,
+    facts: Mapping[str, Facts],
+    credentials: Mapping[str, str],
+) -> ServiceChange:
+    name = service_of(groups[0].name)
+    door_change = deployed_door(name, door, cluster, facts, credentials)
+    found = replicas_found(name, facts)
+    number = max((state["highest_release"] for states in found.values() for state in states.values()), default=0) + 1
+    turns = in_turn([plan_turn(group, number, cluster, facts, credentials) for group in groups], found)
+    why_not = _maintenance_blocker(name, turns, cluster) or _absence_blocker(name, turns, door_change, cluster, facts)
+    if any(turn.change >= Change.PROVE for turn in turns) and (held := held_back(name, door_change, facts)):
+        # Until the door has its final form, only the nodes that have its record can ask through it.
+        knowing = {host for host, state in door_states(name, facts).items() if state["door"] and host in held.hosts}
+        turns = [turn if turn.head in knowing else replace(turn, through_door=False) for turn in turns]
+        door_change = held
+    service = ServiceChange(name=name, turns=turns, door=door_change)
+    return replace(service, blocker=Refuse(name, service.hosts, why_not)) if why_not else service
+
+
+def unplaced(name: str, cluster: Cluster, facts: Mapping[str, Facts]) -> ServiceChange:
+    """For a service with a node that is outside --limit and was never seen."""
+    hosts = cluster.endpoint_hosts(name)
+    message = _left_out(name, [host for host in hosts if host not in facts])
+    return ServiceChange(name=name, blocker=Refuse(name, [host for host in hosts if host in facts], message))
+
+
+def _maintenance_blocker(name: str, turns: Sequence[Turn], cluster: Cluster) -> str | None:
+    for pool in cluster.pools(name):
+        held = [turn.held_by for turn in turns if pool_of(turn.replica) == pool]
+        if all(held):
+            return (
+                f"{cluster.setting_of(pool)}: it has no replica without {listing(held[0])}, which is in maintenance. "
+                f"The service was not touched.\n  Run `rackrail resume {held[0][0]}`, or leave it out of `hosts`."
+            )
+    return None
+
+
+def _absence_blocker(
+    name: str, turns: Sequence[Turn], door: DoorChange, cluster: Cluster, facts: Mapping[str, Facts]
+) -> str | None:
+    """For the hosts outside --limit without which the door, a replica, or several replicas cannot change."""
+    led_to, wanted = (len(form["engines"] + form["prefill"]) for form in (door.transitional, door.final))
+    # A key that has leaked cannot wait for a node that is down.
+    is_urgent = door.secrets_change and not door.is_moved and any(host in facts for host, __ in door.final["hosts"])
+    rolls = len(turns) > 1 and any(turn.change >= Change.PROVE or turn.leaving for turn in turns)
+    if led_to > wanted or any(turn.retires for turn in turns):
+        # A replica that is to go may be on any host.
+        needed = list(cluster.hosts)
+    else:
+        needed = cluster.endpoint_hosts(name) if rolls or (door.changes and not is_urgent) else []
+    absent = [host for host in needed if host not in facts] or [host for turn in turns for host in turn.absent]
+    return _left_out(name, absent) if absent else None
+
+
+def _left_out(name: str, absent: Collection[str]) -> str:
+    return (
+        f"services.{name}: its nodes start and change together, and this run leaves out {listing(absent)}. "
+        "The service was not touched.\n  Run again without --limit, or add --skip-tags service to prepare hosts only."
+    )

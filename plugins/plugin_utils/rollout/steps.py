@@ -1,0 +1,263 @@
+"""The steps of a rollout. Each class names the file in roles/service/tasks/steps that carries it out.
+
+A step that can fail has the steps for that beside it. They take the place of all that would have followed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar, Literal
+
+from ...module_utils.base.names import service_of
+from ...module_utils.contracts.door import Door
+from ...module_utils.contracts.rail import Rail, Spares
+from ...module_utils.contracts.release import Probe, ReleaseSpec, Update
+from ...module_utils.models.release_files import Recorded
+from ...module_utils.probes.rail_tests import RailTest
+from ..serving.ray_apps import AppsWork
+
+
+@dataclass(frozen=True)
+class Step:
+    """`subject` is a replica or a service, or empty for the whole cluster."""
+
+    tasks: ClassVar[str]
+    # For steps that share a file: the task's name, and the module's word for what to do.
+    title: ClassVar[str] = ""
+    action: ClassVar[str] = ""
+
+    subject: str
+    hosts: Sequence[str]
+    _: KW_ONLY
+    # False for a step that asks what only a real run has started.
+    in_check_mode: bool = True
+    # True for a safeguard that --force overrules.
+    is_forcible: bool = False
+
+    def to_vars(self) -> dict[str, Any]:
+        fields = {name: _to_vars(value) for name, value in vars(self).items()}
+        kind = {"tasks": self.tasks, "title": self.title.format(**fields), "action": self.action}
+        return {**fields, **kind, "service": service_of(self.subject)}
+
+
+def _to_vars(value: object) -> object:
+    if isinstance(value, (list, tuple)):
+        return [item.to_vars() if isinstance(item, Step) else item for item in value]
+    return value
+
+
+@dataclass(frozen=True)
+class Refuse(Step):
+    tasks = "refuse"
+    message: str
+
+
+class ShareAuthority(Step):
+    tasks = "share_authority"
+
+
+class InstallWatchdog(Step):
+    tasks = "install_watchdog"
+
+
+@dataclass(frozen=True)
+class ShareSecret(Step):
+    """`copy` is its file on the controller, if it has one. An API key may be one that the inventory gives."""
+
+    tasks = "share_secret"
+    path: str
+    copy: str = ""
+    is_api_key: bool = False
+
+
+@dataclass(frozen=True)
+class IssueCertificate(Step):
+    tasks = "issue_certificate"
+    names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ConfigureDoor(Step):
+    """Its other keys and its certificate are `kept`, or as `given`, or as given with a certificate just `issued`."""
+
+    tasks = "configure_door"
+    door: Door
+    secrets: Literal["kept", "given", "issued"]
+
+
+class RemoveDoor(Step):
+    tasks = "remove_door"
+
+
+@dataclass(frozen=True)
+class MakeFolder(Step):
+    tasks = "make_folder"
+    path: str
+
+
+@dataclass(frozen=True)
+class Stage(Step):
+    tasks = "stage"
+    release: int
+    specs: Mapping[str, ReleaseSpec]
+
+
+@dataclass(frozen=True)
+class RecordFiles(Step):
+    tasks = "record_files"
+    release: int
+    records: Mapping[str, Recorded]
+
+
+@dataclass(frozen=True)
+class HandOver(Step):
+    """By host and replica, what the watchdog is to finish if the run ends first. None takes that back."""
+
+    tasks = "hand_over"
+    updates: Mapping[str, Mapping[str, Update | None]]
+
+
+@dataclass(frozen=True)
+class Withdraw(Step):
+    """Other `replicas`, by host, finish their requests together. Then they are halted, or leave their nodes."""
+
+    tasks = "withdraw"
+    replicas: Mapping[str, Sequence[str]]
+    state: Literal["halted", "left"]
+
+
+@dataclass(frozen=True)
+class RequireCover(Step):
+    """`cover` has, for each pool, the supervisors of which one must be serving."""
+
+    tasks, action, title = "release", "covered", "See that another replica serves meanwhile"
+    cover: Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Drain(Step):
+    tasks, action, title = "release", "drained", "Finish the requests of {subject}"
+    timeout: int
+
+
+class Halt(Step):
+    tasks, action, title = "release", "halted", "Stop {subject}"
+
+
+@dataclass(frozen=True)
+class Start(Step):
+    tasks, action, title = "release", "started", "Start release {release}"
+    release: int
+
+
+@dataclass(frozen=True)
+class Accept(Step):
+    tasks, action, title = "release", "accepted", "Accept release {release}"
+    release: int
+    probe: Probe
+
+
+class Leave(Step):
+    tasks, action, title = "release", "left", "Take {subject} off the nodes that have left it"
+
+
+@dataclass(frozen=True)
+class Prove(Step):
+    """A release that has just been started is asked directly from its head, or as one of a pair through the door."""
+
+    tasks = "prove"
+    probe: Probe
+    log_patterns: Sequence[str]
+    as_pair: bool
+    on_failure: Sequence[Step]
+
+
+@dataclass(frozen=True)
+class ProveFallback(Step):
+    """It fails by a wrong answer. One that gives none may only be waiting for a rail or the storage."""
+
+    tasks = "prove_fallback"
+    probe: Probe
+    on_failure: Sequence[Step]
+    on_silence: Sequence[Step]
+
+
+@dataclass(frozen=True)
+class Verify(Step):
+    """A release that has been accepted is asked as clients would. A failure ends the run, and undoes nothing."""
+
+    tasks = "verify"
+    probe: Probe
+    through_door: bool
+    every_door: bool
+
+
+class ReadLogs(Step):
+    tasks = "read_logs"
+
+
+@dataclass(frozen=True)
+class Report(Step):
+    """Ends the run with the cause of the failure, from the verdict and the logs of its hosts, and the `outcome`."""
+
+    tasks = "report"
+    outcome: str
+
+
+@dataclass(frozen=True)
+class SetRails(Step):
+    """New rails are tried first, and undo themselves unless they are kept."""
+
+    tasks, title = "set_rails", "{mode} the rails of {subject}"
+    mode: Literal["Try", "Keep", "Restore"]
+    rails: Mapping[str, Sequence[Rail]]
+    spares: Mapping[str, Spares]
+
+
+@dataclass(frozen=True)
+class _RailStep(Step):
+    """One call of the rail_change module, with the `tests` or the `spares` of each host."""
+
+    tasks = "rail_change"
+    _: KW_ONLY
+    tests: Mapping[str, Sequence[RailTest]] = field(default_factory=dict)
+    spares: Mapping[str, Spares] = field(default_factory=dict)
+
+
+class CheckCabling(_RailStep):
+    action, title = "check_cabling", "Check that each NIC is cabled to the rail that it is to be"
+
+
+class GiveSpares(_RailStep):
+    action, title = "give_spares", "Give the rails their new addresses beside the old"
+
+
+class SendPackets(_RailStep):
+    action, title = "prove", "Send full-size packets on the new rails"
+
+
+class UndoRails(_RailStep):
+    action, title = "undo", "Put the old rails back"
+
+
+@dataclass(frozen=True)
+class JudgeRails(Step):
+    """It fails if the test before it has found a fault on any of the `tested` hosts."""
+
+    tasks = "judge_rails"
+    tested: Sequence[str]
+    on_failure: Sequence[Step]
+
+
+@dataclass(frozen=True)
+class ApplyApps(Step):
+    """In check mode, a cluster that `is_starting` is not there to be asked."""
+
+    tasks = "apply_apps"
+    apps: AppsWork
+    is_starting: bool
+
+
+def with_hosts(steps: Iterable[Step]) -> list[Step]:
+    return [step for step in steps if step.hosts]

@@ -1,0 +1,130 @@
+"""The steps of one replica's turn, and those that undo it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+
+from ...module_utils.base.names import role_of
+from ...module_utils.contracts.release import Candidate, Update, hosts_of
+from .model import Change, Turn
+from .states import States, last_settled
+from .steps import (
+    Accept,
+    Drain,
+    Halt,
+    HandOver,
+    JudgeRails,
+    Leave,
+    Prove,
+    ProveFallback,
+    ReadLogs,
+    Report,
+    SendPackets,
+    SetRails,
+    Start,
+    Step,
+    UndoRails,
+    Verify,
+    Withdraw,
+    with_hosts,
+)
+
+
+def turn_steps(turn: Turn, found: Mapping[str, States], *, every_door: bool) -> Iterator[Step]:
+    """`found` has the states of all replicas before the run."""
+    name = turn.replica
+    yield from turn.preparation
+    yield from turn.safeguard
+    yield _put_back(turn, turn.bystanders, found)
+    yield Withdraw(name, list(turn.conflicts), turn.conflicts, "halted")
+    if turn.change >= Change.PROVE:
+        yield from _attempt(turn, found)
+    if not turn.held_by:
+        yield Verify(name, turn.hosts[:1], turn.probe, turn.through_door, every_door, in_check_mode=False)
+    # Only now: the supervisor would hold every later start to a mistyped check.
+    if turn.change == Change.ACCEPT or (turn.change >= Change.PROVE and turn.proves_pair):
+        yield Accept(name, turn.hosts, turn.release, turn.probe)
+    yield Leave(name, turn.leaving)
+    yield Withdraw(name, list(turn.retires), turn.retires, "left")
+
+
+def _attempt(turn: Turn, found: Mapping[str, States]) -> Iterator[Step]:
+    """Start the release, and keep it only if it answers correctly."""
+    name, probe = turn.replica, turn.probe
+    yield _hand_over(turn, _update(turn, found.get(name, {})))
+    if turn.change == Change.RESTART:
+        yield Drain(name, turn.affected, probe["drain_timeout"])
+    if turn.change >= Change.START:
+        yield Halt(name, turn.affected)
+    if turn.rails:
+        yield from _change_rails(turn, found)
+    yield Start(name, turn.hosts, turn.release)
+
+    before = {host: change.before for host, change in turn.rails.items()}
+    spares = {host: change.spares_before for host, change in turn.rails.items()}
+    undo = _undo(turn, found, SetRails(name, list(before), "Restore", before, spares))
+    yield Prove(name, turn.involved, probe, turn.log_patterns, as_pair=False, on_failure=undo, in_check_mode=False)
+    yield Accept(name, turn.hosts, turn.release, {**probe, "provisional": True} if turn.proves_pair else probe)
+    if turn.proves_pair:
+        # The router takes only an accepted replica, and only through the router does a KV cache travel.
+        yield Prove(name, turn.involved, probe, (), as_pair=True, on_failure=undo, in_check_mode=False)
+    yield _hand_over(turn, None)
+
+
+def _change_rails(turn: Turn, found: Mapping[str, States]) -> Iterator[Step]:
+    name, hosts = turn.replica, list(turn.rails)
+    after = {host: change.after for host, change in turn.rails.items()}
+    spares = {host: change.spares_after for host, change in turn.rails.items()}
+    yield SetRails(name, hosts, "Try", after, spares)
+    yield SendPackets(name, hosts, tests=turn.rail_tests)
+    yield JudgeRails(name, turn.involved, hosts, on_failure=[UndoRails(name, hosts), *_undo(turn, found)])
+    yield SetRails(name, hosts, "Keep", after, spares, in_check_mode=False)
+
+
+def _undo(turn: Turn, found: Mapping[str, States], *restore_rails: Step) -> list[Step]:
+    name, fallback = turn.replica, turn.fallback
+    steps = [ReadLogs(name, turn.hosts), Halt(name, turn.affected), *restore_rails]
+    steps.append(_put_back(turn, turn.stopped_peers, found))
+    stopped = _ending(turn, f"The {'replica' if turn.has_serving_peer else 'service'} is stopped on all of its nodes.")
+    if not fallback:
+        return with_hosts([*steps, *stopped])
+    number, probe, hosts = fallback["release"], fallback["probe"], hosts_of(fallback["probe"])
+    accept = Accept(name, hosts, number, probe)
+    on_silence = [accept, *_ending(turn, f"Release {number} is back, but does not answer yet.")]
+    steps.append(Start(name, hosts, number))
+    steps.append(ProveFallback(name, turn.involved, probe, [Halt(name, hosts), *stopped], on_silence))
+    return with_hosts([*steps, accept, *_ending(turn, f"Release {number} is serving again.")])
+
+
+def _ending(turn: Turn, outcome: str) -> list[Step]:
+    if turn.stopped_peers:
+        outcome += f" Stopped to make room, and now started again by their nodes: {', '.join(turn.stopped_peers)}."
+    if down := [replica for replica in turn.still_down if replica not in turn.stopped_peers]:
+        outcome += f" Stopped to make room, until the next run: {', '.join(down)}."
+    if turn.lost_fallback:
+        outcome += f" {turn.lost_fallback}"
+    return [_hand_over(turn, None), Report(turn.replica, turn.hosts, outcome)]
+
+
+def _hand_over(turn: Turn, update: Update | None) -> Step:
+    updates = {host: {turn.replica: update} for host in turn.affected}
+    return HandOver(turn.replica, turn.affected, updates, in_check_mode=False)
+
+
+def _update(turn: Turn, states: States) -> Update:
+    """A trial of `rackrail tune` is never kept, and only a run can prove a pool's release with the other pool."""
+    is_as_before = any(last_settled(state) == turn.release for state in states.values())
+    fallback = turn.fallback["release"] if turn.fallback else turn.release if is_as_before else None
+    if turn.probe.get("provisional") or (role_of(turn.replica) and fallback):
+        return {"trial": None, "fallback": fallback}
+    candidate: Candidate = {"release": turn.release, "probe": turn.probe, "log_patterns": list(turn.log_patterns)}
+    return {"trial": candidate, "fallback": fallback}
+
+
+def _put_back(turn: Turn, replicas: Collection[str], found: Mapping[str, States]) -> Step:
+    """Have the nodes start again these replicas, which the turn stops, if the run ends before their own turn."""
+    updates: dict[str, dict[str, Update]] = {}
+    for replica in replicas:
+        for host, state in found[replica].items():
+            updates.setdefault(host, {})[replica] = {"trial": None, "fallback": last_settled(state)}
+    return HandOver(turn.replica, list(updates), updates)

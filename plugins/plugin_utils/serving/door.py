@@ -1,0 +1,124 @@
+"""Where a service's front door runs, and where it leads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ...module_utils.base.names import service_of
+from ...module_utils.contracts.door import Door, Router
+from ...module_utils.discovery import Facts
+from ...module_utils.door.front_door import DoorState
+from ..base.problems import refusal
+from ..settings.cluster import Cluster
+from ..topology import ports
+from ..topology.nodes import Node
+from ..topology.placement import door_hosts
+from .door_limits import limits_of
+from .exposure import certified_names
+from .node_group import NodeGroup, PortOffset
+
+
+def door_of(groups: Sequence[NodeGroup], cluster: Cluster) -> Door:
+    """It lists every replica. Their supervisors say which of them are ready."""
+    first = groups[0]
+    name, service = service_of(first.name), first.service
+    hosts = door_hosts(name, cluster, {group.name: group.placement for group in groups})
+    if name not in cluster.door_hosts and first.connector != "moriio" and _is_redundant(groups):
+        hosts = [*hosts, *_second_door(groups, cluster)]
+    router: Router | None = None
+    if first.connector:
+        discovery = first.discovery if first.connector == "moriio" else None
+        router = {"policy": service.balance, "connector": first.connector, "discovery": discovery}
+        if discovery and hosts != [first.placement.head]:
+            what = f"MoRI-IO's engines announce themselves to one router, on {first.placement.head}"
+            raise refusal(what, "Leave it out, or use connector: nixl.", "door_hosts")
+
+    def engines(*roles: str | None) -> list[str]:
+        return [f"{group.head_address}:{group.port(PortOffset.ENGINE)}" for group in groups if group.role in roles]
+
+    door: Door = {
+        "hosts": [[host, str(first.nodes[host].address)] for host in hosts],
+        "port": service.port,
+        "engines": engines(None, "decode"),
+        "prefill": engines("prefill"),
+        "supervised": True,
+        "keyed": service.api_key.first is not False,
+        "tls": bool(service.tls),
+        "body_limit": service.body_limit,
+        "limits": limits_of(first),
+        "balance": service.balance,
+        "router": router,
+    }
+    if names := _certified_names(name, [first.nodes[host] for host in hosts], first.nodes, cluster):
+        door["tls"], door["names"] = True, names
+    if first.routes is not None:
+        door["routes"] = first.routes
+    return door
+
+
+def _certified_names(name: str, doors: Sequence[Node], nodes: Mapping[str, Node], cluster: Cluster) -> list[str]:
+    """If a door's node is outside --limit, the names in the door's record are kept."""
+    tls = cluster.endpoints[name].tls
+    if tls in (None, True) and not all(node.facts for node in doors):
+        states = door_states(name, _facts_of(nodes))
+        if had := next((state["door"] for state in states.values() if state["door"]), None):
+            return had.get("names") or certified_names(tls, doors, cluster)
+    return certified_names(tls, doors, cluster)
+
+
+def _facts_of(nodes: Mapping[str, Node]) -> dict[str, Facts]:
+    return {host: node.facts for host, node in nodes.items() if node.facts}
+
+
+def _second_door(groups: Sequence[NodeGroup], cluster: Cluster) -> list[str]:
+    """So that no one node takes a service of several replicas with it: the next head on which the port is free."""
+    first = groups[0]
+    name, port = service_of(first.name), first.service.port
+    records = [state["door"] for state in door_states(name, _facts_of(first.nodes)).values() if state["door"]]
+    for group in groups:
+        host, facts = group.placement.head, group.nodes[group.placement.head].facts
+        if facts:
+            is_free = holds_port(name, port, facts) or not ports.is_listening(facts, port)
+        else:
+            # For a node outside --limit, only the door's record tells.
+            is_free = not (records and records[0]["port"] == port) or host in dict(records[0]["hosts"])
+        if is_free and host not in first.placement.hosts and ports.claimants(cluster, host, port) == [name]:
+            return [host]
+    return []
+
+
+def _is_redundant(groups: Sequence[NodeGroup]) -> bool:
+    """Whether the service can do without its first replica's nodes."""
+    elsewhere = (group for group in groups if set(group.placement.hosts).isdisjoint(groups[0].placement.hosts))
+    return {group.role for group in elsewhere} == {group.role for group in groups}
+
+
+def door_notices(
+    name: str, groups: Sequence[NodeGroup], door: Door, cluster: Cluster, *, is_certified_anew: bool
+) -> list[str]:
+    notices = []
+    hosts = [host for host, __ in door["hosts"]]
+    if len(hosts) == 1 and _is_redundant(groups) and name not in cluster.door_hosts:
+        why = "MoRI-IO has one router" if groups[0].connector == "moriio" else f"port {door['port']} is taken elsewhere"
+        notices.append(f"{name} has one door, on {hosts[0]}, and is down without that node: {why}.")
+    if "names" in door and cluster.endpoints[name].tls is None and is_certified_anew:
+        notices.append(
+            f"{name} has a door on a node with a public address, so it speaks TLS. "
+            f"Its clients must trust {cluster.authority_copy}. `tls: false` declines."
+        )
+    return notices
+
+
+def door_states(name: str, facts: Mapping[str, Facts]) -> dict[str, DoorState]:
+    return {host: found["doors"][name] for host, found in facts.items() if name in found["doors"]}
+
+
+def holds_port(name: str, port: int, facts: Facts) -> bool:
+    state = facts["doors"].get(name)
+    # With no record, a run was cut off while it changed the door.
+    return bool(state and state["is_open"] and (state["door"] is None or state["door"]["port"] == port))
+
+
+def door_url(door: Door, host: str, cluster: Cluster) -> str:
+    scheme, name = "https" if door["tls"] else "http", cluster.url_host(host) if host in cluster.hosts else host
+    return f"{scheme}://{name}:{door['port']}"

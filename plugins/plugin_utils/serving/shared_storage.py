@@ -1,0 +1,71 @@
+"""Which of a node's paths are on shared storage, and which node then fetches for all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from ...module_utils.discovery import Facts
+from ...module_utils.storage.nfs_client import is_mounted
+from ..topology.nodes import Node
+from .fetches import AfterMounting, Fetch, ModelFetch
+
+
+def is_shared(path: str, node: Node, facts: Facts) -> bool:
+    if _on_storage(path, node, facts) and node.settings.storage_shared is not None:
+        return node.settings.storage_shared
+    return facts["mounts"][path]["networked"]
+
+
+def _on_storage(path: str, node: Node, facts: Facts) -> bool:
+    storage, folders = node.settings.storage_path, facts["folders"]
+    spellings = ((path, storage), (folders[path]["real_path"], folders[storage]["real_path"]))
+    return any(PurePosixPath(inner).is_relative_to(outer) for inner, outer in spellings)
+
+
+def awaits_share(path: str, node: Node, facts: Facts) -> bool:
+    """What is found in place of a share is the root disk's, and nothing may be put there."""
+    source, storage = node.settings.nfs_source, node.settings.storage_path
+    if facts["folders"][path]["silence"]:
+        return True
+    if not (source and _on_storage(path, node, facts)):
+        return False
+    return not is_mounted(source, facts["mounts"][storage], facts["folders"][storage])
+
+
+def fetched_once(fetches: Iterable[Fetch], nodes: Mapping[str, Node]) -> list[Fetch]:
+    """Of the nodes that would fetch into one shared folder, or hash it, for whichever services, leave it to one."""
+    firsts: dict[tuple[str, str, str], Fetch] = {}
+    for fetch in fetches:
+        firsts.setdefault((fetch.host, fetch.kind, fetch.name), fetch)
+    order = {host: number for number, host in enumerate(nodes)}
+    distinct = sorted(firsts.values(), key=lambda fetch: order[fetch.host])
+    # For each shared folder, the node that downloads it, or else the one that has least of it left to read.
+    chosen: dict[tuple[str, str], tuple[tuple[bool, int], str]] = {}
+    folders = [_shared_folder(fetch, nodes[fetch.host]) for fetch in distinct]
+    for fetch, folder in zip(distinct, folders, strict=True):
+        if folder and (facts := nodes[fetch.host].facts):
+            unread = unread_count(fetch.name, facts) if fetch.kind == "model" and not fetch.downloads else 0
+            rank = (not fetch.downloads, unread)
+            if folder not in chosen or rank < chosen[folder][0]:
+                chosen[folder] = rank, fetch.host
+    return [
+        _left_to(chosen[folder][1], fetch) if folder else fetch for fetch, folder in zip(distinct, folders, strict=True)
+    ]
+
+
+def _shared_folder(fetch: Fetch, node: Node) -> tuple[str, str] | None:
+    path, facts = fetch.name, node.facts
+    if isinstance(fetch, AfterMounting) or not (path.startswith("/") and facts and is_shared(path, node, facts)):
+        return None
+    return path, facts["mounts"][path]["source"] if facts["mounts"][path]["networked"] else ""
+
+
+def _left_to(host: str, fetch: Fetch) -> Fetch:
+    fetch = replace(fetch, downloads=fetch.downloads and fetch.host == host)
+    return replace(fetch, reader=host) if isinstance(fetch, ModelFetch) else fetch
+
+
+def unread_count(path: str, facts: Facts) -> int:
+    return list(facts["contents"][path]["files"].values()).count(None)

@@ -1,0 +1,13 @@
+---
+# A lost node must not keep the others from being put back.
+- name: Take the steps for the failure
+  ansible.builtin.include_tasks:
+    file: step.yml
+    apply:
+      ignore_unreachable: true
+      any_errors_fatal: false
+  loop: "{{ range(service_steps[service_place].on_failure | length) }}"
+  loop_control:
+    loop_var: service_recovery_place
+  vars:
+    service_step: "{{ service_recovery_step }}"

@@ -1,0 +1,10 @@
+---
+- name: Let the service finish its requests
+  rackrail.vllm.release:
+    service: "{{ service_name }}"
+    state: emptied
+
+- name: Make sure that the service is {{ service_state }}
+  rackrail.vllm.release:
+    service: "{{ service_name }}"
+    state: "{{ service_state }}"

@@ -1,0 +1,3 @@
+---
+- name: Have the watchdog, which finishes an update that is cut off
+  rackrail.vllm.watchdog:

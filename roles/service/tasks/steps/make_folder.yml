@@ -1,0 +1,6 @@
+---
+- name: Make the folder {{ service_step.path }}
+  ansible.builtin.file:
+    path: "{{ service_step.path }}"
+    state: directory
+    mode: u+rwx

@@ -1,0 +1,23 @@
+---
+- name: Wait for correct answers from the previous release
+  rackrail.vllm.verify:
+    service: "{{ service_step.subject }}"
+    probe: "{{ service_step.probe }}"
+    on_trial: true
+    through_door: false
+    timeout: "{{ service_step.probe.start_timeout }}"
+  register: service_fallback_verdict
+  delegate_to: "{{ service_step.probe.nodes | first | first }}"
+  run_once: true
+  failed_when: false
+  ignore_errors: true
+
+- name: Take the steps for a previous release that does not answer correctly
+  ansible.builtin.include_tasks: step.yml
+  loop: "{{ range(service_last_steps | length) }}"
+  loop_control:
+    loop_var: service_last_place
+  vars:
+    service_last_steps: "{{ service_recovery_step['on_failure' if service_fallback_verdict.wrong_answer | default(false) else 'on_silence'] }}"
+    service_step: "{{ service_last_steps[service_last_place] }}"
+  when: service_fallback_verdict.answers is undefined

@@ -1,0 +1,5 @@
+---
+- name: Refuse to go on
+  ansible.builtin.fail:
+    msg: "{{ service_step.message }}"
+  run_once: true

@@ -1,0 +1,5 @@
+---
+- name: Have the cluster's certificate authority
+  ansible.builtin.include_role:
+    name: rackrail.vllm.secret
+    tasks_from: authority

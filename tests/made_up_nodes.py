@@ -1,0 +1,127 @@
+"""Made-up nodes that take a rollout's real steps. They decide nothing: each step only changes their facts."""
+
+import copy
+from pathlib import Path
+
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.names import pool_of
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine import screening
+from ansible_collections.rackrail.vllm.plugins.module_utils.network import rails
+from ansible_collections.rackrail.vllm.plugins.module_utils.service import releases
+from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import bundle
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.release_secrets import release_secrets
+
+
+class Nodes:
+    def __init__(self, facts, credentials):
+        self.facts, self.credentials = facts, credentials
+        # By host, replica and release.
+        self.specs, self.records, self.secrets = {}, {}, {}
+        # The settings, from which the role takes the secrets that no plan has.
+        self.cluster = None
+
+    def take(self, rollout, failing=()):
+        """Return the message with which the run ends, if any. Steps of the classes in `failing` fail."""
+        for step in rollout:
+            if isinstance(step, failing):
+                return self.take(step.on_failure, failing)
+            if isinstance(step, steps.Report):
+                return step.outcome
+            if isinstance(step, steps.Refuse) and not step.is_forcible:
+                return step.message
+            for host in step.hosts:
+                self._take(copy.deepcopy(step), host, self.facts[host])
+        return None
+
+    def _take(self, step, host, facts):
+        name = step.subject
+        match step:
+            case steps.InstallWatchdog():
+                facts["watchdog_is_current"] = True
+            case steps.ShareSecret(is_api_key=True):
+                self._door(host, name)["key"] = self.credentials[step.copy] = digest("key")
+            case steps.ShareSecret():
+                self._state(host, name)["secrets"][Path(step.path).name] = self.credentials[step.copy] = digest("token")
+            case steps.ConfigureDoor():
+                runs_here = host in dict(step.door["hosts"])
+                self._door(host, name).update(door=step.door, runs_here=runs_here, is_open=runs_here, is_current=True)
+                if step.secrets != "kept":
+                    self._door(host, name)["secrets"] = digest(self.cluster.door_secrets[name])
+            case steps.RemoveDoor():
+                del facts["doors"][name]
+            case steps.Stage():
+                facts["files"][str(releases.UNIT_FILE)] = releases.UNIT_TEXT
+                self.specs[host, name, step.release] = spec = step.specs[host]
+                service, settings = self.cluster.services[pool_of(name)], self.cluster.hosts[host]
+                secrets = release_secrets(screening.hidden_names(spec), service, settings.engine_env, settings.ray_args)
+                self.secrets[host, name, step.release] = secrets
+                state = self._state(host, name)
+                state["highest_release"] = max(state["highest_release"], step.release)
+            case steps.RecordFiles():
+                self.records[host, name, step.release] = step.records[host]
+            case steps.HandOver():
+                for replica, update in step.updates[host].items():
+                    facts["services"][replica]["update"] = update
+            case steps.Halt():
+                self._halt(host, name)
+            case steps.Withdraw(state="halted"):
+                for replica in step.replicas[host]:
+                    self._halt(host, replica)
+            case steps.Withdraw(state="left"):
+                for replica in step.replicas[host]:
+                    del facts["services"][replica]
+            case steps.Leave():
+                del facts["services"][name]
+            case steps.Start():
+                self._start(host, name, step.release)
+            case steps.Accept():
+                state = facts["services"][name]
+                state["proven"] = releases.accepted(state["proven"], step.release, step.probe)
+                state["engine"]["enabled"], state["supervisor"]["phase"] = True, "serving"
+            case steps.SetRails():
+                self.set_rails(host, step.rails[host])
+        if name in facts["services"]:
+            self._read(host, name)
+
+    def set_rails(self, host, wanted):
+        facts = self.facts[host]
+        facts["rail_files"]["files"] = rails.files_for(facts["rail_files"]["manager"], wanted)
+        for rail in wanted:
+            facts["network"]["links"][rail["interface"]].update(
+                up=True, addresses=[rail["address"]], mtu=rail["mtu"], gateway=rail.get("gateway")
+            )
+
+    def _door(self, host, name):
+        empty = {"key": None, "secrets": None, "has_router": True, "certificate": "", "other_keys": ""}
+        return self.facts[host]["doors"].setdefault(name, empty)
+
+    def _state(self, host, name):
+        state = dict.fromkeys(releases.ServiceState.__annotations__)
+        state |= {"highest_release": 0, "hidden": [], "secrets": {}, "supervisor_revision": bundle.REVISION}
+        return self.facts[host]["services"].setdefault(name, state | {"engine": {"active": False, "enabled": False}})
+
+    def _halt(self, host, name):
+        self.facts[host]["services"][name].update(engine={"active": False, "enabled": False}, supervisor=None)
+
+    def _start(self, host, name, number):
+        services = self.facts[host]["services"]
+        running = [state for other, state in services.items() if other != name and state["engine"]["active"]]
+        busy = {gpu for state in running for gpu in state["spec"]["gpus"]}
+        assert busy.isdisjoint(self.specs[host, name, number]["gpus"]), f"{name} starts on a GPU of {host} in use"
+        state = services[name]
+        assert state["release"] == number or not state["engine"]["active"], f"another release of {name} runs"
+        if not state["engine"]["active"]:
+            state.update(supervisor={"phase": "starting", "maintenance": []}, supervisor_revision=bundle.REVISION)
+        state["release"], state["engine"]["active"] = number, True
+
+    def _read(self, host, name):
+        """What discovery would now report of the release folders."""
+        state = self.facts[host]["services"][name]
+        back = releases.way_back(state["proven"], state["release"])
+        for prefix, number in (("", state["release"]), ("previous_", back and back["release"])):
+            spec, recorded = (kept.get((host, name, number)) for kept in (self.specs, self.records))
+            state[f"{prefix}spec"] = spec and screening.outline(spec, self.secrets[host, name, number])
+            state[f"{prefix}files"] = spec and {"recorded": recorded, "written_at": 100, "started_at": None}
+        if state["release"]:
+            state["hidden"] = screening.hidden_names(self.specs[host, name, state["release"]])
