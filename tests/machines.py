@@ -1,6 +1,6 @@
 """The state of made-up machines, as discovery gives it."""
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import read_record
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.parsers import read_settings
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.work import Server
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.machine import MetalSettings
 
@@ -71,4 +71,4 @@ def host_state(**differing):
 
 
 def server(state, **settings):
-    return Server(read_record(MetalSettings, settings), state)
+    return Server(read_settings(MetalSettings, settings), state)

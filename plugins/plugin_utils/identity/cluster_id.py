@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import cast
 
 from ...module_utils.base.names import service_of
-from ...module_utils.contracts.membership import StoredMap
 from ...module_utils.base.system import digest
+from ...module_utils.contracts.membership import StoredMap
 from ..base.problems import Problems, listing
 from ..settings.cluster import Cluster
 from ..settings.credentials import CLAIM, Claim

@@ -19,6 +19,7 @@ from ..rollout.steps import (
     InstallWatchdog,
     JudgeRails,
     Prove,
+    Refuse,
     ShareAuthority,
     Verify,
 )
@@ -26,7 +27,7 @@ from .services import PlannedService
 
 FORMAT = 1
 # These steps only ask, or belong to other work. Whether an application differs, only its cluster knows.
-_NO_WORK = (Verify, Prove, JudgeRails, ApplyApps, CheckCabling, GiveSpares)
+_NO_WORK = (Refuse, Verify, Prove, JudgeRails, ApplyApps, CheckCabling, GiveSpares)
 _WORDS = {ShareAuthority: "authority", InstallWatchdog: "watchdog"}
 
 
@@ -45,7 +46,7 @@ def todo_by_host(context: Context, parts: Mapping[str, Part], rollout: Rollout) 
             due[host]["spare_addresses"] = "fabric"
     for fetch in sorted(context.fetches, key=lambda fetch: fetch.kind):
         due[fetch.host][fetch.kind] = "serve"
-    for step in (step for step in rollout.steps if not isinstance(step, _NO_WORK)):
+    for step in (step for step in rollout.steps if type(step) not in _NO_WORK):
         for host in step.hosts:
             due[host][_WORDS.get(type(step), "service")] = "serve"
     order = get_args(Phase)

@@ -71,7 +71,7 @@ def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: M
         if facts:
             change = plan_change(groups, door, cluster, facts, credentials)
             change = replace(change, pending=list(dict.fromkeys(fetch.kind for fetch in fetches)))
-            notices += dict.fromkeys(notice for turn in change.turns for notice in turn.notices)
+            notices += dict.fromkeys(notice for turn in change.turns for notice in turn.notices if not change.blocker)
             is_certified_anew = bool(change.door and change.door.needs_certificate)
             notices += door_notices(name, groups, door, cluster, is_certified_anew=is_certified_anew)
             if ray_group and not (absent := [host for host in ray_group.placement.hosts if host not in facts]):

@@ -13,7 +13,7 @@ from ...module_utils.contracts.rail import Rail, Spares
 from ...module_utils.contracts.release import Accepted, Probe, ReleaseSpec, head_of
 from ...module_utils.probes.rail_tests import RailTest
 from ..serving.ray_apps import AppsWork
-from .steps import Refuse, Step
+from .steps import Block, Step
 
 
 class Change(IntEnum):
@@ -148,7 +148,7 @@ class ServiceChange:
     name: str
     turns: Sequence[Turn] = ()
     door: DoorChange | None = None
-    blocker: Refuse | None = None
+    blocker: Block | None = None
     # The kinds of artifact that its nodes still lack.
     pending: Sequence[str] = ()
     apps: AppsWork | None = None

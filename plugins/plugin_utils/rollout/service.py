@@ -17,7 +17,7 @@ from .model import Change, DoorChange, ServiceChange, Turn
 from .order import in_turn
 from .replica import plan_turn
 from .states import replicas_found
-from .steps import Refuse
+from .steps import Block
 
 
 def plan_change(
@@ -39,14 +39,14 @@ def plan_change(
         turns = [turn if turn.head in knowing else replace(turn, through_door=False) for turn in turns]
         door_change = held
     service = ServiceChange(name=name, turns=turns, door=door_change)
-    return replace(service, blocker=Refuse(name, service.hosts, why_not)) if why_not else service
+    return replace(service, blocker=Block(name, service.hosts, why_not)) if why_not else service
 
 
 def unplaced(name: str, cluster: Cluster, facts: Mapping[str, Facts]) -> ServiceChange:
     """For a service with a node that is outside --limit and was never seen."""
     hosts = cluster.endpoint_hosts(name)
     message = _left_out(name, [host for host in hosts if host not in facts])
-    return ServiceChange(name=name, blocker=Refuse(name, [host for host in hosts if host in facts], message))
+    return ServiceChange(name=name, blocker=Block(name, [host for host in hosts if host in facts], message))
 
 
 def _maintenance_blocker(name: str, turns: Sequence[Turn], cluster: Cluster) -> str | None:

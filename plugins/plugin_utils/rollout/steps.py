@@ -53,6 +53,10 @@ class Refuse(Step):
     message: str
 
 
+class Block(Refuse):
+    """In place of all the steps of a service that needs work, and cannot have it in this run."""
+
+
 class ShareAuthority(Step):
     tasks = "share_authority"
 
