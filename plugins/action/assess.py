@@ -1,7 +1,5 @@
 """See the documentation in modules/assess.py."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any
 

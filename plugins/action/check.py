@@ -1,7 +1,5 @@
 """See the documentation in modules/check.py."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ansible.utils.display import Display

@@ -1,7 +1,5 @@
 """See the documentation in modules/depot_contents.py."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ansible.utils.display import Display

@@ -1,7 +1,5 @@
 """See the documentation in modules/discover.py."""
 
-from __future__ import annotations
-
 import time
 from typing import Any
 

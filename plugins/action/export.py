@@ -1,7 +1,5 @@
 """See the documentation in modules/export.py."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """See the documentation in modules/fabric.py."""
 
-from __future__ import annotations
-
 import secrets
 from typing import Any
 

@@ -1,7 +1,5 @@
 """See the documentation in modules/lock.py."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import os

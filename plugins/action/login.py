@@ -1,7 +1,5 @@
 """See the documentation in modules/login.py."""
 
-from __future__ import annotations
-
 import json
 import socket
 from typing import Any

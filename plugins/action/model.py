@@ -1,7 +1,5 @@
 """See the documentation in modules/model.py."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

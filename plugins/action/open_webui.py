@@ -1,7 +1,5 @@
 """See the documentation in modules/open_webui.py."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any

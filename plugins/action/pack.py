@@ -1,7 +1,5 @@
 """See the documentation in modules/pack.py."""
 
-from __future__ import annotations
-
 import hashlib
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """See the documentation in modules/plan.py."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from pathlib import Path

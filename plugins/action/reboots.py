@@ -1,7 +1,5 @@
 """See the documentation in modules/reboots.py."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ansible.plugins.action import ActionBase

@@ -1,7 +1,5 @@
 """See the documentation in modules/refuse.py."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ansible.plugins.action import ActionBase

@@ -1,7 +1,5 @@
 """See the documentation in modules/rollback.py."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..plugin_utils.actions.cluster_action import ClusterAction, discovered

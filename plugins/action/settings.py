@@ -1,7 +1,5 @@
 """See the documentation in modules/settings.py."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..module_utils.base.names import replica_name

@@ -1,7 +1,5 @@
 """See the documentation in modules/way_back.py."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..plugin_utils.actions.polling import PollingAction

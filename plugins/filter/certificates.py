@@ -1,7 +1,5 @@
 """The cluster's own certificate authority. Each filter's documentation lies beside this file."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

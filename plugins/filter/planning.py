@@ -1,7 +1,5 @@
 """The planner's arithmetic, for anyone's playbook. Each filter's documentation lies beside this file."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """What the service role and the status playbook need worked out. Each filter's documentation lies beside this file."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The bridge from Ansible's variables to the planner's input, for action plugins."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import gc

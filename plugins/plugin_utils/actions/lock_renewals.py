@@ -1,7 +1,5 @@
 """Renewing a run's lock on every node in turn, some at a time, so that silent nodes hold up no others."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The one process that renews a run's locks. No task can: after a failure or a kill, Ansible runs no more of them."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import json

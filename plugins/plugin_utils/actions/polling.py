@@ -1,7 +1,5 @@
 """An action that calls its module until the work is done, and shows how far it has come."""
 
-from __future__ import annotations
-
 import itertools
 import time
 from typing import Any

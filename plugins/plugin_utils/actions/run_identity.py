@@ -1,7 +1,5 @@
 """Who is running a playbook, and whether an earlier run on this machine is over."""
 
-from __future__ import annotations
-
 import contextlib
 import getpass
 import os

@@ -1,7 +1,5 @@
 """The bridge from the nodes' registered answers to the cluster's identity, for action plugins."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Node indexes, rail subnets and the addresses that follow from the two."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import re

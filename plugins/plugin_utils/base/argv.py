@@ -1,7 +1,5 @@
 """From a mapping of flags to an argv, with a placeholder for each secret."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping

@@ -1,7 +1,5 @@
 """Mistakes, gathered so that they can all be reported at once."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import difflib

@@ -1,7 +1,5 @@
 """The line by which a long task tells how far it has come, to a person or to the CLI."""
 
-from __future__ import annotations
-
 import re
 
 PROGRESS_LINE = re.compile(r"\[(?P<host>[^\]\s]+)\] (?P<text>.+ \(\d+:\d\d\))")

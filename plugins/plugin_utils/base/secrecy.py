@@ -1,7 +1,5 @@
 """Which variables and flags are secret, and so stay out of plans, diffs, exports and bundles."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The data files that ship with the collection."""
 
-from __future__ import annotations
-
 import functools
 from pathlib import Path
 from typing import Any

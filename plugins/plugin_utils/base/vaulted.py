@@ -1,7 +1,5 @@
 """The mark on a setting's value that came from a vault. It acts as the value, but `repr` does not show it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Code as a zip file for Ray. The same files give the same bytes, so an unchanged application is not restarted."""
 
-from __future__ import annotations
-
 import io
 import os
 import zipfile

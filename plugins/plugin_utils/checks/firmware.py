@@ -1,7 +1,5 @@
 """The firmware of an AMD baseboard: its bundle, the Best Known Configuration, and the GPUs' image within it."""
 
-from __future__ import annotations
-
 import re
 
 from .subject import Failure, Item, Subject

@@ -1,7 +1,5 @@
 """The GPUs of either vendor: that all are there, driven, whole and free."""
 
-from __future__ import annotations
-
 from ..base.problems import listing
 from .subject import Subject
 from .verdicts import Verdict, by_value, failed, not_applicable, passed, unknown, warned

@@ -1,7 +1,5 @@
 """The host beneath the GPUs: boot arguments, memory, NUMA balancing and the kernel's log."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...module_utils.hardware.kernel_log import Event

@@ -1,7 +1,5 @@
 """The PCIe bus between the processors, the GPUs and the RDMA NICs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from ...module_utils.hardware.pci import Function

@@ -1,7 +1,5 @@
 """A node against the others: its clock, and whatever should be the same on all."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 

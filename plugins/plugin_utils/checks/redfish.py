@@ -1,7 +1,5 @@
 """Asking a node's BMC, from the controller, which firmware its GPUs run."""
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import http.client

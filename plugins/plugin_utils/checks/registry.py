@@ -1,7 +1,5 @@
 """Every check, by the name under which it is reported and waived. Inventories hold these names, so they stay."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal

@@ -1,7 +1,5 @@
 """Running every check on every node, and telling the outcome."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from typing import Any, Literal, TypedDict
 

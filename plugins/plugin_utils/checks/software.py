@@ -1,7 +1,5 @@
 """Versions against the baseline. One that merely differs may work well, so none of these can fail."""
 
-from __future__ import annotations
-
 from ...module_utils.hardware.pci import Function
 from ...module_utils.software.host_state import MELLANOX
 from ...module_utils.software.installed import has_version

@@ -1,7 +1,5 @@
 """What a check concludes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal

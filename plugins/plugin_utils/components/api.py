@@ -1,7 +1,5 @@
 """The shape of a host component: something that one role makes true on a host."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A host's firewalls: our own table, which closes the engines' ports, and the openings in the site's."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import TypedDict
 

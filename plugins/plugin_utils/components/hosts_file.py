@@ -1,7 +1,5 @@
 """The nodes' names in /etc/hosts."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping

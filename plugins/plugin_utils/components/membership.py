@@ -1,7 +1,5 @@
 """The membership map on each host."""
 
-from __future__ import annotations
-
 from ...module_utils.discovery import Facts
 from ..topology.membership import is_stored
 from ..topology.nodes import Node

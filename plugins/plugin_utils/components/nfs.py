@@ -1,7 +1,5 @@
 """The NFS share: its export on the server, and its mount on every node."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from ipaddress import IPv4Address, IPv4Interface

@@ -1,7 +1,5 @@
 """The system's packages that the services will need, so that apt or dnf runs once, and before any outage."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from ...module_utils.discovery import Facts

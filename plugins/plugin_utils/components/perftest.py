@@ -1,7 +1,5 @@
 """The build of ib_write_bw, with which the fabric's bandwidth is tested."""
 
-from __future__ import annotations
-
 from ...module_utils.discovery import Facts
 from ...module_utils.software import perftest_build
 from ..base.tables import table

@@ -1,7 +1,5 @@
 """The backend NICs' addresses."""
 
-from __future__ import annotations
-
 from ...module_utils.discovery import Facts
 from ..topology.nodes import Node
 from .api import Component, Context, Part, Work, on_each_host

@@ -1,7 +1,5 @@
 """Every host component. Within a phase, their roles run in this order."""
 
-from __future__ import annotations
-
 from . import firewall, hosts_file, membership, nfs, packages, perftest, rails, roce, software
 from .api import Component
 from .monitoring import component as monitoring

@@ -1,7 +1,5 @@
 """What RoCE needs of a host besides its addresses."""
 
-from __future__ import annotations
-
 from ...module_utils.discovery import Facts
 from ...module_utils.network.roce import Qos, differs
 from ..base.problems import listing, refusal

@@ -1,7 +1,5 @@
 """Where a host's software comes from, and Docker. The machine's plan has decided on the proxy and on Docker."""
 
-from __future__ import annotations
-
 from .api import Component, Context, Part, Work, on_each_host
 
 

@@ -1,7 +1,5 @@
 """The public format of the services' status, which `rackrail status --json` prints."""
 
-from __future__ import annotations
-
 from typing import Literal, NotRequired, TypedDict
 
 

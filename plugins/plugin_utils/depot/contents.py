@@ -1,7 +1,5 @@
 """What a depot must hold for a cluster, from its settings alone: the connected machine cannot reach the nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 

@@ -1,7 +1,5 @@
 """A depot on the controller."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """What the nodes take from the depot. What it lacks is refused here, before a node has been changed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
 

@@ -1,7 +1,5 @@
 """From what the logs show to the likely causes, in order."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 

@@ -1,7 +1,5 @@
 """Taking secrets out of text that is to be shown or sent."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re

@@ -1,7 +1,5 @@
 """One pass over a log of any size, which keeps only the first line of each known fault."""
 
-from __future__ import annotations
-
 import functools
 import re
 import string

@@ -1,7 +1,5 @@
 """The known faults, and the lines by which each shows."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """YAML as a person would write it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import yaml

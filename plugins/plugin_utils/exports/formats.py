@@ -1,7 +1,5 @@
 """The plan's services as files for other hands: shell scripts, Kubernetes, SkyPilot, or a site's own Prometheus."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path

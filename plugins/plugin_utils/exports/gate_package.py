@@ -1,7 +1,5 @@
 """The gate as an exported script gives it to vLLM: the package `rackrail_gate`, and the variables that it reads."""
 
-from __future__ import annotations
-
 import inspect
 import json
 from pathlib import Path

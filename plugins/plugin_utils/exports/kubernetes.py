@@ -1,7 +1,5 @@
 """A service as a LeaderWorkerSet, with its script and the Service in front of its leaders."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Targets, alert rules and a dashboard, for a site that has its own Prometheus or Grafana."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """One script for all nodes of a replica, on a platform that chooses the machines and tells each its rank and head."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path

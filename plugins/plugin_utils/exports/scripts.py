@@ -1,7 +1,5 @@
 """A folder of shell scripts for each node: the network, the engine and the model, each replica, and each door."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Shell scripts that a person can read, and in which the inventory's text stays text."""
 
-from __future__ import annotations
-
 import secrets
 import shlex
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """A service as a file for `sky serve up`, which adds and removes replicas with the load."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """ib_write_bw on every rail, against the link's rate and against the same two nodes' other rails."""
 
-from __future__ import annotations
-
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

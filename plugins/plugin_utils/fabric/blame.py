@@ -1,7 +1,5 @@
 """From the pairs that failed to the ports at fault."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The plan's description of the fabric: who takes which test, on which ports, with which engine."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The tests that run inside each replica's own engine: verbs, an all-reduce, and MoRI's dispatch and combine."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any

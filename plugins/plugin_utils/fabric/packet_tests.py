@@ -1,7 +1,5 @@
 """The light stage: the ports, full-size packets along and across the rails, and TCP both ways."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, cast

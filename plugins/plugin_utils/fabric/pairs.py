@@ -1,7 +1,5 @@
 """Who is tested against whom. In one round no port is in two pairs."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import TypeVar

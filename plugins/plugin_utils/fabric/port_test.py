@@ -1,7 +1,5 @@
 """Judging each port by what its own node says of it."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar

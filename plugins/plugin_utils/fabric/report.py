@@ -1,7 +1,5 @@
 """What the tests have found, as data and in words."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal, TypedDict
 

@@ -1,7 +1,5 @@
 """The stages in rising depth. Each runs only if all before it have passed."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Which GPUs a node has, by their PCI ids, and what a healthy node with those GPUs looks like."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

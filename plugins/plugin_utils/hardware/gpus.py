@@ -1,7 +1,5 @@
 """A kind of GPU, from the table or from the node, and whether its driver suits an engine."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Marking a folder of credentials as one cluster's, before a run changes its nodes."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import os

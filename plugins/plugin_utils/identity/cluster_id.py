@@ -1,7 +1,5 @@
 """Which cluster an inventory stands for, and the refusal of any node that is in another."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What nodes say of the cluster that they are in, and which of them are in the same one."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Which of the controller's copies may be given to nodes, and which secrets another cluster has too."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Refusing a run whose inventory, vars files or --limit do not say to Ansible what their author meant."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import re

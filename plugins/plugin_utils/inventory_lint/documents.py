@@ -3,8 +3,6 @@
 The messages have keys and line numbers but never a value, since that may be a secret.
 """
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re

@@ -1,7 +1,5 @@
 """Where an inventory's files are."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The file and line of a setting that is refused."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 from typing import Any

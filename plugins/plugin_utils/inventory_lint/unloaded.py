@@ -3,8 +3,6 @@
 A name that is merely unknown is let be: it may be that of a deleted host, or belong to another inventory in the folder.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import re

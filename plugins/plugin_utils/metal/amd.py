@@ -1,7 +1,5 @@
 """AMD's driver, and ROCm's user space."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...module_utils.software import boot

@@ -1,7 +1,5 @@
 """ConnectX NICs: DOCA's driver, and the cards' firmware."""
 
-from __future__ import annotations
-
 import dataclasses
 
 from ...module_utils.hardware.pci import Function

@@ -1,7 +1,5 @@
 """Where Docker comes from, on a node that has none."""
 
-from __future__ import annotations
-
 from ...module_utils.software.resolve import package
 from ..base.problems import fault
 from ..base.tables import table

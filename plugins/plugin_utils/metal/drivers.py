@@ -1,7 +1,5 @@
 """What the three kernel drivers have in common: keep one that works, else install, build and load it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """NVIDIA's driver, and what goes with it: the fabric manager, CUDA and the container toolkit."""
 
-from __future__ import annotations
-
 from ...module_utils.software.host_state import FABRIC_MANAGER
 from ...module_utils.software.repositories import Repository
 from ...module_utils.software.resolve import Package, package

@@ -1,7 +1,5 @@
 """The first part of the plan: what each machine needs before its GPUs and NICs show as they will."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Which hosts are rebooted, and in what order."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TypedDict
 

@@ -1,7 +1,5 @@
 """The roles that prepare a bare machine. The plan, and each role when it runs, ask the same functions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ..base.problems import Problems

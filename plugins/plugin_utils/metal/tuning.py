@@ -1,7 +1,5 @@
 """Kernel arguments, NUMA balancing, locked memory, ACS, and holds on the drivers' packages."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...module_utils.software import boot

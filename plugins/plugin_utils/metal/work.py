@@ -1,7 +1,5 @@
 """What a role is given to decide by, and what it is told to do."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

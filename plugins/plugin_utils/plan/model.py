@@ -1,7 +1,5 @@
 """The plan as a value, and its one exit to Ansible."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, get_args

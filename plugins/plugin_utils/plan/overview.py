@@ -1,7 +1,5 @@
 """The whole of the plan's public format: the hosts with what they have to do, the services, and the notices."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from typing import get_args
 

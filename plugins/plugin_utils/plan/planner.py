@@ -1,7 +1,5 @@
 """From settings and facts to the plan, layer by layer. Nothing here reads a file or talks to a host."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ...module_utils.base.names import service_of

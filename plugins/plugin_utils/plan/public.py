@@ -1,7 +1,5 @@
 """A service's part of the plan's public format."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import cast

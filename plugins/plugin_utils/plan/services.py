@@ -1,7 +1,5 @@
 """The part of the plan for one service or Ray cluster: its node groups, what they must fetch, and how it changes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """What `rackrail tune` may choose from, and what it must know before it begins."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ...module_utils.discovery import Facts

@@ -1,7 +1,5 @@
 """What discovery must look at on a host, beyond what it always reads."""
 
-from __future__ import annotations
-
 from ..serving.named_files import named_paths
 from ..settings.cluster import Cluster
 

@@ -1,7 +1,5 @@
 """Which replicas cover for those that a turn stops. Where none does, the operator must consent."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """A deployment's rollout: the order of all services' turns, their rails, and what serves meanwhile."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Why a start failed, for the operator."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Literal, TypedDict
 

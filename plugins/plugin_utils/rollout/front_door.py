@@ -1,7 +1,5 @@
 """Wanted against actual, for a service's front door on each of its nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import cast

@@ -1,7 +1,5 @@
 """What a run changes: each replica's turn, each service's door, and the rollout that they come to."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum

@@ -1,7 +1,5 @@
 """A release is its weights, tokenizer and templates: when they make a new one, and when an old one has lost them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils.contracts.release import Outline

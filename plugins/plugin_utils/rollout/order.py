@@ -1,7 +1,5 @@
 """The order in which a service's replicas change, and in which the services do."""
 
-from __future__ import annotations
-
 import graphlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace

@@ -4,8 +4,6 @@ Meanwhile each NIC keeps the address that it does not yet have, or no longer has
 every replica, and the previous release can come back.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Interface

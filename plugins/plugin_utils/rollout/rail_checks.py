@@ -1,7 +1,5 @@
 """Which peers a node tests its new rails against: their cabling before anything stops, and packets after."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 
 from ...module_utils.contracts.rail import Rail

@@ -1,7 +1,5 @@
 """Wanted against actual, for one replica: whether it restarts, as which release, and what to go back to."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Why a replica that runs must restart, in words for the plan."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ...module_utils.contracts.release import Outline, ReleaseSpec

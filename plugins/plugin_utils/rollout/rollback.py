@@ -1,7 +1,5 @@
 """Taking a service's latest change back. It goes by what the nodes have stored, whatever the inventory now says."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace

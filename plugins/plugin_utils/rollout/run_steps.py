@@ -1,7 +1,5 @@
 """The steps of a whole run: each service's turns, between the steps that open and finish its front door."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """One service's part of a deployment: its door, its replicas' turns, and why it may not be touched."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What the nodes' reports say of a replica: whether it serves, and which release it can go back to."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 
 from ...module_utils.base.names import service_of

@@ -1,7 +1,5 @@
 """The status of the services, from what each node reports."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any

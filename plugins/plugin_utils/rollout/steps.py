@@ -3,8 +3,6 @@
 A step that can fail has the steps for that beside it. They take the place of all that would have followed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Literal

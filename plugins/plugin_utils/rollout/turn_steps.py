@@ -1,7 +1,5 @@
 """The steps of one replica's turn, and those that undo it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 
 from ...module_utils.base.names import role_of

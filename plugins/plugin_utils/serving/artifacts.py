@@ -1,7 +1,5 @@
 """Engines and models: which node must fetch what, and whether all nodes of a service have the same."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial

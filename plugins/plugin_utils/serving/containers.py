@@ -1,7 +1,5 @@
 """The options of `docker run` that a node's hardware calls for."""
 
-from __future__ import annotations
-
 import csv
 import io
 

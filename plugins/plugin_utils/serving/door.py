@@ -1,7 +1,5 @@
 """Where a service's front door runs, and where it leads."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from ...module_utils.base.names import service_of

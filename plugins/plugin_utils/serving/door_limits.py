@@ -1,7 +1,5 @@
 """What a service's front door lets a request ask for."""
 
-from __future__ import annotations
-
 from ...module_utils.relay.admission import ENGINE_FLAGS, Limits
 from ...module_utils.relay.media import veiled
 from ..base.vaulted import Vaulted

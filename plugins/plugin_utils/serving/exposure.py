@@ -1,7 +1,5 @@
 """Whether a node can be reached from the internet, and what the cluster's own authority must then do."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from ipaddress import IPv4Address, IPv4Network

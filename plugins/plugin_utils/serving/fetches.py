@@ -1,7 +1,5 @@
 """What each node must fetch, or check, before a service starts on it: engines and models."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 

@@ -1,7 +1,5 @@
 """The files and folders that a service's `args` name, which are part of its releases as the model is."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 from collections.abc import Iterator, Mapping

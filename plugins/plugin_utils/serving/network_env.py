@@ -3,8 +3,6 @@
 No GID index is among it: the index moves while a node runs, and each library finds the IPv4 RoCE v2 entry by itself.
 """
 
-from __future__ import annotations
-
 from ...module_utils.network.roce import traffic_class
 from ..topology.nodes import Node
 

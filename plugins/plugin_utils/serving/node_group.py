@@ -1,7 +1,5 @@
 """Nodes that start and stop as one, be they a replica of vLLM or a Ray cluster: their ports, Ray and environment."""
 
-from __future__ import annotations
-
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping

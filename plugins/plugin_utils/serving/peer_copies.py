@@ -1,7 +1,5 @@
 """Which node copies a model or an image from which, so that the outside source is read once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NotRequired, TypedDict

@@ -1,7 +1,5 @@
 """A Ray cluster's applications, as Serve's config has them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, TypedDict
 

@@ -1,7 +1,5 @@
 """What a Ray cluster's nodes run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The values that a release's spec leaves out, found again in the settings. They reach the node apart from the plan."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 
 from ...module_utils.engine.launcher import PLACEHOLDER

@@ -1,7 +1,5 @@
 """What goes into a node's release folder. A service restarts exactly when its outline changes on one of its nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from ...module_utils.base import paths

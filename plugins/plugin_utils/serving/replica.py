@@ -1,7 +1,5 @@
 """One replica of a vLLM service, and what each of its nodes runs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.base.names import service_of

@@ -1,7 +1,5 @@
 """From a service and its places to what each replica runs, checked against the model, the engine and the GPUs."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Which of a node's paths are on shared storage, and which node then fetches for all."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath

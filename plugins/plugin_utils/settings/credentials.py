@@ -1,7 +1,5 @@
 """The controller's copies of secrets: one folder for each cluster, with a claim that says whose it is."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import os

@@ -1,7 +1,5 @@
 """A service's `engine`: an image or a venv."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

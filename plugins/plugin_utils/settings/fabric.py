@@ -1,7 +1,5 @@
 """The settings of the fabric: how its rails are routed, its lossless class, and how it is proved."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface
 from typing import Any

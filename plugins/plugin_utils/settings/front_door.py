@@ -1,7 +1,5 @@
 """A service's keys and its certificate."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field

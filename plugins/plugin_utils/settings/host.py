@@ -1,7 +1,5 @@
 """The `rackrail_` settings that each host may have a value of its own for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network

@@ -1,7 +1,5 @@
 """From the variables of the inventory's hosts to the checked description of the cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path

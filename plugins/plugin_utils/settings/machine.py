@@ -1,7 +1,5 @@
 """The settings of a bare machine: drivers, firmware, tuning, reboots, and where packages come from."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The one proxy setting. No message shows its value, which can hold a password."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

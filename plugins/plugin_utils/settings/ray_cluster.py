@@ -1,7 +1,5 @@
 """One entry of `rackrail_ray_clusters`, with its Serve applications."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Recipes: a service's defaults, as data files."""
 
-from __future__ import annotations
-
 from pathlib import Path, PurePosixPath
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`rackrail_trial`: a layout and flags that one service runs for a while, and that no rollback ever leads to."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The question that is put to the sizing: this model, used so, by this engine, on these GPUs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ..engines.ranks import Layout

@@ -1,7 +1,5 @@
 """A model's config.json, as text, in a file or in a folder."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Whether a model runs on some GPUs, and how: the one answer behind `rackrail fit` and the plan."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass
 

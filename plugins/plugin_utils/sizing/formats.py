@@ -1,7 +1,5 @@
 """How many bytes a weight takes, and which weights a quantisation leaves alone."""
 
-from __future__ import annotations
-
 import fnmatch
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The bytes of KV cache that one GPU needs for a token, and for a request of full length."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

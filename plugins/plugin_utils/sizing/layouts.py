@@ -1,7 +1,5 @@
 """Judging a layout, and finding those that work, best first."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Where a GPU's memory goes under a layout, and whether that is enough."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast

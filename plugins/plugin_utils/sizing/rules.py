@@ -1,7 +1,5 @@
 """What vLLM demands of a layout. Each rule yields what it finds wrong."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ..engines.ranks import Layout, misfit

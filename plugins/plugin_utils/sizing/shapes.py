@@ -1,7 +1,5 @@
 """A model's shape, from the fields of its config."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

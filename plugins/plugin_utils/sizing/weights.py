@@ -1,7 +1,5 @@
 """The bytes of weights that one GPU holds in each pipeline stage."""
 
-from __future__ import annotations
-
 import functools
 import math
 from dataclasses import dataclass

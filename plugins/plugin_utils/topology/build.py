@@ -1,7 +1,5 @@
 """The hosts' plan and each group's place, on which a deployment and an export both build."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 

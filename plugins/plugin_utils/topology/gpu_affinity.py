@@ -1,7 +1,5 @@
 """Which GPU each RDMA device belongs to: the one with which it shares the longest chain of PCIe bridges."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence

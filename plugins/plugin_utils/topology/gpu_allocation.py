@@ -1,7 +1,5 @@
 """How a service's hosts are dealt to its replicas, and how many of a node's GPUs each replica gets."""
 
-from __future__ import annotations
-
 import heapq
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Joining the nodes' copies of the membership map, and updating it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """The hosts' plan: each node's index, rails, cluster address and GPUs."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address

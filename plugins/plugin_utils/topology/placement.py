@@ -1,7 +1,5 @@
 """Where each replica runs: its hosts, GPUs and ports. A replica keeps the place that it has."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Who has which TCP port of a node: front doors, replicas' internal ports, components, and other programs."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 

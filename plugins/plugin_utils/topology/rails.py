@@ -1,7 +1,5 @@
 """Which of a node's NICs are its rails, and what must not be touched."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network

@@ -1,7 +1,5 @@
 """A node's ports on the fabric: each rail with its RDMA device and GPU, and InfiniBand that has no addresses."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network

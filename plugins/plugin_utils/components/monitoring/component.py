@@ -1,7 +1,5 @@
 """Wanted against actual, for each node's exporters and for Prometheus."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from ....module_utils.discovery import Facts

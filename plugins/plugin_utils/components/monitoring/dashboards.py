@@ -1,7 +1,5 @@
 """The alert rules and the Grafana dashboard, from data/monitoring.yml."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...base.tables import table

@@ -1,7 +1,5 @@
 """`rackrail_monitoring`."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network

@@ -1,7 +1,5 @@
 """What there is to scrape. All of it goes through each node's exporter, so that the engines' ports stay closed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 

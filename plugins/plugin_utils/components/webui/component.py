@@ -1,7 +1,5 @@
 """Where Open WebUI runs, what it is connected to, and whether its node must be changed for that."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ....module_utils.discovery import Facts

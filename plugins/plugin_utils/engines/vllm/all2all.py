@@ -1,7 +1,5 @@
 """Selecting an all-to-all backend on any engine, and what MoRI needs besides."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

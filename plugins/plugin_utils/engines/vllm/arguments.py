@@ -1,7 +1,5 @@
 """A service's flags and variables translated for one engine. What that engine would ignore is refused."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """What one engine understands: by its own report, else by its profile and the table of vLLM's releases."""
 
-from __future__ import annotations
-
 import functools
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The `vllm serve` command of one node of a replica."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 

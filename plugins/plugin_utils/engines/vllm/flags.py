@@ -1,7 +1,5 @@
 """The flags that are Rackrail's to set, and what the rest of the plan must know of a service's own."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
 from typing import Any

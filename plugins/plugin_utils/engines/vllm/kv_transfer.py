@@ -1,7 +1,5 @@
 """What a prefill or decode engine is told, so that the KV cache gets from one to the other."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ...base.argv import Flags, fields_in

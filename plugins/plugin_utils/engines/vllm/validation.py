@@ -1,7 +1,5 @@
 """Objections to a service's flags and variables: errors where the engine is known, and warnings where it is not."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 

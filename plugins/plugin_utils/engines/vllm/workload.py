@@ -1,7 +1,5 @@
 """The flags and variables that bear on a layout or on memory."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,6 +1,5 @@
 """The reader behind the table of vLLM releases, on tiny made-up sources."""
 
-import sys
 import textwrap
 from pathlib import Path
 
@@ -8,8 +7,6 @@ import pytest
 import yaml
 
 # tools/ is not installed with the package.
-sys.path.append(str(Path(__file__).resolve().parents[2]))
-
 from tools.vllm_releases import flags, models, settings, table, traits
 from tools.vllm_releases.source import Source, UnreadableError
 
