@@ -68,7 +68,7 @@ class Facts(TypedDict):
     maintenance: bool
     depot: str | None
     webui: webui.State | None
-    monitoring: dict[str, monitoring.UnitState]
+    monitoring: dict[str, monitoring.Installed]
 
 
 def discover(

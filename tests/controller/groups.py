@@ -25,7 +25,7 @@ class Garbage:
     def __del__(self):
         signal.raise_signal(signal.SIGTERM)
 
-class Engine(process.Engine):
+class Engine(process.EngineProcess):
     def argv(self):
         if (folder.parents[1] / "sigterm-in-a-finaliser").exists():
             Garbage()

@@ -12,7 +12,7 @@ from groups import NODES, Group
 from running import eventually
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
-from ansible_collections.rackrail.vllm.plugins.module_utils.engine.metrics import Reading, readings_in
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.metrics import RankMetrics, readings_in
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import wire
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.liveness import Pulse
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.needs import short_of_memory
@@ -208,7 +208,7 @@ def test_one_still_rank_is_found_among_busy_ones():
         )
 
     pulse = Pulse({0: 0, 1: 0})
-    assert readings_in(metrics(5)) == {0: Reading((5,), 2)}
+    assert readings_in(metrics(5)) == {0: RankMetrics((5,), 2)}
     for now in (10, 300):
         pulse.see(readings_in(metrics(now, 7)), now)
         pulse.answered(1, now)

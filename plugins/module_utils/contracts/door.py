@@ -28,7 +28,7 @@ SCHEMA_LIMIT = 1000
 PING_PATH = "/-/ready"
 
 
-class Router(TypedDict):
+class RouterSpec(TypedDict):
     """Only prefill and decode have one. `discovery` is where MoRI-IO's engines announce themselves."""
 
     policy: str
@@ -62,7 +62,7 @@ class Door(_Variants):
     body_limit: int
     limits: Limits
     balance: str
-    router: Router | None
+    router: RouterSpec | None
 
 
 class Secrets(TypedDict):

@@ -16,7 +16,7 @@ from ..contracts.door import Door, Secrets, completed, has_relay
 from . import bundle, router, router_controller
 
 _FOLDER = paths.CONFIG / "front-door"
-_KEEPER = _FOLDER / "keeper.py"
+_CONTROLLER = _FOLDER / "keeper.py"
 _UNIT_TEXTS = {
     "rackrail-door@.service": f"""\
 [Unit]
@@ -69,7 +69,7 @@ Description=Router of vLLM service %i
 StartLimitIntervalSec=0
 
 [Service]
-ExecStart=/usr/bin/python3 -I {_KEEPER} {_FOLDER}/%i.router.json
+ExecStart=/usr/bin/python3 -I {_CONTROLLER} {_FOLDER}/%i.router.json
 SyslogIdentifier=rackrail-router-%i
 DynamicUser=yes
 Restart=always
@@ -176,13 +176,13 @@ def _files(service: str, door: Door | None, secrets: Secrets) -> dict[Path, _Fil
     if door and door["tls"]:
         files[pem] = _File(f"{secrets['certificate'].strip()}\n{secrets['key'].strip()}\n", True)
     if door and door["router"]:
-        files[of_router] = _File(record_text(router.keeper_settings(service, door)))
+        files[of_router] = _File(record_text(router.controller_settings(service, door)))
     return files
 
 
 def _shared_files(door: Door | None) -> dict[Path, _File]:
     texts = {paths.UNITS / name: text for name, text in _UNIT_TEXTS.items()} | {
-        _KEEPER: inspect.getsource(router_controller)
+        _CONTROLLER: inspect.getsource(router_controller)
     }
     return {path: _File(text) for path, text in texts.items()} if door else {}
 
@@ -236,7 +236,7 @@ def _open(changes: Changes, service: str, door: Door, changed: list[Path]) -> No
         else:
             # systemd finds a new unit with no daemon-reload, which can take the GPUs from engines that are serving.
             changes.write(paths.UNITS / name, text, 0o644)
-    changes.write(_KEEPER, inspect.getsource(router_controller), 0o644, secret=True)
+    changes.write(_CONTROLLER, inspect.getsource(router_controller), 0o644, secret=True)
     relay = bundle.relay_folder(service, _FOLDER)
     is_stale = {
         relay_unit(service): any(relay in path.parents for path in changed),
@@ -281,5 +281,5 @@ def remove(changes: Changes, service: str) -> None:
         changes.remove(path)
     changes.remove(bundle.relay_folder(service, _FOLDER))
     if changes.remove(paths.DOORS / service) and set(door_names()) <= {service}:
-        for path in (*(paths.UNITS / name for name in _UNIT_TEXTS), _KEEPER):
+        for path in (*(paths.UNITS / name for name in _UNIT_TEXTS), _CONTROLLER):
             changes.remove(path)

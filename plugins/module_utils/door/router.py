@@ -49,7 +49,7 @@ def argv(service: str, door: Door) -> list[str]:
     return ["vllm-router", *words, *_SWITCHES]
 
 
-def keeper_settings(service: str, door: Door, program: str = str(VENV / "bin/vllm-router")) -> dict[str, Any]:
+def controller_settings(service: str, door: Door, program: str = str(VENV / "bin/vllm-router")) -> dict[str, Any]:
     def ready_url(engine: str) -> str:
         address, port = supervisor_of(engine)
         return f"http://{address}:{port}{ready_path(service)}" if door["supervised"] else f"http://{engine}/health"

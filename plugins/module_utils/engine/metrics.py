@@ -13,7 +13,7 @@ _PENDING = ("num_requests_running", "num_requests_waiting")
 
 
 @dataclass(frozen=True)
-class Reading:
+class RankMetrics:
     progress: tuple[float, ...] = ()
     pending: float = 0
 
@@ -26,14 +26,14 @@ def _samples(metrics: str, names: Collection[str]) -> Iterator[tuple[str, int | 
             yield name, int(rank[1]) if rank else None, float(value)
 
 
-def readings_in(metrics: str) -> dict[int, Reading]:
-    found: dict[int, Reading] = {}
+def readings_in(metrics: str) -> dict[int, RankMetrics]:
+    found: dict[int, RankMetrics] = {}
     for name, rank, value in _samples(metrics, _PROGRESS + _PENDING):
-        so_far = found.get(rank or 0, Reading())
+        so_far = found.get(rank or 0, RankMetrics())
         if name in _PROGRESS:
-            found[rank or 0] = Reading((*so_far.progress, value), so_far.pending)
+            found[rank or 0] = RankMetrics((*so_far.progress, value), so_far.pending)
         else:
-            found[rank or 0] = Reading(so_far.progress, so_far.pending + value)
+            found[rank or 0] = RankMetrics(so_far.progress, so_far.pending + value)
     return found
 
 

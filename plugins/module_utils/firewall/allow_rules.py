@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 
-class Place(TypedDict):
+class RuleStore(TypedDict):
     """Where a firewall keeps rules: in the kernel or on disk, and for firewalld in one zone."""
 
     zone: str
@@ -15,7 +15,7 @@ class Place(TypedDict):
     ours: list[str]
 
 
-def wanted_in(place: Place, rules: Sequence[str]) -> list[str]:
+def wanted_in(place: RuleStore, rules: Sequence[str]) -> list[str]:
     """A place that filters nothing now gains no rule. It loses the stale ones, which would return when it does."""
     present = set(place["ours"])
     return [rule for rule in rules if place["filters"] or rule in present]

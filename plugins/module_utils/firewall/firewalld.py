@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..base import systemd
 from ..base.changes import Changes
 from ..base.system import SEARCH_PATH, output, read_text
-from .allow_rules import Place, lines
+from .allow_rules import RuleStore, lines
 
 UNIT = "firewalld.service"
 ZONES = Path("/etc/firewalld/zones")
@@ -37,7 +37,7 @@ def rules_for(networks: Sequence[str], ports: Sequence[int]) -> list[str]:
     return [f"rule {_MARK} {match} accept" for match in (*sources, *doors)]
 
 
-def read() -> list[Place]:
+def read() -> list[RuleStore]:
     if not which("firewall-cmd", path=SEARCH_PATH):
         return []
     if systemd.state(UNIT)["active"]:
@@ -49,7 +49,7 @@ def read() -> list[Place]:
     return []
 
 
-def places_of(running: str, saved: str, default_zone: str) -> list[Place]:
+def places_of(running: str, saved: str, default_zone: str) -> list[RuleStore]:
     """From two outputs of --list-all-zones, the first of them empty if the daemon is stopped."""
     layers = {False: _zones(running), True: _zones(saved)}
     # NetworkManager binds interfaces in the running configuration only, and a reload may bind others.
@@ -62,14 +62,14 @@ def places_of(running: str, saved: str, default_zone: str) -> list[Place]:
     ]
 
 
-def change(changes: Changes, place: Place, rules: Sequence[str]) -> None:
+def change(changes: Changes, place: RuleStore, rules: Sequence[str]) -> None:
     layer = "permanent" if place["saved"] else "running"
     changes.note(f"firewalld, zone {place['zone']}, {layer}", lines(sorted(place["ours"])), lines(sorted(rules)))
     for argv in commands(place, rules, is_running=systemd.state(UNIT)["active"]):
         changes.run(*argv)
 
 
-def commands(place: Place, rules: Sequence[str], *, is_running: bool) -> list[list[str]]:
+def commands(place: RuleStore, rules: Sequence[str], *, is_running: bool) -> list[list[str]]:
     program = ["firewall-cmd", *(["--permanent"] if place["saved"] else [])] if is_running else ["firewall-offline-cmd"]
     wanted, present = set(rules), set(place["ours"])
     # Adding comes first, so that a member whose block of addresses is split or joined is never shut out.

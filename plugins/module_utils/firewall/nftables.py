@@ -18,7 +18,7 @@ from . import reloader, site_firewalls
 
 RULES_FILE = paths.CONFIG / "firewall.nft"
 UNIT = "rackrail-firewall.service"
-_KEEPER = paths.CONFIG / "firewall-keeper.py"
+_RELOADER = paths.CONFIG / "firewall-keeper.py"
 _UNIT_TEXT = f"""\
 [Unit]
 Description=Rackrail's members-only firewall rules
@@ -27,7 +27,7 @@ StartLimitIntervalSec=0
 
 [Service]
 ExecStartPre=/usr/sbin/nft --file {RULES_FILE}
-ExecStart=/usr/bin/python3 -I {_KEEPER} {RULES_FILE}
+ExecStart=/usr/bin/python3 -I {_RELOADER} {RULES_FILE}
 SyslogIdentifier=rackrail-firewall
 Restart=always
 RestartSec=1
@@ -35,7 +35,7 @@ RestartSec=1
 [Install]
 WantedBy=multi-user.target
 """
-FILES = (RULES_FILE, _KEEPER, paths.UNITS / UNIT)
+FILES = (RULES_FILE, _RELOADER, paths.UNITS / UNIT)
 _RULES = {
     "loopback": 'iifname "lo" accept',
     "open": "tcp dport @open accept",
@@ -116,7 +116,7 @@ def apply(changes: Changes, rules: Rules) -> None:
     if not changes.check_mode:
         output(["nft", "--check", "--file", "-"], stdin=rules_text(rules))
     changes.write(RULES_FILE, rules_text(rules), 0o644)
-    is_new = changes.write(_KEEPER, inspect.getsource(reloader), 0o644, secret=True)
+    is_new = changes.write(_RELOADER, inspect.getsource(reloader), 0o644, secret=True)
     if systemd.install(changes, UNIT, _UNIT_TEXT) or is_new:
         changes.run("systemctl", "restart", UNIT)
     systemd.enable(changes, UNIT)

@@ -9,18 +9,18 @@ from typing import NamedTuple, TypedDict
 from ..base.changes import Changes
 from ..base.system import NodeError
 from . import firewalld, ufw
-from .allow_rules import Place, wanted_in
+from .allow_rules import RuleStore, wanted_in
 
 
 class State(TypedDict):
-    places: list[Place]
+    places: list[RuleStore]
     problem: str | None
 
 
 class _Tool(NamedTuple):
-    read: Callable[[], list[Place]]
+    read: Callable[[], list[RuleStore]]
     rules_for: Callable[[Sequence[str], Sequence[int]], list[str]]
-    change: Callable[[Changes, Place, Sequence[str]], None]
+    change: Callable[[Changes, RuleStore, Sequence[str]], None]
 
 
 _TOOLS = {
@@ -47,8 +47,8 @@ def networks_of(members: Collection[str]) -> list[str]:
 
 
 def differences(
-    name: str, places: Sequence[Place], members: Collection[str], doors: Collection[int]
-) -> list[tuple[Place, list[str]]]:
+    name: str, places: Sequence[RuleStore], members: Collection[str], doors: Collection[int]
+) -> list[tuple[RuleStore, list[str]]]:
     """Each place that must change, with the rules that it must have."""
     rules = _TOOLS[name].rules_for(networks_of(members), sorted(set(doors)))
     wanted = ((place, wanted_in(place, rules)) for place in places)
@@ -75,7 +75,7 @@ def withdraw(changes: Changes) -> None:
 
 
 def _converge(
-    changes: Changes, name: str, places: Sequence[Place], members: Collection[str], doors: Collection[int]
+    changes: Changes, name: str, places: Sequence[RuleStore], members: Collection[str], doors: Collection[int]
 ) -> None:
     tool, todo = _TOOLS[name], differences(name, places, members, doors)
     for place, rules in todo:

@@ -13,7 +13,7 @@ from shutil import which
 
 from ..base.changes import Changes
 from ..base.system import FORMAT, SEARCH_PATH, NodeError, output, read_text
-from .allow_rules import Place, lines
+from .allow_rules import RuleStore, lines
 
 SETTINGS = Path("/etc/ufw/ufw.conf")
 AFTER_RULES = Path("/etc/ufw/after.rules")
@@ -30,7 +30,7 @@ def rules_for(networks: Sequence[str], ports: Sequence[int]) -> list[str]:
     return [f"-A {_JUMP}", *(f"-A {CHAIN} {match} -j ACCEPT" for match in matches)] if matches else []
 
 
-def read() -> list[Place]:
+def read() -> list[RuleStore]:
     saved = saved_rules(read_text(AFTER_RULES) or "")
     if not (saved or _ENABLED.search(read_text(SETTINGS) or "")):
         return []
@@ -38,7 +38,7 @@ def read() -> list[Place]:
     return places_of(listed, saved)
 
 
-def places_of(listed: str, saved: list[str]) -> list[Place]:
+def places_of(listed: str, saved: list[str]) -> list[RuleStore]:
     rules = listed.splitlines()
     # This is `ufw status`'s own test.
     active = "-N ufw-user-input" in rules
@@ -50,7 +50,7 @@ def places_of(listed: str, saved: list[str]) -> list[Place]:
     ]
 
 
-def change(changes: Changes, place: Place, rules: Sequence[str]) -> None:
+def change(changes: Changes, place: RuleStore, rules: Sequence[str]) -> None:
     if place["saved"]:
         changes.write(AFTER_RULES, with_rules(read_text(AFTER_RULES) or "", rules))
         return

@@ -15,19 +15,19 @@ _VENDORS = {"0x1002": "amd", "0x10de": "nvidia"}
 _GPU_CLASSES = ("0x03", "0x12")
 
 
-class Device(TypedDict):
+class BusGpu(TypedDict):
     vendor: str
     pci: str
 
 
-class Gpu(Device):
+class Gpu(BusGpu):
     architecture: str | None
     memory_bytes: int | None
 
 
 class Hardware(TypedDict):
     gpus: list[Gpu]
-    gpus_on_the_bus: list[Device]
+    gpus_on_the_bus: list[BusGpu]
     driver: str | None
     has_rdma: bool
     group_ids: dict[str, int]
@@ -98,8 +98,8 @@ def described_by_nvidia_smi(addresses: Sequence[str], table: str) -> list[Gpu]:
     return list(gpus.values())
 
 
-def _gpus_on_the_bus(root: Path) -> list[Device]:
-    gpus: list[Device] = []
+def _gpus_on_the_bus(root: Path) -> list[BusGpu]:
+    gpus: list[BusGpu] = []
     for device in sorted((root / "sys/bus/pci/devices").glob("*")):
         vendor = _VENDORS.get((read_text(device / "vendor") or "").strip())
         if vendor and (read_text(device / "class") or "").startswith(_GPU_CLASSES):

@@ -11,7 +11,7 @@ from .gpu_health import GpuHealth, read_gpu_health
 from .kernel_log import Event, read_events
 from .machine import Machine
 from .pci_config import read_acs_bridges
-from .pci_links import Route, read_route
+from .pci_links import PciRoute, read_route
 
 
 class Health(GpuHealth):
@@ -22,7 +22,7 @@ class Health(GpuHealth):
     bios: str | None
     numa_balancing: str | None
     acs_bridges: list[str] | None
-    routes: dict[str, Route]
+    routes: dict[str, PciRoute]
     kernel_log: list[Event] | None
 
 

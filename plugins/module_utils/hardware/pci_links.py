@@ -13,7 +13,7 @@ from .pci_config import has_fatal_error
 _ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 
-class Link(TypedDict):
+class PciLink(TypedDict):
     """`now` and `best` are GT/s and lanes. `best` is what both of its ends can do."""
 
     port: str
@@ -22,14 +22,14 @@ class Link(TypedDict):
     best: list[float] | None
 
 
-class Route(TypedDict):
+class PciRoute(TypedDict):
     """`links` lead from the processor down. `fatal` names the functions on the way that have seen a fatal error."""
 
-    links: list[Link]
+    links: list[PciLink]
     fatal: list[str] | None
 
 
-def read_route(device: Path) -> Route | None:
+def read_route(device: Path) -> PciRoute | None:
     """None for a virtual function on its own host, which shares the link of the physical one."""
     if os.path.lexists(device / "physfn"):
         return None
@@ -44,7 +44,7 @@ def read_route(device: Path) -> Route | None:
     }
 
 
-def _link(port: Path, below: Path) -> Link:
+def _link(port: Path, below: Path) -> PciLink:
     upper, lower = _rate(port, "max"), _rate(below, "max")
     return {
         "port": port.name,

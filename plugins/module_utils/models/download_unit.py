@@ -30,7 +30,7 @@ main(Path(sys.argv[1]))
 """
 
 
-class Job:
+class TransientUnit:
     kind: str
     program: ModuleType
 
@@ -69,7 +69,7 @@ class Job:
         return f"See `journalctl -u {self._unit}`, and run again."
 
 
-class Download(Job):
+class Download(TransientUnit):
     kind, program = "download", hub_download
 
     def progress(self) -> str:
@@ -88,7 +88,7 @@ class Download(Job):
         return f"{done / 2**30:.1f} of {total / 2**30:.1f} GiB ({min(done / total, 1):.0%})"
 
 
-class Reading(Job):
+class Hashing(TransientUnit):
     kind, program = "hash", intake
 
     def advance(self, changes: Changes, *, may_start: bool, from_depot: bool = False) -> str | None:

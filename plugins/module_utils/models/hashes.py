@@ -23,7 +23,7 @@ READERS = 8
 _PIECE = 4 << 20
 
 
-class Entry(TypedDict):
+class FileHash(TypedDict):
     signature: list[int]
     sha256: str
 
@@ -61,7 +61,7 @@ def signature_of(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
-def read_file(path: Path, meter: Meter, also: Sequence[Any] = ()) -> Entry:
+def read_file(path: Path, meter: Meter, also: Sequence[Any] = ()) -> FileHash:
     """`also` has other hashes to update from the same reading."""
     signature, summed = signature_of(path), hashlib.sha256()
     # A write in the same tick of the file system's clock would leave the signature as it is. Lustre's tick is 1 s.
@@ -90,13 +90,13 @@ class Hashes:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._unsaved: dict[str, Entry] = {}
+        self._unsaved: dict[str, FileHash] = {}
 
     @property
     def _record(self) -> Path:
         return STORE / f"{digest(os.path.realpath(self.root))}.json"
 
-    def _saved(self) -> dict[str, Entry]:
+    def _saved(self) -> dict[str, FileHash]:
         try:
             return dict((read_record(self._record) or {}).get("files", {}))
         except NodeError:
@@ -111,7 +111,7 @@ class Hashes:
                 found[str(path.relative_to(self.root))] = signature_of(path)
         return found
 
-    def look(self) -> dict[str, Entry | None]:
+    def look(self) -> dict[str, FileHash | None]:
         """Every file that an engine would read, with its entry if that still holds. No content is read."""
         entries = {**self._saved(), **self._unsaved}
         return {
@@ -130,10 +130,10 @@ class Hashes:
         meter.total += sum((self.root / name).stat().st_size for name in names)
         in_parallel(lambda name: self.remember({name: read_file(self.root / name, meter)}), names)
 
-    def learn(self, theirs: Mapping[str, Entry]) -> None:
+    def learn(self, theirs: Mapping[str, FileHash]) -> None:
         """From a node that shares the folder. Its inode numbers may be its own, as FUSE's are."""
         unread = self.unread()
-        same: dict[str, Entry] = {
+        same: dict[str, FileHash] = {
             name: {"signature": signature, "sha256": theirs[name]["sha256"]}
             for name, signature in self.signatures().items()
             if name in unread and name in theirs and theirs[name]["signature"][:3] == signature[:3]
@@ -141,7 +141,7 @@ class Hashes:
         if same:
             self.remember(same)
 
-    def remember(self, entries: Mapping[str, Entry]) -> None:
+    def remember(self, entries: Mapping[str, FileHash]) -> None:
         try:
             self._save(entries)
         except OSError:
@@ -151,7 +151,7 @@ class Hashes:
     def require_saved(self) -> None:
         self._save(self._unsaved)
 
-    def _save(self, entries: Mapping[str, Entry]) -> None:
+    def _save(self, entries: Mapping[str, FileHash]) -> None:
         """A deployment and several supervisors may write at once."""
         STORE.mkdir(parents=True, exist_ok=True)
         record = self._record

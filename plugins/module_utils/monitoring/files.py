@@ -63,7 +63,7 @@ class Settings(TypedDict):
     prometheus: Prometheus | None
 
 
-class UnitState(TypedDict):
+class Installed(TypedDict):
     fingerprint: str
     runs: bool
 
@@ -77,12 +77,12 @@ def wanted(settings: Settings) -> dict[str, dict[Path, str]]:
     return {unit: dict(zip(FILES[unit], own)) for unit, own in texts.items() if own}
 
 
-def state_of(settings: Settings) -> dict[str, UnitState]:
+def state_of(settings: Settings) -> dict[str, Installed]:
     """What `read_state` gives once all is as wanted."""
     return {unit: {"fingerprint": digest(list(own.values())), "runs": True} for unit, own in wanted(settings).items()}
 
 
-def read_state() -> dict[str, UnitState]:
+def read_state() -> dict[str, Installed]:
     found = {unit: systemd.state(unit) for unit in FILES if (paths.UNITS / unit).exists()}
     return {
         unit: {"fingerprint": digest(list(map(read_text, FILES[unit]))), "runs": own["active"] and own["enabled"]}

@@ -15,7 +15,7 @@ from typing import Any
 from ..base.system import attempt, read_line, read_text
 from ..hardware import rdma
 from . import logs
-from .workspace import Bench
+from .workspace import Workspace
 
 # Four queue pairs fill a 400G link. perftest measures only the middle half of the time.
 _LOAD = ("--qp=4", "--size=65536", "--duration=4", "--CPU-freq", "--report_gbits")
@@ -48,54 +48,54 @@ def _free_ports(count: int) -> list[int]:
         return [stack.enter_context(socket.create_server(("", 0))).getsockname()[1] for __ in range(count)]
 
 
-def _await_listener(bench: Bench, name: str, number: int) -> None:
+def _await_listener(workspace: Workspace, name: str, number: int) -> None:
     """A server takes one connection, so none can be spent on asking."""
     deadline = time.monotonic() + _LISTEN_SECONDS
-    while bench.status(name) is None and time.monotonic() < deadline:
+    while workspace.status(name) is None and time.monotonic() < deadline:
         sockets = "".join(read_text(Path("/proc/net", table)) or "" for table in ("tcp", "tcp6"))
         if re.search(rf":{number:04X} 0+:0000 0A ", sockets):
             return
         time.sleep(0.05)
 
 
-def _needs_dmabuf(bench: Bench, job: Mapping[str, Any]) -> bool:
+def _needs_dmabuf(workspace: Workspace, job: Mapping[str, Any]) -> bool:
     """No package says whether peer memory works with this kernel, so the node tries it once, against itself."""
     if job["runtime"] == "host":
         return False
-    if not (bench.folder / "trial.log").exists():
+    if not (workspace.folder / "trial.log").exists():
         (number,) = _free_ports(1)
         argv = [*_command_now(job, [*job["servers"], *job["clients"]][0], dmabuf=False), f"--port={number}"]
-        bench.start("trial", argv, env=_ENV)
-        _await_listener(bench, "trial", number)
+        workspace.start("trial", argv, env=_ENV)
+        _await_listener(workspace, "trial", number)
         done = attempt([*argv, "127.0.0.1"], _CLIENT_SECONDS, env=_ENV)
-        (bench.folder / "trial.client").write_text(done.stdout + done.stderr)
-    return logs.cannot_register(read_text(bench.folder / "trial.client") or "")
+        (workspace.folder / "trial.client").write_text(done.stdout + done.stderr)
+    return logs.cannot_register(read_text(workspace.folder / "trial.client") or "")
 
 
-def finish(bench: Bench) -> None:
+def finish(workspace: Workspace) -> None:
     """Keep why servers failed: their clients only see a closed connection."""
-    bench.stop()
-    for log in sorted(bench.folder.glob("server*.log")):
-        if bench.status(log.stem) and (error := logs.perftest_error(bench.log(log.stem))):
-            bench.keep([{"test": "server", "rail": int(log.stem[len("server") :]), "error": error}])
+    workspace.stop()
+    for log in sorted(workspace.folder.glob("server*.log")):
+        if workspace.status(log.stem) and (error := logs.perftest_error(workspace.log(log.stem))):
+            workspace.keep([{"test": "server", "rail": int(log.stem[len("server") :]), "error": error}])
         log.unlink()
 
 
-def serve(bench: Bench, job: Mapping[str, Any]) -> dict[str, Any]:
-    finish(bench)
+def serve(workspace: Workspace, job: Mapping[str, Any]) -> dict[str, Any]:
+    finish(workspace)
     if not os.access(job["program"], os.X_OK):
-        bench.keep([{"test": "absent"}])
+        workspace.keep([{"test": "absent"}])
         return {}
-    dmabuf = _needs_dmabuf(bench, job)
+    dmabuf = _needs_dmabuf(workspace, job)
     numbers = dict(zip((str(port["rail"]) for port in job["servers"]), _free_ports(len(job["servers"]))))
     for port, (rail, number) in zip(job["servers"], numbers.items()):
-        bench.start(f"server{rail}", [*_command_now(job, port, dmabuf=dmabuf), f"--port={number}"], env=_ENV)
+        workspace.start(f"server{rail}", [*_command_now(job, port, dmabuf=dmabuf), f"--port={number}"], env=_ENV)
     for rail, number in numbers.items():
-        _await_listener(bench, f"server{rail}", number)
+        _await_listener(workspace, f"server{rail}", number)
     return {"ports": numbers}
 
 
-def probe(bench: Bench, job: Mapping[str, Any], peers: Mapping[str, Any]) -> None:
+def probe(workspace: Workspace, job: Mapping[str, Any], peers: Mapping[str, Any]) -> None:
     def measure(port: Mapping[str, Any]) -> dict[str, Any]:
         server = [f"--port={peers[port['peer']]['ports'][str(port['rail'])]}", port["target"]]
         done = attempt([*_command_now(job, port, dmabuf=dmabuf), *server], _CLIENT_SECONDS, env=_ENV)
@@ -106,6 +106,6 @@ def probe(bench: Bench, job: Mapping[str, Any], peers: Mapping[str, Any]) -> Non
 
     clients = [port for port in job["clients"] if "ports" in peers[port["peer"]]]
     if clients and os.access(job["program"], os.X_OK):
-        dmabuf = _needs_dmabuf(bench, job)
+        dmabuf = _needs_dmabuf(workspace, job)
         with ThreadPoolExecutor(len(clients)) as pool:
-            bench.keep(pool.map(measure, clients))
+            workspace.keep(pool.map(measure, clients))

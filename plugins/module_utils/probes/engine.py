@@ -12,36 +12,36 @@ from ..base.system import attempt
 from ..engine import builds, engine_log
 from ..supervision.process import nvidia_devices
 from . import in_engine, logs
-from .workspace import Bench
+from .workspace import Workspace
 
 _JOB = "engine"
 
 
-def serve(bench: Bench, job: Mapping[str, Any]) -> dict[str, Any]:
+def serve(workspace: Workspace, job: Mapping[str, Any]) -> dict[str, Any]:
     """It only starts the test, since the ranks must meet however few hosts Ansible talks to at once."""
-    finish(bench)
+    finish(workspace)
     if not (builds.read_image(job["image"]) if job["image"] else os.access(f"{job['venv']}/bin/python", os.X_OK)):
-        bench.keep([{"test": "absent", "replica": job["replica"]}])
+        workspace.keep([{"test": "absent", "replica": job["replica"]}])
         return {"absent": True}
-    program, home = bench.folder / "in_engine.py", bench.folder / "home"
+    program, home = workspace.folder / "in_engine.py", workspace.folder / "home"
     home.mkdir(exist_ok=True)
     program.write_text(inspect.getsource(in_engine))
-    request = {**job["request"], "seconds": bench.lifetime, "env": {**job["request"]["env"], "HOME": str(home)}}
+    request = {**job["request"], "seconds": workspace.lifetime, "env": {**job["request"]["env"], "HOME": str(home)}}
     program.with_suffix(".json").write_text(json.dumps(request))
     python = [f"{job['venv']}/bin/python"]
     if job["image"]:
-        (bench.folder / "container").touch()
-        options = [f"--name={bench.name}", f"--mount=type=bind,source={bench.folder},target={bench.folder}"]
+        (workspace.folder / "container").touch()
+        options = [f"--name={workspace.name}", f"--mount=type=bind,source={workspace.folder},target={workspace.folder}"]
         options += nvidia_devices() if "--gpus=all" in job["options"] else []
         python = ["docker", "run", *options, *job["options"], "--entrypoint=python3", job["image"]]
-    bench.start(_JOB, [*python, str(program)])
+    workspace.start(_JOB, [*python, str(program)])
     return {}
 
 
-def probe(bench: Bench, job: Mapping[str, Any], peers: Mapping[str, Any]) -> None:
+def probe(workspace: Workspace, job: Mapping[str, Any], peers: Mapping[str, Any]) -> None:
     if any(peer.get("absent") for peer in peers.values()):
         return
-    status, log = bench.wait(_JOB), bench.log(_JOB)
+    status, log = workspace.wait(_JOB), workspace.log(_JOB)
     transports, direct = logs.nccl_transports(log)
     said = [json.loads(line.partition(in_engine.MARK)[2]) for line in log.splitlines() if in_engine.MARK in line]
     error = None if status == 0 else engine_log.first_error([(0, line) for line in log.splitlines()])
@@ -49,12 +49,14 @@ def probe(bench: Bench, job: Mapping[str, Any], peers: Mapping[str, Any]) -> Non
         last = " ".join(log.split())[-300:]
         error = {"kind": engine_log.CAUSE, "time": 0, "text": f"status {status} after: {last}"}
     if error:
-        error["time"] = (bench.folder / f"{_JOB}.log").stat().st_mtime
+        error["time"] = (workspace.folder / f"{_JOB}.log").stat().st_mtime
     found = {"status": status, "error": error, "said": said, "transports": transports, "direct": direct}
-    bench.keep([{"test": job["request"]["test"], "replica": job["replica"], **found, "mori": logs.mori_averages(log)}])
+    workspace.keep(
+        [{"test": job["request"]["test"], "replica": job["replica"], **found, "mori": logs.mori_averages(log)}]
+    )
 
 
-def finish(bench: Bench) -> None:
-    if (bench.folder / "container").exists():
-        attempt(["docker", "rm", "--force", bench.name])
-    bench.stop()
+def finish(workspace: Workspace) -> None:
+    if (workspace.folder / "container").exists():
+        attempt(["docker", "rm", "--force", workspace.name])
+    workspace.stop()

@@ -13,13 +13,13 @@ from ..base.system import read_line
 from ..hardware import rdma
 from ..network.links import read_links
 from . import wire
-from .workspace import Bench
+from .workspace import Workspace
 
 _THREADS = 64
 _PARTNERS_ASKED = 4
 
 
-class Reading(TypedDict):
+class PortState(TypedDict):
     """`link` is absent, down, dark (up with no carrier) or up. `gids` has each IPv4 RoCE v2 GID's index."""
 
     link: str
@@ -31,8 +31,8 @@ class Reading(TypedDict):
     gids: dict[str, int]
 
 
-def read_ports(ports: list[Mapping[str, Any]]) -> list[Reading]:
-    links, devices, readings = read_links(), rdma.read_devices(), list[Reading]()
+def read_ports(ports: list[Mapping[str, Any]]) -> list[PortState]:
+    links, devices, readings = read_links(), rdma.read_devices(), list[PortState]()
     for port in ports:
         name, link, device = port["interface"], links.get(port["interface"]), devices.get(port["device"])
         folder = Path("/sys/class/net", name or "")
@@ -51,27 +51,27 @@ def read_ports(ports: list[Mapping[str, Any]]) -> list[Reading]:
     return readings
 
 
-def _is_coming_up(port: Mapping[str, Any], reading: Reading) -> bool:
+def _is_coming_up(port: Mapping[str, Any], reading: PortState) -> bool:
     lacks_gid = reading["state"] == "ACTIVE" and not (port["infiniband"] or reading["gids"])
     return reading["link"] == "dark" or reading["state"] not in (None, "ACTIVE") or lacks_gid
 
 
-def serve(bench: Bench, job: Mapping[str, Any]) -> dict[str, Any]:
+def serve(workspace: Workspace, job: Mapping[str, Any]) -> dict[str, Any]:
     deadline = time.monotonic() + job["settle"]
     readings = read_ports(job["ports"])
     while any(map(_is_coming_up, job["ports"], readings)) and time.monotonic() < deadline:
         time.sleep(1)
         readings = read_ports(job["ports"])
-    bench.keep({"test": "ports", "rail": port["rail"], **own} for port, own in zip(job["ports"], readings))
+    workspace.keep({"test": "ports", "rail": port["rail"], **own} for port, own in zip(job["ports"], readings))
     if not job["tcp"]:
         return {}
     # The kernel answers for a listening socket, so its holder reads nothing and says nothing.
     with socket.create_server(("", 0), backlog=65535) as listener:
-        bench.start("listener", ["sleep", "infinity"], files=[listener.fileno()])
+        workspace.start("listener", ["sleep", "infinity"], files=[listener.fileno()])
         return {"port": listener.getsockname()[1]}
 
 
-def probe(bench: Bench, job: Mapping[str, Any], peers: Mapping[str, Any]) -> None:
+def probe(workspace: Workspace, job: Mapping[str, Any], peers: Mapping[str, Any]) -> None:
     def ping(trial: Mapping[str, Any]) -> dict[str, Any]:
         return {**trial, **wire.ping(trial["interface"], trial["source"], trial["target"], trial["size"])}
 
@@ -95,4 +95,4 @@ def probe(bench: Bench, job: Mapping[str, Any], peers: Mapping[str, Any]) -> Non
             for address in [own["target"] for own in pinged if own["rail"] == port["rail"]][:_PARTNERS_ASKED]
         ]
         strays = pool.map(lambda port: ask(port, partners), [port for port in addressed if port["rail"] not in joined])
-        bench.keep([*doubles, *pinged, *connections, *strays])
+        workspace.keep([*doubles, *pinged, *connections, *strays])

@@ -20,7 +20,7 @@ _START_SECONDS = 60
 _ABANDONED_SECONDS = 2 * 86400
 
 
-class Bench:
+class Workspace:
     def __init__(self, run: str, lifetime: int) -> None:
         if not re.fullmatch(r"[0-9a-f]{8,32}", run):
             raise NodeError(f"{run!r} is not a run's id, which is 8 to 32 hexadecimal digits.")

@@ -37,7 +37,7 @@ def put_back(changes: Changes, elapsed: int) -> str | None:
             continue
         probe: Any = state["proven"]["probe"]
         try:
-            head = verification.head_state(name, probe, on_trial=False)
+            head = verification.head_state(name, probe, is_candidate=False)
         except Unproven as failure:
             raise NodeError(f"The node is back, but {name} does not start: {failure}") from failure
         # It may wait for another node that is still out.

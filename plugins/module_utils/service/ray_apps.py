@@ -22,7 +22,7 @@ _POLL_SECONDS = 5
 _ANSWER_SECONDS = 900
 
 
-class Rollout:
+class AppsUpdate:
     def __init__(self, cluster: str, applications: Sequence[Mapping[str, Any]], archives: Mapping[str, str]) -> None:
         proven = releases.read_service(cluster)["proven"]
         if not proven or "ray" not in proven["probe"]:

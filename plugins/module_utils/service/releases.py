@@ -17,7 +17,7 @@ from ..engine import screening
 from ..firewall import nftables
 from ..models.release_files import ReleaseFiles, read_release_files
 from ..supervision import bundle
-from ..supervision.liveness import Drain
+from ..supervision.liveness import DrainWatch
 from ..supervision.release import DRAIN_REQUEST, RECORD
 from ..supervision.state import SERVING, State
 
@@ -198,13 +198,13 @@ def drain(changes: Changes, timeouts: Mapping[str, int | None]) -> None:
 
     With no timeout, a replica has the one with which it was accepted.
     """
-    draining: dict[str, Drain] = {}
+    draining: dict[str, DrainWatch] = {}
     for replica, seconds in timeouts.items():
         state = read_service(replica)
         spec, is_serving = state["spec"], state["supervisor"] and state["supervisor"]["phase"] == SERVING
         if spec and is_serving and state["proven"] and state["engine"]["active"] and is_head(spec):
             limit = state["proven"]["probe"]["drain_timeout"] if seconds is None else seconds
-            draining[replica] = Drain(paths.SERVICES / replica, spec, limit)
+            draining[replica] = DrainWatch(paths.SERVICES / replica, spec, limit)
     was_locked = run_lock.is_held()
     while draining and not changes.check_mode:
         # This module outlives a run that is interrupted, and nobody would start what it then stopped.

@@ -31,7 +31,7 @@ def _engine(probe: Probe, timeout: float) -> Endpoint:
     return Endpoint(probe["nodes"][0][1], probe["engine_port"], timeout=timeout)
 
 
-def head_state(replica: str, probe: Probe, *, on_trial: bool) -> State:
+def head_state(replica: str, probe: Probe, *, is_candidate: bool) -> State:
     """Unproven if a node is gone or the head has given up. On trial, the first failure counts."""
     addresses = {pair[0]: pair[1] for pair in probe["nodes"]}
     # Long enough for a lost packet to be sent again three times.
@@ -40,17 +40,17 @@ def head_state(replica: str, probe: Probe, *, on_trial: bool) -> State:
     faults = [f"{host}: {reply.reason}" for host, reply in replies.items() if isinstance(reply, wire.Silence)]
     if faults or isinstance(head, wire.Silence):
         raise Unproven("; ".join(faults))
-    if (failure := head["last_failure"]) and (head["phase"] != SERVING if on_trial else head["phase"] == FAILED):
+    if (failure := head["last_failure"]) and (head["phase"] != SERVING if is_candidate else head["phase"] == FAILED):
         raise Unproven(f"{failure['host']}: {failure['text']}")
     return head
 
 
-def await_start(replica: str, probe: Probe, seconds: float, *, on_trial: bool) -> State | None:
+def await_start(replica: str, probe: Probe, seconds: float, *, is_candidate: bool) -> State | None:
     """None once it is time to ask the engine. Until then, what the head is doing."""
     deadline = time.monotonic() + seconds
     while True:
-        head = head_state(replica, probe, on_trial=on_trial)
-        if _has_started(replica, probe) if on_trial else head["phase"] == SERVING:
+        head = head_state(replica, probe, is_candidate=is_candidate)
+        if _has_started(replica, probe) if is_candidate else head["phase"] == SERVING:
             return None
         if time.monotonic() > deadline:
             return head
@@ -127,7 +127,7 @@ def verify(
     asking = threading.Thread(target=ask, daemon=True)
     asking.start()
     while asking.is_alive():
-        head_state(replica, probe, on_trial=False)
+        head_state(replica, probe, is_candidate=False)
         asking.join(1)
     if isinstance(outcome[0], Unproven):
         raise outcome[0]

@@ -16,7 +16,7 @@ from ..models.release_files import found_in, read_recorded
 _PATIENCE_SECONDS = 10
 
 
-class OwnFiles:
+class FileCheck:
     """It looks and reads in threads, since a dead share hangs, and a large model takes minutes."""
 
     def __init__(self, release_folder: Path) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..engine.client import Endpoint, Unproven, prove_every_rank
-from ..engine.metrics import Reading, readings_in
+from ..engine.metrics import RankMetrics, readings_in
 from ..ray_cluster.dashboard import dashboard_of, has_jobs
 from .clients import Connections, has_moved, is_awaited, read_connections
 from .release import Release
@@ -25,7 +25,7 @@ _NOTICE_SECONDS = 2
 _QUIET_SECONDS = 10
 
 
-def read_metrics(engine: Endpoint) -> dict[int, Reading]:
+def read_metrics(engine: Endpoint) -> dict[int, RankMetrics]:
     with contextlib.suppress(Unproven):
         return readings_in(engine.request("/metrics")[1])
     return {}
@@ -36,18 +36,18 @@ class Pulse:
     """When each rank last showed life. A saturated one moves its counters, however long a request must queue."""
 
     last: dict[int, float]
-    readings: dict[int, Reading] = field(default_factory=dict)
+    readings: dict[int, RankMetrics] = field(default_factory=dict)
 
-    def see(self, readings: Mapping[int, Reading], now: float) -> None:
+    def see(self, readings: Mapping[int, RankMetrics], now: float) -> None:
         for rank in self.last.keys() & readings.keys():
             if readings[rank].progress != self.readings.get(rank, readings[rank]).progress:
                 self.last[rank] = now
         # With no news, requests that were pending may be long done.
-        self.readings = {rank: Reading(own.progress) for rank, own in self.readings.items()} | dict(readings)
+        self.readings = {rank: RankMetrics(own.progress) for rank, own in self.readings.items()} | dict(readings)
 
     def answered(self, rank: int, now: float) -> None:
         # An older engine gives the probe to any rank, so it does not speak for one that has requests.
-        if len(self.last) == 1 or not self.readings.get(rank, Reading()).pending:
+        if len(self.last) == 1 or not self.readings.get(rank, RankMetrics()).pending:
             self.last[rank] = now
 
     def still_for(self, seconds: float, now: float) -> list[int]:
@@ -58,7 +58,7 @@ class Pulse:
         still = self.still_for(_LOOK_SECONDS, now)
         if has_clients and len(still) == len(self.last):
             return still
-        waited_for = {rank for rank in still if self.readings.get(rank, Reading()).pending}
+        waited_for = {rank for rank in still if self.readings.get(rank, RankMetrics()).pending}
         return waited_for.union(self.still_for(idle_seconds, now))
 
 
@@ -159,7 +159,7 @@ def is_up(engine: Endpoint, ready_path: str | None = None) -> bool:
     return False
 
 
-class Drain:
+class DrainWatch:
     """Tells when a group's requests and jobs are over, once the front doors send it no more."""
 
     def __init__(self, replica_folder: Path, spec: Mapping[str, Any], timeout: float) -> None:

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ..base.system import attempt, read_line
-from .file_check import OwnFiles
+from .file_check import FileCheck
 from .release import Release
 
 _MIB = 2**20
 # One for the life of the supervisor, so that a reading goes on from one look to the next.
-_own_files = functools.cache(OwnFiles)
+_own_files = functools.cache(FileCheck)
 
 
 def first_need(release: Release) -> str | None:

@@ -28,7 +28,7 @@ _BUILD_LOCKS = (".aiter/**/lock*", ".cache/torch_extensions/**/lock")
 _RELEVANT_SECONDS = 120
 
 
-class Engine:
+class EngineProcess:
     def __init__(self, release: Release) -> None:
         self._release, self._spec = release, release.spec
         self._child: subprocess.Popen[bytes] | None = None

@@ -22,9 +22,9 @@ from pathlib import Path
 from ..base.system import NodeError
 from ..engine.launcher import GRACE_SECONDS, PREFIX
 from . import wire
-from .liveness import Drain, Liveness
+from .liveness import DrainWatch, Liveness
 from .needs import first_need
-from .process import Engine, remove_container
+from .process import EngineProcess, remove_container
 from .ray_liveness import RayLiveness
 from .release import Release
 from .state import (
@@ -55,7 +55,7 @@ class Supervisor:
     # A broken group has nothing left to save.
     hurried_grace = 3.0
 
-    def __init__(self, release: Release, engine: Engine) -> None:
+    def __init__(self, release: Release, engine: EngineProcess) -> None:
         self.release, self.engine, self.board = release, engine, Board(release)
         self._heard: dict[str, float] = {}
         self._is_ending = False
@@ -232,7 +232,7 @@ class Head(Supervisor):
                 return min(found, key=lambda one: (one[1], not one[0]["is_cause"], one[0]["time"]))
             if out := self._in_maintenance(replies):
                 seconds = (self.release.probe() or {}).get("drain_timeout", 0) * vitals.is_serving
-                drain = drain or Drain(self.release.replica_folder, spec, seconds)
+                drain = drain or DrainWatch(self.release.replica_folder, spec, seconds)
                 self.board.post(phase=DRAINING, maintenance=out)
                 if drain.is_late() or drain.is_done():
                     return None, False
@@ -266,7 +266,7 @@ def main(folder: Path, verb: str) -> None:
     if verb == "clean":
         remove_container(release.spec)
         return
-    supervisor = (Head if release.host == release.head else Worker)(release, Engine(release))
+    supervisor = (Head if release.host == release.head else Worker)(release, EngineProcess(release))
     try:
         supervisor.listen()
     except OSError as error:

@@ -57,7 +57,7 @@ def _prove(replica: str, trial: Candidate) -> str:
     while True:
         elapsed = time.monotonic() - began
         try:
-            if not (head := verification.await_start(replica, probe, 5, on_trial=True)):
+            if not (head := verification.await_start(replica, probe, 5, is_candidate=True)):
                 break
         except Unproven as failure:
             if elapsed > JOIN_SECONDS:

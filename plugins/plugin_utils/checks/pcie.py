@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...module_utils.hardware.pci import Function
-from ...module_utils.hardware.pci_links import Link
+from ...module_utils.hardware.pci_links import PciLink
 from ..base.problems import listing
 from .subject import Subject
 from .verdicts import Verdict, by_value, failed, not_applicable, passed, unknown, warned
@@ -81,8 +81,8 @@ def _vital(node: Subject) -> set[str]:
 
 
 def _rates(
-    node: Subject, device: Function, route: Sequence[Link]
-) -> Iterator[tuple[Link, Sequence[float], Sequence[float]]]:
+    node: Subject, device: Function, route: Sequence[PciLink]
+) -> Iterator[tuple[PciLink, Sequence[float], Sequence[float]]]:
     """An idle NVIDIA GPU or Radeon slows its own link to save power, but keeps its lanes."""
     is_instinct = device["kind"] == "amd" and device["id"] in node.baseline.ids
     # A Radeon's own link ends at the switch inside it.

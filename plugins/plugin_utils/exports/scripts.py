@@ -157,7 +157,7 @@ def _door(name: str, planned: Door) -> str:
 
 
 def _router(name: str, door: Door) -> list[str]:
-    settings = router.keeper_settings(name, door, "vllm-router")
+    settings = router.controller_settings(name, door, "vllm-router")
     workers = [word for pool, own in settings["pools"].items() for worker in own for word in (f"--{pool}", worker)]
     ports = ["--port", str(ROUTER_PORTS[0]), "--prometheus-port", str(ROUTER_PORTS[0] + ROUTER_METRICS_OFFSET)]
     return [*settings["argv"], *ports, *workers]

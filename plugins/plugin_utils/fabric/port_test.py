@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from ...module_utils.hardware.rdma import FULL_MTU, LEAST_FULL_LINK_MTU, roce_mtu
-from ...module_utils.probes.packets import Reading
-from .model import Fabric, Member, Port
+from ...module_utils.probes.packets import PortState
+from .model import Fabric, FabricNode, Port
 from .report import FabricReport, Finding, conclude, finding, omit, result_of
 
 Number = TypeVar("Number", int, float)
 _DEPLOY = "`rackrail deploy --tags fabric` sets the rails"
 
 
-def judge_ports(fabric: Fabric, report: FabricReport, readings: Mapping[Port, Reading]) -> set[Port]:
+def judge_ports(fabric: Fabric, report: FabricReport, readings: Mapping[Port, PortState]) -> set[Port]:
     """Return the ports that cannot carry traffic, so that their partners are not blamed."""
     for port, reading in readings.items():
         result = result_of(report, port)
@@ -33,7 +33,7 @@ def judge_ports(fabric: Fabric, report: FabricReport, readings: Mapping[Port, Re
     return set(faults)
 
 
-def _missing_rails(members: Sequence[Member]) -> list[Finding]:
+def _missing_rails(members: Sequence[FabricNode]) -> list[Finding]:
     """A provider's NIC loses its address with its link, and is then not found as a rail."""
     usual = _usual(len(member.ports) for member in members) if members else 0
     short = [member for member in members if len(member.ports) < usual or not member.ports]
@@ -48,7 +48,7 @@ def _missing_rails(members: Sequence[Member]) -> list[Finding]:
     return findings
 
 
-def _fault(member: Member, port: Port, reading: Reading) -> tuple[str, str] | None:
+def _fault(member: FabricNode, port: Port, reading: PortState) -> tuple[str, str] | None:
     if (port.interface and reading["link"] == "absent") or (port.device and reading["state"] is None):
         return "has vanished", "look for its driver in `dmesg`"
     if reading["link"] == "dark":
@@ -73,12 +73,12 @@ def _fault(member: Member, port: Port, reading: Reading) -> tuple[str, str] | No
     return None
 
 
-def _rdma_mtu(port: Port, reading: Reading) -> int | None:
+def _rdma_mtu(port: Port, reading: PortState) -> int | None:
     """On InfiniBand it is the subnet manager's choice, which sysfs does not show."""
     return roce_mtu(reading["mtu"]) if port.device and reading["mtu"] and not port.infiniband else None
 
 
-def _oddities(readings: Mapping[Port, Reading]) -> list[Finding]:
+def _oddities(readings: Mapping[Port, PortState]) -> list[Finding]:
     mtus = {port: mtu for port, reading in readings.items() if (mtu := _rdma_mtu(port, reading))}
     rates = {port: reading["rate_gbps"] for port, reading in readings.items() if reading["rate_gbps"]}
     usual_mtu, usual_rate = _usual_by_rail(mtus), _usual_by_rail(rates)

@@ -34,7 +34,13 @@ class Node(Changes):
 @pytest.fixture
 def node(tmp_path, monkeypatch):
     node = Node()
-    places = [(paths, "DOORS"), (paths, "UNITS"), (front_door, "_FOLDER"), (front_door, "_KEEPER"), (router, "VENV")]
+    places = [
+        (paths, "DOORS"),
+        (paths, "UNITS"),
+        (front_door, "_FOLDER"),
+        (front_door, "_CONTROLLER"),
+        (router, "VENV"),
+    ]
     for module, name in places:
         monkeypatch.setattr(module, name, tmp_path / name)
     for module, name in ((front_door, "output"), (front_door, "attempt"), (systemd, "attempt")):

@@ -17,7 +17,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.base.changes import 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
 from ansible_collections.rackrail.vllm.plugins.module_utils.models import hashes as model_hashes
 from ansible_collections.rackrail.vllm.plugins.module_utils.models import hub_download
-from ansible_collections.rackrail.vllm.plugins.module_utils.models.download_unit import Download, Reading
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.download_unit import Download, Hashing
 from ansible_collections.rackrail.vllm.plugins.module_utils.models.hashes import Hashes
 from ansible_collections.rackrail.vllm.plugins.module_utils.models.intake import INCOMING, MANIFEST, absent_files
 
@@ -133,15 +133,15 @@ def test_a_depots_file_enters_the_folder_only_with_the_hubs_hash(hub, changes, t
     shutil.copy(hub.folder / "config.json", node / INCOMING)
     (node / INCOMING / "model.safetensors").write_bytes(b"WEIGHTS")
     with pytest.raises(NodeError, match=r"model\.safetensors from the depot is damaged.*rackrail gather"):
-        Reading(node).advance(changes, may_start=True, from_depot=True)
+        Hashing(node).advance(changes, may_start=True, from_depot=True)
     assert absent_files(node) == ["model.safetensors"]
     shutil.copy(hub.folder / "model.safetensors", node / INCOMING)
-    assert Reading(node).advance(changes, may_start=True, from_depot=True) is None
+    assert Hashing(node).advance(changes, may_start=True, from_depot=True) is None
     assert (absent_files(node), Hashes(node).unread()) == ([], [])
 
 
 def test_the_job_hashes_a_folder_of_the_users(changes, tmp_path):
     (tmp_path / "mine").mkdir()
     (path := tmp_path / "mine/model.gguf").write_bytes(b"weights")
-    assert Reading(path.parent).advance(changes, may_start=True) is None
+    assert Hashing(path.parent).advance(changes, may_start=True) is None
     assert Hashes(path.parent).files() == {str(path): hashlib.sha256(b"weights").hexdigest()}

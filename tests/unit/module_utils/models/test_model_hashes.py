@@ -17,7 +17,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.models import releas
 from ansible_collections.rackrail.vllm.plugins.module_utils.models.content import engine_files
 from ansible_collections.rackrail.vllm.plugins.module_utils.models.hashes import Hashes, Meter, read_content
 from ansible_collections.rackrail.vllm.plugins.module_utils.service import release_artifacts
-from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.file_check import OwnFiles
+from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.file_check import FileCheck
 
 READ = [
     "config.json",
@@ -134,7 +134,7 @@ def test_a_damaged_store_is_filled_again(folder, tmp_path):
     ],
 )
 def test_the_supervisor_and_status_name_a_file_that_is_not_the_releases(folder, release, change, said):
-    watcher = OwnFiles(release)
+    watcher = FileCheck(release)
     assert (watcher.need(), release_artifacts.describe_drift(release)) == (None, None)
     change(folder)
     assert eventually(lambda: said in watcher.need())
@@ -148,12 +148,12 @@ def test_a_touch_is_read_in_the_background_and_then_holds_nothing_up(folder, rel
     assert release_artifacts.roots_in_doubt(release) == [str(folder)]
     if is_disk_full:
         monkeypatch.setattr(model_hashes, "STORE", folder / "config.json/unwritable")
-    may_read, watcher = threading.Event(), OwnFiles(release)
+    may_read, watcher = threading.Event(), FileCheck(release)
     monkeypatch.setattr(Meter, "add", lambda *__: may_read.wait(60))
     assert all("to be read again" in watcher.need() for __ in range(2))
     may_read.set()
     assert eventually(lambda: watcher.need() is None)
-    assert (OwnFiles(release).need() is None) != is_disk_full
+    assert (FileCheck(release).need() is None) != is_disk_full
 
 
 def test_a_folder_that_was_swapped_shows_though_its_files_are_old(folder):
