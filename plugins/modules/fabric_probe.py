@@ -6,12 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: fabric_probe
-short_description: "Internal: Do one node's part in a test of the fabric"
+short_description: Do one node's part in a test of the fabric
 description:
   - It measures, and judges nothing. M(rackrail.vllm.fabric) hands out the jobs and judges the measurements.
   - What it starts ends at the step V(finish), or after O(timeout) if that step never comes.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.internal
 attributes:
   check_mode:
     description: Reports what would change, and changes nothing.
@@ -52,7 +51,13 @@ options:
     default: 900
 """
 
-EXAMPLES = "# See roles/fabric/tasks/round.yml."
+EXAMPLES = r"""
+- name: Stop the test's servers, and take the measurements
+  rackrail.vllm.fabric_probe:
+    run: "{{ fabric_result.run }}"
+    stage: "{{ fabric_result.stage }}"
+    step: finish
+"""
 
 RETURN = r"""
 measurements:
@@ -65,7 +70,7 @@ measurements:
 import json
 from typing import Any
 
-from ..module_utils.base.changes import Changes, Params, Result, run_module
+from ..module_utils.base.changes import Changes, run_module
 from ..module_utils.probes import bandwidth, engine, packets
 from ..module_utils.probes.workspace import Workspace
 
@@ -78,7 +83,7 @@ PROBES: dict[str, Any] = {
 }
 
 
-def take_step(params: Params, changes: Changes) -> Result | None:
+def take_step(params: dict[str, Any], changes: Changes) -> dict[str, Any] | None:
     if changes.check_mode:
         return {"skipped": True}
     bench, probes = Workspace(params["run"], params["timeout"]), PROBES[params["stage"]]
