@@ -10,7 +10,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.network import rails
 from ansible_collections.rackrail.vllm.plugins.module_utils.service import releases
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import bundle
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.release_secrets import release_secrets
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.release_spec import release_secrets
 
 
 class Nodes:

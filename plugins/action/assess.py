@@ -12,8 +12,8 @@ from ..plugin_utils.actions.vault_tracing import plain
 from ..plugin_utils.base import parsers
 from ..plugin_utils.base.problems import Problems, Refusal
 from ..plugin_utils.metal.docker import docker, serves_nvidia
+from ..plugin_utils.metal.plan import ROLES, reboot_reasons
 from ..plugin_utils.metal.reboots import Need
-from ..plugin_utils.metal.roles import ROLES, reboot_reasons
 from ..plugin_utils.metal.work import Server
 from ..plugin_utils.settings.cluster import PREFIX
 from ..plugin_utils.settings.machine import MetalSettings

@@ -13,10 +13,9 @@ from ..plugin_utils.actions.sightings import identified, sighted
 from ..plugin_utils.actions.vault_tracing import Tracer
 from ..plugin_utils.base.problems import fault, refusal
 from ..plugin_utils.contracts.plan import PublicPlan
-from ..plugin_utils.depot.reading import read_depot
-from ..plugin_utils.identity.claims import claim
+from ..plugin_utils.depot.work import read_depot
 from ..plugin_utils.identity.cluster_id import adoption_notices
-from ..plugin_utils.identity.stored_secrets import judge_copies, shared_secret_notices
+from ..plugin_utils.identity.stored_secrets import claim, judge_secret_files, shared_secret_notices
 from ..plugin_utils.plan.planner import make_plan
 from ..plugin_utils.settings.cluster import Cluster
 
@@ -43,7 +42,7 @@ class ActionModule(ClusterAction):
         facts = {} if args["offline"] else discovered(cluster, task_vars)
         sightings = sighted(facts, task_vars)
         cluster = identified(cluster, sightings, adopts=args["adopt"])
-        copies = judge_copies(cluster, sightings)
+        copies = judge_secret_files(cluster, sightings)
         other_maps = {host: seen.map for host, seen in sightings.items() if host not in facts}
         check_mode = bool(task_vars.get("ansible_check_mode"))
         depot = read_depot(folder) if facts and (folder := cluster.depot_folder()) else None
@@ -56,7 +55,7 @@ class ActionModule(ClusterAction):
             plan.public["notices"] + adoption_notices(cluster, sightings) + shared_secret_notices(cluster, sightings)
         )
         host_digests = set(map(digest, task_vars["groups"]["ungrouped"]))
-        if not host_digests.isdisjoint(cluster.credentials_folder.copies.values()):
+        if not host_digests.isdisjoint(cluster.credentials_folder.digests.values()):
             notices.append(_KEY_AS_HOST.format(folder=cluster.credentials_path))
         for notice in notices:
             Display().warning(notice)

@@ -12,8 +12,8 @@ from ..plugin_utils.base import parsers
 from ..plugin_utils.base.secrecy import shown
 from ..plugin_utils.rollout import failure_message as failures
 from ..plugin_utils.rollout import status as statuses
-from ..plugin_utils.serving.ray_apps import applications_of
-from ..plugin_utils.serving.release_secrets import release_secrets
+from ..plugin_utils.serving.ray_cluster import applications_of
+from ..plugin_utils.serving.release_spec import release_secrets
 from ..plugin_utils.settings.front_door import door_secrets
 from ..plugin_utils.settings.host import read_ray_args
 from ..plugin_utils.settings.ray_cluster import RayCluster, read_endpoints

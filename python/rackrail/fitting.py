@@ -12,7 +12,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.ranks import
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.arguments import translate
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import (
     capabilities_of,
-    newest_release,
+    newest_version,
 )
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import read_args
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.workload import read_workload
@@ -57,7 +57,7 @@ def fit(
         nodes = parsers.integer(1, 4096)(max(-(-wanted // gpus_per_node), 1) if nodes is None else nodes)
         kind = _gpu(gpu, gpu_memory)
         # Here the newest release is not a guess at some image's version, but the one that is asked about.
-        engine = capabilities_of(version=parsers.version(engine_version or newest_release()))
+        engine = capabilities_of(version=parsers.version(engine_version or newest_version()))
         env = {"VLLM_ROCM_USE_AITER": "1"} if aiter else {}
         arguments = translate(Service(args=read_args(args), env=env, all2all=all2all).requested, engine, kind, {})
         workload = read_workload(arguments.args, arguments.env, all2all)

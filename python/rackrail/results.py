@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.checks.report import Report as HealthReport
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.checks.report import HealthReport
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan, PublicPlan, Sizing
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import Status as Status  # noqa: PLC0414
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings import (

@@ -7,7 +7,7 @@ import yaml
 from nodes import Lab, fresh_lab, molecule
 from running import ROOT, rackrail, rackrail_json, run
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.reading import read_depot
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.work import read_depot
 from rackrail.lab.wheels import FOR_DEBIAN_12
 
 pytestmark = pytest.mark.slow

@@ -93,16 +93,16 @@ def _word(value: Any) -> str:
     return parsers.word(json.dumps(value, default=str) if isinstance(value, Mapping) else value)
 
 
-class _Place(NamedTuple):
+class _Position(NamedTuple):
     """Of a value within the flags: the `name` of the variable that would carry it, and the `key` that it is under."""
 
     name: str
     key: str
 
 
-def _flag_place(flag: str, prefix: str) -> _Place:
+def _flag_place(flag: str, prefix: str) -> _Position:
     first, *fields = flag.split(".")
-    return _Place("__".join([f"{prefix}_{_name_part(first.replace('-', '_'))}", *map(_name_part, fields)]), flag)
+    return _Position("__".join([f"{prefix}_{_name_part(first.replace('-', '_'))}", *map(_name_part, fields)]), flag)
 
 
 def _name_part(key: str) -> str:
@@ -112,13 +112,13 @@ def _name_part(key: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9]', '_', key)}_{digest(key)[:6]}".upper()
 
 
-def _parts(value: Any, place: _Place) -> list[tuple[Any, _Place]]:
+def _parts(value: Any, place: _Position) -> list[tuple[Any, _Position]]:
     if isinstance(value, Mapping):
-        return [(item, _Place(f"{place.name}__{_name_part(str(key))}", str(key))) for key, item in value.items()]
-    return [(item, _Place(f"{place.name}__{number}", place.key)) for number, item in enumerate(value)]
+        return [(item, _Position(f"{place.name}__{_name_part(str(key))}", str(key))) for key, item in value.items()]
+    return [(item, _Position(f"{place.name}__{number}", place.key)) for number, item in enumerate(value)]
 
 
-def _leaves(value: Any, place: _Place) -> Iterator[tuple[Any, _Place]]:
+def _leaves(value: Any, place: _Position) -> Iterator[tuple[Any, _Position]]:
     """JSON text is one itself, and so are its fields, since the plan may merge those with its own."""
     if not isinstance(value, (Mapping, list, tuple)):
         yield value, place
@@ -127,16 +127,16 @@ def _leaves(value: Any, place: _Place) -> Iterator[tuple[Any, _Place]]:
         yield from _leaves(item, at)
 
 
-def _is_secret(given: Any, place: _Place) -> bool:
+def _is_secret(given: Any, place: _Position) -> bool:
     return any(is_secret_field(at.key, value) for value, at in _leaves(given, place))
 
 
-def _shown_word(value: Any, place: _Place) -> str:
+def _shown_word(value: Any, place: _Position) -> str:
     if not isinstance(value, Mapping):
         return placeholder(place.name) if _is_secret(value, place) else _word(value)
     numbers: list[str] = []
 
-    def hidden(part: Any, at: _Place) -> Any:
+    def hidden(part: Any, at: _Position) -> Any:
         if isinstance(part, (Mapping, list, tuple)):
             items = [hidden(*inner) for inner in _parts(part, at)]
             return dict(zip(part, items, strict=True)) if isinstance(part, Mapping) else items

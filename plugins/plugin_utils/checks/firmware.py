@@ -2,7 +2,7 @@
 
 import re
 
-from .subject import Failure, Item, Subject
+from .subject import BmcFailure, FirmwareItem, Subject
 from .verdicts import Verdict, failed, not_applicable, passed, unknown, warned
 
 _UPDATE = "The server's maker or the cloud's provider supplies the bundle, and the BMC installs it."
@@ -15,10 +15,10 @@ def bkc(node: Subject) -> Verdict:
         item = node.firmware.bundle
     elif bundles := sorted({bundle for state in node.states.values() if (bundle := state.get("bundle"))}):
         # Of GPUs that disagree, one that differs from the baseline is told.
-        item = Item([max(bundles, key=lambda bundle: bundle != wanted)], None)
+        item = FirmwareItem([max(bundles, key=lambda bundle: bundle != wanted)], None)
     else:
         return _not_asked(node)
-    if isinstance(item, Failure):
+    if isinstance(item, BmcFailure):
         return unknown(expected, item.why, item.fix)
     if verdict := _ill(expected, item):
         return verdict
@@ -35,12 +35,12 @@ def ifwi(node: Subject) -> Verdict:
     if node.firmware is None:
         return _not_asked(node)
     item = node.firmware.ifwi
-    if isinstance(item, Failure):
+    if isinstance(item, BmcFailure):
         return unknown(expected, item.why, item.fix)
     return _ill(expected, item) or passed(expected, item.versions[0])
 
 
-def _ill(expected: str, item: Item) -> Verdict | None:
+def _ill(expected: str, item: FirmwareItem) -> Verdict | None:
     if item.health in (None, "OK"):
         return None
     verdict = failed if item.health == "Critical" else warned

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ..hardware.baselines import single_options
-from .subject import Item, Subject
+from .subject import FirmwareItem, Subject
 from .verdicts import Verdict, failed, not_applicable, passed, unknown, warned
 
 _WARN_SECONDS, _FAIL_SECONDS = 1, 60
@@ -80,7 +80,7 @@ def _traits(node: Subject, beside: Subject) -> dict[str, str | None]:
         memory = other_memory
     tuning = [option for option in single_options(machine["kernel_arguments"]) if option.startswith(_TUNING)]
     items = {"BKC": node.firmware.bundle, "IFWI": node.firmware.ifwi} if node.firmware else {}
-    firmware = {name: item.versions[0] for name, item in items.items() if isinstance(item, Item)}
+    firmware = {name: item.versions[0] for name, item in items.items() if isinstance(item, FirmwareItem)}
     return {
         "OS": machine["system"]["name"],
         "kernel": machine["kernel"],

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..base.problems import Problems, refusal
 from ..settings.host import HostSettings
-from .subject import Failure, Firmware, Item
+from .subject import BmcFailure, Firmware, FirmwareItem
 
 INVENTORY = "/redfish/v1/UpdateService/FirmwareInventory"
 _BUNDLE_IDS, _IFWI_IDS = ("bundle_active",), ("firmware_active", "ifwi_active")
@@ -62,42 +62,44 @@ def ask(bmc: Bmc) -> Firmware:
         return Firmware(_first_item(bmc, _BUNDLE_IDS), _first_item(bmc, _IFWI_IDS))
     except ssl.SSLCertVerificationError as error:
         fix = "Name its certificate or CA in rackrail_bmc_ca_file, and the name on it in rackrail_bmc_certificate_name."
-        failure = Failure(f"the certificate of {bmc.address} is not trusted ({error.verify_message})", fix)
+        failure = BmcFailure(f"the certificate of {bmc.address} is not trusted ({error.verify_message})", fix)
     except _LoginError as error:
         fix = "Check rackrail_bmc_user and rackrail_bmc_password."
-        failure = Failure(f"{bmc.address} refuses the login (HTTP {error})", fix)
+        failure = BmcFailure(f"{bmc.address} refuses the login (HTTP {error})", fix)
     except (OSError, http.client.HTTPException, UnicodeError) as error:
         # Never the exception's own text, which can quote what the other side sent.
         why = getattr(error, "strerror", None) or type(error).__name__
         fix = "The controller must reach rackrail_bmc_address directly, over HTTPS."
-        failure = Failure(f"{bmc.address} does not answer ({why})", fix)
+        failure = BmcFailure(f"{bmc.address} does not answer ({why})", fix)
     return Firmware(failure, failure)
 
 
-def parse_item(document: Any) -> Item | None:
+def parse_item(document: Any) -> FirmwareItem | None:
     places = (("Oem", "AMD", "VersionID", "ComponentDetails"), ("Oem", "VersionID", "ComponentDetails"), ("Version",))
     versions = [version for place in places if (version := _text_at(document, place))]
-    return Item(versions, _text_at(document, ("Status", "Health"))) if versions else None
+    return FirmwareItem(versions, _text_at(document, ("Status", "Health"))) if versions else None
 
 
 class _LoginError(Exception):
     pass
 
 
-def _first_item(bmc: Bmc, ids: Sequence[str]) -> Item | Failure:
+def _first_item(bmc: Bmc, ids: Sequence[str]) -> FirmwareItem | BmcFailure:
     for name in ids:
         status, body = _get(bmc, f"{INVENTORY}/{name}")
         if status in (401, 403):
             raise _LoginError(status)
         if 300 <= status < 400:
             fix = "Give the address that serves Redfish itself in rackrail_bmc_address."
-            return Failure(f"{bmc.address} redirects elsewhere, which is not followed", fix)
+            return BmcFailure(f"{bmc.address} redirects elsewhere, which is not followed", fix)
         if status != 404:
             with contextlib.suppress(ValueError, RecursionError):
                 if status == 200 and (item := parse_item(json.loads(body))):
                     return item
-            return Failure(f"{bmc.address} gives no version for {name} (HTTP {status})", "Restart the BMC.")
-    return Failure(f"{bmc.address} has no {' or '.join(ids)}", f"Look for the server maker's own name in {INVENTORY}.")
+            return BmcFailure(f"{bmc.address} gives no version for {name} (HTTP {status})", "Restart the BMC.")
+    return BmcFailure(
+        f"{bmc.address} has no {' or '.join(ids)}", f"Look for the server maker's own name in {INVENTORY}."
+    )
 
 
 def _get(bmc: Bmc, path: str) -> tuple[int, bytes]:

@@ -13,7 +13,7 @@ Scope = Literal["any", "hardware", "gpu", "amd", "nvidia"]
 
 
 @dataclass(frozen=True)
-class Check:
+class HealthCheck:
     """`judge` is given a node, and all the nodes of the run."""
 
     scope: Scope
@@ -29,8 +29,8 @@ class Check:
         return self.judge(node, nodes)
 
 
-def _alone(scope: Scope, judge: Callable[[Subject], Verdict]) -> Check:
-    return Check(scope, lambda node, __: judge(node))
+def _alone(scope: Scope, judge: Callable[[Subject], Verdict]) -> HealthCheck:
+    return HealthCheck(scope, lambda node, __: judge(node))
 
 
 CHECKS = {
@@ -58,6 +58,6 @@ CHECKS = {
     "mig": _alone("nvidia", gpus.mig),
     "ecc": _alone("nvidia", gpus.ecc),
     "fabric_manager": _alone("nvidia", gpus.fabric_manager),
-    "clock": Check("any", peers.clock),
-    "peers": Check("gpu", peers.sameness),
+    "clock": HealthCheck("any", peers.clock),
+    "peers": HealthCheck("gpu", peers.sameness),
 }

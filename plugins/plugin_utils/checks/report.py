@@ -37,7 +37,7 @@ class HostReport(TypedDict):
     findings: list[Finding]
 
 
-class Report(TypedDict):
+class HealthReport(TypedDict):
     format: int
     ok: bool
     hosts: dict[str, HostReport]
@@ -50,7 +50,7 @@ def make_report(
     firmware: Mapping[str, Firmware] | None = None,
     plan: Mapping[str, Any] | None = None,
     check_mode: bool = False,
-) -> Report:
+) -> HealthReport:
     """`discovered` has the result of rackrail.vllm.discover for each host of the run, whether or not it succeeded."""
     hosts: dict[str, HostReport] = {}
     nodes = []
@@ -118,7 +118,7 @@ def _likely_gpus(cluster: Cluster, host: str, facts: Facts) -> set[int]:
     return kept.union(free[:wanted])
 
 
-def paragraphs(report: Report, statuses: Collection[Status]) -> list[str]:
+def paragraphs(report: HealthReport, statuses: Collection[Status]) -> list[str]:
     """What many hosts share is told once."""
     hosts_of: dict[str, list[str]] = {}
     for host, own in report["hosts"].items():
@@ -131,13 +131,13 @@ def paragraphs(report: Report, statuses: Collection[Status]) -> list[str]:
     return [f"{listing(hosts)}: {text}" for text, hosts in hosts_of.items()]
 
 
-def failure_message(report: Report) -> str:
+def failure_message(report: HealthReport) -> str:
     names = dict.fromkeys(own["check"] for host in report["hosts"].values() for own in _counted(host, ["fail"]))
     waive = [f"To go on regardless, add to that host's variables: rackrail_waive: [{', '.join(names)}]"]
     return "\n".join([*paragraphs(report, ["fail"]), *(waive if names else [])])
 
 
-def notices(report: Report) -> list[str]:
+def notices(report: HealthReport) -> list[str]:
     """One line for each set of warnings, and one for the hosts that are pending."""
     hosts_of: dict[str, list[str]] = {}
     for host, own in report["hosts"].items():

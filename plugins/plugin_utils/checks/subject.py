@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Item:
+class FirmwareItem:
     """An entry of a BMC's firmware inventory. `versions` has each field that may hold it, the most telling first."""
 
     versions: Sequence[str]
@@ -29,7 +29,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Failure:
+class BmcFailure:
     """Why a BMC gave no entry."""
 
     why: str
@@ -38,8 +38,8 @@ class Failure:
 
 @dataclass(frozen=True)
 class Firmware:
-    bundle: Item | Failure
-    ifwi: Item | Failure
+    bundle: FirmwareItem | BmcFailure
+    ifwi: FirmwareItem | BmcFailure
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
 from .redaction import redacted
-from .scanning import Scan, Sighting
-from .signatures import CONSEQUENCE, Signature, signatures
+from .scanning import CONSEQUENCE, Match, Scan, Signature, signatures
 
 _EVIDENCE = 600
 _NETWORK_KINDS = ("addressing", "interface-selection", "roce-fabric", "ports-firewall")
@@ -33,15 +32,15 @@ class Diagnosis(TypedDict):
 def diagnose(scans: Mapping[str, Scan], *, by_clock: bool = False) -> Diagnosis:
     """A cause on any node comes before every hint. With `by_clock`, every line begins with its time."""
 
-    def order(sighting: Sighting, *, overcome: bool) -> tuple[Any, ...]:
-        signature = sighting.signature
-        return overcome, signature.strength, signature.passing, sighting.line if by_clock else "", sighting.place
+    def order(match: Match, *, overcome: bool) -> tuple[Any, ...]:
+        signature = match.signature
+        return overcome, signature.strength, signature.passing, match.line if by_clock else "", match.place
 
     seen = [
-        (source, sighting, overcome)
+        (source, match, overcome)
         for source, found in scans.items()
-        for sightings, overcome in ((found.standing, False), (found.overcome, True))
-        for sighting in _one_for_each_line(sightings)
+        for matches, overcome in ((found.standing, False), (found.overcome, True))
+        for match in _one_for_each_line(matches)
     ]
     unexplained = {
         source: redacted(found.error) for source, found in scans.items() if found.error and not _explains(found)
@@ -51,11 +50,11 @@ def diagnose(scans: Mapping[str, Scan], *, by_clock: bool = False) -> Diagnosis:
         seen = [entry for entry in seen if entry[1].signature.strength != CONSEQUENCE]
     findings: dict[str, Finding] = {}
     seen_itself = {entry[1].signature.name for entry in seen}
-    for source, sighting, overcome in sorted(seen, key=lambda entry: order(entry[1], overcome=entry[2])):
-        others = (signatures()[name] for name in sighting.signature.alternatives if name not in seen_itself)
-        for signature in (sighting.signature, *others):
-            finding = _finding(signature.kind, signature.cause, signature.fix, sighting.line, source)
-            finding["alternative"], finding["overcome"] = signature is not sighting.signature, overcome
+    for source, match, overcome in sorted(seen, key=lambda entry: order(entry[1], overcome=entry[2])):
+        others = (signatures()[name] for name in match.signature.alternatives if name not in seen_itself)
+        for signature in (match.signature, *others):
+            finding = _finding(signature.kind, signature.cause, signature.fix, match.line, source)
+            finding["alternative"], finding["overcome"] = signature is not match.signature, overcome
             findings.setdefault(signature.name, finding)
     return {"findings": list(findings.values()), "unexplained": unexplained}
 
@@ -76,10 +75,10 @@ def unreachable(host: str, reason: str) -> Finding:
     return _finding("liveness", f"{host} cannot be read.", "See that it is up, and that `ssh` gets in.", reason, host)
 
 
-def _one_for_each_line(seen: Mapping[str, Sighting]) -> list[Sighting]:
+def _one_for_each_line(seen: Mapping[str, Match]) -> list[Match]:
     """The most telling signature has the line, and of those the one that spells out most of it."""
     worst_first = sorted(seen.values(), key=lambda own: (-own.signature.strength, own.length))
-    return list({sighting.place: sighting for sighting in worst_first}.values())
+    return list({match.place: match for match in worst_first}.values())
 
 
 def _is_telling(signature: Signature) -> bool:

@@ -7,7 +7,49 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils.engine.engine_log import CAUSE, first_error
-from .signatures import CONSEQUENCE, Signature, signatures
+from ..base.tables import table
+
+# The most telling first. A hint has several causes, and a consequence follows from another process's fault.
+STRENGTHS = ("cause", "hint", "consequence")
+CONSEQUENCE = STRENGTHS.index("consequence")
+_AREAS = ("network", "machine", "engine", "supervisor")
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """Each of `lines` is pieces of text in their order. docs/troubleshooting.md explains the rest."""
+
+    name: str
+    kind: str
+    cause: str
+    fix: str
+    lines: tuple[tuple[str, ...], ...]
+    unless: tuple[str, ...]
+    until: tuple[str, ...]
+    strength: int
+    passing: bool
+    alternatives: tuple[str, ...]
+
+
+@functools.cache
+def signatures() -> dict[str, Signature]:
+    entries = (entry for area in _AREAS for entry in table(f"signatures/{area}").items())
+    return {
+        name: Signature(
+            name,
+            entry["kind"],
+            entry["cause"],
+            entry["fix"],
+            tuple(tuple(line.lower().split("*")) for line in entry["lines"]),
+            tuple(entry.get("unless", ())),
+            tuple(entry.get("until", ())),
+            STRENGTHS.index(entry.get("strength", "cause")),
+            entry.get("passing", False),
+            tuple(entry.get("or", ())),
+        )
+        for name, entry in entries
+    }
+
 
 # The size in which a log is best given.
 PIECE = 2**20
@@ -22,7 +64,7 @@ _LOWER = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ\r", b"abcdefghijklmnopqrst
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Match:
     """`place` is where the line begins in the log, and `length` is how much of it the signature spells out."""
 
     signature: Signature
@@ -35,8 +77,8 @@ class Sighting:
 class Scan:
     """`overcome` is what came before the last start that succeeded. `error` is the first since, known or not."""
 
-    standing: dict[str, Sighting] = field(default_factory=dict)
-    overcome: dict[str, Sighting] = field(default_factory=dict)
+    standing: dict[str, Match] = field(default_factory=dict)
+    overcome: dict[str, Match] = field(default_factory=dict)
     error: str | None = None
 
 
@@ -79,7 +121,7 @@ def _lines_with(piece: str, lower: str, start: int) -> Iterator[tuple[int, int]]
         yield begin, start
 
 
-def _look(text: str, lower: str, start: int, offset: int, seen: dict[str, Sighting]) -> None:
+def _look(text: str, lower: str, start: int, offset: int, seen: dict[str, Match]) -> None:
     # A log repeats few words, so a search of those spares most searches of the whole.
     vocabulary = b" ".join(set(lower[start:].encode().translate(_LETTERS).split())).decode()
     for name, signature in signatures().items():
@@ -91,7 +133,7 @@ def _look(text: str, lower: str, start: int, offset: int, seen: dict[str, Sighti
         possible = (pieces for pieces in signature.lines if all(word in vocabulary for word in _words(pieces)))
         if places := [(place, pieces) for pieces in possible if (place := _find(pieces, signature, lower, begin))]:
             (begin, end), pieces = min(places, key=lambda own: (own[0][0], -len("".join(own[1]))))
-            seen[name] = Sighting(signature, text[begin:end].strip(), offset + begin, len("".join(pieces)))
+            seen[name] = Match(signature, text[begin:end].strip(), offset + begin, len("".join(pieces)))
 
 
 @functools.cache

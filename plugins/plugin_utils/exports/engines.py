@@ -8,7 +8,7 @@ from ...module_utils.engine import launcher
 from ...module_utils.models.content import EXPORT_FOLDERS, OTHER_RUNTIMES
 from ..base.secrecy import is_secret
 from ..serving.node_group import ray_argv, ray_home_files
-from ..serving.release_secrets import secret_args
+from ..serving.release_spec import secret_args
 from ..serving.replica import Replica
 from .shell import command, word, write_file
 

@@ -1,14 +1,19 @@
 """One script for all nodes of a replica, on a platform that chooses the machines and tells each its rank and head."""
 
 import dataclasses
+import inspect
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...module_utils.door.bundle import RULES
+from ...module_utils.door.haproxy import GET_PATHS, POST_PATHS
 from ..base.problems import refusal
 from ..engines.vllm.command import listening_openly
+from ..serving.door import limits_of
 from ..serving.replica import Replica
 from ..topology.placement import Placement
-from . import gate_package
+from . import gate
 from .engines import download_arguments, home_lines, secret_flags, split_environment, start_lines
 from .shell import command, exports, required, script, variable, word, write_files
 
@@ -59,8 +64,8 @@ def portable(planned: Replica, *, rank: str, head: str) -> Portable:
             "HEAD=$1 ADDRESS=$2 NIC=$3",
         ],
         [command(["python3", *download_arguments(launch)])] if service.from_hub else [],
-        exports({**env, **gate_package.variables(launch)}),
-        [*home_lines(launch, env), *write_files(gate_package.files(Path(launch.home)))],
+        exports({**env, **gate_variables(launch)}),
+        [*home_lines(launch, env), *write_files(gate_files(Path(launch.home)))],
         [f'export PYTHONPATH={word(launch.home)}"${{PYTHONPATH:+:$PYTHONPATH}}"'],
         [*ranks, "esac"],
     )
@@ -89,3 +94,20 @@ def _serve(launch: Replica, rank: int) -> list[str] | None:
     """The head takes the front door's place."""
     argv = launch.argv(launch.placement.hosts[rank])
     return listening_openly(argv, launch.service.port, "rackrail_gate.Gate") if argv and rank == 0 else argv
+
+
+def gate_files(folder: Path) -> dict[Path, str]:
+    """The package `rackrail_gate`, for vLLM to load. It keeps the collection's layout, which its imports need."""
+    package = folder / "rackrail_gate"
+    names = {module: module.__name__.rpartition(".plugins.")[2].replace(".", "/") for module in (gate, *RULES)}
+    sources = {package / f"{name}.py": inspect.getsource(module) for module, name in names.items()}
+    return {package / "__init__.py": "from .plugin_utils.exports.gate import Gate\n", **sources}
+
+
+def gate_variables(launch: Replica) -> dict[str, str]:
+    routes = [*(f"GET{path}" for path in GET_PATHS), *(f"POST{path}" for path in POST_PATHS)]
+    return {
+        "GATE_ROUTES": " ".join(routes),
+        "GATE_LIMITS": json.dumps(limits_of(launch)),
+        "GATE_BODY_LIMIT": str(launch.service.body_limit),
+    }

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils.probes.logs import cannot_open_gpu, cannot_register
-from .blame import Symptom, Trial
+from .blame import Attempt, Symptom
 from .model import Fabric, Measured, Port, Round
 from .pairs import rail_pairings
 from .report import FabricReport, Finding, conclude, finding, omit, result_of, traced
@@ -69,12 +69,12 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
         if own["test"] == "server" and cannot_register(own["error"])
     }
     refusals |= {source: own["error"] for source, __, own in runs if cannot_register(own["error"] or "")}
-    trials = [
-        Trial(source, target, _symptom(fabric, report, source, target, own, of_hosts[source.host, target.host]))
+    attempts = [
+        Attempt(source, target, _symptom(fabric, report, source, target, own, of_hosts[source.host, target.host]))
         for source, target, own in runs
         if source not in refusals and target not in refusals
     ]
-    findings = traced(_TEST, trials, directed=True) + left_out
+    findings = traced(_TEST, attempts, directed=True) + left_out
     if refusals:
         what = f"cannot register its memory ({next(iter(refusals.values()))})"
         findings.insert(0, finding(_TEST, list(refusals), what, _NO_PEER_MEMORY))

@@ -17,7 +17,7 @@ from ..settings.cluster import Cluster
 from ..settings.fabric import TESTS, reaches
 from ..topology.nodes import Node
 from ..topology.rails import unaddressed_nics
-from .model import FabricPlan, Member, Port, SpanningReplica
+from .model import FabricNode, FabricPlan, Port, SpanningReplica
 
 _GID_VARIABLES = ("NCCL_IB_GID_INDEX", "MORI_IB_GID_INDEX")
 
@@ -55,7 +55,7 @@ def rail_numbers(nodes: Sequence[Node]) -> dict[str, list[int]]:
     return numbers
 
 
-def _member(cluster: Cluster, node: Node, facts: Facts, numbers: Sequence[int], rails_are_new: bool) -> Member:
+def _member(cluster: Cluster, node: Node, facts: Facts, numbers: Sequence[int], rails_are_new: bool) -> FabricNode:
     settings, (program, runtime), qos = node.settings, perftest_of(node, facts), node.settings.roce_qos
     ports = [
         Port(
@@ -73,7 +73,7 @@ def _member(cluster: Cluster, node: Node, facts: Facts, numbers: Sequence[int], 
     ]
     given = [{**service.env, **settings.engine_env} for service in cluster.services_on(node.name).values()]
     unaddressed = unaddressed_nics(facts) if settings.rail_interfaces is None else {}
-    return Member(
+    return FabricNode(
         name=node.name,
         address=str(node.address),
         interface=node.interface,

@@ -37,7 +37,7 @@ class Port:
 
 
 @dataclass(frozen=True)
-class Member:
+class FabricNode:
     """`is_busy` means that an engine runs. `gid_indexes` are those that the user has fixed, by variable.
 
     `unaddressed` are the NICs, by RDMA device, that would be rails if they had an address.
@@ -87,14 +87,14 @@ class SpanningReplica:
 
 @dataclass(frozen=True)
 class FabricPlan:
-    members: list[Member]
+    members: list[FabricNode]
     replicas: list[SpanningReplica]
     mesh: bool
 
 
 @dataclass(frozen=True)
 class Fabric:
-    members: dict[str, Member]
+    members: dict[str, FabricNode]
     replicas: list[SpanningReplica]
     mesh: bool
     requested: bool
@@ -102,7 +102,7 @@ class Fabric:
     @classmethod
     def read(cls, described: Mapping[str, Any], hosts: Collection[str], *, requested: bool) -> Fabric:
         members = [
-            Member(**own | {"ports": [Port(**port) for port in own["ports"]]})
+            FabricNode(**own | {"ports": [Port(**port) for port in own["ports"]]})
             for own in described["members"]
             if own["name"] in hosts
         ]
@@ -110,7 +110,7 @@ class Fabric:
         due = [own for own in replicas if (requested or own.is_new) and all(host in hosts for host in own.hosts)]
         return cls({member.name: member for member in members}, due, described["mesh"], requested)
 
-    def taking(self, test: str) -> list[Member]:
+    def taking(self, test: str) -> list[FabricNode]:
         held_back = set(self.held_back(test))
         return [member for member in self._wanting(test) if member.name not in held_back]
 
@@ -119,7 +119,7 @@ class Fabric:
         heavy = [] if test in LIGHT_TESTS else self._wanting(test)
         return [member.name for member in heavy if member.is_busy and not member.beside_engines]
 
-    def _wanting(self, test: str) -> list[Member]:
+    def _wanting(self, test: str) -> list[FabricNode]:
         is_due = test in LIGHT_TESTS or self.requested or self.replicas
         return [member for member in self.members.values() if is_due and test in member.tests]
 

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from ...module_utils.probes.packets import PortState
 from ...module_utils.probes.wire import BURST
-from .blame import Symptom, Trial, blame
+from .blame import Attempt, Symptom, blame
 from .model import LIGHT_TESTS, Fabric, Measured, Port, Round
 from .pairs import both_ways, rail_pairings
 from .port_test import judge_ports
@@ -64,12 +64,12 @@ def rounds(fabric: Fabric) -> list[Round]:
     }
     for test, pairs in tests.items():
         for source, target in pairs:
-            trial = {"test": test, "rail": source.rail, "peer": target.host, "peer_rail": target.rail}
-            trial |= {"interface": source.interface, "source": source.address, "target": target.address}
-            trial["size"] = min(source.mtu or 0, target.mtu or 0)
-            jobs[source.host]["tcp" if test == "tcp" else "pings"].append(trial)
+            attempt = {"test": test, "rail": source.rail, "peer": target.host, "peer_rail": target.rail}
+            attempt |= {"interface": source.interface, "source": source.address, "target": target.address}
+            attempt["size"] = min(source.mtu or 0, target.mtu or 0)
+            jobs[source.host]["tcp" if test == "tcp" else "pings"].append(attempt)
     for job in jobs.values():
-        job["peers"] = sorted({trial["peer"] for trial in job["pings"] + job["tcp"]})
+        job["peers"] = sorted({attempt["peer"] for attempt in job["pings"] + job["tcp"]})
     jobs = {host: job for host, job in jobs.items() if job["ports"] or job["peers"]}
     return [jobs] if jobs else []
 
@@ -85,33 +85,33 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
     doubles = _doubles(of_test["arp"], owners)
     plugged_into = _rails_heard(of_test["arp"], owners)
 
-    def trials(test: str, findings: Sequence[Finding] = ()) -> list[Trial]:
+    def attempts(test: str, findings: Sequence[Finding] = ()) -> list[Attempt]:
         """Pairs with a port that has been named already would only repeat that."""
         named = {fabric.port(own["host"], own["rail"]) for found in findings for own in found["culprits"]}
         at_fault = {(port.host, port.address) for port in broken | named}
         pairs = [(port, fabric.port(own["peer"], own["peer_rail"]), own) for port, own in of_test[test]]
         return [
-            Trial(source, target, _symptom(own, plugged_into.get(source)))
+            Attempt(source, target, _symptom(own, plugged_into.get(source)))
             for source, target, own in pairs
             if at_fault.isdisjoint((port.host, port.address) for port in (source, target))
         ]
 
-    def close(test: str, tried: Sequence[Trial], findings: Sequence[Finding], detail: str, otherwise: str) -> None:
+    def close(test: str, tried: Sequence[Attempt], findings: Sequence[Finding], detail: str, otherwise: str) -> None:
         if tried or findings:
-            pairs = len({frozenset((trial.source, trial.target)) for trial in tried})
+            pairs = len({frozenset((attempt.source, attempt.target)) for attempt in tried})
             conclude(report, test, findings, f"{detail}; pairs of ports: {pairs}", (p.host for p, __ in of_test[test]))
         elif of_test[test]:
             omit(report, test, "skipped", "every pair has a port that failed an earlier test")
         elif fabric.taking(test):
             omit(report, test, "not_applicable", otherwise)
 
-    along = trials("packets", doubles)
-    for trial in (trial for trial in along if not trial.symptom):
-        result_of(report, trial.source)["proven"] = True
+    along = attempts("packets", doubles)
+    for attempt in (attempt for attempt in along if not attempt.symptom):
+        result_of(report, attempt.source)["proven"] = True
     found = doubles + traced("packets", along)
     close("packets", along, found, f"{BURST} full-size packets each way", _ALONE)
 
-    across, connections = trials("cross_rail", found), trials("tcp", found)
+    across, connections = attempts("cross_rail", found), attempts("tcp", found)
     keeps_to_rails = any(member.rail_only for member in fabric.members.values())
     why = "no route joins the rails, and the engines are told so" if keeps_to_rails else "no two nodes have two rails"
     close("cross_rail", across, _across(across), "each rail to the next", why)
@@ -136,12 +136,12 @@ def _symptom(measured: Mapping[str, Any], plugged_into: int | None) -> Symptom |
     return None
 
 
-def _across(trials: Sequence[Trial]) -> list[Finding]:
-    if trials and all(trial.symptom for trial in trials):
-        hosts = list(dict.fromkeys(trial.source.host for trial in trials))
+def _across(attempts: Sequence[Attempt]) -> list[Finding]:
+    if attempts and all(attempt.symptom for attempt in attempts):
+        hosts = list(dict.fromkeys(attempt.source.host for attempt in attempts))
         fix = "route between them with the rails' MTU, or set rackrail_rail_only: true"
         return [finding("cross_rail", hosts, "full-size packets do not pass from one rail to another", fix)]
-    return [worded("cross_rail", verdict) for verdict in blame(trials)]
+    return [worded("cross_rail", verdict) for verdict in blame(attempts)]
 
 
 def _doubles(answers: Collection[tuple[Port, Mapping[str, Any]]], owners: Mapping[str, Port]) -> list[Finding]:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ...module_utils.hardware.rdma import FULL_MTU, LEAST_FULL_LINK_MTU, roce_mtu
 from ...module_utils.probes.packets import PortState
-from .model import Fabric, Member, Port
+from .model import Fabric, FabricNode, Port
 from .report import FabricReport, Finding, conclude, finding, omit, result_of
 
 Number = TypeVar("Number", int, float)
@@ -33,7 +33,7 @@ def judge_ports(fabric: Fabric, report: FabricReport, readings: Mapping[Port, Po
     return set(faults)
 
 
-def _missing_rails(members: Sequence[Member]) -> list[Finding]:
+def _missing_rails(members: Sequence[FabricNode]) -> list[Finding]:
     """A provider's NIC loses its address with its link, and is then not found as a rail."""
     usual = _usual(len(member.ports) for member in members) if members else 0
     short = [member for member in members if len(member.ports) < usual or not member.ports]
@@ -48,7 +48,7 @@ def _missing_rails(members: Sequence[Member]) -> list[Finding]:
     return findings
 
 
-def _fault(member: Member, port: Port, reading: PortState) -> tuple[str, str] | None:
+def _fault(member: FabricNode, port: Port, reading: PortState) -> tuple[str, str] | None:
     if (port.interface and reading["link"] == "absent") or (port.device and reading["state"] is None):
         return "has vanished", "look for its driver in `dmesg`"
     if reading["link"] == "dark":

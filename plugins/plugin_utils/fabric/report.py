@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from ..base.problems import listing
 from ..settings.fabric import TESTS
-from .blame import Trial, Verdict, blame
+from .blame import Attempt, Blame, blame
 from .model import Fabric, Port
 
 FORMAT = 1
@@ -110,15 +110,15 @@ def finding(
     }
 
 
-def traced(test: str, trials: Iterable[Trial], *, directed: bool = False) -> list[Finding]:
+def traced(test: str, attempts: Iterable[Attempt], *, directed: bool = False) -> list[Finding]:
     """Each rail is judged by itself."""
-    rails: dict[int | None, list[Trial]] = {}
-    for trial in trials:
-        rails.setdefault(trial.source.rail, []).append(trial)
+    rails: dict[int | None, list[Attempt]] = {}
+    for attempt in attempts:
+        rails.setdefault(attempt.source.rail, []).append(attempt)
     return [worded(test, verdict) for own in rails.values() for verdict in blame(own, directed=directed)]
 
 
-def worded(test: str, verdict: Verdict) -> Finding:
+def worded(test: str, verdict: Blame) -> Finding:
     ports, symptom = verdict.ports, verdict.symptom
     if verdict.scope == "port":
         return finding(test, ports, (verdict.is_incoming and symptom.incoming) or symptom.what, symptom.fix)

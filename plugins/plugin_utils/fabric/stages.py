@@ -11,17 +11,17 @@ from .report import FabricReport, omit
 
 
 @dataclass(frozen=True)
-class Stage:
+class FabricStage:
     tests: tuple[str, ...]
     rounds: Callable[[Fabric], list[Round]]
     judge: Callable[[Fabric, FabricReport, Measured], None]
 
 
 STAGES = {
-    "packets": Stage(LIGHT_TESTS, packet_tests.rounds, packet_tests.judge),
-    "bandwidth": Stage(("bandwidth",), bandwidth_test.rounds, bandwidth_test.judge),
+    "packets": FabricStage(LIGHT_TESTS, packet_tests.rounds, packet_tests.judge),
+    "bandwidth": FabricStage(("bandwidth",), bandwidth_test.rounds, bandwidth_test.judge),
     **{
-        test: Stage((test,), partial(engine_tests.rounds, test), partial(engine_tests.judge, test))
+        test: FabricStage((test,), partial(engine_tests.rounds, test), partial(engine_tests.judge, test))
         for test in ("verbs", "all_reduce", "mori")
     },
 }

@@ -176,4 +176,4 @@ class _Evidence:
         """Before a folder has a claim, its copies tell, unless another inventory may have put them there."""
         credentials = self.cluster.credentials
         is_ours = not (credentials.top.claim or credentials.is_shared)
-        return is_ours and not self.digests(peers.maps).isdisjoint(credentials.top.copies.values())
+        return is_ours and not self.digests(peers.maps).isdisjoint(credentials.top.digests.values())

@@ -1,21 +1,26 @@
 """Which of the controller's copies may be given to nodes, and which secrets another cluster has too."""
 
+import contextlib
+import fcntl
+import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...module_utils.base.names import service_of
+from ...module_utils.base.system import read_text, record_text
 from ...module_utils.contracts.membership import StoredMap
+from ..base.problems import fault
 from ..components.webui.settings import WEBUI
 from ..settings.cluster import Cluster
-from ..settings.credentials import PASSWORD
+from ..settings.credentials import CLAIM, PASSWORD, SET_ASIDE, lost_mark, read_folder
 from ..topology.membership import recall
 from .sightings import Sighting
 
 
 @dataclass(frozen=True)
-class Copies:
+class SecretFiles:
     """`usable` has digests by path. `stale` and `lost` are names: to be set aside, and to be given back to nodes."""
 
     usable: dict[str, str]
@@ -23,7 +28,7 @@ class Copies:
     lost: list[str]
 
 
-def judge_copies(cluster: Cluster, sightings: Mapping[str, Sighting]) -> Copies:
+def judge_secret_files(cluster: Cluster, sightings: Mapping[str, Sighting]) -> SecretFiles:
     """A copy is good while a node has that secret, or had it and is wiped or out of sight. A removed one is stale."""
     folder, members = cluster.credentials_folder, _members(cluster, sightings)
     # Joining the hosts too would take a large cluster seconds.
@@ -33,7 +38,7 @@ def judge_copies(cluster: Cluster, sightings: Mapping[str, Sighting]) -> Copies:
     for replica, place in recall(maps, cluster.hosts).services.items():
         placed[service_of(replica)].update(place["gpus"])
     stale, lost, webui = [], [], cluster.value_of(WEBUI)
-    for name, value in folder.copies.items():
+    for name, value in folder.digests.items():
         service = _service_of(name)
         is_wanted = bool(webui and webui.host) if name == PASSWORD else service in cluster.endpoints
         if value in held[name] or (is_own and (None in held[name] or not is_wanted)):
@@ -45,8 +50,8 @@ def judge_copies(cluster: Cluster, sightings: Mapping[str, Sighting]) -> Copies:
             stale.append(name)
         elif is_wiped:
             lost.append(name)
-    usable = {str(folder.path / name): value for name, value in folder.copies.items() if name not in stale}
-    return Copies(usable, stale, lost)
+    usable = {str(folder.path / name): value for name, value in folder.digests.items() if name not in stale}
+    return SecretFiles(usable, stale, lost)
 
 
 def shared_secret_notices(cluster: Cluster, sightings: Mapping[str, Sighting]) -> list[str]:
@@ -56,7 +61,7 @@ def shared_secret_notices(cluster: Cluster, sightings: Mapping[str, Sighting]) -
         value: folder.claim.file
         for folder in folders
         if folder.claim and folder.claim.cluster != cluster.id and folder.path.resolve() != own.path.resolve()
-        for value in folder.copies.values()
+        for value in folder.digests.values()
     }
     notices = []
     for name, values in sorted(_held(_members(cluster, sightings)).items()):
@@ -64,7 +69,7 @@ def shared_secret_notices(cluster: Cluster, sightings: Mapping[str, Sighting]) -
         # A key that the inventory gives is shared on purpose.
         if name.endswith(".key") and service and service.api_key.first is not True:
             continue
-        digests = [own.copies.get(name)] if name == PASSWORD else values
+        digests = [own.digests.get(name)] if name == PASSWORD else values
         if other := next((others[value] for value in digests if value in others), None):
             notices.append(_shared(name, other))
     return notices
@@ -94,3 +99,52 @@ def _held(members: Mapping[str, Sighting]) -> defaultdict[str, set[str | None]]:
 
 def _service_of(copy: str) -> str:
     return service_of(copy.rpartition(".")[0])
+
+
+def claim(cluster: Cluster, sightings: Mapping[str, Sighting], files: SecretFiles) -> bool:
+    """Also set the stale copies aside, out of the role secret's sight. False if another run has just claimed it."""
+    folder, inventory, top = cluster.credentials_folder, cluster.credentials.inventory, cluster.credentials.top.path
+    unmarked = [host for host, seen in sightings.items() if seen.map and not seen.map.get("cluster")]
+    text = record_text(
+        {
+            "cluster": cluster.id,
+            "inventory": str(inventory.files[0]),
+            "relative": os.path.relpath(inventory.files[0], folder.path.resolve()),
+            "addresses": dict(inventory.addresses),
+            "unmarked": sorted(set(unmarked) - set(cluster.adopted)),
+        }
+    )
+    try:
+        with _guarded(top):
+            if read_folder(folder.path).claim != folder.claim:
+                return False
+            if not (top / ".gitignore").exists():
+                (top / ".gitignore").write_text("*\n")
+            folder.path.mkdir(mode=0o700, exist_ok=True)
+            for name in files.stale:
+                (folder.path / SET_ASIDE).mkdir(mode=0o700, exist_ok=True)
+                (folder.path / name).replace(folder.path / SET_ASIDE / name)
+            for name in set(folder.lost) - set(files.lost):
+                lost_mark(folder.path, name).unlink(missing_ok=True)
+            for name in files.lost:
+                lost_mark(folder.path, name).touch()
+            if read_text(folder.path / CLAIM) != text:
+                (draft := folder.path / f"{CLAIM}.new").write_text(text)
+                draft.replace(folder.path / CLAIM)
+    except OSError as error:
+        # From a read-only checkout, a cluster that needs no new copy can be deployed all the same.
+        if files.stale:
+            fix = "Mend the permissions, or set rackrail_credentials_path."
+            raise fault(f"cannot write to the credentials ({error})", fix) from error
+    return True
+
+
+@contextlib.contextmanager
+def _guarded(folder: Path) -> Iterator[None]:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    guard = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(guard, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(guard)

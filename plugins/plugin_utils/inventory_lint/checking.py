@@ -19,7 +19,7 @@ from ..settings.cluster import GROUP
 from . import documents
 from .documents import Variables
 from .folders import FOLDERS, entries, folder_meant, folders_of
-from .unloaded import Folder, Names, Read
+from .unloaded import InventoryFolder, Names, Read
 
 _MOST_SHOWN = 20
 
@@ -37,7 +37,7 @@ def refuse_slips(task_vars: Mapping[str, Any], loader: DataLoader) -> None:
     vars_files = {file: owner for file, owner in owners.items() if owner in of_nodes} | dict.fromkeys(extra, GROUP)
     loaded = [*inventories, *owners, *extra]
     problems = [
-        *(problem for path in folders for problem in Folder(path, names, loaded, read).unloaded(task_vars)),
+        *(problem for path in folders for problem in InventoryFolder(path, names, loaded, read).unloaded(task_vars)),
         *_in_files(inventories, vars_files, read),
         *_in_limit(task_vars, loader),
     ]

@@ -71,7 +71,7 @@ def _is_mistyped_group(name: str) -> bool:
     return not is_other and bool(closest(typed, [wanted], 0.85))
 
 
-class Folder:
+class InventoryFolder:
     """The folder of an inventory. `loaded` are the files that Ansible has read, the inventory's own among them."""
 
     def __init__(self, path: Path, names: Names, loaded: Collection[Path], read: Read) -> None:

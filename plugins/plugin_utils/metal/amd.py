@@ -8,8 +8,8 @@ from ...module_utils.software.resolve import package
 from ..base.tables import table
 from ..hardware.baselines import gpu_model
 from ..hardware.gpus import named_gpu
-from .drivers import AMDGPU, Supply, epel, is_displaced, is_ours, present_version, provide, stays_at
-from .work import Server, Work, pin
+from .drivers import AMDGPU, Sources, epel, is_displaced, is_ours, present_version, provide, stays_at
+from .work import MachineWork, Server, pin
 
 _ORIGIN = "release o=repo.radeon.com"
 _VERSIONED = ("rocm", "rocm-hip-sdk", "rocm-hip-runtime", "rocm-core")
@@ -38,26 +38,26 @@ def _release_with(module: str | None) -> str | None:
     return next((name for name, row in _releases().items() if module and has_version(module, row["module"])), None)
 
 
-def amdgpu(server: Server) -> Work:
+def amdgpu(server: Server) -> MachineWork:
     if not server.gpus("amd"):
-        return Work()
+        return MachineWork()
     asked, machine = server.settings.amdgpu_version, server.state["machine"]
     present = present_version(server, AMDGPU)
     is_wanted = asked is None or stays_at(server, AMDGPU, _releases()[asked]["module"])
     if "amdgpu" in server.state["offering"] and is_wanted and not is_displaced(server, AMDGPU):
-        return Work()
+        return MachineWork()
 
     release = asked or _release_with(present) or server.settings.rocm_version or table("drivers")["defaults"]["rocm"]
     row = _releases()[release]
 
-    def supply() -> Supply:
+    def sources() -> Sources:
         # The firmware package lost its epoch at 30.10, so apt would keep an older one unless it is named.
         firmware = package("amdgpu-dkms-firmware", version=row["firmware"], optional=True)
         repository = server.repository("amdgpu", row["driver"], pin("*", _ORIGIN, 600))
         return [package("amdgpu-dkms", version=row["module"]), firmware], [repository]
 
     if asked or is_ours(server, AMDGPU, present, row["module"]):
-        work = provide(server, AMDGPU, row["module"], supply)
+        work = provide(server, AMDGPU, row["module"], sources)
     else:
         work = provide(server, AMDGPU, str(present), None)
     blacklists = [word.partition("=")[2] for word in machine["kernel_arguments"] if "modprobe.blacklist=" in word]
@@ -66,14 +66,14 @@ def amdgpu(server: Server) -> Work:
     return work
 
 
-def _load_at_boot(server: Server, work: Work) -> None:
+def _load_at_boot(server: Server, work: MachineWork) -> None:
     if boot.AMDGPU_UNIT not in server.state["boot"]["enabled_units"]:
         work.files[boot.unit_file(boot.AMDGPU_UNIT)] = _UNIT_TEXT
         work.commands.append(["systemctl", "enable", "--no-reload", boot.AMDGPU_UNIT])
 
 
-def rocm(server: Server) -> Work:
-    work, settings, state = Work(), server.settings, server.state
+def rocm(server: Server) -> MachineWork:
+    work, settings, state = MachineWork(), server.settings, server.state
     if not server.gpus("amd"):
         return work
     present, asked = state["machine"]["rocm"], settings.rocm_version

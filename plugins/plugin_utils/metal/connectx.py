@@ -8,8 +8,8 @@ from ...module_utils.software.nic_firmware import numbers
 from ...module_utils.software.resolve import package
 from ..base.problems import Problems, refusal
 from ..base.tables import table
-from .drivers import MLX5, Supply, is_displaced, is_ours, present_version, provide, stays_at
-from .work import Server, Work, pin
+from .drivers import MLX5, Sources, is_displaced, is_ours, present_version, provide, stays_at
+from .work import MachineWork, Server, pin
 
 CONNECTX_7 = "15b3:1021"
 # Every recent ConnectX shows a guest this id, a cloud's ordinary NIC too.
@@ -24,27 +24,27 @@ def connectx_7(server: Server) -> list[Function]:
     return [nic for nic in nics if nic["driver"] in (None, "mlx5_core")]
 
 
-def doca(server: Server) -> Work:
+def doca(server: Server) -> MachineWork:
     nics, asked, releases = connectx_7(server), server.settings.doca_version, table("drivers")["doca"]
     if not nics or not (asked or server.gpus()):
-        return Work()
+        return MachineWork()
     release = asked or table("drivers")["defaults"]["doca"]
     present = present_version(server, MLX5)
     is_ordinary = present is None and all(nic["id"] == _VIRTUAL_FUNCTION and nic["driver"] for nic in nics)
     # RDMA devices can be missing from a bond's members or a spare port, so one is proof enough of the driver.
     works = is_ordinary or any(nic["rdma_device"] for nic in nics)
     if works and (asked is None or stays_at(server, MLX5, releases[asked])) and not is_displaced(server, MLX5):
-        return Work()
+        return MachineWork()
 
     profile = package(server.settings.doca_profile, version=release)
 
-    def supply() -> Supply:
+    def sources() -> Sources:
         repository = server.repository("doca", release, pin("mlnx-fw-updater", "version *", -1))
         return [profile], [repository]
 
     if not (asked or is_ours(server, MLX5, present, releases[release])):
         return provide(server, MLX5, str(present), None)
-    work = provide(server, MLX5, releases[release], supply)
+    work = provide(server, MLX5, releases[release], sources)
     # For the RHEL family DOCA has no DKMS packages. A tool in doca-extra builds packages for the running kernel.
     if server.system["manager"] == "dnf" and profile in work.packages:
         work.rebuild_with = [*(own for own in work.packages if own != profile), package("doca-extra")]
@@ -52,8 +52,8 @@ def doca(server: Server) -> Work:
     return work
 
 
-def nic_firmware(server: Server) -> Work:
-    work, images, machine = Work(), server.settings.nic_firmware, server.state["machine"]
+def nic_firmware(server: Server) -> MachineWork:
+    work, images, machine = MachineWork(), server.settings.nic_firmware, server.state["machine"]
     # A card's ports are functions of one device, and share its flash.
     nics = [nic for nic in machine["functions"] if nic["id"].startswith(MELLANOX) and nic["id"] != _VIRTUAL_FUNCTION]
     cards = [nic for nic in nics if nic["pci"].endswith(".0") and nic["psid"] and nic["firmware"]]

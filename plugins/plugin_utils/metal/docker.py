@@ -3,11 +3,11 @@
 from ...module_utils.software.resolve import package
 from ..base.problems import fault
 from ..base.tables import table
-from .work import Server, Work
+from .work import MachineWork, Server
 
 
-def docker(server: Server) -> Work:
-    work = Work()
+def docker(server: Server) -> MachineWork:
+    work = MachineWork()
     if "podman-docker" in server.state["packages"]:
         raise fault("its `docker` command is Podman's", "Remove podman-docker, so that Docker can be installed.")
     # Debian's Docker only recommends the parser, and starts no container without it on a kernel with AppArmor.

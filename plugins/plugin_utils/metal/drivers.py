@@ -8,9 +8,9 @@ from ...module_utils.software.installed import has_version
 from ...module_utils.software.repositories import Repository
 from ...module_utils.software.resolve import Package, package
 from ..base.problems import fault
-from .work import Server, Work
+from .work import MachineWork, Server
 
-Supply = tuple[list[Package], list[Repository]]
+Sources = tuple[list[Package], list[Repository]]
 
 
 @dataclass(frozen=True)
@@ -59,16 +59,16 @@ def stays_at(server: Server, driver: Driver, version: str) -> bool:
     return has_version(loaded, version) and has_version(present_version(server, driver) or loaded, version)
 
 
-def provide(server: Server, driver: Driver, version: str, supply: Callable[[], Supply] | None) -> Work:
-    """`supply` gives the version's packages. It is None for one that someone else has installed."""
-    work, state = Work(), server.state
+def provide(server: Server, driver: Driver, version: str, sources: Callable[[], Sources] | None) -> MachineWork:
+    """`sources` gives the version's packages. It is None for one that someone else has installed."""
+    work, state = MachineWork(), server.state
     loaded = state["machine"]["modules"]
     is_built = has_version(state["on_disk"].get(driver.module, ""), version)
     if not is_built:
         _require_loadable(server, driver)
     if not is_built and (missing := server.lacks(_build_tools(server))):
         work.install(missing, *([] if "dkms" in state["packages"] else epel(server)), *_vault(server))
-    packages, repositories = supply() if supply else ([], [])
+    packages, repositories = sources() if sources else ([], [])
     if missing := server.lacks(packages):
         work.install(missing, *repositories)
         work.replaces = list(driver.packages) if present_version(server, driver) else []

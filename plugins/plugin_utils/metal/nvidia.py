@@ -4,8 +4,8 @@ from ...module_utils.software.host_state import FABRIC_MANAGER
 from ...module_utils.software.repositories import Repository
 from ...module_utils.software.resolve import Package, package
 from ..base.tables import table
-from .drivers import MLX5, NVIDIA, Supply, is_ours, present_version, provide
-from .work import Server, Work, pin
+from .drivers import MLX5, NVIDIA, Sources, is_ours, present_version, provide
+from .work import MachineWork, Server, pin
 
 _TOOLKIT = (
     *("nvidia-container-toolkit", "nvidia-container-toolkit-base"),
@@ -16,9 +16,9 @@ _PEER_MEMORY_FILE = "/etc/modules-load.d/rackrail-nvidia-peermem.conf"
 _DRIVER_PARTS = "*nvidia* cuda-drivers* libcuda1 libcudadebugger1 libnvcuvid1 libnvoptix1 libxnvctrl*"
 
 
-def nvidia(server: Server) -> Work:
+def nvidia(server: Server) -> MachineWork:
     if not server.gpus("nvidia"):
-        return Work()
+        return MachineWork()
     settings, state = server.settings, server.state
     asked, present = settings.nvidia_version, present_version(server, NVIDIA)
     loaded = state["machine"]["modules"].get("nvidia")
@@ -30,11 +30,11 @@ def nvidia(server: Server) -> Work:
     def repository() -> Repository:
         return server.repository("cuda", preferences=pin(_DRIVER_PARTS, f"version {version}-*", 1001))
 
-    def supply() -> Supply:
+    def sources() -> Sources:
         return _driver_packages(server, version), [repository()]
 
     manages = asked or is_ours(server, NVIDIA, present, version)
-    work = Work() if is_kept else provide(server, NVIDIA, version, supply if manages else None)
+    work = MachineWork() if is_kept else provide(server, NVIDIA, version, sources if manages else None)
     if work.packages and work.module and (ofed := present_version(server, MLX5)):
         work.files[_PEER_MEMORY_FILE] = "# Written by Rackrail, so that DOCA's NICs reach GPU memory.\nnvidia_peermem\n"
         if work.module["load"] and state["machine"]["modules"].get(MLX5.module) == ofed:
@@ -76,7 +76,7 @@ def _fabric_manager(version: str) -> list[Package]:
     ]
 
 
-def _container_toolkit(server: Server, work: Work) -> None:
+def _container_toolkit(server: Server, work: MachineWork) -> None:
     asked = server.settings.container_toolkit_version
     if asked or (server.runs_containers and "nvidia-ctk" not in server.state["programs"]):
         version = asked or table("drivers")["defaults"]["container_toolkit"]

@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -15,10 +15,40 @@ from ..hardware.baselines import gpu_model
 from ..hardware.gpus import GIB, named_gpu
 from ..settings.cluster import Cluster
 from ..settings.proxy import BYPASSED_HOST, proxy_for
+from . import amd, connectx, nvidia, tuning
 from .connectx import connectx_7
 from .docker import docker, serves_nvidia
-from .roles import plan_metal
-from .work import Server, Work
+from .work import MachineWork, Server
+
+# In the order of site.yml. NVIDIA's driver builds its peer-memory module against DOCA's.
+ROLES: dict[str, Callable[[Server], MachineWork]] = {
+    "amdgpu": amd.amdgpu,
+    "rocm": amd.rocm,
+    "doca": connectx.doca,
+    "nvidia": nvidia.nvidia,
+    "nic_firmware": connectx.nic_firmware,
+    "tuning": tuning.tuning,
+}
+
+
+def plan_metal(server: Server) -> dict[str, MachineWork]:
+    problems, works = Problems(), {}
+    for role, decide in ROLES.items():
+        with problems.collect():
+            works[role] = decide(server)
+    problems.raise_any()
+    return works
+
+
+def reboot_reasons(server: Server, *, foreseen: bool = False) -> list[str]:
+    """A reboot is of no use until the driver is built, the card flashed or GRUB set. `foreseen` takes that as done."""
+    reasons = []
+    for work in plan_metal(server).values():
+        waits = work.module or work.flash or any("grub" in argv[0] for argv in work.commands)
+        if work.reboot and (foreseen or not waits):
+            reasons.append(work.reboot)
+    return reasons
+
 
 _UNSEEN: Link = {
     "up": False,
@@ -121,7 +151,9 @@ def _does_without_rocm(cluster: Cluster, host: str, server: Server) -> bool:
     return came_working and not asked and not any(own.engine.venv for own in cluster.services_on(host).values())
 
 
-def _protect_services(cluster: Cluster, host: str, facts: Mapping[str, Facts], works: Mapping[str, Work]) -> None:
+def _protect_services(
+    cluster: Cluster, host: str, facts: Mapping[str, Facts], works: Mapping[str, MachineWork]
+) -> None:
     running = sorted({pool_of(name) for name, own in facts[host]["services"].items() if own["engine"]["active"]})
     left_out = [own for name in running for own in cluster.service_hosts.get(name, ()) if own not in facts]
     if cluster.hosts[host].reboot and left_out:
@@ -132,7 +164,7 @@ def _protect_services(cluster: Cluster, host: str, facts: Mapping[str, Facts], w
         raise fault(f"its driver would be replaced under {listing(running)}", "Run `rackrail stop` first.")
 
 
-def _as_expected(facts: Facts, server: Server, works: Mapping[str, Work]) -> Facts:
+def _as_expected(facts: Facts, server: Server, works: Mapping[str, MachineWork]) -> Facts:
     """With the GPUs known from the bus, a layout that cannot work is refused before any driver is built."""
     work = works["amdgpu" if server.gpus("amd") else "nvidia"]
     if not (work.module or work.reboot):

@@ -9,7 +9,7 @@ from ...module_utils.software.resolve import package
 from ..base.problems import fault
 from ..hardware.baselines import kernel_arguments, single_options
 from .drivers import AMDGPU, MLX5, NVIDIA, present_version
-from .work import Server, Work
+from .work import MachineWork, Server
 
 _HEADER = "# Written by Rackrail. Change the inventory, not this file.\n"
 # A wildcard in limits.conf leaves root out.
@@ -35,8 +35,8 @@ _KERNEL = {
 }
 
 
-def tuning(server: Server) -> Work:
-    work, settings, state = Work(), server.settings, server.state
+def tuning(server: Server) -> MachineWork:
+    work, settings, state = MachineWork(), server.settings, server.state
     _kernel_arguments(server, work)
 
     stops_balancing = bool(server.gpus("amd")) if settings.numa_balancing is None else not settings.numa_balancing
@@ -54,14 +54,14 @@ def tuning(server: Server) -> Work:
     return work
 
 
-def _file(server: Server, work: Work, path: str, text: str | None) -> bool:
+def _file(server: Server, work: MachineWork, path: str, text: str | None) -> bool:
     differs = server.state["boot"]["files"].get(path) != text
     if differs:
         work.files[path] = text
     return differs
 
 
-def _kernel_arguments(server: Server, work: Work) -> None:
+def _kernel_arguments(server: Server, work: MachineWork) -> None:
     machine, booting, given = server.state["machine"], server.state["boot"], server.settings.kernel_arguments
     wanted = given if given is not None else kernel_arguments(machine) if server.gpus() else ()
     unset = [own for own in wanted if not single_options([own]) <= single_options(booting["arguments"])]
@@ -90,7 +90,7 @@ def _with_other_pci_options(wanted: Sequence[str], present: Sequence[str]) -> li
     return [*others, *wanted]
 
 
-def _acs(server: Server, work: Work) -> None:
+def _acs(server: Server, work: MachineWork) -> None:
     state, path = server.state, boot.unit_file(boot.ACS_UNIT)
     is_enabled = boot.ACS_UNIT in state["boot"]["enabled_units"]
     if server.settings.disable_acs and state["machine"]["guest"]:
@@ -104,7 +104,7 @@ def _acs(server: Server, work: Work) -> None:
         work.files[f"/etc/systemd/system/multi-user.target.wants/{boot.ACS_UNIT}"] = None
 
 
-def _holds(server: Server, work: Work) -> None:
+def _holds(server: Server, work: MachineWork) -> None:
     """A driver from outside the kernel breaks when its parts, or the kernel beneath it, are upgraded alone."""
     state, manager = server.state, server.system["manager"]
     drivers = [driver for driver in (AMDGPU, MLX5, NVIDIA) if present_version(server, driver)]

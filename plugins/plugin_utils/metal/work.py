@@ -71,7 +71,7 @@ def pin(packages: str, to: str, priority: int) -> str:
 
 
 @dataclass
-class Work:
+class MachineWork:
     """`reboot` is why one is needed once the steps are done. Every other field but `notices` is a step."""
 
     repositories: list[Repository] = field(default_factory=list)

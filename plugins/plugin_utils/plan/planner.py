@@ -8,8 +8,7 @@ from ...module_utils.discovery import Facts
 from ..base.problems import Problems, listing, refusal
 from ..components.api import Context, Part
 from ..components.registry import COMPONENTS
-from ..depot.reading import Depot
-from ..depot.work import depot_work
+from ..depot.work import Depot, depot_work
 from ..fabric.description import describe_fabric
 from ..rollout.deployment import plan_rollout
 from ..rollout.model import ServiceChange

@@ -31,7 +31,7 @@ def describe_service(replicas: Sequence[Replica], door: Door, cluster: Cluster) 
             "image": service.engine.image,
             "venv": service.engine.venv,
             "version": engine.version,
-            "planned_for": ".".join(map(str, engine.release)),
+            "planned_for": ".".join(map(str, engine.planned_for)),
         },
         "privileged": service.engine.privileged,
         "trust_remote_code": any(trusts_remote_code(replica.arguments.args) for replica in replicas),

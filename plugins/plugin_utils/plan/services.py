@@ -14,8 +14,7 @@ from ..serving.door import door_notices, door_of
 from ..serving.fetches import Fetch
 from ..serving.named_files import named_paths
 from ..serving.node_group import NodeGroup
-from ..serving.ray_apps import apps_work
-from ..serving.ray_cluster import plan_ray_cluster
+from ..serving.ray_cluster import apps_work, plan_ray_cluster
 from ..serving.replica import Replica
 from ..serving.replicas import paired, plan_replicas
 from ..settings.cluster import Cluster

@@ -10,7 +10,7 @@ from ...module_utils.contracts.door import Door
 from ...module_utils.contracts.rail import Rail, Spares
 from ...module_utils.contracts.release import Accepted, Probe, ReleaseSpec, head_of
 from ...module_utils.probes.rail_tests import RailTest
-from ..serving.ray_apps import AppsWork
+from ..serving.ray_cluster import AppsWork
 from .steps import Block, Step
 
 

@@ -13,7 +13,7 @@ from ...module_utils.contracts.rail import Rail, Spares
 from ...module_utils.contracts.release import Probe, ReleaseSpec, Update
 from ...module_utils.models.release_files import Recorded
 from ...module_utils.probes.rail_tests import RailTest
-from ..serving.ray_apps import AppsWork
+from ..serving.ray_cluster import AppsWork
 
 
 @dataclass(frozen=True)

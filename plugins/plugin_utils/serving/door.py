@@ -6,12 +6,15 @@ from ...module_utils.base.names import service_of
 from ...module_utils.contracts.door import Door, RouterSpec
 from ...module_utils.discovery import Facts
 from ...module_utils.door.front_door import DoorState
+from ...module_utils.relay.admission import ENGINE_FLAGS, Limits
+from ...module_utils.relay.media import veiled
 from ..base.problems import refusal
+from ..base.vaulted import Vaulted
+from ..engines.vllm.flags import media_domains
 from ..settings.cluster import Cluster
 from ..topology import ports
 from ..topology.nodes import Node
 from ..topology.placement import door_hosts
-from .door_limits import limits_of
 from .exposure import certified_names
 from .node_group import NodeGroup, PortOffset
 
@@ -120,3 +123,21 @@ def holds_port(name: str, port: int, facts: Facts) -> bool:
 def door_url(door: Door, host: str, cluster: Cluster) -> str:
     scheme, name = "https" if door["tls"] else "http", cluster.url_host(host) if host in cluster.hosts else host
     return f"{scheme}://{name}:{door['port']}"
+
+
+def limits_of(group: NodeGroup) -> Limits:
+    service = group.service
+    domains = media_domains(service.args) if service.media_domains is None else service.media_domains
+    return {
+        "sequences": service.most_sequences,
+        "scored_tokens": service.prompt_logprobs_limit,
+        "schema_properties": service.schema_limit,
+        "media_domains": sorted(set(map(_listed, domains))),
+        "engine_flags": [flag for flag in ENGINE_FLAGS if service.args.get(flag)],
+        "vocabulary": group.vocabulary,
+    }
+
+
+def _listed(domain: object) -> str:
+    name = str(domain).lower()
+    return veiled(name) if isinstance(domain, Vaulted) and name != "*" else name

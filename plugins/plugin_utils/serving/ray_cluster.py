@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, TypedDict
 
 from ...module_utils.contracts.release import Probe, RaySpec, ReleaseSpec
 from ...module_utils.discovery import Facts
+from ...module_utils.ray_cluster.dashboard import runtime_env
 from ..base.problems import Problems, refusal
+from ..base.secrecy import shown_fields
 from ..engines.vllm.workload import DEFAULT_UTILIZATION
 from ..settings.cluster import Cluster
-from ..settings.ray_cluster import RayCluster
+from ..settings.ray_cluster import App, RayCluster
 from ..topology.nodes import Node
 from ..topology.placement import Placement
 from . import artifacts
@@ -56,7 +59,7 @@ class RayGroup(NodeGroup):
         mounts = [bind_mount(self.storage, writable=True), *map(bind_mount, extra)]
         ray: RaySpec = {**ray_spec(self, self.argv(host)), "dashboard_port": self.port(PortOffset.RAY_DASHBOARD)}
         return release_spec(
-            self, host, facts, folder=self.work_folder, mounts=mounts, ray=ray, memory_share=DEFAULT_UTILIZATION
+            self, host, facts, folder=self.work_folder, mounts=mounts, ray=ray, memory_fraction=DEFAULT_UTILIZATION
         )
 
     def probe(self) -> Probe:
@@ -82,3 +85,44 @@ def plan_ray_cluster(
         check_ray_is_guarded(group, members)
     problems.raise_any()
     return group
+
+
+class Applications(TypedDict):
+    """Both hold a user's own options for Serve, and bodies for requests."""
+
+    applications: list[dict[str, Any]]
+    health: dict[str, dict[str, Any]]
+
+
+class AppsWork(Applications):
+    """The ray_apps role's variables. The role gets the secrets in them from the service_secrets filter."""
+
+    head: str
+    folders: dict[str, str]
+
+
+def apps_work(group: RayGroup, cluster: Cluster) -> AppsWork:
+    folders = {name: str(cluster.local_path(given).absolute()) for name, given in group.service.app_folders.items()}
+    applications: Applications = shown_fields(applications_of(group.service.apps))
+    return {"head": group.placement.head, "folders": folders, **applications}
+
+
+def applications_of(apps: Mapping[str, App]) -> Applications:
+    return {
+        "applications": [application(name, app) for name, app in apps.items()],
+        "health": {
+            name: dict(vars(app.health), expect=list(app.health.expect)) for name, app in apps.items() if app.health
+        },
+    }
+
+
+def application(name: str, app: App) -> dict[str, Any]:
+    """One entry of Serve's `applications`, less its code, whose address follows from its content."""
+    return {
+        "name": name,
+        "route_prefix": app.route,
+        "import_path": app.import_path,
+        "args": dict(app.args),
+        "runtime_env": runtime_env(app.requirements, app.env),
+        "deployments": [{**options, "name": deployment} for deployment, options in app.deployments.items()],
+    }

@@ -1,20 +1,21 @@
 """What goes into a node's release folder. A service restarts exactly when its outline changes on one of its nodes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ...module_utils.base import paths
 from ...module_utils.base.names import service_of
 from ...module_utils.base.system import digest
 from ...module_utils.contracts.release import GpuMemory, ModelVersion, Outline, Probe, RaySpec, ReleaseSpec
 from ...module_utils.discovery import Facts
+from ...module_utils.engine.launcher import PLACEHOLDER
 from ...module_utils.engine.screening import hidden_names, outline
 from ...module_utils.firewall import nftables
+from ..base.argv import RAY_PREFIX, VLLM_PREFIX, Flags, named_values
 from ..base.secrecy import is_plainly_secret, shown
 from ..settings.service import Service
 from ..topology.nodes import Node
 from .containers import bind_mount, container_options
 from .node_group import NodeGroup, PortOffset, ray_home_files
-from .release_secrets import release_secrets, secret_args
 
 
 def release_spec(
@@ -25,7 +26,7 @@ def release_spec(
     folder: str,
     mounts: Sequence[str],
     ray: RaySpec | None,
-    memory_share: float,
+    memory_fraction: float,
     serve: list[str] | None = None,
     model: ModelVersion | None = None,
 ) -> ReleaseSpec:
@@ -41,7 +42,7 @@ def release_spec(
         "address": str(node.address),
         # Replicas can share a processor, so none of them claims it.
         "gpus": [] if node.gpu_vendor == "cpu" else group.placement.gpus[host],
-        "gpu_memory": _gpu_memory(group, node, facts, memory_share),
+        "gpu_memory": _gpu_memory(group, node, facts, memory_fraction),
         "watch_port": group.port(PortOffset.SUPERVISOR),
         # RDMA connections do not survive a change to the links beneath them.
         "rails": [rail.record() for rail in node.rails],
@@ -110,13 +111,13 @@ def _paths_to_head(group: NodeGroup, node: Node) -> list[list[str]]:
     return [[interface, *ends] for interface, ends in ways.items()]
 
 
-def _gpu_memory(group: NodeGroup, node: Node, facts: Facts, share: float) -> GpuMemory | None:
+def _gpu_memory(group: NodeGroup, node: Node, facts: Facts, fraction: float) -> GpuMemory | None:
     """None for partitions, whose memory is counted only for the whole GPU."""
     addresses = [gpu["pci"] for gpu in facts["hardware"]["gpus"]]
     if node.gpu_vendor == "cpu" or len(set(addresses)) < len(addresses):
         return None
     gpus = [pci for number, pci in enumerate(addresses) if number in group.placement.gpus[node.name]]
-    return {"vendor": node.gpu_vendor, "gpus": gpus, "share": share}
+    return {"vendor": node.gpu_vendor, "gpus": gpus, "share": fraction}
 
 
 def plain_variables(service: Service) -> dict[str, str | None]:
@@ -139,3 +140,24 @@ def probe_of(group: NodeGroup, model: str, hashed_settings: Sequence[object]) ->
         "drain_timeout": service.drain_timeout,
         "max_failed_starts": service.max_failed_starts,
     }
+
+
+def release_secrets(
+    names: Collection[str], service: Service, host_env: Mapping[str, str | None], ray_args: Flags
+) -> dict[str, str]:
+    """The `names` come from the spec, since a filter's input no longer shows what a vault gave."""
+    if not names:
+        return {}
+    given = {**service.env, **host_env, **_flag_values(service, ray_args)}
+    return {name: str(given[name]) for name in names}
+
+
+def secret_args(group: NodeGroup, host: str, words: Iterable[str]) -> list[str]:
+    """The names of the placeholders in a node's commands. A user's text that only looks like one stays text."""
+    names = dict.fromkeys(name for word in words for name in PLACEHOLDER.findall(word))
+    given = _flag_values(group.service, group.nodes[host].settings.ray_args) if names else {}
+    return [name for name in names if name in given]
+
+
+def _flag_values(service: Service, ray_args: Flags) -> dict[str, str]:
+    return named_values(service.args, VLLM_PREFIX) | named_values(ray_args, RAY_PREFIX)

@@ -106,7 +106,7 @@ class Replica(NodeGroup):
             folder=self.model_path,
             mounts=mounts,
             ray=ray,
-            memory_share=self.fit.case.workload.utilization,
+            memory_fraction=self.fit.case.workload.utilization,
             serve=self.argv(host),
             model={"commit": model["commit"], "fingerprint": model["fingerprint"]},
         )

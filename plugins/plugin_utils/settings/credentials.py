@@ -13,7 +13,7 @@ from ...module_utils.base.system import NodeError, digest, read_record
 # Both are hidden, so that Ansible never reads them as an inventory.
 CLAIM, SET_ASIDE = ".cluster.json", ".replaced"
 PASSWORD = "open-webui.password"
-_COPIES = (".key", ".ray-token", ".password")
+_SECRET_SUFFIXES = (".key", ".ray-token", ".password")
 _INVENTORY_SUFFIXES = ("", ".yml", ".yaml", ".ini", ".json", ".toml")
 _DEFINES_NODES = re.compile(rb"""(?m)(^|[\s{\[,"'])gpu_nodes["']?[:\]]""")
 
@@ -50,11 +50,11 @@ class Claim:
 
 @dataclass(frozen=True)
 class Folder:
-    """`copies` has the digest of each secret, by its file's name. Wiped nodes have yet to get the `lost` ones back."""
+    """`digests` has that of each secret, by its file's name. Wiped nodes have yet to get the `lost` ones back."""
 
     path: Path
     claim: Claim | None = None
-    copies: Mapping[str, str] = field(default_factory=dict)
+    digests: Mapping[str, str] = field(default_factory=dict)
     lost: tuple[str, ...] = ()
 
 
@@ -106,7 +106,7 @@ class Credentials:
             found += [folder for folder, claim in claimed if not claim.file_exists and self._shares_a_host(claim)]
         if found:
             return found[0]
-        may_be_anothers = self.is_shared and held is not None and set(held).isdisjoint(self.top.copies.values())
+        may_be_anothers = self.is_shared and held is not None and set(held).isdisjoint(self.top.digests.values())
         return self._new_folder() if self.top.claim or may_be_anothers else self.top
 
     def _shares_a_host(self, claim: Claim) -> bool:
@@ -137,17 +137,19 @@ def read_credentials(inventory: Inventory, folder: Path, configured: str | None)
     try:
         top = read_folder(path)
         below = tuple(read_folder(claim.parent) for claim in sorted(path.glob(f"[!.]*/{CLAIM}")))
-        is_shared = bool(top.copies) and not top.claim and (is_configured or _has_another_inventory(inventory))
+        is_shared = bool(top.digests) and not top.claim and (is_configured or _has_another_inventory(inventory))
     except (OSError, NodeError) as error:
         return Credentials(inventory, Folder(path), error=str(error))
     return Credentials(inventory, top, below, _read_neighbours(folder), is_configured, is_shared)
 
 
 def read_folder(path: Path) -> Folder:
-    files = [file for file in path.iterdir() if file.suffix in _COPIES and file.is_file()] if path.is_dir() else []
-    copies = {file.name: digest(file.read_text(errors="replace").strip()) for file in files}
+    files = (
+        [file for file in path.iterdir() if file.suffix in _SECRET_SUFFIXES and file.is_file()] if path.is_dir() else []
+    )
+    digests = {file.name: digest(file.read_text(errors="replace").strip()) for file in files}
     if not (record := read_record(path / CLAIM)):
-        return Folder(path, None, copies)
+        return Folder(path, None, digests)
     try:
         file, beside = Path(record["inventory"]), Path(os.path.normpath(path.resolve() / record["relative"]))
         # Path.exists would raise where another user's home is closed.
@@ -155,7 +157,7 @@ def read_folder(path: Path) -> Folder:
         claim = Claim(record["cluster"], file, exists, beside, dict(record["addresses"]), tuple(record["unmarked"]))
     except (KeyError, TypeError, ValueError) as error:
         raise NodeError(f"{path / CLAIM} is damaged ({error}). Delete it and run again.") from error
-    return Folder(path, claim, copies, tuple(name for name in copies if lost_mark(path, name).exists()))
+    return Folder(path, claim, digests, tuple(name for name in digests if lost_mark(path, name).exists()))
 
 
 def _read_neighbours(folder: Path) -> tuple[Folder, ...]:

@@ -138,6 +138,6 @@ def unchecked(case: Case, layout: Layout) -> list[str]:
         "data parallelism": layout.data > 1,
         "more than one node": case.nodes > 1,
         case.gpu.name if case.gpu else "": case.gpu and case.gpu.memory_gib and not case.gpu.logged,
-        "vLLM 0.34 and later": case.engine.release > _NEWEST_LOGGED,
+        "vLLM 0.34 and later": case.engine.planned_for > _NEWEST_LOGGED,
     }
     return [name for name, applies in gaps.items() if applies]

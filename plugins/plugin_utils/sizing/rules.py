@@ -174,7 +174,7 @@ def _model(case: Case, shape: Shape, __: Layout) -> Iterator[Finding]:
         yield Finding("architecture", what, refuses=False, fix=f"Releases have it {has_it}.")
     if gpu and gpu.lacks("fp8") and shape.stored_format and shape.stored_format.name == "FP8":
         if gpu.vendor == "amd":
-            is_sure = engine.release < _FP8_ON_GFX90A_SINCE and not engine.is_guess
+            is_sure = engine.planned_for < _FP8_ON_GFX90A_SINCE and not engine.is_guess
             what = f"{gpu.name} has no FP8 hardware, and vLLM has only some FP8 kernels for it, from 0.20"
             yield Finding("weight format", what, is_sure, "Use a 16-bit copy of the model.")
         elif shape.experts and not engine.has("fp8_moe_marlin"):

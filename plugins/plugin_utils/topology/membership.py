@@ -33,11 +33,11 @@ def recall(stored: Mapping[str, StoredMap | None], inventory: Collection[str]) -
 
     What a node says of itself comes first, since it has those addresses; then the newest copy.
     """
-    copies = sorted(filter(None, stored.values()), key=lambda copy: -copy["generation"])
+    maps = sorted(filter(None, stored.values()), key=lambda copy: -copy["generation"])
     # Each copy names the host that it is on, so a host that was renamed in the inventory is still known.
     renamed = {copy["node"]: host for host, copy in stored.items() if copy and copy["node"] not in inventory}
-    claims = [(copy["node"], copy["hosts"][copy["node"]]) for copy in copies if copy["node"] in copy["hosts"]]
-    claims += [claim for copy in copies for claim in copy["hosts"].items()]
+    claims = [(copy["node"], copy["hosts"][copy["node"]]) for copy in maps if copy["node"] in copy["hosts"]]
+    claims += [claim for copy in maps for claim in copy["hosts"].items()]
     hosts: dict[str, Member] = {}
     taken: set[int] = set()
     for old_name, member in claims:
@@ -46,12 +46,12 @@ def recall(stored: Mapping[str, StoredMap | None], inventory: Collection[str]) -
             hosts[name] = member
             taken.add(member["index"])
     services: dict[str, Place] = {}
-    for name, place in (entry for copy in copies for entry in copy["services"].items()):
+    for name, place in (entry for copy in maps for entry in copy["services"].items()):
         gpus = {renamed.get(host, host): ids for host, ids in place["gpus"].items()}
         head = renamed.get(place["head"], place["head"])
         services.setdefault(name, {"head": head, "first_port": place["first_port"], "gpus": gpus})
-    origin = next(filter(None, (copy.get("inventory") for copy in copies)), None)
-    return Membership(copies[0]["generation"] if copies else 0, hosts, services, inventory=origin)
+    origin = next(filter(None, (copy.get("inventory") for copy in maps)), None)
+    return Membership(maps[0]["generation"] if maps else 0, hosts, services, inventory=origin)
 
 
 def updated(before: Membership, hosts: Mapping[str, Member], services: Mapping[str, Place]) -> Membership:

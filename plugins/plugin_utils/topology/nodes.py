@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 
 from ...module_utils.contracts.membership import Member
-from ...module_utils.contracts.rail import Rail as RailRecord
+from ...module_utils.contracts.rail import Rail
 from ...module_utils.discovery import Facts
 from ...module_utils.network.rails import differences, files_for
 from ..base.addressing import assign_indexes, free_run
@@ -15,7 +15,7 @@ from ..hardware.gpus import GpuKind, discovered_gpu
 from ..settings.cluster import Cluster
 from ..settings.host import HostSettings
 from .membership import Membership
-from .rails import Rail, interface_with, management_interface, plan_rails
+from .rails import PlannedRail, interface_with, management_interface, plan_rails
 from .rdma_ports import RdmaPort, is_rail_only, plan_ports
 
 _UNKNOWN = Member(index=0, hostname=None, cluster_address=None, cluster_interface=None, addresses=[], gpu_count=None)
@@ -31,7 +31,7 @@ class Node:
     index: int
     provisional: bool
     hostname: str | None
-    rails: list[Rail]
+    rails: list[PlannedRail]
     ports: list[RdmaPort]
     address: str | None
     interface: str | None
@@ -52,7 +52,7 @@ class Node:
         return [port.device for port in self.ports if port.device]
 
     @property
-    def managed_rails(self) -> list[RailRecord]:
+    def managed_rails(self) -> list[Rail]:
         """Those that are ours to configure."""
         return [rail.record() for rail in self.rails if not rail.adopted]
 
@@ -151,7 +151,7 @@ def ip_literal(name: str) -> str | None:
         return None
 
 
-def _check_ssh_address(rails: Sequence[Rail], ssh_host: str) -> None:
+def _check_ssh_address(rails: Sequence[PlannedRail], ssh_host: str) -> None:
     """Offline, the address that SSH uses is all that is known of a host's routes."""
     for rail in rails if ip_literal(ssh_host) else ():
         if not rail.adopted and IPv4Address(ssh_host) in rail.address.network:
@@ -161,7 +161,7 @@ def _check_ssh_address(rails: Sequence[Rail], ssh_host: str) -> None:
 
 
 def _cluster_address(
-    settings: HostSettings, rails: Sequence[Rail], facts: Facts | None
+    settings: HostSettings, rails: Sequence[PlannedRail], facts: Facts | None
 ) -> tuple[str | None, str | None]:
     """The address and NIC by which the node's engine finds the others."""
     address = str(settings.cluster_address) if settings.cluster_address else None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 
-from ...module_utils.contracts.rail import Rail as RailRecord
+from ...module_utils.contracts.rail import Rail
 from ...module_utils.discovery import Facts
 from ...module_utils.network import rails
 from ...module_utils.network.links import Link, Network
@@ -22,15 +22,15 @@ _ROCE_MTU, _INFINIBAND_MTU = 4200, 2044
 
 
 @dataclass(frozen=True)
-class Rail:
+class PlannedRail:
     interface: str
     address: IPv4Interface
     mtu: int
     adopted: bool = False
     gateway: IPv4Address | None = None
 
-    def record(self) -> RailRecord:
-        record: RailRecord = {"interface": self.interface, "address": str(self.address), "mtu": self.mtu}
+    def record(self) -> Rail:
+        record: Rail = {"interface": self.interface, "address": str(self.address), "mtu": self.mtu}
         if self.gateway:
             record["gateway"] = str(self.gateway)
         return record
@@ -68,7 +68,7 @@ def protected_interfaces(facts: Facts) -> set[str]:
     return found
 
 
-def plan_rails(settings: HostSettings, index: int, highest_index: int, facts: Facts | None) -> list[Rail]:
+def plan_rails(settings: HostSettings, index: int, highest_index: int, facts: Facts | None) -> list[PlannedRail]:
     names = settings.rail_interfaces
     if names is None:
         blank, adopted = _discover_rails(facts) if facts else ([], [])
@@ -87,7 +87,7 @@ def plan_rails(settings: HostSettings, index: int, highest_index: int, facts: Fa
         addresses = _addresses(settings, len(names), index, highest_index)
     with problems.collect(_GATEWAYS):
         for name, address, gateway in zip(names, addresses, _gateways(settings.rail_gateways, addresses), strict=False):
-            planned.append(Rail(name, address, settings.rail_mtu or _usual_mtu(name, facts), gateway=gateway))
+            planned.append(PlannedRail(name, address, settings.rail_mtu or _usual_mtu(name, facts), gateway=gateway))
     problems.raise_any()
     if facts and planned:
         _check_routes(planned, facts, source)
@@ -164,7 +164,7 @@ def unaddressed_nics(facts: Facts) -> dict[str, str]:
     return {own: name for name, own in nics.items() if own not in addressed and not facts["rdma"][own]["infiniband"]}
 
 
-def _discover_rails(facts: Facts) -> tuple[list[str], list[Rail]]:
+def _discover_rails(facts: Facts) -> tuple[list[str], list[PlannedRail]]:
     """The RDMA NICs that are free to configure, or those that someone else has configured.
 
     Where there are both, the fewer are taken for storage NICs or spare ports.
@@ -190,9 +190,9 @@ def _discover_rails(facts: Facts) -> tuple[list[str], list[Rail]]:
     return [], [_adopted(name, links[name]) for name in one_for_each_device(addressed)]
 
 
-def _adopted(name: str, link: Link) -> Rail:
+def _adopted(name: str, link: Link) -> PlannedRail:
     gateway = IPv4Address(link["gateway"]) if link["gateway"] else None
-    return Rail(name, IPv4Interface(link["addresses"][0]), link["mtu"], adopted=True, gateway=gateway)
+    return PlannedRail(name, IPv4Interface(link["addresses"][0]), link["mtu"], adopted=True, gateway=gateway)
 
 
 def _check_names(names: Sequence[str], facts: Facts | None) -> None:
@@ -218,7 +218,7 @@ def _check_names(names: Sequence[str], facts: Facts | None) -> None:
     problems.raise_any()
 
 
-def _check_routes(planned: Sequence[Rail], facts: Facts, setting: str) -> None:
+def _check_routes(planned: Sequence[PlannedRail], facts: Facts, setting: str) -> None:
     network = facts["network"]
     replaced = {*(rail.interface for rail in planned), *_ours(facts)}
     # A link that is down has an address but no route.

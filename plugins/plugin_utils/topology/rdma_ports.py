@@ -8,12 +8,12 @@ from ...module_utils.discovery import Facts
 from ..contracts.plan import RdmaDevice
 from ..settings.host import HostSettings
 from .gpu_affinity import gpus_of
-from .rails import Rail, infiniband_devices
+from .rails import PlannedRail, infiniband_devices
 
 
 @dataclass(frozen=True)
 class RdmaPort:
-    rail: Rail | None
+    rail: PlannedRail | None
     device: str | None = None
     gpu: int | None = None
     infiniband: bool = False
@@ -22,7 +22,7 @@ class RdmaPort:
         return {"device": str(self.device), "interface": self.rail.interface if self.rail else None, "gpu": self.gpu}
 
 
-def plan_ports(settings: HostSettings, rails: Sequence[Rail], facts: Facts | None) -> list[RdmaPort]:
+def plan_ports(settings: HostSettings, rails: Sequence[PlannedRail], facts: Facts | None) -> list[RdmaPort]:
     if facts is None:
         return [RdmaPort(rail) for rail in rails]
     devices = {rail: facts["network"]["links"][rail.interface]["rdma_device"] for rail in rails}

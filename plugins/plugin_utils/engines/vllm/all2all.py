@@ -49,7 +49,7 @@ def _selector(wanted: str, validation: Validation) -> tuple[dict[str, str], dict
     if name not in backends:
         name, lifetime = wanted, lifetimes("all2all_backends").get(wanted)
         fix = did_you_mean(wanted, backends, f"It has: {', '.join(sorted(backends)) or 'none'}.")
-        if lifetime and parsers.version_numbers(lifetime[0]) > engine.release:
+        if lifetime and parsers.version_numbers(lifetime[0]) > engine.planned_for:
             fix = f"It came in {lifetime[0]}. For a vendor's build that has it, give an `engine_profile`."
         is_sure = bool(engine.report or not engine.is_guess or not lifetime)
         validation.add(f"{engine} has no all-to-all backend {wanted}", fix, "all2all", is_sure=is_sure)

@@ -50,9 +50,9 @@ class Profile:
 
 @dataclass(frozen=True)
 class Capabilities:
-    """`release` is the row of the table to go by. Unless the engine or a setting has named it, it is a guess."""
+    """`planned_for` is the version that we look up in the table: a guess, unless the engine or a setting names it."""
 
-    release: tuple[int, ...]
+    planned_for: tuple[int, ...]
     version: str | None = None
     is_guess: bool = False
     report: Report | None = None
@@ -60,13 +60,13 @@ class Capabilities:
     runtime: str | None = None
 
     def __str__(self) -> str:
-        return f"vLLM {self.version or '.'.join(map(str, self.release))}"
+        return f"vLLM {self.version or '.'.join(map(str, self.planned_for))}"
 
     def has(self, trait: str) -> bool:
         return trait in self.listed("traits")
 
     def listed(self, section: Section) -> frozenset[str]:
-        return _listed(section, self.release)
+        return _listed(section, self.planned_for)
 
     @functools.cached_property
     def flags(self) -> frozenset[str]:
@@ -102,7 +102,7 @@ class Capabilities:
         return self.report["choices"].get(f"--{flag}", []) if self.report else []
 
 
-def newest_release() -> str:
+def newest_version() -> str:
     return str(table("vllm_releases")["releases"][-1])
 
 
@@ -121,8 +121,8 @@ def capabilities_of(
         raise refusal(f"vLLM {named} is too old", f"Use {releases[0]} or later.", "engine")
     named = named or (profile.version if profile else None)
     in_tag, built_for = _VERSION_IN_TAG.search(image or ""), _RUNTIME_IN_TAG.search(image or "")
-    release = max(version_numbers(named or (in_tag[1] if in_tag else newest_release())), version_numbers(releases[0]))
-    is_guess = named is None or release[:2] > version_numbers(newest_release())[:2]
+    release = max(version_numbers(named or (in_tag[1] if in_tag else newest_version())), version_numbers(releases[0]))
+    is_guess = named is None or release[:2] > version_numbers(newest_version())[:2]
     runtime = report["runtime"] if report else f"ROCm {built_for[1]}" if built_for else None
     return Capabilities(release, version, is_guess, report, profile, runtime)
 

@@ -21,7 +21,7 @@ def connector_of(given: str | None, vendor: str | None) -> str:
 
 def check(role: str, connector: str, engine: Capabilities, layout: Layout, vendor: str | None, args: Flags) -> None:
     name, since = CONNECTORS[connector]
-    if engine.release < since and not engine.profile:
+    if engine.planned_for < since and not engine.profile:
         raise refusal(f"{engine} has no {name}", f"It came in {since[0]}.{since[1]}. Use a newer engine.", "connector")
     if connector == "moriio" and vendor not in ("amd", None):
         raise refusal("MoRI-IO runs only on AMD's GPUs", "Use nixl.", "connector")

@@ -47,7 +47,7 @@ class Validation:
         near, lifetime = closest(name, known, 0.8 if is_flag else 0.9), lifetimes(section).get(name)
         if name in _ADVICE:
             fix = _ADVICE[name]
-        elif lifetime and lifetime[1] and parsers.version_numbers(lifetime[1]) <= engine.release:
+        elif lifetime and lifetime[1] and parsers.version_numbers(lifetime[1]) <= engine.planned_for:
             fix = f"It was removed in {lifetime[1]}. Leave it out; a null value takes away a recipe's."
         elif lifetime:
             fix = f"It came in {lifetime[0]}. Use a newer engine, or leave it out."

@@ -12,7 +12,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import N
 from ansible_collections.rackrail.vllm.plugins.module_utils.depot import debs
 from ansible_collections.rackrail.vllm.plugins.module_utils.software import depot_cache
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.contents import contents
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.reading import read_depot
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.work import read_depot
 
 FILES = {"model.safetensors": 3, "config.json": 2}
 

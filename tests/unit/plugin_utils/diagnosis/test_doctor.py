@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings import diagnose
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import PIECE, scan
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.signatures import signatures
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import PIECE, scan, signatures
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.failure_message import failure_message
 from rackrail import ClusterError, InputError, diagnose_logs
 from rackrail.cli.doctor import show_what_is_new

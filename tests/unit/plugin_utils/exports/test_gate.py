@@ -8,12 +8,12 @@ import sys
 import pytest
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.door import default_limits
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports import gate_package
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.portable import gate_files
 
 
 @pytest.fixture
 def ask(tmp_path, monkeypatch):
-    for path, text in gate_package.files(tmp_path).items():
+    for path, text in gate_files(tmp_path).items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
     monkeypatch.syspath_prepend(tmp_path)

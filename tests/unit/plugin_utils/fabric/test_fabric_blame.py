@@ -5,7 +5,7 @@ from fabrics import Wires, blamed, described, messages, site_of, statuses
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.fabric.blame import Symptom, Trial, blame
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.fabric.blame import Attempt, Symptom, blame
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.fabric.model import Port
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.fabric.pairs import pairings
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.fabric.report import failure_message
@@ -46,7 +46,7 @@ def test_the_mesh_has_every_pair_once(size, count):
 def test_any_two_bad_ports_are_named_and_no_other(size, data, mesh):
     ports = [Port(f"n{number}", 0, "eth2", None) for number in range(size)]
     bad = data.draw(st.sets(st.sampled_from(ports), max_size=2))
-    trials = [Trial(*pair, BAD if bad & {*pair} else None) for own in pairings(ports, mesh=mesh) for pair in own]
+    trials = [Attempt(*pair, BAD if bad & {*pair} else None) for own in pairings(ports, mesh=mesh) for pair in own]
     assert {(verdict.scope, *verdict.ports) for verdict in blame(trials)} == {("port", port) for port in bad}
 
 
@@ -54,7 +54,7 @@ def test_a_port_that_passes_now_and_then_is_still_named():
     ports = [Port(f"n{number}", 0, "eth2", None) for number in range(8)]
     pairs = [pair for own in pairings(ports, mesh=False) for pair in own]
     unlucky = [pair for pair in pairs if ports[2] in pair][1:]
-    (verdict,) = blame([Trial(*pair, BAD if pair in unlucky else None) for pair in pairs])
+    (verdict,) = blame([Attempt(*pair, BAD if pair in unlucky else None) for pair in pairs])
     assert (verdict.scope, verdict.ports) == ("port", (ports[2],))
 
 

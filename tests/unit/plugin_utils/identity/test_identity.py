@@ -11,11 +11,11 @@ import pytest
 from clusters import Site, refused, service, todo_of
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.claims import claim
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.cluster_id import adoption_notices, identify
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.sightings import sighting
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.stored_secrets import (
-    judge_copies,
+    claim,
+    judge_secret_files,
     shared_secret_notices,
 )
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.planner import make_plan
@@ -46,7 +46,7 @@ class Room:
         self.seen = {host: sighting(found) for host, found in facts.items()}
         cluster = read_cluster(inventory, lambda pattern: pattern.split(","))
         self.cluster = identify(cluster, self.seen, new_id=secrets.token_hex(8), adopts=adopts)
-        self.copies = judge_copies(self.cluster, self.seen)
+        self.copies = judge_secret_files(self.cluster, self.seen)
         return make_plan(self.cluster, facts, self.copies.usable)
 
     def deploy(self, file, hosts, *, serves=True, **options):

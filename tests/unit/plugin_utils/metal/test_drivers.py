@@ -6,7 +6,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.amd import amd
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.connectx import doca, nic_firmware
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.docker import docker
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.nvidia import nvidia
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.roles import plan_metal, reboot_reasons
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.plan import plan_metal, reboot_reasons
 
 IMAGE = {"source": "/srv/fw.bin", "sha256": "a" * 64, "psid": "MT_0000000838", "version": "28.46.3048"}
 

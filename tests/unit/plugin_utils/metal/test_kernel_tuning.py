@@ -5,8 +5,8 @@ from clusters import refused
 from machines import H100, MI300X, ROCKY, host_state, server
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.software import boot
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.plan import reboot_reasons
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.reboots import batches, require_none_left
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.roles import reboot_reasons
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.tuning import tuning
 
 AMD_ARGUMENTS = ["pci=realloc=off", "iommu=pt", "amd_iommu=on"]
