@@ -6,7 +6,7 @@
     apply:
       ignore_unreachable: true
       any_errors_fatal: false
-  loop: "{{ range(service_steps[service_place].on_failure | length) }}"
+  loop: "{{ range(service_steps[service_place].on_failure | length) | list }}"
   loop_control:
     loop_var: service_recovery_place
   vars:

@@ -2,7 +2,7 @@
 # Every host includes every step: Ansible would change their order if each host chose its own here.
 - name: Take the steps
   ansible.builtin.include_tasks: step.yml
-  loop: "{{ range(service_steps | length) }}"
+  loop: "{{ range(service_steps | length) | list }}"
   loop_control:
     loop_var: service_place
   vars:

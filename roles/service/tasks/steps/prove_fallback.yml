@@ -14,7 +14,7 @@
 
 - name: Take the steps for a previous release that does not answer correctly
   ansible.builtin.include_tasks: step.yml
-  loop: "{{ range(service_last_steps | length) }}"
+  loop: "{{ range(service_last_steps | length) | list }}"
   loop_control:
     loop_var: service_last_place
   vars:
