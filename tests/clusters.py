@@ -19,6 +19,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.registry 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import capabilities_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.planner import make_plan
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.watch_list import watch_list
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.inventory import (
     HostPatterns,
     InventoryHost,
@@ -38,21 +39,24 @@ def cluster_of(hosts=("gpu01", "gpu02"), services=None, host_vars=None, **settin
     settings["services"] = {"llm": service()} if services is None else services
     inventory = {}
     for host in hosts:
-        own = {**settings, **(host_vars or {}).get(host, {})}
-        ssh_host = own.pop("ssh_host", f"{host}.example.com")
-        inventory[host] = InventoryHost({f"rackrail_{name}": value for name, value in own.items()}, ssh_host, "/inv")
-    patterns = HostPatterns(
-        split_host_pattern, lambda terms: [h for p in terms.split(",") for h in fnmatch.filter(hosts, p)]
+        given = {**settings, **(host_vars or {}).get(host, {})}
+        ssh_host = given.pop("ssh_host", f"{host}.example.com")
+        inventory[host] = InventoryHost({f"rackrail_{name}": value for name, value in given.items()}, ssh_host, "/inv")
+    return read_cluster(inventory, patterns_of(hosts), COMPONENTS)
+
+
+def patterns_of(hosts):
+    return HostPatterns(
+        split_host_pattern, lambda terms: [host for term in terms.split(",") for host in fnmatch.filter(hosts, term)]
     )
-    return read_cluster(inventory, patterns, COMPONENTS)
 
 
 class Planned(dict):
-    """A plan as Ansible gets it, with the planner's own `value` beside it."""
+    """A plan as Ansible gets it, with the planner's `value` beside it. A run that failed leaves its `ending`."""
 
     def __init__(self, value):
         super().__init__(value.to_vars())
-        self.value, self.steps = value, value.rollout.steps
+        self.value, self.steps, self.ending = value, value.rollout.steps, None
 
 
 def offline(**kwargs):
@@ -175,9 +179,9 @@ class Site:
         cluster = cluster_of(hosts=hosts or tuple(self.facts), **kwargs)
         for host in cluster.hosts:
             watch, facts = watch_list(cluster, host), self.facts[host]
-            for name, own in facts["network"]["links"].items():
-                if own["rdma_device"]:
-                    facts["rdma"].setdefault(own["rdma_device"], rdma_device(name, path=[own["pci"] or ""]))
+            for name, nic in facts["network"]["links"].items():
+                if nic["rdma_device"]:
+                    facts["rdma"].setdefault(nic["rdma_device"], rdma_device(name, path=[nic["pci"] or ""]))
             for name in watch["images"] + watch["venvs"]:
                 facts["engines"].setdefault(name, engine())
             for path in watch["models"]:
@@ -195,17 +199,19 @@ class Site:
             make_plan(cluster, pickle.loads(pickle.dumps(present)), self.credentials, other_maps, from_depot)
         )
 
-    def deploy(self, failing=(), **kwargs):
+    def deploy(self, verdicts=(), **kwargs):
         """Return the plan. The run ends where a step refuses, or after the steps for a failure."""
         plan = self.plan(**kwargs)
         settings = {key: value for key, value in kwargs.items() if key not in ("limit", "hosts", "down", "from_depot")}
         self.nodes.cluster = cluster_of(hosts=kwargs.get("hosts") or tuple(self.facts), **settings)
-        self._prepare(plan["work"])
-        if self.nodes.take(plan.steps, failing) is None and "departure" in plan["work"]["awaits"]:
-            self._prepare(self.plan(**kwargs)["work"])
+        self.prepare(plan["work"])
+        plan.ending = self.nodes.take(plan.steps, verdicts)
+        if plan.ending is None and "departure" in plan["work"]["awaits"]:
+            self.prepare(self.plan(**kwargs)["work"])
         return plan
 
-    def _prepare(self, work):
+    def prepare(self, work):
+        """Do what the host components' roles would."""
         for host, variables in copy.deepcopy(work["hosts"]).items():
             facts = self.facts[host]
             facts["membership"] = {**copy.deepcopy(work["shared"]["membership"]), "node": host}
@@ -232,6 +238,39 @@ def nodes_of(plan, name="llm"):
 def option(node, flag):
     argv = node["argv"]
     return argv[argv.index(flag) + 1] if flag in argv else None
+
+
+def steps_of(plan, kind, subject=None):
+    """Of a plan or a rollback, without the steps for a failure."""
+    return [step for step in plan.steps if type(step) is kind and subject in (None, step.subject)]
+
+
+def subjects_of(plan, kind):
+    return [step.subject for step in steps_of(plan, kind)]
+
+
+def releases_started(plan):
+    return {step.subject: step.release for step in steps_of(plan, steps.Start)}
+
+
+def fallback_of(plan, replica="llm"):
+    """The step that starts the previous release if the new one fails."""
+    on_failure = steps_of(plan, steps.Prove, replica)[0].on_failure
+    return next((step for step in on_failure if isinstance(step, steps.Start)), None)
+
+
+def blocker_of(plan):
+    (block,) = steps_of(plan, steps.Block)
+    return block.message
+
+
+def final_door(plan, name="llm"):
+    return steps_of(plan, steps.ConfigureDoor, name)[-1].door
+
+
+def artifacts_of(plan, name):
+    """By host, the variables with which it fetches that engine or model."""
+    return {host: work["artifacts"][name] for host, work in plan["work"]["hosts"].items() if name in work["artifacts"]}
 
 
 def todo_of(plan):

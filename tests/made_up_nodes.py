@@ -16,16 +16,22 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.release_spec
 class Nodes:
     def __init__(self, facts, credentials):
         self.facts, self.credentials = facts, credentials
-        # By host, replica and release.
+        # By the machine's real name, the replica and the release, since an inventory may call a machine otherwise.
         self.specs, self.records, self.secrets = {}, {}, {}
+        # By host, its facts before its rails were last set.
+        self.rails_before = {}
         # The settings, from which the role takes the secrets that no plan has.
         self.cluster = None
 
-    def take(self, rollout, failing=()):
-        """Return the message with which the run ends, if any. Steps of the classes in `failing` fail."""
+    def take(self, rollout, verdicts=()):
+        """Return the message with which the run ends, if any. A refusal that --force overrules is overruled.
+
+        `verdicts` are for the steps that can fail, in turn: "pass", "failure" or "silence". The rest pass.
+        """
+        verdicts = iter(verdicts)
         for step in rollout:
-            if isinstance(step, failing):
-                return self.take(step.on_failure, failing)
+            if hasattr(step, "on_failure") and (verdict := next(verdicts, "pass")) != "pass":
+                return self.take(getattr(step, f"on_{verdict}"), verdicts)
             if isinstance(step, steps.Report):
                 return step.outcome
             if isinstance(step, steps.Refuse) and not step.is_forcible:
@@ -35,7 +41,7 @@ class Nodes:
         return None
 
     def _take(self, step, host, facts):
-        name = step.subject
+        name, machine = step.subject, facts["hostname"]
         match step:
             case steps.InstallWatchdog():
                 facts["watchdog_is_current"] = True
@@ -52,14 +58,14 @@ class Nodes:
                 del facts["doors"][name]
             case steps.Stage():
                 facts["files"][str(releases.UNIT_FILE)] = releases.UNIT_TEXT
-                self.specs[host, name, step.release] = spec = step.specs[host]
+                self.specs[machine, name, step.release] = spec = step.specs[host]
                 service, settings = self.cluster.services[pool_of(name)], self.cluster.hosts[host]
                 secrets = release_secrets(screening.hidden_names(spec), service, settings.engine_env, settings.ray_args)
-                self.secrets[host, name, step.release] = secrets
+                self.secrets[machine, name, step.release] = secrets
                 state = self._state(host, name)
                 state["highest_release"] = max(state["highest_release"], step.release)
             case steps.RecordFiles():
-                self.records[host, name, step.release] = step.records[host]
+                self.records[machine, name, step.release] = step.records[host]
             case steps.HandOver():
                 for replica, update in step.updates[host].items():
                     facts["services"][replica]["update"] = update
@@ -80,7 +86,10 @@ class Nodes:
                 state["proven"] = releases.accepted(state["proven"], step.release, step.probe)
                 state["engine"]["enabled"], state["supervisor"]["phase"] = True, "serving"
             case steps.SetRails():
+                self.rails_before[host] = copy.deepcopy({key: facts[key] for key in ("rail_files", "network")})
                 self.set_rails(host, step.rails[host])
+            case steps.UndoRails():
+                facts.update(self.rails_before[host])
         if name in facts["services"]:
             self._read(host, name)
 
@@ -105,10 +114,10 @@ class Nodes:
         self.facts[host]["services"][name].update(engine={"active": False, "enabled": False}, supervisor=None)
 
     def _start(self, host, name, number):
-        services = self.facts[host]["services"]
+        services, machine = self.facts[host]["services"], self.facts[host]["hostname"]
         running = [state for other, state in services.items() if other != name and state["engine"]["active"]]
         busy = {gpu for state in running for gpu in state["spec"]["gpus"]}
-        assert busy.isdisjoint(self.specs[host, name, number]["gpus"]), f"{name} starts on a GPU of {host} in use"
+        assert busy.isdisjoint(self.specs[machine, name, number]["gpus"]), f"{name} starts on a GPU of {host} in use"
         state = services[name]
         assert state["release"] == number or not state["engine"]["active"], f"another release of {name} runs"
         if not state["engine"]["active"]:
@@ -117,11 +126,11 @@ class Nodes:
 
     def _read(self, host, name):
         """What discovery would now report of the release folders."""
-        state = self.facts[host]["services"][name]
+        state, machine = self.facts[host]["services"][name], self.facts[host]["hostname"]
         back = releases.way_back(state["proven"], state["release"])
         for prefix, number in (("", state["release"]), ("previous_", back and back["release"])):
-            spec, recorded = (kept.get((host, name, number)) for kept in (self.specs, self.records))
-            state[f"{prefix}spec"] = spec and screening.outline(spec, self.secrets[host, name, number])
+            spec, recorded = (kept.get((machine, name, number)) for kept in (self.specs, self.records))
+            state[f"{prefix}spec"] = spec and screening.outline(spec, self.secrets[machine, name, number])
             state[f"{prefix}files"] = spec and {"recorded": recorded, "written_at": 100, "started_at": None}
         if state["release"]:
-            state["hidden"] = screening.hidden_names(self.specs[host, name, state["release"]])
+            state["hidden"] = screening.hidden_names(self.specs[machine, name, state["release"]])

@@ -32,10 +32,10 @@ class Engine(process.EngineProcess):
         return [sys.executable, str(folder / "launch.py")]
 
 hashes.STORE = folder.parents[1] / "hashes"
-own = release.Release.read(folder, folder.parents[1] / "maintenance")
-node = (supervisor.Head if own.host == "head" else supervisor.Worker)(own, Engine(own))
+current = release.Release.read(folder, folder.parents[1] / "maintenance")
+node = (supervisor.Head if current.host == "head" else supervisor.Worker)(current, Engine(current))
 node.tick, node.lost_after, node.first_rest = 0.03, 1, 0.05
-node.listen(own.spec["address"])
+node.listen(current.spec["address"])
 node.run()
 """
 
@@ -46,32 +46,38 @@ def _free_port():
 
 
 class Group:
-    def __init__(self, folder):
-        self.folders, self.processes = {host: folder / host for host in NODES}, {}
+    def __init__(self, root):
+        self.folders, self.processes = {host: root / host for host in NODES}, {}
         self.watch_port, self.engine_port = _free_port(), _free_port()
-        for host, own in self.folders.items():
-            release = own / "releases/1"
+        for host, folder in self.folders.items():
+            release = folder / "releases/1"
             record = record_text({"number": 1, "spec": self._spec(host)})
             for name, text in {**bundle.files(), "release.json": record, "secrets.json": '{"env": {}}'}.items():
                 (release / name).parent.mkdir(parents=True, exist_ok=True)
                 (release / name).write_text(text)
-            (own / "group.token").write_text("token")
-            (own / "model").touch()
+            (folder / "group.token").write_text("token")
+            (folder / "model").touch()
 
     def _spec(self, host):
-        own, address = self.folders[host], NODES[host]
+        folder, address = self.folders[host], NODES[host]
         group = {"service": "llm", "nodes": list(NODES.items()), "engine_port": self.engine_port, "rails": []}
         return {
             **dict.fromkeys(("container", "venv", "ray", "gpu_memory")),
             "address": address,
             "watch_port": self.watch_port,
             "group": group,
-            "needs": [str(own / "model")],
+            "needs": [str(folder / "model")],
             "env": {},
-            "firewall": str(own / "none"),
-            "home": str(own / "home"),
+            "firewall": str(folder / "none"),
+            "home": str(folder / "home"),
             "home_files": {},
-            "serve": [sys.executable, str(ROOT / "tests/standins/engine.py"), address, str(self.engine_port), str(own)],
+            "serve": [
+                sys.executable,
+                str(ROOT / "tests/standins/engine.py"),
+                address,
+                str(self.engine_port),
+                str(folder),
+            ],
         }
 
     def accept(self, **limits):

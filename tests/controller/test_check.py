@@ -70,7 +70,13 @@ def test_every_node_is_reported_whatever_the_others_do(found, closed_port, tmp_p
     hosts |= node(tmp_path, "late", found["good"], skew=-600)
     report = rackrail_json("check", "-i", inventory(tmp_path, hosts), f"--report={tmp_path}/page.html", status=1)
     assert (report["format"], report["ok"]) == (1, False)
-    assert [own["status"] for own in report["hosts"].values()] == ["unreachable", "unreachable", "fail", "pass", "fail"]
+    assert [host["status"] for host in report["hosts"].values()] == [
+        "unreachable",
+        "unreachable",
+        "fail",
+        "pass",
+        "fail",
+    ]
     assert "Connection refused" in report["hosts"]["a-down"]["reason"]
     assert "is damaged" in report["hosts"]["b-damaged"]["reason"]
     assert complaints(report, "fresh")["gpu_driver"] == "fail"

@@ -138,11 +138,13 @@ def test_the_shell_completes_verbs_and_options():
     assert (completed("rackrail dep"), completed("rackrail plan --off")) == (["deploy"], ["--offline"])
 
 
-@pytest.mark.parametrize(("own", "sent"), [("", "ServerAliveInterval=10"), ("ssh_args = -J bastion", "-J bastion")])
-def test_outside_a_clone_ssh_notices_a_silent_node_unless_it_has_the_users_own_options(tmp_path, own, sent):
+@pytest.mark.parametrize(
+    ("users_config", "sent"), [("", "ServerAliveInterval=10"), ("ssh_args = -J bastion", "-J bastion")]
+)
+def test_outside_a_clone_ssh_notices_a_silent_node_unless_it_has_the_users_own_options(tmp_path, users_config, sent):
     (ssh := tmp_path / "ssh").write_text('#!/bin/sh\necho "$@" >"$0.args"\nexit 255\n')
     ssh.chmod(0o755)
-    (tmp_path / "ansible.cfg").write_text(f"[ssh_connection]\n{own}\n")
+    (tmp_path / "ansible.cfg").write_text(f"[ssh_connection]\n{users_config}\n")
     (tmp_path / "hosts.ini").write_text(f"[gpu_nodes]\n127.0.0.1 ansible_ssh_executable={ssh}\n")
     rackrail("check", "-i", "hosts.ini", cwd=tmp_path, status=1)
     assert sent in (tmp_path / "ssh.args").read_text()

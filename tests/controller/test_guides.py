@@ -118,10 +118,10 @@ EXPECTED = {
 def test_every_example_plans_with_room_for_a_full_request(name):
     services = plan_of(name)["services"]
     assert EXPECTED[name] == {
-        key: (own["layout"]["tensor"], own["layout"]["pipeline"], own["executor"], len(own["replicas"]))
-        for key, own in services.items()
+        key: (planned["layout"]["tensor"], planned["layout"]["pipeline"], planned["executor"], len(planned["replicas"]))
+        for key, planned in services.items()
     }
-    assert min(own["sizing"]["concurrency"] for own in services.values()) >= 1
+    assert min(planned["sizing"]["concurrency"] for planned in services.values()) >= 1
 
 
 def test_hosts_with_several_addresses_use_the_one_named_and_init_copies_that(tmp_path):

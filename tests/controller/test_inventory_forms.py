@@ -60,20 +60,24 @@ def written(path, text):
 def plan(tmp_path_factory):
     document = yaml.safe_dump({"gpu_nodes": {"hosts": HOSTS, "vars": SETTINGS}})
     plan = offline(written(tmp_path_factory.mktemp("typed") / "hosts.yml", document))
-    assert {host: own["index"] for host, own in plan["hosts"].items()} == {"3rd": 2, "10.1.0.9": 3, "mori_Test_01": 4}
+    assert {host: planned["index"] for host, planned in plan["hosts"].items()} == {
+        "3rd": 2,
+        "10.1.0.9": 3,
+        "mori_Test_01": 4,
+    }
     assert plan["services"]["llm"]["url"] == "http://b.example.com:8000/v1"
     return plan
 
 
 @pytest.fixture
 def same_as_plan(plan, tmp_path):
-    """But for the folder of the credentials, and the order of an engine's flags."""
+    """Checks that an inventory gives the same plan, apart from the credentials' folder and the order of flags."""
 
-    def comparable(own):
-        llm = json.loads(json.dumps(own["services"]["llm"]))
+    def comparable(planned):
+        llm = json.loads(json.dumps(planned["services"]["llm"]))
         for node in llm["replicas"][0]["nodes"]:
             node["argv"].sort()
-        return own["hosts"], {**llm, "api_key_file": None}
+        return planned["hosts"], {**llm, "api_key_file": None}
 
     def check(inventory, *options):
         assert comparable(offline(inventory, *options)) == comparable(plan)

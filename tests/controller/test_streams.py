@@ -127,8 +127,8 @@ def test_the_command_follows_with_a_vaulted_password_and_ends_on_ctrl_c(node, ot
     node.env["SUDO_PASSWORD"] = "s3cret"
     node.log("door@llm", 1, "hello")
     other.known_hosts.write_text("")
-    own = node.variables(ansible_become_password=vaulted, ansible_port="{{ sshd }}", sshd=node.port)
-    hosts = inventory(tmp_path, {"node1": own, "node2": other.variables()})
+    variables = node.variables(ansible_become_password=vaulted, ansible_port="{{ sshd }}", sshd=node.port)
+    hosts = inventory(tmp_path, {"node1": variables, "node2": other.variables()})
     with started("logs", "-i", hosts, *vault, "--follow") as cli:
         line = cli.stdout.readline()
         assert line.startswith("node1 llm/door "), cli.stderr.read()

@@ -102,7 +102,9 @@ class Server:
 
 def report_of(*servers, firmware=None, plan=None, check_mode=False, **settings):
     """The hosts are gpu1, gpu2 and so on. Each is a Server, or the result of a discovery."""
-    found = {f"gpu{n}": own.discover() if isinstance(own, Server) else own for n, own in enumerate(servers, 1)}
+    found = {
+        f"gpu{n}": server.discover() if isinstance(server, Server) else server for n, server in enumerate(servers, 1)
+    }
     cluster = cluster_of(hosts=tuple(found), **{"gpu_count": None, "rail_interfaces": None, **settings})
     return make_report(cluster, found, firmware=firmware, plan=plan, check_mode=check_mode)
 
@@ -112,4 +114,8 @@ def findings_of(report, host="gpu1"):
 
 
 def complaints(report, host="gpu1"):
-    return {name: own["status"] for name, own in findings_of(report, host).items() if own["status"] in ("warn", "fail")}
+    return {
+        name: finding["status"]
+        for name, finding in findings_of(report, host).items()
+        if finding["status"] in ("warn", "fail")
+    }

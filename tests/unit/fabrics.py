@@ -94,4 +94,4 @@ def statuses(report):
 
 
 def blamed(report):
-    return {(own["host"], own["rail"]) for finding in report["findings"] for own in finding["culprits"]}
+    return {(culprit["host"], culprit["rail"]) for finding in report["findings"] for culprit in finding["culprits"]}

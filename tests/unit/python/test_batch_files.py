@@ -34,7 +34,7 @@ def test_one_column_keeps_its_commas_and_excels_first_line_is_passed_over(tmp_pa
 
 def test_a_tables_messages_are_a_chat(tmp_path):
     chat = [{"role": "user", "content": "a"}]
-    write_rows(tmp_path / "a.csv", [{"messages": own} for own in (chat, "[{'role': 'user'}]", "[1] says so")])
+    write_rows(tmp_path / "a.csv", [{"messages": messages} for messages in (chat, "[{'role': 'user'}]", "[1] says so")])
     found = [row.prompt or row.fault for row in read_prompts(tmp_path / "a.csv")]
     assert found == [chat, "has messages that are not JSON", "[1] says so"]
 
@@ -77,7 +77,7 @@ def test_a_file_that_cannot_be_used_is_refused_whole(tmp_path, name, content, wo
 )
 def test_any_text_comes_back_as_it_was_written(tmp_path_factory, kind, prompts):
     file = tmp_path_factory.getbasetemp() / f"texts.{kind}"
-    write_rows(file, [{"id": str(number), "prompt": own} for number, own in enumerate(prompts)])
+    write_rows(file, [{"id": str(number), "prompt": prompt} for number, prompt in enumerate(prompts)])
     found = [row.prompt for row in read_prompts(file, quotes="csv")]
     for text, prompt in zip(found, prompts, strict=True):
         assert text == prompt or (kind in ("csv", "tsv") and text == f"'{prompt}")

@@ -24,7 +24,7 @@ def point(at_once=8, rate=1000.0, latency=50.0, failed=0, errors=(), lacking=0):
         "output_throughput": rate,
         "max_output_tokens_per_s": 2 * rate,
     }
-    result |= {f"p{own}_{name}_ms": latency for own in (50, 90, 99) for name in ("ttft", "tpot")}
+    result |= {f"p{percentile}_{name}_ms": latency for percentile in (50, 90, 99) for name in ("ttft", "tpot")}
     return figures.point_of(load, result, errors)
 
 
@@ -37,7 +37,7 @@ def test_the_preset_is_the_guides_benchmark_and_its_figure_is_called_amds():
     preset = table("loads")["amd-decode"]
     flags = figures.flags_of(figures.load_of(preset, *preset["concurrency"], 0), "deepseek")
     guide = "max-concurrency=3072 num-prompts=6144 served-model-name=deepseek ignore-eos dataset-name=random seed=2025"
-    assert {f"--{own}" for own in f"{guide} random-input-len=2048 random-output-len=1024".split()} <= set(flags)
+    assert {f"--{flag}" for flag in f"{guide} random-input-len=2048 random-output-len=1024".split()} <= set(flags)
     ours, theirs = words.conclusions(benchmark(point(), reference=preset["reference"]))
     assert ours == "For each node: 500 output tokens/s sustained, and 1,000 in the best second."
     assert (theirs.startswith("AMD's figure"), "12,400" in theirs) == (True, True)
@@ -47,7 +47,7 @@ def test_the_preset_is_the_guides_benchmark_and_its_figure_is_called_amds():
 def test_the_search_ends_near_the_limit_in_few_tries(limit):
     tried = []
     figures.search(lambda at_once: tried.append(at_once) or at_once <= limit)
-    best = max((own for own in tried if own <= limit), default=0)
+    best = max((concurrency for concurrency in tried if concurrency <= limit), default=0)
     assert min(limit, figures.MOST_AT_ONCE) <= best * 1.125
     assert len(tried) == len(set(tried)) <= 14
 
@@ -70,7 +70,9 @@ def test_of_the_clients_traceback_the_error_is_kept():
 
 def test_only_what_is_worse_beyond_the_tolerance_is_a_regression():
     assert regressions([point()] * 2, [point(rate=901, latency=54), point(rate=5000, latency=1)], 0.1) == []
-    assert [own.partition(" from")[0] for own in regressions([point()], [point(rate=899, latency=56)], 0.1)] == [
+    assert [
+        regression.partition(" from")[0] for regression in regressions([point()], [point(rate=899, latency=56)], 0.1)
+    ] == [
         "At concurrency 8, output fell",
         "At concurrency 8, the p99 of TTFT rose",
         "At concurrency 8, the p99 of TPOT rose",

@@ -3,7 +3,7 @@ import random
 
 import pytest
 import yaml
-from clusters import Site, offline, option, refused, service, todo_of
+from clusters import Site, offline, option, refused, releases_started, service, todo_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -84,7 +84,7 @@ def test_it_keeps_to_its_budget_and_goes_on_where_it_stopped(tmp_path):
     result = first.tune(tmp_path, minutes=60)
     assert (result["is_complete"], result["gain"], first.now <= 3600) == (False, 128, True)
     assert second.tune(tmp_path)["gain"] == 256
-    assert not [own for own in second.started[:-2] if own in first.started]
+    assert not [start for start in second.started[:-2] if start in first.started]
 
 
 def test_a_latency_target_rules_faster_settings_out(tmp_path):
@@ -122,17 +122,17 @@ def releases_of(site):
 
 
 def test_trials_end_on_what_was_deployed_and_leave_its_history_whole():
-    site, deployed = Site(), [{"llm": service(args={"max-model-len": 1000 + own})} for own in range(5)]
+    site, deployed = Site(), [{"llm": service(args={"max-model-len": 1000 + more})} for more in range(5)]
     for services in deployed:
         site.deploy(services=services)
     for sequences in range(1, 8):
         site.deploy(services=services, trial=trial(sequences))
     assert site.plan(services=services, trial=trial(1))["work"]["trial"]["is_left_over"]
-    site.roll_out("llm", plan_rollback("llm", site.facts, only_trials=True))
+    site.nodes.take(plan_rollback("llm", site.facts, only_trials=True).steps)
     assert todo_of(site.plan(services=services)) == {}
-    assert plan_rollback("llm", site.facts, only_trials=True)["services"] == {}
+    assert not plan_rollback("llm", site.facts, only_trials=True).steps
     for number in (4, 3, 2, 1):
-        site.roll_out("llm", plan_rollback("llm", site.facts))
+        site.nodes.take(plan_rollback("llm", site.facts).steps)
         assert releases_of(site) == {number}
 
 
@@ -140,7 +140,7 @@ def test_a_replica_that_an_interrupted_trial_had_only_stopped_is_started():
     site = Site()
     site.deploy()
     site.facts["gpu02"]["services"]["llm"]["engine"]["active"] = False
-    assert plan_rollback("llm", site.facts, only_trials=True)["services"]["llm"]["release"] == 1
+    assert releases_started(plan_rollback("llm", site.facts, only_trials=True)) == {"llm": 1}
 
 
 def test_pools_and_unknown_services_are_refused():

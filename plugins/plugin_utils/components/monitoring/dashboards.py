@@ -12,12 +12,12 @@ def alert_rules() -> dict[str, Any]:
     rules = [
         {
             "alert": name,
-            "expr": own["when"],
-            "for": own["for"],
-            "labels": {"severity": own["severity"]},
-            "annotations": {"summary": own["says"]},
+            "expr": alert["when"],
+            "for": alert["for"],
+            "labels": {"severity": alert["severity"]},
+            "annotations": {"summary": alert["says"]},
         }
-        for name, own in table("monitoring")["alerts"].items()
+        for name, alert in table("monitoring")["alerts"].items()
     ]
     return {"groups": [{"name": "rackrail", "rules": rules}]}
 
@@ -41,21 +41,21 @@ def dashboard() -> dict[str, Any]:
         "refresh": "30s",
         "time": {"from": "now-3h", "to": "now"},
         "templating": {"list": [{"name": "source", "type": "datasource", "query": "prometheus"}, service]},
-        "panels": [_panel(number, own) for number, own in enumerate(table("monitoring")["panels"])],
+        "panels": [_panel(number, panel) for number, panel in enumerate(table("monitoring")["panels"])],
     }
 
 
-def _panel(number: int, own: dict[str, Any]) -> dict[str, Any]:
+def _panel(number: int, panel: dict[str, Any]) -> dict[str, Any]:
     row, column = divmod(number, _ACROSS)
     return {
         "id": number + 1,
         "type": "timeseries",
-        "title": own["title"],
+        "title": panel["title"],
         "datasource": _SOURCE,
         "gridPos": {"x": column * _WIDTH, "y": row * _HEIGHT, "w": _WIDTH, "h": _HEIGHT},
-        "fieldConfig": {"defaults": {"unit": own.get("unit", "short"), "min": 0}, "overrides": []},
+        "fieldConfig": {"defaults": {"unit": panel.get("unit", "short"), "min": 0}, "overrides": []},
         "targets": [
             {"refId": chr(ord("A") + index), "datasource": _SOURCE, "expr": query, "legendFormat": legend}
-            for index, (legend, query) in enumerate(own["lines"].items())
+            for index, (legend, query) in enumerate(panel["lines"].items())
         ],
     }

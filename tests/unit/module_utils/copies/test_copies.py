@@ -4,7 +4,7 @@ import math
 import threading
 
 import pytest
-from clusters import IMAGE, MODEL_PATH, Site, model
+from clusters import IMAGE, MODEL_PATH, Site, artifacts_of, model
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,12 +35,12 @@ def work_for(nodes, fresh, mount=None, **settings):
     for facts in list(site.facts.values())[-fresh:]:
         facts["engines"][IMAGE], facts["models"][MODEL_PATH] = None, model(missing=["config.json"], commit=None)
         facts["mounts"] |= {MODEL_PATH: mount} if mount else {}
-    work = site.plan(**{"copy_between_nodes": True, **settings})["work"]
+    plan = site.plan(**{"copy_between_nodes": True, **settings})
     fetching = [
-        [host for host, own in work["hosts"].items() if own[kind].get(name, {}).get(switch)]
-        for kind, name, switch in (("engines", IMAGE, "install"), ("models", MODEL_PATH, "download"))
+        [host for host, fetch in artifacts_of(plan, name).items() if fetch[switch]]
+        for name, switch in ((IMAGE, "install"), (MODEL_PATH, "download"))
     ]
-    return fetching, [[own["senders"] for own in rounds] for rounds in work["copies"].values()]
+    return fetching, [[copy["senders"] for copy in rounds] for rounds in plan["work"]["copy_rounds"].values()]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_who_fetches_and_who_copies(nodes, fresh, settings, fetching, rounds):
 
 def test_a_model_on_a_share_is_not_copied():
     share = {"mount_point": "/srv", "source": "nfs:/srv", "networked": True}
-    assert [len(own) for own in work_for(4, 4, share)[1]] == [2, 0]
+    assert [len(rounds) for rounds in work_for(4, 4, share)[1]] == [2, 0]
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def sender(tmp_path, monkeypatch):
 def test_a_copy_goes_on_from_where_it_stopped(sender, tmp_path):
     folder = tmp_path / "to"
     assert [bool(take_model(sender, folder, 0)) for _ in range(3)] == [True, True, False]
-    assert {str(own.relative_to(folder)): own.read_bytes() for own in folder.rglob("*") if own.is_file()} == FILES
+    assert {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()} == FILES
     assert Hashes(folder).unread() == []
 
 

@@ -5,12 +5,13 @@ import socket
 from pathlib import Path
 
 import pytest
-from clusters import Site, offline, service
+from clusters import Site, final_door, offline, service, steps_of
 from models import LLAMA_8B
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths, systemd
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.door import default_limits
 from ansible_collections.rackrail.vllm.plugins.module_utils.door import front_door, router
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 
 # As release 0.1.0 recorded a service with two replicas.
 RELEASED = {
@@ -28,7 +29,7 @@ POOLS = {"prefill": ["192.168.50.4:20000"], "router": {**RELEASED["router"], "co
 
 
 def planned(**keys):
-    return Site().plan(services={"llm": service(**keys)})["work"]["rollouts"]["llm"]["door"]["final"]
+    return final_door(Site().plan(services={"llm": service(**keys)}))
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,7 @@ def test_a_changed_limit_rewrites_the_door_and_restarts_nothing(keys):
     site = Site()
     site.deploy(services={"llm": service()})
     plan = site.plan(services={"llm": service(**keys)})
-    assert plan["work"]["rollouts"]["llm"]["door"]["meanwhile_on"]
+    assert steps_of(plan, steps.ConfigureDoor)
     assert plan["services"]["llm"]["change"] == "none"
 
 

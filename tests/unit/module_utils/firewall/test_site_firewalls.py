@@ -130,7 +130,7 @@ def with_ufw(site, host, members=(), doors=()):
 
 def test_the_plan_opens_a_firewall_to_members_before_any_service_exists():
     site = Site()
-    members = site.deploy(services={})["work"]["members"]
+    members = site.deploy(services={})["work"]["shared"]["firewall"]
     with_ufw(site, "gpu02")
     assert todo_of(site.plan(services={})) == {"gpu02": ["firewall"]}
     with_ufw(site, "gpu02", members)
@@ -139,7 +139,7 @@ def test_the_plan_opens_a_firewall_to_members_before_any_service_exists():
 
 def test_the_plan_opens_a_door_only_on_its_node():
     site = Site()
-    members = site.deploy()["work"]["members"]
+    members = site.deploy()["work"]["shared"]["firewall"]
     for doors, todo in (([], {"gpu01": ["firewall"]}), ([8000], {"gpu02": ["firewall"]})):
         for host in site.facts:
             with_ufw(site, host, members, doors)

@@ -47,7 +47,9 @@ def test_a_whole_server_is_read_with_and_without_its_driver(kind, model, offered
         machine = facts["host"]["machine"]
         assert (machine["system"]["manager"], machine["guest"]) == ("apt", "guest" in kind)
         assert [gpu["pci"] for gpu in baselines.gpu_functions(machine["functions"])] == list(sysfs.GPUS)
-        assert [own["interfaces"] for own in machine["functions"] if own["psid"]] == [[f"eth{n}"] for n in range(2, 10)]
+        assert [function["interfaces"] for function in machine["functions"] if function["psid"]] == [
+            [f"eth{n}"] for n in range(2, 10)
+        ]
         assert (baselines.gpu_model(machine["functions"]), baselines.kernel_arguments(machine)) == (model, arguments)
         assert len(facts["hardware"]["gpus"]) == offered * loaded
         assert {gpu["pci"] for gpu in facts["hardware"]["gpus"]} == facts["health"]["gpus"].keys()
@@ -57,7 +59,7 @@ def test_a_whole_server_is_read_with_and_without_its_driver(kind, model, offered
 def test_the_tree_can_be_moved(tmp_path):
     moved = sysfs.build(tmp_path / "here").rename(tmp_path / "there")
     assert [gpu["pci"] for gpu in read_hardware(moved)["gpus"]] == [sysfs.GPUS[n] for n in sysfs.KFD_ORDER]
-    assert sum(own["rdma_device"] is not None for own in read_functions(moved)) == 8
+    assert sum(function["rdma_device"] is not None for function in read_functions(moved)) == 8
 
 
 @pytest.mark.parametrize(
@@ -72,8 +74,8 @@ def test_the_tree_can_be_moved(tmp_path):
     ],
 )
 def test_a_consoles_graphics_are_no_compute_gpu(ids, kept, model, tmp_path):
-    for bus, own in enumerate(ids.split()):
-        add_device(tmp_path, f"0000:{bus:02x}:00.0", own, "030000")
+    for bus, pci_id in enumerate(ids.split()):
+        add_device(tmp_path, f"0000:{bus:02x}:00.0", pci_id, "030000")
     functions = read_functions(tmp_path)
     assert [gpu["id"] for gpu in baselines.gpu_functions(functions)] == kept.split()
     assert baselines.gpu_model(functions) == model
@@ -131,7 +133,7 @@ def test_a_real_nvidia_gpus_answers_are_judged(name, faults, sample, tmp_path):
     header, row = (line.split(", ") for line in sample(f"nvidia-smi-query-gpu.{name}.csv").splitlines()[:2])
     real = {field.partition(" [")[0]: value for field, value in zip(header, row, strict=True)}
     server = Server(tmp_path, "h100")
-    server.smi = [{**real, "pci.bus_id": own["pci.bus_id"]} for own in server.smi]
+    server.smi = [{**real, "pci.bus_id": row["pci.bus_id"]} for row in server.smi]
     found = server.discover()
     assert {gpu["architecture"] for gpu in found["facts"]["hardware"]["gpus"]} == {"sm90"}
     assert complaints(report_of(found)) == faults
@@ -158,7 +160,7 @@ def test_the_infiniband_sample(sample, tmp_path):
     for bus, name in enumerate(dict.fromkeys(path.partition("/")[0] for path, _ in lines)):
         files = {path: value for path, value in lines if path.startswith(f"{name}/")}
         sysfs.write(add_device(tmp_path, f"0000:{bus:02x}:00.0") / "infiniband", files)
-    nics = [(own["rdma_device"], own["firmware"], own["psid"]) for own in read_functions(tmp_path)]
+    nics = [(function["rdma_device"], function["firmware"], function["psid"]) for function in read_functions(tmp_path)]
     assert nics[2] == ("mlx5_4", "28.41.1000", "MT_0000000838")
     assert nics[8:] == [("mlx5_bond_0", "32.38.3056", "MT_0000000884")]
 
@@ -178,7 +180,9 @@ def test_the_capability_lists_of_real_devices_are_walked(name, has_acs, sample, 
     """Configuration space is rebuilt from what lspci decoded: each capability at its offset, in its order."""
     text, space = sample(f"lspci-vvv.{name}.txt"), bytearray(4096)
     listed = [(int(at, 16), title) for at, title in re.findall(r"Capabilities: \[(\w+).*?\] (.*)", text)]
-    plain, extended = ([own for own in listed if (own[0] >= 0x100) == kind] for kind in (False, True))
+    plain, extended = (
+        [capability for capability in listed if (capability[0] >= 0x100) == kind] for kind in (False, True)
+    )
     space[0x34] = plain[0][0]
     for (offset, title), (following, _) in zip(plain, [*plain[1:], (0, "")], strict=True):
         space[offset : offset + 2] = [0x10 if title.startswith("Express") else 0x09, following]
@@ -190,7 +194,7 @@ def test_the_capability_lists_of_real_devices_are_walked(name, has_acs, sample, 
     space[status] = sum(flag.endswith("+") << bit for bit, flag in enumerate(flags))
     folder = add_device(tmp_path, "0000:00:0c.0", code="060400")
     (folder / "config").write_bytes(space)
-    assert read_acs_bridges(tmp_path) == [folder.name] * has_acs
+    assert read_acs_bridges(tmp_path) == ([folder.name] if has_acs else [])
     assert read_route(folder)["fatal"] == []
     sysfs.set_register(folder, status, space[status] | 0b100)
     assert read_route(folder)["fatal"] == [folder.name]

@@ -174,6 +174,6 @@ def test_an_engines_start_is_that_of_the_supervisors_child():
 
 def test_a_rollback_sees_what_is_gone(folder, release, tmp_path):
     spec = {"needs": [f"{folder}/.", "/no/mount"], "model": {"commit": None}, "container": None, "venv": str(tmp_path)}
-    found = release_artifacts.read_supplies(spec, release)
+    found = release_artifacts.read_artifacts(spec, release)
     assert (found["absent"], found["engine"]) == (["/no/mount"], None)
     assert found["contents"][str(folder)]["files"] == release_files.read_recorded(release)["files"]

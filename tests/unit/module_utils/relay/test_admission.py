@@ -18,7 +18,7 @@ FORM = [("content-type", "multipart/form-data; boundary=edge")]
 
 
 def refusal(path, body, headers=(), **limits):
-    """Empty for a request that passes."""
+    """Why the request is refused, or nothing if it passes."""
     raw = body if isinstance(body, bytes) else json.dumps(body).encode()
     try:
         admit(path, headers, raw, {**default_limits(), **limits})

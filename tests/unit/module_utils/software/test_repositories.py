@@ -73,7 +73,7 @@ def test_the_proxy_is_in_no_plan_and_reaches_no_engine_and_restarts_no_running_d
     assert "hunter2" not in json.dumps(plan)
     assert not [name for node in nodes_of(plan) for name in node["env"] if name.lower().endswith("tp_proxy")]
 
-    bypass = plan["work"]["hosts"]["gpu02"]["no_proxy"]
+    bypass = plan["work"]["hosts"]["gpu02"]["machine"]["no_proxy"]
     assert {"gpu01", "gpu02.example.com"} <= set(bypass)
     site.facts["gpu02"]["host"]["proxy"] = proxy.wanted_state(proxy_for(proxy_setting(PROXY), bypass), "apt")
     assert todo_of(site.plan(proxy=PROXY, limit=["gpu02"])) == {}

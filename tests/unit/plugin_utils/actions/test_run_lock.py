@@ -16,7 +16,7 @@ RUN = {"id": "a"}
 
 @pytest.fixture
 def set_uptime(tmp_path, monkeypatch):
-    """A node that a run took 1,000 s after its boot."""
+    """Sets the uptime of a node that a run has locked 1,000 s after its boot."""
     for name in ("FOLDER", "KEPT", "_UPTIME"):
         monkeypatch.setattr(run_lock, name, tmp_path / name)
     monkeypatch.setattr(run_lock, "_since_boot", run_lock._uptime)

@@ -53,7 +53,7 @@ def clocks(*results):
 def test_a_healthy_server_passes_all_that_applies(kind, not_applicable, tmp_path):
     found = Server(tmp_path, kind).discover()
     report = report_of(found, found)
-    others = {name: own["status"] for name, own in findings_of(report).items() if own["status"] != "pass"}
+    others = {name: finding["status"] for name, finding in findings_of(report).items() if finding["status"] != "pass"}
     assert others == dict.fromkeys(not_applicable.split(), "not_applicable")
     assert (report["ok"], notices(report), failure_message(report)) == (True, [], "")
     assert len(json.dumps(found["facts"]["health"])) < 10_000
@@ -62,7 +62,7 @@ def test_a_healthy_server_passes_all_that_applies(kind, not_applicable, tmp_path
 @pytest.mark.parametrize("kind", sysfs.KINDS)
 def test_with_no_driver_nothing_that_needs_one_passes(kind, tmp_path):
     findings = findings_of(report_of(Server(tmp_path, kind, driver_loaded=False)))
-    assert [name for name, own in findings.items() if own["status"] == "fail"] == ["gpu_driver"]
+    assert [name for name, finding in findings.items() if finding["status"] == "fail"] == ["gpu_driver"]
     assert findings["gpu_count"]["status"] == "pass"
     for name in ("idle_gpus", "partitions", "mig", "ecc", "fabric_manager", "bkc"):
         assert findings[name]["status"] in ("warn", "not_applicable")
@@ -138,7 +138,7 @@ def test_two_peers_that_differ_are_told_of_each_other_and_other_gpus_are_no_peer
 def test_a_waiver_keeps_the_finding_and_holds_for_its_host_alone(tmp_path):
     found = Server(tmp_path, "mi300x-cpx").discover()
     report = report_of(found, found, host_vars={"gpu1": {"waive": "partitions"}})
-    assert [own["status"] for own in report["hosts"].values()] == ["pass", "fail"]
+    assert [host["status"] for host in report["hosts"].values()] == ["pass", "fail"]
     assert [findings_of(report)["partitions"][key] for key in ("status", "waived")] == ["fail", True]
     assert failure_message(report).startswith("gpu2: partitions fails\n  expected: SPX and NPS1\n  found:    CPX")
     assert failure_message(report).endswith("rackrail_waive: [partitions]")
@@ -151,7 +151,7 @@ def test_an_unknown_waiver_is_refused():
 def test_in_check_mode_a_host_that_is_still_to_be_prepared_is_pending(healthy, tmp_path):
     fresh = Server(tmp_path, driver_loaded=False).discover()
     report = report_of(fresh, healthy, plan=plan_with(todo=["packages", "amdgpu", "reboot"]), check_mode=True)
-    assert [own["status"] for own in report["hosts"].values()] == ["pending", "pass"]
+    assert [host["status"] for host in report["hosts"].values()] == ["pending", "pass"]
     assert (report["ok"], notices(report)) == (
         True,
         ["gpu1: the health checks are pending, to run after amdgpu, reboot."],

@@ -30,9 +30,9 @@ def test_every_part_of_every_service_is_a_target_behind_its_nodes_exporter():
     services = {"a": service(replicas=2, gpus_per_node=2), "b": service(port=8001, gpus_per_node=2, executor="ray")}
     plan = Site().plan(services=services, monitoring=MONITORING)
     targets = work_of(plan, "gpu02")["prometheus"]["targets"]
-    jobs = [own["labels"]["job"].removeprefix("rackrail-") for own in targets]
+    jobs = [target["labels"]["job"].removeprefix("rackrail-") for target in targets]
     assert {job: jobs.count(job) for job in jobs} == {"node": 2, "gpu": 2, "engine": 3, "ray": 2}
-    for labels in (own["labels"] for own in targets if own["labels"]["job"] != "rackrail-node"):
+    for labels in (target["labels"] for target in targets if target["labels"]["job"] != "rackrail-node"):
         assert labels["__metrics_path__"] in work_of(plan, labels["host"])["exporter"]["routes"]
     ray = plan["services"]["b"]["replicas"][0]["nodes"][0]["ray_argv"]
     port = work_of(plan, "gpu01")["exporter"]["routes"]["/metrics/ray/b"][0].partition(":")[2]
@@ -53,10 +53,10 @@ def test_it_leaves_only_when_told_to(site):
 
 
 def test_a_site_with_its_own_prometheus_gets_exporters_and_a_file():
-    own = {"scrapers": "10.0.0.9", "gpu_exporter": False}
-    plan = Site().plan(monitoring=own)
+    monitoring = {"scrapers": "10.0.0.9", "gpu_exporter": False}
+    plan = Site().plan(monitoring=monitoring)
     assert (work_of(plan, "gpu01")["images"], work_of(plan, "gpu01")["exporter"]["allowed"][0]) == ([], "10.0.0.9/32")
-    written, _ = export(cluster_of(monitoring=own), {}, Request(format="monitoring"))
+    written, _ = export(cluster_of(monitoring=monitoring), {}, Request(format="monitoring"))
     assert json.loads(written["targets.json"])[0]["targets"] == ["gpu01.example.com:9470"]
 
 

@@ -6,7 +6,7 @@ import subprocess
 import threading
 
 import pytest
-from clusters import MODEL_PATH, Site, model, refused, service, todo_of
+from clusters import MODEL_PATH, Site, artifacts_of, model, refused, service, todo_of
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -30,18 +30,23 @@ def mounted(**settings):
     """A site on which the storage roles have done what the plan asked."""
     site, settings = Site(), {"nfs_source": SOURCE, **settings}
     for host, work in site.deploy(services={}, **settings)["work"]["hosts"].items():
-        facts, share = site.facts[host], work["storage"]["nfs"]
+        facts, share = site.facts[host], work["nfs"]
         steps = nfs_client.steps_for(share, facts["mounts"][PATH], facts["folders"][PATH], facts["nfs_client"])
         facts["nfs_client"]["files"] |= steps.files
         see(facts, share["source"], has_files=True, marked=True, identity="one")
-        if export := work["storage"].get("nfs_server"):
+        if export := work.get("nfs_server"):
             text = nfs_exports.text_of(**export)
             facts["nfs_server"].update(file=text, active=nfs_exports.parse(text), running=True)
     return site
 
 
 def storage_of(plan):
-    return {host: work["storage"] for host, work in plan["work"]["hosts"].items() if work["storage"]}
+    """By host, the variables of each storage role that has work there."""
+    storage = {}
+    for run in plan["work"]["phases"]["storage"]:
+        for host in run["hosts"]:
+            storage.setdefault(host, {})[run["role"]] = plan["work"]["hosts"][host][run["role"]]
+    return storage
 
 
 def test_the_guides_line_is_written_and_a_second_run_has_nothing_to_do():
@@ -63,8 +68,7 @@ def test_until_the_share_is_mounted_nothing_is_fetched_or_missed(described):
     assert "storage" in plan["work"]["awaits"]
     assert "model" in plan["services"]["llm"]["pending"]
     for work in plan["work"]["hosts"].values():
-        assert not any(own["download"] for own in work["models"].values())
-        assert not any(own["install"] for own in work["engines"].values())
+        assert not any(fetch.get("download") or fetch.get("install") for fetch in work["artifacts"].values())
 
 
 def test_under_root_squash_a_node_that_may_write_downloads_or_the_fix_is_named():
@@ -72,8 +76,10 @@ def test_under_root_squash_a_node_that_may_write_downloads_or_the_fix_is_named()
     for facts in site.facts.values():
         facts["models"][MODEL_PATH] = model(missing=["config.json"], commit=None)
     site.facts["gpu01"]["folders"][MODEL_PATH]["writable"] = False
-    work = site.plan(nfs_source=SOURCE)["work"]["hosts"]
-    assert [own["models"][MODEL_PATH]["download"] for own in work.values()] == [False, True]
+    assert [fetch["download"] for fetch in artifacts_of(site.plan(nfs_source=SOURCE), MODEL_PATH).values()] == [
+        False,
+        True,
+    ]
     site.facts["gpu02"]["folders"][MODEL_PATH]["writable"] = False
     assert "chown 65534" in refused(site.plan, nfs_source=SOURCE)
 
@@ -139,7 +145,7 @@ def test_a_silent_server_ends_the_run_unless_the_run_mends_it():
     assert refused(site.plan, **SERVING).startswith("gpu02: the mount gives no answer.\n  Check that the NFS server on")
     assert "gpu02: the mount gives no answer" in refused(site.plan)
     site.facts["gpu01"]["nfs_server"]["running"] = False
-    assert {host: list(own) for host, own in storage_of(site.plan(**SERVING)).items()} == {
+    assert {host: list(roles) for host, roles in storage_of(site.plan(**SERVING)).items()} == {
         "gpu01": ["nfs_server"],
         "gpu02": ["nfs"],
     }
@@ -147,13 +153,13 @@ def test_a_silent_server_ends_the_run_unless_the_run_mends_it():
 
 def test_the_export_is_for_members_and_follows_the_inventory():
     site = mounted(**SERVING)
-    own = ["10.0.0.10", "192.168.50.2", "192.168.51.2"]
+    of_server = ["10.0.0.10", "192.168.50.2", "192.168.51.2"]
     assert site.facts["gpu01"]["nfs_server"]["active"] == {
-        "/export": sorted([*own, "10.0.0.11", "192.168.50.3", "192.168.51.3"])
+        "/export": sorted([*of_server, "10.0.0.11", "192.168.50.3", "192.168.51.3"])
     }
     assert site.facts["gpu01"]["nfs_server"]["file"].count(",root_squash") == 6
     assert storage_of(site.plan(services={}, limit=["gpu01"], **SERVING)) == {}
-    assert storage_of(site.plan(hosts=["gpu01"], **SERVING))["gpu01"]["nfs_server"]["clients"] == own
+    assert storage_of(site.plan(hosts=["gpu01"], **SERVING))["gpu01"]["nfs_server"]["clients"] == of_server
     assert storage_of(site.plan(nfs_source="gpu01:/export"))["gpu01"]["nfs_server"]["clients"] == []
 
 
@@ -240,4 +246,4 @@ def test_a_share_is_not_taken_from_under_a_service_by_its_server_or_by_new_addre
     site.deploy(**SERVING)
     assert "would take the storage from llm" in refused(site.plan, nfs_source=SERVING["nfs_source"])
     assert "would cut llm off from the share" in refused(site.plan, **SERVING, rail_subnet="10.9.0.0/24")
-    assert site.plan(**SERVING, rail_mtu=9000)["work"]["rail_changes"]
+    assert site.plan(**SERVING, rail_mtu=9000)["work"]["changes_rails"]

@@ -5,6 +5,7 @@ from clusters import Site, cluster_of, offline, refused, service, todo_of
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
 from ansible_collections.rackrail.vllm.plugins.module_utils.webui import files
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.webui.settings import WEBUI as SECTION
 
 WEBUI = {"host": "gpu02", "env": {"ENABLE_CHANNELS": True, "OAUTH_CLIENT_SECRET": "hunter2"}}
 
@@ -13,7 +14,7 @@ WEBUI = {"host": "gpu02", "env": {"ENABLE_CHANNELS": True, "OAUTH_CLIENT_SECRET"
 def site():
     site = Site()
     work = site.deploy(webui=WEBUI)["work"]["hosts"]["gpu02"]["webui"]
-    settings = cluster_of(webui=WEBUI).webui.on_node(work["connections"], ["key"])
+    settings = cluster_of(webui=WEBUI).value_of(SECTION).on_node(work["connections"], ["key"])
     site.facts["gpu02"]["webui"] = {
         "fingerprint": files.fingerprint(settings, [digest("key")]),
         "port": 3000,
@@ -21,7 +22,7 @@ def site():
         "is_current": True,
     }
     site.facts["gpu02"]["network"]["listening_ports"].append(3000)
-    site.copies[work["password_copy"]] = "p"
+    site.credentials[work["password_copy"]] = "p"
     return site
 
 
@@ -32,7 +33,7 @@ def test_it_has_work_only_when_a_service_a_key_or_its_settings_change(site):
         {"services": {"llm": service(api_key="new")}},
         {"webui": {"host": "gpu02"}},
     )
-    assert ["webui" in todo_of(site.plan(**{"webui": WEBUI, **own}))["gpu02"] for own in changes] == [True] * 3
+    assert ["webui" in todo_of(site.plan(**{"webui": WEBUI, **change}))["gpu02"] for change in changes] == [True] * 3
 
 
 def test_it_is_connected_to_every_service_and_to_no_ray_cluster():
@@ -40,7 +41,7 @@ def test_it_is_connected_to_every_service_and_to_no_ray_cluster():
     clusters = {"work": {"engine": {"image": "ray:1"}}}
     plan = Site().plan(services=services, ray_clusters=clusters, webui=WEBUI)
     connections = plan["work"]["hosts"]["gpu02"]["webui"]["connections"]
-    assert [(own["url"], own["key_file"]) for own in connections] == [
+    assert [(connection["url"], connection["key_file"]) for connection in connections] == [
         ("http://192.168.50.2:8000/v1", "/inv/credentials/a.key"),
         ("http://192.168.50.3:8001/v1", None),
     ]
@@ -55,7 +56,7 @@ def test_it_leaves_a_node_only_when_told_to(site):
 
 
 def test_with_no_service_it_is_not_left_to_call_openai():
-    settings = cluster_of(webui=WEBUI).webui.on_node([], [])
+    settings = cluster_of(webui=WEBUI).value_of(SECTION).on_node([], [])
     env = files.environment({"settings": settings, "command": [], "session_key": "s"}, "p")
     assert (env["ENABLE_OPENAI_API"], env["ENABLE_SIGNUP"], env["ENABLE_CHANNELS"]) == ("false", "false", "true")
 

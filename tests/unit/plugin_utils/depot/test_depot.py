@@ -22,7 +22,11 @@ def wanted(state=None, kernel=None, **settings):
 
 
 def packages_of(found):
-    return {own["names"][0]: own["version"] for order in found["software"]["orders"] for own in order["packages"]}
+    return {
+        package["names"][0]: package["version"]
+        for order in found["software"]["orders"]
+        for package in order["packages"]
+    }
 
 
 @pytest.fixture
@@ -91,12 +95,12 @@ def test_a_library_brings_what_the_machine_has_from_its_source():
 def test_nodes_take_the_software_first_and_a_models_manifest_before_its_files(folder, empty_nodes):
     empty_nodes.facts["gpu02"]["depot"] = "s1"
     plan = empty_nodes.plan(from_depot=read_depot(folder))
-    assert [own["todo"][0] == "depot" for own in plan["hosts"].values()] == [True, False]
+    assert [host["todo"][0] == "depot" for host in plan["hosts"].values()] == [True, False]
     work = plan["work"]["depot"]
     assert work["images"] == {IMAGE: str(folder / "image.tar")}
     assert work["models"][MODEL_PATH]["descriptions"] == [".rackrail-model.json", "config.json"]
     assert work["models"][MODEL_PATH]["rest"] == ["model.safetensors"]
-    assert ["depot" in own["todo"] for own in empty_nodes.plan()["hosts"].values()] == [False, True]
+    assert ["depot" in host["todo"] for host in empty_nodes.plan()["hosts"].values()] == [False, True]
 
 
 def test_what_was_lost_on_the_way_is_refused_only_if_a_node_needs_it(folder, empty_nodes):

@@ -37,13 +37,13 @@ def test_every_line_of_every_signature_leads_to_it():
     for signature in signatures().values():
         assert set(signature.alternatives) <= signatures().keys()
         for pieces in signature.lines:
-            causes = [own["cause"] for own in found_in(" ... ".join(pieces).upper())["findings"]]
+            causes = [finding["cause"] for finding in found_in(" ... ".join(pieces).upper())["findings"]]
             assert causes[:1] == [signature.cause], pieces
 
 
 def test_the_public_reports(samples):
     reports = json.loads((samples / "logs/failures.json").read_text())
-    named = [(own["cause_kind"], kinds(found_in(*own["log"]))) for own in reports]
+    named = [(report["cause_kind"], kinds(found_in(*report["log"]))) for report in reports]
     assert all(kind in found for kind, found in named)
     assert sum(found[0] == kind for kind, found in named) >= 0.9 * len(reports)
 
@@ -61,7 +61,10 @@ def test_the_cause_on_one_node_comes_before_the_earlier_lament_of_another():
         "c": f"09:00:02 {OOM}",
     }
     diagnosis = diagnose({name: scan([text]) for name, text in logs.items()}, by_clock=True)
-    assert [(own["source"], own["kind"]) for own in diagnosis["findings"]] == [("c", "memory"), ("b", "host-limits")]
+    assert [(finding["source"], finding["kind"]) for finding in diagnosis["findings"]] == [
+        ("c", "memory"),
+        ("b", "host-limits"),
+    ]
 
 
 def test_a_warning_that_quotes_an_error_is_none():
@@ -73,11 +76,11 @@ def test_a_warning_that_quotes_an_error_is_none():
 def test_a_line_with_several_causes_lists_them():
     found = found_in("RuntimeError: Gloo connectFullMesh failed with x")
     assert kinds(found) == ["interface-selection", "addressing", "ports-firewall"]
-    assert [own["alternative"] for own in found["findings"]] == [False, True, True]
+    assert [finding["alternative"] for finding in found["findings"]] == [False, True, True]
 
 
 def test_a_start_that_succeeds_overcomes_an_error_and_wipes_a_retry():
-    assert [(own["kind"], own["overcome"]) for own in found_in(RETRY, OOM, UP, DEAD)["findings"]] == [
+    assert [(finding["kind"], finding["overcome"]) for finding in found_in(RETRY, OOM, UP, DEAD)["findings"]] == [
         ("liveness", False),
         ("memory", True),
     ]
@@ -102,12 +105,12 @@ def test_it_does_not_matter_where_the_pieces_are_cut(size):
     coloured = OOM.replace("HIP", "HIP\x1b[0m")
     text = f"İ {RETRY}\r\n{UP}\r\nloading 1%\rx \x1b[31m{coloured}\r\n{DEAD}"
     found = diagnose({"log": scan(text[at : at + size] for at in range(0, len(text), size))})
-    assert [own["evidence"] for own in found["findings"]] == [f"x {OOM}"]
+    assert [finding["evidence"] for finding in found["findings"]] == [f"x {OOM}"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
-    "pack", [bytes, gzip.compress, bz2.compress, lzma.compress, lambda own: gzip.compress(own)[:-8]]
+    "pack", [bytes, gzip.compress, bz2.compress, lzma.compress, lambda data: gzip.compress(data)[:-8]]
 )
 def test_a_log_is_read_however_it_was_saved(tmp_path, pack, encoding):
     (tmp_path / "log").write_bytes(pack(f"Mar 03 09:14:02 gpu01 vllm[1]: {OOM}\r\n".encode(encoding)))

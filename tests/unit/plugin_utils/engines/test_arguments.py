@@ -1,10 +1,11 @@
 """One description of a service, spelt for each release of vLLM."""
 
 import pytest
-from clusters import IMAGE, Site, engine, nodes_of, offline, option, refused, service
+from clusters import IMAGE, Site, engine, nodes_of, offline, option, refused, service, steps_of
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.engine_log import absent_from
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.tables import table
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 
 EXPERTS = {"layout": {"data": 16, "expert": True}}
 MORI = {"recipe": "deepseek-r1-mori"}
@@ -65,7 +66,7 @@ def test_mori_brings_its_variables_and_refuses_what_would_turn_it_off():
 
 def test_only_a_line_that_shows_mori_at_work_is_proof():
     llm = service(**EXPERTS, all2all="mori")
-    patterns = Site().plan(services={"llm": llm})["work"]["services"]["llm"]["log_patterns"]
+    patterns = steps_of(Site().plan(services={"llm": llm}), steps.Prove)[0].log_patterns
     without = [
         "INFO non-default args: {'all2all_backend': 'mori', 'chat_template': 'Using Mori all2all manager'}",
         "INFO [cuda_communicator.py:281] Using AgRsAll2AllManager all2all manager.",

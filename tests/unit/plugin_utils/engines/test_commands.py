@@ -2,9 +2,11 @@ import csv
 import json
 
 import pytest
-from clusters import IMAGE, Site, engine, nodes_of, offline, option, refused, service
+from clusters import IMAGE, Site, engine, nodes_of, offline, option, refused, service, steps_of
 from hypothesis import given
 from hypothesis import strategies as st
+
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 
 
 def planned(**keys):
@@ -12,7 +14,7 @@ def planned(**keys):
 
 
 def spec_of(site, host="gpu01", **keys):
-    return site.plan(services={"llm": service(**keys)})["work"]["services"]["llm"]["specs"][host]
+    return steps_of(site.plan(services={"llm": service(**keys)}), steps.Stage)[0].specs[host]
 
 
 def with_engine(**report):

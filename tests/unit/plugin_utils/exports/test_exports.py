@@ -36,7 +36,7 @@ def test_a_script_gives_the_engine_the_plans_words_and_variables_as_typed(tmp_pa
     assert (AWKWARD in argv, env["NCCL_NOTE"]) == (True, AWKWARD)
 
 
-@pytest.mark.parametrize("kind", [own for own in FORMATS if own != "monitoring"])
+@pytest.mark.parametrize("kind", [kind for kind in FORMATS if kind != "monitoring"])
 @pytest.mark.parametrize("executor", ["native", "ray"])
 def test_no_file_holds_a_secret_and_every_script_parses(kind, executor):
     files, _ = exported(kind, executor=executor, api_key="sesame", env={"MY_TOKEN": "hunter2", "NCCL_NOTE": AWKWARD})
@@ -53,7 +53,7 @@ def test_a_manifest_asks_for_the_vendors_devices_and_has_none_of_this_clusters_a
     group = list(yaml.safe_load_all(files["llm.yaml"]))[1]["spec"]["leaderWorkerTemplate"]
     assert group["workerTemplate"]["spec"]["containers"][0]["resources"] == {"limits": {device: 8, "rdma/hca": 1}}
     assert (group["size"], notices) == (2, [])
-    assert [own for own in ("192.168.", "eth2") if own in files["llm.yaml"]] == []
+    assert [word for word in ("192.168.", "eth2") if word in files["llm.yaml"]] == []
     assert "would talk over TCP" in exported("kubernetes", gpu)[1][0]
 
 

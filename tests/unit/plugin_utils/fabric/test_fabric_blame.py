@@ -28,7 +28,7 @@ def test_four_rounds_of_disjoint_pairs_join_any_cluster(size):
     rounds = pairings(range(size), mesh=False)
     assert len(rounds) == min(4, size - 1 + size % 2)
     assert {len({member for pair in pairs for member in pair}) for pairs in rounds} == {size - size % 2}
-    pairs, joined = [set(pair) for own in rounds for pair in own], {0}
+    pairs, joined = [set(pair) for in_round in rounds for pair in in_round], {0}
     assert len(pairs) == len(set(map(frozenset, pairs))) == len(rounds) * (size // 2)
     while new := {member for pair in pairs if pair & joined for member in pair} - joined:
         joined |= new
@@ -39,20 +39,24 @@ def test_four_rounds_of_disjoint_pairs_join_any_cluster(size):
 def test_the_mesh_has_every_pair_once(size, count):
     rounds = pairings(range(size), mesh=True)
     assert len(rounds) == count
-    assert sorted(tuple(sorted(pair)) for own in rounds for pair in own) == list(itertools.combinations(range(size), 2))
+    assert sorted(tuple(sorted(pair)) for in_round in rounds for pair in in_round) == list(
+        itertools.combinations(range(size), 2)
+    )
 
 
 @given(st.integers(5, 64), st.data(), st.booleans())
 def test_any_two_bad_ports_are_named_and_no_other(size, data, mesh):
     ports = [Port(f"n{number}", 0, "eth2", None) for number in range(size)]
     bad = data.draw(st.sets(st.sampled_from(ports), max_size=2))
-    trials = [Attempt(*pair, BAD if bad & {*pair} else None) for own in pairings(ports, mesh=mesh) for pair in own]
+    trials = [
+        Attempt(*pair, BAD if bad & {*pair} else None) for in_round in pairings(ports, mesh=mesh) for pair in in_round
+    ]
     assert {(verdict.scope, *verdict.ports) for verdict in blame(trials)} == {("port", port) for port in bad}
 
 
 def test_a_port_that_passes_now_and_then_is_still_named():
     ports = [Port(f"n{number}", 0, "eth2", None) for number in range(8)]
-    pairs = [pair for own in pairings(ports, mesh=False) for pair in own]
+    pairs = [pair for in_round in pairings(ports, mesh=False) for pair in in_round]
     unlucky = [pair for pair in pairs if ports[2] in pair][1:]
     (verdict,) = blame([Attempt(*pair, BAD if pair in unlucky else None) for pair in pairs])
     assert (verdict.scope, verdict.ports) == ("port", (ports[2],))
@@ -64,7 +68,7 @@ def test_a_healthy_cluster_of_256_takes_as_many_rounds_as_one_of_six(large):
     report = wires.prove()
     assert (report["ok"], report["findings"]) == (True, [])
     assert {(port["gbps"], port["proven"]) for ports in report["ports"].values() for port in ports} == {(391, True)}
-    assert [len(own.rounds["bandwidth"]) for own in (small, wires)] == [8, 8]
+    assert [len(fabric.rounds["bandwidth"]) for fabric in (small, wires)] == [8, 8]
     for job in (job for jobs in wires.rounds["bandwidth"] for job in jobs.values()):
         assert sorted(port["rail"] for port in job["servers"] + job["clients"]) == list(range(8))
 
@@ -122,7 +126,8 @@ def test_with_two_nodes_both_ends_are_named():
 def test_a_link_that_trained_down_meets_its_floor_but_not_the_other_rails(four):
     end = ("gpu03", 1)
     assert [
-        own.partition(";")[0] for own in messages(Wires(four, reads={end: {"rate_gbps": 200}}, gbps={end: 195}).prove())
+        message.partition(";")[0]
+        for message in messages(Wires(four, reads={end: {"rate_gbps": 200}}, gbps={end: 195}).prove())
     ] == [
         "gpu03 eth3 (mlx5_1): runs at 200 Gb/s, and its peers at 400",
         "gpu03 eth3 (mlx5_1): sends 195 Gb/s, where the other rails' median is 391",
@@ -195,7 +200,9 @@ def test_a_node_that_lacks_a_nic_is_still_paired_by_subnet():
     del site.facts["gpu02"]["network"]["links"]["eth2"]
     report = Wires(described(site, services={}), cut=lambda one, other: one[1] != other[1]).prove()
     assert [port["rail"] for port in report["ports"]["gpu02"]] == [1, 2]
-    assert [own.partition(";")[0] for own in messages(report)] == ["gpu02: has fewer rails than the 3 of its peers"]
+    assert [message.partition(";")[0] for message in messages(report)] == [
+        "gpu02: has fewer rails than the 3 of its peers"
+    ]
 
 
 def test_a_waiver_leaves_its_host_out_of_that_test():

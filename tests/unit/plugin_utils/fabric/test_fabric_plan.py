@@ -18,13 +18,15 @@ def servers(tmp_path, kind="mi300x"):
     for facts in site.facts.values():
         facts["hardware"] = read_hardware(root)
         facts |= {"gpu_paths": read_gpu_paths(facts["hardware"], root), "rdma": rdma.read_devices(root / "sys")}
-        facts["network"]["links"] |= {own["interfaces"][0]: link(rdma=name) for name, own in facts["rdma"].items()}
+        facts["network"]["links"] |= {
+            device["interfaces"][0]: link(rdma=name) for name, device in facts["rdma"].items()
+        }
     return site
 
 
 def rdma_of(site, host="gpu01", **settings):
     plan = site.plan(**{"rail_interfaces": None, "gpu_count": None, "services": {}, **settings})
-    return [tuple(own.values()) for own in plan["hosts"][host]["rdma"]]
+    return [tuple(port.values()) for port in plan["hosts"][host]["rdma"]]
 
 
 @pytest.mark.parametrize(("kind", "step"), [("mi300x", 1), ("mi300x-guest", 1), ("mi300x-cpx", 8)])
@@ -57,15 +59,16 @@ def add_port(facts, name, beside, pci, **more):
 @pytest.mark.parametrize("gpus_on_a_switch", [1, 2])
 def test_cards_with_two_ports_give_one_rail_each_on_cabled_and_on_fresh_nodes(tmp_path, first_ports, gpus_on_a_switch):
     site = servers(tmp_path)
-    for facts in site.facts.values() if gpus_on_a_switch == 2 else ():
-        for paths in ([own["path"] for own in facts["rdma"].values()], sorted(facts["gpu_paths"].values())):
-            for one, other in zip(paths[::2], paths[1::2], strict=True):
-                other[:3] = one[:3]
+    if gpus_on_a_switch == 2:
+        for facts in site.facts.values():
+            for paths in ([device["path"] for device in facts["rdma"].values()], sorted(facts["gpu_paths"].values())):
+                for one, other in zip(paths[::2], paths[1::2], strict=True):
+                    other[:3] = one[:3]
     before = rdma_of(site)
     for facts in site.facts.values():
-        for name, own in list(facts["rdma"].items()):
-            own["state"] = first_ports
-            add_port(facts, f"{own['interfaces'][0]}p1", name, own["path"][-1][:-1] + "1", state="DOWN")
+        for name, device in list(facts["rdma"].items()):
+            device["state"] = first_ports
+            add_port(facts, f"{device['interfaces'][0]}p1", name, device["path"][-1][:-1] + "1", state="DOWN")
     assert (rdma_of(site), sorted(gpu for _, _, gpu in before)) == (before, list(range(8)))
 
 
@@ -73,8 +76,8 @@ def test_cards_with_two_ports_give_one_rail_each_on_cabled_and_on_fresh_nodes(tm
 def test_a_storage_nic_on_a_gpus_switch_is_no_rail(tmp_path, rails_are):
     site = servers(tmp_path)
     before, facts = rdma_of(site), site.facts["gpu01"]
-    for own in facts["rdma"].values():
-        own["state"] = rails_are
+    for device in facts["rdma"].values():
+        device["state"] = rails_are
     add_port(facts, "stor0", "mlx5_2", "0000:01:00.0", rate_gbps=100.0)
     facts["network"]["links"]["stor0"]["addresses"] = ["10.9.0.1/24"] if rails_are == "DOWN" else []
     assert rdma_of(site) == before
@@ -86,7 +89,7 @@ def test_a_providers_vlans_are_adopted():
         for rail in (0, 1):
             vlan = link(f"172.20.{rail}.{number + 1}/24", rdma=f"mlx5_{rail}", lower=[f"eth{rail + 2}"])
             facts["network"]["links"][f"eth{rail + 2}.100"] = vlan
-    assert [own[:2] for own in rdma_of(site)] == [("mlx5_0", "eth2.100"), ("mlx5_1", "eth3.100")]
+    assert [port[:2] for port in rdma_of(site)] == [("mlx5_0", "eth2.100"), ("mlx5_1", "eth3.100")]
 
 
 def test_nics_that_have_only_ipv6_are_left_alone_with_a_warning():
@@ -109,7 +112,7 @@ def test_a_providers_nic_that_has_lost_its_address_is_named():
     site.facts["gpu02"]["network"]["links"]["eth4"]["addresses"] = []
     report = Wires(described(site)).prove()
     assert not report["ok"]
-    assert [own.partition(",")[0] for own in messages(report)] == ["gpu02 eth4 (mlx5_2): has no IPv4 address"]
+    assert [message.partition(",")[0] for message in messages(report)] == ["gpu02 eth4 (mlx5_2): has no IPv4 address"]
 
 
 def test_names_and_makers_may_differ_from_host_to_host():
@@ -126,7 +129,7 @@ def test_names_and_makers_may_differ_from_host_to_host():
 
 def test_infiniband_needs_no_address_and_gets_none(tmp_path):
     site = servers(tmp_path)
-    for device in (own for facts in site.facts.values() for own in facts["rdma"].values()):
+    for device in (found for facts in site.facts.values() for found in facts["rdma"].values()):
         device["infiniband"] = True
     plan = site.plan(rail_interfaces=None, roce_qos=True)
     env = nodes_of(plan)[0]["env"]
@@ -164,8 +167,8 @@ def test_a_providers_rails_are_adopted_with_their_routes_and_sysctls():
     site = Site()
     for number, facts in enumerate(site.facts.values()):
         for rail in (2, 3):
-            own = {"mtu": 9000, "gateway": f"172.20.{rail}.254", "rdma": f"mlx5_{rail}"}
-            facts["network"]["links"][f"eth{rail}"] = link(f"172.20.{rail}.{number + 1}/24", **own)
+            routed = {"mtu": 9000, "gateway": f"172.20.{rail}.254", "rdma": f"mlx5_{rail}"}
+            facts["network"]["links"][f"eth{rail}"] = link(f"172.20.{rail}.{number + 1}/24", **routed)
     plan = site.plan(rail_interfaces=None)
     assert {"rails", "roce"}.isdisjoint(todo_of(plan)["gpu01"])
     assert plan["hosts"]["gpu02"]["rails"][1] == {

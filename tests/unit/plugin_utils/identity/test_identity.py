@@ -4,13 +4,13 @@ import copy
 import json
 import secrets
 import shutil
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from clusters import Site, refused, service, todo_of
+from clusters import Planned, Site, patterns_of, refused, service, steps_of, todo_of
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.registry import COMPONENTS
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.cluster_id import adoption_notices, identify
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.sightings import sighting
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.stored_secrets import (
@@ -19,6 +19,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.identity.stored_secr
     shared_secret_notices,
 )
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.planner import make_plan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.credentials import lost_mark
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.inventory import InventoryHost, read_cluster
 
@@ -34,7 +35,7 @@ class Room:
         self.folder, site = folder, Site("abcde")
         site.plan()
         self.machines, self._blank, self.keys = site.facts, copy.deepcopy(site.facts), {}
-        self._records = {}
+        self._site = Site(())
 
     def plan(self, file, hosts, *, limit=None, adopts=True, **settings):
         (file := self.folder / file).parent.mkdir(parents=True, exist_ok=True)
@@ -44,36 +45,43 @@ class Room:
         inventory = {host: InventoryHost(variables, at, str(file.parent), str(file)) for host, at in hosts.items()}
         facts = {host: copy.deepcopy(self.machines[at]) for host, at in hosts.items() if host in (limit or hosts)}
         self.seen = {host: sighting(found) for host, found in facts.items()}
-        cluster = read_cluster(inventory, lambda pattern: pattern.split(","))
+        cluster = read_cluster(inventory, patterns_of(hosts), COMPONENTS)
         self.cluster = identify(cluster, self.seen, new_id=secrets.token_hex(8), adopts=adopts)
         self.copies = judge_secret_files(self.cluster, self.seen)
-        return make_plan(self.cluster, facts, self.copies.usable)
+        return Planned(make_plan(self.cluster, facts, self.copies.usable))
 
     def deploy(self, file, hosts, *, serves=True, **options):
-        """As a run that plans again, after drivers, before the nodes have stored anything."""
+        """It plans twice before the nodes store anything, as a run does that installs drivers."""
         first = self.plan(file, hosts, **options)
         assert claim(self.cluster, self.seen, self.copies)
         adopted, plan = self.cluster.adopted, self.plan(file, hosts, **options)
-        assert (self.cluster.adopted, plan["work"]["membership"]) == (adopted, first["work"]["membership"])
-        site, work = Site(()), plan["work"]
-        site.facts = {host: self.machines[at] for host, at in hosts.items()}
-        site.releases, site.records = defaultdict(dict), self._records
+        assert (self.cluster.adopted, plan["work"]["shared"]["membership"]) == (
+            adopted,
+            first["work"]["shared"]["membership"],
+        )
+        site = self._site
+        site.facts.clear()
+        site.facts.update({host: self.machines[at] for host, at in hosts.items()})
+        site.nodes.cluster = self.cluster
         for host in adopted:
             site.facts[host].update(services={}, doors={})
-        for host, own in work["hosts"].items():
-            site._prepare(site.facts[host], own, work)
-            site.facts[host]["membership"] = {**copy.deepcopy(work["membership"]), "node": host}
-        for name, rollout in work["rollouts"].items():
-            if serves and not any(work["services"][replica]["blocker"] for replica in rollout["replicas"]):
-                doors = [site.facts[host]["doors"] for host in rollout["door"]["hosts"]]
-                key = self._settle(Path(rollout["door"]["key_copy"]), [own[name] for own in doors if name in own])
-                site.roll_out(name, work, digest(self.cluster.door_secrets[name]))
-                for own in doors:
-                    own[name]["key"] = digest(key)
+        site.prepare(plan["work"])
+        if serves:
+            self._serve(site, plan)
         return plan
 
-    def _settle(self, file, doors):
-        """The role secret's choice: the nodes' own, else the copy, else new."""
+    def _serve(self, site, plan):
+        shares = [step for step in steps_of(plan, steps.ShareSecret) if step.is_api_key]
+        keys = [self._settle(step, site.facts) for step in shares]
+        site.nodes.take(plan.steps)
+        for step, key in zip(shares, keys, strict=True):
+            for host in step.hosts:
+                site.facts[host]["doors"][step.subject]["key"] = digest(key)
+
+    def _settle(self, step, facts):
+        """Choose the key as the secret role does: the one on the nodes, else the controller's copy, else a new one."""
+        doors = filter(None, (facts[host]["doors"].get(step.subject) for host in step.hosts))
+        file = Path(step.copy)
         known = [self.keys[door["key"]] for door in doors] + ([file.read_text()] if file.exists() else [])
         key = next(iter(known), secrets.token_hex())
         self.keys[digest(key)] = key
@@ -95,10 +103,12 @@ class Room:
             self.machines[name].update(services={}, doors={})
 
     def age(self, *, has_id=False):
-        """Leave only what the first release wrote."""
-        for stored in () if has_id else filter(None, (facts["membership"] for facts in self.machines.values())):
+        """Without `has_id`, leave only what the first version of Rackrail wrote."""
+        if has_id:
+            return
+        for stored in filter(None, (facts["membership"] for facts in self.machines.values())):
             del stored["cluster"], stored["inventory"]
-        for file in () if has_id else self.folder.rglob(".cluster.json"):
+        for file in self.folder.rglob(".cluster.json"):
             file.unlink()
 
 
@@ -135,7 +145,7 @@ def test_nodes_of_the_first_release_get_an_id_and_nothing_else(room):
 def test_runs_that_each_reach_one_node_do_not_split_it(room, second):
     room.age()
     room.deploy("prod/hosts.yml", PROD, limit=["node1"])
-    assert room.plan(second, PROD)["work"]["membership"]["cluster"] in room.ids("a")
+    assert room.plan(second, PROD)["work"]["shared"]["membership"]["cluster"] in room.ids("a")
     room.deploy(second, PROD, limit=["node2"])
     assert room.ids("a") == room.ids("b") != {None}
 
@@ -193,8 +203,8 @@ CHANGES = {
 
 @pytest.mark.parametrize(
     ("file", "change"),
-    [("prod/hosts.yml", own) for own in CHANGES]
-    + [("clone/prod/hosts.yml", own) for own in CHANGES if own != "replaced"],
+    [("prod/hosts.yml", change) for change in CHANGES]
+    + [("clone/prod/hosts.yml", change) for change in CHANGES if change != "replaced"],
 )
 def test_hosts_come_and_go_with_no_question(room, file, change):
     before = room.ids("b"), room.key("b")
@@ -276,7 +286,10 @@ def test_an_adopted_node_brings_nothing_with_it(room, has_id, hosts):
     assert "Only `rackrail deploy`" in refused(room.plan, "staging/hosts.yml", hosts, adopt=[host], adopts=False)
     plan = room.deploy("staging/hosts.yml", hosts, adopt=[host])
     assert "services are taken off it" in adoption_notices(room.cluster, room.seen)[0]
-    assert (set(plan["work"]["membership"]["hosts"]), plan["hosts"][host]["index"]) == (set(hosts), len(hosts) + 1)
+    assert (set(plan["work"]["shared"]["membership"]["hosts"]), plan["hosts"][host]["index"]) == (
+        set(hosts),
+        len(hosts) + 1,
+    )
     assert room.key("b") != room.key("a")
     assert todo_of(room.plan("staging/hosts.yml", hosts, adopt=[host])) == {}
     assert "nothing to adopt" in adoption_notices(room.cluster, room.seen)[0]
@@ -328,8 +341,8 @@ def test_a_key_that_the_first_release_gave_to_two_clusters_is_reported(room, fil
         room.machines[machine]["doors"]["llm"]["key"] = digest(room.key("a"))
     room.age()
     room.deploy("prod/hosts.yml", PROD)
-    for own, hosts, other in ((file, STAGING, "prod/hosts.yml"), ("prod/hosts.yml", PROD, file)):
-        room.deploy(own, hosts)
+    for inventory, hosts, other in ((file, STAGING, "prod/hosts.yml"), ("prod/hosts.yml", PROD, file)):
+        room.deploy(inventory, hosts)
         (notice,) = shared_secret_notices(room.cluster, room.seen)
         assert f"The key of llm is also that of the cluster of {room.folder / other}. Rotate it" in notice
 

@@ -12,11 +12,11 @@ IMAGE = {"source": "/srv/fw.bin", "sha256": "a" * 64, "psid": "MT_0000000838", "
 
 
 def wanted(work):
-    return {own["names"][0]: own["version"] for own in work.packages}
+    return {package["names"][0]: package["version"] for package in work.packages}
 
 
 def urls(work):
-    return [own["url"] for own in work.repositories]
+    return [repository["url"] for repository in work.repositories]
 
 
 def rocm_packages(version):
@@ -44,7 +44,7 @@ def test_a_fresh_ubuntu_gets_the_guides_driver_and_needs_no_reboot():
 
 def test_rocky_gets_epel_and_the_running_kernels_headers():
     work = amdgpu(server(host_state(functions=MI300X, system=ROCKY, kernel="5.14.0-570.17.1.el9_6.x86_64")))
-    assert [own["name"] for own in work.repositories] == ["epel", "rocky-vault", "amdgpu"]
+    assert [repository["name"] for repository in work.repositories] == ["epel", "rocky-vault", "amdgpu"]
     assert urls(work)[2] == "https://repo.radeon.com/amdgpu/30.10.2/el/9.6/main/x86_64"
     assert wanted(work)["kernel-devel"] == "5.14.0-570.17.1.el9_6"
 
@@ -158,7 +158,7 @@ def test_firmware_is_flashed_once_a_card_and_only_on_request():
     state = host_state(functions=[*CX7, CX7[0] | {"pci": "0000:40:00.1"}], flashed={"0000:41:00.0": "28.46.3048"})
     assert not nic_firmware(server(state)).has_steps
     work = nic_firmware(server(state, nic_firmware=[IMAGE]))
-    assert ([own["cards"] for own in work.flash], wanted(work)) == ([["0000:40:00.0"]], {"mstflint": None})
+    assert ([flash["cards"] for flash in work.flash], wanted(work)) == ([["0000:40:00.0"]], {"mstflint": None})
     assert work.reboot
 
 
@@ -207,7 +207,7 @@ def test_docker_on_the_rhel_family():
 
 def test_debians_docker_gets_apparmors_parser_where_the_kernel_needs_it():
     states = ({"programs": []}, {"programs": ["apparmor_parser"]}, {"packages": {"docker.io": ["1"]}})
-    found = [sorted(wanted(docker(server(host_state(has_apparmor=True, **own))))) for own in states]
+    found = [sorted(wanted(docker(server(host_state(has_apparmor=True, **state))))) for state in states]
     assert found == [["apparmor", "docker.io"], ["docker.io"], ["apparmor"]]
     assert "Podman's" in refused(docker, server(host_state(system=ROCKY, packages={"podman-docker": ["5"]})))
 

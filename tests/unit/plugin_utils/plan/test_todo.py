@@ -1,7 +1,25 @@
 """Wanted against actual: which roles run, and which services restart."""
 
 import pytest
-from clusters import IMAGE, MODEL_PATH, Site, engine, model, nodes_of, refused, service, todo_of
+from clusters import (
+    IMAGE,
+    MODEL_PATH,
+    Site,
+    artifacts_of,
+    blocker_of,
+    engine,
+    fallback_of,
+    model,
+    nodes_of,
+    refused,
+    releases_started,
+    service,
+    steps_of,
+    subjects_of,
+    todo_of,
+)
+
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 
 TWO = {"a": service(gpus_per_node=4), "b": service(gpus_per_node=4, port=8001)}
 VENV = {"venv": "/srv/rackrail/venv", "version": "0.32.0"}
@@ -14,16 +32,8 @@ def site():
     return deployed
 
 
-def work_of(plan, name="llm"):
-    return plan["work"]["services"][name]
-
-
-def supplies_of(plan, kind):
-    return {host: next(iter(work[kind].values())) for host, work in plan["work"]["hosts"].items() if work[kind]}
-
-
 def test_a_fresh_node_needs_every_role_and_a_deployed_one_none(site):
-    roles = ["membership", "packages", "rails", "roce", "perftest", "hosts", "firewall", "watchdog", "service"]
+    roles = ["membership", "packages", "rails", "roce", "hosts", "firewall", "perftest", "watchdog", "service"]
     assert todo_of(Site().plan())["gpu01"] == roles
     assert todo_of(site.plan()) == {}
 
@@ -60,7 +70,7 @@ def test_a_changed_flag_restarts_that_service_alone():
         ("none", 1),
         ("restart", 2),
     ]
-    assert work_of(plan, "b")["fallback"]["release"] == 1
+    assert fallback_of(plan, "b").release == 1
     assert plan["notices"] == ["b has one replica, so it is down from its restart until it has been verified."]
 
 
@@ -68,32 +78,33 @@ def test_a_changed_flag_restarts_that_service_alone():
     "settings", [{"host_vars": {"gpu02": {"engine_env": {"A": 1}}}}, {"engine_env": {"MY_KEY": "x"}}]
 )
 def test_a_change_on_any_node_restarts_them_all(site, settings):
-    work = work_of(site.plan(**settings))
-    assert (work["restart"], work["hosts"], work["release"]) == (True, ["gpu01", "gpu02"], 2)
+    plan = site.plan(**settings)
+    (halt,), (start,) = steps_of(plan, steps.Halt), steps_of(plan, steps.Start)
+    assert (halt.hosts, start.hosts, start.release) == (["gpu01", "gpu02"], ["gpu01", "gpu02"], 2)
 
 
 def test_a_changed_secret_variable_is_a_new_release(site):
     site.deploy(engine_env={"MY_KEY": "one"})
-    assert work_of(site.plan(engine_env={"MY_KEY": "two"}))["release"] == 3
+    assert releases_started(site.plan(engine_env={"MY_KEY": "two"})) == {"llm": 3}
 
 
 def test_a_dead_node_restarts_the_group_as_the_same_release(site):
     site.facts["gpu02"]["services"]["llm"]["engine"]["active"] = False
-    work = work_of(site.plan())
-    assert (work["restart"], work["release"], work["fallback"]) == (True, 1, None)
+    plan = site.plan()
+    assert (subjects_of(plan, steps.Halt), releases_started(plan), fallback_of(plan)) == (["llm"], {"llm": 1}, None)
 
 
 def test_a_run_that_was_interrupted_while_waiting_goes_on_waiting(site):
     for facts in site.facts.values():
         facts["services"]["llm"]["proven"] = None
-    work = work_of(site.plan())
-    assert (work["restart"], work["trial"], work["accept"]) == (False, True, True)
+    plan = site.plan()
+    assert [subjects_of(plan, kind) for kind in (steps.Halt, steps.Prove, steps.Accept)] == [[], ["llm"], ["llm"]]
 
 
 def test_a_replica_that_heals_is_left_to_it_and_one_that_has_given_up_is_restarted(site):
     for phase, restart in (("resting", False), ("starting", False), ("failed", True)):
         site.facts["gpu01"]["services"]["llm"]["supervisor"]["phase"] = phase
-        assert work_of(site.plan())["restart"] is restart
+        assert bool(steps_of(site.plan(), steps.Halt)) is restart
 
 
 @pytest.mark.parametrize(
@@ -101,34 +112,30 @@ def test_a_replica_that_heals_is_left_to_it_and_one_that_has_given_up_is_restart
 )
 def test_the_front_door_changes_with_no_restart(site, keys):
     plan = site.plan(services={"llm": service(**keys)})
-    assert (plan["work"]["rollouts"]["llm"]["door"]["meanwhile_on"], work_of(plan)["trial"]) == (
-        list(site.facts),
-        False,
-    )
-    assert "leaves out gpu01" in work_of(site.plan(limit=["gpu02"], services={"llm": service(**keys)}))["blocker"]
+    assert (steps_of(plan, steps.ConfigureDoor)[0].hosts, releases_started(plan)) == (list(site.facts), {})
+    assert "leaves out gpu01" in blocker_of(site.plan(limit=["gpu02"], services={"llm": service(**keys)}))
 
 
 def test_so_does_the_supervision(site):
-    work = work_of(site.plan(services={"llm": service(hang_timeout=60, max_failed_starts=2, drain_timeout=1)}))
-    assert (work["accept"], work["trial"]) == (True, False)
+    plan = site.plan(services={"llm": service(hang_timeout=60, max_failed_starts=2, drain_timeout=1)})
+    assert (subjects_of(plan, steps.Accept), releases_started(plan)) == (["llm"], {})
 
 
 def test_a_hang_is_looked_for_without_counters_too():
     plan = Site().plan(services={"llm": service(args={"disable-log-stats": True})})
-    assert work_of(plan)["probe"]["hang_timeout"] == 300
+    assert steps_of(plan, steps.Accept)[0].probe["hang_timeout"] == 300
 
 
 def test_another_clone_only_fetches_the_key(site):
-    site.copies.clear()
-    plan = site.plan()
-    door = plan["work"]["rollouts"]["llm"]["door"]
-    assert (door["share_key"], door["meanwhile_on"], work_of(plan)["trial"]) == (True, [], False)
+    site.credentials.clear()
+    share, verify = site.plan().steps
+    assert (type(share), share.is_api_key, type(verify)) == (steps.ShareSecret, True, steps.Verify)
 
 
 def test_a_stopped_service_is_not_brought_back_by_a_failed_change(site):
     for facts in site.facts.values():
         facts["services"]["llm"]["proven"]["stopped"] = True
-    assert work_of(site.plan(engine_env={"A": 1}))["fallback"] is None
+    assert fallback_of(site.plan(engine_env={"A": 1})) is None
 
 
 @pytest.mark.parametrize("host", ["gpu01", "gpu02"])
@@ -141,18 +148,19 @@ def test_limit_changes_no_rank_and_nothing_else(site, host):
 
 
 def test_limit_never_restarts_part_of_a_replica(site):
-    assert "leaves out gpu01" in work_of(site.plan(limit=["gpu02"], engine_env={"A": 1}))["blocker"]
+    assert "leaves out gpu01" in blocker_of(site.plan(limit=["gpu02"], engine_env={"A": 1}))
 
 
 def test_limit_on_a_fresh_cluster_gives_the_same_addresses():
     plan = Site().plan(limit=["gpu02"])
     assert plan["hosts"]["gpu02"]["cluster_address"] == "192.168.50.3"
-    assert "leaves out gpu01" in work_of(plan)["blocker"]
+    assert "leaves out gpu01" in blocker_of(plan)
 
 
 def test_a_node_that_leaves_a_service_is_stopped_with_the_rest(site):
-    work = work_of(site.plan(services={"llm": service(hosts="gpu02")}))
-    assert (work["head"], work["leaving"], work["fallback"]["hosts"]) == ("gpu02", ["gpu01"], ["gpu01", "gpu02"])
+    plan = site.plan(services={"llm": service(hosts="gpu02")})
+    hosts = [steps_of(plan, kind)[0].hosts for kind in (steps.Halt, steps.Start, steps.Leave)]
+    assert (hosts, fallback_of(plan).hosts) == ([["gpu02", "gpu01"], ["gpu02"], ["gpu01"]], ["gpu01", "gpu02"])
 
 
 def test_a_new_service_takes_free_gpus_and_ports_and_moves_no_other():
@@ -161,7 +169,7 @@ def test_a_new_service_takes_free_gpus_and_ports_and_moves_no_other():
     plan = site.plan(services=TWO)
     assert plan["services"]["b"]["change"] == "none"
     assert nodes_of(plan, "a")[0]["env"]["HIP_VISIBLE_DEVICES"] == "4,5,6,7"
-    assert work_of(plan, "a")["probe"]["engine_port"] == 21000
+    assert steps_of(plan, steps.Accept, "a")[0].probe["engine_port"] == 21000
 
 
 def test_a_service_that_left_the_inventory_keeps_its_gpus_until_it_is_removed(site):
@@ -196,7 +204,7 @@ def test_hosts_entries_have_names_only():
     site = Site(["10.0.0.10", "gpu_02", "gpu03"])
     site.facts["gpu_02"]["hostname"] = site.facts["gpu03"]["hostname"] = "ubuntu"
     site.facts["10.0.0.10"]["hostname"] = "real"
-    assert list(site.plan()["work"]["hosts_entries"].values()) == [["real"], ["gpu03"], ["gpu_02"]]
+    assert list(site.plan()["work"]["shared"]["hosts"].values()) == [["real"], ["gpu03"], ["gpu_02"]]
 
 
 @pytest.mark.parametrize(("networked", "downloads"), [(True, [True, False]), (False, [True, True])])
@@ -205,7 +213,7 @@ def test_a_model_is_downloaded_once_to_shared_storage_else_once_a_node(networked
     for facts in site.facts.values():
         facts["models"][MODEL_PATH] = model(missing=["config.json"], commit=None)
         facts["mounts"][MODEL_PATH] = {"mount_point": "/srv", "source": "x", "networked": networked}
-    assert [work["download"] for work in supplies_of(site.plan(), "models").values()] == downloads
+    assert [work["download"] for work in artifacts_of(site.plan(), MODEL_PATH).values()] == downloads
 
 
 def test_a_node_that_joins_gets_the_commit_and_the_packages_of_the_others():
@@ -214,9 +222,9 @@ def test_a_node_that_joins_gets_the_commit_and_the_packages_of_the_others():
     site.facts["gpu01"]["engines"][VENV["venv"]] = engine(packages={"vllm": "0.32.0+cu129", "torch": "2.13.0"})
     site.facts["gpu02"]["engines"][VENV["venv"]] = None
     plan = site.plan(services={"llm": service(engine=VENV)})
-    assert supplies_of(plan, "models")["gpu02"]["revision"] == "c1"
-    assert supplies_of(plan, "engines").keys() == {"gpu02"}
-    assert supplies_of(plan, "engines")["gpu02"]["requirements"] == ["vllm==0.32.0+cu129", "torch==2.13.0"]
+    assert artifacts_of(plan, MODEL_PATH)["gpu02"]["revision"] == "c1"
+    assert artifacts_of(plan, VENV["venv"]).keys() == {"gpu02"}
+    assert artifacts_of(plan, VENV["venv"])["gpu02"]["requirements"] == ["vllm==0.32.0+cu129", "torch==2.13.0"]
 
 
 def test_a_shared_venv_is_built_once_with_pinned_vllm_and_ray():
@@ -224,8 +232,8 @@ def test_a_shared_venv_is_built_once_with_pinned_vllm_and_ray():
     for facts in site.facts.values():
         facts["engines"][VENV["venv"]] = None
         facts["mounts"]["/srv/rackrail"] = {"mount_point": "/srv", "source": "x", "networked": False}
-    work = supplies_of(site.plan(services={"llm": service(engine=VENV)}, storage_shared=True), "engines")
-    assert [own["install"] for own in work.values()] == [True, False]
+    work = artifacts_of(site.plan(services={"llm": service(engine=VENV)}, storage_shared=True), VENV["venv"])
+    assert [fetch["install"] for fetch in work.values()] == [True, False]
     assert work["gpu01"]["requirements"] == ["vllm==0.32.0", "ray[default]==2.56.1"]
 
 
@@ -270,7 +278,7 @@ def test_two_services_fetch_into_one_shared_folder_once():
         facts["mounts"][MODEL_PATH] = {"mount_point": "/srv", "source": "nas:/x", "networked": True}
     plan = site.plan(services={"a": service(hosts="gpu01"), "b": service(hosts="gpu02")})
     assert [work["configs"] for work in plan["work"]["hosts"].values()] == [[MODEL_PATH], []]
-    assert [work["download"] for work in supplies_of(plan, "models").values()] == [True, False]
+    assert [work["download"] for work in artifacts_of(plan, MODEL_PATH).values()] == [True, False]
 
 
 def test_no_package_changes_under_a_proven_release():
@@ -285,8 +293,8 @@ def test_a_node_moves_from_one_service_to_another_with_the_giver_first():
     site = Site(["gpu01", "gpu02", "gpu03"])
     site.deploy(services={"a": service(hosts="gpu01"), "b": service(hosts="gpu02,gpu03")})
     plan = site.plan(services={"a": service(hosts="gpu01,gpu03"), "b": service(hosts="gpu02")})
-    order = plan["work"]["rollouts"]
-    assert [(name, work_of(plan, name)["leaving"]) for name in order] == [("b", ["gpu03"]), ("a", [])]
+    assert list(releases_started(plan)) == ["b", "a"]
+    assert [(step.subject, step.hosts) for step in steps_of(plan, steps.Leave)] == [("b", ["gpu03"])]
 
 
 def test_new_rails_are_an_outage_and_never_for_half_a_replica(site):
@@ -297,7 +305,7 @@ def test_new_rails_are_an_outage_and_never_for_half_a_replica(site):
 def test_limit_cannot_shrink_a_service_behind_a_nodes_back_however_often_it_is_run(site):
     for _ in range(2):
         plan = site.deploy(limit=["gpu01"], services={"llm": service(hosts="gpu01")})
-        assert "leaves out gpu02" in work_of(plan)["blocker"]
+        assert "leaves out gpu02" in blocker_of(plan)
 
 
 def test_a_serving_host_that_left_the_inventory_is_pointed_out(site):

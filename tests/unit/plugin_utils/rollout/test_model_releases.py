@@ -1,9 +1,23 @@
 """What the plan and a rollback make of a model's files."""
 
 import pytest
-from clusters import IMAGE, Site, content, model, refused, service, todo_of
+from clusters import (
+    IMAGE,
+    Site,
+    artifacts_of,
+    blocker_of,
+    content,
+    fallback_of,
+    model,
+    refused,
+    releases_started,
+    service,
+    steps_of,
+    todo_of,
+)
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.vaulted import marked
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.rollback import plan_rollback
 
 FOLDER, WEIGHTS = "/srv/ft", "/srv/ft/model.safetensors"
@@ -23,8 +37,8 @@ def change_of(plan):
     return plan["services"]["llm"]["change"], plan["services"]["llm"]["release"]
 
 
-def model_work(plan):
-    return {host: work["models"][FOLDER] for host, work in plan["work"]["hosts"].items() if work["models"]}
+def readers(plan):
+    return {host: work["reader"] for host, work in artifacts_of(plan, FOLDER).items()}
 
 
 @pytest.fixture
@@ -42,14 +56,15 @@ def test_files_replaced_in_place_make_a_new_release_with_no_way_back(site, files
     put(site, files)
     plan = site.deploy(**settings())
     assert change_of(plan) == ("restart", 2)
-    for work in plan["work"]["services"].values():
-        assert (work["fallback"], work["new_files"]) == (None, f"{list(files)[-1]} {said}")
-        assert "Release 1 cannot be put back" in work["lost_fallback"]
+    assert plan["services"]["llm"]["reasons"] == [f"{list(files)[-1]} {said}"]
+    for replica in ("llm", "llm.r2"):
+        assert fallback_of(plan, replica) is None
+        assert "Release 1 cannot be put back" in steps_of(plan, steps.Prove, replica)[0].on_failure[-1].outcome
     assert todo_of(site.plan(**settings())) == {}
 
 
 def test_a_model_in_another_folder_keeps_the_way_back(site):
-    assert site.plan(**settings(model="/srv/ft2"))["work"]["services"]["llm"]["fallback"]["release"] == 1
+    assert fallback_of(site.plan(**settings(model="/srv/ft2"))).release == 1
 
 
 def test_a_touched_file_is_read_first_and_restarts_nothing(site):
@@ -71,16 +86,16 @@ def test_nodes_with_different_weights_are_refused_but_not_for_a_stray_file(site)
 
 def test_limit_gives_no_replica_new_weights_alone(site):
     put(site, {WEIGHTS: "w2"})
-    assert "leaves out gpu01" in site.plan(limit=["gpu02"], **settings())["work"]["services"]["llm"]["blocker"]
+    assert "leaves out gpu01" in blocker_of(site.plan(limit=["gpu02"], **settings()))
 
 
 @pytest.mark.parametrize(("unread", "reader"), [(None, "gpu01"), (["gpu01"], "gpu02")])
 def test_one_node_reads_a_share_for_all(site, unread, reader):
     put(site, {WEIGHTS: None}, hosts=unread)
-    assert all("reader" not in work for work in model_work(site.plan(**settings())).values())
+    assert readers(site.plan(**settings())) == {host: host for host in unread or site.facts}
     for facts in site.facts.values():
         facts["mounts"][FOLDER] = SHARE
-    assert [work["reader"] for work in model_work(site.plan(**settings())).values()] == [reader, reader]
+    assert list(readers(site.plan(**settings())).values()) == [reader, reader]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +110,7 @@ def test_a_file_that_args_names_belongs_to_the_release(args):
     site, wanted = Site(), settings(args=args, engine={"image": IMAGE, "mounts": ["/opt/x"]})
     put(site, {"/opt/x/it": "1"}, "/opt/x/it")
     site.deploy(**wanted)
-    assert site.records["gpu01", "llm", 1]["roots"] == [FOLDER, "/opt/x/it"]
+    assert site.nodes.records["gpu01", "llm", 1]["roots"] == [FOLDER, "/opt/x/it"]
     put(site, {"/opt/x/it": "2"}, "/opt/x/it")
     assert change_of(site.plan(**wanted)) == ("restart", 2)
 
@@ -110,7 +125,7 @@ def test_a_release_with_no_record_takes_todays_files_unless_its_engine_has_other
             state["files"] = {"recorded": None, "written_at": 100, "started_at": started_at}
     plan = site.deploy(**settings())
     assert (change_of(plan)[0], todo_of(plan)["gpu01"]) == (change, ["service"])
-    assert plan["work"]["services"]["llm"]["records"]["gpu01"]["files"] == {WEIGHTS: "w1"}
+    assert steps_of(plan, steps.RecordFiles, "llm")[0].records["gpu01"]["files"] == {WEIGHTS: "w1"}
     assert todo_of(site.plan(**settings())) == {}
 
 
@@ -135,14 +150,14 @@ def roll_back(site, **lacks):
 )
 def test_a_rollback_checks_its_model_and_image_first(site, lacks, said):
     site.deploy(**settings(model="/srv/ft2"))
-    assert roll_back(site)["services"]["llm.r2"]["release"] == 1
+    assert releases_started(roll_back(site))["llm.r2"] == 1
     assert refused(roll_back, site, **lacks).startswith(f"gpu02: services.llm: release 1 cannot start: {said}")
 
 
 def test_a_release_with_no_record_is_a_way_back_until_its_files_change(site):
-    site.records.clear()
+    site.nodes.records.clear()
     site.deploy(**settings(model="/srv/ft2"))
-    assert roll_back(site)["services"]["llm.r2"]["release"] == 1
+    assert releases_started(roll_back(site))["llm.r2"] == 1
     newer = {FOLDER: content({WEIGHTS: None}, changed_at=150)}
     assert "has changed since the release was made" in refused(roll_back, site, contents=newer)
 

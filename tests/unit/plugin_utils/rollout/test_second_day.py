@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from clusters import Site, refused, service
+from clusters import Site, blocker_of, refused, releases_started, service
 from running import eventually
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base import run_lock
@@ -21,12 +21,12 @@ def seeded(seed, replicas=2, **keys):
 
 def seeds(site):
     states = ((host, *item) for host, facts in site.facts.items() for item in facts["services"].items())
-    specs = (site.specs[host, replica, state["release"]]["serve"] for host, replica, state in states)
+    specs = (site.nodes.specs[host, replica, state["release"]]["serve"] for host, replica, state in states)
     return [int(argv[argv.index("--seed") + 1]) for argv in specs]
 
 
 def roll_back(site):
-    site.roll_out("llm", plan_rollback("llm", site.facts))
+    site.nodes.take(plan_rollback("llm", site.facts).steps)
     return seeds(site)
 
 
@@ -58,7 +58,7 @@ def test_after_an_update_that_was_cut_off_the_way_back_is_the_last_proven_releas
         proven = site.facts["gpu02"]["services"].get("llm.r2", {}).get("proven")
         site.deploy(**seeded(seed))
     site.facts["gpu02"]["services"]["llm.r2"].update(proven=proven, supervisor=None)
-    assert plan_rollback("llm", site.facts)["rollouts"]["llm"]["replicas"] == ["llm.r2", "llm"]
+    assert list(releases_started(plan_rollback("llm", site.facts))) == ["llm.r2", "llm"]
     assert roll_back(site) == [2, 2]
 
 
@@ -66,7 +66,9 @@ def test_a_rollback_on_some_nodes_leaves_the_others_in_the_door():
     site = Site()
     for seed in (1, 2):
         site.deploy(**seeded(seed))
-    assert len(plan_rollback("llm", {"gpu01": site.facts["gpu01"]})["rollouts"]["llm"]["door"]["final"]["engines"]) == 2
+    rollback = plan_rollback("llm", {"gpu01": site.facts["gpu01"]})
+    site.nodes.take(rollback.steps)
+    assert (seeds(site), len(site.facts["gpu01"]["doors"]["llm"]["door"]["engines"])) == ([1, 2], 2)
 
 
 def test_a_rollback_to_a_place_that_is_gone_is_refused():
@@ -89,11 +91,11 @@ def test_a_deployment_passes_over_a_replica_in_maintenance_and_needs_another():
     assert seeds(site) == [1, 2]
     assert "llm is left as it is while gpu01 is in maintenance" in plan["notices"][0]
     site.facts["gpu02"]["maintenance"] = True
-    assert "`rackrail resume gpu01`" in site.plan(**seeded(2))["work"]["services"]["llm"]["blocker"]
+    assert "`rackrail resume gpu01`" in blocker_of(site.plan(**seeded(2)))
 
 
 def report(name, host, **supervisor):
-    own = {"phase": "serving", "detail": "", "starts": 1, "failed_starts": 0, "last_failure": None, **supervisor}
+    supervisor = {"phase": "serving", "detail": "", "starts": 1, "failed_starts": 0, "last_failure": None, **supervisor}
     known = {
         "release": 1,
         "current": 1,
@@ -102,7 +104,7 @@ def report(name, host, **supervisor):
         "edition": "e",
         "update": None,
         "running": True,
-        "supervisor": own,
+        "supervisor": supervisor,
     }
     door = {"port": 8000, "keyed": True, "tls": False, "door_hosts": ["a", "b"], "is_open": True}
     return {"services": {name: {**known, "health": {"healthy": True, "detail": "answered"}}}, "doors": {"llm": door}}
@@ -126,7 +128,7 @@ def test_the_status_says_why_a_replica_has_given_up():
     found = status(a=report("llm", "a"), b=report("llm.r2", "b", **gave_up))
     llm = found["services"]["llm"]
     assert llm["detail"] == "1 of 2 replicas answer; llm.r2: failed to start 5 times; b: out of memory"
-    assert [(own["state"], own["restarts"]) for own in llm["replicas"]] == [("serving", 0), ("failed", 5)]
+    assert [(replica["state"], replica["restarts"]) for replica in llm["replicas"]] == [("serving", 0), ("failed", 5)]
     assert [left_without(found, [host]) for host in "ab"] == [["llm has no other replica that serves"], []]
 
 

@@ -1,9 +1,11 @@
 """What a run may stop: the last serving replica, a door that clients know, and rails beneath an engine."""
 
 import pytest
-from clusters import Site, refused, service
+from clusters import Site, final_door, patterns_of, refused, releases_started, service, steps_of, subjects_of
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.registry import COMPONENTS
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.planner import make_plan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.rollback import plan_rollback
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.inventory import InventoryHost, read_cluster
 
@@ -21,22 +23,14 @@ def site():
     return deployed
 
 
-def turns(plan):
-    return {
-        replica: plan["work"]["services"][replica] for own in plan["work"]["batches"] for replica in own["replicas"]
-    }
-
-
 def needs_force(plan):
-    return [pool for turn in plan["work"]["services"].values() for pool in turn["needs_force"]]
-
-
-def door_of(plan):
-    return plan["work"]["rollouts"]["llm"]["door"]
+    """The pools for which the run asks for consent, once for each turn."""
+    refusals = (step.message for step in steps_of(plan, steps.Refuse) if step.is_forcible)
+    return [message.partition(":")[0].removeprefix("services.") for message in refusals]
 
 
 def test_each_turn_names_the_supervisor_that_must_be_ready_meanwhile(site):
-    covers = [(turn["witness"], turn["cover"]) for turn in turns(site.plan(**pair(2))).values()]
+    covers = [(*step.hosts, step.cover) for step in steps_of(site.plan(**pair(2)), steps.RequireCover)]
     assert covers == [("gpu01", {"llm": ["192.168.50.3:20001"]}), ("gpu02", {"llm": ["192.168.50.2:20001"]})]
 
 
@@ -64,14 +58,14 @@ def test_so_does_a_rollback_and_a_change_that_stops_all_replicas_at_once():
         site.deploy(**pair(seed))
     site.facts["gpu02"]["services"]["llm.r2"]["proven"]["earlier"] = []
     site.facts["gpu02"]["services"]["llm.r2"]["supervisor"]["phase"] = "failed"
-    assert list(plan_rollback("llm", site.facts)["services"]["llm"]["needs_force"]) == ["llm"]
+    assert needs_force(plan_rollback("llm", site.facts)) == ["llm"]
 
 
 def test_the_nodes_are_told_what_to_prove_and_what_to_go_back_to(site):
-    update = turns(site.plan(**pair(2)))["llm"]["update"]
+    update = steps_of(site.plan(**pair(2)), steps.HandOver)[0].updates["gpu01"]["llm"]
     assert (update["trial"]["release"], update["fallback"]) == (2, 1)
     tuned = site.plan(**pair(), trial={"service": "llm", "args": {"seed": 9}})
-    assert turns(tuned)["llm"]["update"] == {"trial": None, "fallback": 1}
+    assert steps_of(tuned, steps.HandOver)[0].updates["gpu01"]["llm"] == {"trial": None, "fallback": 1}
 
 
 @pytest.mark.parametrize(
@@ -102,11 +96,13 @@ def test_an_earlier_supervisor_is_replaced_only_where_the_service_needs_that(key
 
 @pytest.mark.parametrize("keys", [{"port": 9000}, {"api_key": "another"}, {"api_key": False}, {"body_limit": 1}])
 def test_what_clients_know_of_the_door_changes_only_after_the_replicas(site, keys):
-    before = site.facts["gpu01"]["doors"]["llm"]["door"]
-    door = door_of(site.plan(**pair(2, **keys)))
-    assert (door["meanwhile"], door["meanwhile_on"], door["is_held_back"]) == (before, [], True)
-    assert door["final_on"] == ["gpu01", "gpu02"]
-    assert not door_of(site.plan(**pair(**keys)))["is_held_back"]
+    plan = site.plan(**pair(2, **keys))
+    (door,) = steps_of(plan, steps.ConfigureDoor)
+    assert (door.hosts, door.secrets) == (["gpu01", "gpu02"], "given")
+    last_proof = plan.steps.index(steps_of(plan, steps.Prove)[-1])
+    assert not any(isinstance(step, (steps.ConfigureDoor, steps.ShareSecret)) for step in plan.steps[:last_proof])
+    alone = [type(step) for step in site.plan(**pair(**keys)).steps if not isinstance(step, steps.ShareSecret)]
+    assert alone == [steps.ConfigureDoor, steps.Verify, steps.Verify]
 
 
 def test_several_replicas_have_two_doors_where_the_port_is_free():
@@ -120,36 +116,36 @@ def test_several_replicas_have_two_doors_where_the_port_is_free():
 
 def test_a_key_changes_without_a_node_that_is_down_and_the_run_names_its_door(site):
     plan = site.plan(limit=["gpu01"], **pair(api_key="another"))
-    assert [turn["blocker"] for turn in turns(plan).values()] == [None, None]
-    assert (door_of(plan)["meanwhile_on"], door_of(plan)["unreached"]) == (["gpu01"], ["gpu02"])
+    assert steps_of(plan, steps.Block) == []
+    (door,), (refusal,) = steps_of(plan, steps.ConfigureDoor), steps_of(plan, steps.Refuse)
+    assert (door.hosts, refusal) == (["gpu01"], plan.steps[-1])
+    assert "not in the door on gpu02" in refusal.message
 
 
 def test_the_replica_that_goes_is_the_one_whose_node_has_left(site):
     plan = site.deploy(**pair(replicas=1, hosts="gpu02"))
-    assert {name: (turn["restart"], turn["retire"]) for name, turn in turns(plan).items()} == {
-        "llm.r2": (False, {"gpu01": ["llm"]})
-    }
+    (removal,) = steps_of(plan, steps.Withdraw)
+    assert (removal.subject, removal.replicas, removal.state) == ("llm.r2", {"gpu01": ["llm"]}, "left")
+    assert releases_started(plan) == {}
     assert "no longer answers at http://gpu01.example.com:8000" in plan["notices"][0]
     assert plan["notices"][0] in plan["work"]["outages"]
-    assert [name for name, turn in turns(site.plan(**pair())).items() if turn["restart"]] == ["llm"]
+    assert subjects_of(site.plan(**pair()), steps.Halt) == ["llm"]
 
 
 def test_new_rails_go_replica_by_replica_with_both_addresses_meanwhile(site):
     plan = site.plan(**pair(), **OTHER_SUBNET)
-    first, second = turns(plan).values()
-    assert (list(first["rails"]), list(second["rails"]), needs_force(plan)) == (["gpu01"], ["gpu02"], [])
-    assert plan["work"]["rail_changes"]["gpu02"]["spares"] == {"eth2": ["10.9.0.3/24"], "eth3": ["10.9.1.3/24"]}
-    assert first["rails"]["gpu01"]["spares"] == {"eth2": ["192.168.50.2/24"], "eth3": ["192.168.51.2/24"]}
-    assert [test["targets"][0]["address"] for test in first["rails"]["gpu01"]["tests"]] == ["10.9.0.3", "10.9.1.3"]
-    assert {"192.168.50.3", "10.9.0.3"} <= set(plan["work"]["members"])
+    first, second = (step for step in steps_of(plan, steps.SetRails) if step.mode == "Try")
+    assert (first.hosts, second.hosts, needs_force(plan)) == (["gpu01"], ["gpu02"], [])
+    assert steps_of(plan, steps.GiveSpares)[0].spares["gpu02"] == {"eth2": ["10.9.0.3/24"], "eth3": ["10.9.1.3/24"]}
+    assert first.spares["gpu01"] == {"eth2": ["192.168.50.2/24"], "eth3": ["192.168.51.2/24"]}
+    tests = steps_of(plan, steps.SendPackets)[0].tests["gpu01"]
+    assert [test["targets"][0]["address"] for test in tests] == ["10.9.0.3", "10.9.1.3"]
+    assert {"192.168.50.3", "10.9.0.3"} <= set(plan["work"]["shared"]["firewall"])
 
 
 def test_a_larger_mtu_is_tried_in_full_once_both_ends_have_it(site):
-    sizes = [
-        own["tests"][0]["targets"][0]["mtu"]
-        for turn in turns(site.plan(**pair(), rail_mtu=9000)).values()
-        for own in turn["rails"].values()
-    ]
+    sent = steps_of(site.plan(**pair(), rail_mtu=9000), steps.SendPackets)
+    sizes = [tests[0]["targets"][0]["mtu"] for step in sent for tests in step.tests.values()]
     assert sizes == [4200, 9000]
 
 
@@ -158,12 +154,19 @@ def test_services_that_share_nodes_take_turns_node_by_node():
     both = {"services": {name: service(replicas=2, port=port) for name, port in (("a", 8000), ("b", 8001))}}
     site.deploy(**both)
     plan = site.plan(**both, **OTHER_SUBNET)
-    assert list(turns(plan)) == ["a", "b", "a.r2", "b.r2"]
-    assert [(own["is_first"], own["is_last"]) for own in plan["work"]["batches"]] == [(True, False)] * 2 + [
-        (False, True)
-    ] * 2
-    assert turns(plan)["a"]["put_back"] == {"gpu01": {"b": {"trial": None, "fallback": 1}}}
-    assert turns(plan)["a.r2"]["cover"] == {"a": ["10.9.0.2:20001"], "b": ["10.9.0.2:21001"]}
+    # Each door opens before its service's first turn, and gets its final form after the last.
+    assert [(type(step), step.subject) for step in plan.steps if type(step) in (steps.ConfigureDoor, steps.Start)] == [
+        (steps.ConfigureDoor, "a"),
+        (steps.Start, "a"),
+        (steps.ConfigureDoor, "b"),
+        (steps.Start, "b"),
+        (steps.Start, "a.r2"),
+        (steps.ConfigureDoor, "a"),
+        (steps.Start, "b.r2"),
+        (steps.ConfigureDoor, "b"),
+    ]
+    assert steps_of(plan, steps.HandOver, "a")[0].updates == {"gpu01": {"b": {"trial": None, "fallback": 1}}}
+    assert steps_of(plan, steps.RequireCover, "a.r2")[0].cover == {"a": ["10.9.0.2:20001"], "b": ["10.9.0.2:21001"]}
     assert needs_force(plan) == []
 
 
@@ -173,8 +176,9 @@ def test_a_subnet_that_moves_to_another_nic_cannot_be_bridged_and_needs_consent(
 
 def test_a_nic_that_becomes_another_rail_has_its_cabling_checked_first(site):
     plan = site.plan(**pair(), host_vars={"gpu02": {"rail_interfaces": ["eth3", "eth2"]}})
-    ((host, change),) = plan["work"]["rail_changes"].items()
-    asked = [(test["interface"], test["targets"][0]["address"]) for test in change["cabling"]]
+    assert isinstance(plan.steps[0], steps.CheckCabling)
+    ((host, tests),) = plan.steps[0].tests.items()
+    asked = [(test["interface"], test["targets"][0]["address"]) for test in tests]
     assert (host, asked) == ("gpu02", [("eth3", "192.168.50.2"), ("eth2", "192.168.51.2")])
 
 
@@ -184,14 +188,14 @@ def test_rails_do_not_change_under_a_service_that_the_inventory_lacks(site):
 
 def test_drifted_rails_and_those_of_idle_nodes_are_mended_at_once(site):
     site.facts["gpu02"]["network"]["links"]["eth3"]["mtu"] = 1500
-    assert site.plan(**pair())["work"]["rail_changes"] == {}
+    assert not site.plan(**pair())["work"]["changes_rails"]
     for facts in site.facts.values():
         next(iter(facts["services"].values()))["engine"]["active"] = False
-    assert site.plan(**pair(), **OTHER_SUBNET)["work"]["rail_changes"] == {}
+    assert not site.plan(**pair(), **OTHER_SUBNET)["work"]["changes_rails"]
 
 
 def test_an_inventory_whose_settings_did_not_load_is_refused_by_nodes_that_serve(site):
-    bare = read_cluster({host: InventoryHost({}, host) for host in site.facts}, lambda _: ())
+    bare = read_cluster({host: InventoryHost({}, host) for host in site.facts}, patterns_of(site.facts), COMPONENTS)
     assert "the nodes have llm, but the inventory has no rackrail_services" in refused(make_plan, bare, site.facts)
 
 
@@ -199,15 +203,18 @@ def test_a_door_that_is_held_back_opens_its_old_port_on_no_further_node():
     site, other = Site(), service(hosts="gpu02", port=8000, gpus_per_node=4)
     site.deploy(services={**pair(gpus_per_node=4)["services"], "other": other})
     site.facts["gpu02"]["network"]["listening_ports"].append(8000)
-    door = door_of(site.plan(services={**pair(2, gpus_per_node=4, port=9000)["services"], "other": other}))
-    assert (door["meanwhile"]["port"], list(dict(door["meanwhile"]["hosts"]))) == (8000, ["gpu01"])
+    plan = site.deploy(["failure"], services={**pair(2, gpus_per_node=4, port=9000)["services"], "other": other})
+    door = site.facts["gpu01"]["doors"]["llm"]["door"]
+    assert (door["port"], list(dict(door["hosts"]))) == (8000, ["gpu01"])
+    assert not site.facts["gpu02"]["doors"]["llm"]["is_open"]
+    assert (final_door(plan)["port"], list(dict(final_door(plan)["hosts"]))) == (9000, ["gpu01", "gpu02"])
 
 
 def test_limit_does_not_make_a_second_door_seem_possible():
     site = Site()
     site.facts["gpu02"]["network"]["listening_ports"].append(8000)
     site.deploy(**pair())
-    assert [turn["blocker"] for turn in turns(site.plan(limit=["gpu01"], **pair())).values()] == [None, None]
+    assert steps_of(site.plan(limit=["gpu01"], **pair()), steps.Block) == []
 
 
 def test_a_bad_setting_is_the_only_complaint_when_rails_change_too(site):
@@ -219,11 +226,10 @@ def test_nothing_is_copied_to_an_address_that_a_node_has_yet_to_get(site):
     for facts in site.facts.values():
         facts["engines"][image] = None
     plan = site.plan(**pair(engine={"image": image}), copy_between_nodes=True, **OTHER_SUBNET)
-    assert plan["work"]["copies"]["engines"] == []
+    assert plan["work"]["copy_rounds"]["engine"] == []
 
 
 def test_replicas_that_differ_in_a_hidden_value_are_of_different_editions():
-    editions = {
-        turn["probe"]["edition"] for mode in "ab" for turn in turns(Site().plan(**pair(env={"MY_MODE": mode}))).values()
-    }
+    plans = (Site().plan(**pair(env={"MY_MODE": mode})) for mode in "ab")
+    editions = {step.probe["edition"] for plan in plans for step in steps_of(plan, steps.Accept)}
     assert len(editions) == 2

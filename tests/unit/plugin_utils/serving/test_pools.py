@@ -3,7 +3,9 @@
 import json
 
 import pytest
-from clusters import Site, offline, option, refused, service, todo_of
+from clusters import Site, fallback_of, offline, option, refused, service, steps_of, subjects_of, todo_of
+
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 
 FOUR = [f"gpu0{number}" for number in range(1, 5)]
 
@@ -48,7 +50,7 @@ def test_nixl_on_one_node_with_layouts_of_their_own():
     given = pools({"layout": {"tensor": 2}, "replicas": 2}, {"layout": {"tensor": 4}})
     found = replicas(offline(hosts=["gpu01"], gpu_model="H100", **given))
     assert list(found) == ["llm.prefill", "llm.prefill.r2", "llm.decode"]
-    nodes = [own[0] for own in found.values()]
+    nodes = [replica[0] for replica in found.values()]
     assert sorted(gpu for node in nodes for gpu in node["gpus"]) == list(range(8))
     assert {(transfer(node)["kv_connector"], node["env"]["VLLM_NIXL_SIDE_CHANNEL_HOST"]) for node in nodes} == {
         ("NixlConnector", "192.168.50.2")
@@ -78,16 +80,17 @@ def test_moris_router_is_on_one_node():
     assert "announce themselves to one router" in refused(offline, gpu_model="MI300X", **pools(door_hosts="gpu*"))
 
 
+def proved_as_pair(plan):
+    return [step.subject for step in steps_of(plan, steps.Prove) if step.as_pair]
+
+
 def test_the_pair_is_proved_once_both_are_there_and_a_pool_changes_alone():
     site = Site()
-    first = site.deploy(**pools())["work"]["services"].values()
-    assert [own["proves_pair"] for own in first] == [False, True]
+    assert proved_as_pair(site.deploy(**pools())) == ["llm.decode"]
     assert todo_of(site.plan(**pools())) == {}
     changed = site.plan(**pools({"args": {"seed": 1}}))
-    assert [(own["restart"], own["proves_pair"]) for own in changed["work"]["services"].values()] == [
-        (True, True),
-        (False, True),
-    ]
+    assert subjects_of(changed, steps.Halt) == proved_as_pair(changed) == ["llm.prefill"]
+    assert [step.through_door for step in steps_of(changed, steps.Verify)] == [True, True]
     assert "no other replica to serve meanwhile" in changed["notices"][0]
 
 
@@ -95,12 +98,9 @@ def test_a_new_engine_is_for_both_pools_at_once():
     site = Site()
     site.deploy(**pools())
     plan = site.plan(**pools(engine={"image": "vllm/vllm-openai:newer"}))
-    prefill, decode = plan["work"]["services"].values()
-    assert (prefill["in_the_way"], prefill["proves_pair"], decode["proves_pair"]) == (
-        {"gpu02": ["llm.decode"]},
-        False,
-        True,
-    )
+    (withdrawal,) = steps_of(plan, steps.Withdraw, "llm.prefill")
+    assert (withdrawal.state, withdrawal.replicas) == ("halted", {"gpu02": ["llm.decode"]})
+    assert proved_as_pair(plan) == ["llm.decode"]
 
 
 def test_a_run_that_was_cut_off_before_the_pair_was_proved_can_still_go_back():
@@ -108,8 +108,9 @@ def test_a_run_that_was_cut_off_before_the_pair_was_proved_can_still_go_back():
     for seed in (1, 2):
         site.deploy(**pools({"args": {"seed": seed}}))
     site.facts["gpu01"]["services"]["llm.prefill"]["proven"]["probe"]["provisional"] = True
-    work = site.plan(**pools({"args": {"seed": 2}}))["work"]["services"]["llm.prefill"]
-    assert (work["restart"], work["trial"], work["fallback"]["release"]) == (False, True, 1)
+    plan = site.plan(**pools({"args": {"seed": 2}}))
+    assert (steps_of(plan, steps.Halt), proved_as_pair(plan)) == ([], ["llm.prefill"])
+    assert fallback_of(plan, "llm.prefill").release == 1
 
 
 def test_a_service_turns_into_pools_and_back():

@@ -2,7 +2,7 @@ import io
 import zipfile
 
 import pytest
-from clusters import Site, engine, nodes_of, offline, option, refused, service, todo_of
+from clusters import Site, engine, final_door, nodes_of, offline, option, refused, service, todo_of
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Unproven
 from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster import apps
@@ -65,7 +65,7 @@ def test_an_application_or_a_model_restarts_nothing_and_a_variable_does():
     more = work(apps={"a": {"import_path": "m:a"}}, models=["org/model"])
     plans = [site.plan(services={}, **keys) for keys in (more, work(env={"A": 1}))]
     assert [plan["ray_clusters"]["work"]["change"] for plan in plans] == ["none", "restart"]
-    assert plans[0]["work"]["rollouts"]["work"]["door"]["final"]["routes"] == ["/a"]
+    assert final_door(plans[0], "work")["routes"] == ["/a"]
 
 
 def test_an_image_needs_ray_and_no_vllm():

@@ -7,7 +7,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from clusters import Site, cluster_of, nodes_of, offline, option, refused, service
+from clusters import Site, cluster_of, final_door, nodes_of, offline, option, refused, service, steps_of
 
 from ansible_collections.rackrail.vllm.plugins.filter.services import service_secrets
 from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths, systemd
@@ -21,6 +21,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.secrecy import 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.vaulted import marked
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted, secrets_in
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import Request, export
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import recipe_names
 from rackrail.cli import render_plan
 
@@ -72,8 +73,8 @@ def stage(tmp_path, monkeypatch):
 
 
 def release_of(site, services, replica="llm", **settings):
-    """The spec, and the secrets as the role gets them: from settings in which nothing shows what a vault gave."""
-    spec = site.plan(services=services, **settings)["work"]["services"][replica]["specs"]["gpu01"]
+    """The spec, and the secrets that the role takes from the settings."""
+    spec = steps_of(site.plan(services=services, **settings), steps.Stage, replica)[0].specs["gpu01"]
     given = service_secrets(services, replica, spec=spec, ray_args=settings.get("ray_args"))
     return spec, json.loads(given["env"])
 
@@ -161,7 +162,7 @@ def test_an_application_gets_what_the_plan_and_the_diff_hide():
     }
     clusters = {"work": {"engine": {"image": "rocm/ray"}, "env": ENV, "apps": {"auth": app}}}
     plan = Site().plan(services={}, ray_clusters=clusters)
-    (shown,) = plan["work"]["rollouts"]["work"]["apps"]["applications"]
+    (shown,) = steps_of(plan, steps.ApplyApps)[0].apps["applications"]
     real = json.loads(service_secrets({}, "work", ray_clusters=clusters)["apps"])
     assert (shown["args"], shown["runtime_env"]["env_vars"]["N"]) == ({"db": "(secret)", "size": 3}, "1")
     assert (real["applications"][0]["args"]["db"], real["health"]["auth"]["path"]) == (URL, "/?k=hunter2")
@@ -178,15 +179,15 @@ def as_released(spec, secrets):
 
 def test_a_release_with_secrets_in_clear_is_rewritten_in_place_and_shown_nowhere(stage):
     site, services = Site(["gpu01"]), {"llm": service(args=ARGS, env={**ENV, "MY_TOKEN": "sesame"})}
-    site.deploy(services=services)
     spec, secrets = release_of(site, services)
+    site.deploy(services=services)
 
     def work(wanted=services):
         found = releases.read_service("llm")
         assert leaks(found) == []
         site.facts["gpu01"]["services"]["llm"] |= {key: found[key] for key in ("spec", "hidden")}
-        todo = site.plan(services=wanted)["work"]["services"]["llm"]
-        return todo["restart"], todo["stage"], todo["release"]
+        plan = site.plan(services=wanted)
+        return bool(steps_of(plan, steps.Halt)), bool(steps_of(plan, steps.Stage)), plan["services"]["llm"]["release"]
 
     stage(1, *as_released(spec, secrets))
     assert work() == (False, True, 1)
@@ -207,9 +208,10 @@ def test_a_diff_shows_old_settings_but_no_dropped_secret_and_no_digest(stage):
 
 def test_a_service_with_nothing_newly_hidden_keeps_its_digests():
     services = {"llm": service(args={"seed": 1}, env={"MY_TOKEN": "sesame", "NCCL_DEBUG": "INFO", "N": 1})}
-    work = Site().plan(services=services)["work"]["services"]["llm"]
-    assert (work["specs"]["gpu01"]["secret_env"], work["probe"]["edition"]) == ("7bdb5f78618a7045", "4d03069a08e9c9e9")
-    assert "secret_args" not in work["specs"]["gpu01"]
+    plan = Site().plan(services=services)
+    spec, probe = steps_of(plan, steps.Stage)[0].specs["gpu01"], steps_of(plan, steps.Accept)[0].probe
+    assert (spec["secret_env"], probe["edition"]) == ("7bdb5f78618a7045", "4d03069a08e9c9e9")
+    assert "secret_args" not in spec
 
 
 def test_the_fabrics_tests_get_hidden_variables_but_no_token():
@@ -284,6 +286,6 @@ def test_the_plan_says_what_a_service_trusts_and_why_it_restarts(capsys, revisio
     [{"args": {"allowed-media-domains": [marked("Hunter2.example")]}}, {"media_domains": [marked("Hunter2.example")]}],
 )
 def test_a_media_domain_from_a_vault_is_allowed_and_not_written_out(keys):
-    limits = Site().plan(services={"llm": service(**keys)})["work"]["rollouts"]["llm"]["door"]["final"]["limits"]
+    limits = final_door(Site().plan(services={"llm": service(**keys)}))["limits"]
     assert "hunter2" not in json.dumps(limits).lower()
     check_url("https://hunter2.example/a.png", "url", limits["media_domains"], local_files=False)

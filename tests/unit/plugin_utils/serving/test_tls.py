@@ -4,11 +4,12 @@ import ssl
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from clusters import Site, cluster_of, link, offline, refused, service
+from clusters import Site, cluster_of, final_door, link, offline, refused, service, steps_of
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import first_certificate
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import Request, export
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.authority import is_good, issue, new_authority
 
 PUBLIC = "203.0.113.7"
@@ -19,10 +20,6 @@ def site():
     site = Site()
     site.facts["gpu01"]["network"]["links"]["eth9"] = link(f"{PUBLIC}/24")
     return site
-
-
-def door_of(plan):
-    return plan["work"]["rollouts"]["llm"]["door"]
 
 
 @pytest.mark.parametrize(
@@ -37,24 +34,25 @@ def test_tls_is_on_where_the_door_is_public(address, tls, scheme):
 
 def test_a_public_address_on_any_nic_counts_and_the_plan_says_so(site):
     plan = site.plan()
-    assert {PUBLIC, "gpu01.example.com", "192.168.50.2", "127.0.0.1"} <= set(door_of(plan)["final"]["names"])
+    assert {PUBLIC, "gpu01.example.com", "192.168.50.2", "127.0.0.1"} <= set(final_door(plan)["names"])
     assert "so it speaks TLS" in "".join(plan["notices"])
     assert plan["work"]["authority"]["is_new"]
     assert site.plan(services={"llm": service(hosts="gpu02")})["work"]["authority"] is None
 
 
 def test_a_good_certificate_is_kept_and_one_that_lacks_a_name_is_replaced(site):
-    names, authority = door_of(site.deploy())["final"]["names"], new_authority("a")
-    site.copies["/inv/credentials/authority.crt"] = digest(first_certificate(authority))
+    names, authority = final_door(site.deploy())["names"], new_authority("a")
+    site.credentials["/inv/credentials/authority.crt"] = digest(first_certificate(authority))
     issued = {"certificate": issue(authority, names)["certificate"], "other_keys": digest([])}
     for facts in site.facts.values():
         facts["authority"] = first_certificate(authority)
         facts["doors"]["llm"] |= issued
     plan = site.plan()
-    assert (door_of(plan)["issues"], door_of(plan)["meanwhile_on"], plan["work"]["authority"]) == (False, [], None)
-    assert door_of(site.plan(limit=["gpu02"]))["final"]["names"] == names
+    assert ([type(step) for step in plan.steps], plan["work"]["authority"]) == ([steps.Verify], None)
+    # A door with other names would have to be configured again.
+    assert [type(step) for step in site.plan(limit=["gpu02"]).steps] == [steps.Verify]
     site.facts["gpu01"]["network"]["links"]["eth9"] = link("203.0.113.8/24")
-    assert door_of(site.plan())["issues"]
+    assert "203.0.113.8" in steps_of(site.plan(), steps.IssueCertificate)[0].names
 
 
 @pytest.mark.parametrize(
@@ -79,12 +77,12 @@ def test_a_certificate_is_renewed_a_year_early_and_never_taken_for_another_autho
 
 def test_a_strict_client_accepts_it_by_name_and_by_address(tmp_path):
     authority = new_authority("a")
-    (tmp_path / "own.pem").write_text("\n".join(issue(authority, ["gpu01.example.com", PUBLIC]).values()))
+    (tmp_path / "door.pem").write_text("\n".join(issue(authority, ["gpu01.example.com", PUBLIC]).values()))
     server, client = (
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
         ssl.create_default_context(cadata=first_certificate(authority)),
     )
-    server.load_cert_chain(tmp_path / "own.pem")
+    server.load_cert_chain(tmp_path / "door.pem")
     client.verify_flags |= ssl.VERIFY_X509_STRICT
 
     def shake_hands(name):
@@ -104,7 +102,7 @@ def test_a_strict_client_accepts_it_by_name_and_by_address(tmp_path):
 def test_a_run_on_a_new_node_alone_makes_no_second_authority():
     site, settings = Site(), {"services": {"llm": service(tls="auto", hosts="gpu01,gpu02")}}
     site.deploy(**settings)
-    site.copies["/inv/credentials/authority.crt"] = digest("the first")
+    site.credentials["/inv/credentials/authority.crt"] = digest("the first")
     site.add("gpu00")
     assert site.plan(limit=["gpu00"], **settings)["work"]["authority"] is None
 

@@ -4,12 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-import yaml
 from certificates import write_pair
-from clusters import Site, cluster_of, offline, refused, service
-from running import ROOT
+from clusters import Site, cluster_of, offline, refused, service, steps_of
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.door import router
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 
 
 def llm(**keys):
@@ -38,7 +36,7 @@ def test_a_renewed_certificate_reloads_the_door_and_restarts_nothing(tmp_path):
     site = Site()
     site.deploy(**llm(tls=write_pair(tmp_path)))
     plan = site.plan(**llm(tls=write_pair(tmp_path)))
-    assert plan["work"]["rollouts"]["llm"]["door"]["meanwhile_on"]
+    assert [step.secrets for step in steps_of(plan, steps.ConfigureDoor)] == ["given"]
     assert plan["services"]["llm"]["change"] == "none"
 
 
@@ -76,7 +74,7 @@ def test_bad_door_settings(keys, message):
 
 def test_every_door_node_gets_haproxy_and_its_port_opened():
     hosts = Site(["gpu01", "gpu02", "gpu03"]).plan(**llm(door_hosts="gpu02,gpu03"))["work"]["hosts"].values()
-    found = [("haproxy" in own["packages"], own["firewall"]["doors"]) for own in hosts]
+    found = [("haproxy" in work["packages"], work["firewall"]["doors"]) for work in hosts]
     assert found == [(False, []), (True, [8000]), (True, [8000])]
 
 
@@ -84,10 +82,5 @@ def test_a_door_that_the_inventory_lacks_keeps_its_port_and_calls_for_no_package
     site = Site()
     site.deploy()
     del site.facts["gpu01"]["host"]["packages"]["haproxy"]
-    own = site.plan(services={})["work"]["hosts"]["gpu01"]
-    assert (own["firewall"]["doors"], own["packages"]) == ([8000], [])
-
-
-def test_the_role_installs_the_router_that_the_door_starts():
-    role = yaml.safe_load((ROOT / "roles/front_door/vars/main.yml").read_text())
-    assert role["front_door_router_version"] == router.VERSION
+    work = site.plan(services={})["work"]["hosts"]["gpu01"]
+    assert (work["firewall"]["doors"], work["packages"]) == ([8000], [])

@@ -119,7 +119,7 @@ def test_a_window_raises_the_concurrency_unless_it_is_switched_off(fit):
 
 
 def write_model(folder, config, **files):
-    """Shards with a true header and a hole for a body."""
+    """Safetensors shards with real headers. Their bodies are sparse."""
     folder.mkdir(exist_ok=True)
     (folder / "config.json").write_text(json.dumps(config))
     for name, size in files.items():

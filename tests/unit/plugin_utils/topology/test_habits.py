@@ -17,7 +17,7 @@ def test_a_real_name_of_digits_alone_is_used_for_nothing():
     plan = site.plan()
     head = nodes_of(plan)[0]
     assert (head["env"]["GLOO_SOCKET_IFNAME"], head["env"]["VLLM_HOST_IP"]) == ("eth2", "192.168.50.2")
-    assert "12345" not in str([head, plan["work"]["hosts_entries"]])
+    assert "12345" not in str([head, plan["work"]["shared"]["hosts"]])
 
 
 def test_the_hosts_file_can_be_left_alone():
@@ -50,5 +50,5 @@ def test_one_subnet_for_all_rails_is_refused():
 def test_a_container_gets_each_hosts_own_render_group():
     site = Site()
     site.facts["gpu02"]["hardware"]["group_ids"] = {"render": 110}
-    groups = [[own for own in node["container_options"] if "group-add" in own] for node in nodes_of(site.plan())]
+    groups = [[word for word in node["container_options"] if "group-add" in word] for node in nodes_of(site.plan())]
     assert groups == [["--group-add=992"], ["--group-add=110"]]
