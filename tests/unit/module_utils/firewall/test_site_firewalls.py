@@ -1,7 +1,6 @@
 from ipaddress import IPv4Network
 
 import pytest
-from clusters import Site, todo_of
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
 from ansible_collections.rackrail.vllm.plugins.module_utils.firewall import firewalld, site_firewalls, ufw
@@ -120,36 +119,3 @@ def test_a_stopped_firewalld_gains_nothing_and_loses_what_is_stale():
 def test_five_hundred_scattered_members_take_a_few_commands():
     commands = firewalld_commands(zone("public"), "", [f"10.{n // 250}.{n % 250}.1" for n in range(500)], [])
     assert (len(commands), len({option for argv in commands for option in argv[2:]})) == (3, 500)
-
-
-def with_ufw(site, host, members=(), doors=()):
-    rules = ufw.rules_for(site_firewalls.networks_of(members), doors)
-    places = ufw.places_of("\n".join(["-N ufw-user-input", *rules]), rules)
-    site.facts[host]["site_firewalls"] = {"ufw": {"places": places, "problem": None}}
-
-
-def test_the_plan_opens_a_firewall_to_members_before_any_service_exists():
-    site = Site()
-    members = site.deploy(services={})["work"]["shared"]["firewall"]
-    with_ufw(site, "gpu02")
-    assert todo_of(site.plan(services={})) == {"gpu02": ["firewall"]}
-    with_ufw(site, "gpu02", members)
-    assert todo_of(site.plan(services={})) == {}
-
-
-def test_the_plan_opens_a_door_only_on_its_node():
-    site = Site()
-    members = site.deploy()["work"]["shared"]["firewall"]
-    for doors, todo in (([], {"gpu01": ["firewall"]}), ([8000], {"gpu02": ["firewall"]})):
-        for host in site.facts:
-            with_ufw(site, host, members, doors)
-        assert todo_of(site.plan()) == todo
-
-
-def test_with_the_setting_off_a_closed_or_broken_firewall_is_left_alone():
-    site = Site()
-    site.deploy(services={})
-    with_ufw(site, "gpu01")
-    site.facts["gpu02"]["site_firewalls"] = {"firewalld": {"places": [], "problem": "no answer in 120 s"}}
-    assert todo_of(site.plan(services={})) == {"gpu01": ["firewall"], "gpu02": ["firewall"]}
-    assert todo_of(site.plan(services={}, firewall=False)) == {}

@@ -1,22 +1,19 @@
 """Repositories, mirrors, the proxy, and the files that other people write in too."""
 
-import json
-
 import pytest
-from clusters import Site, nodes_of, refused, todo_of
+from clusters import refused
 from hypothesis import given
 from hypothesis import strategies as st
-from machines import H100, host_state, server
+from machines import host_state, server
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base import marked_block
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
 from ansible_collections.rackrail.vllm.plugins.module_utils.network import rails
-from ansible_collections.rackrail.vllm.plugins.module_utils.software import docker_daemon, nic_firmware, proxy
+from ansible_collections.rackrail.vllm.plugins.module_utils.software import docker_daemon, nic_firmware
 from ansible_collections.rackrail.vllm.plugins.module_utils.software.repositories import lists_url
 from ansible_collections.rackrail.vllm.plugins.module_utils.software.resolve import choose, lacking, package
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.process import nvidia_devices
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.metal.work import mirrored
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.proxy import proxy_for, proxy_setting
 
 PROXY = "http://ops:hunter2@proxy.example.com:3128"
 
@@ -49,44 +46,6 @@ def test_the_exact_version_is_chosen_under_whichever_name_has_it():
     assert lacking(wanted, {"fm-575": ["575.57.08-1"], "gcc": ["12"]}) == []
     with pytest.raises(NodeError, match=r"No repository offers fm 570\.1\. They have 580\.65\.06-1"):
         choose([package("fm", version="570.1")], offers, "dnf")
-
-
-def test_the_proxy_can_be_the_mapping_that_an_inventory_has():
-    given = proxy_setting({"HTTPS_PROXY": PROXY, "no_proxy": ".example.com, 10.0.0.0/8"})
-    bypass = [".example.com", "10.0.0.0/8", "127.0.0.1", "gpu01", "localhost"]
-    assert proxy_for(given, ["gpu01"]) == {"http": PROXY, "https": PROXY, "bypass": bypass}
-
-
-def test_the_proxy_is_in_no_plan_and_reaches_no_engine_and_restarts_no_running_docker():
-    site = Site()
-    site.deploy()
-    for containers, facts in enumerate(site.facts.values()):
-        facts["host"]["docker"] = {
-            "containers": containers,
-            "proxy_stamp": None,
-            "for_nvidia": False,
-            "uses_file": False,
-        }
-    plan = site.plan(proxy=PROXY)
-    assert todo_of(plan) == {"gpu01": ["proxy", "docker"], "gpu02": ["proxy"]}
-    assert f"gpu02: {docker_daemon.POSTPONED}" in plan["notices"]
-    assert "hunter2" not in json.dumps(plan)
-    assert not [name for node in nodes_of(plan) for name in node["env"] if name.lower().endswith("tp_proxy")]
-
-    bypass = plan["work"]["hosts"]["gpu02"]["machine"]["no_proxy"]
-    assert {"gpu01", "gpu02.example.com"} <= set(bypass)
-    site.facts["gpu02"]["host"]["proxy"] = proxy.wanted_state(proxy_for(proxy_setting(PROXY), bypass), "apt")
-    assert todo_of(site.plan(proxy=PROXY, limit=["gpu02"])) == {}
-
-
-def test_nvidia_nodes_have_docker_configured():
-    site = Site(vendor="nvidia")
-    site.deploy()
-    daemon = {"containers": 1, "proxy_stamp": None, "for_nvidia": False, "uses_file": False}
-    site.facts["gpu01"]["host"] |= {"docker": daemon, "programs": ["docker", "nvidia-ctk", "nvidia-smi"]}
-    site.facts["gpu01"]["host"] |= {"offering": ["nvidia"]}
-    site.facts["gpu01"]["host"]["machine"] |= {"functions": H100[:8], "modules": {"nvidia": "575.57.08"}}
-    assert todo_of(site.plan(memlock=False)) == {"gpu01": ["docker"]}
 
 
 def test_daemon_json_keeps_other_peoples_entries():

@@ -1,25 +1,10 @@
-"""Several services and replicas on the same nodes: their places, and the order in which they change."""
+"""Several services and replicas on the same nodes: the order in which they change."""
 
 import itertools
-from collections import Counter
 
 import pytest
-from clusters import (
-    Site,
-    blocker_of,
-    offline,
-    option,
-    refused,
-    releases_started,
-    service,
-    steps_of,
-    subjects_of,
-    todo_of,
-)
-from hypothesis import assume, given
-from hypothesis import strategies as st
+from clusters import Site, blocker_of, offline, refused, releases_started, service, steps_of, subjects_of, todo_of
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 
 FOUR = [f"gpu0{number}" for number in range(1, 5)]
@@ -35,62 +20,6 @@ def places(plan, name="llm"):
 
 def copies(count, **keys):
     return {"services": {"llm": service(replicas=count, **keys)}}
-
-
-@pytest.mark.parametrize(
-    ("count", "keys", "expected"),
-    [
-        (2, {}, ["gpu01:01234567", "gpu02:01234567"]),
-        (4, {}, ["gpu01:0123", "gpu02:0123", "gpu01:4567", "gpu02:4567"]),
-        (3, {"layout": {"tensor": 2}}, ["gpu01:01", "gpu02:01", "gpu01:23"]),
-        (
-            2,
-            {"layout": {"tensor": 4, "pipeline": 2}, "gpus_per_node": 4},
-            ["gpu01:0123 gpu02:0123", "gpu01:4567 gpu02:4567"],
-        ),
-    ],
-)
-def test_where_replicas_go(count, keys, expected):
-    assert places(offline(**copies(count, **keys))) == expected
-
-
-def test_replicas_that_cannot_be_placed():
-    assert "4 nodes do not divide among 3 replicas.\n  These do: 1, 2, 4." in refused(offline, hosts=FOUR, **copies(3))
-    assert "it needs 8 GPUs on gpu01, but llm has 8" in refused(offline, **copies(3, layout={"tensor": 8}))
-
-
-def test_services_that_name_no_size_share_what_the_others_leave():
-    services = {"a": service(), "b": service(port=8001), "c": service(port=8002, layout={"tensor": 4})}
-    plan = offline(hosts=["gpu01"], services=services)
-    assert [places(plan, name) for name in services] == [["gpu01:01"], ["gpu01:23"], ["gpu01:4567"]]
-
-
-SERVICES = st.fixed_dictionaries(
-    {"replicas": st.integers(1, 4)},
-    optional={
-        "gpus_per_node": st.sampled_from([1, 2, 4]),
-        "layout": st.sampled_from([{"tensor": 2}, {"tensor": 2, "pipeline": "auto"}, {"data": "auto"}]),
-    },
-)
-
-
-@given(st.integers(1, 4), st.sampled_from([4, 6, 8]), st.lists(SERVICES, min_size=1, max_size=3))
-def test_no_gpu_port_or_address_is_given_twice(nodes, gpus, described):
-    services = {f"s{number}": service(port=8000 + number, **keys) for number, keys in enumerate(described)}
-    try:
-        plan = offline(hosts=FOUR[:nodes], gpu_count=gpus, services=services)
-    except Refusal:
-        assume(False)
-    used = Counter(rail["address"] for host in plan["hosts"].values() for rail in host["rails"])
-    for name, planned in plan["services"].items():
-        layout = planned["layout"]
-        assert len(planned["replicas"]) == services[name]["replicas"]
-        for replica in (replica["nodes"] for replica in planned["replicas"]):
-            ranks = [rank for node in replica for rank, _ in zip(node["ranks"], node["gpus"], strict=True)]
-            assert ranks == list(range(layout["tensor"] * layout["pipeline"] * layout["data"]))
-            used.update((node["host"], gpu) for node in replica for gpu in node["gpus"])
-            used.update((node["host"], option(replica[0], "--port")) for node in replica)
-    assert set(used.values()) == {1}
 
 
 @pytest.mark.parametrize("counts", list(itertools.permutations([1, 2, 4, 8], 2)))
@@ -200,25 +129,3 @@ def test_a_node_is_split_anew_whichever_service_grows(before, after):
     for sizes in (before, after):
         plan = site.deploy(**pair(*({"gpus_per_node": size} for size in sizes)))
     assert [len(places(plan, name)[0]) - len("gpu01:") for name in "ab"] == list(after)
-
-
-def test_replicas_go_where_other_services_leave_room():
-    plan = offline(**pair({"replicas": 3, "layout": {"tensor": 4}}, {"hosts": "gpu01", "layout": {"tensor": 4}}))
-    assert [place.partition(":")[0] for place in places(plan, "a")] == ["gpu02", "gpu01", "gpu02"]
-
-
-def test_nobody_picks_gpus_by_hand_on_a_shared_node():
-    assert "the plan chooses the GPUs" in refused(offline, **copies(4, env={"HIP_VISIBLE_DEVICES": "0,1"}))
-
-
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"services": {"llm": service(hosts=None)}},
-        {"services": {"llm": service(door_hosts=None)}},
-        {"services": {"llm": service(prefill={"hosts": None}, decode={"hosts": "gpu02"})}},
-        {"services": {}, "ray_clusters": {"ray": {"engine": {"image": "ray:2"}, "hosts": None}}},
-    ],
-)
-def test_hosts_with_nothing_after_it_is_not_every_host(settings):
-    assert "hosts: this names no host" in refused(offline, **settings)

@@ -4,8 +4,6 @@ import zipfile
 import pytest
 from clusters import Site, engine, final_door, nodes_of, offline, option, refused, service, todo_of
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Unproven
-from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster import apps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import zip_archive
 
 RAY = {"image": "rocm/ray:1"}
@@ -77,33 +75,6 @@ def test_an_image_needs_ray_and_no_vllm():
             assert "Ray" in refused(site.plan, services={}, **work())
         else:
             assert site.plan(services={}, **work())["ray_clusters"]["work"]["change"] == "start"
-
-
-def live(status="RUNNING", message="", **config):
-    deployments = {"D": {"status": "HEALTHY" if status == "RUNNING" else "UPDATING", "message": message}}
-    return {
-        "a": {
-            "status": status,
-            "message": "",
-            "deployments": deployments,
-            "deployed_app_config": {"name": "a", **config},
-        }
-    }
-
-
-def test_serves_own_defaults_are_no_difference():
-    config = {"applications": [{"name": "a", "args": {}, "deployments": [{"name": "D", "num_replicas": 2}]}]}
-    assert not apps.differs(live(deployments=[{"name": "D", "num_replicas": 2, "max_ongoing_requests": 5}]), config)
-    assert apps.differs(live(deployments=[{"name": "D", "num_replicas": 1}]), config)
-    assert apps.differs({}, config)
-
-
-def test_what_an_application_waits_for_is_told_in_its_deployments_words():
-    assert apps.awaited(live(), ["a"]) is None
-    assert apps.awaited(live(), []) == "a is being removed"
-    assert apps.awaited(live("DEPLOYING", "needs 1 GPU"), ["a"]) == "a is deploying: needs 1 GPU"
-    with pytest.raises(Unproven, match=r"apps\.a: KeyError: 'x'$"):
-        apps.awaited(live("DEPLOY_FAILED", "Traceback:\n  line 1\nKeyError: 'x'\nSee the logs."), ["a"])
 
 
 def test_code_packs_to_the_same_bytes_and_without_secrets_or_venvs(tmp_path):

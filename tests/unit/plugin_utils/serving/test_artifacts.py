@@ -1,0 +1,79 @@
+"""Which node fetches an engine or a model, and what all nodes must agree on."""
+
+import pytest
+from clusters import IMAGE, MODEL_PATH, Site, artifacts_of, engine, model, refused, service
+
+VENV = {"venv": "/srv/rackrail/venv", "version": "0.32.0"}
+
+
+@pytest.mark.parametrize(("networked", "downloads"), [(True, [True, False]), (False, [True, True])])
+def test_a_model_is_downloaded_once_to_shared_storage_else_once_a_node(networked, downloads):
+    site = Site()
+    for facts in site.facts.values():
+        facts["models"][MODEL_PATH] = model(missing=["config.json"], commit=None)
+        facts["mounts"][MODEL_PATH] = {"mount_point": "/srv", "source": "x", "networked": networked}
+    assert [work["download"] for work in artifacts_of(site.plan(), MODEL_PATH).values()] == downloads
+
+
+def test_a_node_that_joins_gets_the_commit_and_the_packages_of_the_others():
+    site = Site()
+    site.facts["gpu02"]["models"][MODEL_PATH] = model(missing=["config.json"], commit=None)
+    site.facts["gpu01"]["engines"][VENV["venv"]] = engine(packages={"vllm": "0.32.0+cu129", "torch": "2.13.0"})
+    site.facts["gpu02"]["engines"][VENV["venv"]] = None
+    plan = site.plan(services={"llm": service(engine=VENV)})
+    assert artifacts_of(plan, MODEL_PATH)["gpu02"]["revision"] == "c1"
+    assert artifacts_of(plan, VENV["venv"]).keys() == {"gpu02"}
+    assert artifacts_of(plan, VENV["venv"])["gpu02"]["requirements"] == ["vllm==0.32.0+cu129", "torch==2.13.0"]
+
+
+def test_a_shared_venv_is_built_once_with_pinned_vllm_and_ray():
+    site = Site()
+    for facts in site.facts.values():
+        facts["engines"][VENV["venv"]] = None
+        facts["mounts"]["/srv/rackrail"] = {"mount_point": "/srv", "source": "x", "networked": False}
+    work = artifacts_of(site.plan(services={"llm": service(engine=VENV)}, storage_shared=True), VENV["venv"])
+    assert [fetch["install"] for fetch in work.values()] == [True, False]
+    assert work["gpu01"]["requirements"] == ["vllm==0.32.0", "ray[default]==2.56.1"]
+
+
+def test_a_live_venv_is_never_upgraded_in_place():
+    site = Site(["gpu01"])
+    site.facts["gpu01"]["engines"][VENV["venv"]] = engine(packages={"vllm": "0.31.0"})
+    assert "a `venv` of their own" in refused(site.plan, services={"llm": service(engine=VENV)})
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "state", "message"),
+    [
+        ("engines", IMAGE, engine(fingerprint="e2"), "not the same on gpu01 as on gpu02.\n  The tag has moved"),
+        ("models", MODEL_PATH, model(fingerprint="m2"), "not the same on gpu01 as on gpu02"),
+        ("models", MODEL_PATH, model(commit="c2"), "Set `revision` to one commit"),
+        ("models", MODEL_PATH, model(damaged=["x is truncated"]), "gpu02: services.llm: x is truncated"),
+    ],
+)
+def test_nodes_must_have_the_same_whole_engine_and_model(kind, name, state, message):
+    site = Site()
+    site.facts["gpu02"][kind][name] = state
+    assert message in refused(site.plan)
+
+
+def test_nothing_is_downloaded_onto_the_root_disk_in_place_of_a_share():
+    assert "Mount " in refused(Site().plan, storage_shared=True)
+
+
+def test_two_services_fetch_into_one_shared_folder_once():
+    site = Site()
+    for facts in site.facts.values():
+        facts["models"][MODEL_PATH] = model(missing=["config.json"], commit=None)
+        facts["mounts"][MODEL_PATH] = {"mount_point": "/srv", "source": "nas:/x", "networked": True}
+    plan = site.plan(services={"a": service(hosts="gpu01"), "b": service(hosts="gpu02")})
+    assert [work["configs"] for work in plan["work"]["hosts"].values()] == [[MODEL_PATH], []]
+    assert [work["download"] for work in artifacts_of(plan, MODEL_PATH).values()] == [True, False]
+
+
+def test_no_package_changes_under_a_proven_release():
+    site = Site(["gpu01"])
+    site.facts["gpu01"]["engines"][VENV["venv"]] = engine(packages={"vllm": "0.32.0", "numba": "0.1"})
+    site.deploy(services={"llm": service(engine=VENV)})
+    changed = {"llm": service(engine={**VENV, "packages": ["numba==0.2"]})}
+    assert "pip would change /srv/rackrail/venv under llm" in refused(site.plan, services=changed)
