@@ -21,7 +21,7 @@ from rackrail.jobs.heads import find_head
 from rackrail.jobs.ray_jobs import RayJobs
 from rackrail.journal import LogLine
 from rackrail.logs import merged_logs
-from rackrail.playbooks import Run, run_playbook
+from rackrail.playbooks import Playbooks, Run
 from rackrail.results import Diagnosis, Endpoint, Export, FabricReport, Gathered, Outcome, Plan, Report, Status
 from rackrail.ssh.logins import Access, read_access
 from rackrail.tune.stage import Stage
@@ -50,61 +50,48 @@ class Cluster:
         for source in sources:
             if not Path(source).exists():
                 raise InputError(f"There is no inventory at {source}. `rackrail init -i {source}` makes one.")
-        self._inventory = [Path(source).absolute() for source in sources]
-        self._options = list(ansible_options)
-        self._variables = dict(variables or {})
-        self._on_event = on_event
+        paths = [Path(source).absolute() for source in sources]
+        self._playbooks = Playbooks(paths, list(ansible_options), dict(variables or {}), on_event)
 
     def plan(self, *, offline: bool = False, limit: str | None = None) -> Plan:
         """What a deployment would do. It changes nothing, and offline it connects to no host."""
         if not offline:
-            return _plan_of(self._run("plan", _option("limit", limit), rackrail_offline=False))
+            return _plan_of(self._playbooks.run("plan", limit=limit, rackrail_offline=False))
         with tempfile.TemporaryDirectory(prefix="rackrail-") as folder:
             dest = Path(folder, "plan.json")
-            _result(self._run("offline_plan", _option("limit", limit), plan_dest=dest), "rackrail.vllm.plan")
+            self._playbooks.run("offline_plan", limit=limit, plan_dest=dest).result("plan")
             return _public(json.loads(dest.read_text()))
 
     def deploy(
         self, *, check: bool = False, limit: str | None = None, tags: Sequence[str] = (), force: bool = False
     ) -> Outcome:
-        """Run site.yml. Its ClusterError carries the doctor's `diagnosis` of what was logged meanwhile.
+        """Run site.yml. Its ClusterError carries the doctor's `diagnosis` of what was logged during the run.
 
         Without `force`, it refuses to stop the last serving replica of a service that has several.
         """
-        options = [*(["--check"] if check else []), *_option("limit", limit), *_option("tags", ",".join(tags) or None)]
+        options = ["--check"] if check else []
+        if listed := ",".join(tags):
+            options.append(f"--tags={listed}")
         began = time.monotonic()
         try:
-            run = self._run("site", options, **_forced(force))
+            run = self._playbooks.run("site", *options, limit=limit, **_forced(force))
         except ClusterError as error:
             with contextlib.suppress(RackrailError):
-                error.diagnosis = diagnose_failure(error, began, self.access(limit), partial(self._light_tests, limit))
+                error.diagnosis = diagnose_failure(error, began, self.access(limit), partial(self._packet_tests, limit))
             raise
         plan = _plan_of(run)
-        in_run = {host for host, planned in plan["hosts"].items() if "todo" in planned}
-        endpoints: dict[str, Endpoint] = {
-            name: _endpoint_of(service)
-            for name, service in plan["services"].items()
-            if "rackrail.vllm.verify" in run.results
-            and any(node["host"] in in_run for replica in service["replicas"] for node in replica["nodes"])
-        }
-        health, fabric = (
-            run.results.get(f"rackrail.vllm.{name}", {}).get("notices", []) for name in ("check", "fabric")
-        )
-        apps = [
-            f"{name} serves {app} at {url}."
-            for name, own in plan["ray_clusters"].items()
-            for app, url in own["apps"].items()
-            if "rackrail.vllm.ray_apps" in run.results and not check
-        ]
-        if (webui := plan.get("webui")) and "rackrail.vllm.open_webui" in run.results and not check:
-            login = f"Sign in as {webui['admin_email']}, with the password in {webui['password_file']}."
-            apps.append(f"Open WebUI is at {webui['url']}. {login}")
-        return {"changed": run.changed, "services": endpoints, "notices": [*plan["notices"], *health, *fabric, *apps]}
+        notices = list(plan["notices"])
+        for action in ("check", "fabric"):
+            notices += run.results.get(f"rackrail.vllm.{action}", {}).get("notices", [])
+        if not check:
+            notices += _app_notices(plan, run)
+        endpoints = _endpoints_in_run(plan) if "rackrail.vllm.verify" in run.results else {}
+        return {"changed": run.changed, "services": endpoints, "notices": notices}
 
     def check(self, *, limit: str | None = None) -> Report:
         """Judge the nodes' health, and change nothing. A node that fails or is down is reported, and raises nothing."""
-        run = self._run("check", _option("limit", limit), check_fail=False)
-        return cast("Report", _result(run, "rackrail.vllm.check")["report"])
+        run = self._playbooks.run("check", limit=limit, check_fail=False)
+        return cast("Report", run.result("check")["report"])
 
     def check_fabric(
         self, *, depth: str | None = None, mesh: bool = False, beside_engines: bool = False, limit: str | None = None
@@ -112,19 +99,19 @@ class Cluster:
         """`check`, and the fabric's tests. These need a plan, so a node that is down raises ClusterError."""
         asked = {"depth": depth, "mesh": mesh, "beside_engines": beside_engines}
         settings = {f"rackrail_fabric_{name}": value for name, value in asked.items() if value}
-        run = self._run("check", _option("limit", limit), check_fail=False, check_fabric=True, **settings)
-        health, fabric = (_result(run, f"rackrail.vllm.{name}")["report"] for name in ("check", "fabric"))
+        run = self._playbooks.run("check", limit=limit, check_fail=False, check_fabric=True, **settings)
+        health, fabric = (run.result(name)["report"] for name in ("check", "fabric"))
         return cast("Report", {**health, "ok": health["ok"] and fabric["ok"], "fabric": fabric})
 
     def status(self) -> Status:
         """Ask every service one known prompt. A node that is down makes its services unhealthy, and raises nothing."""
-        run = self._run("status")
-        _result(run, "rackrail.vllm.settings")
+        run = self._playbooks.run("status")
+        run.result("settings")
         return cast("Status", run.facts["survey"])
 
     def doctor(self, *, since: str = "-24h", bundle: StrPath | None = None, limit: str | None = None) -> Diagnosis:
         """The likely causes of a failure, from every node's logs `since` a time as journalctl takes it."""
-        test_fabric = partial(self._light_tests, limit)
+        test_fabric = partial(self._packet_tests, limit)
         return diagnose_cluster(self.access(limit), test_fabric, since, Path(bundle) if bundle else None)
 
     def endpoint(self, service: str | None = None) -> Endpoint:
@@ -132,19 +119,19 @@ class Cluster:
         return _endpoint_of(self.answering(service)[1])
 
     def answering(self, service: str | None = None, *, whole: bool = False) -> tuple[str, ServiceStatus]:
-        """The name and status of a service of which a replica answers, or with `whole` every one."""
+        """Internal. A service's name and status, if one of its replicas answers, or with `whole` all of them."""
         service, found = self._find(service)
         if not (all if whole else any)(replica["healthy"] for replica in found["replicas"]):
             raise ClusterError(f"{service} does not answer: {found['detail']}. `rackrail deploy` starts it.")
         return service, found
 
     def stage(self, service: str | None = None) -> Stage:
-        """A service as the place for `run_tune`'s trials."""
-        return Stage(self._run, *self._find(service))
+        """Internal. The service on which `run_tune` runs its trials."""
+        return Stage(self._playbooks, *self._find(service))
 
     def access(self, limit: str | None = None) -> Access:
-        """How Ansible would log in to each node, for what goes over SSH directly."""
-        return read_access(self._run, limit)
+        """Internal. How Ansible would log in to each node, for the verbs that use SSH directly."""
+        return read_access(self._playbooks, limit)
 
     def chat(self, prompt: str, *, service: str | None = None, max_tokens: int | None = None) -> Iterator[str]:
         """Stream the answer to one question. This machine must be able to reach the endpoint."""
@@ -175,11 +162,11 @@ class Cluster:
         on_notice: Callable[[str], None] | None = None,
     ) -> Tunnel:
         """Bring a service's endpoint, its Ray dashboard, or `to` (HOST:PORT) to 127.0.0.1. Use it in a `with` block."""
-        return Tunnel(find_target(self._run, service, dashboard=dashboard, to=to), port, on_notice)
+        return Tunnel(find_target(self._playbooks, service, dashboard=dashboard, to=to), port, on_notice)
 
     def jobs(self, ray_cluster: str | None = None) -> RayJobs:
         """A Ray cluster's jobs, over SSH. Use it in a `with` block. With one cluster, its name can be left out."""
-        return RayJobs(find_head(self._run, ray_cluster))
+        return RayJobs(find_head(self._playbooks, ray_cluster))
 
     def export(
         self,
@@ -193,10 +180,10 @@ class Cluster:
         target_qps: float | None = None,
     ) -> Export:
         """Write the services named, or all, as `scripts`, or for `kubernetes`, `skypilot` or `monitoring`."""
-        options: dict[str, Any] = {"format": format, "force": force, "rdma_resource": rdma_resource}
+        options: dict[str, object] = {"format": format, "force": force, "rdma_resource": rdma_resource}
         options |= {"folder": Path(folder).absolute(), "max_replicas": max_replicas, "target_qps": target_qps}
-        run = self._run("export", rackrail_offline=offline, **_only(services), **_as_typed("export", options))
-        result = _result(run, "rackrail.vllm.export")
+        run = self._playbooks.run("export", rackrail_offline=offline, **_only(services), **_literal("export", options))
+        result = run.result("export")
         return {"files": result["files"], "notices": [*_plan_of(run)["notices"], *result["notices"]]}
 
     def gather(self, folder: StrPath, *, on: str | None = None, kernel: str | None = None) -> Gathered:
@@ -204,18 +191,17 @@ class Cluster:
         if on and not Path(folder).is_absolute():
             raise InputError(f"The folder is made on {on}. Give its absolute path there.")
         path = str(Path(folder).absolute())
-        run = self._run("gather", **_as_typed("gather", {"folder": path, "on": on, "kernel": kernel}))
+        run = self._playbooks.run("gather", **_literal("gather", {"folder": path, "on": on, "kernel": kernel}))
         if not (wanted := run.results.get("rackrail.vllm.depot_contents")):
             raise InputError(f"The inventory has no host {on}. Add it outside gpu_nodes, or gather on this machine.")
-        models = [own["id"] for own in wanted["models"]]
+        models = [model["id"] for model in wanted["models"]]
         return {"folder": path, "images": wanted["images"], "models": models, "notices": wanted["notices"]}
 
     def rollback(self, service: str | None = None, *, limit: str | None = None, force: bool = False) -> Outcome:
         """Take a service's latest change back, one replica at a time. With one service, its name can be left out."""
-        run = self._run(
-            "rollback", _option("limit", limit), **_only([] if service is None else [service]), **_forced(force)
-        )
-        return {"changed": run.changed, "services": {}, "notices": _result(run, "rackrail.vllm.rollback")["notices"]}
+        only = _only([] if service is None else [service])
+        run = self._playbooks.run("rollback", limit=limit, **only, **_forced(force))
+        return {"changed": run.changed, "services": {}, "notices": run.result("rollback")["notices"]}
 
     def drain(self, *hosts: str, force: bool = False) -> Outcome:
         """Take nodes out of service, once their replicas have finished their requests.
@@ -236,11 +222,11 @@ class Cluster:
         """Take the services named, or all of the inventory's, off the nodes. Models and engines stay."""
         return self._change("remove", services)
 
-    def _light_tests(self, limit: str | None) -> FabricReport:
+    def _packet_tests(self, limit: str | None) -> FabricReport:
         return self.check_fabric(depth="packets", limit=limit)["fabric"]
 
     def _find(self, service: str | None) -> tuple[str, ServiceStatus]:
-        services = {name: own for name, own in self.status()["services"].items() if own["kind"] == "vllm"}
+        services = {name: status for name, status in self.status()["services"].items() if status["kind"] == "vllm"}
         if service is None and len(services) == 1:
             service = next(iter(services))
         if service not in services:
@@ -248,47 +234,55 @@ class Cluster:
         return service, services[service]
 
     def _change(self, playbook: str, names: Sequence[str], **variables: Any) -> Outcome:
-        run = self._run(playbook, **_only(names), **variables)
-        _result(run, "rackrail.vllm.settings")
+        run = self._playbooks.run(playbook, **_only(names), **variables)
+        run.result("settings")
         return {"changed": run.changed, "services": {}, "notices": []}
 
-    def _run(self, playbook: str, options: Sequence[str] = (), /, **variables: Any) -> Run:
-        given = {**self._variables, **variables}
-        return run_playbook(playbook, self._inventory, [*self._options, *options], given, self._on_event)
+
+def _endpoints_in_run(plan: Plan) -> dict[str, Endpoint]:
+    """Those of the services that have a node within --limit."""
+    hosts = {host for host, planned in plan["hosts"].items() if "todo" in planned}
+    return {
+        name: _endpoint_of(service)
+        for name, service in plan["services"].items()
+        if any(node["host"] in hosts for replica in service["replicas"] for node in replica["nodes"])
+    }
 
 
-def _only(names: Sequence[str]) -> dict[str, str]:
+def _app_notices(plan: Plan, run: Run) -> Iterator[str]:
+    """Where to find the Ray applications and the chat UI that this run has deployed."""
+    if "rackrail.vllm.ray_apps" in run.results:
+        for name, cluster in plan["ray_clusters"].items():
+            yield from (f"{name} serves {app} at {url}." for app, url in cluster["apps"].items())
+    if "rackrail.vllm.open_webui" in run.results and (webui := plan.get("webui")):
+        login = f"Sign in as {webui['admin_email']}, with the password in {webui['password_file']}."
+        yield f"Open WebUI is at {webui['url']}. {login}"
+
+
+def _only(names: Sequence[str]) -> dict[str, Any]:
     if not all(names):
         raise InputError("A name is empty. To stop or remove every service, give no name at all.")
     return {"rackrail_only": ",".join(names)} if names else {}
 
 
-def _forced(force: bool) -> dict[str, bool]:
-    """Not false, which would overrule `-e service_force=true`."""
+def _forced(force: bool) -> dict[str, Any]:
+    """Without `force` it sets nothing, since false would overrule `-e service_force=true`."""
     return {"service_force": True} if force else {}
 
 
-def _as_typed(prefix: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Variables in which Ansible sees no template."""
-    return {f"{prefix}_{name}": {"__ansible_unsafe": str(own)} for name, own in options.items() if own is not None}
+def _literal(prefix: str, options: Mapping[str, object]) -> dict[str, Any]:
+    """The options as variables whose text Ansible takes literally, even if it has {{ in it."""
+    return {
+        f"{prefix}_{name}": {"__ansible_unsafe": str(value)} for name, value in options.items() if value is not None
+    }
 
 
 def _endpoint_of(service: ServicePlan | ServiceStatus) -> Endpoint:
     return cast("Endpoint", {key: value for key, value in service.items() if key in Endpoint.__annotations__})
 
 
-def _option(name: str, value: str | None) -> list[str]:
-    return [f"--{name}={value}"] if value is not None else []
-
-
-def _result(run: Run, action: str) -> dict[str, Any]:
-    if action not in run.results:
-        raise InputError("No host of the group gpu_nodes is in this run. Check the inventory, and any --limit.")
-    return run.results[action]
-
-
 def _plan_of(run: Run) -> Plan:
-    return _public(_result(run, "rackrail.vllm.plan"))
+    return _public(run.result("plan"))
 
 
 def _public(result: Mapping[str, Any]) -> Plan:

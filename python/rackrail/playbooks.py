@@ -1,6 +1,5 @@
 """Running one of the collection's playbooks through ansible-runner."""
 
-import contextlib
 import json
 import locale
 import os
@@ -32,9 +31,12 @@ _DEFAULTS = {
     "ANSIBLE_FORKS": "50",
 }
 _SSH_ARGS = "-C -o ControlMaster=auto -o ControlPersist=60s -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
+# Where Ansible's ssh plugin looks for them. Loading the plugin to ask it would take most of a second.
+_SSH_OPTIONS = {
+    "ssh_args": {"ini": [{"section": "ssh_connection", "key": "ssh_args"}], "env": [{"name": "ANSIBLE_SSH_ARGS"}]}
+}
 _HOST_KEY_CHECKING = "ANSIBLE_HOST_KEY_CHECKING"
-_ANSIBLE_COLLECTION_FOLDERS = "~/.ansible/collections:/usr/share/ansible/collections"
-_ANSIBLES_TAGS = ("all", "always", "never", "tagged", "untagged")
+_BUILTIN_TAGS = ("all", "always", "never", "tagged", "untagged")
 # Ansible quotes the lines before a mistake, which may have a secret.
 _QUOTED_SOURCE = re.compile(r"(?m)^(Origin: .*)\n+(?: *\d+(?: .*)?\n)+ *\^.*")
 
@@ -50,12 +52,18 @@ class Run:
     unreachable: set[str] = field(default_factory=set)
     output: list[str] = field(default_factory=list)
 
-    def take(self, event: Mapping[str, Any]) -> None:
+    def result(self, action: str) -> dict[str, Any]:
+        """The result of one of the collection's actions that runs whenever the play has a host."""
+        if f"rackrail.vllm.{action}" not in self.results:
+            raise InputError("No host of the group gpu_nodes is in this run. Check the inventory, and any --limit.")
+        return self.results[f"rackrail.vllm.{action}"]
+
+    def record(self, event: Mapping[str, Any]) -> None:
         data = event.get("event_data", {})
         if event["event"] == "runner_on_ok":
             self.results[data["task_action"]] = data["res"]
             self.facts |= data["res"].get("ansible_facts", {})
-            # Discovery leaves it to the plan to report these.
+            # Discovery succeeds on a host that it cannot reach, and leaves it to the plan to report that.
             if data["task_action"] == "rackrail.vllm.discover" and "reason" in data["res"]:
                 self.unreachable.add(data["host"])
         elif event["event"] == "runner_on_failed" and not data.get("ignore_errors"):
@@ -74,60 +82,68 @@ def _failure(data: Mapping[str, Any]) -> RackrailError:
     # A loop's own message only says that an item failed.
     result = next((item for item in result.get("results", ()) if isinstance(item, dict) and item.get("failed")), result)
     message = str(result.get("msg") or result.get("censored") or "").strip()
-    # These speak for the whole cluster, and name the hosts themselves.
+    # The planner's refusals and `fail` tasks are about the whole cluster, and already name their hosts.
     if "bad_input" not in result and data["task_action"] != "ansible.builtin.fail":
         detail = str(result.get("stderr") or "").strip()[-1000:]
         message = f"{data['host']}: {task}: {message}" + (f"\n{detail}" if detail and detail not in message else "")
     return InputError(message) if result.get("bad_input") else ClusterError(message)
 
 
-def run_playbook(
-    name: str,
-    inventory: Sequence[Path],
-    options: Sequence[str],
-    variables: Mapping[str, Any],
-    listener: Callable[[Event], None] | None,
-) -> Run:
-    _refuse_unknown_tags(options)
-    run, interrupted, sources = Run(), threading.Event(), [f"--inventory={source}" for source in inventory]
+@dataclass(frozen=True)
+class Playbooks:
+    """The collection's playbooks, with the inventory, options and variables that every run of them gets."""
 
-    def handle(event: Mapping[str, Any]) -> bool:
-        run.take(event)
-        for progress in events_in(event) if listener else ():
-            listener(progress)  # type: ignore[misc]
-        return False  # Nothing is written to disk.
+    inventory: Sequence[Path]
+    options: Sequence[str]
+    variables: Mapping[str, Any]
+    on_event: Callable[[Event], None] | None
 
-    with tempfile.TemporaryDirectory(prefix="rackrail-") as private:
-        # In a file, so that they are in no command line.
-        Path(private, "variables.json").write_text(json.dumps(dict(variables), default=str))
-        runner = ansible_runner.interface.init_runner(
-            private_data_dir=private,
-            project_dir=str(Path.cwd()),
-            playbook=f"rackrail.vllm.{name}",
-            cmdline=shlex.join([*sources, *options, "--extra-vars", f"@{private}/variables.json"]),
-            envvars=_environment() | reading_environment(inventory),
-            suppress_env_files=True,
-            event_handler=handle,
-            cancel_callback=interrupted.is_set,
-            settings={"pexpect_timeout": 0.2},
-            quiet=True,
-        )
-        if _HOST_KEY_CHECKING not in os.environ:
-            # ansible-runner turns it off, over whatever ansible.cfg says.
-            del runner.config.env[_HOST_KEY_CHECKING]
-        # A join that Ctrl-C has interrupted takes its thread for ended, so the first wait is for a future.
-        running = (pool := ThreadPoolExecutor(1)).submit(runner.run)
-        try:
-            running.result()
-        finally:
-            interrupted.set()
-            pool.shutdown()
-    if run.failures or runner.rc != 0:
-        error = _error_of(run, runner.rc, inventory, options)
-        if isinstance(error, ClusterError):
-            error.unreachable = frozenset(run.unreachable)
-        raise error
-    return run
+    def run(self, name: str, /, *more_options: str, limit: str | None = None, **more_variables: Any) -> Run:
+        options = [*self.options, *more_options]
+        if limit is not None:
+            options.append(f"--limit={limit}")
+        _refuse_unknown_tags(options)
+        run, sources = Run(), [f"--inventory={source}" for source in self.inventory]
+
+        def handle(event: Mapping[str, Any]) -> bool:
+            run.record(event)
+            if self.on_event:
+                for progress in events_in(event):
+                    self.on_event(progress)
+            return False  # Nothing is written to disk.
+
+        interrupted = threading.Event()
+        with tempfile.TemporaryDirectory(prefix="rackrail-") as private:
+            # In a file, so that they are in no command line.
+            Path(private, "variables.json").write_text(json.dumps({**self.variables, **more_variables}, default=str))
+            runner = ansible_runner.interface.init_runner(
+                private_data_dir=private,
+                project_dir=str(Path.cwd()),
+                playbook=f"rackrail.vllm.{name}",
+                cmdline=shlex.join([*sources, *options, "--extra-vars", f"@{private}/variables.json"]),
+                envvars=_environment() | reading_environment(self.inventory),
+                suppress_env_files=True,
+                event_handler=handle,
+                cancel_callback=interrupted.is_set,
+                settings={"pexpect_timeout": 0.2},
+                quiet=True,
+            )
+            if _HOST_KEY_CHECKING not in os.environ:
+                # ansible-runner turns it off, over whatever ansible.cfg says.
+                del runner.config.env[_HOST_KEY_CHECKING]
+            # We wait on a future: once Ctrl-C has interrupted join(), Python believes that the thread has ended.
+            running = (pool := ThreadPoolExecutor(1)).submit(runner.run)
+            try:
+                running.result()
+            finally:
+                interrupted.set()
+                pool.shutdown()
+        if run.failures or runner.rc != 0:
+            error = _error_of(run, runner.rc, self.inventory, options)
+            if isinstance(error, ClusterError):
+                error.unreachable = frozenset(run.unreachable)
+            raise error
+        return run
 
 
 def _refuse_unknown_tags(options: Sequence[str]) -> None:
@@ -141,45 +157,49 @@ def _refuse_unknown_tags(options: Sequence[str]) -> None:
     known |= {tag for component in COMPONENTS for tag in component.tags}
     for option, __, tags in given:
         for tag in map(str.strip, tags.split(",")):
-            if tag not in known and tag not in _ANSIBLES_TAGS:
+            if tag not in known and tag not in _BUILTIN_TAGS:
                 raise InputError(f"{option}: there is no tag {tag!r}. {did_you_mean(tag, known)}")
 
 
 def _error_of(run: Run, status: int, inventory: Sequence[Path], options: Sequence[str]) -> RackrailError:
     if run.failures:
         return type(run.failures[0])("\n".join(dict.fromkeys(map(str, run.failures))))
-    said = "\n".join(run.output)
-    if unreadable := vars_failure(said, inventory, options) or parse_failure(said):
+    output = "\n".join(run.output)
+    if unreadable := vars_failure(output, inventory, options) or parse_failure(output):
         return InputError(unreadable)
-    if "no vault secrets found" in said:
+    if "no vault secrets found" in output:
         return InputError("Part of the inventory is encrypted.\n  Give its password with --vault-password-file.")
-    said = _QUOTED_SOURCE.sub(r"\1", said)
-    message = said[said.find("[ERROR]") :].replace("[ERROR]: ", "") if "[ERROR]" in said else said
+    output = _QUOTED_SOURCE.sub(r"\1", output)
+    message = output[output.find("[ERROR]") :].replace("[ERROR]: ", "") if "[ERROR]" in output else output
     # With no result at all, Ansible has refused the inventory or an option.
     kind = ClusterError if run.results else InputError
     return kind(message.strip()[-3000:] or f"Ansible ended with status {status}.")
 
 
 def _environment() -> dict[str, str]:
-    folders = os.environ.get("ANSIBLE_COLLECTIONS_PATH", _ANSIBLE_COLLECTION_FOLDERS)
-    return {
+    # Only the verbs that run a playbook should wait for these imports.
+    from ansible.config.manager import ConfigManager  # noqa: PLC0415
+    from ansible.errors import AnsibleError  # noqa: PLC0415
+
+    try:
+        config = ConfigManager()
+    except AnsibleError as error:
+        raise InputError(str(error)) from None
+    home = {"ANSIBLE_HOME": config.get_config_value("ANSIBLE_HOME")}
+    folders = [str(collection_folder().parents[2]), *config.get_config_value("COLLECTIONS_PATHS", variables=home)]
+    environment = {
         **{name: os.environ.get(name, value) for name, value in _DEFAULTS.items()},
-        **({} if _has_own_ssh_args() else {"ANSIBLE_SSH_ARGS": _SSH_ARGS}),
-        # Ansible refuses to start under any other encoding.
-        **({} if locale.getencoding().upper() == "UTF-8" else {"LC_ALL": "C.UTF-8"}),
-        "ANSIBLE_COLLECTIONS_PATH": f"{collection_folder().parents[2]}:{folders}",
+        "ANSIBLE_COLLECTIONS_PATH": ":".join(dict.fromkeys(folders)),
         # A venv's ansible-playbook, whether or not the venv is active.
         "PATH": f"{sysconfig.get_path('scripts')}:{os.environ.get('PATH', os.defpath)}",
         # ansible-runner drops a result over 700 kB, and a large cluster's plan is larger.
         "MAX_EVENT_RES": str(2**31),
     }
-
-
-def _has_own_ssh_args() -> bool:
-    """They may be the only way to the nodes, and our variable would overrule any ansible.cfg."""
-    named = os.environ.get("ANSIBLE_CONFIG", "ansible.cfg")
-    for place in (named, f"{named}/ansible.cfg", "ansible.cfg", "~/.ansible.cfg", "/etc/ansible/ansible.cfg"):
-        with contextlib.suppress(OSError):
-            if re.search(rb"(?mi)^ssh_args\b", Path(place).expanduser().read_bytes()):
-                return True
-    return "ANSIBLE_SSH_ARGS" in os.environ
+    # The user's ssh_args may be the only way to the nodes, and our variable would overrule those of ansible.cfg.
+    config.initialize_plugin_configuration_definitions("connection", "ssh", _SSH_OPTIONS)
+    if config.get_config_value("ssh_args", plugin_type="connection", plugin_name="ssh") is None:
+        environment["ANSIBLE_SSH_ARGS"] = _SSH_ARGS
+    # Ansible refuses to start under any other encoding.
+    if locale.getencoding().upper() != "UTF-8":
+        environment["LC_ALL"] = "C.UTF-8"
+    return environment

@@ -2,27 +2,28 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import cast
 from urllib.parse import urlsplit
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import ReleaseSpec
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.node_group import PortOffset
 from rackrail import ssh
 from rackrail.errors import ClusterError, InputError
-from rackrail.playbooks import Run
+from rackrail.playbooks import Playbooks
+from rackrail.results import Status
 from rackrail.ssh.logins import Login, read_access
-from rackrail.ssh.root import lines_as_root
 from rackrail.tunnel import Target
 
 
-def find_target(run: Callable[..., Run], service: str | None, *, dashboard: bool, to: str | None) -> Target:
-    """`run` takes a playbook's name, options and variables, and runs it on the inventory."""
+def find_target(playbooks: Playbooks, service: str | None, *, dashboard: bool, to: str | None) -> Target:
     if to is not None and (service is not None or dashboard):
         raise InputError("--to names a node's port. Give it without a service and without --dashboard.")
     place = None if to is None else _host_and_port(to)
-    access = read_access(run)
+    access = read_access(playbooks)
     if place:
         return Target([_login_of(place[0], access.logins)], place[1])
     faults = _login_faults(access.logins)
@@ -31,9 +32,9 @@ def find_target(run: Callable[..., Run], service: str | None, *, dashboard: bool
         if service is not None:
             _chosen(service, access.services)
         raise ClusterError("\n".join(faults.values()))
-    # Ansible goes only to nodes whose keys have just passed, and asks no engine anything: one that hangs is no bar.
-    survey = run("status", [f"--limit={','.join(reachable)}"], survey_timeout=0)
-    services = survey.results["ansible.builtin.debug"]["msg"]["services"]
+    # Ansible goes only to the nodes whose host keys have just passed. It asks no engine anything, since one may hang.
+    run = playbooks.run("status", limit=",".join(reachable), survey_timeout=0)
+    services = cast("Status", run.facts["survey"])["services"]
     name = _chosen(service, list(services))
     if dashboard:
         first = services[name]["replicas"][0]
@@ -41,8 +42,8 @@ def find_target(run: Callable[..., Run], service: str | None, *, dashboard: bool
     return door_target(services[name], access.logins)
 
 
-def door_target(status: Mapping[str, Any], logins: Mapping[str, Login]) -> Target:
-    url, doors = urlsplit(status["url"]), status.get("doors") or status["hosts"][:1]
+def door_target(status: ServiceStatus, logins: Mapping[str, Login]) -> Target:
+    url, doors = urlsplit(status["url"]), status["doors"] or status["hosts"][:1]
     return Target(
         [logins[host] for host in doors if host in logins] or [_login_of(doors[0], logins)],
         url.port or (443 if url.scheme == "https" else 80),
@@ -55,17 +56,16 @@ def door_target(status: Mapping[str, Any], logins: Mapping[str, Login]) -> Targe
 
 
 def dashboard_target(replica: str, head: Login) -> Target:
-    """The node's release says what runs, which the inventory may no longer."""
+    """The port is read from the node, since the inventory may have changed after the deployment."""
     release = str(paths.SERVICES / replica / "current" / "release.json")
-    with ssh.connect(head) as connection:
-        text = b"\n".join(lines_as_root(connection, ["sh", "-c", '[ -e "$0" ] || exit 0; cat "$0"', release]))
+    text = b"\n".join(ssh.run_as_root(head, ["sh", "-c", '[ -e "$0" ] || exit 0; cat "$0"', release]))
     if b"{" not in text:
         raise ClusterError(f"{head.name}: {replica} is not deployed.\n  `rackrail deploy` starts it.")
     port = dashboard_port(replica, json.loads(text[text.index(b"{") :])["spec"])
     return Target([head], port, if_closed=f"`rackrail logs` shows whether Ray has started for {replica}.")
 
 
-def dashboard_port(replica: str, spec: Mapping[str, Any]) -> int:
+def dashboard_port(replica: str, spec: ReleaseSpec) -> int:
     if not spec["ray"]:
         raise InputError(f"{replica} does not run on Ray, so it has no dashboard. That needs `executor: ray`.")
     if not re.search(r"--include-dashboard[= ]true\b", " ".join(spec["ray"]["argv"])):

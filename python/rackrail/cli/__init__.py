@@ -3,34 +3,34 @@
 import json
 import sys
 
-from rackrail.cli.batch import batch
-from rackrail.cli.bench import bench
-from rackrail.cli.doctor import doctor, show_what_is_new
-from rackrail.cli.export import export
-from rackrail.cli.fit import fit
-from rackrail.cli.gather import gather
-from rackrail.cli.jobs import app as jobs_app
-from rackrail.cli.jobs import submit
-from rackrail.cli.lab import app as lab_app
-from rackrail.cli.streams import logs, tunnel
+import typer
+
+from rackrail.cli import batch, bench, changes, check, doctor, export, fit, gather, jobs, lab, streams, tune, verbs
+from rackrail.cli.options import with_shared_options
 from rackrail.cli.text_encoding import allow_any_text
-from rackrail.cli.tune import tune
-from rackrail.cli.verbs import app
 from rackrail.errors import ClusterError, RackrailError
 
-app.command()(logs)
-app.command()(tunnel)
-app.command()(bench)
-app.command()(tune)
-app.command()(doctor)
-app.command()(fit)
-app.command()(export)
-app.command()(gather)
-# What follows the program's name is the job's own.
-app.command(context_settings={"allow_interspersed_args": False})(submit)
-app.command()(batch)
+app = typer.Typer(
+    help="From fresh GPU servers to a verified vLLM endpoint, over SSH.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for verb in (
+    *(verbs.init, verbs.plan, verbs.deploy, check.check, verbs.status, verbs.chat),
+    *(changes.rollback, changes.drain, changes.resume, changes.stop, changes.remove),
+    *(streams.logs, streams.tunnel, bench.bench, tune.tune, doctor.doctor, fit.fit, export.export, gather.gather),
+):
+    app.command()(with_shared_options(verb))
+# The options after the program's name are the job's, and not ours.
+app.command(context_settings={"allow_interspersed_args": False})(with_shared_options(jobs.submit))
+app.command()(with_shared_options(batch.batch))
+
+jobs_app = typer.Typer(help="List, follow and cancel a Ray cluster's jobs.", no_args_is_help=True)
+jobs_app.command("list")(with_shared_options(jobs.list_jobs))
+jobs_app.command()(with_shared_options(jobs.logs))
+jobs_app.command()(with_shared_options(jobs.cancel))
 app.add_typer(jobs_app, name="jobs")
-app.add_typer(lab_app, name="lab")
+app.add_typer(lab.app, name="lab")
 
 
 def main() -> None:
@@ -40,7 +40,7 @@ def main() -> None:
     except RackrailError as error:
         print(error, file=sys.stderr)
         if diagnosis := error.diagnosis if isinstance(error, ClusterError) else None:
-            show_what_is_new(diagnosis, str(error))
+            doctor.show_what_is_new(diagnosis, str(error))
         if "--json" in sys.argv:
             print(json.dumps({"error": str(error)} | ({"diagnosis": diagnosis} if diagnosis else {})))
         sys.exit(error.exit_status)

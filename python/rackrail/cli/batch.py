@@ -1,6 +1,5 @@
 """`rackrail batch`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -11,12 +10,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from rackrail.batch.running import run_batch
 from rackrail.batch.tables import Quotes
-from rackrail.cli.options import ExtraVars, Inventory, Json, RayCluster, VaultFile, cluster_of, print_json
+from rackrail.cli.options import INTERRUPTED, RayCluster, Shared, print_json, print_stderr
 from rackrail.errors import InputError
 
 
 def batch(
-    inventory: Inventory,
+    shared: Shared,
     prompts: Annotated[Path, typer.Argument(help="A .jsonl, .csv, .tsv or .parquet file on this machine.")],
     output: Annotated[Path, typer.Argument(help="The same rows with their answers, in any of those formats.")],
     model: Annotated[str, typer.Option("--model", "-m", help="One of the cluster's `models`, or a path on its nodes.")],
@@ -33,9 +32,6 @@ def batch(
     batch_size: Annotated[int | None, typer.Option(min=1, help="Rows that are saved together. By default, 64.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")] = False,
     cluster: RayCluster = None,
-    extra_vars: ExtraVars = None,
-    vault_file: VaultFile = None,
-    as_json: Json = False,
 ) -> None:
     """Answer a file of prompts on a Ray cluster. After an interruption, the same command goes on where it stopped."""
     console = Console(stderr=True, markup=False)
@@ -46,11 +42,11 @@ def batch(
         def show(done: int, total: int, stage: str) -> None:
             progress.update(task, completed=done, total=total, description=stage)
             if not console.is_terminal:
-                print(f"{done} of {total}: {stage}", file=sys.stderr, flush=True)
+                print_stderr(f"{done} of {total}: {stage}")
 
         try:
             result = run_batch(
-                cluster_of(inventory, extra_vars, vault_file),
+                shared.cluster(),
                 prompts,
                 output,
                 model=model,
@@ -73,8 +69,8 @@ def batch(
             console.print(
                 "A job that has begun goes on. The same command takes it up; `rackrail jobs cancel` stops it."
             )
-            raise typer.Exit(130) from None
-    if as_json:
+            raise typer.Exit(INTERRUPTED) from None
+    if shared.as_json:
         print_json(result)
     else:
         print(f"{result['answered']} answers are in {result['output']}.")

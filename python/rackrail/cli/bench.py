@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,19 +11,27 @@ from rackrail.bench import words
 from rackrail.bench.figures import Load
 from rackrail.bench.running import run_bench
 from rackrail.cli import render
-from rackrail.cli.options import ExtraVars, Inventory, Json, ReportFile, VaultFile, cluster_of, print_json
+from rackrail.cli.options import (
+    InputTokens,
+    OutputTokens,
+    ReportFile,
+    Service,
+    Shared,
+    print_json,
+    print_stderr,
+)
 from rackrail.cli.outputs import require_writable, write_output
 from rackrail.errors import InputError
 from rackrail.report.page import page_of
 
 
 def bench(
-    inventory: Inventory,
-    service: Annotated[str | None, typer.Argument(help="Needed if there are several.")] = None,
+    shared: Shared,
+    service: Service = None,
     preset: Annotated[str | None, typer.Option(help="amd-decode is the benchmark of AMD's guide.")] = None,
     concurrency: Annotated[str, typer.Option("--concurrency", "-c", help="Requests at once, such as 1,8,64.")] = "",
-    input_tokens: Annotated[int | None, typer.Option(min=1, help="By default, 1024.")] = None,
-    output_tokens: Annotated[int | None, typer.Option(min=2, help="By default, 256.")] = None,
+    input_tokens: InputTokens = None,
+    output_tokens: OutputTokens = None,
     prompts: Annotated[int | None, typer.Option(min=1, help="For each load. By default, 4 times its size.")] = None,
     ttft_ms: Annotated[float | None, typer.Option(min=0.001, help="A target for the first token's p99.")] = None,
     tpot_ms: Annotated[float | None, typer.Option(min=0.001, help="A target for each further token's p99.")] = None,
@@ -32,9 +39,6 @@ def bench(
     compare: Annotated[Path | None, typer.Option(help="Repeat a saved result, and fail if it is worse.")] = None,
     tolerance: Annotated[float, typer.Option(min=0, max=0.99, help="The share by which it may be worse.")] = 0.1,
     report: ReportFile = None,
-    extra_vars: ExtraVars = None,
-    vault_file: VaultFile = None,
-    as_json: Json = False,
 ) -> None:
     """Measure a service's throughput and latency. Ends with status 1 if a request fails or a target is missed."""
     if not re.fullmatch(r"[0-9, ]*", concurrency):
@@ -42,16 +46,16 @@ def bench(
     if save and save.exists():
         raise InputError(f"{save} exists. Name another file, so that its result is not lost.")
     require_writable(save, report)
-    cluster = cluster_of(inventory, extra_vars, vault_file)
+    cluster = shared.cluster()
 
-    def tell(load: Load) -> None:
-        print(f"{load['prompts']} requests, {load['concurrency']} at once ...", file=sys.stderr, flush=True)
+    def announce(load: Load) -> None:
+        print_stderr(f"{load['prompts']} requests, {load['concurrency']} at once ...")
 
     result = run_bench(
         cluster,
         service,
         preset=preset,
-        concurrency=[int(own) for own in re.findall("[0-9]+", concurrency)],
+        concurrency=[int(number) for number in re.findall("[0-9]+", concurrency)],
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         prompts=prompts,
@@ -59,9 +63,9 @@ def bench(
         tpot_ms=tpot_ms,
         compare=compare,
         tolerance=tolerance,
-        on_load=tell,
+        on_load=announce,
     )
-    if as_json:
+    if shared.as_json:
         print_json(result)
     else:
         console = render.new_console()

@@ -7,14 +7,19 @@ import typer
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.fabric import DEPTHS
 from rackrail.cli import render_check, render_fabric
-from rackrail.cli.options import ExtraVars, Inventory, Json, Limit, ReportFile, VaultFile, print_json, watched_cluster
+from rackrail.cli.options import (
+    Limit,
+    ReportFile,
+    Shared,
+    print_json,
+)
 from rackrail.cli.outputs import write_output
 from rackrail.junit import junit_xml
 from rackrail.report.page import page_of
 
 
-def check_nodes(
-    inventory: Inventory,
+def check(
+    shared: Shared,
     show_all: Annotated[bool, typer.Option("--all", help="Also list what passes or does not apply.")] = False,
     fabric: Annotated[bool, typer.Option("--fabric", help="Also prove the rails, and name any bad port.")] = False,
     depth: Annotated[str | None, typer.Option(help=f"How far the fabric's tests go: {', '.join(DEPTHS[1:])}.")] = None,
@@ -25,21 +30,18 @@ def check_nodes(
     junit: Annotated[Path | None, typer.Option(help="Also write the report to this file, as JUnit XML.")] = None,
     report: ReportFile = None,
     limit: Limit = None,
-    extra_vars: ExtraVars = None,
-    vault_file: VaultFile = None,
-    as_json: Json = False,
 ) -> None:
     """Check the nodes' health and versions. Changes nothing. Ends with status 1 if one fails or is unreachable."""
     for file in filter(None, (junit, report)):
         # Before the tests, which take minutes, and so that a run that breaks off leaves no old report to be read.
         write_output(file, "")
-    with watched_cluster(inventory, extra_vars, vault_file) as cluster:
+    with shared.watched_cluster() as cluster:
         if fabric or depth or mesh or beside_engines:
             result = cluster.check_fabric(depth=depth, mesh=mesh, beside_engines=beside_engines, limit=limit)
         else:
             result = cluster.check(limit=limit)
         page = page_of(cluster, result, limit=limit) if report else ""
-    if as_json:
+    if shared.as_json:
         print_json(result)
     else:
         render_check.report(result, show_all=show_all)

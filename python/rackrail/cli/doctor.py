@@ -1,12 +1,11 @@
 """`rackrail doctor`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rackrail.cli.options import ExtraVars, Json, Limit, VaultFile, cluster_of, print_json
+from rackrail.cli.options import ExtraVars, Json, Limit, Shared, VaultFile, print_json, print_stderr
 from rackrail.cli.render import new_console
 from rackrail.doctor.files import diagnose_logs
 from rackrail.errors import InputError
@@ -28,7 +27,7 @@ def doctor(
     if bool(inventory) == bool(log) or (log and bundle):
         raise InputError("Give either -i INVENTORY, with --bundle if you want one, or --log FILE.")
     if inventory:
-        result = cluster_of(inventory, extra_vars, vault_file).doctor(since=since, bundle=bundle, limit=limit)
+        result = Shared(inventory, extra_vars, vault_file).cluster().doctor(since=since, bundle=bundle, limit=limit)
     else:
         result = diagnose_logs(*log or ())
     if as_json:
@@ -42,11 +41,11 @@ def doctor(
 
 
 def show_what_is_new(result: Diagnosis, message: str) -> None:
-    """After a failure's message, which may have said some of it."""
-    findings = [own for own in result["findings"] if not own["overcome"] and own["cause"] not in message]
+    """Print what the diagnosis adds to a failure's message, which has been printed already."""
+    findings = [found for found in result["findings"] if not found["overcome"] and found["cause"] not in message]
     unexplained = {source: error for source, error in result["unexplained"].items() if error[-40:] not in message}
     if findings or unexplained:
-        print("\nThe doctor finds:", file=sys.stderr)
+        print_stderr("\nThe doctor finds:")
         _show({"findings": findings, "unexplained": unexplained}, stderr=True)
 
 

@@ -1,19 +1,22 @@
 """Options that several verbs share."""
 
 import contextlib
+import functools
+import inspect
 import json
+import sys
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
 
-from rackrail.cli.interrupts import state_on_ctrl_c
 from rackrail.cli.progress import HostProgress
 from rackrail.cluster import Cluster
+from rackrail.errors import RackrailError
 from rackrail.events import Event
 
-Inventory = Annotated[list[Path], typer.Option("--inventory", "-i", help="An inventory file or folder.")]
 ExtraVars = Annotated[list[str] | None, typer.Option("--extra-vars", "-e", help="As for ansible-playbook.")]
 VaultFile = Annotated[Path | None, typer.Option("--vault-password-file", help="As for ansible-playbook.")]
 Limit = Annotated[str | None, typer.Option("--limit", "-l", help="Only the hosts that match this pattern.")]
@@ -22,33 +25,72 @@ RayCluster = Annotated[str | None, typer.Option("--cluster", help="The Ray clust
 ReportFile = Annotated[Path | None, typer.Option("--report", help="Also write one HTML page to this file.")]
 Force = Annotated[bool, typer.Option("--force", help="Even if a service is then down.")]
 Json = Annotated[bool, typer.Option("--json", help="Write only JSON to standard output.")]
+Service = Annotated[str | None, typer.Argument(help="Needed if there are several.")]
+InputTokens = Annotated[int | None, typer.Option(min=1, help="By default, 1024.")]
+OutputTokens = Annotated[int | None, typer.Option(min=2, help="By default, 256.")]
 Services = Annotated[list[str] | None, typer.Argument(help="By default, all of the inventory's services.")]
 
-
-def cluster_of(
-    inventory: list[Path],
-    extra_vars: list[str] | None,
-    vault_file: Path | None,
-    on_event: Callable[[Event], None] | None = None,
-) -> Cluster:
-    options = [f"--extra-vars={variables}" for variables in extra_vars or ()]
-    options += [f"--vault-password-file={vault_file}"] if vault_file else []
-    return Cluster(inventory, ansible_options=options, on_event=on_event)
+INTERRUPTED = 130
+_Result = TypeVar("_Result")
 
 
-@contextlib.contextmanager
-def watched_cluster(inventory: list[Path], extra_vars: list[str] | None, vault_file: Path | None) -> Iterator[Cluster]:
-    with HostProgress() as progress:
-        yield cluster_of(inventory, extra_vars, vault_file, progress.show)
+@dataclass(frozen=True)
+class Shared:
+    """The options of every verb that works on an inventory. A verb gets them by taking `shared` first."""
+
+    inventory: Annotated[list[Path], typer.Option("--inventory", "-i", help="An inventory file or folder.")]
+    extra_vars: ExtraVars = None
+    vault_file: VaultFile = None
+    as_json: Json = False
+
+    def cluster(self, on_event: Callable[[Event], None] | None = None) -> Cluster:
+        options = [f"--extra-vars={variables}" for variables in self.extra_vars or ()]
+        if self.vault_file:
+            options.append(f"--vault-password-file={self.vault_file}")
+        return Cluster(self.inventory, ansible_options=options, on_event=on_event)
+
+    @contextlib.contextmanager
+    def watched_cluster(self) -> Iterator[Cluster]:
+        with HostProgress() as progress:
+            yield self.cluster(progress.show)
+
+    @contextlib.contextmanager
+    def changing_cluster(self) -> Iterator[Cluster]:
+        """Also says what is about to stop, and after Ctrl-C what state each replica is in."""
+        try:
+            with HostProgress(with_notices=True) as progress:
+                yield self.cluster(progress.show)
+        except KeyboardInterrupt:
+            print_stderr("Interrupted. The nodes prove a release that was being started, or put the previous one back.")
+            print_stderr("Whatever else is left, the same command completes. Asking the nodes; Ctrl-C skips that.")
+            with contextlib.suppress(KeyboardInterrupt, RackrailError):
+                for service in self.cluster().status()["services"].values():
+                    for replica in service["replicas"]:
+                        state = f"serving release {replica['release']}" if replica["healthy"] else replica["detail"]
+                        print_stderr(f"  {replica['name']}: {state}")
+            raise typer.Exit(INTERRUPTED) from None
+
+    def show(self, result: _Result, render: Callable[[_Result], None]) -> None:
+        (print_json if self.as_json else render)(result)
 
 
-@contextlib.contextmanager
-def changing_cluster(inventory: list[Path], extra_vars: list[str] | None, vault_file: Path | None) -> Iterator[Cluster]:
-    with (
-        state_on_ctrl_c(lambda: cluster_of(inventory, extra_vars, vault_file)),
-        HostProgress(with_notices=True) as progress,
-    ):
-        yield cluster_of(inventory, extra_vars, vault_file, progress.show)
+def with_shared_options(verb: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads options from a signature, so a verb's `shared` parameter is spelt out as the fields of Shared."""
+    first, *options = inspect.signature(verb).parameters.values()
+    if first.annotation is not Shared:
+        return verb
+    inventory, *trailing = fields = inspect.signature(Shared).parameters.values()
+
+    @functools.wraps(verb)
+    def command(**given: Any) -> None:
+        verb(Shared(*(given.pop(field.name) for field in fields)), **given)
+
+    command.__signature__ = inspect.Signature([inventory, *options, *trailing])  # type: ignore[attr-defined]
+    return command
+
+
+def print_stderr(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 def print_json(result: object) -> None:

@@ -11,32 +11,31 @@ from typing import Annotated
 
 import typer
 
-from rackrail.cli.options import ExtraVars, Inventory, Json, Limit, VaultFile, watched_cluster
+from rackrail.cli.options import Limit, Service, Shared
 from rackrail.journal import LogLine
 
 
 def logs(
-    inventory: Inventory,
+    shared: Shared,
     services: Annotated[list[str] | None, typer.Argument(help="By default, all services.")] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing new lines, until Ctrl-C.")] = False,
     lines: Annotated[int, typer.Option("--lines", "-n", min=0, help="How many past lines, of all nodes.")] = 100,
     limit: Limit = None,
-    extra_vars: ExtraVars = None,
-    vault_file: VaultFile = None,
-    as_json: Json = False,
 ) -> None:
     """Print the logs of all nodes' engines, front doors and routers, merged in time order."""
-    unread = threading.Event()
-    with watched_cluster(inventory, extra_vars, vault_file) as cluster:
-        found = cluster.logs(*services or (), follow=follow, lines=lines, limit=limit, on_notice=_tell, stop=unread)
-    threading.Thread(target=_watch_output, args=(unread,), daemon=True).start()
+    reader_gone = threading.Event()
+    with shared.watched_cluster() as cluster:
+        found = cluster.logs(
+            *services or (), follow=follow, lines=lines, limit=limit, on_notice=_warn, stop=reader_gone
+        )
+    threading.Thread(target=_watch_output, args=(reader_gone,), daemon=True).start()
     width, encoding = 0, sys.stdout.encoding
     try:
         with contextlib.closing(found):
             for line in found:
                 width = max(width, len(_source(line)))
                 clock = datetime.fromisoformat(line["time"]).astimezone().strftime("%b %d %H:%M:%S")
-                text = json.dumps(line) if as_json else f"{_source(line):{width}} {clock} | {line['text']}"
+                text = json.dumps(line) if shared.as_json else f"{_source(line):{width}} {clock} | {line['text']}"
                 print(text.encode(encoding, "replace").decode(encoding), flush=True)
     except BrokenPipeError:
         # Python flushes once more as it ends, and would complain.
@@ -47,28 +46,25 @@ def logs(
 
 
 def tunnel(
-    inventory: Inventory,
-    service: Annotated[str | None, typer.Argument(help="Needed if there are several.")] = None,
+    shared: Shared,
+    service: Service = None,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="The local port. By default the node's, or else a free one.")
     ] = None,
     dashboard: Annotated[bool, typer.Option("--dashboard", help="Ray's dashboard, not the endpoint.")] = False,
     to: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Any port of a node, not the endpoint.")] = None,
-    extra_vars: ExtraVars = None,
-    vault_file: VaultFile = None,
-    as_json: Json = False,
 ) -> None:
     """Bring a service's endpoint to 127.0.0.1 on this machine, over SSH, until Ctrl-C."""
-    with watched_cluster(inventory, extra_vars, vault_file) as cluster:
-        opened = cluster.tunnel(service, port=port, dashboard=dashboard, to=to, on_notice=_tell)
+    with shared.watched_cluster() as cluster:
+        opened = cluster.tunnel(service, port=port, dashboard=dashboard, to=to, on_notice=_warn)
     with contextlib.suppress(KeyboardInterrupt), opened:
         info = opened.info
-        print(json.dumps(info) if as_json else info["url"], flush=True)
-        _tell(f"This leads to port {info['remote_port']} of {info['host']}. Ctrl-C closes it.")
+        print(json.dumps(info) if shared.as_json else info["url"], flush=True)
+        _warn(f"This leads to port {info['remote_port']} of {info['host']}. Ctrl-C closes it.")
         if info["api_key_file"]:
-            _tell(f"The model is {info['model']}, and the key is in {info['api_key_file']}.")
+            _warn(f"The model is {info['model']}, and the key is in {info['api_key_file']}.")
         if info["url"].startswith("https:"):
-            _tell("A client must check the certificate against the service's name, as curl does with --connect-to.")
+            _warn("A client must check the certificate against the service's name, as curl does with --connect-to.")
         opened.wait()
 
 
@@ -76,15 +72,15 @@ def _source(line: LogLine) -> str:
     return f"{line['host']} {line['replica']}" + ("" if line["part"] == "engine" else f"/{line['part']}")
 
 
-def _tell(notice: str) -> None:
-    # One write, because several threads tell. With nobody reading, they must still go on.
+def _warn(notice: str) -> None:
+    # One write, because several threads call this. They must go on even if standard error is closed.
     with contextlib.suppress(OSError):
         os.write(2, f"{notice}\n".encode(errors="replace"))
 
 
-def _watch_output(unread: threading.Event) -> None:
+def _watch_output(reader_gone: threading.Event) -> None:
     """`| head` must end us even if no further line ever comes."""
     poller = select.poll()
     poller.register(1, select.POLLERR | select.POLLHUP)
     if poller.poll()[0][1] & (select.POLLERR | select.POLLHUP):
-        unread.set()
+        reader_gone.set()

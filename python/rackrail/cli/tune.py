@@ -9,7 +9,13 @@ import typer
 import yaml
 
 from rackrail.bench.figures import MOST_AT_ONCE
-from rackrail.cli.options import ExtraVars, Inventory, Json, VaultFile, cluster_of, print_json
+from rackrail.cli.options import (
+    InputTokens,
+    OutputTokens,
+    Service,
+    Shared,
+    print_stderr,
+)
 from rackrail.cli.outputs import require_writable
 from rackrail.errors import InputError
 from rackrail.tune import words
@@ -17,15 +23,15 @@ from rackrail.tune.running import run_tune
 
 
 def tune(
-    inventory: Inventory,
-    service: Annotated[str | None, typer.Argument(help="Needed if there are several.")] = None,
+    shared: Shared,
+    service: Service = None,
     minutes: Annotated[float, typer.Option(min=1, help="The time budget.")] = 120,
     preset: Annotated[str | None, typer.Option(help="The load, as for bench.")] = None,
     concurrency: Annotated[
         int | None, typer.Option("--concurrency", "-c", min=1, max=MOST_AT_ONCE, help="By default, 64.")
     ] = None,
-    input_tokens: Annotated[int | None, typer.Option(min=1, help="By default, 1024.")] = None,
-    output_tokens: Annotated[int | None, typer.Option(min=2, help="By default, 256.")] = None,
+    input_tokens: InputTokens = None,
+    output_tokens: OutputTokens = None,
     prompts: Annotated[int | None, typer.Option(min=1, help="For each run. By default, 4 times the load.")] = None,
     ttft_ms: Annotated[float | None, typer.Option(min=0.001, help="A limit on the first token's p99.")] = None,
     tpot_ms: Annotated[float | None, typer.Option(min=0.001, help="A limit on each further token's p99.")] = None,
@@ -33,9 +39,6 @@ def tune(
     layouts: Annotated[bool, typer.Option(help="Try the planner's other layouts.")] = True,
     folder: Annotated[Path, typer.Option(help="Where the trials are noted, to go on from.")] = Path(),
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Restart a running service without asking.")] = False,
-    extra_vars: ExtraVars = None,
-    vault_file: VaultFile = None,
-    as_json: Json = False,
 ) -> None:
     """Try layouts and batching flags on the real cluster, and print the fastest as YAML for the inventory."""
     flags = dict(map(_values_of, flag or ()))
@@ -50,7 +53,7 @@ def tune(
         if signal.getsignal(ending) != signal.SIG_IGN:
             signal.signal(ending, signal.default_int_handler)
     result = run_tune(
-        cluster_of(inventory, extra_vars, vault_file),
+        shared.cluster(),
         service,
         minutes=minutes,
         preset=preset,
@@ -64,12 +67,9 @@ def tune(
         layouts=layouts,
         folder=folder,
         may_interrupt=ask,
-        on_progress=lambda text: print(text, file=sys.stderr, flush=True),
+        on_progress=print_stderr,
     )
-    if as_json:
-        print_json(result)
-    else:
-        print(words.summary(result), end="")
+    shared.show(result, lambda tuning: print(words.summary(tuning), end=""))
 
 
 def _values_of(given: str) -> tuple[str, list[Any]]:

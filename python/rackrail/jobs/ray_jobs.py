@@ -8,8 +8,9 @@ import re
 import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import Any, TypedDict
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster.dashboard import (
     JOBS,
@@ -39,15 +40,13 @@ class Job(TypedDict):
     ended: float | None
 
 
-class RayJobs:
+class RayJobs(contextlib.AbstractContextManager["RayJobs"]):
     """A job belongs to the cluster: it goes on when this is closed, and ends when the cluster restarts."""
 
     def __init__(self, head: Head) -> None:
         self.head, self._headers = head, {"Authorization": f"Bearer {head.token}"} if head.token else {}
-        self._tunnel = Tunnel(Target([head.login], head.spec["ray"]["dashboard_port"]), 0)
-
-    def __enter__(self) -> Self:
-        return self
+        self._tunnel = Tunnel(Target([head.login], head.dashboard_port), 0)
+        self._port = self._tunnel.info["local_port"]
 
     def __exit__(self, *_: object) -> None:
         self._tunnel.close()
@@ -62,15 +61,15 @@ class RayJobs:
         job_id: str | None = None,
     ) -> str:
         """Start `command` on the head, and return the job's id. `working_dir` is a folder, or a zip file's content."""
-        surroundings = runtime_env(requirements, env or {})
+        environment = runtime_env(requirements, env or {})
         if job_id is not None and any(job["id"] == _checked(job_id) for job in self.all()):
             raise InputError(f"There is a job {job_id} already. Choose another id.")
         if working_dir is not None:
-            surroundings["working_dir"] = self._upload(working_dir)
+            environment["working_dir"] = self._upload(working_dir)
         request = {
             "entrypoint": shlex.join(command),
             "submission_id": job_id and _checked(job_id),
-            "runtime_env": surroundings,
+            "runtime_env": environment,
         }
         return str(self._call("POST", JOBS, json.dumps(request).encode())["submission_id"])
 
@@ -85,7 +84,7 @@ class RayJobs:
 
     def all(self) -> list[Job]:
         """The oldest first."""
-        found = (_job_of(own) for own in self._call("GET", JOBS) if own["type"] == "SUBMISSION")
+        found = (_job_of(job) for job in self._call("GET", JOBS) if job["type"] == "SUBMISSION")
         return sorted(found, key=lambda job: job["started"] or 0)
 
     def get(self, job_id: str) -> Job:
@@ -108,13 +107,10 @@ class RayJobs:
 
         url, shown = f"ws://127.0.0.1:{self._port}{JOBS}{_checked(job_id)}/logs/tail", 0
         # Ray's dashboard passes an offer of compression on to its backend, and then cannot read the replies.
-        plain: dict[str, Any] = {"compression": None, "max_size": None, "ping_interval": None, "proxy": None}
-        while self._patiently(job_id)["state"].upper() in UNFINISHED:
+        open_tail = partial(connect, url, compression=None, max_size=None, ping_interval=None, proxy=None)
+        while self._get_through_outage(job_id)["state"].upper() in UNFINISHED:
             seen = 0
-            with (
-                contextlib.suppress(OSError, WebSocketException),
-                connect(url, additional_headers=self._headers, **plain) as tail,
-            ):
+            with contextlib.suppress(OSError, WebSocketException), open_tail(additional_headers=self._headers) as tail:
                 for piece in map(str, tail):
                     seen += len(piece)
                     if seen > shown:
@@ -124,17 +120,13 @@ class RayJobs:
         if rest := self._call("GET", f"{JOBS}{job_id}/logs")["logs"][shown:]:
             yield rest
 
-    def _patiently(self, job_id: str) -> Job:
+    def _get_through_outage(self, job_id: str) -> Job:
         deadline = time.monotonic() + _OUTAGE_SECONDS
         while time.monotonic() < deadline:
             with contextlib.suppress(ClusterError):
                 return self.get(job_id)
             time.sleep(2)
         return self.get(job_id)
-
-    @property
-    def _port(self) -> int:
-        return self._tunnel.info["local_port"]
 
     def _call(self, method: str, path: str, body: bytes | None = None, job_id: str | None = None) -> Any:
         cluster = self.head.cluster

@@ -4,11 +4,10 @@ import json
 import socketserver
 import tempfile
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from rackrail.errors import ClusterError, InputError
-from rackrail.playbooks import Run
+from rackrail.playbooks import Playbooks
 
 
 class LoginRefused(ClusterError):
@@ -47,8 +46,8 @@ class Access:
     ray_clusters: dict[str, list[str]] = field(default_factory=dict)
 
 
-def read_access(run: Callable[..., Run], limit: str | None = None) -> Access:
-    """`run` takes a playbook's name, options and variables, and runs it on the inventory."""
+def read_access(playbooks: Playbooks, limit: str | None = None) -> Access:
+    """The logins come through a socket, which keeps their passwords out of Ansible's output and off the disk."""
     logins: dict[str, Login] = {}
 
     class Receiver(socketserver.StreamRequestHandler):
@@ -62,15 +61,12 @@ def read_access(run: Callable[..., Run], limit: str | None = None) -> Access:
     with tempfile.TemporaryDirectory(prefix="rackrail-") as private, Server(f"{private}/s", Receiver) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            options = [f"--limit={limit}"] if limit is not None else []
-            done = run("logins", options, login_socket=server.server_address)
+            run = playbooks.run("logins", limit=limit, login_socket=server.server_address)
         except ClusterError as error:
             # No node has been asked anything, so the fault is the inventory's.
             raise InputError(str(error)) from None
         finally:
             server.shutdown()
-    if not logins:
-        raise InputError("No host of the group gpu_nodes is in this run. Check the inventory, and any --limit.")
-    services = done.results["rackrail.vllm.settings"]["services"]
-    clusters = {name: own["hosts"] for name, own in services.items() if own["kind"] == "ray"}
+    services = run.result("settings")["services"]
+    clusters = {name: service["hosts"] for name, service in services.items() if service["kind"] == "ray"}
     return Access(dict(sorted(logins.items())), list(services), clusters)

@@ -1,33 +1,32 @@
-"""One service as a place for trials: running it with other settings, and putting it back."""
+"""Running a service with a trial's settings, and putting it back as it was."""
 
 import json
-from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import TrialPlan
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
 from rackrail.errors import InputError
-from rackrail.playbooks import Run
+from rackrail.playbooks import Playbooks
 from rackrail.results import Plan
 from rackrail.tune.search import NO_CHANGE, Change
 
-# A trial leaves these alone, and does not depend on them.
-_BESIDE_THE_POINT = {"service", "firewall", "watchdog", "webui", "monitoring"}
+# Work that is due in these roles does not keep a trial from running.
+_UNRELATED_ROLES = {"service", "firewall", "watchdog", "webui", "monitoring"}
 
 
 class Stage:
-    def __init__(self, run: Callable[..., Run], name: str, status: ServiceStatus) -> None:
-        self._run, self.name = run, name
-        self.is_live = any(node["state"] != "stopped" for own in status["replicas"] for node in own["nodes"])
+    def __init__(self, playbooks: Playbooks, name: str, status: ServiceStatus) -> None:
+        self._playbooks, self.name = playbooks, name
+        self.is_live = any(node["state"] != "stopped" for replica in status["replicas"] for node in replica["nodes"])
 
     def plan(self, change: Change = NO_CHANGE) -> tuple[Plan, TrialPlan]:
-        """It raises what the planner has against these settings, and changes nothing."""
-        result = self._run("plan", **self._variables(change)).results["rackrail.vllm.plan"]
+        """Plan with these settings, and change nothing. It raises if the planner refuses them."""
+        result = self._playbooks.run("plan", rackrail_trial=self._setting(change)).result("plan")
         return cast("Plan", result), result["work"]["trial"]
 
     def require_deployed(self, plan: Plan, trial: TrialPlan) -> None:
         """A trial that also moved the service or its door could not be taken back whole."""
-        todo = {role for host in trial["hosts"] for role in plan["hosts"][host]["todo"]} - _BESIDE_THE_POINT
+        todo = {role for host in trial["hosts"] for role in plan["hosts"][host]["todo"]} - _UNRELATED_ROLES
         differs = plan["services"][self.name]["change"] != "none" or trial["changes_door"]
         if todo or trial["moves_replicas"] or (self.is_live and differs):
             raise InputError(f"The nodes of {self.name} are not as the inventory says. Run `rackrail deploy` first.")
@@ -37,10 +36,10 @@ class Stage:
         if change == NO_CHANGE and self.is_live:
             self.restore()
         else:
-            self._run("trial", **self._variables(change))
+            self._playbooks.run("trial", rackrail_trial=self._setting(change))
 
     def restore(self) -> None:
-        self._run("end_trial" if self.is_live else "stop", rackrail_only=self.name)
+        self._playbooks.run("end_trial" if self.is_live else "stop", rackrail_only=self.name)
 
-    def _variables(self, change: Change) -> dict[str, Any]:
-        return {"rackrail_trial": {"__ansible_unsafe": json.dumps({"service": self.name, **change})}}
+    def _setting(self, change: Change) -> dict[str, str]:
+        return {"__ansible_unsafe": json.dumps({"service": self.name, **change})}
