@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import shlex
+import time
 from pathlib import Path
 
 import yaml
@@ -25,16 +26,30 @@ def is_open(port):
 with ThreadPoolExecutor(100) as pool:
     print(*(port for port, reached in zip(sys.argv[2:], pool.map(is_open, sys.argv[2:])) if reached))
 """
+# It changes with a release, a restart of an engine, a door's settings, the rails, the firewall or maintenance.
+_FINGERPRINT = """
+set +e; exec 2>/dev/null; cd /var/lib/rackrail
+find doors maintenance.json services/*/proven.json /etc/rackrail /etc/hosts -type f -exec cksum {} + | sort
+readlink /var/lib/rackrail/services/*/current
+systemctl list-units --plain --no-legend --state=running 'rackrail-*@*' 'rackrail-firewall*'
+docker ps -q; nft list tables | sort; ip -brief -4 address
+"""
 
 
 class Lab:
-    def __init__(self, inventory, scratch):
+    def __init__(self, scratch):
+        self._files = (scratch / f"{number}.yml" for number in itertools.count())
+
+    def read(self, inventory):
         self.inventory = Path(inventory)
         group = yaml.safe_load(self.inventory.read_text())["gpu_nodes"]
         self.variables = group["vars"]
-        self.addresses = {node: own["ansible_host"] for node, own in group["hosts"].items()}
-        self.smol = self.variables["rackrail_services"]["smol"]
-        self._files = (scratch / f"{number}.yml" for number in itertools.count())
+        self.addresses = {node: host["ansible_host"] for node, host in group["hosts"].items()}
+
+    @property
+    def smol(self):
+        """The service that the lab's inventory has."""
+        return self.variables["rackrail_services"]["smol"]
 
     def sh(self, node, script, **options):
         login = f"{self.variables['ansible_user']}@{self.addresses[node]}"
@@ -67,8 +82,28 @@ class Lab:
     def key(self, service):
         return (self.inventory.parent / f"credentials/{service}.key").read_text().strip()
 
+    def services(self):
+        """The names of those that any node has, running or not."""
+        folders = "".join(self.sh(node, "ls /var/lib/rackrail/services 2>/dev/null || true") for node in NODES)
+        return {replica.partition(".")[0] for replica in folders.split()}
+
+    def remove_services(self, keep=()):
+        """Their keys go too, so that the next service of the same name does not inherit one."""
+        if names := sorted(self.services() - set(keep)):
+            self.rackrail("remove", *names)
+        for name in names:
+            (self.inventory.parent / f"credentials/{name}.key").unlink(missing_ok=True)
+
+    def next_release(self, service):
+        """A number is never given twice, even if its release failed or was rolled back."""
+        find = f"find /var/lib/rackrail/services -maxdepth 3 -path '*/{service}*/releases/*' -printf '%f '"
+        return 1 + max(int(number) for node in NODES for number in self.sh(node, find).split())
+
+    def fingerprint(self):
+        return [self.sh(node, _FINGERPRINT) for node in NODES]
+
     def engine_pids(self, service):
-        """0 where it does not run."""
+        """For each node, the process ID of the supervisor, or 0 where it does not run."""
         return [int(self.sh(node, f"systemctl show --value -p MainPID rackrail-engine@{service}")) for node in NODES]
 
     def supervisor(self, node, replica):
@@ -97,13 +132,25 @@ class Lab:
         return set(map(int, found.split()))
 
 
-def fresh_lab(scratch, *options):
-    """The body of a fixture."""
-    rackrail("lab", "down")
-    try:
-        yield Lab(rackrail_json("lab", "up", *options)["inventory"], scratch)
-    finally:
-        rackrail("lab", "down")
+class Deployment:
+    """Services that several tests need, and that some of those tests change."""
+
+    def __init__(self, lab, variables, keep=()):
+        """A service in `keep` is mended in place, which may spare a start. Any other is removed first."""
+        self._lab, self._variables, self._keep = lab, variables, keep
+        self._fingerprint = self.began = None
+
+    def ensure(self):
+        """Deploy, unless the nodes are still as the last deployment left them."""
+        if self._lab.fingerprint() != self._fingerprint:
+            self._lab.remove_services(self._keep)
+            self.began = time.time()
+            self._lab.site(**self._variables)
+            self.record()
+
+    def record(self):
+        """Take the nodes to have this deployment now."""
+        self._fingerprint = self._lab.fingerprint()
 
 
 def changes_in(output):

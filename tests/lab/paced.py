@@ -15,7 +15,7 @@ ENGINES = [f"127.0.0.1:{port}" for port in (7001, 7002, 7003)]
 
 
 def door_and_engines(lab, tmp_path):
-    """The body of a fixture. Each engine also answers on the node's own address."""
+    """The body of a fixture, which gives a function that configures the door. The engines also answer directly."""
 
     def play(task):
         playbook = [{"hosts": "node1", "become": True, "gather_facts": False, "tasks": [task]}]
@@ -26,7 +26,7 @@ def door_and_engines(lab, tmp_path):
         planned = {"port": 7000, "engines": engines, "prefill": list(prefill), "keyed": False, "balance": balance}
         planned["supervised"] = supervised
         planned["router"] = {"policy": balance, "connector": None, "discovery": None, **router} if prefill else None
-        variables = {"front_door_service": "own", "front_door_planned": planned}
+        variables = {"front_door_service": "paced", "front_door_planned": planned}
         play({"ansible.builtin.include_role": {"name": "rackrail.vllm.front_door"}, "vars": variables})
         return Endpoint(lab.addresses["node1"], 7000, timeout=60)
 
@@ -36,7 +36,7 @@ def door_and_engines(lab, tmp_path):
         lab.sh("node1", f"systemd-run {unit} python3 /run/engine.py 0.0.0.0 {engine[-4:]}")
     yield configure
     lab.sh("node1", "systemctl stop 'standin-*'")
-    play({"rackrail.vllm.front_door": {"service": "own", "state": "absent"}})
+    play({"rackrail.vllm.front_door": {"service": "paced", "state": "absent"}})
 
 
 def completion(door, prompt="a"):

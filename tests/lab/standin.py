@@ -34,7 +34,7 @@ def service(lab, env=(), **keys):
 
 
 def llm(lab, seed=1, **keys):
-    """The variables for a cluster with that one service. Its all-reduce would be the real engine's."""
+    """The variables for a cluster with that one service. The all-reduce test is waived, as it would start PyTorch."""
     return {"rackrail_services": {"llm": service(lab, args={"seed": seed}, **keys)}, "rackrail_waive": ["all_reduce"]}
 
 
@@ -58,7 +58,7 @@ def both_doors(lab):
 
 
 def status_of(lab, name="llm", status=0):
-    """By what the nodes have, without the lab's own service."""
+    """The inventory's `smol` is left out, since it is not deployed and would make the status fail."""
     return rackrail_json("status", *lab.options({"rackrail_services": {}}), status=status)["services"][name]
 
 

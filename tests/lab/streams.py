@@ -61,11 +61,11 @@ def check_tunnel(lab):
         _ask(output.readline().strip(), lab.key("smol"))
 
     # ssh passes only -F on to a jump host, so the bastion's key and known_hosts must be in a file.
-    own = lab.variables
-    known_hosts = next(word for word in shlex.split(own["ansible_ssh_common_args"]) if "KnownHostsFile" in word)
-    config = Path(own["ansible_ssh_private_key_file"]).with_name("bastion_config")
-    config.write_text(f"IdentityFile {own['ansible_ssh_private_key_file']}\nIdentitiesOnly yes\n{known_hosts}\n")
-    jump = f"-J {own['ansible_user']}@{lab.addresses['node2']}"
+    login = lab.variables
+    known_hosts = next(word for word in shlex.split(login["ansible_ssh_common_args"]) if "KnownHostsFile" in word)
+    config = Path(login["ansible_ssh_private_key_file"]).with_name("bastion_config")
+    config.write_text(f"IdentityFile {login['ansible_ssh_private_key_file']}\nIdentitiesOnly yes\n{known_hosts}\n")
+    jump = f"-J {login['ansible_user']}@{lab.addresses['node2']}"
     # ssh refuses to reach a host through itself.
     through_node2 = f"-F {shlex.quote(str(config))} {{{{ '{jump}' if inventory_hostname == 'node1' else '' }}}}"
     options = lab.options({"ansible_ssh_common_args": through_node2, "ansible_ssh_args": "-o ControlPath=none"})

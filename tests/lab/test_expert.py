@@ -6,18 +6,20 @@ from running import ROOT
 MOE = yaml.safe_load((ROOT / "molecule/expert/vars/moe.yml").read_text())["moe"]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def deployed(lab):
-    molecule("test", "expert")
-    yield
-    lab.rackrail("remove", "moe")
+@pytest.fixture
+def moe_serving(lab):
+    if 0 in lab.engine_pids("moe"):
+        lab.remove_services()
+        molecule("test", "expert")
 
 
+@pytest.mark.usefixtures("moe_serving")
 def test_random_weights_fail_the_default_prompts(lab):
     message = lab.refusal(1, rackrail_services={"moe": MOE})
     assert message.startswith("services.moe: data-parallel rank 0: wrong answer: expected 'France'")
 
 
+@pytest.mark.usefixtures("moe_serving")
 @pytest.mark.slow
 def test_a_start_that_fails_with_nothing_to_go_back_to_leaves_nothing_running(lab):
     lab.rackrail("stop", "moe")

@@ -16,13 +16,14 @@ def described(lab, seed, env=(), **keys):
     return variables
 
 
-@pytest.fixture(scope="module", autouse=True)
-def first_output(lab):
+@pytest.fixture(scope="module")
+def first_release(lab):
+    """What its deployment printed. Each test leaves release 1 serving."""
     standin.install(lab)
-    yield lab.site("-vvv", "--diff", **described(lab, 1))
-    lab.rackrail("remove", "llm")
+    return lab.site("-vvv", "--diff", **described(lab, 1))
 
 
+@pytest.mark.usefixtures("first_release")
 def test_text_arrives_as_typed(lab):
     pid = lab.sh("node2", "pgrep -of '^python3 [^ ]*vllm serve'").strip()
     assert AWKWARD + "{" in lab.sh("node2", f"cat /proc/{pid}/cmdline").split("\0")
@@ -30,22 +31,25 @@ def test_text_arrives_as_typed(lab):
     assert given <= set(lab.sh("node2", f"cat /proc/{pid}/environ").split("\0"))
 
 
-def test_no_secret_shows(lab, first_output):
+def test_no_secret_shows(lab, first_release):
     token = lab.sh("node1", "cat /var/lib/rackrail/services/llm/group.token").strip()
     visible = "ps axww; journalctl --all; docker inspect $(docker ps -q); cd /etc; grep -r '' rackrail systemd"
-    for text in (first_output, *(lab.sh(node, visible) for node in NODES)):
+    for text in (first_release, *(lab.sh(node, visible) for node in NODES)):
         assert "hunter2" not in text
         assert token not in text
 
 
+@pytest.mark.usefixtures("first_release")
 def test_an_update_and_its_rollback_lose_no_request_at_either_door(lab):
+    release = lab.next_release("llm")
     with none_lost(both_doors(lab), 4):
         lab.site(**described(lab, 2))
-        assert releases(lab) == [2, 2]
+        assert releases(lab) == [release, release]
         assert "llm.r2 is back on release 1." in lab.rackrail("rollback", "llm").stdout
     assert releases(lab) == [1, 1]
 
 
+@pytest.mark.usefixtures("first_release")
 def test_a_failed_start_is_undone_and_the_door_keeps_its_port_and_its_key(lab):
     broken = described(lab, 1, {"STANDIN_MOOD": "garbage"}, port=8080)
     broken["rackrail_services"]["llm"]["api_key"] = "another-key"

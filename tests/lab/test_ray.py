@@ -2,18 +2,25 @@ import pytest
 from nodes import NODES, molecule
 
 
-@pytest.fixture(scope="module", autouse=True)
-def deployed(lab):
+@pytest.fixture(scope="module")
+def lab(lab_to_rewire):
+    return lab_to_rewire
+
+
+@pytest.fixture(scope="module")
+def ray_scenario(lab):
     molecule("test", "ray")
     yield
     molecule("cleanup", "ray")
 
 
+@pytest.mark.usefixtures("ray_scenario")
 def test_a_stranger_reaches_none_of_rays_ports(lab):
     assert 20010 in lab.listening("node1")
     assert [lab.open_to_a_stranger(node) for node in NODES] == [{22, 8001}, {22}]
 
 
+@pytest.mark.usefixtures("ray_scenario")
 def test_even_a_member_needs_the_token(lab):
     lab.sh("node2", "echo wrong >/tmp/token")
     ask = (

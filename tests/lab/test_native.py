@@ -13,7 +13,7 @@ import ansible_runner
 import openai
 import pytest
 from clusters import offline
-from nodes import NODES, changes_in, molecule
+from nodes import NODES, Deployment, changes_in, molecule
 from running import BIN, ROOT, eventually, rackrail_json, run
 from standin import door
 from streams import check_logs, check_tunnel
@@ -28,13 +28,41 @@ MODEL = "/mnt/shared/models/HuggingFaceTB/SmolLM2-135M-Instruct"
 AWKWARD = 'it\'s "$HOME" 100%n; `id` \\\nsecond line'
 
 
-@pytest.fixture(scope="module", autouse=True)
-def deployed(lab):
+@pytest.fixture(scope="module")
+def lab(fresh_lab):
+    return fresh_lab
+
+
+@pytest.fixture(scope="module")
+def default_scenario(lab):
     molecule("test", "default")
+    deployment = Deployment(lab, {}, keep=["smol"])
+    deployment.record()
+    return deployment
 
 
 @pytest.fixture
-def undisturbed(lab):
+def smol_serving(default_scenario):
+    """As the inventory describes it, and with no other service."""
+    default_scenario.ensure()
+
+
+@pytest.fixture
+def smol_in_any_state(lab, default_scenario):
+    """The only service, with whatever flags, and running or not."""
+    if lab.services() != {"smol"}:
+        default_scenario.ensure()
+
+
+@pytest.fixture
+def smol_and_solo(lab, default_scenario):
+    """`solo` has two replicas, in its first release, and neither has restarted."""
+    Deployment(lab, {"rackrail_services": {"smol": lab.smol, "solo": solo(lab, replicas=2)}}, keep=["smol"]).ensure()
+
+
+@pytest.fixture
+def undisturbed(lab, smol_serving):
+    """`smol` serves, and the test must not restart it."""
     before = lab.engine_pids("smol")
     yield
     assert lab.engine_pids("smol") == before
@@ -76,11 +104,13 @@ def test_a_second_run_changes_nothing_and_skips_every_role(lab):
     output = lab.site()
     assert changes_in(output) == [0, 0]
     ran = re.findall(r"^TASK \[rackrail\.vllm\.(\w+) : .*\n(?:skipping.*\n)?ok:", output, re.MULTILINE)
-    assert set(ran) == {"plan", "check", "fabric", "service", "verify"}
+    assert set(ran) == {"plan", "check", "fabric", "verify"}
+    # The service role only includes its steps, which Ansible does not report as `ok`.
+    assert "TASK [rackrail.vllm.service : Verify the endpoint]" in output
 
 
 @pytest.mark.usefixtures("undisturbed")
-def test_so_does_ansible_runner_in_another_clone_and_it_gets_the_same_key(lab, tmp_path):
+def test_ansible_runner_in_another_clone_changes_nothing_and_gets_the_same_key(lab, tmp_path):
     clone = shutil.copytree(ROOT, tmp_path / "clone", symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__"))
     result = ansible_runner.run(
         private_data_dir=str(clone),
@@ -128,6 +158,7 @@ def test_moris_test_runs_through_torchrun_and_a_rank_that_dies_is_named(lab):
     assert [lab.sh(node, "docker ps --all --format '{{.Names}}'") for node in NODES] == ["rackrail-smol\n"] * 2
 
 
+@pytest.mark.usefixtures("smol_serving")
 def test_the_openai_client_streams_with_the_key_and_gets_nothing_without(lab):
     smol = lab.status()["smol"]
     assert (smol["healthy"], smol["hosts"]) == (True, list(NODES))
@@ -148,24 +179,28 @@ def test_the_openai_client_streams_with_the_key_and_gets_nothing_without(lab):
         ask("wrong")
 
 
+@pytest.mark.usefixtures("smol_serving")
 def test_the_demo_gives_log_probabilities_and_samples(lab):
     body = {"model": "smol", "prompt": "a", "max_tokens": 2, "ignore_eos": True, "logprobs": 1, "n": 2}
     choices = door(lab, name="smol").json("/v1/completions", body)["choices"]
     assert [len(choice["logprobs"]["token_logprobs"]) for choice in choices] == [2, 2]
 
 
+@pytest.mark.usefixtures("smol_serving")
 def test_chat_and_the_printed_curl_line(lab):
     assert json.loads(lab.rackrail("chat", "--json", "--max-tokens=5", stdin="Hello").stdout)["answer"]
     line = re.search(r"Try it: +(.*)", lab.rackrail("status").stdout)[1]
     assert "Paris" in json.loads(run("sh", "-c", line).stdout)["choices"][0]["message"]["content"]
 
 
+@pytest.mark.usefixtures("smol_serving")
 @pytest.mark.slow
 @pytest.mark.parametrize("check", [check_logs, check_tunnel])
 def test_logs_and_tunnel(lab, check):
     check(lab)
 
 
+@pytest.mark.usefixtures("smol_serving")
 def test_only_the_inference_api_passes_the_door(lab):
     status_of = functools.partial(door_status, lab, 8000)
     keyed = {"Authorization": f"Bearer {lab.key('smol')}"}
@@ -191,6 +226,7 @@ def test_only_the_inference_api_passes_the_door(lab):
         assert status_of(method, path) == 401
 
 
+@pytest.mark.usefixtures("smol_serving")
 def test_a_stranger_reaches_only_ssh_and_the_door(lab):
     assert [lab.open_to_a_stranger(node) for node in NODES] == [{22, 8000}, {22}]
     lab.sh("node1", "systemctl stop rackrail-firewall; nft delete table inet rackrail")
@@ -199,7 +235,7 @@ def test_a_stranger_reaches_only_ssh_and_the_door(lab):
 
 @pytest.mark.usefixtures("undisturbed")
 def test_drift_is_mended_with_no_restart(lab):
-    lab.sh("node1", "nft flush ruleset; systemctl stop rackrail-door@smol")
+    lab.sh("node1", "systemctl stop rackrail-firewall; nft flush ruleset; systemctl stop rackrail-door@smol")
     lab.sh("node2", "ip link set eth2 mtu 1500; echo '127.0.1.1 node2' >/etc/hosts")
     events = []
     outcome = rackrail.Cluster(lab.inventory, on_event=events.append).deploy()
@@ -243,6 +279,7 @@ def test_what_the_engine_or_the_model_cannot_do_is_refused_before_anything_stops
     ]
 
 
+@pytest.mark.usefixtures("smol_serving")
 def test_the_table_of_releases_agrees_with_the_real_engine(lab):
     report = json.loads(lab.sh("node1", "cat /var/lib/rackrail/engines/*.json"))["report"]
     listed = capabilities_of(version=report["vllm"])
@@ -251,6 +288,7 @@ def test_the_table_of_releases_agrees_with_the_real_engine(lab):
     assert set(report["choices"]["--all2all-backend"]) >= listed.all2all_backends
 
 
+@pytest.mark.usefixtures("default_scenario")
 @pytest.mark.slow
 def test_every_recipes_commands_pass_vllms_own_parser(lab):
     commands = []
@@ -301,6 +339,7 @@ def test_one_node_alone_gets_its_text_as_typed_and_shows_no_secret(lab):
         assert token not in text
 
 
+@pytest.mark.usefixtures("smol_and_solo")
 @pytest.mark.slow
 def test_the_door_sends_a_prompt_to_the_replica_that_has_it_and_a_dead_one_comes_back(lab):
     client = openai.OpenAI(
@@ -332,27 +371,31 @@ def test_the_door_sends_a_prompt_to_the_replica_that_has_it_and_a_dead_one_comes
     assert (first["restarts"], second["restarts"], second["last_failure"]["text"]) == (0, 1, "the engine was killed")
 
 
+@pytest.mark.usefixtures("smol_and_solo")
 @pytest.mark.slow
 def test_a_changed_flag_restarts_every_node_of_that_service_and_a_replica_goes_without_a_restart(lab):
     smol, other = lab.engine_pids("smol"), lab.engine_pids("solo")
+    release = lab.next_release("smol")
     lab.site(rackrail_services={"smol": with_args(lab.smol, seed=1), "solo": solo(lab)})
     assert all(new not in (0, old) for old, new in zip(smol, lab.engine_pids("smol"), strict=True))
     assert lab.engine_pids("solo") == other != [0, 0]
-    assert [(service["release"], len(service["replicas"])) for service in lab.status().values()] == [(2, 1), (1, 1)]
+    found = [(service["release"], len(service["replicas"])) for service in lab.status().values()]
+    assert found == [(release, 1), (1, 1)]
 
 
+@pytest.mark.usefixtures("smol_serving")
 @pytest.mark.slow
 def test_a_death_on_the_second_node_is_named_and_the_previous_release_comes_back(lab):
-    broken = (
-        "{{ {'OMP_NUM_THREADS': 1, 'VLLM_CPU_OMP_THREADS_BIND': 'nobind'} | combine(own.get(inventory_hostname, {})) }}"
-    )
-    own = {"node2": {"GLOO_SOCKET_IFNAME": "nope0"}}
-    message = lab.refusal(1, rackrail_engine_env=broken, own=own)
+    release = lab.status()["smol"]["release"]
+    usual = "{'OMP_NUM_THREADS': 1, 'VLLM_CPU_OMP_THREADS_BIND': 'nobind'}"
+    broken = "{{ " + usual + " | combine(env_by_host.get(inventory_hostname, {})) }}"
+    message = lab.refusal(1, rackrail_engine_env=broken, env_by_host={"node2": {"GLOO_SOCKET_IFNAME": "nope0"}})
     assert re.match(r"node2: services.smol: .*nope0", message), message
-    assert message.endswith("Release 2 is serving again.")
-    assert lab.status()["smol"]["release"] == 2
+    assert message.endswith(f"Release {release} is serving again.")
+    assert lab.status()["smol"]["release"] == release
 
 
+@pytest.mark.usefixtures("smol_serving")
 def test_an_update_lets_the_real_engine_finish_its_stream_and_restarts_every_node(lab):
     pids, release = lab.engine_pids("smol"), lab.status()["smol"]["release"]
     door, over = Endpoint(lab.addresses["node1"], 8000, lab.key("smol")), threading.Event()
@@ -373,6 +416,7 @@ def test_an_update_lets_the_real_engine_finish_its_stream_and_restarts_every_nod
     assert lab.status()["smol"]["release"] > release
 
 
+@pytest.mark.usefixtures("smol_and_solo")
 @pytest.mark.slow
 def test_stop_lasts_through_a_power_cut_and_so_do_rails_and_rules(lab):
     assert "There is no service smal" in lab.rackrail("stop", "smal", status=2).stderr
@@ -383,6 +427,7 @@ def test_stop_lasts_through_a_power_cut_and_so_do_rails_and_rules(lab):
     lab.rackrail("remove", "solo")
 
 
+@pytest.mark.usefixtures("smol_in_any_state")
 def test_remove_undoes_the_service_and_leaves_the_model(lab):
     lab.rackrail("remove")
     left = "find /etc /var/lib/rackrail /var/cache -regextype egrep -regex '.*rackrail.*(smol|solo|service$).*'"

@@ -6,16 +6,30 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import yaml
+from labs import FRESH, REWIRED, RUINED, USED
 from nodes import changes_in, molecule
 from running import run
 
 from rackrail.lab import state
 
+pytestmark = pytest.mark.usefixtures("roles_scenario")
+
 MODEL = "/srv/local $models/smol"
 
 
-@pytest.fixture(scope="module", autouse=True)
-def converged(lab):
+@pytest.fixture(scope="module")
+def lab_to_ruin(labs):
+    """The scenario sets rails of its own, so it can also follow a file that has changed them."""
+    return labs.lend_without_services(FRESH, USED, REWIRED, leaves=RUINED)
+
+
+@pytest.fixture(scope="module")
+def lab(lab_to_ruin):
+    return lab_to_ruin
+
+
+@pytest.fixture(scope="module")
+def roles_scenario(lab):
     molecule("test", "roles")
 
 

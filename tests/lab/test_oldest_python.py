@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from by_hand import answers
-from nodes import NODES, changes_in, fresh_lab
+from nodes import NODES, changes_in
 from running import eventually, rackrail_json
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
@@ -19,8 +19,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PREFIX, reason="RACKRAIL_
 
 
 @pytest.fixture
-def lab(tmp_path):
-    yield from fresh_lab(tmp_path)
+def lab(labs):
+    return labs.replace()
 
 
 def test_the_modules_the_supervisor_the_doors_relay_and_the_exporter(lab):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 import yaml
-from nodes import Lab, fresh_lab, molecule
-from running import ROOT, rackrail, rackrail_json, run
+from nodes import molecule
+from running import ROOT, rackrail, run
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.work import read_depot
 from rackrail.lab.wheels import FOR_DEBIAN_12
@@ -17,18 +17,15 @@ PERFTEST = "git init -q /srv/perftest; git -C /srv/perftest -c user.name=- -c us
 
 
 @pytest.fixture
-def connected(tmp_path):
-    yield from fresh_lab(tmp_path)
+def connected(labs):
+    return labs.replace()
 
 
 @pytest.fixture
-def cut_off(tmp_path):
-    rackrail("lab", "down")
-    try:
-        molecule("create", "depot")
-        yield Lab(rackrail_json("lab", "up", "--air-gap")["inventory"], tmp_path)
-    finally:
-        rackrail("lab", "down")
+def cut_off(labs):
+    labs.down()
+    molecule("create", "depot")
+    return labs.up("--air-gap")
 
 
 def play(lab, folder, tasks, settings):
@@ -99,5 +96,7 @@ def test_drivers_come_from_a_depot_once_the_vendors_are_out_of_reach(connected, 
         tasks += [{"include_role": {"name": f"rackrail.vllm.{role}"}} for role in roles]
     play(lab, tmp_path, tasks, settings)
     built = lab.sh("node1", "dkms status; cat /opt/rocm/.info/version")
-    assert all(own in built for own in ("amdgpu/6.14.14", "mlnx-ofed-kernel/24.10", "nvidia/575.57.08", "7.0.2"))
+    assert all(
+        version in built for version in ("amdgpu/6.14.14", "mlnx-ofed-kernel/24.10", "nvidia/575.57.08", "7.0.2")
+    )
     assert lab.sh("node1", "git -C /var/cache/rackrail-depot/perftest.git log --format=%s") == "1\n"

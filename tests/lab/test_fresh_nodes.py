@@ -9,6 +9,11 @@ ip -4 address; ip -brief link; systemctl list-units --plain --no-legend 'rackrai
 """
 
 
+@pytest.fixture(scope="module")
+def lab(untouched_lab):
+    return untouched_lab
+
+
 @pytest.fixture
 def untouched(lab):
     def snapshot():

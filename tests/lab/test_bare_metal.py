@@ -4,7 +4,8 @@ import re
 
 import pytest
 import yaml
-from nodes import NODES, changes_in, fresh_lab, molecule
+from labs import RUINED
+from nodes import NODES, changes_in, molecule
 from running import ROOT, rackrail_json, run
 
 pytestmark = pytest.mark.slow
@@ -17,17 +18,49 @@ find /etc /opt /usr/src /usr/lib/modules /var/lib/dpkg/status /var/lib/rackrail 
     -printf '%p %T@\\n' 2>&1 | sort
 ls /sys/module; cat /proc/sys/kernel/random/boot_id /proc/sys/kernel/numa_balancing
 """
+# The conditions of the lab.
+BARE = "servers with no drivers"
+PROXIED = "servers with no drivers, but with the proxy's settings"
+INSTALLED = "servers that the scenario has set up"
+BROKEN_DRIVER = "the same, with a driver that does not build"
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    yield from fresh_lab(tmp_path_factory.mktemp("variables"))
+@pytest.fixture
+def lab(labs):
+    """Each test names a fixture that starts it, or finds it fit."""
+    return labs.lab
 
 
-@pytest.fixture(scope="module", autouse=True)
-def servers(lab):
+def start_servers(labs):
+    labs.replace()
     molecule("destroy", "metal")
     molecule("prepare", "metal")
+
+
+def install_servers(labs):
+    labs.lend(BARE, PROXIED, leaves=RUINED, build=lambda: start_servers(labs))
+    molecule("converge", "metal")
+
+
+@pytest.fixture
+def bare_servers(labs):
+    labs.lend(BARE, leaves=BARE, build=lambda: start_servers(labs))
+
+
+@pytest.fixture
+def servers_without_drivers(labs):
+    labs.lend(BARE, PROXIED, leaves=PROXIED, build=lambda: start_servers(labs))
+
+
+@pytest.fixture
+def installed_servers(labs):
+    labs.lend(INSTALLED, leaves=INSTALLED, build=lambda: install_servers(labs))
+
+
+@pytest.fixture
+def rails_to_ruin(labs):
+    """Servers with the scenario's rails, whatever their driver."""
+    labs.lend(INSTALLED, BROKEN_DRIVER, leaves=RUINED, build=lambda: install_servers(labs))
 
 
 @pytest.fixture
@@ -57,6 +90,7 @@ def refusals(lab, play, tasks, **variables):
     return [lab.sh(node, "cat /tmp/refusals; rm /tmp/refusals").splitlines() for node in NODES]
 
 
+@pytest.mark.usefixtures("bare_servers")
 def test_check_mode_says_what_a_fresh_server_needs_and_changes_nothing(lab, play):
     before = [lab.sh(node, SNAPSHOT) for node in NODES]
     output = lab.site("--check", "--diff", **SITE)
@@ -77,6 +111,7 @@ def test_check_mode_says_what_a_fresh_server_needs_and_changes_nothing(lab, play
     assert "hunter2" not in output
 
 
+@pytest.mark.usefixtures("servers_without_drivers")
 def test_each_driver_role_refuses_a_wrong_signature(lab, play):
     tasks = [role("proxy"), *(task for kind, name in DRIVERS for task in (plug(kind), role(name))), plug("mi300x")]
     forged = {"rackrail_mirrors": {"https://": "http://forged.example"}, "rackrail_doca_version": "2.9.3"}
@@ -88,18 +123,21 @@ def test_each_driver_role_refuses_a_wrong_signature(lab, play):
         assert lab.sh(node, "dkms status; ls /opt; ls /usr/src").split() == ["standins"]
 
 
-def test_site_takes_fresh_servers_through_a_reboot_and_a_second_run_changes_nothing(lab):
+@pytest.mark.usefixtures("servers_without_drivers")
+def test_site_takes_fresh_servers_through_a_reboot_and_a_second_run_changes_nothing(lab, labs):
+    labs.condition = INSTALLED
     boots = [lab.sh(node, "cat /proc/sys/kernel/random/boot_id") for node in NODES]
     for action in ("converge", "idempotence", "verify"):
         assert "hunter2" not in molecule(action, "metal")
     assert {lab.sh(node, "cat /proc/sys/kernel/random/boot_id") for node in NODES}.isdisjoint(boots)
     for node in NODES:
         assert lab.sh(node, "setpci -s 12:00.0 ECAP_ACS+6.w; cat /proc/sys/kernel/numa_balancing") == "0000\n0\n"
-        # sudo writes this very command into the journal.
+        # The brackets keep the password out of the journal, into which sudo writes this command.
         assert lab.sh(node, "find /etc -type f -perm -o=r -exec grep -l 'hunter[2]' {} + || true") == ""
         assert "hunter2" not in lab.sh(node, "journalctl --all")
 
 
+@pytest.mark.usefixtures("installed_servers")
 def test_check_names_the_node_whose_link_has_dropped(lab):
     lab.sh("node2", "echo 8 >/sys/bus/pci/devices/0000:15:00.0/current_link_width")
     try:
@@ -112,6 +150,7 @@ def test_check_names_the_node_whose_link_has_dropped(lab):
     assert "node1" not in gate
 
 
+@pytest.mark.usefixtures("installed_servers")
 def test_pip_goes_through_the_proxy_and_the_proxy_can_be_taken_away(lab, play):
     wheel = {"path": "/opt/my $venv", "requirements": ["tiny @ http://mirror.example/tiny-1-py3-none-any.whl"]}
     assert changes_in(play([{"rackrail.vllm.venv": wheel}], hosts="node1")) == [1]
@@ -123,6 +162,7 @@ def test_pip_goes_through_the_proxy_and_the_proxy_can_be_taken_away(lab, play):
     play([role("proxy")])
 
 
+@pytest.mark.usefixtures("installed_servers")
 def test_firmware_is_refused_before_any_card_is_touched(lab, play):
     image = SITE["rackrail_nic_firmware"][0] | {"version": "28.48.1000"}
     other = "http://mirror.example/other-fw.bin.zip"
@@ -132,13 +172,15 @@ def test_firmware_is_refused_before_any_card_is_touched(lab, play):
         image | {"source": other, "sha256": checksum},
         image | {"version": "28.1.1"},
     )
-    messages, _ = refusals(lab, play, [role("nic_firmware", nic_firmware_images=[own]) for own in images])
+    messages, _ = refusals(lab, play, [role("nic_firmware", nic_firmware_images=[candidate]) for candidate in images])
     for message, text in zip(messages, ("has the SHA-256", "for PSID MT_0000001244", "is older than"), strict=True):
         assert text in message
     assert set(lab.sh("node1", "cat /sys/bus/pci/devices/*/flash").split()) == {"28.47.1026"}
 
 
-def test_another_driver_is_installed_on_request_and_the_run_stops_for_its_reboot(lab):
+@pytest.mark.usefixtures("installed_servers")
+def test_another_driver_is_installed_on_request_and_the_run_stops_for_its_reboot(lab, labs):
+    labs.condition = BROKEN_DRIVER
     boots = [lab.sh(node, "cat /proc/sys/kernel/random/boot_id") for node in NODES]
     older = SITE | {"rackrail_amdgpu_version": 6.4, "rackrail_reboot": "false"}
     assert lab.refusal(1, **older) == (
@@ -149,13 +191,14 @@ def test_another_driver_is_installed_on_request_and_the_run_stops_for_its_reboot
     assert {"curl", "amdgpu-dkms"} <= set(lab.sh("node1", "apt-mark showhold").split())
     assert "amdgpu-dkms-1:6.12.12" in lab.sh("node2", "dnf --quiet versionlock list")
 
-    # Back again, apt takes the firmware package's lost epoch for a downgrade. This time the build fails too.
+    # The newer firmware package has no epoch, so apt takes it for a downgrade. The driver's build is made to fail.
     lab.sh("node1", "echo '#error no such kernel' >/lib/modules/6.1.0-37-amd64/build/include/kernel.h")
     message = lab.refusal(1, **older | {"rackrail_amdgpu_version": "30.10.2"})
     assert re.match(r"node1: .*amdgpu/6.14.14-1 does not build for kernel 6.1.0-37-amd64: .*no such kernel", message)
     assert "30.10.2" in lab.sh("node1", "dpkg-query --show amdgpu-dkms-firmware")
 
 
+@pytest.mark.usefixtures("rails_to_ruin")
 def test_a_rail_that_network_manager_cannot_set_is_put_back(lab, play):
     look = "ip -brief -4 address show eth2; cat /sys/class/net/eth2/mtu /*/NetworkManager/system-connections/rackrail*"
     before = lab.sh("node2", look)

@@ -21,13 +21,11 @@ def footprint():
 
 
 @pytest.fixture
-def before():
-    rackrail("lab", "down")
-    yield footprint()
-    rackrail("lab", "down")
+def footprint_before(no_lab):
+    return footprint()
 
 
-def test_up_is_idempotent_and_down_leaves_nothing(before):
+def test_up_is_idempotent_and_down_leaves_nothing(footprint_before):
     first = rackrail_json("lab", "up")
     holders = cgroups.processes(cgroups.group(state.load(), "node1", "network"))
     assert rackrail_json("lab", "up") == first
@@ -40,13 +38,13 @@ def test_up_is_idempotent_and_down_leaves_nothing(before):
         spared = bystander.poll() is None
         bystander.kill()
     assert spared
-    assert footprint() == before
+    assert footprint() == footprint_before
     assert not [pid for pid in pids if Path(f"/proc/{pid}").exists()]
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
 @pytest.mark.slow
-def test_an_interrupted_start_leaves_nothing(before, interruption):
+def test_an_interrupted_start_leaves_nothing(footprint_before, interruption):
     # A job that a script starts in the background ignores SIGINT, and so would its children.
     command = ["env", "--default-signal=INT", BIN / "rackrail", "lab", "up"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as starting:
@@ -55,6 +53,6 @@ def test_an_interrupted_start_leaves_nothing(before, interruption):
         starting.send_signal(interruption)
     assert starting.returncode != 0
     if interruption == signal.SIGKILL:
-        assert footprint() != before
+        assert footprint() != footprint_before
         rackrail("lab", "down")
-    assert footprint() == before
+    assert footprint() == footprint_before

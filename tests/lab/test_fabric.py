@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from nodes import Lab, changes_in, molecule
+from labs import RUINED
+from nodes import changes_in, molecule
 from running import ROOT, rackrail, rackrail_json, run
 
 from rackrail.lab import network, state
@@ -17,18 +18,19 @@ pytestmark = pytest.mark.slow
 NODES = ("node1", "node2", "node3", "node4")
 BARE = {"rackrail_services": {}}
 LEFT = "systemctl list-units --all --plain --no-legend 'rackrail-fabric*'; find /var/cache -name '.fabric-*'"
+CLEAN_UP = """
+systemctl stop 'rackrail-fabric*'; systemctl reset-failed 'rackrail-fabric*' || true
+find /var/cache -name '.fabric-*' -prune -exec rm -rf {} +
+"""
+JOINED = "four nodes on three rails, which have had no whole deployment"
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    rackrail("lab", "down")
-    try:
-        inventory = rackrail_json("lab", "up", "--nodes=4", "--rails=3")["inventory"]
-        lab = Lab(inventory, tmp_path_factory.mktemp("variables"))
-        lab.site("--tags=fabric", **BARE)
-        yield lab
-    finally:
-        rackrail("lab", "down")
+@pytest.fixture
+def lab(labs):
+    def join_four_nodes():
+        labs.replace("--nodes=4", "--rails=3").site("--tags=fabric", **BARE)
+
+    return labs.lend(JOINED, leaves=JOINED, build=join_four_nodes)
 
 
 @contextlib.contextmanager
@@ -58,7 +60,11 @@ def test_a_healthy_fabric_raises_nothing_and_no_server_is_left(lab):
     listening = [lab.listening(node) for node in NODES]
     report = prove(lab, status=0)
     assert report["findings"] == []
-    assert [test for test, own in report["tests"].items() if own["status"] == "pass"] == ["ports", "packets", "tcp"]
+    assert [test for test, result in report["tests"].items() if result["status"] == "pass"] == [
+        "ports",
+        "packets",
+        "tcp",
+    ]
     assert [port["proven"] for ports in report["ports"].values() for port in ports] == [True] * 12
     assert [(lab.listening(node), lab.sh(node, LEFT)) for node in NODES] == [(ports, "") for ports in listening]
     assert (
@@ -136,7 +142,8 @@ def probe(lab, tmp_path):
         run("ansible-playbook", tmp_path / "play.yml", "-i", lab.inventory)
         return json.loads(lab.sh("node1", "cat /tmp/last"))
 
-    return run_steps
+    yield run_steps
+    lab.sh("node1", CLEAN_UP)
 
 
 def test_a_server_ends_by_itself_if_the_controller_never_returns(lab, probe):
@@ -166,11 +173,13 @@ def test_dma_buf_is_used_where_peer_memory_does_not_work(lab, probe):
     assert (measured["gbps"], measured["dmabuf"]) == (12.5, True)
 
 
+@pytest.mark.usefixtures("lab")
 def test_perftest_is_built_once_from_debians_source():
     molecule("test", "perftest")
 
 
-def test_routed_rails_reach_each_other_by_their_own_tables(lab):
+def test_routed_rails_reach_each_other_by_their_own_tables(lab, labs):
+    labs.condition = RUINED
     routed = BARE | {"rackrail_rail_gateways": "last"}
     gateways = "; ".join(f"ip address add 192.168.{49 + rail}.254/24 dev bridge{rail}" for rail in (1, 2, 3))
     with on_switch(gateways, "for rail in 1 2 3; do ip address flush dev bridge$rail; done"):
