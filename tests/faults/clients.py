@@ -36,7 +36,7 @@ def steady_load(endpoint, service, clients=3, tokens=40):
     """Streams without a pause, and with no retry. Each is noted as True, or as what went wrong."""
 
     def stream(number):
-        # Prefixes of their own, so that the door has a reason to use every replica.
+        # Different prefixes, so that the door has a reason to use every replica.
         prompt = f"{'abcdefgh'[number % 8] * 30}\n{COUNTING['prompt']}"
         body = {
             "model": service,

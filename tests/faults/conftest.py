@@ -1,9 +1,14 @@
-"""Faults that take minutes each. One lab serves them all, and each file brings its own service."""
+"""Faults that take minutes each. The files share a lab (see lab/labs.py), and each brings its own service."""
 
 import pytest
-from nodes import fresh_lab
+import standin
 
 
-@pytest.fixture(scope="session")
-def lab(tmp_path_factory):
-    yield from fresh_lab(tmp_path_factory.mktemp("variables"))
+def pytest_addoption(pluginmanager):
+    pluginmanager.import_plugin("labs")
+
+
+@pytest.fixture(scope="module")
+def standin_engine(lab):
+    """The stand-in for `vllm`, and its model, are in the shared folder."""
+    standin.install(lab)

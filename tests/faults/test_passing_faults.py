@@ -4,7 +4,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import standin
 from load import counted, lost, none_lost
 from nodes import NODES
 from running import eventually, rackrail, run
@@ -12,9 +11,12 @@ from standin import both_doors, door, llm, status_of, streams
 
 from rackrail.lab import network, state
 
+pytestmark = pytest.mark.usefixtures("two_replicas_serving")
+
 HOME = "/var/cache/rackrail/llm.r2"
 SQUAT = "systemd-run --collect --unit=squatter python3 -m http.server --bind 192.168.50.3 20000"
-# From outside the cluster, as fast as it can. How often did the port open, and how many connections are of use?
+# Connects to the engine's port from outside the cluster, as fast as it can, for the given seconds.
+# It prints how many connections opened, and how many of those then got an answer.
 KNOCK = """
 import contextlib, socket, sys, time
 opened, useful, end = [], 0, time.monotonic() + float(sys.argv[1])
@@ -30,12 +32,16 @@ print(len(opened), useful)
 """
 
 
-@pytest.fixture(scope="module", autouse=True)
-def deployed(lab):
-    standin.install(lab)
+@pytest.fixture(scope="module")
+def two_replicas(lab, standin_engine):
     lab.site(**llm(lab, max_failed_starts=1))
-    yield
-    lab.rackrail("remove", "llm")
+
+
+@pytest.fixture
+def two_replicas_serving(lab, two_replicas):
+    """Each test takes its fault away, and this waits until the supervisors have noticed."""
+    both_serve(lab)
+    eventually(lambda: lab.supervisor("node1", "llm")["detail"] == second(lab)["detail"] == "", 60, 0.5)
 
 
 def second(lab):
@@ -137,7 +143,7 @@ def test_a_replica_that_was_given_up_tries_again_when_the_cause_goes(lab, note):
     note(f"Serving again {time.monotonic() - gone:.0f} s after the cause went.")
 
 
-def test_so_it_does_on_resume(lab):
+def test_a_replica_that_was_given_up_tries_again_on_resume(lab):
     lab.sh("node2", f"touch {HOME}/crash")
     eventually(lambda: second(lab)["phase"] == "failed", 60, 1)
     lab.sh("node2", f"rm {HOME}/crash")

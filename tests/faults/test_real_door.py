@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from certificates import write_pair
 from clients import answers, door, gpt2
+from nodes import Deployment
 from running import run
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.door.haproxy import POST_PATHS
@@ -19,19 +20,29 @@ ROUTES = "journalctl -u rackrail-engine@llm | grep -o 'Route: .*'"
 REQUESTS = "journalctl --sync; journalctl -u rackrail-engine@llm | grep -o '\"[A-Z]* /.* HTTP' | sort -u"
 
 
-def deploy(lab, **keys):
-    # Development mode adds the routes that sleep, reset caches and call workers. The supervisor asks nothing.
+def described(lab, **keys):
+    # Development mode adds the routes that sleep, reset caches and call workers.
+    # With no hang_timeout the supervisor sends no requests, so all those in the engine's log are the test's.
     llm = gpt2(lab, hosts="node1", hang_timeout=0, **keys)
     llm["env"]["VLLM_SERVER_DEV_MODE"] = 1
-    lab.site(rackrail_services={"llm": llm})
-    return lab.options({"rackrail_services": {"llm": llm}})[2:]
+    return {"rackrail_services": {"llm": llm}}
 
 
-@pytest.fixture(scope="module", autouse=True)
-def deployed(lab):
-    deploy(lab)
-    yield
-    lab.rackrail("remove", "llm")
+def deploy(lab, **keys):
+    """Returns the options that give another command the same settings."""
+    lab.site(**described(lab, **keys))
+    return lab.options(described(lab, **keys))[2:]
+
+
+@pytest.fixture(scope="module")
+def deployment(lab):
+    return Deployment(lab, described(lab))
+
+
+@pytest.fixture
+def plain_door(deployment):
+    """With one generated key, and no TLS."""
+    deployment.ensure()
 
 
 def spellings(path):
@@ -50,6 +61,7 @@ def status_of(lab, method, target, key=None):
         return int(connection.recv(12).split()[1])
 
 
+@pytest.mark.usefixtures("plain_door")
 def test_no_route_of_the_engine_is_reached_without_the_key_and_only_inference_with_it(lab, note):
     routes = {re.sub(r"\{\w+\}", "x", path) for path in re.findall(r"Route: (\S+),", lab.sh("node1", ROUTES))}
     assert {"/invocations", "/sleep", "/v1/completions"} <= routes
@@ -68,6 +80,7 @@ def test_no_route_of_the_engine_is_reached_without_the_key_and_only_inference_wi
     assert lab.open_to_a_stranger("node1") == {22, 8000}
 
 
+@pytest.mark.usefixtures("plain_door")
 def test_keys_are_rotated_and_tls_is_turned_on_with_no_restart(lab, tmp_path):
     before, plain = lab.engine_pids("llm"), door(lab, "llm")
     deploy(lab, api_key=[True, "second-hunter2"], body_limit=1)
@@ -80,8 +93,10 @@ def test_keys_are_rotated_and_tls_is_turned_on_with_no_restart(lab, tmp_path):
 
     tls = write_pair(tmp_path, plain.address)
     options = deploy(lab, api_key="second-hunter2", tls=tls)
-    old, new = (dataclasses.replace(own, certificate=Path(tls["certificate"]).read_text()) for own in (plain, second))
-    assert [answers(own, "llm") for own in (second, old, new)] == [False, False, True]
+    old, new = (
+        dataclasses.replace(client, certificate=Path(tls["certificate"]).read_text()) for client in (plain, second)
+    )
+    assert [answers(client, "llm") for client in (second, old, new)] == [False, False, True]
     line = re.search(r"Try it: +(.*https://.*)", lab.rackrail("status", *options).stdout)[1]
     # A base model has no chat template, and it is the engine that says so.
     assert "chat template" in run("sh", "-c", line).stdout

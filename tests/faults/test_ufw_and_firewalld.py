@@ -76,7 +76,12 @@ CLOSED = [({THEIR_DOOR}, {THEIR_DOOR})] * 2
 OPEN = [({DOOR, INTERNAL, THEIR_DOOR}, {DOOR, THEIR_DOOR})] * 2
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="module")
+def lab(lab_to_ruin):
+    return lab_to_ruin
+
+
+@pytest.fixture(scope="module")
 def site_firewalls(lab):
     apt = "DEBIAN_FRONTEND=noninteractive apt-get -qq"
     try:
@@ -90,7 +95,7 @@ def site_firewalls(lab):
 
 
 @pytest.fixture
-def play(lab, tmp_path):
+def play(lab, site_firewalls, tmp_path):
     def run_role(*options, **variables):
         playbook = [{"hosts": "gpu_nodes", "become": True, "gather_facts": False, "roles": ["rackrail.vllm.firewall"]}]
         (tmp_path / "play.yml").write_text(yaml.safe_dump(playbook))
@@ -103,7 +108,7 @@ def play(lab, tmp_path):
 
 
 def test_openings_come_and_go_and_disturb_no_rule_or_connection_of_the_site(lab, play):
-    # Neither would outlast a reload.
+    # These rules are not saved, so a reload of either firewall would lose them.
     lab.sh("node1", "iptables -A ufw-user-input -p tcp --dport 7199 -j ACCEPT")
     lab.sh("node2", "firewall-cmd --add-port=7199/tcp")
     before = rules(lab)

@@ -1,5 +1,6 @@
 """Two real replicas, changed in every way while clients stream."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -14,7 +15,7 @@ SPOIL = """
 import torch
 from safetensors.torch import load_file, save_file
 path = "/mnt/shared/garbage/model.safetensors"
-save_file({name: torch.randn_like(own) / 50 for name, own in load_file(path).items()}, path, {"format": "pt"})
+save_file({name: torch.randn_like(weights) / 50 for name, weights in load_file(path).items()}, path, {"format": "pt"})
 """
 
 
@@ -27,31 +28,44 @@ def releases(lab):
     return [replica["release"] for replica in status_of(lab, "llm")["replicas"]]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def deployed(lab):
-    lab.site(**pair(lab, 1))
-    yield
-    lab.rackrail("remove", "llm")
-
-
-@pytest.fixture
-def under_load(lab, note):
+@contextlib.contextmanager
+def clients_streaming(lab, note):
     with steady_load(door(lab, "llm", timeout=300), "llm", clients=2) as outcomes:
         yield
     note(f"{len(outcomes)} streams, all whole.")
 
 
-@pytest.mark.usefixtures("under_load")
+@pytest.fixture
+def first_release_under_load(lab, note):
+    """Both replicas serve release 1, which has seed 1."""
+    current = "readlink /var/lib/rackrail/services/{}/current || true"
+    if {lab.sh("node1", current.format("llm")), lab.sh("node2", current.format("llm.r2"))} != {"releases/1\n"}:
+        lab.remove_services()
+        lab.site(**pair(lab, 1))
+    with clients_streaming(lab, note):
+        yield
+
+
+@pytest.fixture
+def seed_3_under_load(lab, note):
+    """That is what the test of killed runs leaves, so after it this needs no start."""
+    lab.site(**pair(lab, 3))
+    with clients_streaming(lab, note):
+        yield
+
+
+@pytest.mark.usefixtures("first_release_under_load")
 def test_a_rolling_update_and_its_rollback_lose_no_request(lab):
+    release = lab.next_release("llm")
     lab.site(**pair(lab, 2))
-    assert releases(lab) == [2, 2]
+    assert releases(lab) == [release, release]
     assert "llm.r2 is back on release 1." in lab.rackrail("rollback", "llm").stdout
     assert releases(lab) == [1, 1]
     assert "no earlier release" in lab.rackrail("rollback", "llm", status=1).stderr
     assert changes_in(lab.site(**pair(lab, 1))) == [0, 0]
 
 
-@pytest.mark.usefixtures("under_load")
+@pytest.mark.usefixtures("first_release_under_load")
 def test_a_model_that_answers_garbage_is_rolled_back_before_a_client_sees_it(lab):
     python = in_image(lab, "-i --network=none -v /mnt/shared:/mnt/shared") + " -"
     lab.sh(
@@ -63,7 +77,7 @@ def test_a_model_that_answers_garbage_is_rolled_back_before_a_client_sees_it(lab
     assert releases(lab) == [1, 1]
 
 
-@pytest.mark.usefixtures("under_load")
+@pytest.mark.usefixtures("first_release_under_load")
 def test_a_node_goes_out_for_maintenance_reboots_and_comes_back(lab):
     assert "There is no node3" in lab.rackrail("drain", "node3", status=2).stderr
     lab.rackrail("drain", "node2")
@@ -73,10 +87,12 @@ def test_a_node_goes_out_for_maintenance_reboots_and_comes_back(lab):
     assert lab.sh("node2", "docker ps -q") == ""
     assert answers(door(lab, "llm", "node2"), "llm")
     lab.rackrail("resume", "node2")
-    assert [(own["healthy"], own["last_failure"]) for own in status_of(lab, "llm")["replicas"]] == [(True, None)] * 2
+    assert [(replica["healthy"], replica["last_failure"]) for replica in status_of(lab, "llm")["replicas"]] == [
+        (True, None)
+    ] * 2
 
 
-@pytest.mark.usefixtures("under_load")
+@pytest.mark.usefixtures("first_release_under_load")
 def test_a_second_run_is_refused_and_a_killed_one_is_completed_by_the_next(lab):
     argv = [BIN / "ansible-playbook", "site.yml", *lab.options(pair(lab, 3))]
     for last_task in ("Start release", "Accept release", "Stop llm.r2"):
@@ -93,7 +109,7 @@ def test_a_second_run_is_refused_and_a_killed_one_is_completed_by_the_next(lab):
     eventually(lambda: lab.sh("node1", "ls /run/rackrail/runs") == "", pause=1)
 
 
-@pytest.mark.usefixtures("under_load")
+@pytest.mark.usefixtures("seed_3_under_load")
 def test_a_replica_goes_and_comes(lab):
     before = lab.engine_pids("llm")
     lab.site(**pair(lab, 3, replicas=1, hosts="node1"))

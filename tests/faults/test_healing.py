@@ -75,18 +75,18 @@ def all_crashed(lab):
 
 @pytest.fixture(scope="module")
 def deploy(lab):
-    """One deployment bears all the faults of its kind, one after another."""
-    deployed = []
+    """Deploys a kind of service, unless that is the one that runs. So one start serves for all faults of a kind."""
+    running = None
 
-    def once(kind):
-        if kind not in deployed:
-            if deployed:
-                lab.rackrail("remove", "llm")
+    def ensure(kind):
+        nonlocal running
+        if kind != running:
+            running = None
+            lab.remove_services()
             lab.site(rackrail_services={"llm": service(lab, kind)})
-            deployed.append(kind)
+            running = kind
 
-    yield once
-    lab.rackrail("remove", "llm")
+    return ensure
 
 
 @pytest.mark.parametrize(("kind", "fault"), [(kind, fault) for kind in FAULTS for fault in FAULTS[kind]])

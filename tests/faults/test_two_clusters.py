@@ -7,7 +7,6 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-import standin
 from load import none_lost
 from nodes import changes_in
 from running import rackrail, rackrail_json, run
@@ -16,9 +15,14 @@ from standin import llm, status_of, streams
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 
 
+@pytest.fixture(scope="module")
+def lab(lab_to_ruin):
+    return lab_to_ruin
+
+
 @pytest.fixture
-def inventory(lab, tmp_path):
-    """Writes one with a single host, on nodes that belong to no cluster. They are left so, too."""
+def inventory(lab, standin_engine, tmp_path):
+    """Gives a function that writes an inventory of one host. Before and after, the nodes belong to no cluster."""
 
     def write(name, host, node):
         variables = {**lab.variables, **llm(lab, replicas=1), "rackrail_rail_interfaces": []}
@@ -32,7 +36,6 @@ def inventory(lab, tmp_path):
             state = "/var/lib/rackrail/membership.json /var/lib/rackrail/services /var/lib/rackrail/doors"
             lab.sh(node, f"{units}; rm -rf {state} /etc/systemd/system/*.wants/rackrail-*@*")
 
-    standin.install(lab)
     wipe()
     yield write
     wipe()
@@ -60,8 +63,8 @@ def test_staging_gets_neither_productions_key_nor_its_node_unless_it_adopts_it(l
     assert "stg1" in rackrail_json("deploy", *prod, status=2)["error"]
 
 
+@pytest.mark.usefixtures("standin_engine")
 def test_a_public_address_turns_tls_on_with_no_restart_and_false_declines(lab):
-    standin.install(lab)
     lab.site(**llm(lab))
     before = lab.engine_pids("llm")
     # An address for documentation, on the node alone. Nothing is sent to it.

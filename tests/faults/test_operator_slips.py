@@ -9,7 +9,6 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import standin
 from load import counted, lost, none_lost
 from nodes import NODES, changes_in
 from running import BIN, ROOT, eventually, rackrail, rackrail_json, run
@@ -19,20 +18,25 @@ from rackrail.lab import network, state
 
 ADDRESSES = "ip -4 -oneline address show | grep -o 'eth[12] *inet [^ ]*' | tr -s ' '"
 SWAPPED = "{{ ['eth2', 'eth1'] if inventory_hostname == 'node2' else ['eth1', 'eth2'] }}"
+FORCE = ("-e", "service_force=true")
 PIPELINE = {"replicas": 1, "layout": {"pipeline": 2}}
 
 
-@pytest.fixture(scope="module", autouse=True)
-def removed_afterwards(lab):
-    standin.install(lab)
-    yield
-    lab.rackrail("remove", "llm")
+@pytest.fixture
+def lone_replica(lab, standin_engine):
+    """One replica across both nodes. Forced, since the way here from another test's service may be an outage."""
+    lab.site(*FORCE, **llm(lab, **PIPELINE))
 
 
 @pytest.fixture
-def pair(lab, note):
-    """Two replicas that serve, with clients at both doors, of whose requests none may be lost."""
-    lab.site("-e", "service_force=true", **llm(lab))
+def two_replicas(lab, standin_engine):
+    """One on each node, forced likewise."""
+    lab.site(*FORCE, **llm(lab))
+
+
+@pytest.fixture
+def pair_under_load(lab, two_replicas, note):
+    """With clients at both doors, of whose requests none may be lost."""
     with none_lost(both_doors(lab), 4) as outcomes:
         yield
     note(f"{len(outcomes)} streams, none lost.")
@@ -56,8 +60,8 @@ def switch_mtu(port, mtu):
         run(*link, 9000)
 
 
+@pytest.mark.usefixtures("lone_replica")
 def test_swapped_nics_are_refused_before_a_lone_replica_stops(lab, note):
-    lab.site(**llm(lab, **PIPELINE))
     before = addresses(lab), lab.engine_pids("llm")
     with none_lost(streams(door(lab)), 2) as outcomes:
         message = lab.refusal(1, **llm(lab, **PIPELINE), rackrail_rail_interfaces=SWAPPED)
@@ -66,8 +70,8 @@ def test_swapped_nics_are_refused_before_a_lone_replica_stops(lab, note):
     note(f"{len(outcomes)} streams, none lost.")
 
 
+@pytest.mark.usefixtures("lone_replica")
 def test_rails_that_fail_their_test_are_undone_and_a_lone_replica_comes_back(lab, note):
-    lab.site(**llm(lab, **PIPELINE))
     with switch_mtu("node2-eth2", 4200), counted(streams(door(lab)), 1) as outcomes:
         message = lab.refusal(1, **llm(lab, **PIPELINE), rackrail_rail_mtu=9000)
     assert "eth2, as rail 1, passes no packets over 4200 bytes" in message
@@ -78,11 +82,11 @@ def test_rails_that_fail_their_test_are_undone_and_a_lone_replica_comes_back(lab
     note(f"One replica: {len(lost(outcomes))} of {len(outcomes)} requests were refused meanwhile.")
 
 
-@pytest.mark.usefixtures("pair")
+@pytest.mark.usefixtures("pair_under_load")
 def test_a_new_subnet_goes_replica_by_replica_and_a_failed_start_on_it_is_undone(lab):
     before, moved = addresses(lab), {"rackrail_rail_subnet": "10.77.0.0/24"}
     assert lab.refusal(1, **llm(lab, env={"STANDIN_MOOD": "crash"}), **moved).endswith("is serving again.")
-    assert [own[::2] for own in addresses(lab)] == before
+    assert [found[::2] for found in addresses(lab)] == before
 
     said = deploy(lab, llm(lab) | moved).stderr
     assert said.index("The rails of node1, node2 change as") < said.index("Finish the requests")
@@ -93,7 +97,7 @@ def test_a_new_subnet_goes_replica_by_replica_and_a_failed_start_on_it_is_undone
     assert addresses(lab) == before
 
 
-@pytest.mark.usefixtures("pair")
+@pytest.mark.usefixtures("pair_under_load")
 @pytest.mark.parametrize(("name", "is_empty"), [("gpu-nodes.yml", False), ("gpu_nodes.yml", True)])
 def test_settings_that_did_not_load_strip_nothing(lab, tmp_path, name, is_empty):
     logins = {name: value for name, value in lab.variables.items() if name.startswith("ansible_")}
@@ -106,7 +110,7 @@ def test_settings_that_did_not_load_strip_nothing(lab, tmp_path, name, is_empty)
     assert (addresses(lab), lab.sh("node1", "cat /etc/rackrail/firewall.nft")) == before
 
 
-@pytest.mark.usefixtures("pair")
+@pytest.mark.usefixtures("pair_under_load")
 def test_a_rollback_to_a_model_that_is_gone_stops_nothing(lab):
     write_model(lab.shared / "second", 1)
     lab.site(**llm(lab, model="/mnt/shared/second"))
@@ -119,7 +123,7 @@ def test_a_rollback_to_a_model_that_is_gone_stops_nothing(lab):
     assert lab.engine_pids("llm") == before
 
 
-@pytest.mark.usefixtures("pair")
+@pytest.mark.usefixtures("pair_under_load")
 def test_weights_replaced_in_place_are_a_new_release_and_never_serve_beside_the_old(lab):
     write_model(lab.shared / "tuned", 1)
     tuned = llm(lab, model="/mnt/shared/tuned")
@@ -138,7 +142,7 @@ def test_weights_replaced_in_place_are_a_new_release_and_never_serve_beside_the_
     assert releases(lab) == [first[0] + 1] * 2
 
 
-@pytest.mark.usefixtures("pair")
+@pytest.mark.usefixtures("pair_under_load")
 def test_the_last_serving_replica_is_not_stopped_unasked(lab):
     lab.site(**llm(lab, 2))
     lab.rackrail("drain", "node2")
@@ -153,7 +157,7 @@ def test_the_last_serving_replica_is_not_stopped_unasked(lab):
         lab.rackrail("resume", "node2")
 
 
-@pytest.mark.usefixtures("pair")
+@pytest.mark.usefixtures("pair_under_load")
 @pytest.mark.parametrize(("mood", "is_kept"), [("", True), ("garbage", False)])
 def test_after_ctrl_c_the_nodes_prove_the_new_release_or_put_the_old_one_back(lab, mood, is_kept):
     before, slow = releases(lab), llm(lab, 4, env={"STANDIN_START": 25, "STANDIN_MOOD": mood})
@@ -173,9 +177,9 @@ def test_after_ctrl_c_the_nodes_prove_the_new_release_or_put_the_old_one_back(la
     assert lab.sh("node1", "systemctl is-enabled rackrail-engine@llm") == "enabled\n"
 
 
+@pytest.mark.usefixtures("lone_replica")
 @pytest.mark.parametrize(("last_task", "is_kept"), [("Stop llm", False), ("Wait for correct answers", True)])
 def test_a_replica_on_two_nodes_comes_back_as_one_after_a_killed_run(lab, last_task, is_kept):
-    lab.site(**llm(lab, **PIPELINE))
     (before,) = releases(lab)
     argv = [BIN / "ansible-playbook", "site.yml", *lab.options(llm(lab, env={"STANDIN_START": 5}, **PIPELINE))]
     with subprocess.Popen(argv, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as playbook:
@@ -189,26 +193,27 @@ def test_a_replica_on_two_nodes_comes_back_as_one_after_a_killed_run(lab, last_t
     assert [lab.sh(node, "systemctl is-enabled rackrail-engine@llm") for node in NODES] == ["enabled\n"] * 2
 
 
+@pytest.mark.usefixtures("two_replicas")
 def test_a_good_update_moves_the_door_at_its_end(lab):
-    lab.site("-e", "service_force=true", **llm(lab))
     said = deploy(lab, llm(lab, 5, port=8080, api_key="rotated-key")).stderr
     assert f"Its clients need http://{lab.addresses['node1']}:8080" in said
     assert streams(door(lab, "node2", 8080))(0) is True
     assert (lab.key("llm"), 8000 in lab.listening("node1")) == ("rotated-key", False)
 
 
+@pytest.mark.usefixtures("standin_engine")
 def test_with_a_node_dead_a_key_can_still_be_changed(lab):
-    lab.site(**llm(lab, api_key="leaked-key"))
+    lab.site(*FORCE, **llm(lab, api_key="leaked-key"))
     leaked, away = door(lab), {"ansible_port": "{{ 2222 if inventory_hostname == 'node2' else 22 }}"}
     said = deploy(lab, llm(lab, api_key="fresh-key") | away, "--limit", "node1", status=1).stderr
     assert "its keys have changed, but not in the door on node2" in said
-    assert [own.request("/v1/models")[0] for own in (leaked, door(lab))] == [401, 200]
+    assert [client.request("/v1/models")[0] for client in (leaked, door(lab))] == [401, 200]
     lab.site(**llm(lab))
     assert streams(door(lab, "node2"))(0) is True
 
 
+@pytest.mark.usefixtures("two_replicas")
 def test_taking_the_first_node_away_restarts_nothing_on_the_other(lab):
-    lab.site(**llm(lab))
     before = lab.engine_pids("llm.r2")
     with none_lost(streams(door(lab, "node2")), 2):
         said = deploy(lab, llm(lab, replicas=1, hosts="node2")).stderr
@@ -217,9 +222,8 @@ def test_taking_the_first_node_away_restarts_nothing_on_the_other(lab):
     assert [replica["name"] for replica in status_of(lab)["replicas"]] == ["llm.r2"]
 
 
+@pytest.mark.usefixtures("two_replicas")
 def test_on_a_terminal_stop_asks_first_and_then_lets_a_stream_finish(lab):
-    lab.site(**llm(lab))
-
     def stop(answer):
         keyboard, terminal = pty.openpty()
         os.write(keyboard, answer)

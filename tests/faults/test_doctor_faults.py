@@ -5,6 +5,7 @@ import time
 
 import pytest
 from clients import gpt2
+from nodes import Deployment
 from running import eventually, rackrail_json, run
 
 from rackrail.lab import network, state
@@ -19,15 +20,28 @@ def services(lab, args=(), **keys):
     return {"rackrail_services": {"llm": {**llm, "env": {**llm["env"], **keys}}}}
 
 
-@pytest.fixture(scope="module", autouse=True)
-def deployed(lab):
-    lab.site(**services(lab))
-    yield
-    lab.rackrail("remove", "llm")
+@pytest.fixture(scope="module")
+def deployment(lab):
+    return Deployment(lab, services(lab))
+
+
+@pytest.fixture
+def serving(deployment):
+    """With no fault since its deployment began."""
+    deployment.ensure()
+
+
+@pytest.fixture
+def head_stopped(lab, deployment):
+    """The service is deployed, and nothing of it runs on node1, so its port there is free."""
+    if not lab.services():
+        deployment.ensure()
+    lab.sh("node1", "systemctl stop rackrail-engine@llm")
 
 
 @pytest.fixture
 def doctor(lab):
+    """It reads the logs from the start of the test on."""
     since = f"--since=@{time.time():.0f}"
 
     def ask(*options, status=1, **variables):
@@ -44,20 +58,23 @@ def until_head(lab, phase, detail=""):
     eventually(lambda: (head := lab.supervisor("node1", "llm"))["phase"] == phase and detail in head["detail"], 200, 1)
 
 
-def test_a_healthy_cluster_shows_nothing_and_its_bundle_has_no_secret(lab, doctor, tmp_path):
+@pytest.mark.usefixtures("serving")
+def test_a_healthy_cluster_shows_nothing_and_its_bundle_has_no_secret(lab, deployment, doctor, tmp_path):
     token = lab.sh("node1", "cat /var/lib/rackrail/services/llm/group.token").strip()
-    assert doctor("--since=-3min", f"--bundle={tmp_path}/b.tar.gz", status=0)["unexplained"] == {}
+    assert doctor(f"--since=@{deployment.began:.0f}", f"--bundle={tmp_path}/b.tar.gz", status=0)["unexplained"] == {}
     with tarfile.open(tmp_path / "b.tar.gz") as bundle:
-        texts = {own.name: bundle.extractfile(own).read().decode() for own in bundle if own.isfile()}
+        texts = {file.name: bundle.extractfile(file).read().decode() for file in bundle if file.isfile()}
     assert "Application startup complete" in texts["rackrail-doctor/node1/llm.log"]
     assert "192.168.50.3/24" in texts["rackrail-doctor/node2/state.txt"]
     assert [name for name, text in texts.items() if "open-sesame" in text or token in text] == []
 
 
+@pytest.mark.usefixtures("serving")
 def test_a_node_that_is_away(doctor):
     assert first(doctor(ansible_port="{{ 2222 if inventory_hostname == 'node2' else 22 }}")) == ("liveness", "node2")
 
 
+@pytest.mark.usefixtures("serving")
 def test_a_link_that_is_down_is_traced_to_its_port(lab, doctor):
     port = (*network.inside(state.load(), network.SWITCH), "ip", "link", "set", "node2-eth2")
     run(*port, "down")
@@ -72,6 +89,7 @@ def test_a_link_that_is_down_is_traced_to_its_port(lab, doctor):
     assert diagnosis["findings"][0]["cause"].startswith("node2 eth2")
 
 
+@pytest.mark.usefixtures("head_stopped")
 @pytest.mark.parametrize(
     ("plant", "mend", "phase", "kind"),
     [
@@ -95,6 +113,7 @@ def test_a_start_that_cannot_succeed(lab, doctor, plant, mend, phase, kind):
         lab.sh("node1", f"systemctl stop rackrail-engine@llm; {mend}")
 
 
+@pytest.mark.usefixtures("head_stopped")
 def test_a_deployment_that_changes_nothing_and_fails_names_the_cause(lab):
     lab.site(**services(lab))
     lab.sh("node1", f"systemctl stop rackrail-engine@llm; {SQUAT}; {RESTART}")
@@ -105,6 +124,7 @@ def test_a_deployment_that_changes_nothing_and_fails_names_the_cause(lab):
     assert first(said["diagnosis"])[0] == "ports-firewall"
 
 
+@pytest.mark.usefixtures("head_stopped")
 def test_a_failed_deployment_ends_with_the_diagnosis(lab, doctor):
     broken = lab.options(services(lab, GLOO_SOCKET_IFNAME="nope0") | {"rackrail_waive": ["all_reduce"]})
     said = rackrail_json("deploy", *broken, status=1)

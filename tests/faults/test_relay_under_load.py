@@ -12,8 +12,8 @@ from clients import in_image
 from paced import ENGINES, STREAMS, all_at_once, completion, door_and_engines, stream
 from running import eventually
 
-RELOAD = "for _ in 1 2 3 4 5; do systemctl reload rackrail-relay@own rackrail-door@own; sleep 2; done"
-# The supervisor of the stand-in on port 7003.
+RELOAD = "for _ in 1 2 3 4 5; do systemctl reload rackrail-relay@paced rackrail-door@paced; sleep 2; done"
+# Answers as the supervisor of the stand-in on port 7003. A supervisor listens on the port after its engine's.
 READY = """
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Ready(BaseHTTPRequestHandler):
@@ -39,9 +39,10 @@ socket = zmq.Context().socket(zmq.DEALER)
 socket.connect("tcp://127.0.0.1:7006")
 while True:
     for kind, port in (("P", 7001), ("D", 7002)):
-        own = {"type": kind, "http_address": f"127.0.0.1:{port}", "dp_size": 1, "tp_size": 1, "transfer_mode": "WRITE"}
-        own["zmq_address"] = f"host:127.0.0.1,handshake:{port + 10},notify:{port + 20}"
-        socket.send(msgspec.msgpack.encode(own))
+        engine = {"type": kind, "http_address": f"127.0.0.1:{port}", "dp_size": 1, "tp_size": 1}
+        engine["transfer_mode"] = "WRITE"
+        engine["zmq_address"] = f"host:127.0.0.1,handshake:{port + 10},notify:{port + 20}"
+        socket.send(msgspec.msgpack.encode(engine))
     time.sleep(1)
 """
 
@@ -74,7 +75,7 @@ def test_a_second_replica_does_not_change_the_api_and_a_greedy_request_reaches_n
             assert (status, json.loads(text)["error"]["param"]) == (400, *greedy)
     assert door.request("/v1/completions", {"prompt": "a" * 70_000_000})[0] == 413
     assert [completion(dataclasses.replace(door, engine=engine))["port"] for engine in ENGINES] == [7001, 7002, 7003]
-    assert "inactive" in lab.sh("node1", "systemctl show --property=ActiveState rackrail-router@own")
+    assert "inactive" in lab.sh("node1", "systemctl show --property=ActiveState rackrail-router@paced")
 
 
 def test_a_prefix_keeps_its_replica_until_that_is_much_busier(open_door):
@@ -119,10 +120,10 @@ def test_without_its_relay_the_door_is_closed_and_a_killed_one_is_back_before_a_
     door = open_door(ENGINES)
     eventually(lambda: completion(door), pause=0.5)
     # A request that the dying processes still accept is lost with them. The restart comes after 0.2 s.
-    lab.sh("node1", "systemctl kill --signal=KILL rackrail-relay@own; sleep 0.05")
+    lab.sh("node1", "systemctl kill --signal=KILL rackrail-relay@paced; sleep 0.05")
     status, text = door.request("/v1/completions", {"prompt": "a"})
     assert status == 200, text
-    lab.sh("node1", "systemctl stop rackrail-relay@own")
+    lab.sh("node1", "systemctl stop rackrail-relay@paced")
     status, text = door.request("/v1/completions", {})
     assert (status, "relay" in text) == (503, True)
 
@@ -134,7 +135,7 @@ def test_a_router_that_is_no_longer_wanted_finishes_its_stream_and_goes(lab, ope
         running = pool.submit(all_at_once, door, 1, 60, 1)
         open_door(ENGINES)
     assert len(running.result()[0]) == 61
-    assert "inactive" in lab.sh("node1", "systemctl show --property=ActiveState rackrail-router@own")
+    assert "inactive" in lab.sh("node1", "systemctl show --property=ActiveState rackrail-router@paced")
     assert "vllm-router" not in lab.sh("node1", "ls /opt/rackrail")
 
 
