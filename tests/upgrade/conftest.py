@@ -3,15 +3,18 @@
 import os
 
 import pytest
-from nodes import fresh_lab
 from running import ROOT, run
 
 RELEASED = "d0c62e7"
 
 
+def pytest_addoption(pluginmanager):
+    pluginmanager.import_plugin("labs")
+
+
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    yield from fresh_lab(tmp_path_factory.mktemp("variables"))
+def lab(labs):
+    return labs.replace()
 
 
 @pytest.fixture(scope="session")

@@ -56,7 +56,8 @@ def cache_hits(lab, seed):
 
 
 @pytest.fixture(scope="module")
-def before(lab, released):
+def before_upgrade(lab, released):
+    """What the released door did. By the time that a test runs, today's has taken its place."""
     released("deploy", *lab.options(pair(lab)))
     found = {"hits": cache_hits(lab, 100), "valid": [status(lab, body) for body in VALID]}
     found["after_500s"] = [status(lab, body) for body in (*[DRAWS_A_500] * 4, HELLO)][-1]
@@ -66,29 +67,32 @@ def before(lab, released):
     return found
 
 
-def test_four_bad_requests_no_longer_shut_the_others_out(lab, before):
-    assert before["after_500s"] == 503
+def test_four_bad_requests_no_longer_shut_the_others_out(lab, before_upgrade):
+    assert before_upgrade["after_500s"] == 503
     with none_lost(lambda _: status(lab, HELLO) == 200, 1):
         assert [status(lab, DRAWS_A_500) for _ in range(8)] == [500] * 8
 
 
-def test_a_second_replica_no_longer_changes_the_api(lab, before):
-    assert (before["valid"], [status(lab, body) for body in VALID]) == ([422] * 3, [200] * 3)
+def test_a_second_replica_no_longer_changes_the_api(lab, before_upgrade):
+    assert (before_upgrade["valid"], [status(lab, body) for body in VALID]) == ([422] * 3, [200] * 3)
 
 
-def test_the_engine_fetches_no_url(lab, before):
+@pytest.mark.usefixtures("before_upgrade")
+def test_the_engine_fetches_no_url(lab):
     image = {"type": "image_url", "image_url": {"url": "http://127.0.0.1:20001/"}}
     refused = door(lab).request("/v1/chat/completions", HELLO | {"messages": [{"role": "user", "content": [image]}]})
     assert (refused[0], "media_domains" in refused[1]) == (400, True)
 
 
-def test_only_a_short_prompt_is_scored(lab, before):
+@pytest.mark.usefixtures("before_upgrade")
+def test_only_a_short_prompt_is_scored(lab):
     body = {"model": "llm", "prompt": [5, 6, 7], "max_tokens": 1, "echo": True, "logprobs": 0}
     assert len(door(lab).json("/v1/completions", body)["choices"][0]["logprobs"]["token_logprobs"]) == 4
     assert "prompt_logprobs_limit" in door(lab).request("/v1/completions", body | {"prompt": [5] * 2049})[1]
 
 
-def test_a_huge_schema_holds_up_no_other_client(lab, before):
+@pytest.mark.usefixtures("before_upgrade")
+def test_a_huge_schema_holds_up_no_other_client(lab):
     def asking_for(count):
         schema = {"type": "object", "properties": {f"p{number}": {"type": "string"} for number in range(count)}}
         return HELLO | {"response_format": {"type": "json_schema", "json_schema": {"name": "form", "schema": schema}}}
@@ -98,10 +102,12 @@ def test_a_huge_schema_holds_up_no_other_client(lab, before):
     assert status(lab, asking_for(100)) == 200
 
 
-def test_conversations_stay_with_their_cache(lab, before, note):
+def test_conversations_stay_with_their_cache(lab, before_upgrade, note):
     now = cache_hits(lab, 200)
     lab.site(**pair(lab, balance="round_robin"))
     blind = cache_hits(lab, 300)
-    note(f"Cache hits: {before['hits']:.0%} with the released router, {now:.0%} now, {blind:.0%} by round_robin.")
-    assert now >= before["hits"] - 0.02
+    lab.site(**pair(lab))
+    then = before_upgrade["hits"]
+    note(f"Cache hits: {then:.0%} with the released router, {now:.0%} now, {blind:.0%} by round_robin.")
+    assert now >= then - 0.02
     assert now > blind
