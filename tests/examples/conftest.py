@@ -1,16 +1,14 @@
-"""The workloads beside serving. One lab serves them all, in the order of their files."""
+"""The workloads beside serving. Most files share a lab: see lab/labs.py."""
 
 import pytest
 from environments import add_example_wheels
-from nodes import fresh_lab
 
 
-@pytest.fixture(scope="session")
-def lab(tmp_path_factory):
-    yield from fresh_lab(tmp_path_factory.mktemp("variables"))
+def pytest_addoption(pluginmanager):
+    pluginmanager.import_plugin("labs")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def engine(lab):
     """A venv with all that the examples need."""
     return add_example_wheels(lab)

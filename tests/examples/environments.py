@@ -24,9 +24,10 @@ def add_example_wheels(lab):
         (folder / "pins.txt").write_text("\n".join(pins))
         run(*PIP, "download", "-q", *wheels.FOR_DEBIAN_12, "-c", folder / "pins.txt", "--dest", folder, *wanted)
 
-    run("cp", "-al", cached("example-wheels", [*pins, *wanted], download), lab.shared / "wheels")
-    for node in NODES:
-        lab.sh(node, "sed -i '/^find-links/s|$| /mnt/shared/wheels|' /etc/pip.conf")
+    if not (lab.shared / "wheels").exists():
+        run("cp", "-al", cached("example-wheels", [*pins, *wanted], download), lab.shared / "wheels")
+        for node in NODES:
+            lab.sh(node, "sed -i '/^find-links/s|$| /mnt/shared/wheels|' /etc/pip.conf")
     venv = lab.variables["lab_engine_venv"]
     return {**venv, "venv": "/mnt/shared/venvs/ray", "ray_version": RAY, "packages": [*venv["packages"], *PACKAGES]}
 

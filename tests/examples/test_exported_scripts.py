@@ -11,8 +11,19 @@ from running import eventually, rackrail
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 
 
+@pytest.fixture(scope="module")
+def lab(lab_to_ruin):
+    return lab_to_ruin
+
+
+@pytest.fixture(scope="module")
+def image_and_model(lab):
+    """A pod finds both in place. The scripts download a model of their own, to another folder."""
+    lab.site("--tags=prepare,rails,engine,model")
+
+
 @pytest.fixture
-def bare(lab):
+def bare(lab, image_and_model):
     """The nodes have Docker and HAProxy, and neither rails nor a firewall."""
     for node in NODES:
         install_packages(lab, node)
@@ -46,5 +57,5 @@ def test_the_manifests_script_serves_when_it_is_started_as_leaderworkerset_would
         lab.sh(node, f"cat >/root/export/start.sh; {shlex.join(start)}", stdin=config["data"]["start.sh"])
     keyed, stranger = Endpoint(lab.addresses["node1"], 8000, "sesame"), Endpoint(lab.addresses["node1"], 8000)
     eventually(lambda: answers(keyed), 400, 2)
-    assert [own.request("/invocations", ASK)[0] for own in (stranger, keyed)] == [401, 404]
+    assert [client.request("/invocations", ASK)[0] for client in (stranger, keyed)] == [401, 404]
     assert (stranger.request("/v1/completions", ASK)[0], stranger.request("/health")[0]) == (401, 200)

@@ -32,6 +32,13 @@ def work(lab):
     molecule("cleanup", "ray_cluster")
 
 
+@pytest.fixture
+def greeting_put_back(work):
+    yield
+    work.keys["apps"] = {"greet": GREET}
+    work.deploy()
+
+
 def test_a_stranger_reaches_only_the_door_and_the_dashboard_wants_the_token(lab, work):
     assert [lab.open_to_a_stranger(node) for node in NODES] == [{22, 8100}, {22}]
     ask = "import http.client as h; c = h.HTTPConnection('127.0.0.1:20011'); c.request('GET', '/api/jobs/'); print(c.getresponse().status)"  # noqa: E501
@@ -55,6 +62,7 @@ def test_a_jobs_output_arrives_while_it_runs(lab, work):
     assert job.returncode == 0
 
 
+@pytest.mark.usefixtures("greeting_put_back")
 def test_a_job_outlives_a_changed_application_and_can_be_cancelled(lab, work):
     work.submit("--detach", "--id=long", "sh", "-c", "echo begun; exec sleep 6543")
     before = lab.engine_pids("work")
@@ -77,13 +85,13 @@ def test_an_application_that_cannot_start_is_named_and_the_previous_one_comes_ba
         "ray_clusters.work: apps.greet: ModuleNotFoundError: No module named 'no_such_module'\n"
         "  Mend that, and run again. The previous applications are put back."
     )
-    assert work.get("/greet?name=you") == b"Moin, you"
+    assert work.get("/greet?name=you") == b"Hello, you"
 
 
 def test_after_a_node_of_ray_is_killed_the_cluster_and_its_application_return(lab, work):
     lab.sh("node2", "kill -9 $(pgrep -x raylet)")
     eventually(lambda: lab.supervisor("node1", "work")["starts"] == 2, 120, 1)
-    eventually(lambda: work.get("/greet?name=you") == b"Moin, you", 300, 2)
+    eventually(lambda: work.get("/greet?name=you") == b"Hello, you", 300, 2)
     status = work.status()
     assert status["apps"] == {"greet": {"route": "/greet", "state": "running", "replicas": {"Greeter": 1}}}
     assert (status["kind"], status["replicas"][0]["last_failure"]["host"]) == ("ray", "node2")

@@ -18,7 +18,7 @@ def test_a_sweep_is_saved_reported_and_compared(bench, tmp_path):
     saved, page = tmp_path / "saved.json", tmp_path / "page.html"
     result = bench(*SHORT, "-c", "1,8", "--tpot-ms=60000", f"--save={saved}", f"--report={page}")
     one, eight = result["points"]
-    assert [(own["completed"], own["failed"]) for own in (one, eight)] == [(8, 0), (32, 0)]
+    assert [(point["completed"], point["failed"]) for point in (one, eight)] == [(8, 0), (32, 0)]
     assert one["sustained"] == pytest.approx(8 * 8 / one["seconds"], rel=0.02)
     assert 0 < eight["ttft_ms"]["p50"] <= eight["ttft_ms"]["p99"]
     assert (result["highest"], result["nodes"], json.loads(saved.read_text())) == (8, 2, result)

@@ -97,7 +97,7 @@ def test_the_manifest_holds_to_leaderworkersets_own(manifest):
     if not (crd := os.environ.get("RACKRAIL_LWS_CRD")):
         pytest.skip("RACKRAIL_LWS_CRD does not name LeaderWorkerSet's CustomResourceDefinition")
     (version,) = yaml.load(Path(crd).read_text(), yaml.CSafeLoader)["spec"]["versions"]
-    group = next(own for own in yaml.safe_load_all(manifest.read_text()) if own["kind"] == "LeaderWorkerSet")
+    group = next(part for part in yaml.safe_load_all(manifest.read_text()) if part["kind"] == "LeaderWorkerSet")
     validator = jsonschema.Draft4Validator(closed(version["schema"]["openAPIV3Schema"]))
     validator.validate(group)
     assert not validator.is_valid({**group, "spec": {**group["spec"], "replica": 1}})

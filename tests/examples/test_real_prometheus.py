@@ -7,6 +7,7 @@ import time
 import urllib.parse
 
 import pytest
+from labs import FRESH, RUINED, USED
 from nodes import molecule
 from running import eventually, rackrail, rackrail_json
 
@@ -17,38 +18,71 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.monitorin
 )
 
 MONITORING = {"host": "node1", "image": "prometheus:1"}
-FETCH = (
-    "import sys, urllib.request as own; print(own.build_opener(own.ProxyHandler({})).open(sys.argv[1]).read().decode())"
-)
+FETCH = """
+import sys
+from urllib.request import ProxyHandler, build_opener
+print(build_opener(ProxyHandler({})).open(sys.argv[1]).read().decode())
+"""
 PANELS = [target["expr"] for panel in dashboard()["panels"] for target in panel["targets"]]
+# The conditions of the lab. Prometheus remembers, so a test cannot undo what it did.
+NEW = "Prometheus has just begun to scrape smol"
+SCRAPING_SMOL = "Prometheus scrapes smol, and may have other settings and alerts"
+SCRAPING_RAY = "Prometheus scrapes two replicas on Ray"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
+def lab(labs):
+    """Each test names a fixture that starts it, or finds it fit."""
+    return labs.lab
+
+
+def set_up(labs):
+    labs.lend_without_services(FRESH, USED, leaves=RUINED)
+    molecule("test", "monitoring")
+
+
+@pytest.fixture
+def new_prometheus(labs):
+    labs.lend(NEW, leaves=NEW, build=lambda: set_up(labs))
+
+
+@pytest.fixture
+def prometheus_scraping_smol(labs):
+    labs.lend(NEW, SCRAPING_SMOL, leaves=SCRAPING_SMOL, build=lambda: set_up(labs))
+
+
+@pytest.fixture
+def prometheus_to_take_away(labs):
+    labs.lend(NEW, SCRAPING_SMOL, SCRAPING_RAY, leaves=RUINED, build=lambda: set_up(labs))
+
+
+@pytest.fixture
 def query(lab):
     def ask(expression):
         url = f"http://127.0.0.1:9090/api/v1/query?{urllib.parse.urlencode({'query': expression})}"
         return json.loads(lab.sh("node1", shlex.join(["python3", "-c", FETCH, url])))["data"]["result"]
 
-    molecule("test", "monitoring")
     return ask
 
 
 def firing(query):
-    found = (own["metric"] for own in query('ALERTS{alertstate="firing"}'))
-    return {(own["alertname"], own.get("host") or own["service"]) for own in found}
+    found = (series["metric"] for series in query('ALERTS{alertstate="firing"}'))
+    return {(alert["alertname"], alert.get("host") or alert["service"]) for alert in found}
 
 
+@pytest.mark.usefixtures("new_prometheus")
 def test_every_engine_metric_of_the_dashboard_and_the_alerts_exists(query):
     expressions = [*PANELS, *(rule["expr"] for rule in alert_rules()["groups"][0]["rules"])]
     used = set(re.findall(r"vllm:\w+|rackrail_(?:replica|node)_\w+", " ".join(expressions)))
     assert len(used) > 10
-    assert used - {own["metric"]["__name__"] for own in query('count by (__name__) ({job=~".+"})')} == set()
-    results = [query(own.replace("$service", "smol").replace("$__rate_interval", "1m")) for own in PANELS]
+    assert used - {series["metric"]["__name__"] for series in query('count by (__name__) ({job=~".+"})')} == set()
+    results = [query(panel.replace("$service", "smol").replace("$__rate_interval", "1m")) for panel in PANELS]
     assert sum(map(bool, results)) >= 3
     assert firing(query) == set()
 
 
-def test_the_exporter_answers_an_outsider_only_once_it_is_named(lab, query, tmp_path):
+@pytest.mark.usefixtures("prometheus_scraping_smol")
+def test_the_exporter_answers_an_outsider_only_once_it_is_named(lab, tmp_path):
     exporter = Endpoint(lab.addresses["node1"], 9470, timeout=5)
     with pytest.raises(Unproven):
         exporter.request("/metrics")
@@ -56,13 +90,14 @@ def test_the_exporter_answers_an_outsider_only_once_it_is_named(lab, query, tmp_
     rackrail_json("deploy", *options)
     rackrail("export", *options, "--format=monitoring", "-o", tmp_path)
     targets = json.loads((tmp_path / "targets.json").read_text())
-    assert [own["labels"]["job"] for own in targets] == ["rackrail-node", "rackrail-node", "rackrail-engine"]
-    for own in targets:
-        address, port = own["targets"][0].split(":")
-        assert "# TYPE" in Endpoint(address, int(port)).request(own["labels"]["__metrics_path__"])[1]
+    assert [target["labels"]["job"] for target in targets] == ["rackrail-node", "rackrail-node", "rackrail-engine"]
+    for target in targets:
+        address, port = target["targets"][0].split(":")
+        assert "# TYPE" in Endpoint(address, int(port)).request(target["labels"]["__metrics_path__"])[1]
     assert exporter.request("/metrics/engine/smol/../../v1/completions")[0] == 404
 
 
+@pytest.mark.usefixtures("prometheus_scraping_smol")
 def test_alerts_fire_while_a_node_is_down_and_end_when_it_is_back(lab, query):
     # A crashed node boots again within seconds, so it is kept off the network as a dead one would be.
     lab.sh("node1", "ip route add blackhole 192.168.50.3/32")
@@ -74,18 +109,21 @@ def test_alerts_fire_while_a_node_is_down_and_end_when_it_is_back(lab, query):
     eventually(lambda: firing(query) == {("RackrailReplicaRestarted", "smol")}, 400, 5)
 
 
-def test_its_ray_is_scraped_too(lab, query):
+@pytest.mark.usefixtures("prometheus_scraping_smol")
+def test_its_ray_is_scraped_too(lab, labs, query):
+    labs.condition = SCRAPING_RAY
     engine = {**lab.smol, "engine": lab.variables["lab_engine_venv"], "layout": None}
     lab.site(rackrail_monitoring=MONITORING, rackrail_services={"smol": {**engine, "replicas": 2, "executor": "ray"}})
 
     def jobs():
-        return {own["metric"]["job"]: own["value"][1] for own in query("sum by (job) (up)")}
+        return {series["metric"]["job"]: series["value"][1] for series in query("sum by (job) (up)")}
 
     wanted = {"rackrail-node": "2", "rackrail-engine": "2", "rackrail-ray": "2"}
     eventually(lambda: jobs() == wanted, 120, 5)
 
 
-def test_taking_it_away_leaves_its_data(lab, query):
+@pytest.mark.usefixtures("prometheus_to_take_away")
+def test_taking_it_away_leaves_its_data(lab):
     lab.rackrail("remove")
     rackrail_json("deploy", *lab.options({"rackrail_monitoring": False, "rackrail_services": {}}))
     assert not {9090, 9470} & (lab.listening("node1") | lab.listening("node2"))

@@ -3,13 +3,12 @@
 import pytest
 from running import ROOT, documentation, rackrail, run
 
-# These need a depot and a Ray cluster. Their roles run in tests/lab/test_9_depot.py and test_1_cluster.py.
+# These need a depot and a Ray cluster. Their roles run in tests/lab/test_air_gap.py and test_ray_jobs_and_apps.py.
 ROLES = sorted({path.name for path in ROOT.glob("roles/*")} - {"depot", "ray_apps"})
 
 
 @pytest.fixture(scope="module")
 def options(lab):
-    lab.rackrail("remove")
     options = lab.options({"rackrail_services": {"llm": lab.smol}, "checksum_from_the_download_page": "0" * 64})
     rackrail("deploy", *options)
     yield options

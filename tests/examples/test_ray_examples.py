@@ -86,7 +86,7 @@ def test_train_on_two_nodes_with_a_falling_loss(lab, work, tiny):
 
 def test_a_batch_over_two_nodes_is_cut_off_and_resumed_with_no_row_lost_or_doubled(lab, work, tmp_path):
     countries = [*CAPITALS] * 12
-    lines = ["id;Prompt", *(f"{number};What is the capital of {own}?" for number, own in enumerate(countries))]
+    lines = ["id;Prompt", *(f"{number};What is the capital of {country}?" for number, country in enumerate(countries))]
     lines[5:5] = ["", "x;", "y;a;b", f"z;{'word ' * 600}"]
     prompts, output = tmp_path / "prompts.csv", tmp_path / "answers.csv"
     prompts.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
@@ -111,7 +111,7 @@ def test_a_batch_over_two_nodes_is_cut_off_and_resumed_with_no_row_lost_or_doubl
     assert [row["id"] for row in rows] == list(map(str, range(48)))
     assert all(CAPITALS[country] in row["answer"] for country, row in zip(countries, rows, strict=True))
     rejected = map(json.loads, Path(json.loads(second.stdout)["rejects_file"]).read_text().splitlines())
-    assert [(own["row"], re.sub(r"\d{3}", "N", own["reason"])) for own in rejected] == [
+    assert [(reject["row"], re.sub(r"\d{3}", "N", reject["reason"])) for reject in rejected] == [
         (7, "It has no prompt."),
         (8, "It has 3 fields, and the header 2."),
         (9, "It has N tokens, and the model takes N with the answer."),

@@ -6,6 +6,7 @@ import tomllib
 
 import pytest
 from environments import python_with
+from labs import FRESH, USED
 from nodes import changes_in
 from running import ROOT, run
 
@@ -14,11 +15,29 @@ from rackrail.lab.machine import PIP
 DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
 
 
+@pytest.fixture
+def lab(labs):
+    """Each test names a fixture that starts it, or finds it fit."""
+    return labs.lab
+
+
+@pytest.fixture
+def fresh_nodes(labs):
+    labs.lend(FRESH, leaves=USED)
+
+
+@pytest.fixture
+def smol_deployed(labs):
+    lab = labs.lend(FRESH, USED, leaves=USED)
+    lab.remove_services(keep=["smol"])
+    if not lab.services():
+        lab.site()
+
+
 @pytest.fixture(scope="module")
-def python(lab):
+def python():
     """A venv that knows nothing of the clone."""
-    yield python_with("rackrails-dependencies", *DEPENDENCIES)
-    lab.rackrail("remove")
+    return python_with("rackrails-dependencies", *DEPENDENCIES)
 
 
 @pytest.fixture
@@ -32,6 +51,7 @@ def pip_install(python, source, folder):
     return python, folder / "site/bin/rackrail"
 
 
+@pytest.mark.usefixtures("fresh_nodes")
 def test_the_wheel_deploys_fresh_nodes_and_the_apis_example_finds_nothing_to_do(lab, python, outside, tmp_path):
     run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     rackrail = pip_install(python, next(tmp_path.glob("*.whl")), tmp_path)
@@ -41,6 +61,7 @@ def test_the_wheel_deploys_fresh_nodes_and_the_apis_example_finds_nothing_to_do(
     assert said == f"smol answers at http://{lab.addresses['node1']}:8000/v1\n"
 
 
+@pytest.mark.usefixtures("smol_deployed")
 def test_pip_installs_it_from_git(lab, python, outside, tmp_path):
     rackrail = pip_install(python, f"git+file://{ROOT}", tmp_path)
     outside(*rackrail, "stop", "-i", lab.inventory)
@@ -48,6 +69,7 @@ def test_pip_installs_it_from_git(lab, python, outside, tmp_path):
     assert lab.status()["smol"]["healthy"]
 
 
+@pytest.mark.usefixtures("smol_deployed")
 def test_the_collections_tarball_deploys_and_so_does_the_runners_example(lab, python, outside, tmp_path):
     run("ansible-galaxy", "collection", "build", "--output-path", tmp_path)
     outside("ansible-galaxy", "collection", "install", "--no-deps", next(tmp_path.glob("*.tar.gz")))

@@ -3,8 +3,9 @@
 import dataclasses
 
 import pytest
+from labs import FRESH, RUINED, USED
 from nodes import changes_in, molecule
-from running import rackrail, rackrail_json
+from running import rackrail_json
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint, Unproven
 
@@ -15,26 +16,42 @@ QUESTION = {
     "messages": [{"role": "user", "content": "What is the capital of France?"}],
 }
 DERIVE = "docker create --name=draft open-webui:1; docker commit --change='{}' draft open-webui:{}; docker rm draft"
+# The conditions of the lab.
+PLAIN = "Open WebUI serves without TLS, and has one chat"
+SECURE = "the same, with TLS"
 
 
-@pytest.fixture(scope="module", autouse=True)
-def removed_afterwards(lab):
-    yield
-    rackrail("remove", "-i", lab.inventory)
+@pytest.fixture
+def lab(labs):
+    """Each test names a fixture that starts it, or finds it fit."""
+    return labs.lab
 
 
-@pytest.fixture(scope="module")
-def page(lab):
-    """As the administrator, who stays signed in through all of these tests."""
-    molecule("test", "webui")
+def sign_in(lab):
+    """As the administrator."""
     login = {
         "email": "admin@localhost",
         "password": (lab.inventory.parent / "credentials/open-webui.password").read_text().strip(),
     }
     token = Endpoint(lab.addresses["node2"], 3000).json("/api/v1/auths/signin", login)["token"]
-    page = Endpoint(lab.addresses["node2"], 3000, token)
-    page.json("/api/v1/chats/new", {"chat": {"title": "Kept"}})
-    return page
+    return Endpoint(lab.addresses["node2"], 3000, token)
+
+
+def set_up(labs):
+    lab = labs.lend_without_services(FRESH, USED, leaves=RUINED)
+    molecule("test", "webui")
+    sign_in(lab).json("/api/v1/chats/new", {"chat": {"title": "Kept"}})
+
+
+@pytest.fixture
+def page(labs):
+    """The administrator's session, which must last through whatever the test deploys."""
+    return sign_in(labs.lend(PLAIN, leaves=PLAIN, build=lambda: set_up(labs)))
+
+
+@pytest.fixture
+def webui_to_take_away(labs):
+    labs.lend(PLAIN, SECURE, leaves=RUINED, build=lambda: set_up(labs))
 
 
 def titles(page):
@@ -66,7 +83,8 @@ def test_an_image_that_ruins_the_database_and_ends_is_taken_back(lab, page):
     assert titles(page) == ["Kept"]
 
 
-def test_with_tls_it_speaks_nothing_else_and_reaches_a_service_that_does_too(lab, page):
+def test_with_tls_it_speaks_nothing_else_and_reaches_a_service_that_does_too(lab, labs, page):
+    labs.condition = SECURE
     smol = {**lab.smol, "tls": "auto"}
     variables = {"rackrail_webui": {**WEBUI, "tls": "auto"}, "rackrail_services": {"smol": smol}}
     assert "PRIVATE KEY" not in lab.site("-vvv", "--diff", **variables)
@@ -78,7 +96,8 @@ def test_with_tls_it_speaks_nothing_else_and_reaches_a_service_that_does_too(lab
     assert changes_in(lab.site(**variables)) == [0, 0]
 
 
-def test_taking_it_away_leaves_its_data(lab, page):
+@pytest.mark.usefixtures("webui_to_take_away")
+def test_taking_it_away_leaves_its_data(lab):
     rackrail_json("deploy", *lab.options({"rackrail_webui": False}))
     assert 3000 not in lab.listening("node2")
     lab.sh("node2", "grep -qr Kept /var/lib/rackrail/webui/data")
