@@ -4,7 +4,6 @@ import contextlib
 import json
 import shlex
 import time
-from pathlib import Path
 
 import yaml
 from running import run
@@ -15,17 +14,27 @@ NODES = ("node1", "node2")
 # As in the scenario, so that a later run has nothing to undo.
 TUNING = {"rackrail_kernel_arguments": ["iommu=pt"], "rackrail_memlock": True}
 
+# The conditions of the lab.
+FRESH_VMS = "VMs that nothing has changed"
+REBOOT_PENDING = "VMs on which a run has stopped before its reboot"
+CONVERGED = "VMs that the scenario has set up"
+WITH_RDMA = "the same, with soft-RoCE devices"
+LOSSLESS = "the same, with a lossless class and a stand-in for dcb"
+
 
 class Vms:
-    def __init__(self, inventory, scratch):
-        self.inventory, self._scratch = Path(inventory), scratch
-        self._group = yaml.safe_load(self.inventory.read_text())["gpu_nodes"]
+    def __init__(self, lab, scratch):
+        self._lab, self._scratch = lab, scratch
+
+    @property
+    def inventory(self):
+        return self._lab.inventory
 
     def login(self, node, command, **options):
         """A new SSH connection each time."""
-        variables = self._group["vars"]
+        variables = self._lab.variables
         ssh = [*shlex.split(variables["ansible_ssh_common_args"]), "-i", variables["ansible_ssh_private_key_file"]]
-        target = f"{variables['ansible_user']}@{self._group['hosts'][node]['ansible_host']}"
+        target = f"{variables['ansible_user']}@{self._lab.addresses[node]}"
         return run("ssh", *ssh, "-o", "ConnectTimeout=60", target, command, **options).stdout
 
     def sh(self, node, script, **options):

@@ -1,11 +1,12 @@
 import re
 
-from running import run
-from vms import NODES
+import pytest
+from vms import NODES, REBOOT_PENDING
 
 BOOT = "cat /proc/sys/kernel/random/boot_id"
 
 
+@pytest.mark.usefixtures("fresh_vms")
 def test_check_mode_on_fresh_nodes_tells_what_would_be_mounted_and_changes_nothing(vms):
     said = vms.site("--check", "--diff")
     assert "+node1:/srv/shared /mnt/shared nfs _netdev,nofail,x-systemd.automount," in said
@@ -14,7 +15,9 @@ def test_check_mode_on_fresh_nodes_tells_what_would_be_mounted_and_changes_nothi
     vms.sh("node1", "if grep nfs /etc/fstab || ls -d /srv/shared || ls -d /mnt/shared; then exit 1; fi")
 
 
-def test_without_consent_the_run_stops_and_names_the_nodes_that_need_a_reboot(vms):
+@pytest.mark.usefixtures("fresh_vms")
+def test_without_consent_the_run_stops_and_names_the_nodes_that_need_a_reboot(vms, labs):
+    labs.condition = REBOOT_PENDING
     before = [vms.login(node, BOOT) for node in NODES]
     assert vms.login("node2", "ulimit -l").strip() != "unlimited"
     said = vms.site(status=2)
@@ -22,9 +25,10 @@ def test_without_consent_the_run_stops_and_names_the_nodes_that_need_a_reboot(vm
     assert [vms.login(node, BOOT) for node in NODES] == before
 
 
-def test_the_share_the_kernel_argument_and_the_rails_are_there_after_a_reboot(vms):
-    run("molecule", "test", "--scenario-name", "vm")
+def test_the_share_the_kernel_argument_and_the_rails_are_there_after_a_reboot(converge):
+    converge()
 
 
+@pytest.mark.usefixtures("converged_vms")
 def test_a_new_login_may_lock_any_amount_of_memory(vms):
     assert [vms.login(node, "ulimit -l").strip() for node in NODES] == ["unlimited"] * 2

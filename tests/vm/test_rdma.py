@@ -3,8 +3,11 @@
 import json
 
 import pytest
+from labs import RUINED
 from running import rackrail_json
-from vms import NODES
+from vms import CONVERGED, LOSSLESS, NODES, WITH_RDMA
+
+pytestmark = pytest.mark.usefixtures("rdma_devices")
 
 # Emulated soft-RoCE is nowhere near the rate that it reports, nor steady.
 SETTINGS = {
@@ -25,7 +28,7 @@ IMAGE = """
 systemctl start docker
 tar -cC / --no-recursion bin lib lib64 usr etc/libibverbs.d etc/libibverbs.d/rxe.driver | docker import - {}
 """
-# A second address takes the next slot, and the rail's own comes back behind it.
+# Another address takes GID index 1 for a moment, so that the rail's address gets index 2.
 MOVE_GID = """
 ip address flush dev eth2
 ip address add 192.0.2.1/32 dev eth2; sleep 1
@@ -34,14 +37,22 @@ ip address delete 192.0.2.1/32 dev eth2
 """
 
 
-@pytest.fixture(scope="module", autouse=True)
-def devices(vms):
-    # Their kernel has AppArmor, and their Docker came without its parser.
+def add_devices(vms):
+    # The VMs' kernel has AppArmor, and their Docker lacks its parser, which this role installs.
     vms.role("docker", "gpu_nodes")
     for node, name in zip(NODES, ("rxe", "roce"), strict=True):
         add = (f"rdma link add {name}{number} type rxe netdev eth{number}" for number in range(3))
         vms.sh(node, "\n".join(["modprobe rdma_rxe", *add, IMAGE.format("tiny:1")]))
     vms.sh("node2", MOVE_GID)
+
+
+@pytest.fixture
+def rdma_devices(labs, vms, converge):
+    def build():
+        labs.lend(CONVERGED, leaves=RUINED, build=converge)
+        add_devices(vms)
+
+    labs.lend(WITH_RDMA, leaves=WITH_RDMA, build=build)
 
 
 def prove(vms, *options, status=0, **settings):
@@ -53,14 +64,14 @@ def test_discovered_rails_carry_rdma_writes_and_a_container_can_use_them(vms):
     report = prove(vms)
     assert report["findings"] == []
     ports = {
-        host: [(port["interface"], port["device"], port["rdma_mtu"], port["gid_index"]) for port in own]
-        for host, own in report["ports"].items()
+        host: [(port["interface"], port["device"], port["rdma_mtu"], port["gid_index"]) for port in found]
+        for host, found in report["ports"].items()
     }
     assert ports == {
         "node1": [("eth1", "rxe1", 4096, 1), ("eth2", "rxe2", 4096, 1)],
         "node2": [("eth1", "roce1", 4096, 1), ("eth2", "roce2", 4096, 2)],
     }
-    assert min(port["gbps"] for own in report["ports"].values() for port in own) > 0
+    assert min(port["gbps"] for found in report["ports"].values() for port in found) > 0
     assert report["tests"]["verbs"]["detail"] == "llm: 4 devices opened and registered memory"
     assert report["replicas"]["llm"]["memlock"] == "unlimited"
     left = "pgrep ib_write_bw || true; docker ps -aq; systemctl list-units --all --plain --no-legend 'rackrail-fabric*'"
@@ -77,12 +88,14 @@ def test_a_fixed_gid_index_is_refused_where_the_gid_has_moved(vms):
 def test_an_image_without_the_nics_library_is_named(vms):
     vms.sh("node2", IMAGE.format("tiny:1").replace("rxe.driver", "mlx5.driver"))
     report = prove(vms, status=1, rackrail_waive=["bandwidth", "packets", "tcp", "all_reduce"])
+    vms.sh("node2", IMAGE.format("tiny:1"))
     assert [finding["message"].partition(";")[0] for finding in report["findings"]] == [
         f"node2 eth{number} (roce{number}): is not among the engine's RDMA devices" for number in (1, 2)
     ]
 
 
-def test_the_lossless_class_is_refused_by_a_nic_without_dcb_and_else_set_by_a_unit(vms):
+def test_the_lossless_class_is_refused_by_a_nic_without_dcb_and_else_set_by_a_unit(vms, labs):
+    labs.condition = LOSSLESS
     variables = {"roce_interfaces": ["eth1", "eth2"], "roce_qos": {"devices": {"eth1": "rxe1"}}}
     assert "did not take the lossless class" in vms.role("roce", "node1", status=2, **variables)
     dcb = '#!/bin/sh\necho "$@" >>/run/dcb\necho prio-pfc 2:off 3:on\n'

@@ -1,9 +1,12 @@
-"""On the share that the scenario has left: node1 serves it over the first rail."""
+"""The scenario's share, which node1 serves over the first rail."""
 
 import json
 
+import pytest
 from running import rackrail
 from vms import TUNING, within
+
+pytestmark = pytest.mark.usefixtures("share")
 
 SOURCE = "node1:/srv/shared"
 # Nothing runs it, and it is the smallest download that has a config and safetensors.
@@ -16,17 +19,32 @@ systemctl daemon-reload
 """
 
 
+@pytest.fixture
+def share(vms, converged_vms):
+    """It answers on node2, which may take a while after a test has cut it off."""
+    vms.sh("node2", "timeout 240 sh -c 'until test -s /mnt/shared/.rackrail-share.json; do sleep 2; done'")
+
+
+@pytest.fixture
+def small_model(vms, share):
+    """node2 has downloaded it to the share."""
+    if not vms.sh("node1", "ls /srv/shared/models/small/model.safetensors || true"):
+        vms.role("model", "node2", model_id=MODEL, model_path="/mnt/shared/models/small")
+
+
+@pytest.mark.usefixtures("small_model")
 def test_a_model_is_downloaded_under_root_squash(vms):
-    vms.role("model", "node2", model_id=MODEL, model_path="/mnt/shared/models/small")
     assert vms.sh("node1", "stat -c %U /srv/shared/models/small/model.safetensors") == "nobody\n"
 
 
+@pytest.mark.usefixtures("small_model")
 def test_a_node_sees_at_once_a_model_that_it_has_just_missed(vms):
     vms.sh("node2", "! test -e /mnt/shared/models/copy")
     vms.sh("node1", "cp -al /srv/shared/models/small /srv/shared/models/copy")
     vms.role("model", "node2", model_path="/mnt/shared/models/copy")
 
 
+@pytest.mark.usefixtures("small_model")
 def test_a_folder_that_squashed_root_cannot_write_is_named_with_the_fix(vms):
     vms.sh("node1", "mkdir -p /srv/shared/models/theirs")
     service = {"model": "theirs/model", "engine": {"image": "vllm/vllm-openai:v0.32.0"}, "layout": {"pipeline": 2}}
