@@ -10,4 +10,5 @@ def seconds(action):
 
 def medians(*actions, rounds=3):
     """In turn, so that a busy minute slows them alike."""
-    return [statistics.median(own) for own in zip(*([*map(seconds, actions)] for _ in range(rounds)), strict=True)]
+    by_round = [[seconds(action) for action in actions] for _ in range(rounds)]
+    return [statistics.median(times) for times in zip(*by_round, strict=True)]

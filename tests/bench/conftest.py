@@ -1,14 +1,18 @@
 """Rackrail's own speed, each figure as a ratio within one run. A missed target is shown, and fails nothing."""
 
 import pytest
-from nodes import fresh_lab
 
 ROWS = []
 
 
+def pytest_addoption(pluginmanager):
+    pluginmanager.import_plugin("labs")
+
+
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    yield from fresh_lab(tmp_path_factory.mktemp("variables"))
+def lab(labs):
+    """A new one for each file, so that nothing left running takes from a measurement."""
+    return labs.replace()
 
 
 @pytest.fixture

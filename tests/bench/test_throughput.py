@@ -27,7 +27,9 @@ def test_the_door(open_door, record):
 
     door = open_door(ENGINES[:1])
     eventually(lambda: completion(door), pause=0.5)
-    straight, through = medians(*(functools.partial(load, own) for own in (Endpoint(door.address, 7001), door)))
-    rates = ", ".join(f"{CLIENTS * TOKENS / own:.0f} tokens/s" for own in (through, straight))
+    straight, through = medians(
+        *(functools.partial(load, endpoint) for endpoint in (Endpoint(door.address, 7001), door))
+    )
+    rates = ", ".join(f"{CLIENTS * TOKENS / taken:.0f} tokens/s" for taken in (through, straight))
     record("throughput through the door / straight", straight / through, rates, least=0.98)
     record("streams dropped", STREAMS - whole(all_at_once(door, STREAMS, 20, 1), 20), f"of {STREAMS} at once", most=0)

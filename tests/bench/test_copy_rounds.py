@@ -3,25 +3,29 @@
 import math
 
 import pytest
-from nodes import changes_in, fresh_lab
+from nodes import changes_in
 
 COUNT = 4
-OWN = {"rackrail_storage_path": "/srv/own", "rackrail_storage_shared": False, "rackrail_copy_between_nodes": True}
-SUMS = "cd /srv/own/models; find . -name .cache -prune -o -type f -print | sort | xargs sha256sum"
+LOCAL_STORAGE = {
+    "rackrail_storage_path": "/srv/local",
+    "rackrail_storage_shared": False,
+    "rackrail_copy_between_nodes": True,
+}
+SUMS = "cd /srv/local/models; find . -name .cache -prune -o -type f -print | sort | xargs sha256sum"
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    yield from fresh_lab(tmp_path_factory.mktemp("variables"), f"--nodes={COUNT}")
+def lab(labs):
+    return labs.replace(f"--nodes={COUNT}")
 
 
 def test_one_node_fetches_the_image_and_the_model_and_the_others_copy_them(lab, record):
     tags, image = "--tags=prepare,rails,engine,model", lab.smol["engine"]["image"]
-    said = lab.site(tags, **OWN)
+    said = lab.site(tags, **LOCAL_STORAGE)
     # Only a pull leaves a digest, and only a download the hub's metadata.
     for what, name, trace in (
         ("image", image, f"docker image inspect --format='{{{{len .RepoDigests}}}}' {image}"),
-        ("model", "/srv/own", "find /srv/own -name model.safetensors.metadata | wc -l"),
+        ("model", "/srv/local", "find /srv/local -name model.safetensors.metadata | wc -l"),
     ):
         reads = sum(int(lab.sh(node, trace)) for node in lab.addresses)
         rounds = said.count(f"TASK [Take {name}")
@@ -31,4 +35,4 @@ def test_one_node_fetches_the_image_and_the_model_and_the_others_copy_them(lab, 
     (sums,) = {lab.sh(node, SUMS) for node in lab.addresses}
     assert "model.safetensors" in sums
     assert lab.sh("node1", "systemctl is-active rackrail-copy || true") == "inactive\n"
-    assert changes_in(lab.site(tags, **OWN)) == [0] * COUNT
+    assert changes_in(lab.site(tags, **LOCAL_STORAGE)) == [0] * COUNT

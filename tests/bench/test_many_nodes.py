@@ -6,27 +6,26 @@ from pathlib import Path
 import pytest
 import yaml
 from clock import seconds
-from nodes import fresh_lab
 from running import run
 
 FEW, MANY = 8, 64
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    yield from fresh_lab(tmp_path_factory.mktemp("variables"), f"--nodes={FEW + MANY}")
+def lab(labs):
+    return labs.replace(f"--nodes={FEW + MANY}")
 
 
 def seconds_a_host(lab, nodes, subnet, path):
     service = {**lab.smol, "layout": {"pipeline": 2}, "replicas": len(nodes) // 2}
-    own = {"rackrail_rail_subnet": subnet, "rackrail_firewall": False, "rackrail_services": {"smol": service}}
+    settings = {"rackrail_rail_subnet": subnet, "rackrail_firewall": False, "rackrail_services": {"smol": service}}
     hosts = {node: {"ansible_host": lab.addresses[node]} for node in nodes}
-    path.write_text(yaml.safe_dump({"gpu_nodes": {"hosts": hosts, "vars": lab.variables | own}}))
+    path.write_text(yaml.safe_dump({"gpu_nodes": {"hosts": hosts, "vars": lab.variables | settings}}))
     playbook = Path(__file__).with_name("light.yml")
     taken = seconds(lambda: run("ansible-playbook", playbook, "-i", path, "--skip-tags=packages,docker"))
     hosts_file, spec = (
-        lab.sh(nodes[-1], f"cat {own}")
-        for own in ("/etc/hosts", "/var/lib/rackrail/services/*/releases/1/release.json")
+        lab.sh(nodes[-1], f"cat {file}")
+        for file in ("/etc/hosts", "/var/lib/rackrail/services/*/releases/1/release.json")
     )
     assert all(node in hosts_file.split() for node in nodes)
     assert json.dumps(lab.smol["engine"]["image"]) in spec

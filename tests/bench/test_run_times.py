@@ -1,17 +1,18 @@
 """`site.yml` on the lab's two nodes and its real engine."""
 
-import contextlib
 import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from by_hand import answers, door_of, install_packages, run_step
 from clock import medians, seconds
-from nodes import NODES, changes_in, fresh_lab
+from labs import FRESH, RUINED
+from nodes import NODES, changes_in
 from running import eventually, rackrail, run
 
 # The unit's `docker run --rm` ends once the container is gone.
 STOP = "docker stop rackrail-smol || true; while systemctl -q is-active by-hand-3; do sleep 0.1; done"
+SERVING = "two nodes that serve the inventory's smol"
 
 
 def on_both(action):
@@ -20,7 +21,7 @@ def on_both(action):
 
 
 @pytest.fixture(scope="module")
-def scripts_seconds(tmp_path_factory):
+def scripts_seconds(labs, tmp_path_factory):
     """Each step on both nodes at once, but the download, which goes to one shared folder."""
 
     def by_hand():
@@ -32,23 +33,37 @@ def scripts_seconds(tmp_path_factory):
         run_step(lab, folder, "node1", 4)
         eventually(functools.partial(answers, door_of(lab)), 600, 0.5)
 
-    with contextlib.contextmanager(fresh_lab)(tmp_path_factory.mktemp("variables")) as lab:
-        lab.rackrail("export", "-o", folder := tmp_path_factory.mktemp("scripts"))
-        return seconds(by_hand)
+    lab = labs.replace()
+    lab.rackrail("export", "-o", folder := tmp_path_factory.mktemp("scripts"))
+    return seconds(by_hand)
 
 
-@pytest.fixture(scope="module")
-def lab(scripts_seconds, tmp_path_factory):
-    yield from fresh_lab(tmp_path_factory.mktemp("variables"))
+@pytest.fixture
+def lab(labs):
+    """Each test names a fixture that starts it, or finds it fit."""
+    return labs.lab
 
 
-def test_the_first_token(lab, scripts_seconds, record):
+@pytest.fixture
+def fresh_nodes(labs):
+    labs.lend(FRESH, leaves=RUINED)
+
+
+@pytest.fixture
+def smol_serving(labs):
+    labs.lend(SERVING, leaves=SERVING, build=lambda: labs.replace().site())
+
+
+@pytest.mark.usefixtures("fresh_nodes")
+def test_the_first_token(lab, labs, scripts_seconds, record):
     ours = seconds(lab.site)
+    labs.condition = SERVING
     record(
         "fresh nodes to an answer / a script", ours / scripts_seconds, f"{ours:.0f} s, {scripts_seconds:.0f} s", most=1
     )
 
 
+@pytest.mark.usefixtures("smol_serving")
 def test_a_run_with_nothing_to_change(lab, record):
     said = lab.site("-vvv")
     assert changes_in(said) == [0, 0]
@@ -59,7 +74,10 @@ def test_a_run_with_nothing_to_change(lab, record):
     record("run with nothing to change / ping", rerun / ping, f"{rerun:.1f} s, {ping:.1f} s", most=12)
 
 
-def test_a_changed_flag(lab, record, tmp_path):
+@pytest.mark.usefixtures("smol_serving")
+def test_a_changed_flag(lab, labs, record, tmp_path):
+    labs.condition = RUINED
+
     def restart(node):
         lab.sh(node, STOP)
         run_step(lab, tmp_path, node, 3)
