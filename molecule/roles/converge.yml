@@ -27,12 +27,12 @@
       model_revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
       model_path: /srv/local $models/smol
     - role: rackrail.vllm.secret
-      secret_path: /var/lib/rackrail/doors/own/api.key
-      secret_copy: "{{ inventory_dir }}/credentials/own.key"
+      secret_path: /var/lib/rackrail/doors/alone/api.key
+      secret_copy: "{{ inventory_dir }}/credentials/alone.key"
     - role: rackrail.vllm.ray
-      ray_service: own
-      ray_token_copy: "{{ inventory_dir }}/credentials/own.ray-token"
+      ray_service: alone
+      ray_token_copy: "{{ inventory_dir }}/credentials/alone.ray-token"
     - role: rackrail.vllm.front_door
-      front_door_service: own
+      front_door_service: alone
       front_door_port: 9000
       front_door_engine: 127.0.0.1:9

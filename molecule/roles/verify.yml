@@ -38,7 +38,7 @@
         status_code: "{{ item.status }}"
       loop:
         - {key: wrong, status: 401}
-        - {key: "{{ lookup('ansible.builtin.file', inventory_dir ~ '/credentials/own.key') }}", status: 503}
+        - {key: "{{ lookup('ansible.builtin.file', inventory_dir ~ '/credentials/alone.key') }}", status: 503}
       no_log: true
 
     - name: Connect anew through the rules that cover port 22

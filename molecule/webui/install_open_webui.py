@@ -22,7 +22,8 @@ def install(folder: Path) -> None:
     pip = (*PIP, "install", "--quiet", "--no-compile", *wheels.FOR_DEBIAN_12, "--target", str(folder))
     run(*pip, "--no-deps", WEBUI)
     (webui,) = importlib.metadata.distributions(path=[str(folder)])
-    run(*pip, *ADDED, *(own for own in webui.requires or () if "extra ==" not in own and not re.match(LEFT_OUT, own)))
+    required = [requirement for requirement in webui.requires or () if "extra ==" not in requirement]
+    run(*pip, *ADDED, *(requirement for requirement in required if not re.match(LEFT_OUT, requirement)))
 
 
 if not (shared := state.load().folder / "shared/open-webui").exists():

@@ -48,11 +48,12 @@ async def answer(reader, writer):
             os._exit(0)
         kind = "text/event-stream" if body.get("stream") else "application/json"
         head = f"HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Type: {kind}\r\n\r\n".encode()
-        writer.write(head * bool(body.get("stream")))
+        if body.get("stream"):
+            writer.write(head)
         text = "".join(f'vllm:{name}{{engine="0"}} {count}\n' for name, count in counts.items())
         text = "" if is_in("no-statistics") else text
         text = await complete(body, writer) if completes else text
-        writer.write(head * (not body.get("stream")) + text.encode())
+        writer.write(text.encode() if body.get("stream") else head + text.encode())
         await writer.drain()
     except (OSError, asyncio.IncompleteReadError):
         pass

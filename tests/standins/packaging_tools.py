@@ -35,7 +35,9 @@ def _lay_out(package, root):
 
 def build_deb(package, folder):
     control = f"Package: {package.name}\nVersion: {package.version}\nArchitecture: amd64\nMaintainer: none\n"
-    control += f"Depends: {', '.join(package.needs)}\n" * bool(package.needs) + "Description: a stand-in\n"
+    if package.needs:
+        control += f"Depends: {', '.join(package.needs)}\n"
+    control += "Description: a stand-in\n"
     files = {**package.files, "DEBIAN/control": control, "DEBIAN/postinst": f"#!/bin/sh\n{package.script}\n"}
     with tempfile.TemporaryDirectory() as scratch:
         _lay_out(Package("", "", files=files), Path(scratch, "root"))
@@ -46,7 +48,9 @@ def build_rpm(package, folder):
     epoch, _, rest = package.version.rpartition(":")
     version, release = rest.split("-")
     lines = [f"Name: {package.name}", f"Version: {version}", f"Release: {release}", "Summary: a stand-in"]
-    lines += [f"Epoch: {epoch}"] * bool(epoch) + [f"Requires: {need}" for need in package.needs]
+    if epoch:
+        lines.append(f"Epoch: {epoch}")
+    lines += [f"Requires: {need}" for need in package.needs]
     # The node's shell is no rpm's.
     lines += ["License: none", "AutoReqProv: no", "Provides: /bin/sh", "%description", "%post", package.script or ":"]
     with tempfile.TemporaryDirectory() as scratch:

@@ -99,7 +99,7 @@ def grubby(*arguments):
     added = arguments[1].removeprefix("--args=").split()
     names = {argument.partition("=")[0] for argument in added}
     ENTRY.write_text(
-        " ".join([*(own for own in ENTRY.read_text().split() if own.partition("=")[0] not in names), *added])
+        " ".join([*(word for word in ENTRY.read_text().split() if word.partition("=")[0] not in names), *added])
     )
 
 

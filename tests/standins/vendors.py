@@ -88,8 +88,8 @@ def headers(name, version, kernel):
 
 
 def build_for_apt(kernel):
-    own = [headers(f"linux-headers-{kernel}", "6.1.140-1", kernel), MSTFLINT]
-    apt_repository(SITES / "system", [*own, Package("linux-image-amd64", "6.1.140-1")], "system")
+    system = [headers(f"linux-headers-{kernel}", "6.1.140-1", kernel), MSTFLINT]
+    apt_repository(SITES / "system", [*system, Package("linux-image-amd64", "6.1.140-1")], "system")
     for path, packages in (
         ("amdgpu/30.10.2/ubuntu", amdgpu("6.14.14", "30.10.2.0.30100200-1")),
         ("amdgpu/6.4.3/ubuntu", amdgpu("6.12.12", "1:6.12.12.60403-1")),
