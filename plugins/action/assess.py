@@ -1,16 +1,16 @@
 """See the documentation in modules/assess.py."""
 
 import dataclasses
-from typing import Any
 
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..module_utils.base.changes import Params, Result
 from ..module_utils.hardware.machine import read_boot_id
+from ..plugin_utils.actions.action import Action
 from ..plugin_utils.actions.cluster_action import as_refusal
 from ..plugin_utils.actions.vault_tracing import plain
 from ..plugin_utils.base import parsers
-from ..plugin_utils.base.problems import Problems, Refusal
+from ..plugin_utils.base.problems import Problems
 from ..plugin_utils.metal.docker import docker, serves_nvidia
 from ..plugin_utils.metal.plan import ROLES, reboot_reasons
 from ..plugin_utils.metal.reboots import Need
@@ -19,27 +19,25 @@ from ..plugin_utils.settings.cluster import PREFIX
 from ..plugin_utils.settings.machine import MetalSettings
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        variables, problems = task_vars or {}, Problems()
-        try:
-            with problems.collect(host=variables["inventory_hostname"]):
-                result = self._assess(plain(self._task.args), variables)
-            problems.raise_any()
-        except Refusal as refused:
-            return {"failed": True, "msg": str(refused), "bad_input": refused.bad_input}
-        return {"changed": False, **result}
+class ActionModule(Action):
+    def act(self, args: Params) -> Result:
+        problems = Problems()
+        with problems.collect(host=self.variables["inventory_hostname"]):
+            result = self._assess(plain(args))
+        problems.raise_any()
+        return result
 
-    def _assess(self, args: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+    def _assess(self, args: Params) -> Result:
         role = args.get("role")
         given = {name: value for name, value in (args.get("settings") or {}).items() if value is not None}
-        # A reboot is for what the roles before it were asked for, which may have been through their own variables.
-        for earlier in ROLES if role == "reboot" else ():
-            given = {**plain(task_vars.get(f"{earlier}_work", {}).get("settings", {})), **given}
-        settings = self._settings(given, task_vars)
+        # The earlier roles may have had their settings from role variables, and the reboot must be judged by those.
+        if role == "reboot":
+            for earlier in ROLES:
+                result = self.variables.get(args.get("earlier_in", "{role}_work").format(role=earlier), {})
+                given = {**plain(result.get("settings", {})), **given}
+        settings = self._settings(given)
         flashed = bool(settings.nic_firmware) and role in ("nic_firmware", "reboot")
-        found: dict[str, Any] = self._execute_module(None, {"role": role, "flashed": flashed}, task_vars=task_vars)
+        found = self.run_on_node({"role": role, "flashed": flashed})
         if found.get("failed"):
             return found
         server = Server(settings, plain(found["state"]), parsers.boolean(args.get("containers", True)))
@@ -47,20 +45,21 @@ class ActionModule(ActionBase):
             return {"need": self._need(server), "timeout": settings.reboot_timeout}
 
         work = docker(server) if role == "docker" else ROLES[str(role)](server)
-        if "rackrail_plan" not in task_vars:  # The plan has said all this.
-            for notice in [*work.notices, *([f"needs a reboot: {work.reboot}."] if work.reboot else [])]:
-                Display().warning(f"{task_vars['inventory_hostname']}: {notice}")
+        if "rackrail_plan" not in self.variables:  # Otherwise the plan has shown these warnings.
+            for notice in [*work.notices, f"needs a reboot: {work.reboot}."] if work.reboot else work.notices:
+                Display().warning(f"{self.variables['inventory_hostname']}: {notice}")
         result = {"steps": work.record(), "has_steps": work.has_steps, "settings": given}
         if role == "docker":
             result |= {"nvidia": serves_nvidia(server), "running": server.state["docker"] is not None}
         return result
 
-    def _settings(self, given: dict[str, Any], task_vars: dict[str, Any]) -> MetalSettings:
+    def _settings(self, given: Params) -> MetalSettings:
         names = [PREFIX + field.name for field in dataclasses.fields(MetalSettings)]
         with as_refusal():
-            own = {name: plain(self._templar.template(task_vars[name])) for name in names if name in task_vars}
+            found = {name: self._templar.template(self.variables[name]) for name in names if name in self.variables}
+            inherited = plain(found)
         return parsers.read_settings(
-            MetalSettings, own | {PREFIX + name: value for name, value in given.items()}, PREFIX
+            MetalSettings, inherited | {PREFIX + name: value for name, value in given.items()}, PREFIX
         )
 
     def _need(self, server: Server) -> Need:

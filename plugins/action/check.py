@@ -1,28 +1,28 @@
 """See the documentation in modules/check.py."""
 
-from typing import Any
+from typing import cast
 
 from ansible.utils.display import Display
 
+from ..module_utils.base.changes import Params, Result
 from ..plugin_utils.actions.cluster_action import ClusterAction
 from ..plugin_utils.actions.vault_tracing import plain
 from ..plugin_utils.checks.redfish import read_firmware
-from ..plugin_utils.checks.report import failure_message, has_bundle, make_report, notices, paragraphs
+from ..plugin_utils.checks.report import Discovered, failure_message, has_bundle, make_report, notices, paragraphs
 from ..plugin_utils.settings.cluster import Cluster
 
 _OPTIONS = {"gate": {"type": "bool", "default": False}, "facts_in": {"type": "str", "default": "rackrail_facts"}}
 
 
 class ActionModule(ClusterAction):
-    _VALID_ARGS = frozenset(_OPTIONS)
+    options = _OPTIONS
 
-    def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
-        __, args = self.validate_argument_spec(_OPTIONS)
-        hosts = [host for host in cluster.hosts if host in task_vars["ansible_play_hosts_all"]]
-        discovered = {host: plain(task_vars["hostvars"][host].get(args["facts_in"], {})) for host in hosts}
+    def decide(self, cluster: Cluster, args: Params) -> Result:
+        hosts = [host for host in cluster.hosts if host in self.variables["ansible_play_hosts_all"]]
+        discovered = {host: cast("Discovered", self.registered(host, args["facts_in"])) for host in hosts}
         if args["gate"]:
-            plan = task_vars.get("rackrail_plan")
-            public = {key: plain(plan[key]) for key in ("hosts", "services")} if plan else None
+            plan = self.variables.get("rackrail_plan")
+            public = plain({key: plan[key] for key in ("hosts", "services")}) if plan else None
             report = make_report(cluster, discovered, plan=public, check_mode=self._task.check_mode)
             for notice in notices(report):
                 Display().warning(notice)

@@ -1,23 +1,20 @@
 """See the documentation in modules/discover.py."""
 
 import time
-from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
-from ansible.plugins.action import ActionBase
+
+from ..module_utils.base.changes import Params, Result
+from ..plugin_utils.actions.action import Action
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
+class ActionModule(Action):
+    def act(self, args: Params) -> Result:
         before = time.time()
         try:
-            result: dict[str, Any] = self._execute_module("rackrail.vllm.discover", task_vars=task_vars)
+            result = self.run_on_node(args)
         except AnsibleConnectionFailure as error:
             # The plan reports all such nodes in one message, with the fix.
-            return {
-                "changed": False,
-                "reason": str(error).strip().rpartition("via ssh: ")[2].rpartition("over ssh: ")[2].rstrip("."),
-            }
+            return {"reason": str(error).strip().rpartition("via ssh: ")[2].rpartition("over ssh: ")[2].rstrip(".")}
         # The node read its clock somewhere in between.
         return {**result, "between": [before, time.time()]}

@@ -1,11 +1,10 @@
 """See the documentation in modules/export.py."""
 
 from pathlib import Path
-from typing import Any
 
-from ..plugin_utils.actions.cluster_action import ClusterAction, discovered
-from ..plugin_utils.actions.sightings import identified, sighted
-from ..plugin_utils.actions.vault_tracing import plain
+from ..module_utils.base.changes import Params, Result
+from ..plugin_utils.actions.cluster_action import ClusterAction
+from ..plugin_utils.actions.sightings import LEFT_OUT_IN, identified, sighted
 from ..plugin_utils.base.parsers import read_settings
 from ..plugin_utils.exports.formats import Request, export, write_files
 from ..plugin_utils.settings.cluster import Cluster
@@ -19,13 +18,12 @@ _OPTIONS = {
 
 
 class ActionModule(ClusterAction):
-    _VALID_ARGS = frozenset(_OPTIONS)
+    options = _OPTIONS | LEFT_OUT_IN
 
-    def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
-        __, args = self.validate_argument_spec(_OPTIONS)
-        request = read_settings(Request, {name: plain(args[name]) for name in Request.__annotations__})
-        facts = {} if args["offline"] else discovered(cluster, task_vars)
-        files, notices = export(identified(cluster, sighted(facts, task_vars), adopts=True), facts, request)
+    def decide(self, cluster: Cluster, args: Params) -> Result:
+        request = read_settings(Request, {name: args[name] for name in Request.__annotations__})
+        facts = {} if args["offline"] else self.discovered(cluster)
+        files, notices = export(identified(cluster, sighted(facts, self.variables, args), adopts=True), facts, request)
         folder = Path(args["folder"]).expanduser().absolute()
         changed = write_files(folder, files, force=args["force"], check_mode=self._task.check_mode)
         return {"changed": changed, "files": [str(folder / name) for name in files], "notices": notices}

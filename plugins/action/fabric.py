@@ -1,11 +1,11 @@
 """See the documentation in modules/fabric.py."""
 
 import secrets
-from typing import Any
 
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..module_utils.base.changes import Params, Result
+from ..plugin_utils.actions.action import Action
 from ..plugin_utils.actions.vault_tracing import plain
 from ..plugin_utils.fabric import report as reports
 from ..plugin_utils.fabric.model import Fabric
@@ -16,23 +16,21 @@ _OPTIONS = {
     "after": {"type": "str", "choices": list(STAGES)},
     "requested": {"type": "bool", "default": True},
     "fail": {"type": "bool", "default": True},
+    "last_in": {"type": "str", "default": "fabric_result"},
+    "measured_in": {"type": "str", "default": "fabric_measured"},
 }
 
 
-class ActionModule(ActionBase):
-    _VALID_ARGS = frozenset(_OPTIONS)
+class ActionModule(Action):
+    options = _OPTIONS
     _requires_connection = False
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        variables, args = task_vars or {}, self.validate_argument_spec(_OPTIONS)[1]
-        described = plain(variables["rackrail_plan"]["work"]["fabric"])
-        fabric = Fabric.read(described, variables["ansible_play_hosts"], requested=args["requested"])
-        last = variables.get("fabric_result", {})
-        measured = {
-            host: plain(variables["hostvars"][host]["fabric_measured"]["measurements"])
-            for host in (last["hosts"] if args["after"] else ())
-        }
+    def act(self, args: Params) -> Result:
+        described = plain(self.variables["rackrail_plan"]["work"]["fabric"])
+        fabric = Fabric.read(described, self.variables["ansible_play_hosts"], requested=args["requested"])
+        last = self.variables.get(args["last_in"], {})
+        hosts = last["hosts"] if args["after"] else []
+        measured = {host: self.registered(host, args["measured_in"])["measurements"] for host in hosts}
         before = plain(last.get("report")) or reports.blank(fabric)
         report, stage, rounds = advance(fabric, before, args["stages"], args["after"], measured)
         if stage is None:
@@ -42,7 +40,6 @@ class ActionModule(ActionBase):
             if args["fail"] and not report["ok"]:
                 return {"failed": True, "msg": reports.failure_message(report), "bad_input": False}
         return {
-            "changed": False,
             "report": report,
             "notices": reports.notices(report, report["tests"]),
             "stage": stage,

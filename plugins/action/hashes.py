@@ -1,12 +1,7 @@
 """See the documentation in modules/hashes.py."""
 
-from typing import Any
-
 from ..plugin_utils.actions.polling import PollingAction
 
 
 class ActionModule(PollingAction):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        args = dict(self._task.args)
-        return self.poll("rackrail.vllm.hashes", args, task_vars or {}, f"hashing {args.get('path')}")
+    subject = "hashing {path}"

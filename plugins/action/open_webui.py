@@ -2,44 +2,39 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
-from ansible.plugins.action import ActionBase
-
+from ..module_utils.base.changes import Params, Result
 from ..module_utils.base.system import read_line
+from ..module_utils.contracts.options import WEBUI_CONNECTION
 from ..module_utils.webui.files import Settings
-from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.actions.action import Action
 from ..plugin_utils.base.parsers import read_settings
-from ..plugin_utils.base.problems import Refusal, refusal
+from ..plugin_utils.base.problems import refusal
 from ..plugin_utils.components.webui.settings import WebUi
 from ..plugin_utils.settings.front_door import Keys, Tls, door_secrets
 
 _OPTIONS = {
     "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},
     "settings": {"type": "raw", "default": {}},
-    "connections": {"type": "list", "elements": "dict", "default": []},
+    "connections": {"type": "list", "elements": "dict", "default": [], "options": WEBUI_CONNECTION},
 }
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        args = plain(self.validate_argument_spec(_OPTIONS)[1])
-        passed = {"state": args["state"]}
-        try:
-            if args["state"] == "present":
-                passed["settings"] = json.dumps(
-                    self._settings(args, Path((task_vars or {}).get("inventory_dir") or "."))
-                )
-        except Refusal as refused:
-            return {"failed": True, "msg": str(refused), "bad_input": True}
-        return dict(self._execute_module(None, passed, task_vars=task_vars))
+class ActionModule(Action):
+    options = _OPTIONS
 
-    def _settings(self, args: dict[str, Any], inventory_folder: Path) -> Settings:
+    def act(self, args: Params) -> Result:
+        if args["state"] == "absent":
+            return self.run_on_node({"state": "absent"})
+        settings = self._settings(args, Path(self.variables.get("inventory_dir") or "."))
+        return self.run_on_node({"state": "present", "settings": json.dumps(settings)})
+
+    def _settings(self, args: Params, inventory_folder: Path) -> Settings:
         webui, connections = read_settings(WebUi, args["settings"]), args["connections"]
-        for connection in (connection for connection in connections if connection.get("certificate_file")):
-            connection["certificate"] = read_line(Path(connection["certificate_file"]))
-        settings = webui.on_node(connections, [self._key(connection.get("key_file")) for connection in connections])
+        for connection in connections:
+            if connection["certificate_file"]:
+                connection["certificate"] = read_line(Path(connection["certificate_file"]))
+        settings = webui.on_node(connections, [self._key(connection["key_file"]) for connection in connections])
         if isinstance(webui.tls, Tls):
             secrets = door_secrets(Keys(), webui.tls, inventory_folder)
             settings["certificate"], settings["key"] = secrets["certificate"], secrets["key"]

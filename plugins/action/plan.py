@@ -3,13 +3,13 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ansible.utils.display import Display
 
+from ..module_utils.base.changes import Params, Result
 from ..module_utils.base.system import digest, read_line
-from ..plugin_utils.actions.cluster_action import ClusterAction, discovered
-from ..plugin_utils.actions.sightings import identified, sighted
+from ..plugin_utils.actions.cluster_action import ClusterAction
+from ..plugin_utils.actions.sightings import LEFT_OUT_IN, identified, sighted
 from ..plugin_utils.actions.vault_tracing import Tracer
 from ..plugin_utils.base.problems import fault, refusal
 from ..plugin_utils.contracts.plan import PublicPlan
@@ -32,29 +32,28 @@ _KEY_AS_HOST = (
 
 
 class ActionModule(ClusterAction):
-    _VALID_ARGS = frozenset(_OPTIONS)
+    options = _OPTIONS | LEFT_OUT_IN
 
-    def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
-        __, args = self.validate_argument_spec(_OPTIONS)
+    def decide(self, cluster: Cluster, args: Params) -> Result:
         if error := cluster.credentials.error:
             fix = "Mend the permissions, or set rackrail_credentials_path."
             raise fault(f"cannot read the credentials ({error})", fix)
-        facts = {} if args["offline"] else discovered(cluster, task_vars)
-        sightings = sighted(facts, task_vars)
+        facts = {} if args["offline"] else self.discovered(cluster)
+        sightings = sighted(facts, self.variables, args)
         cluster = identified(cluster, sightings, adopts=args["adopt"])
         copies = judge_secret_files(cluster, sightings)
         other_maps = {host: seen.map for host, seen in sightings.items() if host not in facts}
-        check_mode = bool(task_vars.get("ansible_check_mode"))
+        check_mode = bool(self.variables.get("ansible_check_mode"))
         depot = read_depot(folder) if facts and (folder := cluster.depot_folder()) else None
         plan = make_plan(
             cluster, facts, {**copies.usable, **_authority_copy(cluster)}, other_maps, depot, check_mode=check_mode
         )
         if args["claim"] and facts and not self._task.check_mode and not claim(cluster, sightings, copies):
-            return self.decide(self._read_cluster(task_vars, Tracer(self._loader)), task_vars)
+            return self.decide(self._read_cluster(Tracer(self._loader)), args)
         notices = (
             plan.public["notices"] + adoption_notices(cluster, sightings) + shared_secret_notices(cluster, sightings)
         )
-        host_digests = set(map(digest, task_vars["groups"]["ungrouped"]))
+        host_digests = set(map(digest, self.variables["groups"]["ungrouped"]))
         if not host_digests.isdisjoint(cluster.credentials_folder.digests.values()):
             notices.append(_KEY_AS_HOST.format(folder=cluster.credentials_path))
         for notice in notices:
@@ -67,7 +66,7 @@ def _authority_copy(cluster: Cluster) -> dict[str, str]:
     return {cluster.authority_copy: digest(read_line(Path(cluster.authority_copy)))}
 
 
-def _written(plan: PublicPlan, dest: Path) -> dict[str, Any]:
+def _written(plan: PublicPlan, dest: Path) -> Result:
     try:
         dest.write_text(json.dumps(plan))
     except OSError as error:

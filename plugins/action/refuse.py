@@ -1,14 +1,14 @@
 """See the documentation in modules/refuse.py."""
 
-from typing import Any
+from ..module_utils.base.changes import Params, Result
+from ..plugin_utils.actions.action import Action
 
-from ansible.plugins.action import ActionBase
+_OPTIONS = {"msg": {"type": "str", "required": True}}
 
 
-class ActionModule(ActionBase):
+class ActionModule(Action):
+    options = _OPTIONS
     _requires_connection = False
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        __, args = self.validate_argument_spec({"msg": {"type": "str", "required": True}})
+    def act(self, args: Params) -> Result:
         return {"failed": True, "msg": args["msg"], "bad_input": True}

@@ -1,24 +1,22 @@
 """See the documentation in modules/settings.py."""
 
-from typing import Any
-
+from ..module_utils.base.changes import Params, Result
 from ..module_utils.base.names import replica_name
 from ..plugin_utils.actions.cluster_action import ClusterAction
-from ..plugin_utils.actions.sightings import identified, sighted
-from ..plugin_utils.actions.vault_tracing import plain
+from ..plugin_utils.actions.sightings import LEFT_OUT_IN, identified, sighted
 from ..plugin_utils.plan.watch_list import watch_list
 from ..plugin_utils.settings.cluster import Cluster
 
 
 class ActionModule(ClusterAction):
-    _VALID_ARGS = frozenset({"reports_in"})
+    options = LEFT_OUT_IN | {"reports_in": {"type": "str"}}
 
-    def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
-        if variable := self._task.args.get("reports_in"):
-            hosts = [host for host in task_vars["ansible_play_hosts_all"] if host in cluster.hosts]
-            reports = {host: plain(task_vars["hostvars"][host].get(variable, {})) for host in hosts}
+    def decide(self, cluster: Cluster, args: Params) -> Result:
+        if variable := args["reports_in"]:
+            hosts = [host for host in self.variables["ansible_play_hosts_all"] if host in cluster.hosts]
+            reports = {host: self.registered(host, variable) for host in hosts}
             answered = {host: report for host, report in reports.items() if "services" in report}
-            cluster = identified(cluster, sighted(answered, task_vars), adopts=False)
+            cluster = identified(cluster, sighted(answered, self.variables, args), adopts=False)
         return {
             "id": cluster.id,
             "watch": {host: watch_list(cluster, host) for host in cluster.hosts},
@@ -28,7 +26,7 @@ class ActionModule(ClusterAction):
         }
 
 
-def _described(name: str, cluster: Cluster) -> dict[str, Any]:
+def _described(name: str, cluster: Cluster) -> Result:
     service = cluster.endpoints[name]
     return {
         "kind": service.package,

@@ -1,9 +1,10 @@
 ---
 DOCUMENTATION:
   name: by_host
-  short_description: One variable of several hosts
+  short_description: "Internal: One variable of several hosts"
   description:
     - Gathers a variable, such as a registered result, into a mapping by host.
+    - It is for the collection's own roles and playbooks, and can change in any release.
   author: Rackrail contributors (!UNKNOWN)
   positional: hosts, variable
   options:
@@ -19,10 +20,6 @@ DOCUMENTATION:
       description: The variable's name.
       type: str
       required: true
-EXAMPLES: |
-  - name: Show each host's groups
-    ansible.builtin.debug:
-      msg: "{{ hostvars | rackrail.vllm.by_host(ansible_play_hosts, 'group_names') }}"
 RETURN:
   _value:
     description: The value for each host.

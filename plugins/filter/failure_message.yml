@@ -1,9 +1,10 @@
 ---
 DOCUMENTATION:
   name: failure_message
-  short_description: Why a start failed, in one message
+  short_description: "Internal: Why a start failed, in one message"
   description:
     - Names the host on which the first real error was logged, or else says what the verification saw.
+    - It is for the collection's own roles and playbooks, and can change in any release.
   author: Rackrail contributors (!UNKNOWN)
   positional: service, logs
   options:
@@ -19,10 +20,6 @@ DOCUMENTATION:
       description: Each host's result of M(rackrail.vllm.first_error).
       type: dict
       required: true
-EXAMPLES: |
-  - name: Explain a failed verification
-    ansible.builtin.debug:
-      msg: "{{ verdict | rackrail.vllm.failure_message('deepseek', {inventory_hostname: log}) }}"
 RETURN:
   _value:
     description: The host, the cause and the fix.

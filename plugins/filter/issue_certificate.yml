@@ -1,9 +1,10 @@
 ---
 DOCUMENTATION:
   name: issue_certificate
-  short_description: A server's certificate from a cluster's authority
+  short_description: "Internal: A server's certificate from a cluster's authority"
   description:
     - Each call makes another key. Use it only where C(no_log) applies.
+    - It is for the collection's own roles and playbooks, and can change in any release.
   author: Rackrail contributors (!UNKNOWN)
   positional: names
   options:
@@ -16,11 +17,6 @@ DOCUMENTATION:
       type: list
       elements: str
       required: true
-EXAMPLES: |
-  - name: Make a certificate
-    ansible.builtin.set_fact:
-      tls: "{{ authority | rackrail.vllm.issue_certificate(['gpu01.example.com']) }}"
-    no_log: true
 RETURN:
   _value:
     description: C(certificate) and C(key), as PEM.

@@ -1,9 +1,10 @@
 ---
 DOCUMENTATION:
   name: left_without
-  short_description: The services that would be down without some hosts
+  short_description: "Internal: The services that would be down without some hosts"
   description:
     - Names each service, or its prefill or decode pool, whose serving replicas or whose doors all have one of the hosts.
+    - It is for the collection's own roles and playbooks, and can change in any release.
   author: Rackrail contributors (!UNKNOWN)
   positional: hosts
   options:
@@ -16,10 +17,6 @@ DOCUMENTATION:
       type: list
       elements: str
       required: true
-EXAMPLES: |
-  - name: Say what needs gpu01
-    ansible.builtin.debug:
-      msg: "{{ survey | rackrail.vllm.left_without(['gpu01']) }}"
 RETURN:
   _value:
     description: For each, a sentence that says what it would lack.

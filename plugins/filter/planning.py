@@ -36,7 +36,7 @@ def rail_addresses(first: Any, count: Any, index: Any) -> list[str]:
         ]
 
 
-def ranks(hosts: Any, layout: Any, gpus_per_node: Any) -> list[dict[str, Any]]:
+def ranks(hosts: Any, layout: Any, gpus_per_node: Any) -> list[dict[str, object]]:
     with _as_filter_error():
         names = parsers.list_of(parsers.text)(plain(hosts))
         if not names or len(set(names)) < len(names):

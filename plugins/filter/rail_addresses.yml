@@ -2,6 +2,7 @@
 DOCUMENTATION:
   name: rail_addresses
   short_description: A node's address on each rail
+  version_added: 0.1.0
   description:
     - A node has the same host number, its index, in every rail's subnet. A subnet that is too small is refused.
   author: Rackrail contributors (!UNKNOWN)

@@ -2,6 +2,7 @@
 DOCUMENTATION:
   name: rail_subnets
   short_description: One subnet for each rail
+  version_added: 0.1.0
   description:
     - Each next rail takes the next subnet of the first one's size. Subnets that overlap are refused.
   author: Rackrail contributors (!UNKNOWN)

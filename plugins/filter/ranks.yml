@@ -2,6 +2,7 @@
 DOCUMENTATION:
   name: ranks
   short_description: The ranks that each node holds
+  version_added: 0.1.0
   description:
     - Fills the hosts in the order given. A layout that does not match the GPUs is refused, with ones that do.
   author: Rackrail contributors (!UNKNOWN)

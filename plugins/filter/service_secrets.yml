@@ -1,9 +1,10 @@
 ---
 DOCUMENTATION:
   name: service_secrets
-  short_description: The secrets that the plan leaves out
+  short_description: "Internal: The secrets that the plan leaves out"
   description:
     - Gives a service's own keys, its certificate, and its variables that are secret. Use it only where C(no_log) applies.
+    - It is for the collection's own roles and playbooks, and can change in any release.
   author: Rackrail contributors (!UNKNOWN)
   positional: replica, host_env, inventory_dir, ray_clusters
   options:
@@ -36,10 +37,6 @@ DOCUMENTATION:
     trial:
       description: The value of C(rackrail_trial).
       type: raw
-EXAMPLES: |
-  - name: Say whether the inventory gives a key
-    ansible.builtin.debug:
-      msg: "{{ (rackrail_services | rackrail.vllm.service_secrets('deepseek')).api_key != '' }}"
 RETURN:
   _value:
     description: C(api_key), empty if it is generated, and C(env), C(apps) and C(door) as JSON.

@@ -1,7 +1,7 @@
 """What the service role and the status playbook need worked out. Each filter's documentation lies beside this file."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def service_secrets(
     }
 
 
-def service_status(described: Any, node_reports: Any) -> dict[str, Any]:
+def service_status(described: Any, node_reports: Any) -> Mapping[str, object]:
     return statuses.service_status(plain(described), plain(node_reports))
 
 
@@ -57,7 +57,7 @@ def failure_message(verdict: Any, service: str, logs: Any) -> str:
     return failures.failure_message(service, plain(verdict), plain(logs))
 
 
-def by_host(hostvars: Any, hosts: Any, variable: str) -> dict[str, Any]:
+def by_host(hostvars: Any, hosts: Any, variable: str) -> dict[str, object]:
     return {host: hostvars[host][variable] for host in hosts}
 
 

@@ -6,11 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: assess
-short_description: Work out what one of the roles that prepare a machine has to do
+short_description: "Internal: Work out what one of the roles that prepare a machine has to do"
 description:
   - Reads the node, and gives its state and the settings to the function that the plan uses for that role.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
   role:
     description: The role.
@@ -24,19 +24,17 @@ options:
     description: Whether the node will run engines in containers.
     type: bool
     default: true
+  earlier_in:
+    description: For V(reboot), the variables in which the other roles have registered this module's result.
+    type: str
+    default: "{role}_work"
   flashed:
     description: Set by the module's action plugin, to have the NICs' flash read too.
     type: bool
     default: false
 """
 
-EXAMPLES = r"""
-- name: Decide what the driver needs
-  rackrail.vllm.assess:
-    role: amdgpu
-    settings: {amdgpu_version: 7.0.2}
-  register: amdgpu_work
-"""
+EXAMPLES = "# See roles/amdgpu/tasks/main.yml."
 
 RETURN = r"""
 steps:
@@ -59,6 +57,7 @@ def main() -> None:
         "role": {"type": "str", "required": True, "choices": roles},
         "settings": {"type": "dict"},
         "containers": {"type": "bool", "default": True},
+        "earlier_in": {"type": "str", "default": "{role}_work"},
         "flashed": {"type": "bool", "default": False},
     }
     run_module(options, lambda params, __: {"state": read_host_state(flashed=params["flashed"])})

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: check
 short_description: Judge the nodes' health, and their versions against the baseline
+version_added: 0.1.0
 description:
   - Judges the results of M(rackrail.vllm.discover) for all hosts of the play. It connects to no node.
   - Unless O(gate), it asks each node's BMC, if C(rackrail_bmc_address) names one.

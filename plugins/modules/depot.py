@@ -6,22 +6,19 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: depot
-short_description: Unpack a depot's software on a node
+short_description: "Internal: Unpack a depot's software on a node"
 description:
   - It takes the depot's C(software.tar) from C(/var/cache/rackrail-depot.tar), and deletes that copy.
   - From then on Rackrail takes packages, wheels and perftest from it alone. The settings of apt and pip stay.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   sha256:
     description: The archive's, from the depot's index. Without it, the software is removed.
     type: str
 """
 
-EXAMPLES = r"""
-- name: Go back to the node's own sources
-  rackrail.vllm.depot:
-"""
+EXAMPLES = "# See roles/depot/tasks/main.yml."
 
 RETURN = r"""
 sha256:
@@ -30,13 +27,12 @@ sha256:
   type: str
 """
 
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.software import depot_cache
 
 
-def provide(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def provide(params: Params, changes: Changes) -> Result:
     before = depot_cache.read_sha256()
     if params["sha256"]:
         depot_cache.unpack(changes, params["sha256"])

@@ -6,11 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: depot_contents
-short_description: Work out what a depot must hold for the inventory
+short_description: "Internal: Work out what a depot must hold for the inventory"
 description:
   - It runs on the controller, and connects to no node. M(rackrail.vllm.gather) fetches what it names.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   facts:
     description: What M(rackrail.vllm.discover) found on the connected machine, which has the nodes' system.
@@ -21,16 +21,7 @@ options:
     type: str
 """
 
-EXAMPLES = r"""
-- name: Look at the connected machine
-  rackrail.vllm.discover:
-  register: found
-
-- name: Work out what the nodes need
-  rackrail.vllm.depot_contents:
-    facts: "{{ found.facts }}"
-  register: wanted
-"""
+EXAMPLES = "# See playbooks/gather.yml."
 
 RETURN = r"""
 software:

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: discover
 short_description: Read a node's hardware and the state of all that Rackrail manages
+version_added: 0.1.0
 description:
   - One call gives the planner all that it knows of a node. It holds no secret, only digests of them.
   - A node that cannot be reached does not fail the task; RV(reason) says why.

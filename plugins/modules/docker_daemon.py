@@ -6,11 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: docker_daemon
-short_description: Have dockerd run with the proxy, and with what NVIDIA GPUs need
+short_description: "Internal: Have dockerd run with the proxy, and with what NVIDIA GPUs need"
 description:
   - Adds to C(daemon.json) and keeps what is in it. It restarts Docker only if no container runs, and else warns.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   nvidia:
     description: Add NVIDIA's runtime, and the cgroup driver with which a daemon-reload takes no GPU away.
@@ -18,11 +18,7 @@ options:
     default: false
 """
 
-EXAMPLES = r"""
-- name: Configure Docker
-  rackrail.vllm.docker_daemon:
-    nvidia: true
-"""
+EXAMPLES = "# See roles/docker/tasks/main.yml."
 
 from ..module_utils.base.changes import run_module
 from ..module_utils.software.docker_daemon import configure

@@ -6,12 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: engine_report
-short_description: Ask an engine for its versions and flags
+short_description: "Internal: Ask an engine for its versions and flags"
 description:
   - Runs the engine's own argument parser once for each build, and keeps the answer on the node for the planner.
   - Fails if vLLM cannot be imported on this node.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   image:
     description: An image that is on the node. Give this or O(venv).
@@ -31,11 +31,7 @@ options:
     default: [--rm]
 """
 
-EXAMPLES = r"""
-- name: Ask the engine about itself
-  rackrail.vllm.engine_report:
-    venv: /cluster/llm/venv
-"""
+EXAMPLES = "# See roles/engine/tasks/main.yml."
 
 RETURN = r"""
 versions:
@@ -44,19 +40,16 @@ versions:
   type: dict
 """
 
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.base.system import NodeError
 from ..module_utils.engine import builds
 
 VERSIONS = ("vllm", "ray", "python", "runtime")
 
 
-def report(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def report(params: Params, changes: Changes) -> Result:
     image, venv = params["image"], params["venv"]
-    if bool(image) == bool(venv):
-        raise NodeError("Give either an image or a venv.")
     engine = builds.read_image(image) if image else builds.read_venv(venv)
     if engine is None and changes.check_mode:
         changes.changed = True
@@ -79,7 +72,7 @@ def main() -> None:
         "package": {"type": "str", "default": "vllm", "choices": ["vllm", "ray"]},
         "container_options": {"type": "list", "elements": "str", "default": ["--rm"]},
     }
-    run_module(options, report)
+    run_module(options, report, required_one_of=[("image", "venv")], mutually_exclusive=[("image", "venv")])
 
 
 if __name__ == "__main__":

@@ -7,9 +7,11 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: export
 short_description: Write the planned services as shell scripts, a Kubernetes manifest or a SkyPilot file
+version_added: 0.1.0
 description:
   - Runs on the controller, after the C(plan) role. No file holds a secret.
 author: Rackrail contributors (!UNKNOWN)
+extends_documentation_fragment: rackrail.vllm.left_out
 attributes:
   check_mode:
     description: Reports whether a file would change, and writes none.

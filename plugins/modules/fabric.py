@@ -6,12 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: fabric
-short_description: Judge the fabric's last test, and lay out the next
+short_description: "Internal: Judge the fabric's last test, and lay out the next"
 description:
-  - It works from C(rackrail_plan), from its own last result as C(fabric_result), and from each host's
-    C(fabric_measured). It connects to no node. The role C(fabric) calls it until there is no next stage.
+  - It works from C(rackrail_plan), on the controller. The role C(fabric) calls it until there is no next stage.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
   stages:
     description: Those that may run. V(packets) is the tests ports, packets, cross_rail and tcp.
@@ -31,15 +30,17 @@ options:
     description: Fail if a test does.
     type: bool
     default: true
+  last_in:
+    description: The variable that holds this module's last result.
+    type: str
+    default: fabric_result
+  measured_in:
+    description: The variable in which each host has registered its measurements.
+    type: str
+    default: fabric_measured
 """
 
-EXAMPLES = r"""
-- name: Lay out the first test
-  rackrail.vllm.fabric:
-    stages: [packets]
-  register: fabric_result
-  run_once: true
-"""
+EXAMPLES = "# See roles/fabric/tasks/stage.yml."
 
 RETURN = r"""
 report:

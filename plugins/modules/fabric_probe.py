@@ -6,11 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: fabric_probe
-short_description: Do one node's part in a test of the fabric
+short_description: "Internal: Do one node's part in a test of the fabric"
 description:
   - It measures, and judges nothing. M(rackrail.vllm.fabric) hands out the jobs and judges the measurements.
   - What it starts ends at the step V(finish), or after O(timeout) if that step never comes.
 author: Rackrail contributors (!UNKNOWN)
+extends_documentation_fragment: rackrail.vllm.internal
 attributes:
   check_mode:
     description: Reports what would change, and changes nothing.
@@ -51,13 +52,7 @@ options:
     default: 900
 """
 
-EXAMPLES = r"""
-- name: Stop the test's servers, and take the measurements
-  rackrail.vllm.fabric_probe:
-    run: "{{ fabric_result.run }}"
-    stage: "{{ fabric_result.stage }}"
-    step: finish
-"""
+EXAMPLES = "# See roles/fabric/tasks/round.yml."
 
 RETURN = r"""
 measurements:
@@ -68,13 +63,13 @@ measurements:
 """
 
 import json
-from typing import Any
+from types import ModuleType
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.probes import bandwidth, engine, packets
 from ..module_utils.probes.workspace import Workspace
 
-PROBES: dict[str, Any] = {
+PROBES: dict[str, ModuleType] = {
     "packets": packets,
     "bandwidth": bandwidth,
     "verbs": engine,
@@ -83,7 +78,7 @@ PROBES: dict[str, Any] = {
 }
 
 
-def take_step(params: dict[str, Any], changes: Changes) -> dict[str, Any] | None:
+def take_step(params: Params, changes: Changes) -> Result | None:
     if changes.check_mode:
         return {"skipped": True}
     bench, probes = Workspace(params["run"], params["timeout"]), PROBES[params["stage"]]

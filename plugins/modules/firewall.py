@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: firewall
 short_description: Close ports to all but cluster members, and open ufw or firewalld to them
+version_added: 0.1.0
 description:
   - Keeps the nftables table C(inet rackrail), loaded at boot. Other tables stay as they are.
   - The ports on which sshd listens, and the one that this connection uses, always stay open.
@@ -49,15 +50,14 @@ EXAMPLES = r"""
     doors: [8000]
 """
 
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, run_module
 from ..module_utils.base.system import NodeError
 from ..module_utils.firewall import nftables, site_firewalls
 from ..module_utils.network.links import read_network
 
 
-def configure(params: dict[str, Any], changes: Changes) -> None:
+def configure(params: Params, changes: Changes) -> None:
     open_ports = [22, *read_network()["ssh_ports"], *params["open"]]
     try:
         rules = nftables.rules_of(params["members"], (map(int, ports) for ports in params["closed"]), open_ports)

@@ -6,11 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: first_error
-short_description: Find the first real error of a service's latest start
+short_description: "Internal: Find the first real error of a service's latest start"
 description:
   - Reads this node's journal, and passes over warnings and the errors that only follow from another.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
   service:
     description: The service's name.
@@ -18,11 +18,7 @@ options:
     required: true
 """
 
-EXAMPLES = r"""
-- name: Find out why the engine ended
-  rackrail.vllm.first_error:
-    service: deepseek
-"""
+EXAMPLES = "# See roles/service/tasks/steps/read_logs.yml."
 
 RETURN = r"""
 error:
@@ -31,16 +27,15 @@ error:
   type: dict
 """
 
-from typing import Any
 
 from ..module_utils.base import systemd
-from ..module_utils.base.changes import run_module
+from ..module_utils.base.changes import Params, Result, run_module
 from ..module_utils.base.names import checked_name
 from ..module_utils.engine import engine_log
 from ..module_utils.service import releases
 
 
-def find(params: dict[str, Any], __: object) -> dict[str, Any]:
+def find(params: Params, __: object) -> Result:
     unit = releases.engine_unit(checked_name(params["service"]))
     return {"error": engine_log.first_error(systemd.journal(unit))}
 

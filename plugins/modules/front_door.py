@@ -6,13 +6,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: front_door
-short_description: Put HAProxy in front of a service's engines
+short_description: "Internal: Put HAProxy in front of a service's engines"
 description:
   - Passes only the inference API, with the key in C(/var/lib/rackrail/doors/SERVICE/api.key) or one of O(secrets).
   - A relay refuses the requests by which one client could harm another. It needs C(/usr/bin/python3).
   - HAProxy checks a configuration before it replaces the old one, and a reload drops no request.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   service:
     description: The service's name.
@@ -54,31 +54,29 @@ options:
     description: The rest of the door, from M(rackrail.vllm.plan).
     type: dict
     default: {}
+  pip_index:
+    description: The index from which to install vllm-router, which a door with a prefill pool needs.
+    type: str
   secrets:
     description: JSON with more C(keys), and for TLS a C(certificate) and its C(key). By default, the node's.
     type: json
 """
 
-EXAMPLES = r"""
-- name: Open the front door
-  rackrail.vllm.front_door:
-    service: deepseek
-    port: 8777
-    engine: 192.168.50.2:20000
-"""
+EXAMPLES = "# See roles/front_door/tasks/main.yml."
 
 import json
 import re
-from typing import Any
+from typing import cast
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, run_module
 from ..module_utils.base.names import checked_name
 from ..module_utils.base.system import NodeError
-from ..module_utils.contracts.door import BODY_LIMIT, completed
-from ..module_utils.door import front_door
+from ..module_utils.contracts.door import BODY_LIMIT, Secrets, completed
+from ..module_utils.door import front_door, router
+from ..module_utils.software import venvs
 
 
-def configure(params: dict[str, Any], changes: Changes) -> None:
+def configure(params: Params, changes: Changes) -> None:
     service = checked_name(params["service"])
     if params["state"] == "absent":
         front_door.remove(changes, service)
@@ -88,9 +86,9 @@ def configure(params: dict[str, Any], changes: Changes) -> None:
     for engine in params["engine"] or [""]:
         if not re.fullmatch(r"[0-9.]+:[0-9]+", engine):
             raise NodeError(f"{engine!r} is not an address and a port. Write it like 192.168.50.2:20000.")
-    secrets: Any = front_door.read_secrets(service)
+    secrets = front_door.read_secrets(service)
     if params["secrets"]:
-        secrets = {"keys": [], "certificate": "", "key": "", **json.loads(params["secrets"])}
+        secrets = cast(Secrets, {"keys": [], "certificate": "", "key": "", **json.loads(params["secrets"])})
     given = {"hosts": [], "prefill": [], "supervised": False, "body_limit": BODY_LIMIT, "router": None}
     given |= {**params["planned"], "port": params["port"], "engines": params["engine"], "keyed": params["keyed"]}
     door = completed({**given, "tls": bool(secrets["certificate"])})
@@ -106,6 +104,8 @@ def configure(params: dict[str, Any], changes: Changes) -> None:
         door["limits"]["scored_tokens"] = params["prompt_logprobs_limit"]
     if params["media_domains"] is not None:
         door["limits"]["media_domains"] = sorted({domain.lower() for domain in params["media_domains"]})
+    if door["prefill"] and params["state"] == "open":
+        venvs.install(changes, str(router.VENV), [f"vllm-router=={router.VERSION}"], params["pip_index"])
     front_door.configure(changes, service, door, secrets, runs_here=params["state"] == "open")
 
 
@@ -121,6 +121,7 @@ def main() -> None:
         "schema_limit": {"type": "int"},
         "media_domains": {"type": "list", "elements": "str"},
         "planned": {"type": "dict", "default": {}},
+        "pip_index": {"type": "str", "no_log": True},
         "secrets": {"type": "json", "no_log": True},
     }
     run_module(options, configure)

@@ -6,11 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gather
-short_description: Put software or an image into a depot, for a site with no way out
+short_description: "Internal: Put software or an image into a depot, for a site with no way out"
 description:
   - It runs on a connected machine that has the nodes' system. What the depot has already is kept.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   folder:
     description: The depot.
@@ -19,6 +19,10 @@ options:
   software:
     description: As M(rackrail.vllm.depot_contents) returns it.
     type: dict
+    suboptions:
+      orders: {description: Packages with their repositories., type: list, elements: dict, required: true}
+      venvs: {description: Each venv's Python and requirements., type: list, elements: dict, required: true}
+      perftest: {description: The repository of perftest., type: str}
   image:
     description: An image, which skopeo fetches.
     type: str
@@ -27,21 +31,16 @@ options:
     type: str
 """
 
-EXAMPLES = r"""
-- name: Gather an image
-  rackrail.vllm.gather:
-    folder: /srv/depot
-    image: quay.io/prometheus/prometheus:v3.5.0
-"""
+EXAMPLES = "# See playbooks/gather.yml."
 
 from pathlib import Path
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, run_module
+from ..module_utils.contracts.options import MAPPINGS
 from ..module_utils.depot.gathering import gather_image, gather_software
 
 
-def gather(params: dict[str, Any], changes: Changes) -> None:
+def gather(params: Params, changes: Changes) -> None:
     if params["software"]:
         gather_software(changes, Path(params["folder"]), params["software"], params["pip_index"])
     if params["image"]:
@@ -51,7 +50,7 @@ def gather(params: dict[str, Any], changes: Changes) -> None:
 def main() -> None:
     options = {
         "folder": {"type": "str", "required": True},
-        "software": {"type": "dict"},
+        "software": {"type": "dict", "options": {"orders": MAPPINGS, "venvs": MAPPINGS, "perftest": {"type": "str"}}},
         "image": {"type": "str"},
         "pip_index": {"type": "str", "no_log": True},
     }

@@ -6,12 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: hashes
-short_description: Hash those of a model's files that have not been read yet
+short_description: "Internal: Hash those of a model's files that have not been read yet"
 description:
   - Each hash is remembered on the node for as long as the file keeps its size, times and inode.
   - The reading goes on if the connection is lost, and the next run picks it up. In check mode nothing is read.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   path:
     description: The model's folder, or one file.
@@ -31,11 +31,7 @@ options:
     default: 0
 """
 
-EXAMPLES = r"""
-- name: Hash a model
-  rackrail.vllm.hashes:
-    path: /mnt/shared/models/Qwen/Qwen3-32B
-"""
+EXAMPLES = "# See roles/model/tasks/main.yml."
 
 RETURN = r"""
 hashes:
@@ -45,15 +41,14 @@ hashes:
 """
 
 from pathlib import Path
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.models.download_unit import Hashing
 from ..module_utils.models.hashes import Hashes
 from ..module_utils.storage.mounts import while_answering
 
 
-def read(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def read(params: Params, changes: Changes) -> Result:
     path, hashes = params["path"], Hashes(Path(params["path"]))
     if not changes.check_mode:
         if params["known"]:

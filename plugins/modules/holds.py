@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: holds
 short_description: Keep upgrades away from some packages
+version_added: 0.1.0
 description:
   - Uses C(apt-mark) or dnf's versionlock.
   - Releases the holds that it made and that are no longer listed, and no others.
@@ -26,15 +27,14 @@ EXAMPLES = r"""
     packages: [amdgpu-dkms, amdgpu-dkms-firmware]
 """
 
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, run_module
 from ..module_utils.hardware.machine import read_system
 from ..module_utils.software.holds import hold_only
 from ..module_utils.software.installed import read_packages
 
 
-def hold(params: dict[str, Any], changes: Changes) -> None:
+def hold(params: Params, changes: Changes) -> None:
     manager = read_system()["manager"]
     hold_only(changes, manager, params["packages"], read_packages(manager))
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: hosts_file
 short_description: Put the nodes' names on their backend addresses
+version_added: 0.1.0
 description:
   - Keeps one block in C(/etc/hosts), and in the templates from which cloud-init rewrites it.
   - Comments out a C(127.0.1.1) line that has one of the names. Other lines stay as they are.
@@ -28,14 +29,13 @@ EXAMPLES = r"""
 """
 
 from pathlib import Path
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, run_module
 from ..module_utils.base.system import NodeError
 from ..module_utils.network import hosts_file
 
 
-def edit(params: dict[str, Any], changes: Changes) -> None:
+def edit(params: Params, changes: Changes) -> None:
     for address, names in params["entries"].items():
         if not isinstance(names, list) or any(len(str(word).split()) != 1 for word in (address, *names)):
             raise NodeError(f"The entry for {address!r} must be a list of names with no spaces, as in [gpu01].")

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: kernel_module
 short_description: Have a driver built for the running kernel, and loaded
+version_added: 0.1.0
 description:
   - Builds it with DKMS if the kernel would not load this version, and reports the first error of a build that fails.
   - Never unloads a module.
@@ -42,13 +43,12 @@ EXAMPLES = r"""
     load: [amdgpu]
 """
 
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, run_module
 from ..module_utils.software import kernel_modules
 
 
-def provide(params: dict[str, Any], changes: Changes) -> None:
+def provide(params: Params, changes: Changes) -> None:
     kernel_modules.build(changes, params["name"], params["version"], params["dkms_names"])
     for name in params["load"]:
         kernel_modules.load(changes, name)

@@ -6,13 +6,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: lock
-short_description: Keep other runs off a node until this one ends
+short_description: "Internal: Keep other runs off a node until this one ends"
 description:
   - Fails if another run has the node. One process on the controller renews the lock on all nodes, and lets go when the
     playbook ends, however it ends. The lock outlasts a reboot of the node.
   - If the controller is lost, the lock lapses within a minute.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
   run:
     description: Set by the module's action plugin.
@@ -24,18 +24,14 @@ options:
     default: []
 """
 
-EXAMPLES = r"""
-- name: Keep other runs out
-  rackrail.vllm.lock:
-"""
+EXAMPLES = "# See roles/plan/tasks/lock.yml."
 
-from typing import Any
 
 from ..module_utils.base import run_lock
-from ..module_utils.base.changes import run_module
+from ..module_utils.base.changes import Params, Result, run_module
 
 
-def lock(params: dict[str, Any], __: object) -> dict[str, Any]:
+def lock(params: Params, __: object) -> Result:
     holder = run_lock.take(**params)
     if not holder:
         run_lock.keep(params["run"])

@@ -6,12 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: login
-short_description: Hand a node's SSH and become settings to the rackrail command
+short_description: "Internal: Hand a node's SSH and become settings to the rackrail command"
 description:
   - Sends the settings, templated and decrypted, to a Unix socket. So the passwords are in no result, log or file.
   - Runs on the controller and connects to no host.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
   socket:
     description: The socket on which the command listens.
@@ -19,10 +19,4 @@ options:
     required: true
 """
 
-EXAMPLES = r"""
-- name: Read the connection settings
-  rackrail.vllm.login:
-    socket: /run/user/1000/logins
-"""
-
-RETURN = ""
+EXAMPLES = "# See playbooks/logins.yml."

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: maintenance
 short_description: Take a node out of service, or put it back
+version_added: 0.1.0
 description:
   - The node's replicas finish their requests and stop on all of their nodes. A reboot does not start them.
   - Waits until they have stopped, or until they serve again.
@@ -39,13 +40,12 @@ EXAMPLES = r"""
 """
 
 import time
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.service import maintenance
 
 
-def change(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def change(params: Params, changes: Changes) -> Result:
     if params["state"] == "retried":
         maintenance.retry(changes, params["hosts"])
         return {}

@@ -6,12 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: membership
-short_description: Store the cluster's membership map on a node
+short_description: "Internal: Store the cluster's membership map on a node"
 description:
   - Every node keeps the cluster's id, every host's index and every service's head, so that any controller
     finds the same ones.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   map:
     description: The map, as M(rackrail.vllm.plan) gives it.
@@ -27,22 +27,16 @@ options:
     default: false
 """
 
-EXAMPLES = r"""
-- name: Store the membership map
-  rackrail.vllm.membership:
-    map: "{{ rackrail_plan.work.membership }}"
-    node: "{{ inventory_hostname }}"
-"""
+EXAMPLES = "# See roles/membership/tasks/main.yml."
 
-from typing import Any
 
 from ..module_utils import adoption
 from ..module_utils.base import paths
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, run_module
 from ..module_utils.base.system import read_record, record_text
 
 
-def store(params: dict[str, Any], changes: Changes) -> None:
+def store(params: Params, changes: Changes) -> None:
     stored = read_record(paths.MEMBERSHIP) if params["adopt"] else None
     if stored and stored.get("cluster") != params["map"]["cluster"]:
         adoption.leave_cluster(changes)

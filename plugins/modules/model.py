@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: model
 short_description: Download a model, and check every shard
+version_added: 0.1.0
 description:
   - Checks each shard against the index and its own header. A damaged file is reported, never deleted.
   - Downloads what is missing with huggingface_hub, at one commit, if there is room, and shows its progress.
@@ -72,9 +73,8 @@ absent:
 
 import json
 from pathlib import Path
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.base.system import NodeError
 from ..module_utils.models.download_unit import POLL_SECONDS, Download
 from ..module_utils.models.intake import absent_files
@@ -82,7 +82,7 @@ from ..module_utils.models.integrity import describe_faults, inspect_model
 from ..module_utils.software import proxy
 
 
-def provide(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def provide(params: Params, changes: Changes) -> Result:
     folder = Path(params["path"])
     if params["list_only"]:
         return {"absent": absent_files(folder)}

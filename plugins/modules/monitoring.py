@@ -6,44 +6,59 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: monitoring
-short_description: Run a node's exporters, and Prometheus
+short_description: "Internal: Run a node's exporters, and Prometheus"
 description:
   - Each option is as the plan gives it. A part that is left out is removed.
   - Prometheus's data is in C(/var/lib/rackrail/prometheus), which this module never removes.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   exporter:
-    description: Its C(port), the C(allowed) networks, the RDMA C(devices), and the C(routes) to other metrics.
+    description: Rackrail's own exporter.
     type: dict
+    suboptions:
+      port: {description: Its port., type: int, required: true}
+      allowed: {description: The networks that may ask., type: list, elements: str, required: true}
+      devices: {description: The RDMA devices to report., type: list, elements: str, required: true}
+      routes: {description: The addresses whose metrics it passes on at each path., type: dict, required: true}
   gpu_exporter:
-    description: The C(image) of the GPU maker's exporter, and its C(options) for C(docker run).
+    description: The GPU maker's exporter.
     type: dict
+    suboptions:
+      image: {description: Its image., type: str, required: true}
+      options: {description: Options of C(docker run)., type: list, elements: str, required: true}
   prometheus:
-    description: Its C(image), C(listen), C(port), C(retention_days), C(alertmanagers), C(targets) and C(rules).
+    description: Prometheus.
     type: dict
+    suboptions:
+      image: {description: Its image., type: str, required: true}
+      listen: {description: Its address., type: str, required: true}
+      port: {description: Its port., type: int, required: true}
+      retention_days: {description: How long it keeps samples., type: int, required: true}
+      alertmanagers: {description: Where it sends alerts., type: list, elements: str, required: true}
+      targets: {description: What it scrapes., type: list, elements: dict, required: true}
+      rules: {description: Its alerting rules., type: dict, required: true}
 """
 
-EXAMPLES = r"""
-- name: Offer the supervisors' state and one RDMA port's counters to one Prometheus
-  rackrail.vllm.monitoring:
-    exporter: {port: 9470, allowed: [127.0.0.1/32, 10.0.0.9/32], devices: [mlx5_0], routes: {}}
-"""
+EXAMPLES = "# See roles/monitoring/tasks/main.yml."
 
-from typing import Any, cast
+from typing import cast
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import run_module
+from ..module_utils.contracts.options import MAPPING, MAPPINGS, NUMBER, TEXT, TEXTS
 from ..module_utils.monitoring import rollout
 from ..module_utils.monitoring.files import Settings
 
 
-def configure(params: dict[str, Any], changes: Changes) -> None:
-    settings: Settings = cast("Any", params)
-    rollout.configure(changes, settings)
-
-
 def main() -> None:
-    run_module({name: {"type": "dict"} for name in ("exporter", "gpu_exporter", "prometheus")}, configure)
+    server = {"image": TEXT, "listen": TEXT, "port": NUMBER, "retention_days": NUMBER}
+    parts = {
+        "exporter": {"port": NUMBER, "allowed": TEXTS, "devices": TEXTS, "routes": MAPPING},
+        "gpu_exporter": {"image": TEXT, "options": TEXTS},
+        "prometheus": {**server, "alertmanagers": TEXTS, "targets": MAPPINGS, "rules": MAPPING},
+    }
+    options = {name: {"type": "dict", "options": part} for name, part in parts.items()}
+    run_module(options, lambda params, changes: rollout.configure(changes, cast(Settings, params)))
 
 
 if __name__ == "__main__":

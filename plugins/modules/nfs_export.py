@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nfs_export
 short_description: Export one folder over NFS, to named clients only
+version_added: 0.1.0
 description:
   - Keeps the export in C(/etc/exports.d/rackrail.exports), with C(root_squash), and starts the server.
   - Other exports are neither edited nor loaded again. A folder that one of them names is refused.

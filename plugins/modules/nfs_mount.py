@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nfs_mount
 short_description: Mount an NFS share, now and at boot
+version_added: 0.1.0
 description:
   - Tries the share out before it writes an entry in C(/etc/fstab), and then lets systemd mount it. Other lines stay.
   - Adopts a share that is mounted already, and someone else's entry for it.
@@ -55,14 +56,13 @@ source:
 """
 
 import re
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.base.system import NodeError
 from ..module_utils.storage import nfs_client
 
 
-def mount(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def mount(params: Params, changes: Changes) -> Result:
     options = list(params["options"] or nfs_client.DEFAULT_OPTIONS)
     for option in options:
         if not re.fullmatch(r"[\w.:=/@+-]+", option):

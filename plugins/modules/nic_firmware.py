@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nic_firmware
 short_description: Flash ConnectX cards
+version_added: 0.1.0
 description:
   - Checks the image's checksum, and its PSID and version against each card, before it flashes any. Refuses a guest.
   - The firmware runs from the next boot on.
@@ -52,16 +53,14 @@ EXAMPLES = r"""
     cards: ["0000:09:00.0"]
 """
 
-from typing import Any
 
 from ..module_utils.base.changes import run_module
+from ..module_utils.contracts.options import TEXT
 from ..module_utils.software.nic_firmware import flash
 
 
 def main() -> None:
-    image: dict[str, Any] = {
-        name: {"type": "str", "required": True} for name in ("source", "sha256", "psid", "version")
-    }
+    image = dict.fromkeys(("source", "sha256", "psid", "version"), TEXT)
     image["downgrade"] = {"type": "bool", "default": False}
     options = {
         "image": {"type": "dict", "required": True, "options": image},

@@ -6,13 +6,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: node_copy
-short_description: Copy a model or an image from one node to another
+short_description: "Internal: Copy a model or an image from one node to another"
 description:
   - One node offers it on a port of its own choice, another takes it, and the first withdraws the offer.
   - A model's copy goes on from the byte at which it stopped, and each file's hash is checked. Nothing is encrypted.
   - In check mode it does nothing.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   step:
     description: What this node does.
@@ -40,11 +40,7 @@ options:
     default: 0
 """
 
-EXAMPLES = r"""
-- name: End this node's offer
-  rackrail.vllm.node_copy:
-    step: withdraw
-"""
+EXAMPLES = "# See playbooks/tasks/copy_round.yml."
 
 RETURN = r"""
 port:
@@ -54,16 +50,15 @@ port:
 """
 
 from pathlib import Path
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.base.system import NodeError
 from ..module_utils.copies import offers, taking
 
 POLL_SECONDS = 30
 
 
-def copy(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def copy(params: Params, changes: Changes) -> Result:
     step, path, image = params["step"], params["path"], params["image"]
     if step != "withdraw" and not (params["address"] and params["token"] and bool(path) != bool(image)):
         raise NodeError("Give an address, a token, and either a path or an image.")

@@ -6,13 +6,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: open_webui
-short_description: Run Open WebUI in a container, connected to OpenAI-compatible endpoints
+short_description: "Internal: Run Open WebUI in a container, connected to OpenAI-compatible endpoints"
 description:
   - Sign-up is closed. The administrator's first password is in C(/var/lib/rackrail/webui/admin.password).
   - Accounts and chats are in C(/var/lib/rackrail/webui/data), which this module never removes.
   - If it does not come up, the previous image and settings are put back, with the database as it was.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   state:
     description: Whether it is to run.
@@ -24,29 +24,27 @@ options:
     type: raw
     default: {}
   connections:
-    description: Each has a C(url), and may have a C(key_file) on the controller and a C(certificate) to trust, as PEM
-      or as a C(certificate_file) there.
+    description: The endpoints. The files are on the controller.
     type: list
     elements: dict
     default: []
+    suboptions:
+      url: {description: Its address., type: str, required: true}
+      key_file: {description: The file with its API key., type: str}
+      certificate: {description: A certificate to trust as PEM., type: str}
+      certificate_file: {description: The file of such a certificate., type: str}
 """
 
-EXAMPLES = r"""
-- name: Run the chat UI
-  rackrail.vllm.open_webui:
-    settings: {port: 3000}
-    connections:
-      - {url: "http://192.168.50.2:8777/v1", key_file: credentials/deepseek.key}
-"""
+EXAMPLES = "# See roles/open_webui/tasks/main.yml."
 
 import json
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, run_module
+from ..module_utils.contracts.options import WEBUI_CONNECTION
 from ..module_utils.webui import rollout
 
 
-def configure(params: dict[str, Any], changes: Changes) -> None:
+def configure(params: Params, changes: Changes) -> None:
     if params["state"] == "absent":
         rollout.remove(changes)
     else:
@@ -55,10 +53,10 @@ def configure(params: dict[str, Any], changes: Changes) -> None:
 
 def main() -> None:
     # The action plugin has put the connections and their keys into the settings.
-    options: dict[str, Any] = {
+    options = {
         "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},
         "settings": {"type": "raw", "default": {}, "no_log": True},
-        "connections": {"type": "list", "elements": "dict", "default": []},
+        "connections": {"type": "list", "elements": "dict", "default": [], "options": WEBUI_CONNECTION},
     }
     run_module(options, configure)
 

@@ -6,12 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: pack
-short_description: Pack folders of code for Ray
+short_description: "Internal: Pack folders of code for Ray"
 description:
   - Runs on the controller, and writes only to Ansible's temporary folder.
   - The same files always give the same archive and name. Hidden files, caches, venvs and C(credentials) are left out.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
   folders:
     description: Folders on the controller, each by a name.
@@ -23,13 +23,7 @@ options:
     required: true
 """
 
-EXAMPLES = r"""
-- name: Pack an application
-  rackrail.vllm.pack:
-    folders: {translate: examples/translate}
-    destination: /var/cache/rackrail/work
-  run_once: true
-"""
+EXAMPLES = "# See roles/ray_apps/tasks/main.yml."
 
 RETURN = r"""
 sources:

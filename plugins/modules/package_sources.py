@@ -6,13 +6,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: package_sources
-short_description: Add vendors' signed repositories, and choose the exact packages to install
+short_description: "Internal: Add vendors' signed repositories, and choose the exact packages to install"
 description:
   - Does nothing if the packages are there.
   - Else it adds the repositories, and takes out again one that is wrongly signed.
   - It installs nothing itself; RV(install) is for M(ansible.builtin.apt) or M(ansible.builtin.dnf).
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   names:
     description: The system's own packages, by Debian's names.
@@ -20,15 +20,26 @@ options:
     elements: str
     default: []
   packages:
-    description: Each with C(names), of which the first that has the C(version) is taken, and C(optional).
+    description: Vendors' packages.
     type: list
     elements: dict
     default: []
+    suboptions:
+      names: {description: The first that has the version is taken., type: list, elements: str, required: true}
+      version: {description: The version. By default any., type: str}
+      optional: {description: Whether it may be unavailable., type: bool, default: false}
   repositories:
-    description: Each with C(name), C(url), C(keys), C(suite), C(preferences) and C(options).
+    description: Vendors' repositories.
     type: list
     elements: dict
     default: []
+    suboptions:
+      name: {description: The name for its files., type: str, required: true}
+      url: {description: Its address., type: str, required: true}
+      keys: {description: Any one of these may sign it., type: list, elements: str, required: true}
+      suite: {description: apt's suite., type: str, default: ""}
+      preferences: {description: apt's pins., type: str, default: ""}
+      options: {description: More lines for dnf., type: list, elements: str, default: []}
   replaces:
     description: Patterns of installed packages that may change, so that Rackrail's holds on them are released.
     type: list
@@ -36,12 +47,7 @@ options:
     default: []
 """
 
-EXAMPLES = r"""
-- name: Look for the packages
-  rackrail.vllm.package_sources:
-    names: [python3-dev]
-  register: found
-"""
+EXAMPLES = "# See roles/packages/tasks/main.yml."
 
 RETURN = r"""
 install:
@@ -63,17 +69,17 @@ apt_config:
   type: str
 """
 
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Options, Params, Result, run_module
 from ..module_utils.base.system import NodeError
+from ..module_utils.contracts.options import TEXT, TEXTS
 from ..module_utils.hardware.machine import read_system
 from ..module_utils.software import depot_cache, holds, proxy, repositories
 from ..module_utils.software.installed import matching, read_packages
 from ..module_utils.software.resolve import choose, describe, lacking, native_names, needs_looking_up, package
 
 
-def prepare(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def prepare(params: Params, changes: Changes) -> Result:
     system = read_system()
     manager, installed = system["manager"], read_packages(system["manager"])
     missing = lacking([*map(package, native_names(params["names"], manager)), *params["packages"]], installed)
@@ -86,17 +92,26 @@ def prepare(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
     for repository in params["repositories"]:
         repositories.add(changes, manager, repository)
     if changes.check_mode:
-        return {**result, "install": [describe(own) for own in missing if not own["optional"]]}
+        return {**result, "install": [describe(wanted) for wanted in missing if not wanted["optional"]]}
     ours = holds.read_holds(manager)["ours"]
-    changing = matching(ours, [*params["replaces"], *(name for own in missing for name in own["names"])])
+    changing = matching(ours, [*params["replaces"], *(name for wanted in missing for name in wanted["names"])])
     holds.hold_only(changes, manager, set(ours) - set(changing), installed)
-    names = [name for own in missing if needs_looking_up(own) for name in own["names"]]
+    names = [name for wanted in missing if needs_looking_up(wanted) for name in wanted["names"]]
     return {**result, "install": choose(missing, repositories.offered(manager, names) if names else {}, manager)}
 
 
 def main() -> None:
-    kinds = {"names": "str", "packages": "dict", "repositories": "dict", "replaces": "str"}
-    run_module({name: {"type": "list", "elements": kind, "default": []} for name, kind in kinds.items()}, prepare)
+    text, texts = {"type": "str", "default": ""}, {"type": "list", "elements": "str", "default": []}
+    wanted = {"names": TEXTS, "version": {"type": "str"}, "optional": {"type": "bool", "default": False}}
+    repository: Options = {"name": TEXT, "url": TEXT, "keys": {**TEXTS, "no_log": False}}
+    repository |= {"suite": text, "preferences": text, "options": texts}
+    options = {
+        "names": texts,
+        "packages": {"type": "list", "elements": "dict", "default": [], "options": wanted},
+        "repositories": {"type": "list", "elements": "dict", "default": [], "options": repository},
+        "replaces": texts,
+    }
+    run_module(options, prepare)
 
 
 if __name__ == "__main__":

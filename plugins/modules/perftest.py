@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: perftest
 short_description: Build ib_write_bw from one commit, once
+version_added: 0.1.0
 description:
   - The program lies under C(/opt/rackrail/perftest), and on no PATH. It needs git and the build's packages.
   - git goes through the proxy that M(rackrail.vllm.proxy) has set.
@@ -42,13 +43,12 @@ program:
   type: str
 """
 
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.software import perftest_build
 
 
-def build(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def build(params: Params, changes: Changes) -> Result:
     runtime = params["runtime"]
     if runtime == "auto":
         runtime = next(iter(perftest_build.read_state()["runtimes"]), "host")

@@ -7,11 +7,12 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: plan
 short_description: Work out addresses, ranks, commands and what is left to do
+version_added: 0.1.0
 description:
   - Joins the settings with the result of M(rackrail.vllm.discover), which it expects in C(rackrail_facts).
   - Runs on the controller, and fails with every mistake at once.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.left_out]
 options:
   offline:
     description: Plan from the settings alone.
@@ -53,9 +54,21 @@ services:
   description: Each service's layout and URL, and each of its nodes' ranks, argv and environment.
   returned: success
   type: dict
+ray_clusters:
+  description: Each Ray cluster's nodes, URL and applications.
+  returned: success
+  type: dict
 notices:
   description: What the operator should know, such as that a change is an outage.
   returned: success
   type: list
   elements: str
+work:
+  description: Internal. It is for the collection's own roles, and can change in any release.
+  returned: success
+  type: dict
+dest:
+  description: The file that has the plan. Nothing else is returned then.
+  returned: with O(dest)
+  type: str
 """

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: proxy
 short_description: Give apt, dnf, dockerd and Rackrail's own downloads a proxy
+version_added: 0.1.0
 description:
   - Engines, Ray and the probes never get it. Files that hold a password are for root alone.
 author: Rackrail contributors (!UNKNOWN)
@@ -30,14 +31,13 @@ EXAMPLES = r"""
 """
 
 import json
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, run_module
 from ..module_utils.hardware.machine import read_system
 from ..module_utils.software import proxy
 
 
-def configure(params: dict[str, Any], changes: Changes) -> None:
+def configure(params: Params, changes: Changes) -> None:
     """The action plugin has checked both options, and joined them in `url` as JSON."""
     proxy.configure(changes, json.loads(params["url"]) if params["url"] else None, read_system()["manager"])
 

@@ -6,11 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: rail_change
-short_description: The steps around a change to the rails of a cluster that is serving
+short_description: "Internal: Take the steps around a change to the rails of a cluster that is serving"
 description:
   - M(rackrail.vllm.rails) makes the change itself.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   step:
     description: What to do.
@@ -20,23 +20,24 @@ options:
       check_cabling: Require each NIC of O(tests) to be on its rail's network. This changes nothing.
       give_spares: Give the NICs exactly O(spare_addresses) beside their own, until the next boot.
       prove: Send full-size packets as O(tests) say, and return the faults.
-      undo: Undo a change that is on trial.
+      undo: Undo a change that has not been kept yet.
   tests:
     description: For each rail, its NIC and the peers to try, from M(rackrail.vllm.plan).
     type: list
     elements: dict
     default: []
+    suboptions:
+      rail: {description: The rail's number., type: int, required: true}
+      interface: {description: Its NIC., type: str, required: true}
+      source: {description: The address to send from., type: str, required: true}
+      targets: {description: The peers. One must answer., type: list, elements: dict, required: true}
   spare_addresses:
     description: Addresses with their prefix lengths, by NIC.
     type: dict
     default: {}
 """
 
-EXAMPLES = r"""
-- name: Take the spare addresses away
-  rackrail.vllm.rail_change:
-    step: give_spares
-"""
+EXAMPLES = "# See roles/service/tasks/steps/rail_change.yml."
 
 RETURN = r"""
 faults:
@@ -46,15 +47,15 @@ faults:
   elements: str
 """
 
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.base.system import NodeError
+from ..module_utils.contracts.options import MAPPINGS, NUMBER, TEXT
 from ..module_utils.network import rails, spare_addresses
 from ..module_utils.probes import rail_tests
 
 
-def take_step(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def take_step(params: Params, changes: Changes) -> Result:
     step = params["step"]
     if step == "give_spares":
         spare_addresses.give(changes, params["spare_addresses"])
@@ -69,9 +70,10 @@ def take_step(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
 
 
 def main() -> None:
+    test = {"rail": NUMBER, "interface": TEXT, "source": TEXT, "targets": MAPPINGS}
     options = {
         "step": {"type": "str", "required": True, "choices": ["check_cabling", "give_spares", "prove", "undo"]},
-        "tests": {"type": "list", "elements": "dict", "default": []},
+        "tests": {"type": "list", "elements": "dict", "default": [], "options": test},
         "spare_addresses": {"type": "dict", "default": {}},
     }
     run_module(options, take_step)

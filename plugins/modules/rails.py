@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: rails
 short_description: Configure backend NICs through netplan or NetworkManager, safely
+version_added: 0.1.0
 description:
   - Applies the rails, reads their addresses and MTU back, reconnects, and only then writes the files in C(/etc).
   - If the controller cannot reconnect, the node undoes the change by itself.
@@ -44,7 +45,7 @@ options:
     type: dict
     default: {}
   hold:
-    description: Leave the change on trial. The node undoes it unless a second call, with O(keep), comes in time.
+    description: Do not keep the change yet. The node undoes it unless a second call, with O(keep), comes in time.
     type: bool
     default: false
   keep:
@@ -61,17 +62,16 @@ EXAMPLES = r"""
       - {interface: eth3, address: 192.168.51.2/24}
 """
 
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.network import rails
 
 
-def configure(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def configure(params: Params, changes: Changes) -> Result:
     if params["keep"]:
         rails.keep(changes, params["rails"])
         return {}
-    return {"on_trial": rails.try_out(changes, params["rails"], params["revert_after"], params["spare_addresses"])}
+    return {"is_pending": rails.try_out(changes, params["rails"], params["revert_after"], params["spare_addresses"])}
 
 
 def main() -> None:

@@ -6,12 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: ray_apps
-short_description: Have exactly these Serve applications on a Ray cluster
+short_description: "Internal: Have exactly these Serve applications on a Ray cluster"
 description:
   - Runs on the head of a cluster that Rackrail has started, and waits until the applications run and answer.
   - If one fails, those that ran before are put back. The supervisor starts them again after a restart of the cluster.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   cluster:
     description: The cluster's name.
@@ -41,24 +41,17 @@ options:
     default: 0
 """
 
-EXAMPLES = r"""
-- name: Serve an application that the image has
-  rackrail.vllm.ray_apps:
-    cluster: work
-    applications:
-      - {name: translate, route_prefix: /translate, import_path: "translator:app"}
-"""
+EXAMPLES = "# See roles/ray_apps/tasks/main.yml."
 
 import json
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.base.names import checked_name
 from ..module_utils.engine.client import Unproven
 from ..module_utils.service.ray_apps import AppsUpdate
 
 
-def apply(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def apply(params: Params, changes: Changes) -> Result:
     cluster = checked_name(params["cluster"])
     real = json.loads(params["secrets"]) if params["secrets"] else params
     rollout = AppsUpdate(cluster, real["applications"], params["archives"])

@@ -6,11 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: reboots
-short_description: Put the hosts that need a reboot in batches, or name those that are left
+short_description: "Internal: Put the hosts that need a reboot in batches, or name those that are left"
 description:
   - Runs on the controller, and never puts the controller itself in a batch.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
   needs:
     description: Each host's result of M(rackrail.vllm.assess) for the role C(reboot).
@@ -22,12 +22,7 @@ options:
     default: false
 """
 
-EXAMPLES = r"""
-- name: Put the hosts in batches
-  rackrail.vllm.reboots:
-    needs: "{{ hostvars | rackrail.vllm.by_host(ansible_play_hosts, 'reboot_work') }}"
-  run_once: true
-"""
+EXAMPLES = "# See roles/reboot/tasks/decide.yml."
 
 RETURN = r"""
 batches:

@@ -6,11 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: refuse
-short_description: End a run for bad input
+short_description: "Internal: End a run for bad input"
 description:
   - As M(ansible.builtin.fail), but C(rackrail) then ends with status 2.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
   msg:
     description: The cause and the fix.
@@ -18,8 +18,4 @@ options:
     required: true
 """
 
-EXAMPLES = r"""
-- name: Refuse an unknown name
-  rackrail.vllm.refuse:
-    msg: There is no service deepseek.
-"""
+EXAMPLES = "# See playbooks/rollback.yml."

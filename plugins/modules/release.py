@@ -6,11 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: release
-short_description: Move a replica through its life on one node
+short_description: "Internal: Move a replica through its life on one node"
 description:
   - A release is a numbered folder that holds one node's argv, environment, engine and model.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal, rackrail.vllm.probe]
 options:
   service:
     description: The replica's name, which for a service's first is the service's.
@@ -22,8 +22,10 @@ options:
     required: true
     choices:
       staged: Write release O(number) from O(spec), beside the one that runs.
+      recorded: Write the O(record) of release O(number). Its supervisor starts it on no other files.
+      watched: Run the node's watchdog, which finishes a cut-off update and retries a replica that was given up.
       covered: Require, of each service in O(cover), a replica that takes requests.
-      pending: Leave O(update) for the node's watchdog, in case the run ends halfway. With none, take that back.
+      pending: Leave O(update) for the node's watchdog, in case the run ends halfway. With none, cancel that.
       drained: On its head, send it no more requests, wait up to O(timeout) for those under way, and halt.
       emptied: The same for all of a service's replicas at once, each within its own C(drain_timeout).
       halted: Stop the engine and its supervisor, for a restart.
@@ -39,49 +41,74 @@ options:
     description: For each pool, the addresses and ports of the supervisors whose replicas are to serve meanwhile.
     type: dict
   update:
-    description: The release on C(trial) and the C(fallback), from M(rackrail.vllm.plan).
+    description: What the watchdog is to finish.
     type: dict
+    suboptions:
+      trial: {description: The unproven C(release) with its C(probe) and C(log_patterns)., type: dict}
+      fallback: {description: The release to start if that one fails., type: int}
+  record:
+    description: The files that belong to the release.
+    type: dict
+    suboptions:
+      roots: {description: The model's folder and the paths in flags., type: list, elements: str, required: true}
+      files: {description: The SHA-256 of each file in those., type: dict, required: true}
   number:
     description: The release's number.
     type: int
   spec:
-    description: This node's part of the release, from M(rackrail.vllm.plan).
+    description: This node's part of the release, from M(rackrail.vllm.plan). Any change to it restarts the replica.
     type: dict
+    suboptions:
+      engine: {description: The engine's name and fingerprint., type: dict, required: true}
+      model: {description: The model's commit and fingerprint., type: dict}
+      serve: {description: vLLM's command line., type: list, elements: str}
+      ray: {description: Ray's command line and cluster., type: dict}
+      env: {description: The engine's variables., type: dict, required: true}
+      secret_env: {description: The digest of the secret ones., type: str}
+      secret_args: {description: The placeholders in the commands., type: list, elements: str}
+      container: {description: The image and Docker's options., type: dict}
+      venv: {description: The folder of the engine's venv., type: str}
+      group: {description: The replica's nodes and the paths to its head., type: dict, required: true}
+      address: {description: This node's address., type: str, required: true}
+      watch_port: {description: The supervisor's port., type: int, required: true}
+      rails: {description: This node's rails., type: list, elements: dict, required: true}
+      gpus: {description: The GPUs' indexes., type: list, elements: int, required: true}
+      gpu_memory: {description: How much of their memory must be free., type: dict}
+      needs: {description: Paths that must exist before a start., type: list, elements: str, required: true}
+      firewall: {description: The file of the rules to load first., type: str, required: true}
+      home: {description: The engine's home folder., type: str, required: true}
+      home_files: {description: Files to write there., type: dict, required: true}
   secret_env:
     description: The secret variables of O(spec), as JSON.
     type: json
-  probe:
-    description: How the release is verified, from M(rackrail.vllm.plan).
-    type: dict
 """
 
-EXAMPLES = r"""
-- name: Stop a service on this node
-  rackrail.vllm.release:
-    service: deepseek
-    state: stopped
-"""
+EXAMPLES = "# See roles/service/tasks/steps/stage.yml."
 
 import json
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base import paths
+from ..module_utils.base.changes import Changes, Params, run_module
 from ..module_utils.base.names import checked_name, service_of
-from ..module_utils.base.system import NodeError
+from ..module_utils.base.system import NodeError, record_text
+from ..module_utils.contracts.options import MAPPING, NULLABLE_IN_SPEC, PROBE, SPEC, TEXTS, as_given
 from ..module_utils.door import front_door
 from ..module_utils.firewall import nftables
+from ..module_utils.models.release_files import RECORD
 from ..module_utils.service import releases, verification
 from ..module_utils.watchdog import unit as watchdog
 
-NEEDS = {"staged": ("number", "spec"), "covered": ("cover",), "started": ("number",), "accepted": ("number", "probe")}
 
-
-def step(params: dict[str, Any], changes: Changes) -> None:
+def step(params: Params, changes: Changes) -> None:
     service, state = checked_name(params["service"]), params["state"]
-    if any(params[name] is None for name in NEEDS.get(state, ())):
-        raise NodeError(f"The state {state} needs {' and '.join(NEEDS[state])}.")
     if state == "staged":
-        releases.stage(changes, service, params["number"], params["spec"], json.loads(params["secret_env"] or "{}"))
+        spec = as_given(params["spec"], NULLABLE_IN_SPEC)
+        releases.stage(changes, service, params["number"], spec, json.loads(params["secret_env"] or "{}"))
+    elif state == "recorded":
+        folder = paths.release_folder(service, params["number"])
+        changes.write(folder / RECORD, record_text(params["record"]), 0o600, secret=True)
+    elif state == "watched":
+        watchdog.install(changes)
     elif state == "covered":
         require_cover(service, params["cover"])
     elif state == "pending" and params["update"]:
@@ -91,7 +118,7 @@ def step(params: dict[str, Any], changes: Changes) -> None:
     elif state == "started":
         releases.start(changes, service, params["number"])
     elif state == "accepted":
-        releases.accept(changes, service, params["number"], params["probe"])
+        releases.accept(changes, service, params["number"], as_given(params["probe"]))
     elif state == "drained":
         releases.drain(changes, {service: params["timeout"]})
     elif state == "emptied":
@@ -122,10 +149,10 @@ def replicas_of(service: str) -> list[str]:
 
 
 def remove(changes: Changes, service: str) -> None:
-    own = replicas_of(service)
-    is_last = bool(own) and own == releases.replica_names()
+    replicas = replicas_of(service)
+    is_last = bool(replicas) and replicas == releases.replica_names()
     front_door.remove(changes, service)
-    for replica in own:
+    for replica in replicas:
         releases.leave(changes, replica)
     if is_last:
         watchdog.remove(changes)
@@ -134,22 +161,30 @@ def remove(changes: Changes, service: str) -> None:
 
 
 def main() -> None:
+    needs = {
+        "staged": ["number", "spec"],
+        "recorded": ["number", "record"],
+        "covered": ["cover"],
+        "started": ["number"],
+        "accepted": ["number", "probe"],
+    }
     options = {
         "service": {"type": "str", "required": True},
         "state": {
             "type": "str",
             "required": True,
-            "choices": [*NEEDS, "pending", "drained", "emptied", "halted", "left", "stopped", "absent"],
+            "choices": [*needs, "watched", "pending", "drained", "emptied", "halted", "left", "stopped", "absent"],
         },
         "timeout": {"type": "int"},
         "cover": {"type": "dict"},
-        "update": {"type": "dict"},
+        "update": {"type": "dict", "options": {"trial": {"type": "dict"}, "fallback": {"type": "int"}}},
+        "record": {"type": "dict", "options": {"roots": TEXTS, "files": MAPPING}},
         "number": {"type": "int"},
-        "spec": {"type": "dict"},
+        "spec": {"type": "dict", "options": SPEC},
         "secret_env": {"type": "json", "no_log": True},
-        "probe": {"type": "dict"},
+        "probe": {"type": "dict", "options": PROBE},
     }
-    run_module(options, step)
+    run_module(options, step, required_if=[("state", state, names) for state, names in needs.items()])
 
 
 if __name__ == "__main__":

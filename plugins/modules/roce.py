@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce
 short_description: Keep ARP on its rail, and give RoCE a lossless class
+version_added: 0.1.0
 description:
   - Sets C(arp_ignore), C(arp_announce) and C(rp_filter) for the rails alone, now and at boot.
   - With O(qos), a unit maps DSCP to priorities, turns PFC on and sets the ToS of RDMA-CM, now and at each boot.
@@ -52,13 +53,12 @@ EXAMPLES = r"""
       devices: {eth2: mlx5_0, eth3: mlx5_1}
 """
 
-from typing import Any
 
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, run_module
 from ..module_utils.network import roce
 
 
-def configure(params: dict[str, Any], changes: Changes) -> None:
+def configure(params: Params, changes: Changes) -> None:
     roce.configure(changes, params["interfaces"], params["qos"])
 
 

@@ -6,12 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: rollback
-short_description: Work out how to take a service's latest change back
+short_description: "Internal: Work out how to take a service's latest change back"
 description:
   - Reads the result of M(rackrail.vllm.discover), which it expects in C(rackrail_facts).
   - Runs on the controller. The C(service) role does the rest.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal, rackrail.vllm.left_out]
 options:
   service:
     description: The service's name.
@@ -21,16 +21,20 @@ options:
     description: Go back only from a trial of C(rackrail tune), to the release that was last deployed.
     type: bool
     default: false
+  artifacts_in:
+    description: The variable in which each host has registered its result of M(rackrail.vllm.way_back).
+    type: str
+    default: service_way_back
 """
 
-EXAMPLES = r"""
-- name: Find the previous release
-  rackrail.vllm.rollback:
-    service: deepseek
-  run_once: true
-"""
+EXAMPLES = "# See roles/service/tasks/previous.yml."
 
 RETURN = r"""
+steps:
+  description: The steps for the C(service) role.
+  returned: success
+  type: list
+  elements: dict
 notices:
   description: The release that each replica will have.
   returned: success

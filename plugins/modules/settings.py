@@ -6,12 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: settings
-short_description: Check the settings of every node
+short_description: "Internal: Check the settings of every node"
 description:
   - Reads the C(rackrail_) variables of all hosts in C(gpu_nodes), and fails with every mistake in them.
   - Runs on the controller and connects to no host.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal, rackrail.vllm.left_out]
 options:
   reports_in:
     description:
@@ -20,12 +20,7 @@ options:
     type: str
 """
 
-EXAMPLES = r"""
-- name: Check the settings
-  rackrail.vllm.settings:
-  run_once: true
-  register: rackrail_cluster
-"""
+EXAMPLES = "# See roles/plan/tasks/plan.yml."
 
 RETURN = r"""
 id:

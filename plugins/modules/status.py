@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: status
 short_description: Report the services on a node
+version_added: 0.1.0
 description:
   - On a replica's head, asks every data-parallel rank one known prompt, through the front door.
 author: Rackrail contributors (!UNKNOWN)
@@ -51,12 +52,12 @@ membership:
 """
 
 import socket
-from typing import Any
 
 from ..module_utils.base import paths
-from ..module_utils.base.changes import run_module
+from ..module_utils.base.changes import Params, Result, run_module
 from ..module_utils.base.names import service_of
 from ..module_utils.base.system import read_record
+from ..module_utils.contracts.release import Probe, head_of, hosts_of
 from ..module_utils.door import front_door
 from ..module_utils.engine.client import Unproven
 from ..module_utils.firewall import nftables
@@ -67,20 +68,20 @@ from ..module_utils.service.release_artifacts import describe_drift
 from ..module_utils.supervision.state import SERVING
 
 
-def describe(replica: str, timeout: int) -> dict[str, Any]:
+def describe(replica: str, timeout: int) -> Result:
     state = releases.read_service(replica)
-    report: dict[str, Any] = {"running": state["engine"]["active"], "hosts": [], "health": None}
+    report: Result = {"running": state["engine"]["active"], "hosts": [], "health": None}
     report |= {"service": service_of(replica), "current": state["release"], "supervisor": state["supervisor"]}
     report["update"] = state["update"]
     if state["proven"] is None:
         return report
-    probe: Any = state["proven"]["probe"]
-    report |= {"release": state["proven"]["release"], "hosts": [host for host, __ in probe["nodes"]]}
+    probe = state["proven"]["probe"]
+    report |= {"release": state["proven"]["release"], "hosts": hosts_of(probe)}
     report |= {"model": probe["model"], "edition": probe["edition"], "kind": "ray" if "ray" in probe else "vllm"}
     report["drift"] = describe_drift(paths.SERVICES / replica / "current") if timeout else None
-    is_head = state["spec"] and state["spec"]["address"] == probe["nodes"][0][1]
+    is_head = state["spec"] and state["spec"]["address"] == head_of(probe)[1]
     if timeout and is_head and report["running"] and state["supervisor"] and state["supervisor"]["phase"] == SERVING:
-        one_check: Any = {**probe, "checks": probe["checks"][:1]}
+        one_check: Probe = {**probe, "checks": probe["checks"][:1]}
         try:
             answers = verification.verify(replica, one_check, through_door=True, timeout=timeout, door_seconds=3)
             report["health"] = {"healthy": True, "detail": f"answered {answers[0]['answer'].strip()[:40]!r}"}
@@ -91,8 +92,8 @@ def describe(replica: str, timeout: int) -> dict[str, Any]:
     return report
 
 
-def describe_apps(cluster: str, probe: dict[str, Any], whole: str, timeout: int) -> dict[str, Any]:
-    """By Serve's word: a request would wake an application that has scaled to zero."""
+def describe_apps(cluster: str, probe: Probe, healthy_detail: str, timeout: int) -> Result:
+    """Ask Serve, not the applications: a request would wake one that has scaled to zero."""
     names = [app["name"] for app in apps.recorded(paths.SERVICES / cluster)]
     dashboard = dashboard_of(paths.SERVICES / cluster, probe["ray"]["dashboard_port"], timeout)
     live = apps.live_apps(dashboard) if names else {}
@@ -101,10 +102,10 @@ def describe_apps(cluster: str, probe: dict[str, Any], whole: str, timeout: int)
         for name, app in live.items()
     }
     fault = apps.awaited(live, names)
-    return {"apps": described, "health": {"healthy": not fault, "detail": fault or whole}}
+    return {"apps": described, "health": {"healthy": not fault, "detail": fault or healthy_detail}}
 
 
-def describe_door(service: str) -> dict[str, Any] | None:
+def describe_door(service: str) -> Result | None:
     state = front_door.read_door(service)
     if not (door := state["door"]):
         return None
@@ -113,7 +114,7 @@ def describe_door(service: str) -> dict[str, Any] | None:
     return {**shown, "key": state["key"], "door_hosts": [host for host, __ in door["hosts"]]}
 
 
-def report(params: dict[str, Any], __: object) -> dict[str, Any]:
+def report(params: Params, __: object) -> Result:
     return {
         "services": {name: describe(name, params["timeout"]) for name in releases.replica_names()},
         "doors": {name: describe_door(name) for name in front_door.door_names()},

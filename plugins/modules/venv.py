@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: venv
 short_description: Have packages in a virtual environment
+version_added: 0.1.0
 description:
   - Unlike M(ansible.builtin.pip) it needs no setuptools, takes a C($) in the path as it is, and keeps the node's proxy
     and the index out of every command line.
@@ -38,31 +39,8 @@ EXAMPLES = r"""
     requirements: [huggingface_hub==0.36.0]
 """
 
-from pathlib import Path
-from typing import Any
-
-from ..module_utils.base.changes import Changes, run_module
-from ..module_utils.base.system import NodeError, attempt
-from ..module_utils.software import depot_cache, proxy
-
-_INSTALL_SECONDS = 6 * 3600
-
-
-def install(params: dict[str, Any], changes: Changes) -> None:
-    if not Path(params["path"], "bin/pip").exists():
-        changes.run(params["python"], "-m", "venv", params["path"])
-        if changes.check_mode:
-            return
-    pip = [f"{params['path']}/bin/python", "-m", "pip", "install", "--no-cache-dir"]
-    depot = depot_cache.variables()
-    env = {**proxy.variables(), **depot, **({"PIP_INDEX_URL": params["index"]} if params["index"] else {})}
-    options = ["--dry-run"] if changes.check_mode else []
-    done = attempt([*pip, *options, "--", *params["requirements"]], _INSTALL_SECONDS, env=env)
-    if done.returncode != 0:
-        fix = "Check the versions, and the node's way to its index; rackrail_proxy and rackrail_pip_index change that."
-        fix = "Gather the depot again, with this inventory." if depot else fix
-        raise NodeError(f"pip failed in {params['path']}: {done.stderr.strip()[-1500:]}\n  {fix}")
-    changes.changed |= "Successfully installed" in done.stdout or "Would install" in done.stdout
+from ..module_utils.base.changes import run_module
+from ..module_utils.software import venvs
 
 
 def main() -> None:
@@ -72,7 +50,7 @@ def main() -> None:
         "requirements": {"type": "list", "elements": "str", "required": True},
         "index": {"type": "str", "no_log": True},
     }
-    run_module(options, install)
+    run_module(options, lambda params, changes: venvs.install(changes, **params))
 
 
 if __name__ == "__main__":

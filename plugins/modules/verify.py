@@ -6,21 +6,18 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: verify
-short_description: Prove that a service answers correctly
+short_description: "Internal: Prove that a service answers correctly"
 description:
   - Runs on one of the service's nodes. Waits for the engine, showing its stage, then puts known prompts to every
     data-parallel rank.
-  - Fails at once when the engine ends on any of the service's nodes.
+  - Fails at once when the engine ends on any of the service's nodes. Without O(probe), it uses the proven release's.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes.read_only
+extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal, rackrail.vllm.probe]
 options:
   service:
     description: The service's name.
     type: str
     required: true
-  probe:
-    description: Where to ask and what to expect, from M(rackrail.vllm.plan). By default, the proven release's.
-    type: dict
   through_door:
     description: Ask through the front door, and check that it refuses a request with no key.
     type: bool
@@ -48,11 +45,7 @@ options:
     default: 0
 """
 
-EXAMPLES = r"""
-- name: Prove that the service still answers
-  rackrail.vllm.verify:
-    service: deepseek
-"""
+EXAMPLES = "# See roles/verify/tasks/main.yml."
 
 RETURN = r"""
 answers:
@@ -62,12 +55,13 @@ answers:
   elements: dict
 """
 
-from typing import Any
 
 from ..module_utils.base import systemd
-from ..module_utils.base.changes import run_module
+from ..module_utils.base.changes import Params, Result, run_module
 from ..module_utils.base.names import checked_name
 from ..module_utils.base.system import NodeError
+from ..module_utils.contracts.options import PROBE, as_given
+from ..module_utils.contracts.release import Probe
 from ..module_utils.engine import engine_log
 from ..module_utils.engine.client import Unproven, WrongAnswer
 from ..module_utils.service import releases, verification
@@ -77,14 +71,14 @@ from ..module_utils.supervision.state import STARTING, doing, is_stuck
 POLL_SECONDS = 5
 
 
-def prove(params: dict[str, Any], __: object) -> dict[str, Any]:
+def prove(params: Params, __: object) -> Result:
     service = checked_name(params["service"])
-    probe: Any = params["probe"]
-    if probe is None:
-        proven = releases.read_service(service)["proven"]
-        if proven is None:
-            raise NodeError(f"{service} has not been deployed on this node. Run site.yml.")
+    if params["probe"]:
+        probe: Probe = as_given(params["probe"])
+    elif proven := releases.read_service(service)["proven"]:
         probe = proven["probe"]
+    else:
+        raise NodeError(f"{service} has not been deployed on this node. Run site.yml.")
     try:
         head = verification.await_start(service, probe, POLL_SECONDS, is_candidate=params["on_trial"])
         if head is None:
@@ -109,7 +103,7 @@ def prove(params: dict[str, Any], __: object) -> dict[str, Any]:
 def main() -> None:
     options = {
         "service": {"type": "str", "required": True},
-        "probe": {"type": "dict"},
+        "probe": {"type": "dict", "options": PROBE},
         "through_door": {"type": "bool", "default": True},
         "every_door": {"type": "bool", "default": False},
         "on_trial": {"type": "bool", "default": False},

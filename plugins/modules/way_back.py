@@ -6,12 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: way_back
-short_description: Look for the model, engine and mounts of a service's previous release
+short_description: "Internal: Look for the model, engine and mounts of a service's previous release"
 description:
   - M(rackrail.vllm.rollback) judges the result, before anything is stopped.
   - A file that has been written to since it was hashed is read again, except in check mode.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
   service:
     description: The service's name.
@@ -23,12 +23,7 @@ options:
     default: 0
 """
 
-EXAMPLES = r"""
-- name: Look for what the previous release needs
-  rackrail.vllm.way_back:
-    service: deepseek
-  register: service_way_back
-"""
+EXAMPLES = "# See roles/service/tasks/previous.yml."
 
 RETURN = r"""
 artifacts:
@@ -38,17 +33,16 @@ artifacts:
 """
 
 from pathlib import Path
-from typing import Any
 
 from ..module_utils.base import paths
-from ..module_utils.base.changes import Changes, run_module
+from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.base.names import service_of
 from ..module_utils.models.download_unit import Hashing
 from ..module_utils.service import releases
 from ..module_utils.service.release_artifacts import read_artifacts, roots_in_doubt
 
 
-def look(params: dict[str, Any], changes: Changes) -> dict[str, Any]:
+def look(params: Params, changes: Changes) -> Result:
     artifacts = {}
     for replica in (name for name in releases.replica_names() if service_of(name) == params["service"]):
         state = releases.read_service(replica)

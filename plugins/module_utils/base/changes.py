@@ -14,6 +14,11 @@ from .system import NodeError, output, read_text
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
 
+# Ansible's side of a module or an action: its argument spec, the values that passed it, and what goes back.
+Options = dict[str, Any]
+Params = dict[str, Any]
+Result = dict[str, Any]
+
 
 class Changes:
     """Each method changes only what differs, and in check mode only records it."""
@@ -81,12 +86,12 @@ class Changes:
         self.diffs.append({"before_header": subject, "after_header": subject, "before": before, "after": after})
 
 
-def run_module(argument_spec: dict[str, Any], act: Callable[[dict[str, Any], Changes], dict[str, Any] | None]) -> None:
-    """The body of every module's `main`."""
+def run_module(options: Options, act: Callable[[Params, Changes], Result | None], **rules: object) -> None:
+    """The body of every module's `main`. `rules` are Ansible's, such as `required_if`."""
     # Imported here, as the planner and the CLI share this package and never run a module.
     from ansible.module_utils.basic import AnsibleModule  # noqa: PLC0415
 
-    module = AnsibleModule(argument_spec=argument_spec, supports_check_mode=True)
+    module = AnsibleModule(argument_spec=options, supports_check_mode=True, **rules)
     changes = Changes(module)
     try:
         result = act(module.params, changes) or {}

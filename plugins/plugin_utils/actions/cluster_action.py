@@ -9,12 +9,12 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.inventory.manager import split_host_pattern
-from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import lookup_loader
 from ansible.template import Templar
 
+from ...module_utils.base.changes import Params, Result
 from ...module_utils.discovery import Facts
-from ..base.problems import Problem, Problems, Refusal, describe, fault, refusal
+from ..base.problems import Problem, Problems, Refusal, fault, refusal
 from ..base.vaulted import UNSHOWN
 from ..components.registry import COMPONENTS
 from ..diagnosis.redaction import without_passwords
@@ -22,60 +22,71 @@ from ..inventory_lint.checking import refuse_slips
 from ..inventory_lint.places import placed
 from ..settings.cluster import GROUP, NOT_SETTINGS, Cluster
 from ..settings.inventory import HostPatterns, InventoryHost, check_node_count, read_cluster
+from .action import Action, Variables
 from .vault_tracing import Tracer, plain
 
 _SETTING_LIKE = re.compile(r"rackrail[_-]", re.IGNORECASE)
 # The usual way to a token. It is the same for every host, and Ansible would compile it again for each.
 _FROM_THE_ENVIRONMENT = re.compile(r"""{{ *lookup\((['"])(ansible\.builtin\.)?env\1, *(['"])\w+\3\) *}}""")
 
-# Shorter text is known only by its quotes, or it would blot out the message's own words.
+# A shorter secret is hidden only where it is quoted, since it could match the message's own words.
 _SHORTEST_UNQUOTED = 8
 
 
-class ClusterAction(ActionBase):
+class ClusterAction(Action):
     """An action that runs once, on the controller, with the settings of every node."""
 
     _requires_connection = False
 
-    def decide(self, cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Any]:
+    def decide(self, cluster: Cluster, args: Params) -> Result:
         raise NotImplementedError
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
+    def act(self, args: Params) -> Result:
         # This is a forked worker: collecting what it inherited would copy all of Ansible's memory, page by page.
         gc.freeze()
-        variables, tracer = task_vars or {}, Tracer(self._loader)
+        tracer = Tracer(self._loader)
         try:
-            # The first action of a run has registered this.
-            if "rackrail_cluster" not in variables:
-                refuse_slips(variables, self._loader)
+            # If this is registered, an earlier action has checked the inventory's files.
+            if "rackrail_cluster" not in self.variables:
+                refuse_slips(self.variables, self._loader)
             with _not_echoing(tracer.texts):
-                cluster = self._read_cluster(variables, tracer)
-            result = {"changed": False, **self.decide(cluster, variables)}
+                cluster = self._read_cluster(tracer)
+            result = self.decide(cluster, args)
         except Refusal as refused:
-            message = describe(list(self._placed(refused.problems, variables)))
-            return {"failed": True, "msg": message, "bad_input": refused.bad_input}
-        # Ansible takes no marked value back.
+            raise Refusal(*self._placed(refused.problems)) from None
+        # Ansible cannot serialise the types that mark a value as from a vault.
         return dict(plain(result)) if tracer.has_marked else result
 
-    def _placed(self, problems: Iterable[Problem], task_vars: dict[str, Any]) -> Iterator[Problem]:
-        nodes, of_play = dict.fromkeys(task_vars["groups"].get(GROUP, ())), self._play_settings(task_vars)
+    def discovered(self, cluster: Cluster) -> dict[str, Facts]:
+        problems, facts = Problems(), {}
+        for host in (host for host in self.variables["ansible_play_hosts_all"] if host in cluster.hosts):
+            result = self.registered(host, "rackrail_facts")
+            with problems.collect(host=host):
+                if "facts" not in result:
+                    fix = "Nothing was changed. See that `ssh` gets in with no prompt, or leave it out with --limit."
+                    raise fault(f"the node is unreachable: {result.get('reason', 'it was not discovered')}", fix)
+                facts[host] = result["facts"]
+        problems.raise_any()
+        return facts
+
+    def _placed(self, problems: Iterable[Problem]) -> Iterator[Problem]:
+        nodes, of_play = dict.fromkeys(self.variables["groups"].get(GROUP, ())), self._play_settings()
         for problem in problems:
             host = problem.host or next(iter(nodes), "")
             if problem.bad_input and problem.setting and host in nodes:
-                yield placed(problem, {**task_vars["hostvars"].raw_get(host), **of_play})
+                yield placed(problem, {**self.variables["hostvars"].raw_get(host), **of_play})
             else:
                 yield problem
 
-    def _read_cluster(self, task_vars: dict[str, Any], tracer: Tracer) -> Cluster:
-        problems, inventory, of_play = Problems(), {}, self._play_settings(task_vars)
-        hosts, values = task_vars["groups"].get(GROUP, []), _Values(self._templar, tracer)
+    def _read_cluster(self, tracer: Tracer) -> Cluster:
+        problems, inventory, of_play = Problems(), {}, self._play_settings()
+        hosts, values = self.variables["groups"].get(GROUP, []), _Values(self._templar, tracer)
         check_node_count(len(hosts))
         for host in hosts:
-            variables, settings, ssh_host, port = task_vars["hostvars"].raw_get(host), {}, host, None
+            variables, settings, ssh_host, port = self.variables["hostvars"].raw_get(host), {}, host, None
             for name in dict.fromkeys([*_setting_names(variables), *of_play]):
                 with problems.collect(name, host), as_refusal():
-                    scope = {**task_vars, **variables, **of_play} if name in of_play else variables
+                    scope = {**self.variables, **variables, **of_play} if name in of_play else variables
                     settings[name] = values.of(name, scope)
             with problems.collect("ansible_host", host), as_refusal():
                 ssh_host = str(values.of("ansible_host", variables) or host)
@@ -86,19 +97,21 @@ class ClusterAction(ActionBase):
         problems.raise_any()
         lookup = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
         patterns = HostPatterns(
-            split_host_pattern, lambda pattern: lookup.run([pattern], variables=task_vars), list(task_vars["groups"])
+            split_host_pattern,
+            lambda pattern: lookup.run([pattern], variables=self.variables),
+            list(self.variables["groups"]),
         )
         return read_cluster(inventory, patterns, COMPONENTS)
 
-    def _play_settings(self, task_vars: dict[str, Any]) -> dict[str, Any]:
+    def _play_settings(self) -> Variables:
         """A play's own variables outrank the inventory's, but hostvars lacks them."""
-        of_host = task_vars["hostvars"].raw_get(task_vars["inventory_hostname"])
+        of_host = self.variables["hostvars"].raw_get(self.variables["inventory_hostname"])
         found = {}
-        for name in _setting_names(task_vars):
+        for name in _setting_names(self.variables):
             # Comparing decrypts. A value that cannot be decrypted is reported when it is read.
             with contextlib.suppress(AnsibleError):
-                if task_vars[name] != of_host.get(name):
-                    found[name] = task_vars[name]
+                if self.variables[name] != of_host.get(name):
+                    found[name] = self.variables[name]
         return found
 
 
@@ -110,7 +123,7 @@ class _Values:
         # Each raw value is kept, so that no other can get its id.
         self._seen: dict[int, tuple[Any, bool, Any]] = {}
 
-    def of(self, name: str, scope: dict[str, Any]) -> Any:
+    def of(self, name: str, scope: Variables) -> Any:
         raw = scope.get(name)
         if id(raw) not in self._seen:
             is_shared = isinstance(raw, str) and _FROM_THE_ENVIRONMENT.fullmatch(raw)
@@ -119,31 +132,18 @@ class _Values:
         __, varies, constant = self._seen[id(raw)]
         return self._templated(name, scope) if varies else constant
 
-    def _templated(self, name: str, scope: dict[str, Any]) -> Any:
+    def _templated(self, name: str, scope: Variables) -> Any:
         return self._tracer.value_of(name, scope.get(name), self._templar.copy_with_new_env(available_variables=scope))
 
 
-def discovered(cluster: Cluster, task_vars: dict[str, Any]) -> dict[str, Facts]:
-    problems, facts = Problems(), {}
-    for host in (host for host in task_vars["ansible_play_hosts_all"] if host in cluster.hosts):
-        result = task_vars["hostvars"][host].get("rackrail_facts", {})
-        with problems.collect(host=host):
-            if "facts" not in result:
-                fix = "Nothing was changed. See that `ssh` gets in with no prompt, or leave it out with --limit."
-                raise fault(f"the node is unreachable: {result.get('reason', 'it was not discovered')}", fix)
-            facts[host] = plain(result["facts"])
-    problems.raise_any()
-    return facts
-
-
 def _setting_names(variables: Mapping[str, Any]) -> list[str]:
-    """Also those that only look like settings, which would else be passed over in silence."""
+    """Misspelt names too, such as `Rackrail-x`, so that they are reported and not ignored."""
     return [name for name in variables if _SETTING_LIKE.match(name) and name not in NOT_SETTINGS]
 
 
 @contextlib.contextmanager
 def _not_echoing(vaulted: Collection[str]) -> Iterator[None]:
-    """A message about a bad value often quotes it."""
+    """Keep vaulted values out of refusals, since a message about a bad value often quotes it."""
 
     def screened(message: str) -> str:
         for text in sorted(filter(None, vaulted), key=len, reverse=True):

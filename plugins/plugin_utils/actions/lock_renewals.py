@@ -11,7 +11,7 @@ from ...module_utils.base import run_lock
 Execute = Callable[[Sequence[str]], bool]
 
 AT_ONCE = 64
-# A call that is older waits for a silent node and costs next to nothing, so it gives up its turn.
+# A call that takes longer is only waiting for a silent node, so it no longer counts towards AT_ONCE.
 SLOW_SECONDS = 3
 _MOST_CALLS = 1024
 _RETRY_SECONDS = 5
@@ -46,7 +46,7 @@ class Renewals:
             self._begin(node, self._renewal, now)
 
     def release(self, now: float) -> bool:
-        """Go on letting go, and return whether that is done. A renewal under way ends first, or it would undo it."""
+        """Release more locks, and say whether all are. A renewal under way must end first, or it would relock."""
         for node in self._next([node for node in self._nodes.values() if not node.is_released], now):
             node.is_released = True
             self._begin(node, self._release, now)

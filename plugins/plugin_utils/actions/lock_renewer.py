@@ -10,19 +10,30 @@ import socket
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypedDict
 
 from ...module_utils.base import run_lock
 from . import run_identity
 from .lock_renewals import Execute, Renewals
 
-Connect = Callable[[dict[str, Any]], Execute]
+
+class Login(TypedDict):
+    """How to reach a node. `connection` and `become` are each a plugin's name and its options."""
+
+    host: str
+    pipelines: bool
+    context: dict[str, object]
+    connection: tuple[str, object]
+    become: tuple[str, object] | None
+
+
+Connect = Callable[[Login], Execute]
 
 _SOCKET = "rackrail-renewer"
 _TICK_SECONDS = 0.1
 
 
-def enrol(folder: Path, run: dict[str, Any], login: dict[str, Any], connect: Connect) -> None:
+def enrol(folder: Path, run: dict[str, Any], login: Login, connect: Connect) -> None:
     """Hand a node to the renewer, which the first caller starts. `folder` is the run's own, and closed to others.
 
     A login may hold passwords, so it goes through a socket and into no file.
@@ -50,7 +61,7 @@ def _serve(listener: socket.socket, start: Path, run: dict[str, Any], connect: C
         renewals = Renewals(run)
         listener.settimeout(_TICK_SECONDS)
         while not run_identity.has_ended(run):
-            # A worker may be killed while it speaks.
+            # A worker may be killed halfway through its message.
             with contextlib.suppress(OSError, ValueError), listener.accept()[0] as line:
                 line.settimeout(5)
                 with line.makefile() as stream:

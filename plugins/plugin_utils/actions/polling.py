@@ -2,27 +2,32 @@
 
 import itertools
 import time
-from typing import Any
+from collections import defaultdict
 
 from ansible.errors import AnsibleConnectionFailure
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ...module_utils.base.changes import Params, Result
 from ..base.progress import progress_line
+from .action import Action
 
 _REMINDER_SECONDS = 60
 _RECONNECT_SECONDS = 90
 
 
-class PollingAction(ActionBase):
-    def poll(self, module: str, args: dict[str, Any], task_vars: dict[str, Any], subject: str) -> dict[str, Any]:
+class PollingAction(Action):
+    # The start of each line of progress. It can name the task's options, as in "copying {path}".
+    subject: str
+
+    def act(self, args: Params) -> Result:
         """The module returns `progress` until it is done, and is told in `elapsed` how long it has been at it."""
-        host = self._task.delegate_to or task_vars["inventory_hostname"]
+        host = self._task.delegate_to or self.variables["inventory_hostname"]
+        subject = self.subject.format_map(defaultdict(str, args))
         started = time.monotonic()
         shown, shown_at, changed = "", started, False
         for call in itertools.count():
             elapsed = max(int(time.monotonic() - started), min(call, 1))
-            result = self._call(module, {**args, "elapsed": elapsed}, task_vars)
+            result = self._call({**args, "elapsed": elapsed})
             changed |= bool(result.get("changed"))
             if "progress" not in result:
                 break
@@ -31,12 +36,12 @@ class PollingAction(ActionBase):
                 Display().display(progress_line(host, f"{subject}: {shown}", shown_at - started))
         return {**result, "changed": changed}
 
-    def _call(self, module: str, args: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+    def _call(self, args: Params) -> Result:
         """A dropped SSH connection says nothing of the work, and must not cost a 20-minute load."""
         deadline = None
         while True:
             try:
-                return dict(self._execute_module(module, args, task_vars=task_vars))
+                return self.run_on_node(args)
             except AnsibleConnectionFailure:
                 deadline = deadline or time.monotonic() + _RECONNECT_SECONDS
                 if time.monotonic() > deadline:

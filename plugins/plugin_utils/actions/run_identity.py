@@ -32,7 +32,7 @@ def birth_of(pid: int) -> str | None:
 
 
 def has_ended(run: Mapping[str, Any]) -> bool:
-    """Of a run on another machine, only its silence tells."""
+    """A run on another machine cannot be looked at, so it counts as live until its lock expires."""
     return bool(run["machine"] == _machine() and birth_of(run["pid"]) != run["birth"])
 
 

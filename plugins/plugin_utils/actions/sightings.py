@@ -4,15 +4,19 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
+from ...module_utils.base.changes import Params
 from ..identity.cluster_id import identify
 from ..identity.sightings import Sighting, sighting
 from ..settings.cluster import Cluster
+from .action import Variables
 from .vault_tracing import plain
 
+LEFT_OUT_IN = {"left_out_in": {"type": "str", "default": "plan_left_out"}}
 
-def sighted(found: Mapping[str, Mapping[str, Any]], task_vars: Mapping[str, Any]) -> dict[str, Sighting]:
+
+def sighted(found: Mapping[str, Mapping[str, Any]], variables: Variables, args: Params) -> dict[str, Sighting]:
     """`found` is from the nodes of this run. The role plan may have asked those outside --limit too."""
-    answers = plain(task_vars.get("plan_left_out", {}).get("results", [])) if found else []
+    answers = plain(variables.get(args["left_out_in"], {}).get("results", [])) if found else []
     left_out = {answer["item"]: answer["facts"] for answer in answers if "facts" in answer}
     return {host: sighting(facts) for host, facts in {**left_out, **found}.items()}
 

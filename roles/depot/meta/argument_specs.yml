@@ -1,7 +1,8 @@
 ---
 argument_specs:
   main:
-    short_description: Give a node with no way out the packages, wheels and sources of a depot
+    short_description: "Internal: Give a node with no way out the packages, wheels and sources of a depot"
+    description: It is for the collection's own playbooks and roles, and can change in any release.
     options:
       depot_archive:
         description: The depot's C(software.tar), on the controller. Empty undoes the role.

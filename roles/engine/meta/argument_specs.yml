@@ -10,7 +10,7 @@ argument_specs:
         description: An archive on the node from which to load O(engine_image) instead.
         type: str
       engine_depot_file:
-        description: Such an archive on the controller. The plan names it, where there is a depot.
+        description: "Internal: Such an archive on the controller. The plan names it, where there is a depot."
         type: str
       engine_venv:
         description: The folder of a virtual environment to build.
@@ -34,7 +34,7 @@ argument_specs:
         type: list
         elements: str
       engine_planned:
-        description: The plan's values for all of the above, without the prefix.
+        description: "Internal: The plan's values for all of the above, without the prefix."
         type: dict
     examples: |
       - hosts: gpu_nodes

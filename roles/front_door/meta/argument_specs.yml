@@ -38,7 +38,7 @@ argument_specs:
         description: False on a node that only has to know of the door.
         type: bool
       front_door_planned:
-        description: The door as the plan has it, which gives the port, the engines, the limits and the balancing.
+        description: "Internal: The door as the plan has it, which gives the port, the engines, the limits and the balancing."
         type: dict
     examples: |
       - hosts: gpu_nodes

@@ -3,15 +3,8 @@
   ansible.builtin.include_role:
     name: rackrail.vllm.packages
   vars:
-    packages_wanted: "{{ ['haproxy'] + (['python3-venv'] if front_door_has_router else []) }}"
+    packages_wanted: "{{ ['haproxy'] + (['python3-venv'] if front_door_planned.prefill | default([]) else []) }}"
   when: front_door_runs_here | bool
-
-- name: Install vllm-router
-  rackrail.vllm.venv:
-    path: /opt/rackrail/vllm-router-{{ front_door_router_version }}
-    requirements: ["vllm-router=={{ front_door_router_version }}"]
-    index: "{{ rackrail_pip_index | default(omit, true) }}"
-  when: front_door_runs_here | bool and front_door_has_router
 
 - name: Configure the front door of {{ front_door_service }}
   rackrail.vllm.front_door:
@@ -25,4 +18,5 @@
     schema_limit: "{{ front_door_schema_limit | default(omit) }}"
     media_domains: "{{ front_door_media_domains | default(omit) }}"
     planned: "{{ front_door_planned }}"
+    pip_index: "{{ rackrail_pip_index | default(omit, true) }}"
     secrets: "{{ front_door_secrets or omit }}"

@@ -35,13 +35,13 @@ argument_specs:
         description: A mapping of variables for the download. Defaults to C(rackrail_hub_env).
         type: raw
       model_depot:
-        description: The model's files on the controller, in place of the hub. The plan lists them, where there is a depot.
+        description: "Internal: The model's files on the controller, in place of the hub. The plan lists them, where there is a depot."
         type: dict
       model_tools:
         description: The folder of the venv for huggingface_hub.
         type: str
       model_planned:
-        description: The plan's values for the first six, without the prefix.
+        description: "Internal: The plan's values for the path, id, revision, download, reader and hash_only, without the prefix."
         type: dict
     examples: |
       - hosts: gpu_nodes

@@ -18,7 +18,7 @@ argument_specs:
         type: list
         elements: str
       nfs_planned:
-        description: The plan's values for those, without the prefix.
+        description: "Internal: The plan's values for those, without the prefix."
         type: dict
     examples: |
       - hosts: gpu_nodes

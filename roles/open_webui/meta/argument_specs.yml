@@ -25,7 +25,7 @@ argument_specs:
         type: raw
         no_log: true
       open_webui_planned:
-        description: The plan's values for all but the settings, without the prefix.
+        description: "Internal: The plan's values for all but the settings, without the prefix."
         type: dict
     examples: |
       - hosts: gpu_nodes[0]

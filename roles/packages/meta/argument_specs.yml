@@ -8,7 +8,7 @@ argument_specs:
         type: list
         elements: str
       packages_planned:
-        description: A vendor's C(packages), C(repositories) and C(replaces), as for M(rackrail.vllm.package_sources).
+        description: "Internal: A vendor's C(packages), C(repositories) and C(replaces), as for M(rackrail.vllm.package_sources)."
         type: dict
     examples: |
       - hosts: gpu_nodes

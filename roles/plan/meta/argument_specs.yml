@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Discover the nodes and make the plan, as rackrail_plan
+    description: C(rackrail_plan) is the result of M(rackrail.vllm.plan). Its C(work) is internal, and can change.
     options:
       plan_adopts:
         description: The role membership follows, and adopts the hosts in rackrail_adopt. Defaults to false with plan_locks.

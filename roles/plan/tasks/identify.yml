@@ -1,6 +1,6 @@
 ---
 # For a play that makes no plan. Each host has registered its status in the variable that plan_reports_in names.
-- name: Hear the nodes outside --limit
+- name: Ask the nodes outside --limit
   ansible.builtin.import_tasks: left_out.yml
   vars:
     plan_found: "{{ ansible_play_hosts | map('extract', hostvars, plan_reports_in) | selectattr('services', 'defined') }}"

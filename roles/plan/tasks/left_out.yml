@@ -1,5 +1,5 @@
 ---
-# They tell which indexes are in use, and which cluster this is.
+# For a new node, the others must say which cluster this is, and which indexes are taken.
 - name: Ask the nodes outside --limit, for a node that is not known to be in this cluster
   rackrail.vllm.discover:
   delegate_to: "{{ item }}"

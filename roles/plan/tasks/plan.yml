@@ -23,7 +23,7 @@
   register: rackrail_facts  # noqa: var-naming[no-role-prefix]
   when: not plan_offline | bool
 
-- name: Hear the nodes outside --limit
+- name: Ask the nodes outside --limit
   ansible.builtin.import_tasks: left_out.yml
   vars:
     plan_found: >-

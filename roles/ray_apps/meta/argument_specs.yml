@@ -28,7 +28,7 @@ argument_specs:
         description: Whether check mode has left the cluster unstarted, so that it cannot be asked.
         type: bool
       ray_apps_planned:
-        description: The plan's values for the head, applications, folders and health, without the prefix.
+        description: "Internal: The plan's values for the head, applications, folders and health, without the prefix."
         type: dict
     examples: |
       - hosts: gpu_nodes

@@ -1,10 +1,11 @@
 ---
 argument_specs:
   main:
-    short_description: Take the steps that M(rackrail.vllm.assess) has decided on
+    short_description: "Internal: Take the steps that M(rackrail.vllm.assess) has decided on"
+    description: It is for the collection's own playbooks and roles, and can change in any release.
     options:
       steps_planned:
-        description: That module's C(steps).
+        description: "Internal: That module's C(steps)."
         type: dict
         required: true
     examples: |

@@ -1,3 +1,5 @@
 ---
 - name: Have the watchdog, which finishes an update that is cut off
-  rackrail.vllm.watchdog:
+  rackrail.vllm.release:
+    service: "{{ service_step.subject }}"
+    state: watched
