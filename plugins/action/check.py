@@ -1,14 +1,12 @@
 """See the documentation in modules/check.py."""
 
-from typing import cast
-
 from ansible.utils.display import Display
 
 from ..module_utils.base.changes import Params, Result
 from ..plugin_utils.actions.cluster_action import ClusterAction
 from ..plugin_utils.actions.vault_tracing import plain
 from ..plugin_utils.checks.redfish import read_firmware
-from ..plugin_utils.checks.report import Discovered, failure_message, has_bundle, make_report, notices, paragraphs
+from ..plugin_utils.checks.report import failure_message, has_bundle, make_report, notices, paragraphs
 from ..plugin_utils.settings.cluster import Cluster
 
 _OPTIONS = {"gate": {"type": "bool", "default": False}, "facts_in": {"type": "str", "default": "rackrail_facts"}}
@@ -19,7 +17,7 @@ class ActionModule(ClusterAction):
 
     def decide(self, cluster: Cluster, args: Params) -> Result:
         hosts = [host for host in cluster.hosts if host in self.variables["ansible_play_hosts_all"]]
-        discovered = {host: cast("Discovered", self.registered(host, args["facts_in"])) for host in hosts}
+        discovered = {host: self.registered(host, args["facts_in"]) for host in hosts}
         if args["gate"]:
             plan = self.variables.get("rackrail_plan")
             public = plain({key: plan[key] for key in ("hosts", "services")}) if plan else None

@@ -9,6 +9,7 @@ module: assess
 short_description: "Internal: Work out what one of the roles that prepare a machine has to do"
 description:
   - Reads the node, and gives its state and the settings to the function that the plan uses for that role.
+  - It returns C(steps) for the C(steps) role or, for V(reboot), the node's C(need) of one.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
@@ -35,17 +36,6 @@ options:
 """
 
 EXAMPLES = "# See roles/amdgpu/tasks/main.yml."
-
-RETURN = r"""
-steps:
-  description: Repositories, packages, files, a kernel module, commands, services and holds, for the C(steps) role.
-  returned: for every role but C(reboot)
-  type: dict
-need:
-  description: Why the node needs a reboot, if it does, and whether it may have one.
-  returned: for C(reboot)
-  type: dict
-"""
 
 from ..module_utils.base.changes import run_module
 from ..module_utils.software.host_state import read_host_state

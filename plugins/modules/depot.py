@@ -10,6 +10,7 @@ short_description: "Internal: Unpack a depot's software on a node"
 description:
   - It takes the depot's C(software.tar) from C(/var/cache/rackrail-depot.tar), and deletes that copy.
   - From then on Rackrail takes packages, wheels and perftest from it alone. The settings of apt and pip stay.
+  - It returns the C(sha256) of the software that the node had before, or none.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
@@ -19,13 +20,6 @@ options:
 """
 
 EXAMPLES = "# See roles/depot/tasks/main.yml."
-
-RETURN = r"""
-sha256:
-  description: That of the software which the node had before, or none.
-  returned: success
-  type: str
-"""
 
 
 from ..module_utils.base.changes import Changes, Params, Result, run_module

@@ -9,6 +9,7 @@ module: depot_contents
 short_description: "Internal: Work out what a depot must hold for the inventory"
 description:
   - It runs on the controller, and connects to no node. M(rackrail.vllm.gather) fetches what it names.
+  - It returns the C(software), C(images) and C(models), the C(tools) that fetching them needs, and C(notices).
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
@@ -22,30 +23,3 @@ options:
 """
 
 EXAMPLES = "# See playbooks/gather.yml."
-
-RETURN = r"""
-software:
-  description: Packages, wheels and sources.
-  returned: success
-  type: dict
-images:
-  description: The images' names.
-  returned: success
-  type: list
-  elements: str
-models:
-  description: Each with its C(id), C(revision) and C(folder) in the depot.
-  returned: success
-  type: list
-  elements: dict
-tools:
-  description: The packages that the connected machine needs for this.
-  returned: success
-  type: list
-  elements: str
-notices:
-  description: What is left out, and why.
-  returned: success
-  type: list
-  elements: str
-"""

@@ -10,6 +10,7 @@ short_description: "Internal: Ask an engine for its versions and flags"
 description:
   - Runs the engine's own argument parser once for each build, and keeps the answer on the node for the planner.
   - Fails if vLLM cannot be imported on this node.
+  - It returns C(versions), unless check mode finds an engine that has not been asked.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
@@ -32,13 +33,6 @@ options:
 """
 
 EXAMPLES = "# See roles/engine/tasks/main.yml."
-
-RETURN = r"""
-versions:
-  description: The versions of C(vllm), C(ray) and C(python), and the C(runtime), such as V(CUDA 12.8).
-  returned: unless check mode finds an engine that has not been asked
-  type: dict
-"""
 
 
 from ..module_utils.base.changes import Changes, Params, Result, run_module

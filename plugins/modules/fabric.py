@@ -9,6 +9,7 @@ module: fabric
 short_description: "Internal: Judge the fabric's last test, and lay out the next"
 description:
   - It works from C(rackrail_plan), on the controller. The role C(fabric) calls it until there is no next stage.
+  - It returns the C(report) so far and the next C(stage), with its C(run) id, C(hosts) and C(rounds) of jobs.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
@@ -41,33 +42,3 @@ options:
 """
 
 EXAMPLES = "# See roles/fabric/tasks/stage.yml."
-
-RETURN = r"""
-report:
-  description: All that is known so far, as C(rackrail check --fabric --json) prints it under C(fabric).
-  returned: success
-  type: dict
-notices:
-  description: The report's warnings.
-  returned: success
-  type: list
-  elements: str
-stage:
-  description: The next stage, or null.
-  returned: success
-  type: str
-rounds:
-  description: For each round of that stage, each host's job for M(rackrail.vllm.fabric_probe).
-  returned: success
-  type: list
-  elements: dict
-hosts:
-  description: The hosts that have a job in any round.
-  returned: success
-  type: list
-  elements: str
-run:
-  description: An id for the stage's files and processes.
-  returned: success
-  type: str
-"""

@@ -10,6 +10,7 @@ short_description: "Internal: Do one node's part in a test of the fabric"
 description:
   - It measures, and judges nothing. M(rackrail.vllm.fabric) hands out the jobs and judges the measurements.
   - What it starts ends at the step V(finish), or after O(timeout) if that step never comes.
+  - The step V(finish) returns the C(measurements) of all rounds.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.internal
 attributes:
@@ -53,14 +54,6 @@ options:
 """
 
 EXAMPLES = "# See roles/fabric/tasks/round.yml."
-
-RETURN = r"""
-measurements:
-  description: Those of all rounds.
-  returned: at the step V(finish)
-  type: list
-  elements: dict
-"""
 
 import json
 from types import ModuleType

@@ -9,6 +9,7 @@ module: first_error
 short_description: "Internal: Find the first real error of a service's latest start"
 description:
   - Reads this node's journal, and passes over warnings and the errors that only follow from another.
+  - It returns the C(error), or none. Its C(kind) is 0 for a cause and 1 for a consequence.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
@@ -19,13 +20,6 @@ options:
 """
 
 EXAMPLES = "# See roles/service/tasks/steps/read_logs.yml."
-
-RETURN = r"""
-error:
-  description: The line's C(text) and C(time), and its C(kind), 0 for a cause and 1 for a consequence. Null for none.
-  returned: success
-  type: dict
-"""
 
 
 from ..module_utils.base import systemd

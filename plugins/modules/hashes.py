@@ -10,35 +10,25 @@ short_description: "Internal: Hash those of a model's files that have not been r
 description:
   - Each hash is remembered on the node for as long as the file keeps its size, times and inode.
   - The reading goes on if the connection is lost, and the next run picks it up. In check mode nothing is read.
+  - It returns C(hashes), the SHA-256 and the stat signature of each file that an engine reads.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal, rackrail.vllm.polled]
 options:
   path:
     description: The model's folder, or one file.
     type: str
     required: true
   known:
-    description: RV(hashes) from a node that shares the folder. This node reads only the files that it sees otherwise.
+    description: The C(hashes) of a node that shares the folder. This node then reads only the files that differ.
     type: dict
     default: {}
   from_depot:
     description: Read only the files that have come from a depot, and put in place those that have the hub's hashes.
     type: bool
     default: false
-  elapsed:
-    description: Set by the module's action plugin, which calls it until it is done.
-    type: int
-    default: 0
 """
 
 EXAMPLES = "# See roles/model/tasks/main.yml."
-
-RETURN = r"""
-hashes:
-  description: The SHA-256 and the stat signature of each file that an engine reads.
-  returned: success
-  type: dict
-"""
 
 from pathlib import Path
 

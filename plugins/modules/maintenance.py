@@ -12,7 +12,7 @@ description:
   - The node's replicas finish their requests and stop on all of their nodes. A reboot does not start them.
   - Waits until they have stopped, or until they serve again.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.polled]
 options:
   state:
     description: What should be true of the node.
@@ -27,10 +27,6 @@ options:
     type: list
     elements: str
     default: []
-  elapsed:
-    description: Set by the module's action plugin, which calls it until it is done.
-    type: int
-    default: 0
 """
 
 EXAMPLES = r"""

@@ -14,7 +14,7 @@ description:
   - A downloaded file is put in place only if it has the hub's hash.
   - The download goes on if the connection is lost, and the next run picks it up.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: rackrail.vllm.attributes
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.polled]
 options:
   path:
     description: The model's folder.
@@ -47,10 +47,6 @@ options:
   env:
     description: A mapping of variables for the download, such as E(HF_ENDPOINT). They override the node's proxy.
     type: raw
-  elapsed:
-    description: Set by the module's action plugin, which calls it until it is done.
-    type: int
-    default: 0
 """
 
 EXAMPLES = r"""

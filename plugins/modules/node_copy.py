@@ -11,8 +11,9 @@ description:
   - One node offers it on a port of its own choice, another takes it, and the first withdraws the offer.
   - A model's copy goes on from the byte at which it stopped, and each file's hash is checked. Nothing is encrypted.
   - In check mode it does nothing.
+  - An offer returns its C(port).
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal, rackrail.vllm.polled]
 options:
   step:
     description: What this node does.
@@ -34,20 +35,9 @@ options:
   token:
     description: A secret that both nodes are given.
     type: str
-  elapsed:
-    description: Set by the module's action plugin, which calls it until it is done.
-    type: int
-    default: 0
 """
 
 EXAMPLES = "# See playbooks/tasks/copy_round.yml."
-
-RETURN = r"""
-port:
-  description: Where the offer is.
-  returned: for an offer
-  type: int
-"""
 
 from pathlib import Path
 

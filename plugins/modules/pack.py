@@ -10,6 +10,7 @@ short_description: "Internal: Pack folders of code for Ray"
 description:
   - Runs on the controller, and writes only to Ansible's temporary folder.
   - The same files always give the same archive and name. Hidden files, caches, venvs and C(credentials) are left out.
+  - It returns each archive's path on the controller in C(sources), and on the nodes in C(archives).
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
@@ -24,14 +25,3 @@ options:
 """
 
 EXAMPLES = "# See roles/ray_apps/tasks/main.yml."
-
-RETURN = r"""
-sources:
-  description: By name, each archive's path on the controller.
-  returned: success
-  type: dict
-archives:
-  description: By name, each archive's path in O(destination).
-  returned: success
-  type: dict
-"""

@@ -10,7 +10,8 @@ short_description: "Internal: Add vendors' signed repositories, and choose the e
 description:
   - Does nothing if the packages are there.
   - Else it adds the repositories, and takes out again one that is wrongly signed.
-  - It installs nothing itself; RV(install) is for M(ansible.builtin.apt) or M(ansible.builtin.dnf).
+  - It installs nothing itself; the C(install) that it returns is for M(ansible.builtin.apt) or M(ansible.builtin.dnf).
+  - It also returns the C(manager), and the C(no_proxy) and C(apt_config) with which to run it.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
@@ -48,26 +49,6 @@ options:
 """
 
 EXAMPLES = "# See roles/packages/tasks/main.yml."
-
-RETURN = r"""
-install:
-  description: What is missing, with its versions.
-  returned: success
-  type: list
-  elements: str
-manager:
-  description: C(apt) or C(dnf).
-  returned: success
-  type: str
-no_proxy:
-  description: The hosts that the node reaches without its proxy.
-  returned: success
-  type: str
-apt_config:
-  description: The settings that point apt at a depot's packages, or an empty string.
-  returned: success
-  type: str
-"""
 
 
 from ..module_utils.base.changes import Changes, Options, Params, Result, run_module

@@ -58,6 +58,18 @@ ray_clusters:
   description: Each Ray cluster's nodes, URL and applications.
   returned: success
   type: dict
+webui:
+  description: The chat UI's host and URL.
+  returned: with C(rackrail_webui)
+  type: dict
+monitoring:
+  description: Prometheus's host and URL.
+  returned: with C(rackrail_monitoring)
+  type: dict
+format:
+  description: The version of the plan's format.
+  returned: success
+  type: int
 notices:
   description: What the operator should know, such as that a change is an outage.
   returned: success

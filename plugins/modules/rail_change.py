@@ -19,7 +19,7 @@ options:
     choices:
       check_cabling: Require each NIC of O(tests) to be on its rail's network. This changes nothing.
       give_spares: Give the NICs exactly O(spare_addresses) beside their own, until the next boot.
-      prove: Send full-size packets as O(tests) say, and return the faults.
+      prove: Send full-size packets as O(tests) say, and return the C(faults).
       undo: Undo a change that has not been kept yet.
   tests:
     description: For each rail, its NIC and the peers to try, from M(rackrail.vllm.plan).
@@ -38,14 +38,6 @@ options:
 """
 
 EXAMPLES = "# See roles/service/tasks/steps/rail_change.yml."
-
-RETURN = r"""
-faults:
-  description: What is wrong with each rail that fails.
-  returned: for V(prove)
-  type: list
-  elements: str
-"""
 
 
 from ..module_utils.base.changes import Changes, Params, Result, run_module

@@ -11,7 +11,7 @@ description:
   - Runs on the head of a cluster that Rackrail has started, and waits until the applications run and answer.
   - If one fails, those that ran before are put back. The supervisor starts them again after a restart of the cluster.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal, rackrail.vllm.polled]
 options:
   cluster:
     description: The cluster's name.
@@ -35,10 +35,6 @@ options:
       - O(applications) and O(health) again, as one JSON mapping, with the values that those hide.
       - These are then applied, and O(applications) is only shown.
     type: json
-  elapsed:
-    description: Set by the action plugin, which calls the module until it is done.
-    type: int
-    default: 0
 """
 
 EXAMPLES = "# See roles/ray_apps/tasks/main.yml."

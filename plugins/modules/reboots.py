@@ -9,6 +9,7 @@ module: reboots
 short_description: "Internal: Put the hosts that need a reboot in batches, or name those that are left"
 description:
   - Runs on the controller, and never puts the controller itself in a batch.
+  - It returns C(batches), which are lists of hosts.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal]
 options:
@@ -23,11 +24,3 @@ options:
 """
 
 EXAMPLES = "# See roles/reboot/tasks/decide.yml."
-
-RETURN = r"""
-batches:
-  description: Lists of hosts.
-  returned: success
-  type: list
-  elements: list
-"""

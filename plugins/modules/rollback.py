@@ -10,6 +10,7 @@ short_description: "Internal: Work out how to take a service's latest change bac
 description:
   - Reads the result of M(rackrail.vllm.discover), which it expects in C(rackrail_facts).
   - Runs on the controller. The C(service) role does the rest.
+  - It returns the C(steps), and C(notices) that name the release which each replica will have.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal, rackrail.vllm.left_out]
 options:
@@ -28,16 +29,3 @@ options:
 """
 
 EXAMPLES = "# See roles/service/tasks/previous.yml."
-
-RETURN = r"""
-steps:
-  description: The steps for the C(service) role.
-  returned: success
-  type: list
-  elements: dict
-notices:
-  description: The release that each replica will have.
-  returned: success
-  type: list
-  elements: str
-"""

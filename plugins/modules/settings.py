@@ -10,6 +10,7 @@ short_description: "Internal: Check the settings of every node"
 description:
   - Reads the C(rackrail_) variables of all hosts in C(gpu_nodes), and fails with every mistake in them.
   - Runs on the controller and connects to no host.
+  - It returns the cluster's C(id), C(credentials_path) and C(services), and each host's C(watch) for discovery.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal, rackrail.vllm.left_out]
 options:
@@ -21,22 +22,3 @@ options:
 """
 
 EXAMPLES = "# See roles/plan/tasks/plan.yml."
-
-RETURN = r"""
-id:
-  description: The cluster's id. Without O(reports_in), it is the one that this controller remembers, if any.
-  returned: success
-  type: str
-credentials_path:
-  description: The cluster's own folder of credentials on the controller.
-  returned: success
-  type: str
-watch:
-  description: For each host, the options to give to M(rackrail.vllm.discover).
-  returned: success
-  type: dict
-services:
-  description: Each service's hosts, served name and port.
-  returned: success
-  type: dict
-"""

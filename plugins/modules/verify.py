@@ -11,8 +11,13 @@ description:
   - Runs on one of the service's nodes. Waits for the engine, showing its stage, then puts known prompts to every
     data-parallel rank.
   - Fails at once when the engine ends on any of the service's nodes. Without O(probe), it uses the proven release's.
+  - It returns C(answers), what each rank was asked and said.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: [rackrail.vllm.attributes.read_only, rackrail.vllm.internal, rackrail.vllm.probe]
+extends_documentation_fragment:
+  - rackrail.vllm.attributes.read_only
+  - rackrail.vllm.internal
+  - rackrail.vllm.probe
+  - rackrail.vllm.polled
 options:
   service:
     description: The service's name.
@@ -39,21 +44,9 @@ options:
     description: Seconds to wait for the engine to start.
     type: int
     default: 7200
-  elapsed:
-    description: Set by the module's action plugin, which calls it until it is done.
-    type: int
-    default: 0
 """
 
 EXAMPLES = "# See roles/verify/tasks/main.yml."
-
-RETURN = r"""
-answers:
-  description: What each rank was asked, and what it said.
-  returned: success
-  type: list
-  elements: dict
-"""
 
 
 from ..module_utils.base import systemd

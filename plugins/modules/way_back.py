@@ -10,27 +10,17 @@ short_description: "Internal: Look for the model, engine and mounts of a service
 description:
   - M(rackrail.vllm.rollback) judges the result, before anything is stopped.
   - A file that has been written to since it was hashed is read again, except in check mode.
+  - It returns C(artifacts), for each replica that has a previous release on this node.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal, rackrail.vllm.polled]
 options:
   service:
     description: The service's name.
     type: str
     required: true
-  elapsed:
-    description: Set by the module's action plugin, which calls it until it is done.
-    type: int
-    default: 0
 """
 
 EXAMPLES = "# See roles/service/tasks/previous.yml."
-
-RETURN = r"""
-artifacts:
-  description: What was found, for each replica that has a previous release on this node.
-  returned: success
-  type: dict
-"""
 
 from pathlib import Path
 

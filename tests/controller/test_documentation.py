@@ -1,6 +1,7 @@
 """What `ansible-doc` shows. The roles' examples meet real nodes in tests/examples."""
 
 import functools
+import importlib
 import json
 import re
 
@@ -11,6 +12,7 @@ from running import ROOT, documentation, run
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts import options, release
 
+PLUGINS = "ansible_collections.rackrail.vllm.plugins"
 PATTERNS = {"module": "plugins/modules/*.py", "filter": "plugins/filter/*.yml", "role": "roles/*"}
 PUBLIC_MODULES = {
     *("discover", "plan", "check", "export", "status", "maintenance", "model", "venv", "proxy", "holds"),
@@ -77,6 +79,30 @@ def test_specs_and_probes_pass_their_argument_specs_unchanged():
             assert passed(options.PROBE, golden["probe"]) == json.dumps(golden["probe"])
             for spec in golden["specs"].values():
                 assert passed(options.SPEC, spec, options.NULLABLE_IN_SPEC) == json.dumps(spec)
+
+
+def shape(declared):
+    return {
+        name: {
+            **{key: option.get(key) for key in ("type", "elements", "default")},
+            "required": bool(option.get("required")),
+            "choices": set(option.get("choices", ())),
+            "options": shape(option.get("suboptions") or option.get("options") or {}),
+        }
+        for name, option in declared.items()
+    }
+
+
+def test_each_module_documents_the_options_that_it_takes(monkeypatch):
+    taken = []
+    for name, page in documented("module").items():
+        module = importlib.import_module(f"{PLUGINS}.modules.{name}")
+        if hasattr(module, "main"):
+            monkeypatch.setattr(module, "run_module", lambda spec, act, **rules: taken.append(spec))
+            module.main()
+        else:
+            taken.append(importlib.import_module(f"{PLUGINS}.action.{name}").ActionModule.options)
+        assert shape(taken.pop()) == shape(page["doc"]["options"]), name
 
 
 def complaints(declared, given):

@@ -32,6 +32,6 @@ class Action(ActionBase):
         """Run the module that has this action's name."""
         return dict(self._execute_module(None, args, task_vars=self.variables))
 
-    def registered(self, host: str, name: str) -> Result:
+    def registered(self, host: str, name: str) -> Any:
         """A host's result of an earlier task, or nothing."""
-        return dict(plain(self.variables["hostvars"][host].get(name, {})))
+        return plain(self.variables["hostvars"][host].get(name, {}))
