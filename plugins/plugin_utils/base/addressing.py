@@ -42,11 +42,11 @@ def assign_indexes(pins: Mapping[str, int | None], remembered: Mapping[str, int]
 
 
 def rail_subnets(given: Sequence[IPv4Network], count: int) -> list[IPv4Network]:
-    """One subnet is the first of a run of that size; several are taken as they are."""
+    """If one subnet is given, it is the first of consecutive ones of that size. Several are used as they are."""
     return list(_checked_subnets(tuple(given), count))
 
 
-# Every host asks the same.
+# Cached, since every host asks for the same subnets.
 @functools.lru_cache(maxsize=8)
 def _checked_subnets(given: tuple[IPv4Network, ...], count: int) -> list[IPv4Network]:
     if len(given) == 1:
@@ -78,8 +78,9 @@ def rail_address(subnet: IPv4Network, index: int, highest_index: int) -> IPv4Int
 
 def free_run(first: IPv4Network, count: int, taken: Sequence[IPv4Network]) -> IPv4Network | None:
     """A first subnet of the same size whose run overlaps nothing that is taken."""
-    starts = ("192.168.128.0", "10.200.0.0", "172.28.0.0", "100.96.0.0", "198.18.0.0")
-    for start in starts if first.prefixlen >= 16 else ():
+    if first.prefixlen < 16:
+        return None
+    for start in ("192.168.128.0", "10.200.0.0", "172.28.0.0", "100.96.0.0", "198.18.0.0"):
         candidate = IPv4Network((start, first.prefixlen), strict=False)
         run = rail_subnets([candidate], count)
         if not any(subnet.is_global or any(map(subnet.overlaps, taken)) for subnet in run):

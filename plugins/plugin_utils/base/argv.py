@@ -27,7 +27,7 @@ def long_name(key: str, short: Mapping[str, str]) -> str:
 
 
 def read_flags(raw: Any, owned: Mapping[str, str], short: Mapping[str, str]) -> Flags:
-    """`no-x: true` becomes `x: false`, so that either spelling overrides a recipe's."""
+    """`no-x: true` becomes `x: false`, so that either form overrides a recipe's."""
     problems, flags = Problems(), {}
     for key, given in parsers.mapping(raw).items():
         with problems.collect(key):
@@ -57,7 +57,7 @@ def fields_in(value: Any) -> Mapping[str, Any] | None:
 
 
 def to_argv(flags: Flags, known: Collection[str] | None = None, *, hide_as: str = "") -> list[str]:
-    """With `hide_as`, each secret gives way to a placeholder, whose name starts with that."""
+    """With `hide_as`, each secret is replaced by a placeholder whose name has that prefix."""
     argv: list[str] = []
     for name, value in flags.items():
         flag, place = f"--{name}", _flag_place(name, hide_as)
@@ -94,7 +94,7 @@ def _word(value: Any) -> str:
 
 
 class _Position(NamedTuple):
-    """Of a value within the flags: the `name` of the variable that would carry it, and the `key` that it is under."""
+    """Where a value is in the flags: the `name` of the variable that would carry it, and the `key` above it."""
 
     name: str
     key: str
@@ -119,7 +119,7 @@ def _parts(value: Any, place: _Position) -> list[tuple[Any, _Position]]:
 
 
 def _leaves(value: Any, place: _Position) -> Iterator[tuple[Any, _Position]]:
-    """JSON text is one itself, and so are its fields, since the plan may merge those with its own."""
+    """A JSON string counts as a leaf, and so does each field in it, since the plan may merge those with its own."""
     if not isinstance(value, (Mapping, list, tuple)):
         yield value, place
         value = fields_in(value) or {}

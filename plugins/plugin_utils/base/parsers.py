@@ -32,7 +32,7 @@ def setting(read: Callable[[Any], T], default: Any = None, *, secret: bool = Fal
 
 
 def read_settings(record: type[Record], raw: Any, prefix: str = "") -> Record:
-    """A null value is the same as none."""
+    """A null value counts as unset, unless its setting has `reads_null`."""
     readers = {prefix + field.name: field.metadata for field in dataclasses.fields(record)}
     problems, values = Problems(), {}
     for key, value in mapping(raw).items():

@@ -16,7 +16,7 @@ class Problem:
     setting: str = ""
     host: str = ""
     bad_input: bool = True
-    # Hosts that each have the same mistake in a file of their own are still told of together.
+    # Hosts that each have the same mistake in a file of their own are still reported together.
     place: str = dataclasses.field(default="", compare=False)
 
 
@@ -31,7 +31,7 @@ class Refusal(Exception):
 
 
 def refusal(what: str, fix: str, setting: str = "") -> Refusal:
-    """The inventory asks for something that cannot be."""
+    """The inventory asks for something impossible."""
     return Refusal(Problem(what, fix, setting))
 
 
@@ -66,7 +66,7 @@ class Problems:
 
 
 def describe(problems: Sequence[Problem]) -> str:
-    """A mistake that many hosts share is told once."""
+    """A mistake that many hosts have is reported once."""
     hosts_of: dict[Problem, list[str]] = {}
     for problem in problems:
         hosts_of.setdefault(dataclasses.replace(problem, host=""), []).append(problem.host)

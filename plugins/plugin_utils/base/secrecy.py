@@ -16,7 +16,7 @@ _LIKELY_NAME = re.compile(
     re.IGNORECASE,
 )
 _URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
-# A token as the user, a password that has a slash in it, and a signed link. SSH's users are mere names.
+# A token as the user name (except for SSH), a password that has a slash in it, and a signed link.
 _LIKELY_URL = re.compile(
     r"(?<!ssh)://[^/\s@]+@|://[^/\s:@]*:(?!\d+/)[^\s@]+@"
     r"|://\S*[?&;][\w-]*(token|key|secret|password|signature|sig)=[^&\s]",
@@ -46,7 +46,7 @@ def is_secret_field(name: str, value: Any) -> bool:
 
 
 def is_plainly_secret(name: str, value: str) -> bool:
-    """Sure enough to refuse it where it cannot be kept secret."""
+    """Whether it is so clearly a secret that we refuse it in a place where it would be shown."""
     return bool(_NAME_OF_A_SECRET.search(name) or _URL_WITH_PASSWORD.search(value))
 
 

@@ -14,7 +14,7 @@ def bkc(node: Subject) -> Verdict:
     if node.firmware:
         item = node.firmware.bundle
     elif bundles := sorted({bundle for state in node.states.values() if (bundle := state.get("bundle"))}):
-        # Of GPUs that disagree, one that differs from the baseline is told.
+        # If the GPUs disagree, report one that differs from the baseline.
         item = FirmwareItem([max(bundles, key=lambda bundle: bundle != wanted)], None)
     else:
         return _not_asked(node)

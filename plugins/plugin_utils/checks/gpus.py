@@ -5,8 +5,8 @@ from .subject import Subject
 from .verdicts import Verdict, by_value, failed, not_applicable, passed, unknown, warned
 
 _GIB = 2**30
-# vLLM asks for nine tenths of a GPU by default. A driver alone uses far less than the other share.
-_BLOCKING_SHARE, _NOTABLE_SHARE, _BUSY_PERCENT = 0.1, 0.02, 10
+# vLLM asks for nine tenths of a GPU by default. A driver alone uses far less than the notable fraction.
+_BLOCKING_FRACTION, _NOTABLE_FRACTION, _BUSY_PERCENT = 0.1, 0.02, 10
 _HGX_BOARD = 8
 _FIND_IT = "Power-cycle the node, and look in `dmesg` and the BMC's log for the GPU that is missing."
 
@@ -67,16 +67,17 @@ def driver(node: Subject) -> Verdict:
 
 def idle(node: Subject) -> Verdict:
     expected, running = "no work but Rackrail's own", node.facts["services"].values()
-    own = node.addresses_of([gpu for s in running if s["engine"]["active"] and s["spec"] for gpu in s["spec"]["gpus"]])
+    ours = node.addresses_of([gpu for s in running if s["engine"]["active"] and s["spec"] for gpu in s["spec"]["gpus"]])
     busy, full, read = {}, set(), 0
     for pci, state in node.states.items():
         used, total, percent = state.get("memory_used"), state.get("memory_total"), state.get("busy_percent") or 0
         if used is None or not total:
             continue
         read += 1
-        if pci not in own and (used > total * _NOTABLE_SHARE or percent > _BUSY_PERCENT):
-            busy[pci] = f"{used / _GIB:.0f} GiB in use" if used > total * _NOTABLE_SHARE else f"{percent}% load"
-            full |= {pci} if used > total * _BLOCKING_SHARE else set()
+        if pci not in ours and (used > total * _NOTABLE_FRACTION or percent > _BUSY_PERCENT):
+            busy[pci] = f"{used / _GIB:.0f} GiB in use" if used > total * _NOTABLE_FRACTION else f"{percent}% load"
+            if used > total * _BLOCKING_FRACTION:
+                full.add(pci)
     tool = "amd-smi process" if node.vendor == "amd" else "nvidia-smi"
     if blocked := full & node.addresses_of(node.needed):
         found = by_value({pci: busy[pci] for pci in sorted(blocked)})
@@ -85,7 +86,7 @@ def idle(node: Subject) -> Verdict:
         return warned(expected, by_value(busy), f"It keeps no service from starting. `{tool}` shows whose it is.")
     if not read or read < len(set(node.offered) & {gpu["pci"] for gpu in node.gpus}):
         return silent(node, expected)
-    return passed(expected, f"its engines on {len(own)} GPUs, and nothing else" if own else "idle")
+    return passed(expected, f"its engines on {len(ours)} GPUs, and nothing else" if ours else "idle")
 
 
 def partitions(node: Subject) -> Verdict:
@@ -138,7 +139,7 @@ def ecc(node: Subject) -> Verdict:
 
 
 def fabric_manager(node: Subject) -> Verdict:
-    """The GPUs' own word comes first: the manager may run in a container, or on a guest's host."""
+    """Go by what the GPUs report before asking systemd: the manager may run in a container, or on a guest's host."""
     expected, unit = "running, with every GPU in the NVLink fabric", node.health["fabric_manager"]
     told = {pci: state for pci, state in node.states.items() if state.get("fabric_state")}
     waiting = {pci: state["fabric_state"] for pci, state in told.items() if state["fabric_state"] != "Completed"}

@@ -72,7 +72,7 @@ def kernel_log(node: Subject) -> Verdict:
 
 def _told(events: Sequence[Event]) -> str:
     ordered = sorted(events, key=lambda event: (event["kind"] not in _GRAVE, event["age"]))
-    told = [f"{own['kind']} ({own['count']}x, last {_ago(own['age'])}): {own['line']}" for own in ordered]
+    told = [f"{event['kind']} ({event['count']}x, last {_ago(event['age'])}): {event['line']}" for event in ordered]
     more = [f"and {len(told) - _EVENTS_TOLD} more kinds"] if len(told) > _EVENTS_TOLD else []
     return "; ".join([*told[:_EVENTS_TOLD], *more])
 

@@ -40,7 +40,7 @@ def links(node: Subject) -> Verdict:
 def errors(node: Subject) -> Verdict:
     expected = "no fatal error"
     fatal = {device["pci"]: node.health["routes"][device["pci"]]["fatal"] for device in _devices(node)}
-    if found := sorted({pci for own in fatal.values() for pci in own or ()}):
+    if found := sorted({pci for devices in fatal.values() for pci in devices or ()}):
         # A bridge's flag can date from the training of its link at power-on, and a guest's is emulated.
         grave = not node.machine["guest"] and not _vital(node).isdisjoint(found)
         fix = "Power-cycle the node. If `lspci -vv` shows FatalErr+ under DevSta again, have the device replaced."
@@ -86,10 +86,10 @@ def _rates(
     """An idle NVIDIA GPU or Radeon slows its own link to save power, but keeps its lanes."""
     is_instinct = device["kind"] == "amd" and device["id"] in node.baseline.ids
     # A Radeon's own link ends at the switch inside it.
-    own_links = 0 if device["kind"] == "nic" or is_instinct else 1 if device["kind"] == "nvidia" else 2
+    idle_links = 0 if device["kind"] == "nic" or is_instinct else 1 if device["kind"] == "nvidia" else 2
     for from_device, link in enumerate(reversed(route)):
         if (now := link["now"]) and (best := link["best"]):
-            yield link, [best[0], now[1]] if from_device < own_links else now, best
+            yield link, [best[0], now[1]] if from_device < idle_links else now, best
 
 
 def _is_below(rate: Sequence[float], other: Sequence[float]) -> bool:

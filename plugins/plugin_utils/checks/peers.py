@@ -23,12 +23,12 @@ def clock(node: Subject, nodes: Sequence[Subject]) -> Verdict:
     known = {name: span for name, span in spans.items() if span and span[1] - span[0] < _FAIL_SECONDS}
     if node.name not in known or len(known) < 2:
         return unknown(expected, "discovery was too slow to time the clocks", "Compare `chronyc tracking` by hand.")
-    own = known.pop(node.name)
-    gaps = sorted((_gap(own, span) for span in known.values()), key=abs)
+    offset = known.pop(node.name)
+    gaps = sorted((_gap(offset, span) for span in known.values()), key=abs)
     agreeing, skew = 1 + sum(abs(gap) <= _WARN_SECONDS for gap in gaps), gaps[len(gaps) // 2]
     # In a tie the controller's clock decides.
-    if 2 * agreeing > len(gaps) + 1 or (2 * agreeing == len(gaps) + 1 and _nearest_controller(own, known.values())):
-        return passed(expected, f"the same, to within the {own[1] - own[0]:.1f} s that discovery took")
+    if 2 * agreeing > len(gaps) + 1 or (2 * agreeing == len(gaps) + 1 and _nearest_controller(offset, known.values())):
+        return passed(expected, f"the same, to within the {offset[1] - offset[0]:.1f} s that discovery took")
     found = f"at least {abs(skew):.0f} s {'ahead' if skew > 0 else 'behind'}"
     fix = "Have chrony or systemd-timesyncd follow the same servers on every node."
     return (failed if abs(skew) > _FAIL_SECONDS else warned)(expected, found, fix)
@@ -36,32 +36,32 @@ def clock(node: Subject, nodes: Sequence[Subject]) -> Verdict:
 
 def _offset(node: Subject) -> Span | None:
     """The least and the most by which it is ahead of the controller."""
-    if node.between is None or node.between[1] < node.between[0]:
+    if not node.between or node.between[1] < node.between[0]:
         return None
     return node.health["clock"] - node.between[1], node.health["clock"] - node.between[0]
 
 
-def _gap(own: Span, other: Span) -> float:
-    return max(own[0] - other[1], 0) + min(own[1] - other[0], 0)
+def _gap(offset: Span, other: Span) -> float:
+    return max(offset[0] - other[1], 0) + min(offset[1] - other[0], 0)
 
 
-def _nearest_controller(own: Span, others: Iterable[Span]) -> bool:
-    apart = [span for span in others if abs(_gap(own, span)) > _WARN_SECONDS]
-    return all(abs(_gap(own, (0, 0))) < abs(_gap(span, (0, 0))) for span in apart)
+def _nearest_controller(offset: Span, others: Iterable[Span]) -> bool:
+    apart = [span for span in others if abs(_gap(offset, span)) > _WARN_SECONDS]
+    return all(abs(_gap(offset, (0, 0))) < abs(_gap(span, (0, 0))) for span in apart)
 
 
 def sameness(node: Subject, nodes: Sequence[Subject]) -> Verdict:
-    """Peers have the same GPU. With no majority, each side is told of the other."""
+    """Compare a node with those that have the same GPU. In a tie, both sides get a warning."""
     peers = [other for other in nodes if other is not node and _gpu(other) == _gpu(node)]
     if not peers:
         return not_applicable("no other node in this run has this GPU")
     theirs, expected, found = [_traits(peer, node) for peer in peers], [], []
-    for trait, own in _traits(node, node).items():
+    for trait, value in _traits(node, node).items():
         values = Counter(traits[trait] for traits in theirs if traits[trait])
-        same = 1 + values.pop(own, 0)
-        if own and values and (usual := values.most_common(1)[0])[1] >= same:
+        same = 1 + values.pop(value, 0)
+        if value and values and (usual := values.most_common(1)[0])[1] >= same:
             expected.append(f"{trait} {usual[0]}")
-            found.append(f"{trait} {own}")
+            found.append(f"{trait} {value}")
     if found:
         fix = "Make it like its peers: a replica is as slow as its slowest node, and mixed versions can hang."
         return warned("; ".join(expected), "; ".join(found), fix)

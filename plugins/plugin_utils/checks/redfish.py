@@ -30,7 +30,7 @@ class Bmc:
 
 
 def read_firmware(hosts: Mapping[str, HostSettings]) -> dict[str, Firmware]:
-    """Of the hosts that have a BMC's address. Only a mistake in the settings raises."""
+    """Ask each host that has a BMC address. Only a mistake in the settings raises an error."""
     problems, bmcs = Problems(), {}
     for host, settings in hosts.items():
         with problems.collect(host=host):

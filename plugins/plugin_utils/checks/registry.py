@@ -8,7 +8,7 @@ from . import firmware, gpus, host, pcie, peers, software
 from .subject import Subject
 from .verdicts import Verdict, not_applicable
 
-# `hardware` is any node but one that stands in with its processor. `gpu` is one on which a GPU was found.
+# `hardware` is any node whose rackrail_gpu_model is not cpu. `gpu` is a node on which a GPU was found.
 Scope = Literal["any", "hardware", "gpu", "amd", "nvidia"]
 
 

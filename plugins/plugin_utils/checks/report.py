@@ -1,11 +1,12 @@
-"""Running every check on every node, and telling the outcome."""
+"""Running every check on every node, and reporting the outcome."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
 from ...module_utils.base.names import pool_of
 from ...module_utils.discovery import Facts
 from ..base.problems import listing
+from ..contracts.plan import PublicPlan, RayNode
 from ..hardware.baselines import gpu_functions
 from ..settings.cluster import Cluster
 from .registry import CHECKS
@@ -13,7 +14,7 @@ from .subject import Firmware, Subject
 from .verdicts import Status
 
 FORMAT = 1
-# Until these roles have run, a node's faults are what they are about to mend.
+# While one of these roles has yet to run, the checks would only report what it is about to fix.
 _PREPARING = frozenset({"amdgpu", "rocm", "doca", "nvidia", "nic_firmware", "tuning", "reboot"})
 
 
@@ -43,15 +44,24 @@ class HealthReport(TypedDict):
     hosts: dict[str, HostReport]
 
 
+class Discovered(TypedDict, total=False):
+    """The result of rackrail.vllm.discover. If it failed, there is a `reason` or a `msg` in place of the `facts`."""
+
+    facts: Facts
+    between: list[float]
+    reason: str
+    msg: str
+
+
 def make_report(
     cluster: Cluster,
-    discovered: Mapping[str, Mapping[str, Any]],
+    discovered: Mapping[str, Discovered],
     *,
     firmware: Mapping[str, Firmware] | None = None,
-    plan: Mapping[str, Any] | None = None,
+    plan: PublicPlan | None = None,
     check_mode: bool = False,
 ) -> HealthReport:
-    """`discovered` has the result of rackrail.vllm.discover for each host of the run, whether or not it succeeded."""
+
     hosts: dict[str, HostReport] = {}
     nodes = []
     for host, result in discovered.items():
@@ -62,18 +72,18 @@ def make_report(
         elif steps := [step for step in todo if step in _PREPARING]:
             hosts[host] = {"status": "pending", "reason": f"after {', '.join(steps)}", "gpu": None, "findings": []}
         else:
-            facts, between = result["facts"], tuple(result.get("between", ())) or None
+            facts, between = result["facts"], result.get("between")
             needed = _planned_gpus(plan, host) if plan else _likely_gpus(cluster, host, facts)
             services = cluster.services_on(host)
             nodes.append(
                 Subject(host, cluster.hosts[host], facts, services, needed, between, (firmware or {}).get(host))
             )
     hosts |= {node.name: _host_report(node, nodes) for node in nodes}
-    ok = not any(own["status"] in ("fail", "unreachable") for own in hosts.values())
+    ok = not any(checked["status"] in ("fail", "unreachable") for checked in hosts.values())
     return {"format": FORMAT, "ok": ok, "hosts": {host: hosts[host] for host in discovered}}
 
 
-def has_bundle(result: Mapping[str, Any]) -> bool:
+def has_bundle(result: Discovered) -> bool:
     """Only the BMC of a node with AMD's GPUs has anything to tell."""
     gpus = gpu_functions(result["facts"]["host"]["machine"]["functions"]) if "facts" in result else []
     return any(gpu["kind"] == "amd" for gpu in gpus)
@@ -102,10 +112,13 @@ def _host_report(node: Subject, nodes: list[Subject]) -> HostReport:
     }
 
 
-def _planned_gpus(plan: Mapping[str, Any], host: str) -> set[int]:
-    replicas = [replica for service in plan["services"].values() for replica in service["replicas"]]
-    replicas += plan.get("ray_clusters", {}).values()
-    return {gpu for replica in replicas for node in replica["nodes"] if node["host"] == host for gpu in node["gpus"]}
+def _planned_gpus(plan: PublicPlan, host: str) -> set[int]:
+    services, ray_clusters = plan["services"].values(), plan.get("ray_clusters", {}).values()
+    nodes: list[RayNode] = [
+        node for service in services for replica in service["replicas"] for node in replica["nodes"]
+    ]
+    nodes += [node for ray_cluster in ray_clusters for node in ray_cluster["nodes"]]
+    return {gpu for node in nodes if node["host"] == host for gpu in node["gpus"]}
 
 
 def _likely_gpus(cluster: Cluster, host: str, facts: Facts) -> set[int]:
@@ -119,20 +132,20 @@ def _likely_gpus(cluster: Cluster, host: str, facts: Facts) -> set[int]:
 
 
 def paragraphs(report: HealthReport, statuses: Collection[Status]) -> list[str]:
-    """What many hosts share is told once."""
+    """A finding that many hosts have is reported once, with their names."""
     hosts_of: dict[str, list[str]] = {}
-    for host, own in report["hosts"].items():
-        if own["status"] == "unreachable" and "fail" in statuses:
+    for host, checked in report["hosts"].items():
+        if checked["status"] == "unreachable" and "fail" in statuses:
             fix = "See that `ssh` and `sudo` work with no prompt, or leave it out with --limit."
-            hosts_of.setdefault(f"the node cannot be checked: {own['reason']}\n  fix:      {fix}", []).append(host)
-        for finding in _counted(own, statuses):
+            hosts_of.setdefault(f"the node cannot be checked: {checked['reason']}\n  fix:      {fix}", []).append(host)
+        for finding in _counted(checked, statuses):
             lines = (f"\n  {f'{key}:':9} {finding[key]}" for key in ("expected", "found", "fix"))
             hosts_of.setdefault(f"{finding['check']} {finding['status']}s{''.join(lines)}", []).append(host)
     return [f"{listing(hosts)}: {text}" for text, hosts in hosts_of.items()]
 
 
 def failure_message(report: HealthReport) -> str:
-    names = dict.fromkeys(own["check"] for host in report["hosts"].values() for own in _counted(host, ["fail"]))
+    names = dict.fromkeys(finding["check"] for host in report["hosts"].values() for finding in _counted(host, ["fail"]))
     waive = [f"To go on regardless, add to that host's variables: rackrail_waive: [{', '.join(names)}]"]
     return "\n".join([*paragraphs(report, ["fail"]), *(waive if names else [])])
 
@@ -140,10 +153,10 @@ def failure_message(report: HealthReport) -> str:
 def notices(report: HealthReport) -> list[str]:
     """One line for each set of warnings, and one for the hosts that are pending."""
     hosts_of: dict[str, list[str]] = {}
-    for host, own in report["hosts"].items():
-        if own["status"] == "pending":
-            hosts_of.setdefault(f"the health checks are pending, to run {own['reason']}.", []).append(host)
-        elif names := ", ".join(finding["check"] for finding in _counted(own, ["warn"])):
+    for host, checked in report["hosts"].items():
+        if checked["status"] == "pending":
+            hosts_of.setdefault(f"the health checks are pending, to run {checked['reason']}.", []).append(host)
+        elif names := ", ".join(finding["check"] for finding in _counted(checked, ["warn"])):
             hosts_of.setdefault(f"health checks warn: {names}. `rackrail check` says why.", []).append(host)
     return [f"{listing(hosts)}: {text}" for text, hosts in hosts_of.items()]
 

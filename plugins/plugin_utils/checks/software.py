@@ -96,7 +96,7 @@ def _loaded(node: Subject, module: str) -> str:
 
 
 def _has_mellanox(node: Subject) -> bool:
-    return any(own["kind"] == "nic" and own["id"].startswith(MELLANOX) for own in node.machine["functions"])
+    return any(device["kind"] == "nic" and device["id"].startswith(MELLANOX) for device in node.machine["functions"])
 
 
 def _compare(wanted: str | None, found: str, fix: str) -> Verdict:

@@ -1,11 +1,8 @@
 """A node, as the checks see it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ...module_utils.discovery import Facts
 from ...module_utils.hardware.gpu_health import GpuState
@@ -13,11 +10,8 @@ from ...module_utils.hardware.health import Health
 from ...module_utils.hardware.machine import Machine
 from ...module_utils.hardware.pci import Function
 from ..hardware.baselines import Baseline, baseline_of, gpu_functions
-
-# The settings import the checks, for their names.
-if TYPE_CHECKING:
-    from ..settings.host import HostSettings
-    from ..settings.service import Service
+from ..settings.host import HostSettings
+from ..settings.service import Service
 
 
 @dataclass(frozen=True)
@@ -54,7 +48,7 @@ class Subject:
     facts: Facts
     services: Mapping[str, Service]
     needed: Collection[int]
-    between: tuple[float, float] | None
+    between: Sequence[float] | None
     firmware: Firmware | None
 
     @property
@@ -100,7 +94,7 @@ class Subject:
 
     @property
     def states(self) -> dict[str, GpuState]:
-        """Of the GPUs that their driver reports on."""
+        """By PCI address, for the GPUs that the driver reports on."""
         return {gpu["pci"]: self.health["gpus"][gpu["pci"]] for gpu in self.gpus if gpu["pci"] in self.health["gpus"]}
 
     def addresses_of(self, numbers: Collection[int]) -> set[str]:

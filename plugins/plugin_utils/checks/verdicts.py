@@ -40,7 +40,7 @@ def not_applicable(why: str) -> Verdict:
 
 
 def by_value(values: Mapping[str, object]) -> str:
-    """Devices that share a value are told together: "CPX on 0000:15:00.0, 0000:25:00.0"."""
+    """Devices that share a value are listed together: "CPX on 0000:15:00.0, 0000:25:00.0"."""
     devices: dict[object, list[str]] = {}
     for device, value in values.items():
         devices.setdefault(value, []).append(device)

@@ -79,7 +79,7 @@ class Sizing(MemoryFigures):
 
 
 class EnginePlan(TypedDict):
-    """`planned_for` is the release that the commands are written for, which is a guess while `version` is None."""
+    """`planned_for` is the vLLM version that the commands are written for, which is a guess if `version` is None."""
 
     image: str | None
     venv: str | None

@@ -1,7 +1,7 @@
 """What a depot must hold for a cluster, from its settings alone: the connected machine cannot reach the nodes."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from typing import TypedDict, TypeVar
 
 from ...module_utils.base.system import digest
 from ...module_utils.depot.debs import Order
@@ -23,34 +23,53 @@ from ..settings.service import Service
 T = TypeVar("T")
 
 
-def contents(cluster: Cluster, connected: HostState, kernel: str | None) -> dict[str, Any]:
-    """The connected machine stands for the nodes' system, and for their kernel unless one is named."""
+class HubModel(TypedDict):
+    id: str
+    revision: str | None
+    folder: str
+
+
+class Contents(TypedDict):
+    """`tools` are the packages that the connected machine needs in order to gather the rest."""
+
+    tools: list[str]
+    software: Software
+    images: list[str]
+    models: list[HubModel]
+    notices: list[str]
+
+
+def contents(cluster: Cluster, connected: HostState, kernel: str | None) -> Contents:
+    """The nodes are assumed to run the connected machine's OS, and its kernel unless another is named."""
     problems, has_apt = Problems(), connected["machine"]["system"]["manager"] == "apt"
     images, orders = _distinct(_images(cluster)), list[Order]()
     for image in (image for image in images if "@" in image):
         problems.add(f"{image} would lose its digest in a depot", "Name it by a tag. The depot keeps one build of it.")
-    for host in cluster.hosts if has_apt else ():
-        with problems.collect(host=host):
-            orders += _orders(cluster, host, connected, kernel or connected["machine"]["kernel"])
+    if has_apt:
+        for host in cluster.hosts:
+            with problems.collect(host=host):
+                orders += _orders(cluster, host, connected, kernel or connected["machine"]["kernel"])
     problems.raise_any()
 
     built = [
-        own for own in cluster.services.values() if own.engine.venv and (own.engine.version or own.package == "ray")
+        service
+        for service in cluster.services.values()
+        if service.engine.venv and (service.engine.version or service.package == "ray")
     ]
     venvs = [Venv(python="python3", requirements=[f"vllm-router=={router.VERSION}"]), *map(_venv, built)]
-    builders = (own for own in cluster.hosts.values() if may_build_perftest(cluster, own))
-    perftest = next((perftest_source(own)["repository"] for own in builders), None)
-    tools = ["python3-venv", *(name for own in built for name in venv_packages(own.engine))]
-    tools += ["apt-utils"] * has_apt + ["skopeo"] * bool(images) + ["git"] * bool(perftest)
-    models = (own for name in cluster.services for own in cluster.models(name).values() if own.from_hub)
+    builders = (settings for settings in cluster.hosts.values() if may_build_perftest(cluster, settings))
+    perftest = next((perftest_source(settings)["repository"] for settings in builders), None)
+    tools = ["python3-venv", *(name for service in built for name in venv_packages(service.engine))]
+    tools += [name for name, needed in {"apt-utils": has_apt, "skopeo": images, "git": perftest}.items() if needed]
+    models = (model for name in cluster.services for model in cluster.models(name).values() if model.from_hub)
     notices = [] if has_apt else ["System packages are gathered only for apt. These nodes need repositories."]
-    if unknown := [host for host, own in cluster.hosts.items() if not own.gpu_model]:
+    if unknown := [host for host, settings in cluster.hosts.items() if not settings.gpu_model]:
         notices.append(f"No drivers are gathered for {listing(unknown)}: rackrail_gpu_model does not name their GPUs.")
     return {
         "tools": _distinct(tools),
         "software": Software(orders=_distinct(orders), venvs=_distinct(venvs), perftest=perftest),
         "images": images,
-        "models": _distinct({"id": own.model, "revision": own.revision, "folder": folder_of(own)} for own in models),
+        "models": _distinct(HubModel(id=hub.model, revision=hub.revision, folder=folder_of(hub)) for hub in models),
         "notices": notices,
     }
 
@@ -71,7 +90,11 @@ def _venv(service: Service) -> Venv:
 
 def _images(cluster: Cluster) -> Iterator[str]:
     """Not those that the inventory loads from a file on the node."""
-    yield from (own.engine.image for own in cluster.services.values() if own.engine.image and not own.engine.file)
+    yield from (
+        service.engine.image
+        for service in cluster.services.values()
+        if service.engine.image and not service.engine.file
+    )
     for host in cluster.hosts:
         yield from (image for needs in cluster.needs_of(host).values() for image in needs.images)
 
@@ -90,14 +113,14 @@ def _orders(cluster: Cluster, host: str, connected: HostState, kernel: str) -> l
 
 
 def _bare(connected: HostState, settings: HostSettings, kernel: str) -> HostState:
-    """A node that has the hardware which its settings speak of, and no driver."""
+    """A node that has the hardware which its settings name, and no driver."""
     devices = {connectx.CONNECTX_7: "nic"} if settings.doca_version else {}
     if settings.gpu and settings.gpu.vendor != "cpu":
         devices[next(iter(named_baseline(settings.gpu.name).ids), "gpu")] = settings.gpu.vendor
         devices["switch"] = "nvswitch"
     functions = [
-        Function(pci="", id=own, kind=kind, driver=None, interfaces=[], rdma_device=None, firmware=None, psid=None)
-        for own, kind in devices.items()
+        Function(pci="", id=pci_id, kind=kind, driver=None, interfaces=[], rdma_device=None, firmware=None, psid=None)
+        for pci_id, kind in devices.items()
     ]
     return {
         **connected,

@@ -1,9 +1,9 @@
-"""What the nodes take from the depot. What it lacks is refused here, before a node has been changed."""
+"""Reading the depot, and what the nodes take from it. Anything missing is refused before a node is changed."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict, cast
 
 from ...module_utils.base.system import NodeError, read_record
 from ...module_utils.depot.gathering import INDEX, SOFTWARE
@@ -20,6 +20,14 @@ SETTING = "rackrail_depot"
 GATHER_AGAIN = "Run `rackrail gather` with this inventory on the connected machine, and bring all of the folder here."
 
 
+class Manifest(TypedDict):
+    """What is read of a model's manifest here. `files` has their sizes."""
+
+    id: str
+    commit: str
+    files: dict[str, int]
+
+
 @dataclass(frozen=True)
 class Depot:
     """It lists only the images and models whose files are all there. `models` has the manifest in each folder."""
@@ -28,14 +36,14 @@ class Depot:
     system: System
     sha256: str
     images: dict[str, str]
-    models: dict[str, dict[str, Any]]
+    models: dict[str, Manifest]
 
 
 def read_depot(folder: Path) -> Depot:
     try:
         index = read_record(folder / INDEX)
-        models = {path.parent: read_record(path) or {} for path in folder.glob(f"models/*/*/{MANIFEST}")}
-        models |= {path.parent: read_record(path) or {} for path in folder.glob(f"models/*/{MANIFEST}")}
+        manifests = (*folder.glob(f"models/*/*/{MANIFEST}"), *folder.glob(f"models/*/{MANIFEST}"))
+        models = {path.parent: cast("Manifest", read_record(path) or {}) for path in manifests}
         if not (index and index["software"] and (folder / SOFTWARE).exists()):
             raise refusal(f"{folder} lacks {INDEX} or {SOFTWARE}", GATHER_AGAIN, SETTING)
         return Depot(
@@ -43,7 +51,11 @@ def read_depot(folder: Path) -> Depot:
             index["software"]["system"],
             index["software"]["sha256"],
             {image: str(folder / name) for image, name in index["images"].items() if (folder / name).exists()},
-            {str(path.relative_to(folder)): own for path, own in models.items() if _is_whole(path, own["files"])},
+            {
+                str(path.relative_to(folder)): manifest
+                for path, manifest in models.items()
+                if _is_whole(path, manifest["files"])
+            },
         )
     except (NodeError, OSError, KeyError) as error:
         raise refusal(f"{folder} cannot be read ({error})", GATHER_AGAIN, SETTING) from error

@@ -1,7 +1,7 @@
 """From what the logs show to the likely causes, in order."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict
+from typing import Literal, TypedDict
 
 from .redaction import redacted
 from .scanning import CONSEQUENCE, Match, Scan, Signature, signatures
@@ -29,10 +29,17 @@ class Diagnosis(TypedDict):
     unexplained: dict[str, str]
 
 
+class _FabricFinding(TypedDict):
+    test: str
+    status: Literal["warn", "fail"]
+    message: str
+    fix: str
+
+
 def diagnose(scans: Mapping[str, Scan], *, by_clock: bool = False) -> Diagnosis:
     """A cause on any node comes before every hint. With `by_clock`, every line begins with its time."""
 
-    def order(match: Match, *, overcome: bool) -> tuple[Any, ...]:
+    def order(match: Match, *, overcome: bool) -> tuple[bool, int, bool, str, int]:
         signature = match.signature
         return overcome, signature.strength, signature.passing, match.line if by_clock else "", match.place
 
@@ -45,8 +52,8 @@ def diagnose(scans: Mapping[str, Scan], *, by_clock: bool = False) -> Diagnosis:
     unexplained = {
         source: redacted(found.error) for source, found in scans.items() if found.error and not _explains(found)
     }
-    # Else the engine's death would pass for the reason of an error that we do not know.
-    if unexplained or any(_is_telling(own.signature) and not overcome for __, own, overcome in seen):
+    # Drop the consequences. Otherwise the engine's death would be given as the cause of an error that we do not know.
+    if unexplained or any(_is_telling(match.signature) and not overcome for __, match, overcome in seen):
         seen = [entry for entry in seen if entry[1].signature.strength != CONSEQUENCE]
     findings: dict[str, Finding] = {}
     seen_itself = {entry[1].signature.name for entry in seen}
@@ -60,15 +67,15 @@ def diagnose(scans: Mapping[str, Scan], *, by_clock: bool = False) -> Diagnosis:
 
 
 def suspects_the_network(diagnosis: Diagnosis) -> bool:
-    return any(own["kind"] in _NETWORK_KINDS and not own["overcome"] for own in diagnosis["findings"])
+    return any(finding["kind"] in _NETWORK_KINDS and not finding["overcome"] for finding in diagnosis["findings"])
 
 
-def of_fabric(found: Iterable[Mapping[str, Any]]) -> list[Finding]:
+def of_fabric(found: Iterable[_FabricFinding]) -> list[Finding]:
     def finding(test: str, message: str, fix: str) -> Finding:
         kind = "ports-firewall" if test == "tcp" else "roce-fabric"
         return _finding(kind, message, fix, f"the test `{test}` fails", "the fabric")
 
-    return [finding(own["test"], own["message"], own["fix"]) for own in found if own["status"] == "fail"]
+    return [finding(result["test"], result["message"], result["fix"]) for result in found if result["status"] == "fail"]
 
 
 def unreachable(host: str, reason: str) -> Finding:
@@ -76,8 +83,8 @@ def unreachable(host: str, reason: str) -> Finding:
 
 
 def _one_for_each_line(seen: Mapping[str, Match]) -> list[Match]:
-    """The most telling signature has the line, and of those the one that spells out most of it."""
-    worst_first = sorted(seen.values(), key=lambda own: (-own.signature.strength, own.length))
+    """If several signatures match one line, keep the strongest, and of those the longest match."""
+    worst_first = sorted(seen.values(), key=lambda match: (-match.signature.strength, match.length))
     return list({match.place: match for match in worst_first}.values())
 
 
@@ -86,7 +93,7 @@ def _is_telling(signature: Signature) -> bool:
 
 
 def _explains(found: Scan) -> bool:
-    return any(_is_telling(own.signature) or str(found.error)[:80] in own.line for own in found.standing.values())
+    return any(_is_telling(match.signature) or str(found.error)[:80] in match.line for match in found.standing.values())
 
 
 def _finding(kind: str, cause: str, fix: str, line: str, source: str) -> Finding:

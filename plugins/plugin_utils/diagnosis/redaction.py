@@ -10,7 +10,7 @@ from ...module_utils.engine.screening import HIDDEN
 from ..base.secrecy import shown
 
 _REDACTED = "[redacted]"
-# A shorter one would blot out words, and be told by the gaps.
+# A shorter secret would also match ordinary words, and the gaps would give it away.
 _SHORTEST = 6
 _IN_A_URL = re.compile(r"(://[^/\s:@]{0,200}:|(?<!ssh)://(?=[^/\s:@]{1,500}@))[^/\s@]{1,500}(?=@)")
 # Its lengths are bounded, as a log may have a line of many megabytes.
@@ -28,7 +28,7 @@ _BY_ITS_PLACE = re.compile(
     (?P<value>\[\s{{0,40}}{_VALUE}(?:,\s{{0,40}}{_VALUE}){{0,200}} | {_VALUE})""",
     re.IGNORECASE | re.VERBOSE,
 )
-# The one flag that takes several.
+# --api-key is the only flag that takes several secrets.
 _MORE_KEYS = re.compile(rf"(--api-key {re.escape(_REDACTED)})(?: (?!-)\S+){{1,200}}")
 
 
@@ -40,7 +40,7 @@ def redacted(text: str, known: Iterable[str] = ()) -> str:
 
 
 def without_passwords(text: str) -> str:
-    """Those in URLs, and a token that stands as a URL's user."""
+    """Redact passwords in URLs, and a token that is given as a URL's user name."""
     return _IN_A_URL.sub(rf"\1{_REDACTED}", text)
 
 
@@ -64,7 +64,7 @@ def _forms(secret: str) -> Iterator[str]:
 
 
 def secrets_in(stored: str) -> list[str]:
-    """Those in one of a node's files: a bare key or token, or a door's, a release's or the chat UI's JSON."""
+    """The secrets in one of a node's files: a bare key or token, or a door's, a release's or the chat UI's JSON."""
     with contextlib.suppress(ValueError):
         if isinstance(record := json.loads(stored), dict):
             return _secrets_in(record)

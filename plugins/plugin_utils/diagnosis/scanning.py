@@ -54,7 +54,7 @@ def signatures() -> dict[str, Signature]:
 # The size in which a log is best given.
 PIECE = 2**20
 _STARTED = ("application startup complete", "rackrail: serving")
-# As a terminal, syslog, `cat -v` and JSON have them, and with the escape lost in a paste.
+# Colour codes as a terminal, syslog, `cat -v` and JSON write them, and with the escape character lost in a paste.
 _COLOUR = re.compile(r"(?:\x1b|#033|\^\[|\\u001b|\\x1b|\ufffd)\[[0-9;]{0,20}[A-Za-z]|\[[0-9;]{1,12}m")
 _AN_ERROR = re.compile(r"\b(?:\w{1,40}\.){0,6}\w{0,60}(?:Error|Exception): ")
 # Of a longer line, this much on each side of a match is read.
@@ -65,7 +65,7 @@ _LOWER = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ\r", b"abcdefghijklmnopqrst
 
 @dataclass(frozen=True)
 class Match:
-    """`place` is where the line begins in the log, and `length` is how much of it the signature spells out."""
+    """`place` is where the line begins in the log, and `length` is how much of it the signature matches."""
 
     signature: Signature
     line: str
@@ -94,7 +94,7 @@ def scan(pieces: Iterable[str]) -> Scan:
         _look(text, lower, max(started, 0), offset, found.standing)
         found.error = found.error or _first_error(text, lower, max(started, 0))
         offset += len(text)
-    found.overcome = {name: own for name, own in found.overcome.items() if _outlasts_a_start(own.signature)}
+    found.overcome = {name: match for name, match in found.overcome.items() if _outlasts_a_start(match.signature)}
     return found
 
 
@@ -122,17 +122,17 @@ def _lines_with(piece: str, lower: str, start: int) -> Iterator[tuple[int, int]]
 
 
 def _look(text: str, lower: str, start: int, offset: int, seen: dict[str, Match]) -> None:
-    # A log repeats few words, so a search of those spares most searches of the whole.
+    # A log has few distinct words. Checking those first rules out most signatures without a search of the whole text.
     vocabulary = b" ".join(set(lower[start:].encode().translate(_LETTERS).split())).decode()
     for name, signature in signatures().items():
-        if (ended := max((lower.rfind(own, start) for own in signature.until), default=-1)) >= 0:
+        if (ended := max((lower.rfind(text, start) for text in signature.until), default=-1)) >= 0:
             seen.pop(name, None)
         if name in seen:
             continue
         begin = max(start, lower.rfind("\n", 0, max(ended, 0)) + 1)
         possible = (pieces for pieces in signature.lines if all(word in vocabulary for word in _words(pieces)))
         if places := [(place, pieces) for pieces in possible if (place := _find(pieces, signature, lower, begin))]:
-            (begin, end), pieces = min(places, key=lambda own: (own[0][0], -len("".join(own[1]))))
+            (begin, end), pieces = min(places, key=lambda entry: (entry[0][0], -len("".join(entry[1]))))
             seen[name] = Match(signature, text[begin:end].strip(), offset + begin, len("".join(pieces)))
 
 

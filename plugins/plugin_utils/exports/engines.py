@@ -27,57 +27,58 @@ PLACEHOLDER = re.compile({launcher.PLACEHOLDER.pattern!r})
 """
 
 
-def download_arguments(launch: Replica) -> list[str]:
+def download_arguments(replica: Replica) -> list[str]:
     """For the engine's Python, which has huggingface_hub."""
-    return ["-c", _DOWNLOAD, launch.service.model, launch.service.revision or "main", launch.model_path]
+    return ["-c", _DOWNLOAD, replica.service.model, replica.service.revision or "main", replica.model_path]
 
 
-def split_environment(launch: Replica, host: str) -> tuple[dict[str, str], list[str]]:
+def split_environment(replica: Replica, host: str) -> tuple[dict[str, str], list[str]]:
     """The variables that a file may hold, and the names of those that it may not."""
-    env = launch.environment(host)
+    env = replica.environment(host)
     secrets = [name for name, value in env.items() if is_secret(name, value)]
-    secrets += [RAY_TOKEN] if env.pop("RAY_AUTH_TOKEN_PATH", None) else []
+    if env.pop("RAY_AUTH_TOKEN_PATH", None):
+        secrets.append(RAY_TOKEN)
     return {name: value for name, value in env.items() if name not in secrets}, secrets
 
 
-def secret_flags(launch: Replica, host: str) -> list[str]:
+def secret_flags(replica: Replica, host: str) -> list[str]:
     """The names of the variables from which the node's commands take the secrets in their flags."""
-    serve = launch.argv(host) or ()
-    return secret_args(launch, host, [*serve, *(ray_argv(launch, host) if launch.on_ray else ())])
+    serve = replica.argv(host) or ()
+    return secret_args(replica, host, [*serve, *(ray_argv(replica, host) if replica.on_ray else ())])
 
 
-def home_lines(launch: Replica, env: Mapping[str, str]) -> list[str]:
-    files = {f"{launch.home}/{name}": text for name, text in ray_home_files(env).items()} if launch.on_ray else {}
-    folders = dict.fromkeys([launch.home, *(path.rpartition("/")[0] for path in files)])
-    if any(secret_flags(launch, host) for host in launch.placement.hosts):
-        files[_starter(launch)] = _RUN_FILLED
+def home_lines(replica: Replica, env: Mapping[str, str]) -> list[str]:
+    files = {f"{replica.home}/{name}": text for name, text in ray_home_files(env).items()} if replica.on_ray else {}
+    folders = dict.fromkeys([replica.home, *(path.rpartition("/")[0] for path in files)])
+    if any(secret_flags(replica, host) for host in replica.placement.hosts):
+        files[_starter(replica)] = _RUN_FILLED
     return [
         command(["mkdir", "-p", *folders]),
         *(line for path, text in files.items() for line in write_file(path, text)),
     ]
 
 
-def start_lines(launch: Replica, host: str, serve: Sequence[str] | None, indent: str = "") -> list[str]:
+def start_lines(replica: Replica, host: str, serve: Sequence[str] | None, indent: str = "") -> list[str]:
     """The engine stays in the foreground. `serve` is None on a worker of Ray."""
     lines = []
-    if launch.on_ray:
-        ray = command(_with_secrets(launch, host, ray_argv(launch, host)), indent)
+    if replica.on_ray:
+        ray = command(_with_secrets(replica, host, ray_argv(replica, host)), indent)
         if not serve:
             return ["# It gives up if the head is not there yet.", f"until {ray}; do sleep 5; done"]
-        whole = f"rackrail {len(launch.placement.hosts)} {launch.gpu_count}"
+        whole = f"rackrail {len(replica.placement.hosts)} {replica.gpu_count}"
         count = f"python3 -c {word(launcher.COUNT_RAY)} 2>/dev/null"
         lines = [
             f"{ray} &",
             "# Short of GPUs, vLLM waits half an hour in silence.",
             f"until {count} | grep -qx {word(whole)}; do kill -0 $!; sleep 2; done",
         ]
-    return [*lines, f"exec {command(_with_secrets(launch, host, serve or ()), indent)}"]
+    return [*lines, f"exec {command(_with_secrets(replica, host, serve or ()), indent)}"]
 
 
-def _with_secrets(launch: Replica, host: str, argv: Sequence[str]) -> Sequence[str]:
+def _with_secrets(replica: Replica, host: str, argv: Sequence[str]) -> Sequence[str]:
     """As on a node that Rackrail runs, a secret is filled in within the process."""
-    return ["python3", _starter(launch), *argv] if secret_args(launch, host, argv) else argv
+    return ["python3", _starter(replica), *argv] if secret_args(replica, host, argv) else argv
 
 
-def _starter(launch: Replica) -> str:
-    return f"{launch.home}/rackrail_start.py"
+def _starter(replica: Replica) -> str:
+    return f"{replica.home}/rackrail_start.py"

@@ -1,4 +1,4 @@
-"""The plan's services as files for other hands: shell scripts, Kubernetes, SkyPilot, or a site's own Prometheus."""
+"""The plan's services as files for other tools: a shell, Kubernetes, SkyPilot, or a site's own Prometheus."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -35,64 +35,65 @@ def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tu
     if request.format == "monitoring":
         return monitoring.files(cluster, facts)
     known = [name for name, service in cluster.endpoints.items() if not isinstance(service, RayCluster)]
-    for name in (name for name in request.services or known[:1] or [""] if name not in known):
-        what = f"there is no vLLM service {name}" if name else "the inventory has no vLLM service"
-        raise refusal(what, did_you_mean(name, known) if known else "Add one to rackrail_services.")
+    for name in request.services or known or [""]:
+        if name not in known:
+            what = f"there is no vLLM service {name}" if name else "the inventory has no vLLM service"
+            raise refusal(what, did_you_mean(name, known) if known else "Add one to rackrail_services.")
     topology, problems, services = build_topology(cluster, facts), Problems(), dict[str, list[Replica]]()
     for name in request.services or known:
         if absent := [host for host in cluster.endpoint_hosts(name) if facts and host not in facts]:
             raise refusal(f"{name} runs on {listing(absent)} too, which this run leaves out", "Run without --limit.")
         planned = (plan_replicas(pool, cluster, topology.nodes, topology.of_pool(pool)) for pool in cluster.pools(name))
-        services[name] = paired([launch for launches, __ in planned for launch in launches])
+        services[name] = paired([replica for replicas, __ in planned for replica in replicas])
 
     files = scripts(cluster, topology.nodes, services) if request.format == "scripts" else {}
-    for name, launches in services.items():
+    for name, replicas in services.items():
         with problems.collect(f"services.{name}"):
             if request.format == "kubernetes":
-                files[f"{name}.yaml"] = kubernetes.manifest(name, launches, request.rdma_resource)
+                files[f"{name}.yaml"] = kubernetes.manifest(name, replicas, request.rdma_resource)
             elif request.format == "skypilot":
                 files[f"{name}.sky.yaml"] = skypilot.service_file(
-                    name, launches, request.max_replicas, request.target_qps
+                    name, replicas, request.max_replicas, request.target_qps
                 )
     problems.raise_any()
     return files, [
         f"{name}: {notice}"
-        for name, own in services.items()
-        for notice in (*_notices(own[0], request), *_tls_notices(name, own, cluster, request), *_secret_notices(own))
+        for name, planned in services.items()
+        for notice in (
+            *_notices(planned[0], request),
+            *_tls_notices(name, planned, cluster, request),
+            *_secret_notices(planned),
+        )
     ]
 
 
-def _secret_notices(launches: Sequence[Replica]) -> list[str]:
-    nodes = [(launch, host) for launch in launches for host in launch.placement.hosts]
+def _secret_notices(replicas: Sequence[Replica]) -> list[str]:
+    nodes = [(replica, host) for replica in replicas for host in replica.placement.hosts]
     names = dict.fromkeys(name for node in nodes for name in (*split_environment(*node)[1], *secret_flags(*node)))
     return [f"the files hold no secret, so provide these variables: {', '.join(names)}."] if names else []
 
 
-def _tls_notices(name: str, launches: Sequence[Replica], cluster: Cluster, request: Request) -> list[str]:
-    if not door_of(launches, cluster)["tls"]:
+def _tls_notices(name: str, replicas: Sequence[Replica], cluster: Cluster, request: Request) -> list[str]:
+    if not door_of(replicas, cluster)["tls"]:
         return []
     if request.format != "scripts":
         return ["TLS is the platform's to end. The engine speaks plain HTTP."]
     return [f"its door speaks TLS, so put a certificate and its key in {pem_file(name)} first. `tls: false` declines."]
 
 
-def _notices(launch: Replica, request: Request) -> list[str]:
-    notices, head = [], launch.nodes[launch.placement.head]
-    if launch.under_serve:
+def _notices(replica: Replica, request: Request) -> list[str]:
+    notices, head = [], replica.nodes[replica.placement.head]
+    if replica.under_serve:
         notices.append("it is exported on Ray, without Ray Serve.")
     if request.format == "scripts":
-        return notices + ["the scripts do not set the rails' QoS."] * bool(head.settings.roce_qos)
-    if (
-        len(launch.ranks) > 1
-        and head.gpu_vendor != "cpu"
-        and not (request.format == "kubernetes" and request.rdma_resource)
-    ):
-        how = (
-            "--rdma-resource names the device plugin's resource"
-            if request.format == "kubernetes"
-            else "SkyPilot's network_tier asks for it"
-        )
-        notices.append(f"it spans nodes and is given no RDMA, so its ranks would talk over TCP. {how}.")
+        if head.settings.roce_qos:
+            notices.append("the scripts do not set the rails' QoS.")
+    elif len(replica.ranks) > 1 and head.gpu_vendor != "cpu":
+        slow = "it spans nodes and is given no RDMA, so its ranks would talk over TCP."
+        if request.format == "skypilot":
+            notices.append(f"{slow} SkyPilot's network_tier asks for it.")
+        elif not request.rdma_resource:
+            notices.append(f"{slow} --rdma-resource names the device plugin's resource.")
     return notices
 
 
@@ -105,7 +106,9 @@ def write_files(folder: Path, files: Mapping[str, str], *, force: bool, check_mo
             raise refusal(
                 f"this would overwrite {listing(there)}", "Nothing was written. Use another folder, or --force."
             )
-        for path, text in () if check_mode else differing.items():
+        if check_mode:
+            return bool(differing)
+        for path, text in differing.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text)
             path.chmod(0o755 if path.suffix == ".sh" else 0o644)

@@ -18,25 +18,23 @@ def object_name(service: str) -> str:
     """A Service's name starts with a letter, and a pod's label must have room for its numbers."""
     name = re.sub(r"[^a-z0-9]+", "-", service.lower())
     name = name if name[0].isalpha() else f"vllm-{name}"
-    return (
-        name
-        if name == service and len(name) <= 40 and name[-1] != "-"
-        else f"{name[:33].rstrip('-')}-{digest(service)[:6]}"
-    )
+    is_valid = name == service and len(name) <= 40 and name[-1] != "-"
+    return name if is_valid else f"{name[:33].rstrip('-')}-{digest(service)[:6]}"
 
 
-def manifest(service: str, launches: Sequence[Replica], rdma_resource: str | None) -> str:
-    own, name = portable(launches[0], rank="$LWS_WORKER_INDEX", head="$LWS_LEADER_ADDRESS"), object_name(service)
-    port, worker = own.launch.service.port, _pod(name, own, rdma_resource)
-    leader, health = _pod(name, own, rdma_resource), {"httpGet": {"path": "/health", "port": port}}
-    tries = -(-own.launch.service.start_timeout // _PROBE_SECONDS)
+def manifest(service: str, replicas: Sequence[Replica], rdma_resource: str | None) -> str:
+    exported, name = portable(replicas[0], rank="$LWS_WORKER_INDEX", head="$LWS_LEADER_ADDRESS"), object_name(service)
+    replica = exported.replica
+    port, worker = replica.service.port, _pod(name, exported, rdma_resource)
+    leader, health = _pod(name, exported, rdma_resource), {"httpGet": {"path": "/health", "port": port}}
+    tries = -(-replica.service.start_timeout // _PROBE_SECONDS)
     leader["spec"]["containers"][0] |= {
         "ports": [{"name": "http", "containerPort": port}],
         "startupProbe": {**health, "periodSeconds": _PROBE_SECONDS, "failureThreshold": tries},
         "readinessProbe": {**health, "periodSeconds": _PROBE_SECONDS, "timeoutSeconds": 5},
     }
     group = {
-        "size": len(own.launch.ranks),
+        "size": len(replica.ranks),
         # A rank that restarts alone never rejoins.
         "restartPolicy": "RecreateGroupOnPodRestart",
         "leaderTemplate": leader,
@@ -47,19 +45,18 @@ def manifest(service: str, launches: Sequence[Replica], rdma_resource: str | Non
     # vLLM's own ports, and Ray's, have no key.
     ingress = [{"from": [{"podSelector": members}]}, {"ports": [{"port": port}]}]
     comment = f"{service} for Kubernetes, with LeaderWorkerSet installed."
-    if own.secrets:
-        comment += f"\nFirst: kubectl create secret generic {name} " + " ".join(
-            f"--from-file={key}" for key in own.secrets
-        )
+    if exported.secrets:
+        sources = " ".join(f"--from-file={key}" for key in exported.secrets)
+        comment += f"\nFirst: kubectl create secret generic {name} {sources}"
     return yaml_text(
         comment,
         # Kubernetes would expand $(...) in a container's arguments.
-        _object("v1", "ConfigMap", name, data={"start.sh": own.script}),
+        _object("v1", "ConfigMap", name, data={"start.sh": exported.script}),
         _object(
             "leaderworkerset.x-k8s.io/v1",
             "LeaderWorkerSet",
             name,
-            spec={"replicas": len(launches), "leaderWorkerTemplate": group},
+            spec={"replicas": len(replicas), "leaderWorkerTemplate": group},
         ),
         # LeaderWorkerSet makes a headless Service of its own name.
         _object("v1", "Service", f"{name}-api", spec={"selector": leaders, "ports": [{"name": "http", "port": port}]}),
@@ -71,27 +68,29 @@ def _object(version: str, kind: str, name: str, **fields: Any) -> dict[str, Any]
     return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, **fields}
 
 
-def _pod(name: str, own: Portable, rdma_resource: str | None) -> dict[str, Any]:
-    launch = own.launch
-    node = launch.nodes[launch.placement.head]
-    limits = {_DEVICES[node.gpu_vendor]: launch.placement.gpus_per_node} if node.gpu_vendor in _DEVICES else {}
-    capabilities = ["SYS_PTRACE"] * (node.gpu_vendor == "amd") + ["IPC_LOCK"] * bool(rdma_resource)
+def _pod(name: str, exported: Portable, rdma_resource: str | None) -> dict[str, Any]:
+    replica = exported.replica
+    node = replica.nodes[replica.placement.head]
+    limits = {_DEVICES[node.gpu_vendor]: replica.placement.gpus_per_node} if node.gpu_vendor in _DEVICES else {}
+    capabilities = ["SYS_PTRACE"] if node.gpu_vendor == "amd" else []
+    if rdma_resource:
+        capabilities.append("IPC_LOCK")
     volumes: dict[str, Any] = {
         "/rackrail": {"configMap": {"name": name}},
         "/dev/shm": {"emptyDir": {"medium": "Memory"}},
     }
-    volumes |= _storage(launch) | {path: {"hostPath": {"path": path}} for path in launch.service.engine.mounts}
-    keys: dict[str, Any] = {key: {"name": name, "key": key} for key in own.secrets}
+    volumes |= _storage(replica) | {path: {"hostPath": {"path": path}} for path in replica.service.engine.mounts}
+    keys: dict[str, Any] = {key: {"name": name, "key": key} for key in exported.secrets}
     keys.setdefault("HF_TOKEN", {"name": name, "key": "HF_TOKEN", "optional": True})
     container = {
         "name": "vllm",
-        "image": own.image,
+        "image": exported.image,
         "command": ["sh", "/rackrail/start.sh"],
         "env": [{"name": key, "valueFrom": {"secretKeyRef": source}} for key, source in keys.items()],
         "resources": {"limits": limits | ({rdma_resource: 1} if rdma_resource else {})},
         "securityContext": {
             "runAsUser": 0,
-            **({"privileged": True} if launch.service.engine.privileged else {}),
+            **({"privileged": True} if replica.service.engine.privileged else {}),
             **({"capabilities": {"add": capabilities}} if capabilities else {}),
             **({"seccompProfile": {"type": "Unconfined"}} if node.gpu_vendor == "amd" else {}),
         },
@@ -99,23 +98,23 @@ def _pod(name: str, own: Portable, rdma_resource: str | None) -> dict[str, Any]:
     }
     return {
         # So that a changed script rolls the pods.
-        "metadata": {"annotations": {"rackrail/script": digest(own.script)}},
+        "metadata": {"annotations": {"rackrail/script": digest(exported.script)}},
         "spec": {
             # A Service named vllm would set VLLM_PORT, which vLLM reads.
             "enableServiceLinks": False,
-            "terminationGracePeriodSeconds": launch.service.drain_timeout,
+            "terminationGracePeriodSeconds": replica.service.drain_timeout,
             "containers": [container],
             "volumes": [{"name": f"v{number}", **source} for number, source in enumerate(volumes.values())],
         },
     }
 
 
-def _storage(launch: Replica) -> dict[str, Any]:
-    """The share that the nodes mount now, or else their own disks."""
-    settings = launch.nodes[launch.placement.head].settings
-    storage, is_on_it = settings.storage_path, launch.model_path.startswith(f"{settings.storage_path.rstrip('/')}/")
+def _storage(replica: Replica) -> dict[str, Any]:
+    """The model's volume: the NFS share that the nodes mount now, or else their local disks."""
+    settings = replica.nodes[replica.placement.head].settings
+    storage, is_on_it = settings.storage_path, replica.model_path.startswith(f"{settings.storage_path.rstrip('/')}/")
     if settings.nfs_source and is_on_it:
         server, __, path = settings.nfs_source.partition(":/")
         return {storage: {"nfs": {"server": server, "path": f"/{path}"}}}
-    kind = "DirectoryOrCreate" if launch.service.from_hub else "Directory"
-    return {launch.model_path: {"hostPath": {"path": launch.model_path, "type": kind}}}
+    kind = "DirectoryOrCreate" if replica.service.from_hub else "Directory"
+    return {replica.model_path: {"hostPath": {"path": replica.model_path, "type": kind}}}

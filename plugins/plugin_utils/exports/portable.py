@@ -18,7 +18,7 @@ from .engines import download_arguments, home_lines, secret_flags, split_environ
 from .shell import command, exports, required, script, variable, word, write_files
 
 API_KEY = "API_KEY"
-# A name may take a while to resolve, and the NIC is the one by which the head is reached.
+# Prints the head's address, and the address and NIC that reach it. It is retried until the head's name resolves.
 _FIND_THE_WAY = """
 import socket, sys, psutil
 head = socket.gethostbyname(sys.argv[1])
@@ -33,51 +33,53 @@ print(head, own, next(nic for nic, held in psutil.net_if_addrs().items() if own 
 class Portable:
     """`secrets` are the variables that the platform must give the script."""
 
-    launch: Replica
+    replica: Replica
     image: str
     script: str
     secrets: list[str]
 
 
 def portable(planned: Replica, *, rank: str, head: str) -> Portable:
-    """`rank` and `head` are what the platform's shell expands to them."""
+    """`rank` and `head` are shell expressions that give the node's rank and the head's name on that platform."""
     service = planned.service
     if planned.role:
         raise refusal("prefill and decode are exported only as scripts", "Export another service, or as `scripts`.")
     if not service.engine.image or service.engine.file:
         raise refusal("this platform pulls the engine as an image", "Give the service {image: NAME}.", "engine")
-    launch = _anywhere(planned)
-    env, secrets = split_environment(launch, launch.placement.head)
-    env |= {"VLLM_HOST_IP": variable("ADDRESS")} if "VLLM_HOST_IP" in env else {}
-    secrets += dict.fromkeys(name for host in launch.placement.hosts for name in secret_flags(launch, host))
-    secrets += [API_KEY] if service.api_key.first is not False else []
+    replica = _anywhere(planned)
+    env, secrets = split_environment(replica, replica.placement.head)
+    if "VLLM_HOST_IP" in env:
+        env["VLLM_HOST_IP"] = variable("ADDRESS")
+    secrets += dict.fromkeys(name for host in replica.placement.hosts for name in secret_flags(replica, host))
+    if service.api_key.first is not False:
+        secrets.append(API_KEY)
     ranks = [f'case "{rank}" in']
-    for node in launch.ranks:
-        lines = start_lines(launch, node.host, _serve(launch, node.node_rank), "  ")
+    for node in replica.ranks:
+        lines = start_lines(replica, node.host, _serve(replica, node.node_rank), "  ")
         ranks += [f"{node.node_rank})", *(f"  {line}" for line in lines), "  ;;"]
     text = script(
-        f"{launch.name}, on each of its {len(launch.ranks)} nodes.",
+        f"{replica.name}, on each of its {len(replica.ranks)} nodes.",
         required(secrets),
         [
             f'until way=$(python3 -c {word(_FIND_THE_WAY)} "{head}"); do sleep 2; done',
             "set -- $way",
             "HEAD=$1 ADDRESS=$2 NIC=$3",
         ],
-        [command(["python3", *download_arguments(launch)])] if service.from_hub else [],
-        exports({**env, **gate_variables(launch)}),
-        [*home_lines(launch, env), *write_files(gate_files(Path(launch.home)))],
-        [f'export PYTHONPATH={word(launch.home)}"${{PYTHONPATH:+:$PYTHONPATH}}"'],
+        [command(["python3", *download_arguments(replica)])] if service.from_hub else [],
+        exports({**env, **gate_variables(replica)}),
+        [*home_lines(replica, env), *write_files(gate_files(Path(replica.home)))],
+        [f'export PYTHONPATH={word(replica.home)}"${{PYTHONPATH:+:$PYTHONPATH}}"'],
         [*ranks, "esac"],
     )
-    return Portable(launch, service.engine.image, text, secrets)
+    return Portable(replica, service.engine.image, text, secrets)
 
 
-def _anywhere(launch: Replica) -> Replica:
+def _anywhere(replica: Replica) -> Replica:
     """Without this cluster's addresses, NICs and choice of GPUs."""
-    placement, count = launch.placement, launch.placement.gpus_per_node
+    placement, count = replica.placement, replica.placement.gpus_per_node
     nodes = {
         host: dataclasses.replace(
-            launch.nodes[host],
+            replica.nodes[host],
             address=variable("HEAD" if host == placement.head else "ADDRESS"),
             interface=variable("NIC"),
             rails=[],
@@ -87,13 +89,13 @@ def _anywhere(launch: Replica) -> Replica:
         for host in placement.hosts
     }
     whole = Placement({host: list(range(count)) for host in placement.hosts}, placement.first_port)
-    return dataclasses.replace(launch, nodes=nodes, placement=whole)
+    return dataclasses.replace(replica, nodes=nodes, placement=whole)
 
 
-def _serve(launch: Replica, rank: int) -> list[str] | None:
+def _serve(replica: Replica, rank: int) -> list[str] | None:
     """The head takes the front door's place."""
-    argv = launch.argv(launch.placement.hosts[rank])
-    return listening_openly(argv, launch.service.port, "rackrail_gate.Gate") if argv and rank == 0 else argv
+    argv = replica.argv(replica.placement.hosts[rank])
+    return listening_openly(argv, replica.service.port, "rackrail_gate.Gate") if argv and rank == 0 else argv
 
 
 def gate_files(folder: Path) -> dict[Path, str]:
@@ -104,10 +106,10 @@ def gate_files(folder: Path) -> dict[Path, str]:
     return {package / "__init__.py": "from .plugin_utils.exports.gate import Gate\n", **sources}
 
 
-def gate_variables(launch: Replica) -> dict[str, str]:
+def gate_variables(replica: Replica) -> dict[str, str]:
     routes = [*(f"GET{path}" for path in GET_PATHS), *(f"POST{path}" for path in POST_PATHS)]
     return {
         "GATE_ROUTES": " ".join(routes),
-        "GATE_LIMITS": json.dumps(limits_of(launch)),
-        "GATE_BODY_LIMIT": str(launch.service.body_limit),
+        "GATE_LIMITS": json.dumps(limits_of(replica)),
+        "GATE_BODY_LIMIT": str(replica.service.body_limit),
     }

@@ -23,22 +23,22 @@ _PASSED_TO_THE_HUB = ("HF_TOKEN", "HF_ENDPOINT", "HTTPS_PROXY", "SSL_CERT_FILE")
 
 
 def scripts(cluster: Cluster, nodes: Mapping[str, Node], services: Mapping[str, Sequence[Replica]]) -> dict[str, str]:
-    files, launches = {}, [launch for own in services.values() for launch in own]
-    doors = {name: door_of(own, cluster) for name, own in services.items()}
+    files, replicas = {}, [replica for group in services.values() for replica in group]
+    doors = {name: door_of(group, cluster) for name, group in services.items()}
     members = [address for node in nodes.values() for address in node.addresses]
     for host, node in nodes.items():
-        here = [launch for launch in launches if host in launch.placement.gpus]
-        own_doors = {name: door for name, door in doors.items() if any(host == own for own, __ in door["hosts"])}
+        here = [replica for replica in replicas if host in replica.placement.gpus]
+        doors_here = {name: door for name, door in doors.items() if host in dict(door["hosts"])}
         if not here:
             continue
-        files[f"{host}/1-network.sh"] = _network(node, members, here, [door["port"] for door in own_doors.values()])
+        files[f"{host}/1-network.sh"] = _network(node, members, here, [door["port"] for door in doors_here.values()])
         files[f"{host}/2-fetch.sh"] = _fetch(node, here)
-        files |= {f"{host}/3-engine-{launch.name}.sh": _engine(launch, node) for launch in here}
-        files |= {f"{host}/4-door-{name}.sh": _door(name, door) for name, door in own_doors.items()}
+        files |= {f"{host}/3-engine-{replica.name}.sh": _engine(replica, node) for replica in here}
+        files |= {f"{host}/4-door-{name}.sh": _door(name, door) for name, door in doors_here.items()}
     return files
 
 
-def _network(node: Node, members: Sequence[str], launches: Sequence[Replica], doors: Sequence[int]) -> str:
+def _network(node: Node, members: Sequence[str], replicas: Sequence[Replica], doors: Sequence[int]) -> str:
     rails, blocks = [rail for rail in node.rails if not rail.adopted], []
     for number, rail in enumerate(rails):
         name, source, table = rail.interface, str(rail.address.ip), str(table_of(number))
@@ -58,7 +58,7 @@ def _network(node: Node, members: Sequence[str], launches: Sequence[Replica], do
             ]
         blocks.append(block)
     if node.settings.firewall:
-        ports = closed_ports(node, [launch.placement.first_port for launch in launches], doors)
+        ports = closed_ports(node, [replica.placement.first_port for replica in replicas], doors)
         rules = nftables.rules_text(nftables.rules_of(members, ports["closed"], ports["open"]))
         blocks.append(
             ["# Only the cluster's nodes reach the engines.", "nft --file - <<'RACKRAIL_END'", f"{rules}RACKRAIL_END"]
@@ -66,10 +66,10 @@ def _network(node: Node, members: Sequence[str], launches: Sequence[Replica], do
     return script(f"The rails and the firewall of {node.name}, until it reboots. Run as root.", *blocks)
 
 
-def _fetch(node: Node, launches: Sequence[Replica]) -> str:
+def _fetch(node: Node, replicas: Sequence[Replica]) -> str:
     blocks, passed = dict[str, list[str]](), dict.fromkeys([*_PASSED_TO_THE_HUB, *node.settings.hub_env])
-    for launch in launches:
-        engine, path = launch.service.engine, launch.model_path
+    for replica in replicas:
+        engine, path = replica.service.engine, replica.model_path
         if engine.image:
             fetch = ["docker", "load", "--input", engine.file] if engine.file else ["docker", "pull", engine.image]
             blocks[engine.name] = [f"docker image inspect {word(engine.image)} >/dev/null 2>&1 || {command(fetch)}"]
@@ -78,51 +78,51 @@ def _fetch(node: Node, launches: Sequence[Replica]) -> str:
             python += [*(f"--env={name}" for name in passed), "--entrypoint=python3", engine.image]
         else:
             python = [f"{engine.venv}/bin/python"]
-            blocks[engine.name] = _venv_lines(launch)
-        if launch.service.from_hub:
-            blocks[path] = [command(["mkdir", "-p", path]), command([*python, *download_arguments(launch)])]
+            blocks[engine.name] = _venv_lines(replica)
+        if replica.service.from_hub:
+            blocks[path] = [command(["mkdir", "-p", path]), command([*python, *download_arguments(replica)])]
     purpose = f"The engines and models of {node.name}. On shared storage, let one node finish before the next begins."
     return script(f"{purpose}\nIt heeds {', '.join(passed)}.", *blocks.values())
 
 
-def _venv_lines(launch: Replica) -> list[str]:
-    engine = launch.service.engine
+def _venv_lines(replica: Replica) -> list[str]:
+    engine = replica.service.engine
     if not engine.version:
         return [command(["test", "-x", f"{engine.venv}/bin/vllm"])]
-    pins = (f"{name}=={version}" for name, version in venv_pins(launch.service, []).items())
+    pins = (f"{name}=={version}" for name, version in venv_pins(replica.service, []).items())
     return [
         f"test -x {word(f'{engine.venv}/bin/pip')} || {command([engine.python, '-m', 'venv', engine.name])}",
         command([f"{engine.venv}/bin/pip", "install", *pins]),
     ]
 
 
-def _engine(launch: Replica, node: Node) -> str:
-    engine, (env, secrets) = launch.service.engine, split_environment(launch, node.name)
-    secrets += secret_flags(launch, node.name)
+def _engine(replica: Replica, node: Node) -> str:
+    engine, (env, secrets) = replica.service.engine, split_environment(replica, node.name)
+    secrets += secret_flags(replica, node.name)
     if engine.image:
-        linked = node.facts["models"][launch.model_path]["linked_folders"] if node.facts else {}
-        sources = {**linked, **{path: path for path in (launch.model_path, *engine.mounts)}}
+        linked = node.facts["models"][replica.model_path]["linked_folders"] if node.facts else {}
+        sources = {**linked, **{path: path for path in (replica.model_path, *engine.mounts)}}
         run = [
-            *("docker", "run", f"--name=rackrail-{launch.name}"),
+            *("docker", "run", f"--name=rackrail-{replica.name}"),
             *container_options(node, privileged=engine.privileged),
             *(bind_mount(target, source=source) for target, source in sources.items()),
-            bind_mount(launch.home, writable=True),
+            bind_mount(replica.home, writable=True),
             *(f"--env={name}" for name in ("IN_CONTAINER=1", *secrets)),
             *("--entrypoint=sh", engine.image),
         ]
         enter = [
             'if [ -z "${IN_CONTAINER:-}" ]; then',
-            f"  {command(['mkdir', '-p', launch.home])}",
+            f"  {command(['mkdir', '-p', replica.home])}",
             "  # This script again, inside the container.",
             f'  exec {command(run, "  ")} -c "$(cat "$0")"',
             "fi",
         ]
     else:
         enter = [f'export PATH={word(f"{engine.venv}/bin")}:"$PATH"', "ulimit -l unlimited 2>/dev/null || true"]
-    serve = launch.argv(node.name)
-    purpose = f"{launch.name} on {node.name}, in the foreground. Start and stop it on all of these together:"
-    blocks = (required(secrets), enter, exports(env), home_lines(launch, env), start_lines(launch, node.name, serve))
-    return script(f"{purpose}\n{', '.join(launch.placement.hosts)}", *blocks)
+    serve = replica.argv(node.name)
+    purpose = f"{replica.name} on {node.name}, in the foreground. Start and stop it on all of these together:"
+    blocks = (required(secrets), enter, exports(env), home_lines(replica, env), start_lines(replica, node.name, serve))
+    return script(f"{purpose}\n{', '.join(replica.placement.hosts)}", *blocks)
 
 
 def pem_file(name: str) -> str:
@@ -131,8 +131,7 @@ def pem_file(name: str) -> str:
 
 def _door(name: str, planned: Door) -> str:
     # With no supervisors, HAProxy asks the engines themselves.
-    door = planned.copy()
-    door["supervised"] = False
+    door: Door = {**planned, "supervised": False}
     key, digests, config = (f"{_FOLDER}/{name}.{end}" for end in ("key", "digests", "cfg"))
     pem = pem_file(name)
     blocks = [["umask 077", f"mkdir -p {_FOLDER}"]]
@@ -158,6 +157,6 @@ def _door(name: str, planned: Door) -> str:
 
 def _router(name: str, door: Door) -> list[str]:
     settings = router.controller_settings(name, door, "vllm-router")
-    workers = [word for pool, own in settings["pools"].items() for worker in own for word in (f"--{pool}", worker)]
+    workers = [word for pool, urls in settings["pools"].items() for worker in urls for word in (f"--{pool}", worker)]
     ports = ["--port", str(ROUTER_PORTS[0]), "--prometheus-port", str(ROUTER_PORTS[0] + ROUTER_METRICS_OFFSET)]
     return [*settings["argv"], *ports, *workers]

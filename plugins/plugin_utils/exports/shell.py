@@ -1,11 +1,11 @@
-"""Shell scripts that a person can read, and in which the inventory's text stays text."""
+"""Shell scripts that a person can read, and in which no text from the inventory can run as code."""
 
 import secrets
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-# Marks what the shell is to fill in. No setting can hold it by chance or design, and no script keeps it.
+# Marks a variable that the shell is to expand. It is random so that no setting can contain it, and `word` removes it.
 _MARK = secrets.token_hex(16)
 
 
@@ -20,12 +20,13 @@ def word(text: str) -> str:
 
 
 def command(argv: Sequence[str], indent: str = "") -> str:
-    """A long one has each option on a line of its own."""
-    words = [word(own) for own in argv]
+    """A long command has each option on a line of its own."""
+    words = [word(arg) for arg in argv]
     if len(line := " ".join(words)) <= 100:
         return line
     return words[0] + "".join(
-        f" \\\n{indent}  {own}" if raw[:1] == "-" else f" {own}" for raw, own in zip(argv[1:], words[1:], strict=True)
+        f" \\\n{indent}  {quoted}" if raw[:1] == "-" else f" {quoted}"
+        for raw, quoted in zip(argv[1:], words[1:], strict=True)
     )
 
 

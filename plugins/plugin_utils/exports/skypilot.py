@@ -15,11 +15,11 @@ _ACCELERATORS = {"A100-80": "A100-80GB"}
 _SPARE_GIB = 150
 
 
-def service_file(service: str, launches: Sequence[Replica], max_replicas: int | None, target_qps: float) -> str:
-    own = portable(launches[0], rank="$SKYPILOT_NODE_RANK", head='$(echo "$SKYPILOT_NODE_IPS" | head -n 1)')
-    launch, least = own.launch, len(launches)
-    gpu = launch.nodes[launch.placement.head].gpu
-    if not launch.service.from_hub or launch.service.engine.mounts:
+def service_file(service: str, replicas: Sequence[Replica], max_replicas: int | None, target_qps: float) -> str:
+    exported = portable(replicas[0], rank="$SKYPILOT_NODE_RANK", head='$(echo "$SKYPILOT_NODE_IPS" | head -n 1)')
+    replica, least = exported.replica, len(replicas)
+    gpu = replica.nodes[replica.placement.head].gpu
+    if not replica.service.from_hub or replica.service.engine.mounts:
         raise refusal(
             "a cloud's machines do not have the nodes' folders", "Use a Hub id as the model, and no `mounts`."
         )
@@ -27,22 +27,22 @@ def service_file(service: str, launches: Sequence[Replica], max_replicas: int | 
         raise refusal("SkyPilot must be told which GPU to rent", "Set rackrail_gpu_model.")
     if (max_replicas or least) < least:
         raise refusal(f"it has {least} replicas, which is more than the most allowed", "Raise --max-replicas.")
-    weights = (launch.fit.summary()["weights_gib"] or 0) * launch.gpu_count
-    resources: dict[str, Any] = {"image_id": f"docker:{own.image}", "ports": launch.service.port}
+    weights = (replica.fit.summary()["weights_gib"] or 0) * replica.gpu_count
+    resources: dict[str, Any] = {"image_id": f"docker:{exported.image}", "ports": replica.service.port}
     if gpu.vendor != "cpu":
-        resources["accelerators"] = f"{_ACCELERATORS.get(gpu.name, gpu.name)}:{launch.placement.gpus_per_node}"
+        resources["accelerators"] = f"{_ACCELERATORS.get(gpu.name, gpu.name)}:{replica.placement.gpus_per_node}"
     if weights:
         resources["disk_size"] = math.ceil(weights) + _SPARE_GIB
     policy = {"min_replicas": least, "max_replicas": max_replicas or 2 * least, "target_qps_per_replica": target_qps}
     task = {
         "resources": resources,
-        "num_nodes": len(launch.ranks),
+        "num_nodes": len(replica.ranks),
         "service": {
-            "readiness_probe": {"path": "/health", "initial_delay_seconds": launch.service.start_timeout},
+            "readiness_probe": {"path": "/health", "initial_delay_seconds": replica.service.start_timeout},
             "replica_policy": policy,
         },
-        **({"secrets": dict.fromkeys(own.secrets)} if own.secrets else {}),
-        "run": own.script,
+        **({"secrets": dict.fromkeys(exported.secrets)} if exported.secrets else {}),
+        "run": exported.script,
     }
-    given = "".join(f" --secret {name}" for name in own.secrets)
+    given = "".join(f" --secret {name}" for name in exported.secrets)
     return yaml_text(f"sky serve up {service}.sky.yaml{given}", task)

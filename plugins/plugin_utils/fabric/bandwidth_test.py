@@ -3,15 +3,16 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Final
 
 from ...module_utils.probes.logs import cannot_open_gpu, cannot_register
 from .blame import Attempt, Symptom
-from .model import Fabric, Measured, Port, Round
+from .jobs import Absent, BandwidthJob, BandwidthRun, Measured, Round
+from .model import Fabric, Port
 from .pairs import rail_pairings
 from .report import FabricReport, Finding, conclude, finding, omit, result_of, traced
 
-_TEST = "bandwidth"
+_TEST: Final = "bandwidth"
 _SLOW = "check its PCIe link and ACS with `rackrail check`, then its cable, and PFC on the switch"
 _NO_PEER_MEMORY = "install the NIC's driver with peer memory, or a kernel with dma-buf and P2P DMA"
 
@@ -28,24 +29,26 @@ def rounds(fabric: Fabric) -> list[Round]:
 
 def _jobs(fabric: Fabric, pairs: Sequence[tuple[Port, Port]]) -> Round:
     members = {port.host: fabric.members[port.host] for pair in pairs for port in pair}
-    jobs = {
-        host: {**own.perftest, "timeout": own.timeout, "servers": [], "clients": []} for host, own in members.items()
+    jobs: dict[str, BandwidthJob] = {
+        host: {**member.perftest, "timeout": member.timeout, "servers": [], "clients": [], "peers": []}
+        for host, member in members.items()
     }
     for client, server in pairs:
+        job = jobs[client.host]
+        job["clients"].append({**client.record(), "peer": server.host, "target": members[server.host].address})
+        job["peers"] = sorted({*job["peers"], server.host})
         jobs[server.host]["servers"].append(server.record())
-        target = {"peer": server.host, "target": members[server.host].address}
-        jobs[client.host]["clients"].append(client.record() | target)
-    return {host: job | {"peers": sorted({own["peer"] for own in job["clients"]})} for host, job in jobs.items()}
+    return jobs
 
 
 def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
     if not (fabric.taking(_TEST) or fabric.held_back(_TEST)):
         return
     runs = [
-        (fabric.port(host, own["rail"]), fabric.port(own["peer"], own["rail"]), own)
+        (fabric.port(host, run["rail"]), fabric.port(run["peer"], run["rail"]), run)
         for host, measurements in measured.items()
-        for own in measurements
-        if own["test"] == _TEST
+        for run in measurements
+        if run["test"] == _TEST
     ]
     left_out = _left_out(fabric, measured)
     if not runs:
@@ -55,23 +58,25 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
 
     of_hosts: dict[tuple[str, str], dict[int | None, float]] = defaultdict(dict)
     best: dict[Port, dict[str, float]] = defaultdict(dict)
-    for source, target, own in (run for run in runs if run[2]["gbps"] is not None):
-        of_hosts[source.host, target.host][source.rail] = own["gbps"]
+    for source, target, run in runs:
+        if run["gbps"] is None:
+            continue
+        of_hosts[source.host, target.host][source.rail] = run["gbps"]
         for port, direction in ((source, "out"), (target, "in")):
-            best[port][direction] = max(best[port].get(direction, 0), own["gbps"])
-    # With its best partner, so that a bad port does not colour the others' figures.
+            best[port][direction] = max(best[port].get(direction, 0), run["gbps"])
+    # Each port is rated with its best partner, so that one bad port does not lower the others' figures.
     for port, directions in best.items():
         result_of(report, port).update({"gbps": min(directions.values()), "proven": True})
     refusals = {
-        fabric.port(host, own["rail"]): own["error"]
+        fabric.port(host, result["rail"]): result["error"]
         for host, measurements in measured.items()
-        for own in measurements
-        if own["test"] == "server" and cannot_register(own["error"])
+        for result in measurements
+        if result["test"] == "server" and cannot_register(result["error"])
     }
-    refusals |= {source: own["error"] for source, __, own in runs if cannot_register(own["error"] or "")}
+    refusals |= {source: error for source, __, run in runs if cannot_register(error := run["error"] or "")}
     attempts = [
-        Attempt(source, target, _symptom(fabric, report, source, target, own, of_hosts[source.host, target.host]))
-        for source, target, own in runs
+        Attempt(source, target, _symptom(fabric, report, source, target, run, of_hosts[source.host, target.host]))
+        for source, target, run in runs
         if source not in refusals and target not in refusals
     ]
     findings = traced(_TEST, attempts, directed=True) + left_out
@@ -79,7 +84,7 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
         what = f"cannot register its memory ({next(iter(refusals.values()))})"
         findings.insert(0, finding(_TEST, list(refusals), what, _NO_PEER_MEMORY))
     members = [fabric.members[host] for host in dict.fromkeys(source.host for source, *__ in runs)]
-    if on_host := [own.name for own in members if own.has_gpus and own.perftest["runtime"] == "host"]:
+    if on_host := [member.name for member in members if member.has_gpus and member.perftest["runtime"] == "host"]:
         # The floor is for a GPU's own path to its NIC. The host's memory is shared by all rails.
         for found in findings:
             if found["fix"].endswith(_SLOW) and any(culprit["host"] in on_host for culprit in found["culprits"]):
@@ -94,7 +99,7 @@ def _left_out(fabric: Fabric, measured: Measured) -> list[Finding]:
     if busy := [host for host in fabric.held_back(_TEST) if any(port.device for port in fabric.members[host].ports)]:
         fix = "stop it, or ask with --beside-engines"
         findings.append(finding(_TEST, busy, "bandwidth was not measured, since an engine runs", fix, warns=True))
-    if absent := [host for host, own in measured.items() if {"test": "absent"} in own]:
+    if absent := [host for host, found in measured.items() if Absent(test="absent") in found]:
         what = f"bandwidth was not measured, since there is no {fabric.members[absent[0]].perftest['program']}"
         findings.append(finding(_TEST, absent, what, "`rackrail deploy --tags fabric` builds it", warns=True))
     return findings
@@ -105,12 +110,12 @@ def _symptom(
     report: FabricReport,
     source: Port,
     target: Port,
-    run: Mapping[str, Any],
+    run: BandwidthRun,
     rails: Mapping[int | None, float],
 ) -> Symptom | None:
     if run["gbps"] is None:
         fix = "check that the switch passes RoCE (UDP 4791) in its traffic class, and `dmesg`"
-        if source.infiniband or cannot_open_gpu(run["error"]):
+        if source.infiniband or cannot_open_gpu(run["error"] or ""):
             fix = "check `dmesg`"
         return Symptom(f"fails ib_write_bw ({run['error']})", fix)
     member, others = fabric.members[source.host], [gbps for rail, gbps in rails.items() if rail != source.rail]
@@ -124,13 +129,13 @@ def _symptom(
     return Symptom(f"sends {measure}", _SLOW, f"receives {measure}")
 
 
-def _detail(fabric: Fabric, runs: Sequence[tuple[Port, Port, Mapping[str, Any]]]) -> str:
-    figures = [own["gbps"] for __, __, own in runs if own["gbps"] is not None]
+def _detail(fabric: Fabric, runs: Sequence[tuple[Port, Port, BandwidthRun]]) -> str:
+    figures = [run["gbps"] for __, __, run in runs if run["gbps"] is not None]
     memories = {
         "host memory"
         if fabric.members[source.host].perftest["runtime"] == "host"
-        else "GPU memory" + (" by dma-buf" if own["dmabuf"] else "")
-        for source, __, own in runs
+        else "GPU memory" + (" by dma-buf" if run["dmabuf"] else "")
+        for source, __, run in runs
     }
     span = f"{min(figures):.4g} to {max(figures):.4g} Gb/s" if figures else "no figure"
     return f"{span} in {len(runs)} runs, from {' and '.join(sorted(memories))}"

@@ -55,7 +55,7 @@ def blame(attempts: Sequence[Attempt], *, directed: bool = False) -> list[Blame]
         for end in ends(attempt):
             failures[end].append(attempt)
     # A port that works with nobody, and fails with one that works with others.
-    guilty = [end for end, own in failures.items() if end not in cleared and any(cleared & {*ends(t)} for t in own)]
+    guilty = [end for end, some in failures.items() if end not in cleared and any(cleared & {*ends(t)} for t in some)]
     rest = [attempt for attempt in failed if not any(end in guilty for end in ends(attempt))]
 
     # A port that loses only some packets passes now and then.
@@ -66,7 +66,7 @@ def blame(attempts: Sequence[Attempt], *, directed: bool = False) -> list[Blame]
 
     between = [attempt for attempt in rest if cleared.issuperset(ends(attempt))]
     if 2 * len(between) > len(failed):
-        # With the fabric in pieces, a good port whose partners all lie across the break would look guilty.
+        # If the fabric is split, a good port whose partners are all on the other side would look guilty.
         return [Blame("path", _ports(failed), _usual(failed))]
     verdicts = {end.port: _against(end, failures[end]) for end in sorted(guilty, key=lambda end: not end.is_incoming)}
     undecided: dict[frozenset[Port], list[Attempt]] = defaultdict(list)
@@ -74,15 +74,15 @@ def blame(attempts: Sequence[Attempt], *, directed: bool = False) -> list[Blame]
         undecided[frozenset((attempt.source, attempt.target))].append(attempt)
     return [
         *verdicts.values(),
-        *(Blame("either", _ports(own), _usual(own)) for own in undecided.values()),
+        *(Blame("either", _ports(pair_failures), _usual(pair_failures)) for pair_failures in undecided.values()),
         *([Blame("path", _ports(between), _usual(between))] if between else []),
     ]
 
 
 def _against(end: _End, failed: Sequence[Attempt]) -> Blame:
-    """A port's own view tells most: only it can see which rail it is plugged into."""
-    own_view = [attempt for attempt in failed if attempt.source == end.port]
-    return Blame("port", (end.port,), _usual(own_view or failed), end.is_incoming)
+    """Prefer what the port itself measured: only it can see which rail it is plugged into."""
+    from_port = [attempt for attempt in failed if attempt.source == end.port]
+    return Blame("port", (end.port,), _usual(from_port or failed), end.is_incoming)
 
 
 def _ports(attempts: Iterable[Attempt]) -> tuple[Port, ...]:

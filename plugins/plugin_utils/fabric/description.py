@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from ...module_utils.discovery import Facts
 from ...module_utils.network.roce import traffic_class
@@ -17,27 +16,30 @@ from ..settings.cluster import Cluster
 from ..settings.fabric import TESTS, reaches
 from ..topology.nodes import Node
 from ..topology.rails import unaddressed_nics
-from .model import FabricNode, FabricPlan, Port, SpanningReplica
+from .model import EngineNode, FabricNode, FabricPlan, Port, SpanningReplica
 
 _GID_VARIABLES = ("NCCL_IB_GID_INDEX", "MORI_IB_GID_INDEX")
 
 
 def describe_fabric(
-    cluster: Cluster, nodes: Mapping[str, Node], launches: Sequence[Replica], new_rails: Collection[str]
+    cluster: Cluster, nodes: Mapping[str, Node], replicas: Sequence[Replica], new_rails: Collection[str]
 ) -> FabricPlan:
     present = {name: node.facts for name, node in nodes.items() if node.facts}
     numbers = rail_numbers([nodes[name] for name in present])
     members = [
         _member(cluster, nodes[name], facts, numbers[name], name in new_rails) for name, facts in present.items()
     ]
-    spanning = [own for own in launches if len(own.placement.hosts) > 1 and present.keys() >= set(own.placement.hosts)]
-    replicas = [_replica(launch, present) for launch in spanning]
+    spanning = [
+        _spanning(replica, present)
+        for replica in replicas
+        if len(replica.placement.hosts) > 1 and present.keys() >= set(replica.placement.hosts)
+    ]
     mesh = any(nodes[name].settings.fabric_mesh for name in present)
-    return FabricPlan(members, replicas, mesh)
+    return FabricPlan(members, spanning, mesh)
 
 
 def rail_numbers(nodes: Sequence[Node]) -> dict[str, list[int]]:
-    """A rail is a place in the order of the ports, as it is to NCCL. A node that lacks one is matched by subnets."""
+    """As in NCCL, a rail's number is its port's position. On a node with a port missing, the subnets decide."""
     counts = Counter(len(node.ports) for node in nodes)
     usual = max(counts, key=lambda count: (counts[count], count), default=0)
     of_subnet = {
@@ -103,34 +105,37 @@ def _member(cluster: Cluster, node: Node, facts: Facts, numbers: Sequence[int], 
     )
 
 
-def _replica(launch: Replica, facts: Mapping[str, Facts]) -> SpanningReplica:
-    engine, placement, mori = launch.service.engine, launch.placement, table("fabric")["mori"]
-    head, states = launch.nodes[placement.head], [facts[host]["services"].get(launch.name) for host in placement.hosts]
+def _spanning(replica: Replica, facts: Mapping[str, Facts]) -> SpanningReplica:
+    engine, placement, mori = replica.service.engine, replica.placement, table("fabric")["mori"]
+    head, states = (
+        replica.nodes[placement.head],
+        [facts[host]["services"].get(replica.name) for host in placement.hosts],
+    )
     references = mori["references"].get(head.gpu.name if head.gpu else "", {})
     return SpanningReplica(
-        name=launch.name,
+        name=replica.name,
         is_new=not all(state and state["proven"] for state in states),
         image=engine.image,
         venv=engine.venv,
         backend="gloo" if head.gpu_vendor == "cpu" else "nccl",
         gpus=placement.gpus_per_node,
-        ports={"all_reduce": launch.port(PortOffset.ALL_REDUCE), "mori": launch.port(PortOffset.MORI_TEST)},
-        mori_test=head.settings.mori_test or (mori["test"] if uses_mori(launch.arguments.all2all) else None),
+        ports={"all_reduce": replica.port(PortOffset.ALL_REDUCE), "mori": replica.port(PortOffset.MORI_TEST)},
+        mori_test=head.settings.mori_test or (mori["test"] if uses_mori(replica.arguments.all2all) else None),
         mori_reference=references.get(placement.gpus_per_node * len(placement.hosts)),
-        nodes=[_engine_on(launch, host) for host in placement.hosts],
+        nodes=[_engine_on(replica, host) for host in placement.hosts],
     )
 
 
-def _engine_on(launch: Replica, host: str) -> dict[str, Any]:
-    """The service's home is not made for a test, so the caches in it are left to follow the test's own.
+def _engine_on(replica: Replica, host: str) -> EngineNode:
+    """The service's home folder is not created for a test, so variables that point into it are left out.
 
-    A test needs no token. The other hidden variables may bear on it, so the role gives it those.
+    So are tokens, which a test does not need. Other hidden variables may affect it, so the role fills those in.
     """
-    engine, env = launch.service.engine, launch.environment(host)
+    engine, env = replica.service.engine, replica.environment(host)
     env = {name: value for name, value in env.items() if not is_plainly_secret(name, value)}
     return {
         "host": host,
-        "options": container_options(launch.nodes[host], privileged=engine.privileged)
+        "options": container_options(replica.nodes[host], privileged=engine.privileged)
         + [bind_mount(path) for path in engine.mounts],
-        "env": shown({name: value for name, value in env.items() if launch.home not in value}),
+        "env": shown({name: value for name, value in env.items() if replica.home not in value}),
     }

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, cast
 
-Job = dict[str, Any]
-Round = dict[str, Job]
-Measured = Mapping[str, list[dict[str, Any]]]
+from .jobs import Perftest, PortRecord
 
 LIGHT_TESTS = ("ports", "packets", "cross_rail", "tcp")
 
 
 @dataclass(frozen=True)
 class Port:
-    """Rails count from 0. With no rail, it is the NIC of a cluster address that lies on none."""
+    """Rails count from 0. `rail` is None for the NIC of a cluster address that is not on a rail."""
 
     host: str
     rail: int | None
@@ -27,9 +25,9 @@ class Port:
     gpu: int | None = None
     infiniband: bool = False
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> PortRecord:
         """dataclasses.asdict is many times slower, and a mesh of 256 nodes has half a million of these."""
-        return dict(vars(self))
+        return cast("PortRecord", dict(vars(self)))
 
     def __str__(self) -> str:
         device = f" ({self.device})" if self.device and self.interface else ""
@@ -55,7 +53,7 @@ class FabricNode:
     rail_only: bool
     gid_indexes: dict[str, str]
     has_gpus: bool
-    perftest: dict[str, Any]
+    perftest: Perftest
     floor: float
     evenness: float
     timeout: int
@@ -65,9 +63,15 @@ class FabricNode:
         return Port(self.name, None, self.interface, self.address)
 
 
+class EngineNode(TypedDict):
+    host: str
+    options: list[str]
+    env: dict[str, str]
+
+
 @dataclass(frozen=True)
 class SpanningReplica:
-    """One that spans nodes. `nodes` has each one's container options and variables, the head first."""
+    """A replica that spans nodes, the head first. `mori_reference` is a row of data/fabric.yml."""
 
     name: str
     is_new: bool
@@ -78,7 +82,7 @@ class SpanningReplica:
     ports: dict[str, int]
     mori_test: str | None
     mori_reference: dict[str, Any] | None
-    nodes: list[dict[str, Any]]
+    nodes: list[EngineNode]
 
     @property
     def hosts(self) -> list[str]:
@@ -101,13 +105,18 @@ class Fabric:
 
     @classmethod
     def read(cls, described: Mapping[str, Any], hosts: Collection[str], *, requested: bool) -> Fabric:
+        """From the `FabricPlan` as Ansible hands it back, for the hosts that are still in the play."""
         members = [
-            FabricNode(**own | {"ports": [Port(**port) for port in own["ports"]]})
-            for own in described["members"]
-            if own["name"] in hosts
+            FabricNode(**member | {"ports": [Port(**port) for port in member["ports"]]})
+            for member in described["members"]
+            if member["name"] in hosts
         ]
-        replicas = [SpanningReplica(**own) for own in described["replicas"]]
-        due = [own for own in replicas if (requested or own.is_new) and all(host in hosts for host in own.hosts)]
+        replicas = [SpanningReplica(**replica) for replica in described["replicas"]]
+        due = [
+            replica
+            for replica in replicas
+            if (requested or replica.is_new) and all(host in hosts for host in replica.hosts)
+        ]
         return cls({member.name: member for member in members}, due, described["mesh"], requested)
 
     def taking(self, test: str) -> list[FabricNode]:

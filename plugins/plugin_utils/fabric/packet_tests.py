@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, cast
 
 from ...module_utils.probes.packets import PortState
 from ...module_utils.probes.wire import BURST
 from .blame import Attempt, Symptom, blame
-from .model import LIGHT_TESTS, Fabric, Measured, Port, Round
+from .jobs import ArpAnswers, Connection, Measured, PacketJob, Ping, Round, Route
+from .model import LIGHT_TESTS, Fabric, Port
 from .pairs import both_ways, rail_pairings
 from .port_test import judge_ports
 from .report import FabricReport, Finding, conclude, finding, omit, result_of, traced, worded
@@ -33,26 +33,33 @@ def _cross_pairs(fabric: Fabric) -> list[Pair]:
     of_host = defaultdict(list)
     for port in ports:
         of_host[port.host].append(port)
-    following = {port: own[(n + 1) % len(own)] for own in of_host.values() for n, port in enumerate(own)}
+    following = {
+        port: host_ports[(n + 1) % len(host_ports)]
+        for host_ports in of_host.values()
+        for n, port in enumerate(host_ports)
+    }
     return [(source, following[target]) for source, target in _pairs(fabric, ports) if following[target] != target]
 
 
 def _tcp_pairs(fabric: Fabric) -> list[Pair]:
     members, ports = fabric.taking("tcp"), _addressed(fabric, "tcp")
-    carriers = {next((port.rail for port in own.ports if port.address == own.address), None) for own in members}
+    carriers = {
+        next((port.rail for port in member.ports if port.address == member.address), None) for member in members
+    }
     on_one_rail = len(carriers) == 1 and None not in carriers
     return _pairs(fabric, ports + ([] if on_one_rail else [member.cluster_port for member in members]))
 
 
 def rounds(fabric: Fabric) -> list[Round]:
     """The kernel answers these, and they load no link, so all of a node's partners are tried in one call."""
-    jobs: Round = {
+    jobs: dict[str, PacketJob] = {
         member.name: {
             "ports": [port.record() for port in member.ports],
             "settle": _SETTLE_SECONDS if member.rails_are_new and not fabric.requested else 0,
             "timeout": member.timeout,
             "pings": [],
             "tcp": [],
+            "peers": [],
         }
         for member in fabric.members.values()
         if set(member.tests) & set(LIGHT_TESTS)
@@ -64,35 +71,48 @@ def rounds(fabric: Fabric) -> list[Round]:
     }
     for test, pairs in tests.items():
         for source, target in pairs:
-            attempt = {"test": test, "rail": source.rail, "peer": target.host, "peer_rail": target.rail}
-            attempt |= {"interface": source.interface, "source": source.address, "target": target.address}
-            attempt["size"] = min(source.mtu or 0, target.mtu or 0)
-            jobs[source.host]["tcp" if test == "tcp" else "pings"].append(attempt)
+            route: Route = {
+                "test": test,
+                "rail": source.rail,
+                "peer": target.host,
+                "peer_rail": target.rail,
+                "interface": source.interface,
+                "source": source.address,
+                "target": target.address,
+                "size": min(source.mtu or 0, target.mtu or 0),
+            }
+            job = jobs[source.host]
+            (job["tcp"] if test == "tcp" else job["pings"]).append(route)
     for job in jobs.values():
-        job["peers"] = sorted({attempt["peer"] for attempt in job["pings"] + job["tcp"]})
+        job["peers"] = sorted({route["peer"] for route in job["pings"] + job["tcp"]})
     jobs = {host: job for host, job in jobs.items() if job["ports"] or job["peers"]}
     return [jobs] if jobs else []
 
 
 def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
-    of_test: dict[str, list[tuple[Port, dict[str, Any]]]] = defaultdict(list)
+    readings: dict[Port, PortState] = {}
+    arp: list[tuple[Port, ArpAnswers]] = []
+    of_test: dict[str, list[tuple[Port, Ping | Connection]]] = defaultdict(list)
     for host, measurements in measured.items():
-        for own in measurements:
-            of_test[own["test"]].append((fabric.port(host, own["rail"]), own))
-    readings: dict[Any, PortState] = dict(cast("Any", of_test["ports"]))
+        for result in measurements:
+            if result["test"] == "ports":
+                readings[fabric.port(host, result["rail"])] = result
+            elif result["test"] == "arp":
+                arp.append((fabric.port(host, result["rail"]), result))
+            elif result["test"] in ("packets", "cross_rail", "tcp"):
+                of_test[result["test"]].append((fabric.port(host, result["rail"]), result))
     broken = judge_ports(fabric, report, readings)
     owners = {reading["mac"]: port for port, reading in readings.items() if reading["mac"]}
-    doubles = _doubles(of_test["arp"], owners)
-    plugged_into = _rails_heard(of_test["arp"], owners)
+    duplicates, plugged_into = _duplicate_addresses(arp, owners), _rails_heard(arp, owners)
 
     def attempts(test: str, findings: Sequence[Finding] = ()) -> list[Attempt]:
         """Pairs with a port that has been named already would only repeat that."""
-        named = {fabric.port(own["host"], own["rail"]) for found in findings for own in found["culprits"]}
+        named = {fabric.port(culprit["host"], culprit["rail"]) for found in findings for culprit in found["culprits"]}
         at_fault = {(port.host, port.address) for port in broken | named}
-        pairs = [(port, fabric.port(own["peer"], own["peer_rail"]), own) for port, own in of_test[test]]
+        pairs = [(port, fabric.port(result["peer"], result["peer_rail"]), result) for port, result in of_test[test]]
         return [
-            Attempt(source, target, _symptom(own, plugged_into.get(source)))
-            for source, target, own in pairs
+            Attempt(source, target, _symptom(result, plugged_into.get(source)))
+            for source, target, result in pairs
             if at_fault.isdisjoint((port.host, port.address) for port in (source, target))
         ]
 
@@ -105,10 +125,10 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
         elif fabric.taking(test):
             omit(report, test, "not_applicable", otherwise)
 
-    along = attempts("packets", doubles)
+    along = attempts("packets", duplicates)
     for attempt in (attempt for attempt in along if not attempt.symptom):
         result_of(report, attempt.source)["proven"] = True
-    found = doubles + traced("packets", along)
+    found = duplicates + traced("packets", along)
     close("packets", along, found, f"{BURST} full-size packets each way", _ALONE)
 
     across, connections = attempts("cross_rail", found), attempts("tcp", found)
@@ -118,7 +138,7 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
     close("tcp", connections, traced("tcp", connections, directed=True), "each way", "there is only one node")
 
 
-def _symptom(measured: Mapping[str, Any], plugged_into: int | None) -> Symptom | None:
+def _symptom(measured: Ping | Connection, plugged_into: int | None) -> Symptom | None:
     if measured["test"] == "tcp":
         fix = "open its firewall (ufw, firewalld, nftables or the cloud's) to the other nodes"
         what, incoming = (f"{text} ({measured['error']})" for text in ("cannot open TCP connections", "takes no TCP"))
@@ -144,8 +164,8 @@ def _across(attempts: Sequence[Attempt]) -> list[Finding]:
     return [worded("cross_rail", verdict) for verdict in blame(attempts)]
 
 
-def _doubles(answers: Collection[tuple[Port, Mapping[str, Any]]], owners: Mapping[str, Port]) -> list[Finding]:
-    claims = {(port, mac): None for port, own in answers for mac in own["holders"].get(port.address, ())}
+def _duplicate_addresses(answers: Collection[tuple[Port, ArpAnswers]], owners: Mapping[str, Port]) -> list[Finding]:
+    claims = {(port, mac): None for port, answer in answers for mac in answer["holders"].get(port.address or "", ())}
     # A switch that proxies ARP answers for everyone.
     answered = Counter(mac for __, mac in claims)
     findings: dict[frozenset[Port], Finding] = {}
@@ -160,11 +180,11 @@ def _doubles(answers: Collection[tuple[Port, Mapping[str, Any]]], owners: Mappin
     return list(findings.values())
 
 
-def _rails_heard(answers: Collection[tuple[Port, Mapping[str, Any]]], owners: Mapping[str, Port]) -> dict[Port, int]:
-    """The rail of the partners that a port hears, if that is one other than its own."""
+def _rails_heard(answers: Collection[tuple[Port, ArpAnswers]], owners: Mapping[str, Port]) -> dict[Port, int]:
+    """The ports that are plugged into another rail, each with that rail. ARP answers from its ports give it away."""
     heard = {}
-    for port, own in answers:
-        macs = [mac for address, macs in own["holders"].items() if address != port.address for mac in macs]
+    for port, answer in answers:
+        macs = [mac for address, macs in answer["holders"].items() if address != port.address for mac in macs]
         rails = {owners[mac].rail for mac in macs if mac in owners}
         if len(rails) == 1 and (rail := rails.pop()) is not None and rail != port.rail:
             heard[port] = rail

@@ -21,7 +21,9 @@ def judge_ports(fabric: Fabric, report: FabricReport, readings: Mapping[Port, Po
         result["rdma_mtu"] = _rdma_mtu(port, reading)
     members = fabric.taking("ports")
     ports = {port: readings[port] for member in members for port in member.ports}
-    faults = {port: fault for port, own in ports.items() if (fault := _fault(fabric.members[port.host], port, own))}
+    faults = {
+        port: fault for port, reading in ports.items() if (fault := _fault(fabric.members[port.host], port, reading))
+    }
     findings = [finding("ports", [port], *fault) for port, fault in faults.items()]
     findings += _oddities({port: reading for port, reading in ports.items() if port not in faults})
     findings += _missing_rails(members)
@@ -34,10 +36,14 @@ def judge_ports(fabric: Fabric, report: FabricReport, readings: Mapping[Port, Po
 
 
 def _missing_rails(members: Sequence[FabricNode]) -> list[Finding]:
-    """A provider's NIC loses its address with its link, and is then not found as a rail."""
+    """A NIC that the provider configures loses its address when its link drops, and is then not found as a rail."""
     usual = _usual(len(member.ports) for member in members) if members else 0
     short = [member for member in members if len(member.ports) < usual or not member.ports]
-    bare = [Port(own.name, None, nic, None, device=device) for own in short for device, nic in own.unaddressed.items()]
+    bare = [
+        Port(member.name, None, nic, None, device=device)
+        for member in short
+        for device, nic in member.unaddressed.items()
+    ]
     findings = []
     if bare:
         fix = "check its cable and switch port, or name the rails in rackrail_rail_interfaces"

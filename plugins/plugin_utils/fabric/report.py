@@ -15,7 +15,7 @@ Status = Literal["pass", "warn", "fail", "skipped", "not_applicable"]
 
 
 class Culprit(TypedDict):
-    """A whole node has no rail, interface or device."""
+    """If the whole node is at fault, only `host` is set."""
 
     host: str
     rail: int | None
@@ -32,7 +32,7 @@ class Finding(TypedDict):
 
 
 class TestResult(TypedDict):
-    """`hosts` took part. A test that could have run and did not is skipped, which is no pass."""
+    """`hosts` took part. A test that could have run and did not is `skipped`, which does not count as a pass."""
 
     status: Status
     detail: str
@@ -57,15 +57,25 @@ class PortResult(TypedDict):
     proven: bool
 
 
-class FabricReport(TypedDict):
-    """`replicas` has the all-reduce's transports and MoRI's figures."""
+class ReplicaFigures(TypedDict, total=False):
+    """Each test in the engine adds its keys. `mori_reference` is a row of data/fabric.yml."""
 
+    memlock: int | str
+    ranks: int
+    transports: list[str]
+    addresses: list[str]
+    gpu_direct: bool
+    mori: dict[str, dict[str, float]]
+    mori_reference: dict[str, Any] | None
+
+
+class FabricReport(TypedDict):
     format: int
     ok: bool
     tests: dict[str, TestResult]
     findings: list[Finding]
     ports: dict[str, list[PortResult]]
-    replicas: dict[str, dict[str, Any]]
+    replicas: dict[str, ReplicaFigures]
 
 
 def blank(fabric: Fabric) -> FabricReport:
@@ -94,13 +104,13 @@ def blank(fabric: Fabric) -> FabricReport:
 
 
 def result_of(report: FabricReport, port: Port) -> PortResult:
-    return next(own for own in report["ports"][port.host] if own["rail"] == port.rail)
+    return next(result for result in report["ports"][port.host] if result["rail"] == port.rail)
 
 
 def finding(
     test: str, culprits: Sequence[Port | str], what: str, fix: str, *, warns: bool = False, subject: str = ""
 ) -> Finding:
-    ports = [Port(own, None, None, None) if isinstance(own, str) else own for own in culprits]
+    ports = [Port(culprit, None, None, None) if isinstance(culprit, str) else culprit for culprit in culprits]
     return {
         "test": test,
         "status": "warn" if warns else "fail",
@@ -115,7 +125,7 @@ def traced(test: str, attempts: Iterable[Attempt], *, directed: bool = False) ->
     rails: dict[int | None, list[Attempt]] = {}
     for attempt in attempts:
         rails.setdefault(attempt.source.rail, []).append(attempt)
-    return [worded(test, verdict) for own in rails.values() for verdict in blame(own, directed=directed)]
+    return [worded(test, verdict) for on_rail in rails.values() for verdict in blame(on_rail, directed=directed)]
 
 
 def worded(test: str, verdict: Blame) -> Finding:
@@ -135,7 +145,7 @@ def worded(test: str, verdict: Blame) -> Finding:
 
 
 def conclude(report: FabricReport, test: str, findings: Sequence[Finding], detail: str, hosts: Iterable[str]) -> None:
-    statuses = {own["status"] for own in findings}
+    statuses = {found["status"] for found in findings}
     status: Status = "fail" if "fail" in statuses else "warn" if statuses else "pass"
     _record(report, test, {"status": status, "detail": detail, "hosts": list(dict.fromkeys(hosts))}, findings)
 
@@ -146,17 +156,17 @@ def omit(report: FabricReport, test: str, status: Status, why: str, findings: Se
 
 def _record(report: FabricReport, test: str, result: TestResult, findings: Sequence[Finding]) -> None:
     report["tests"][test] = result
-    report["findings"] = [*(own for own in report["findings"] if own["test"] != test), *findings]
-    report["ok"] = not any(own["status"] == "fail" for own in report["findings"])
+    report["findings"] = [*(found for found in report["findings"] if found["test"] != test), *findings]
+    report["ok"] = not any(found["status"] == "fail" for found in report["findings"])
 
 
 def notices(report: FabricReport, tests: Collection[str]) -> list[str]:
-    return _told([own for own in report["findings"] if own["status"] == "warn" and own["test"] in tests])
+    return _told([found for found in report["findings"] if found["status"] == "warn" and found["test"] in tests])
 
 
 def failure_message(report: FabricReport) -> str:
-    failures = [own for own in report["findings"] if own["status"] == "fail"]
-    tests = ", ".join(dict.fromkeys(own["test"] for own in failures))
+    failures = [found for found in report["findings"] if found["status"] == "fail"]
+    tests = ", ".join(dict.fromkeys(found["test"] for found in failures))
     return "\n".join(
         [*_told(failures), f"To go on regardless, add to that host's variables: rackrail_waive: [{tests}]"]
     )
@@ -165,4 +175,4 @@ def failure_message(report: FabricReport) -> str:
 def _told(findings: Sequence[Finding]) -> list[str]:
     untold = len(findings) - _FINDINGS_TOLD
     more = [f"And {untold} more, which `rackrail check --fabric --json` lists."] if untold > 0 else []
-    return [*(f"{own['message']}." for own in findings[:_FINDINGS_TOLD]), *more]
+    return [*(f"{found['message']}." for found in findings[:_FINDINGS_TOLD]), *more]

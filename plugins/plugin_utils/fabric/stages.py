@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from . import bandwidth_test, engine_tests, packet_tests
-from .model import LIGHT_TESTS, Fabric, Measured, Round
+from .jobs import Measured, Round
+from .model import LIGHT_TESTS, Fabric
 from .report import FabricReport, omit
 
 

@@ -50,7 +50,7 @@ def gpu_model(functions: Sequence[Function]) -> str | None:
 
 
 def kernel_arguments(machine: Machine) -> list[str]:
-    """None in a guest: they concern the host's PCI bus and IOMMU."""
+    """Empty in a guest, since they concern the host's PCI bus and IOMMU."""
     arguments = {} if machine["guest"] else baseline_of(machine["functions"]).arguments
     return [*arguments.get("any", ()), *arguments.get(machine["cpu_vendor"], ())]
 

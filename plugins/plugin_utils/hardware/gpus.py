@@ -33,7 +33,7 @@ def listed_gpus() -> dict[str, GpuKind]:
 
 
 def named_gpu(name: str, memory_gib: float | None = None) -> GpuKind:
-    """One that the table lacks has a vendor, and only the memory that is given."""
+    """For a GPU that is not in the table, the vendor is guessed from the name, and only the given memory is known."""
     plain = re.sub(r"^((AMD|INSTINCT|NVIDIA)-)+", "", re.sub(r"[\s_-]+", "-", name.strip().upper()))
     vendor = "cpu" if plain == "CPU" else "amd" if re.search(r"\bMI\d|RADEON", plain) else "nvidia"
     kind = GpuKind(plain, vendor)
@@ -44,7 +44,7 @@ def named_gpu(name: str, memory_gib: float | None = None) -> GpuKind:
 
 
 def discovered_gpu(gpus: list[Gpu], stated: GpuKind | None) -> GpuKind:
-    """What the node says wins. Its smallest GPU counts."""
+    """The node's smallest GPU. Discovered values override the stated ones."""
     gpu = min(gpus, key=lambda gpu: gpu["memory_bytes"] or 0)
     if stated is None or stated.vendor != gpu["vendor"]:
         stated = GpuKind(f"{gpu['vendor'].upper()} GPU", gpu["vendor"])

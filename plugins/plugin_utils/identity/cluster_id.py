@@ -70,26 +70,26 @@ class _Evidence:
     sightings: Sightings
 
     @property
-    def own_claims(self) -> list[Claim]:
+    def our_claims(self) -> list[Claim]:
         return list(filter(self.cluster.credentials.is_own, self.cluster.credentials.claims))
 
     def digests(self, hosts: Collection[str]) -> set[str]:
         return {value for host in hosts for value in self.sightings[host].secrets.values() if value}
 
     def choose(self, groups: list[Peers]) -> Peers | None:
-        """The inventory's own cluster. None if it has none yet, or if two have an equal claim."""
+        """The group that is this inventory's cluster. None if it has none yet, or if two rank equally."""
         ranked = sorted(groups, key=self._rank, reverse=True) if len(groups) > 1 else groups
         if not ranked or (len(ranked) > 1 and self._rank(ranked[0]) == self._rank(ranked[1])):
             return None
         best, strangers = ranked[0], {host for peers in ranked[1:] for host in peers.maps}
-        # While a stranger is refused, it is the one to name. What else is amiss shows once it has gone.
+        # If another cluster's node will be refused, name only that node. Any other problem shows once it is gone.
         if not strangers <= set(self.cluster.adopt) and best.namesakes:
             return best
         return best if self._is_ours(best) or (self._is_named(best) and self._is_renamed(best)) else None
 
     def first_id(self, ours: Peers | None, new_id: str) -> str:
         inventory = self.cluster.credentials.inventory
-        if claim := next((claim for claim in self.own_claims if claim.shares_an_address(inventory)), None):
+        if claim := next((claim for claim in self.our_claims if claim.shares_an_address(inventory)), None):
             return claim.cluster
         # Another controller may reach the nodes that this run does not, and has to come to the same id.
         is_partial = self.sightings.keys() != self.cluster.hosts.keys()
@@ -109,7 +109,7 @@ class _Evidence:
         fix += f"Or adopt it with {adopt}: a deployment then takes that cluster's services and keys off it."
         if rival := self.cluster.credentials.rival_for(peers.id):
             return f"{fix} That cluster's inventory is {rival}."
-        if is_alone and self.own_claims and peers.namesakes:
+        if is_alone and self.our_claims and peers.namesakes:
             claim = self.cluster.credentials_folder.path / CLAIM
             return f"{fix} If this inventory now stands for that whole cluster, delete {claim} instead."
         if is_alone and self._gaps(peers):
@@ -117,12 +117,12 @@ class _Evidence:
         return fix
 
     def _rank(self, peers: Peers) -> tuple[int, ...]:
-        is_claimed = any(self._is_for(claim, peers) for claim in self.own_claims)
+        is_claimed = any(self._is_for(claim, peers) for claim in self.our_claims)
         has_our_name, is_named = self._has_our_name(peers), self._is_named(peers)
         return is_claimed, has_our_name, not is_named, self._has_our_key(peers), len(peers.namesakes)
 
     def _is_ours(self, peers: Peers) -> bool:
-        inventory, claims = self.cluster.credentials.inventory, self.own_claims
+        inventory, claims = self.cluster.credentials.inventory, self.our_claims
         for claim in (claim for claim in claims if self._is_for(claim, peers)):
             keeps_a_name = not claim.addresses.keys().isdisjoint(inventory.addresses)
             if keeps_a_name or set(claim.addresses.values()) <= set(inventory.addresses.values()):
@@ -138,7 +138,7 @@ class _Evidence:
             has_stayed = all(inventory.addresses[host] in known for host in peers.maps)
             is_whole = not gaps and (peers.id is None or len(peers.maps) > 1)
             return has_stayed and (self._has_our_name(peers) or is_whole)
-        # Another machine under a serving node's name is what a second cluster with one wrong address looks like.
+        # If a serving node's name now leads to another machine, this may be a second cluster with one wrong address.
         has_only_lost_hosts = gaps.isdisjoint(self.cluster.hosts)
         return not gaps or (has_only_lost_hosts and (self._has_our_name(peers) or self._has_our_key(peers)))
 
@@ -154,8 +154,11 @@ class _Evidence:
         return {host for host in peers.serving if host not in self.cluster.hosts or is_another_machine(host)}
 
     def _is_renamed(self, peers: Peers) -> bool:
-        """Adopting all of a cluster leaves nobody to share its keys with. But of one node, all is no sign."""
-        has_another = not all(self._is_for(claim, peers) for claim in self.own_claims)
+        """Whether the inventory has that whole cluster under new host names, so that it may keep the keys.
+
+        A single node is no evidence by itself: the inventory's name or a key must match too.
+        """
+        has_another = not all(self._is_for(claim, peers) for claim in self.our_claims)
         if has_another or self._gaps(peers) or self.cluster.credentials.rival_for(peers.id):
             return False
         return len(peers.maps) > 1 or self._has_our_name(peers) or self._has_our_key(peers)
@@ -173,7 +176,7 @@ class _Evidence:
         return peers.membership.inventory == self.cluster.credentials.inventory.name
 
     def _has_our_key(self, peers: Peers) -> bool:
-        """Before a folder has a claim, its copies tell, unless another inventory may have put them there."""
+        """Whether the nodes hold a secret from our unclaimed folder, unless another inventory may have put it there."""
         credentials = self.cluster.credentials
         is_ours = not (credentials.top.claim or credentials.is_shared)
         return is_ours and not self.digests(peers.maps).isdisjoint(credentials.top.digests.values())

@@ -13,7 +13,7 @@ from ..topology.membership import Membership, recall
 
 @dataclass(frozen=True)
 class Sighting:
-    """`secrets` has digests by the name of their copies on the controller. The chat UI's password has none."""
+    """`secrets` has digests, by the name of the controller's file for each. The chat UI's password has none."""
 
     hostname: str | None
     map: StoredMap | None
@@ -46,17 +46,17 @@ class Peers:
 
     @property
     def namesakes(self) -> list[str]:
-        """The hosts that the inventory calls what their cluster does."""
+        """The hosts that have the same name in the inventory as in their cluster's map."""
         return [host for host, stored in self.maps.items() if stored["node"] == host]
 
     @property
     def serving(self) -> set[str]:
-        """A map also lists the hosts that have left, but no service is on those."""
+        """The hosts that have a service. This leaves out departed hosts, which a map still lists."""
         return {host for place in self.membership.services.values() for host in place["gpus"]}
 
 
 def peer_groups(sightings: Mapping[str, Sighting], inventory_hosts: Collection[str]) -> list[Peers]:
-    """A map with no id goes with those that list its node, or whose nodes it lists."""
+    """Group the hosts by cluster id. A map without one joins the maps that list its node, or whose nodes it lists."""
     maps = {host: seen.map for host, seen in sightings.items() if seen.map}
     by_id: dict[str, Peers] = {}
     for host, stored in maps.items():

@@ -1,4 +1,4 @@
-"""Which of the controller's copies may be given to nodes, and which secrets another cluster has too."""
+"""The controller's secret files: which may go to nodes, which another cluster has too, and claiming their folder."""
 
 import contextlib
 import fcntl
@@ -21,7 +21,7 @@ from .sightings import Sighting
 
 @dataclass(frozen=True)
 class SecretFiles:
-    """`usable` has digests by path. `stale` and `lost` are names: to be set aside, and to be given back to nodes."""
+    """`usable` has digests by path. The `stale` files are to be set aside, and the `lost` given back to wiped nodes."""
 
     usable: dict[str, str]
     stale: list[str]
@@ -29,7 +29,7 @@ class SecretFiles:
 
 
 def judge_secret_files(cluster: Cluster, sightings: Mapping[str, Sighting]) -> SecretFiles:
-    """A copy is good while a node has that secret, or had it and is wiped or out of sight. A removed one is stale."""
+    """A file is usable if a node has its secret, or had it and is now wiped or outside this run. Else it is stale."""
     folder, members = cluster.credentials_folder, _members(cluster, sightings)
     # Joining the hosts too would take a large cluster seconds.
     maps: dict[str, StoredMap] = {host: {**seen.map, "hosts": {}} for host, seen in members.items() if seen.map}
@@ -55,12 +55,12 @@ def judge_secret_files(cluster: Cluster, sightings: Mapping[str, Sighting]) -> S
 
 
 def shared_secret_notices(cluster: Cluster, sightings: Mapping[str, Sighting]) -> list[str]:
-    credentials, own = cluster.credentials, cluster.credentials_folder
+    credentials, ours = cluster.credentials, cluster.credentials_folder
     folders = (credentials.top, *credentials.below, *credentials.neighbours)
     others = {
         value: folder.claim.file
         for folder in folders
-        if folder.claim and folder.claim.cluster != cluster.id and folder.path.resolve() != own.path.resolve()
+        if folder.claim and folder.claim.cluster != cluster.id and folder.path.resolve() != ours.path.resolve()
         for value in folder.digests.values()
     }
     notices = []
@@ -69,7 +69,7 @@ def shared_secret_notices(cluster: Cluster, sightings: Mapping[str, Sighting]) -
         # A key that the inventory gives is shared on purpose.
         if name.endswith(".key") and service and service.api_key.first is not True:
             continue
-        digests = [own.digests.get(name)] if name == PASSWORD else values
+        digests = [ours.digests.get(name)] if name == PASSWORD else values
         if other := next((others[value] for value in digests if value in others), None):
             notices.append(_shared(name, other))
     return notices
@@ -102,7 +102,10 @@ def _service_of(copy: str) -> str:
 
 
 def claim(cluster: Cluster, sightings: Mapping[str, Sighting], files: SecretFiles) -> bool:
-    """Also set the stale copies aside, out of the role secret's sight. False if another run has just claimed it."""
+    """Mark the folder as this cluster's, before any node is changed. False if another run has just claimed it.
+
+    Stale files are moved aside, where the secret role does not find them.
+    """
     folder, inventory, top = cluster.credentials_folder, cluster.credentials.inventory, cluster.credentials.top.path
     unmarked = [host for host, seen in sightings.items() if seen.map and not seen.map.get("cluster")]
     text = record_text(

@@ -65,7 +65,7 @@ def _not_yaml(file: Path, error: yaml.YAMLError, text: str) -> Refusal:
 
 
 def repeated_variables(mappings: Sequence[Variables]) -> Iterator[Problem]:
-    """Of Rackrail's settings, the hosts' logins, and the variables that their templates name."""
+    """Keys given twice in Rackrail's settings, in `ansible_` variables, and in variables that their templates use."""
     values: dict[str, list[Node]] = {}
     for mapping in mappings:
         for key, value in _entries(mapping.node):
@@ -79,9 +79,10 @@ def repeated_variables(mappings: Sequence[Variables]) -> Iterator[Problem]:
         for source in _merged(mapping.node):
             yield from _repeats(mapping.file, (key for key, __ in source.value if key.value in ours))
         for key, value in _entries(mapping.node):
-            for node in _walk(value) if key.value in ours else ():
-                if isinstance(node, MappingNode):
-                    yield from _repeats(mapping.file, (inner for inner, __ in node.value))
+            if key.value in ours:
+                for node in _walk(value):
+                    if isinstance(node, MappingNode):
+                        yield from _repeats(mapping.file, (inner for inner, __ in node.value))
 
 
 def wrapped_settings(variables: Variables, owner: str) -> Iterator[Problem]:

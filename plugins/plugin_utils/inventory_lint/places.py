@@ -11,7 +11,7 @@ from ..settings.cluster import PREFIX
 
 
 def placed(problem: Problem, variables: Mapping[str, Any]) -> Problem:
-    """`variables` are a host's, untemplated. A key that is missing or templated is placed at the nearest above it."""
+    """`variables` are a host's, untemplated. For a missing or templated key, its parent's line is given."""
     name, *keys = problem.setting.split(".")
     value = variables.get(name, variables.get(PREFIX + name))
     # Not the variable's own key: when two files give it, Ansible keeps the key of the one that loses.

@@ -1,6 +1,6 @@
 """Files of settings that Ansible did not load, though their names say that it was meant to.
 
-A name that is merely unknown is let be: it may be that of a deleted host, or belong to another inventory in the folder.
+A merely unknown name is ignored: it may be that of a deleted host, or belong to another inventory in the folder.
 """
 
 import contextlib
@@ -42,7 +42,7 @@ class Names:
             if name in self.by_folder[place]:
                 return place, name
         for place in folders:
-            if found := self._by_spelling[place].get(_spelling(name)):
+            if found := self._by_normal_form[place].get(_normal_form(name)):
                 return place, found
         short, *domain = name.split(".")
         # One word after a host's name is more likely a remark than a domain.
@@ -51,22 +51,24 @@ class Names:
         return ("group_vars", GROUP) if folder == "group_vars" and _is_mistyped_group(name) else None
 
     @functools.cached_property
-    def _by_spelling(self) -> dict[str, dict[str, str]]:
-        found = {folder: {_spelling(name): name for name in sorted(names)} for folder, names in self.by_folder.items()}
+    def _by_normal_form(self) -> dict[str, dict[str, str]]:
+        found = {
+            folder: {_normal_form(name): name for name in sorted(names)} for folder, names in self.by_folder.items()
+        }
         for host in sorted(self.by_folder["host_vars"]):
             if not host.replace(".", "").isdigit():
-                found["host_vars"].setdefault(_spelling(host.partition(".")[0]), host)
+                found["host_vars"].setdefault(_normal_form(host.partition(".")[0]), host)
         return found
 
 
-def _spelling(name: str) -> str:
+def _normal_form(name: str) -> str:
     """The same for names that differ only in case, punctuation and leading zeros."""
     return re.sub(r"[\W_]", "", re.sub(r"0*(\d+)", r"n\1", name.casefold()))
 
 
 def _is_mistyped_group(name: str) -> bool:
     """As gpu_node or gpu_ndoes is. cpu_nodes and gpu_nodes_old are other names."""
-    typed, wanted = _spelling(name), _spelling(GROUP)
+    typed, wanted = _normal_form(name), _normal_form(GROUP)
     is_other = typed[:1] != wanted[0] or wanted in typed or abs(len(typed) - len(wanted)) > 1
     return not is_other and bool(closest(typed, [wanted], 0.85))
 
@@ -114,17 +116,17 @@ class InventoryFolder:
         return f"Rename it to {choices[1].relative_to(self._path)}."
 
     def _has_settings(self, file: Path) -> bool:
-        """One that cannot be decrypted is taken to: Ansible would have asked for its password, had it loaded it."""
+        """Assume that a file which cannot be decrypted has some. Had Ansible loaded it, it would have the password."""
         return self._read(file) is None or bool(self._settings_in(file))
 
     def _settings_in(self, file: Path) -> set[str]:
         text = "" if identity(file) in self._loaded else self._read(file) or ""
-        # Without its mark and its zeros, UTF-16 can be searched too.
+        # Without its byte order mark and its NULs, UTF-16 can be searched too.
         return set(_SETTINGS.findall(re.sub("[\0\ufeff\udcfe\udcff]", "", text)))
 
     @functools.cached_property
     def _other_inventories_names(self) -> set[str]:
-        """Their words, and no more: to parse them would run those that are scripts."""
+        """Every word in the folder's other inventories. Parsing them would run any that is a script."""
         words: set[str] = set()
         for file in entries(self._path):
             if file.is_file() and file.suffix in _INVENTORY_SUFFIXES and identity(file) not in self._loaded:

@@ -1,10 +1,11 @@
 """ConnectX NICs: DOCA's driver, and the cards' firmware."""
 
 import dataclasses
+from typing import cast
 
 from ...module_utils.hardware.pci import Function
 from ...module_utils.software.host_state import MELLANOX
-from ...module_utils.software.nic_firmware import numbers
+from ...module_utils.software.nic_firmware import Image, numbers
 from ...module_utils.software.resolve import package
 from ..base.problems import Problems, refusal
 from ..base.tables import table
@@ -47,7 +48,7 @@ def doca(server: Server) -> MachineWork:
     work = provide(server, MLX5, releases[release], sources)
     # For the RHEL family DOCA has no DKMS packages. A tool in doca-extra builds packages for the running kernel.
     if server.system["manager"] == "dnf" and profile in work.packages:
-        work.rebuild_with = [*(own for own in work.packages if own != profile), package("doca-extra")]
+        work.rebuild_with = [*(other for other in work.packages if other != profile), package("doca-extra")]
         work.commands.append(["dracut", "--force"])
     return work
 
@@ -75,9 +76,11 @@ def nic_firmware(server: Server) -> MachineWork:
         if newer and not image.downgrade:
             fix = "Name that version, or add `downgrade: true` to the image."
             problems.add(f"{image.version} is older than the cards' {', '.join(newer)}", fix, _SETTING)
-        unflashed = [own["pci"] for own in differing if numbers(server.state["flashed"].get(own["pci"], "")) != wanted]
+        unflashed = [
+            card["pci"] for card in differing if numbers(server.state["flashed"].get(card["pci"], "")) != wanted
+        ]
         if unflashed:
-            work.flash.append({"image": dataclasses.asdict(image), "cards": unflashed})
+            work.flash.append({"image": cast("Image", dataclasses.asdict(image)), "cards": unflashed})
         if differing:
             work.reboot = f"NIC firmware {image.version} runs from the next boot on"
     problems.raise_any()

@@ -11,9 +11,8 @@ def docker(server: Server) -> MachineWork:
     if "podman-docker" in server.state["packages"]:
         raise fault("its `docker` command is Podman's", "Remove podman-docker, so that Docker can be installed.")
     # Debian's Docker only recommends the parser, and starts no container without it on a kernel with AppArmor.
-    parser = [package("apparmor")] * (
-        server.state["has_apparmor"] and "apparmor_parser" not in server.state["programs"]
-    )
+    lacks_parser = server.state["has_apparmor"] and "apparmor_parser" not in server.state["programs"]
+    parser = [package("apparmor")] if lacks_parser else []
     if "docker" in server.state["programs"]:
         if parser and "docker.io" in server.state["packages"]:
             work.install(parser)

@@ -60,7 +60,7 @@ def stays_at(server: Server, driver: Driver, version: str) -> bool:
 
 
 def provide(server: Server, driver: Driver, version: str, sources: Callable[[], Sources] | None) -> MachineWork:
-    """`sources` gives the version's packages. It is None for one that someone else has installed."""
+    """`sources` gives the version's packages and repositories. It is None if someone else installed the driver."""
     work, state = MachineWork(), server.state
     loaded = state["machine"]["modules"]
     is_built = has_version(state["on_disk"].get(driver.module, ""), version)
@@ -85,7 +85,7 @@ def provide(server: Server, driver: Driver, version: str, sources: Callable[[], 
 
 
 def is_ours(server: Server, driver: Driver, present: str | None, version: str) -> bool:
-    """Whether to see to the packages: on a bare node, or where a run of ours was cut off among them."""
+    """Whether we install the packages: on a bare node, or where an earlier run was cut off while it did."""
     began = driver.repository in server.state["repositories"]
     return present is None or (began and has_version(version, present))
 
@@ -102,7 +102,7 @@ def epel(server: Server) -> list[Repository]:
 
 
 def _vault(server: Server) -> list[Repository]:
-    """Rocky's mirrors carry only its newest minor release, and so the headers of no older one's kernel."""
+    """Rocky's mirrors carry only its newest minor release, so an older kernel's headers are only in the vault."""
     return [server.repository("rocky-vault")] if server.system["id"] == "rocky" else []
 
 

@@ -82,4 +82,5 @@ def _container_toolkit(server: Server, work: MachineWork) -> None:
         version = asked or table("drivers")["defaults"]["container_toolkit"]
         if missing := server.lacks([package(name, version=version) for name in _TOOLKIT]):
             work.install(missing, server.repository("nvidia-container-toolkit"))
-            work.replaces += ["*nvidia-container*"] if asked else []
+            if asked:
+                work.replaces.append("*nvidia-container*")

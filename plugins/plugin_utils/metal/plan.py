@@ -1,6 +1,5 @@
-"""The first part of the plan: what each machine needs before its GPUs and NICs show as they will."""
+"""The first part of the plan: the drivers, firmware and tuning that each machine needs, and its facts afterwards."""
 
-import copy
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,7 +19,8 @@ from .connectx import connectx_7
 from .docker import docker, serves_nvidia
 from .work import MachineWork, Server
 
-# In the order of site.yml. NVIDIA's driver builds its peer-memory module against DOCA's.
+# The plan, and each role when it runs, call the same functions, in the order of site.yml.
+# NVIDIA's driver builds its peer-memory module against DOCA's.
 ROLES: dict[str, Callable[[Server], MachineWork]] = {
     "amdgpu": amd.amdgpu,
     "rocm": amd.rocm,
@@ -83,8 +83,8 @@ class MetalPlan:
 
 
 def cluster_names(cluster: Cluster) -> list[str]:
-    """What no proxy is asked for. It comes from the settings alone, so that --limit does not change it."""
-    addresses = (str(own.cluster_address) for own in cluster.hosts.values() if own.cluster_address)
+    """The names and addresses that bypass the proxy. They come from the settings, so --limit does not change them."""
+    addresses = (str(settings.cluster_address) for settings in cluster.hosts.values() if settings.cluster_address)
     return sorted(filter(BYPASSED_HOST.fullmatch, {*cluster.hosts, *cluster.ssh_hosts.values(), *addresses}))
 
 
@@ -145,17 +145,17 @@ def _plan_machine(cluster: Cluster, host: str, everyone: Mapping[str, Facts], na
 
 
 def _does_without_rocm(cluster: Cluster, host: str, server: Server) -> bool:
-    """Images bring their own, so a node whose driver came working with it gets none unasked."""
+    """Images have their own ROCm, so a node that came with a working driver gets none unless a setting asks."""
     came_working = "amdgpu" in server.state["offering"] and "amdgpu" not in server.state["repositories"]
     asked = server.settings.rocm_version or server.settings.amdgpu_version or server.settings.rocm_packages
-    return came_working and not asked and not any(own.engine.venv for own in cluster.services_on(host).values())
+    return came_working and not asked and not any(service.engine.venv for service in cluster.services_on(host).values())
 
 
 def _protect_services(
     cluster: Cluster, host: str, facts: Mapping[str, Facts], works: Mapping[str, MachineWork]
 ) -> None:
-    running = sorted({pool_of(name) for name, own in facts[host]["services"].items() if own["engine"]["active"]})
-    left_out = [own for name in running for own in cluster.service_hosts.get(name, ()) if own not in facts]
+    running = sorted({pool_of(name) for name, state in facts[host]["services"].items() if state["engine"]["active"]})
+    left_out = [member for name in running for member in cluster.service_hosts.get(name, ()) if member not in facts]
     if cluster.hosts[host].reboot and left_out:
         what = f"a reboot would stop part of {listing(running)}, and this run leaves out {listing(left_out)}"
         raise fault(what, "Run with all of the service's hosts.")
@@ -169,7 +169,7 @@ def _as_expected(facts: Facts, server: Server, works: Mapping[str, MachineWork])
     work = works["amdgpu" if server.gpus("amd") else "nvidia"]
     if not (work.module or work.reboot):
         return facts
-    expected, model = copy.copy(facts), gpu_model(server.gpus())
+    expected, model = facts.copy(), gpu_model(server.gpus())
     kind = named_gpu(model) if model else None
     memory = int(kind.memory_gib * GIB) if kind and kind.memory_gib else None
     expected["hardware"] = {**facts["hardware"], "driver": work.module["version"] if work.module else None}
@@ -187,9 +187,7 @@ def _as_expected(facts: Facts, server: Server, works: Mapping[str, MachineWork])
 
 
 def _with_nics(facts: Facts, names: tuple[str, ...]) -> Facts:
-    """A NIC with no driver has no name yet, so the inventory's word is taken."""
-    expected = copy.copy(facts)
-    expected["network"] = {**facts["network"], "links": dict(facts["network"]["links"])}
-    for name in names:
-        expected["network"]["links"].setdefault(name, _UNSEEN)
-    return expected
+    """A NIC with no driver has no name yet, so assume that the names in the inventory will appear."""
+    links = facts["network"]["links"]
+    unseen = {name: _UNSEEN for name in names if name not in links}
+    return {**facts, "network": {**facts["network"], "links": links | unseen}}

@@ -1,6 +1,7 @@
 """Which hosts are rebooted, and in what order."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypedDict
 
 from ..base.addressing import natural_order
@@ -23,7 +24,7 @@ def batches(needs: Mapping[str, Need]) -> list[list[str]]:
 
 def require_none_left(needs: Mapping[str, Need]) -> None:
     """After the batches. Every host is named, since someone must reboot each."""
-    groups: dict[tuple[str, str], list[str]] = {}
+    hosts_of: dict[Problem, list[str]] = {}
     for host in sorted((host for host, need in needs.items() if need["reasons"]), key=natural_order):
         need = needs[host]
         if need["is_controller"]:
@@ -32,11 +33,7 @@ def require_none_left(needs: Mapping[str, Need]) -> None:
             fix = "It has just been rebooted, to no effect. Look at its boot entry and initramfs, or cycle its power."
         else:
             fix = "Reboot and run again, or set rackrail_reboot: true."
-        groups.setdefault(("; ".join(need["reasons"]), fix), []).append(host)
-    if groups:
-        raise Refusal(
-            *(
-                Problem(f"a reboot is needed: {reasons}", fix, host=", ".join(hosts), bad_input=False)
-                for (reasons, fix), hosts in groups.items()
-            )
-        )
+        what = f"a reboot is needed: {'; '.join(need['reasons'])}"
+        hosts_of.setdefault(Problem(what, fix, bad_input=False), []).append(host)
+    if hosts_of:
+        raise Refusal(*(replace(problem, host=", ".join(hosts)) for problem, hosts in hosts_of.items()))

@@ -64,8 +64,8 @@ def _file(server: Server, work: MachineWork, path: str, text: str | None) -> boo
 def _kernel_arguments(server: Server, work: MachineWork) -> None:
     machine, booting, given = server.state["machine"], server.state["boot"], server.settings.kernel_arguments
     wanted = given if given is not None else kernel_arguments(machine) if server.gpus() else ()
-    unset = [own for own in wanted if not single_options([own]) <= single_options(booting["arguments"])]
-    inactive = [own for own in wanted if not single_options([own]) <= single_options(machine["kernel_arguments"])]
+    unset = [word for word in wanted if not single_options([word]) <= single_options(booting["arguments"])]
+    inactive = [word for word in wanted if not single_options([word]) <= single_options(machine["kernel_arguments"])]
     if booting["loader"] == "grub" and (unset or boot.GRUB_FILE in booting["files"]):
         line = f'GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT {" ".join(wanted)}"\n'
         if _file(server, work, boot.GRUB_FILE, _HEADER + line if wanted else None) or unset:
@@ -85,8 +85,8 @@ def _kernel_arguments(server: Server, work: MachineWork) -> None:
 def _with_other_pci_options(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
     """grubby replaces every argument of the same name, but the kernel takes pci= many times."""
     subjects = {argument.split("=")[1] for argument in wanted if argument.startswith("pci=")}
-    options = sorted(own for own in single_options(present) if own.startswith("pci="))
-    others = [own for own in options if subjects and own.split("=")[1] not in subjects]
+    options = sorted(option for option in single_options(present) if option.startswith("pci="))
+    others = [option for option in options if subjects and option.split("=")[1] not in subjects]
     return [*others, *wanted]
 
 
@@ -109,10 +109,10 @@ def _holds(server: Server, work: MachineWork) -> None:
     state, manager = server.state, server.system["manager"]
     drivers = [driver for driver in (AMDGPU, MLX5, NVIDIA) if present_version(server, driver)]
     wanted = matching(state["packages"], [pattern for driver in drivers for pattern in driver.packages])
-    if not (wanted and manager and server.settings.holds and server.uses_gpus):
-        wanted = []
-    else:
+    if wanted and manager and server.settings.holds and server.uses_gpus:
         wanted += matching(state["packages"], _KERNEL[manager])
+    else:
+        wanted = []
     if wanted and manager == "dnf":
         work.install(server.lacks([package("python3-dnf-plugin-versionlock")]))
     if ours_to_be(state["holds"], set(wanted)) != state["holds"]["ours"]:

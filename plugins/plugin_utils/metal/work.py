@@ -1,13 +1,14 @@
-"""What a role is given to decide by, and what it is told to do."""
+"""The state that each machine role is planned from, and the steps that it is given."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from ...module_utils.hardware.machine import System
 from ...module_utils.hardware.pci import Function
 from ...module_utils.software.host_state import HostState
+from ...module_utils.software.nic_firmware import Image
 from ...module_utils.software.repositories import Repository
 from ...module_utils.software.resolve import Package, lacking
 from ..base.problems import fault
@@ -59,15 +60,27 @@ class Server:
 
 
 def mirrored(url: str, mirrors: Mapping[str, str]) -> str:
-    """The longest start wins, so that one version's folder can be sent elsewhere."""
+    """The longest matching prefix wins, so that one version's folder can be sent elsewhere."""
     starts = {start.rstrip("/") + "/": mirror for start, mirror in mirrors.items()}
     start = max((start for start in starts if f"{url}/".startswith(start)), key=len, default=None)
     return url if start is None else f"{starts[start].rstrip('/')}/{url[len(start) :].lstrip('/')}".rstrip("/")
 
 
 def pin(packages: str, to: str, priority: int) -> str:
-    """apt takes an older version than it has only above 1000."""
+    """apt downgrades a package only for a priority above 1000."""
     return f"Package: {packages}\nPin: {to}\nPin-Priority: {priority}\n\n"
+
+
+class KernelModule(TypedDict):
+    name: str
+    version: str
+    dkms_names: list[str]
+    load: list[str]
+
+
+class Flash(TypedDict):
+    image: Image
+    cards: list[str]
 
 
 @dataclass
@@ -78,12 +91,12 @@ class MachineWork:
     packages: list[Package] = field(default_factory=list)
     rebuild_with: list[Package] = field(default_factory=list)
     replaces: list[str] = field(default_factory=list)
-    module: dict[str, Any] | None = None
+    module: KernelModule | None = None
     files: dict[str, str | None] = field(default_factory=dict)
     commands: list[list[str]] = field(default_factory=list)
     services: list[str] = field(default_factory=list)
     holds: list[str] | None = None
-    flash: list[dict[str, Any]] = field(default_factory=list)
+    flash: list[Flash] = field(default_factory=list)
     reboot: str | None = None
     notices: list[str] = field(default_factory=list)
 
@@ -94,8 +107,8 @@ class MachineWork:
 
     def install(self, packages: Sequence[Package], *repositories: Repository) -> None:
         self.packages += packages
-        named = {own["name"] for own in self.repositories}
-        self.repositories += [own for own in repositories if own["name"] not in named]
+        named = {repository["name"] for repository in self.repositories}
+        self.repositories += [repository for repository in repositories if repository["name"] not in named]
 
     def record(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

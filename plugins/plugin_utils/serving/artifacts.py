@@ -18,7 +18,7 @@ from .fetches import AfterMounting, EngineFetch, Fetch, Kind, ModelFetch
 from .shared_storage import awaits_share, is_shared, unread_count
 
 DEFAULT_RAY_VERSION = "2.56.1"
-_OWN_VENV = "Give these packages a `venv` of their own: a release needs its old one, to run and to go back to."
+_USE_A_NEW_VENV = "Give these packages a `venv` of their own: a release needs its old one, to run and to go back to."
 
 
 Present = Sequence[tuple[Node, Facts]]
@@ -49,7 +49,7 @@ def _after_mounting(kind: Kind, path: str, present: Present) -> list[Fetch]:
 
 
 def engine_fetches(service: Service, present: Present) -> list[Fetch]:
-    """One for each node that lacks the engine, or has not asked it what it is."""
+    """A fetch for each node that lacks the engine, or has no report of its version and flags yet."""
     engine = service.engine
     if engine.venv and (awaited := _after_mounting("engine", engine.venv, present)):
         return awaited
@@ -86,7 +86,7 @@ def _require_unused(engine: Engine, facts: Facts) -> None:
         if state["proven"] and state["spec"] and state["spec"]["venv"] == engine.venv
     ]
     if users:
-        raise refusal(f"pip would change {engine.venv} under {listing(users)}", _OWN_VENV, "engine")
+        raise refusal(f"pip would change {engine.venv} under {listing(users)}", _USE_A_NEW_VENV, "engine")
 
 
 def _fingerprint(state: EngineState | None) -> str:
@@ -99,8 +99,8 @@ def venv_pins(service: Service, states: Sequence[EngineState | None]) -> dict[st
     if not (built or engine.version) and service.package == "vllm":
         raise refusal(f"there is no vLLM in {engine.venv}", "Give the `version` to install.", "engine")
     if "vllm" in built and engine.version and not _satisfies(built["vllm"], engine.version):
-        raise refusal(f"{engine.venv} has vLLM {built['vllm']}, not {engine.version}", _OWN_VENV, "engine")
-    # A node that joins later gets exactly what the others have. Someone's own venv gets Ray only if it needs it.
+        raise refusal(f"{engine.venv} has vLLM {built['vllm']}, not {engine.version}", _USE_A_NEW_VENV, "engine")
+    # A node that joins later gets exactly what the others have. A venv that the user built gets Ray only if needed.
     pins = dict(built) if any(not state or service.package not in state["packages"] for state in states) else {}
     if engine.version and "vllm" not in built:
         pins["vllm"] = engine.version
@@ -153,12 +153,8 @@ def model_fetches(service: Service, path: str, present: Present) -> list[Fetch]:
     problems.raise_any()
     lacking = [(node, facts) for node, facts in present if facts["models"][path]["missing"]]
     if not lacking:
-        _require_same(
-            path,
-            present,
-            lambda facts: facts["models"][path]["fingerprint"],
-            "Make the copies equal, or set `revision`.",
-        )
+        fix = "Make the copies equal, or set `revision`."
+        _require_same(path, present, lambda facts: facts["models"][path]["fingerprint"], fix)
         pinned = [(node, facts) for node, facts in present if facts["models"][path]["commit"]]
         _require_same(path, pinned, lambda facts: str(facts["models"][path]["commit"]), "Set `revision` to one commit.")
         return _hashing(path, present)
@@ -194,12 +190,12 @@ def _hashing(path: str, present: Present) -> list[Fetch]:
 
 
 def _require_same_files(root: str, present: Present) -> None:
-    """A stray file that only some nodes have is no difference, unless an engine would look for it."""
-    copies = [facts["contents"][root]["files"] for __, facts in present]
-    if all(files == copies[0] for files in copies):
+    """A stray file that only some nodes have does not count, unless an engine would look for it."""
+    listings = [facts["contents"][root]["files"] for __, facts in present]
+    if all(files == listings[0] for files in listings):
         return
-    for path in sorted({path for files in copies for path in files}):
-        if path == root or is_looked_for(path) or all(path in files for files in copies):
+    for path in sorted({path for files in listings for path in files}):
+        if path == root or is_looked_for(path) or all(path in files for files in listings):
             _require_same(path, present, partial(_hash_of, root, path), "Make the copies equal. Nothing was stopped.")
 
 

@@ -1,19 +1,21 @@
 """The cluster's own certificate authority, and the certificates that it gives doors and the chat UI.
 
-ansible-core depends on `cryptography`, but ansible-test imports every plugin without it, so it is imported where used.
+ansible-core depends on `cryptography`, but ansible-test imports every plugin without it, so its import may fail.
 """
-# ruff: noqa: PLC0415
 
 from __future__ import annotations
 
+import contextlib
 import ipaddress
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
+with contextlib.suppress(ImportError):
     from cryptography import x509
-    from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
+    from cryptography.exceptions import InvalidSignature
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 
 _AUTHORITY_LIFE = timedelta(days=7300)
 # The longest that Apple's systems accept from a private authority.
@@ -25,8 +27,6 @@ _EARLY = timedelta(days=1)
 
 def new_authority(cluster_id: str) -> str:
     """Its certificate and then its key, as PEM."""
-    from cryptography import x509
-
     key = _new_key()
     identifier = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
     name = _name(f"Rackrail cluster {cluster_id}"[:64])
@@ -41,19 +41,14 @@ def new_authority(cluster_id: str) -> str:
 
 def issue(authority: str, names: Sequence[str]) -> dict[str, str]:
     """A `certificate` for these names and addresses, and its `key`."""
-    from cryptography import x509
-    from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
-    from cryptography.hazmat.primitives.serialization import load_pem_private_key
-    from cryptography.x509.oid import ExtendedKeyUsageOID
-
     issuer, signer = x509.load_pem_x509_certificate(authority.encode()), load_pem_private_key(authority.encode(), None)
-    if not isinstance(signer, EllipticCurvePrivateKey):
+    if not isinstance(signer, ec.EllipticCurvePrivateKey):
         raise TypeError("The key of the cluster's authority is not one that Rackrail made.")
     key = _new_key()
     draft = _draft(_name("Rackrail endpoint"), issuer.subject, key, _LIFE)
     for extension in (
         x509.SubjectAlternativeName(map(_general_name, names)),
-        x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
+        x509.ExtendedKeyUsage([x509.oid.ExtendedKeyUsageOID.SERVER_AUTH]),
         x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()),
     ):
         draft = draft.add_extension(extension, critical=False)
@@ -65,9 +60,6 @@ def is_good(
     certificate: str | None, authority: str | None, names: Collection[str], now: datetime | None = None
 ) -> bool:
     """Whether a certificate is that authority's, has these names, and has more than a year left."""
-    from cryptography import x509
-    from cryptography.exceptions import InvalidSignature
-
     try:
         issued, issuer = (x509.load_pem_x509_certificate((pem or "").encode()) for pem in (certificate, authority))
         issued.verify_directly_issued_by(issuer)
@@ -78,21 +70,15 @@ def is_good(
     return is_fresh and has.issuperset(map(_general_name, names))
 
 
-def _new_key() -> EllipticCurvePrivateKey:
-    from cryptography.hazmat.primitives.asymmetric import ec
-
+def _new_key() -> ec.EllipticCurvePrivateKey:
     return ec.generate_private_key(ec.SECP256R1())
 
 
 def _name(text: str) -> x509.Name:
-    from cryptography import x509
-
     return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
 
 
 def _general_name(name: str) -> x509.GeneralName:
-    from cryptography import x509
-
     try:
         return x509.IPAddress(ipaddress.ip_address(name))
     except ValueError:
@@ -100,19 +86,14 @@ def _general_name(name: str) -> x509.GeneralName:
 
 
 def _draft(
-    subject: x509.Name, issuer: x509.Name, key: EllipticCurvePrivateKey, life: timedelta
+    subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePrivateKey, life: timedelta
 ) -> x509.CertificateBuilder:
-    from cryptography import x509
-
     start = datetime.now(UTC) - _EARLY
     return x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number(), start, start + life)
 
 
 def _signed(
-    draft: x509.CertificateBuilder, key: EllipticCurvePrivateKey, signer: EllipticCurvePrivateKey
+    draft: x509.CertificateBuilder, key: ec.EllipticCurvePrivateKey, signer: ec.EllipticCurvePrivateKey
 ) -> tuple[str, str]:
-    from cryptography.hazmat.primitives import hashes
-    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
     certificate = draft.sign(signer, hashes.SHA256()).public_bytes(Encoding.PEM)
     return certificate.decode(), key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()

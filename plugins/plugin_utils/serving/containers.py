@@ -7,7 +7,7 @@ from ..topology.nodes import Node
 
 
 def container_options(node: Node, *, privileged: bool) -> list[str]:
-    """With no facts, a node with rails is taken to have RDMA, and its groups go by name."""
+    """With no facts, assume that a node with rails has RDMA, and give its groups by name."""
     vendor, hardware = node.gpu_vendor, node.facts["hardware"] if node.facts else None
     # The launcher passes the output on to the journal, which is bounded; Docker's own log is not.
     options = ["--rm", "--init", "--pull=never", "--log-driver=none", "--user=0:0", "--network=host", "--ipc=host"]
@@ -19,9 +19,7 @@ def container_options(node: Node, *, privileged: bool) -> list[str]:
             "--security-opt=seccomp=unconfined",
         ]
         # By number: the image's own render group, if it has one, has another id.
-        groups = (
-            [str(number) for __, number in sorted(hardware["group_ids"].items())] if hardware else ["render", "video"]
-        )
+        groups = [gid for __, gid in sorted(hardware["group_ids"].items())] if hardware else ["render", "video"]
         options += [f"--group-add={group}" for group in groups]
     if vendor == "nvidia":
         options.append("--gpus=all")

@@ -1,4 +1,4 @@
-"""Where a service's front door runs, and where it leads."""
+"""Where a service's front door runs, where it leads, and what it lets a request ask for."""
 
 from collections.abc import Mapping, Sequence
 
@@ -72,7 +72,7 @@ def _facts_of(nodes: Mapping[str, Node]) -> dict[str, Facts]:
 
 
 def _second_door(groups: Sequence[NodeGroup], cluster: Cluster) -> list[str]:
-    """So that no one node takes a service of several replicas with it: the next head on which the port is free."""
+    """The next head on which the port is free. A second door keeps the service up if the first one's node fails."""
     first = groups[0]
     name, port = service_of(first.name), first.service.port
     records = [state["door"] for state in door_states(name, _facts_of(first.nodes)).values() if state["door"]]

@@ -29,7 +29,7 @@ def is_public(address: str) -> bool:
 
 
 def public_addresses(node: Node, cluster: Cluster) -> list[str]:
-    """On its NICs, or the one that SSH uses, behind which a cloud may translate. Rails lead nowhere else."""
+    """Those of its NICs, and the one that SSH uses, which a cloud may map by NAT. Rails are never public."""
     rails = {rail.interface for rail in node.rails}
     links = node.facts["network"]["links"] if node.facts else {}
     found = [
@@ -43,7 +43,7 @@ def public_addresses(node: Node, cluster: Cluster) -> list[str]:
 
 
 def certified_names(tls: Tls | bool | None, nodes: Iterable[Node], cluster: Cluster) -> list[str]:
-    """What a certificate from the cluster's authority must name. Nothing, if none is called for."""
+    """The names that a certificate from the cluster's authority must have. Empty if no such certificate is needed."""
     public = {node.name: (node, public_addresses(node, cluster)) for node in nodes}
     if not (tls is True or (tls is None and any(addresses for __, addresses in public.values()))):
         return []
@@ -55,7 +55,7 @@ def certified_names(tls: Tls | bool | None, nodes: Iterable[Node], cluster: Clus
 
 
 def authority_of(facts: Mapping[str, Facts]) -> str | None:
-    """The certificate of the one that all nodes are to have: the first node's that has one."""
+    """The certificate of the authority that all nodes are to have, from the first node that has one."""
     return next(filter(None, (found["authority"] for found in facts.values())), None)
 
 
@@ -68,13 +68,10 @@ class AuthorityWork(TypedDict):
 def authority_work(
     cluster: Cluster, facts: Mapping[str, Facts], credentials: Mapping[str, str], *, issues: bool
 ) -> AuthorityWork | None:
-    """The variables of the secret role's tasks for it, if they have work."""
+    """The secret role's variables for the authority. None if there is nothing to do."""
     authority = authority_of(facts)
-    if (
-        not authority
-        and facts.keys() != cluster.hosts.keys()
-        and credentials.get(cluster.authority_copy, _NONE) != _NONE
-    ):
+    has_copy = credentials.get(cluster.authority_copy, _NONE) != _NONE
+    if not authority and has_copy and facts.keys() != cluster.hosts.keys():
         # A second authority would replace the copy that clients trust.
         if issues:
             what = "a certificate must be issued, but no node of this run has the cluster's authority"

@@ -41,6 +41,6 @@ def _paths_in(value: Any) -> Iterator[PurePosixPath]:
 
 
 def screened(text: str | None, service: Service) -> str | None:
-    """What is said of a file, less any path that came from a vault."""
+    """A message about a file, with any path that came from a vault hidden."""
     given, shown = to_argv(service.args), to_argv(service.args, hide_as=VLLM_PREFIX)
     return without(text, map(str, set(_paths_in(given)) - set(_paths_in(shown))))

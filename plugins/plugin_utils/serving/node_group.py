@@ -1,4 +1,4 @@
-"""Nodes that start and stop as one, be they a replica of vLLM or a Ray cluster: their ports, Ray and environment."""
+"""Nodes that start and stop together, as a replica of vLLM or a Ray cluster: their ports, Ray and environment."""
 
 import json
 from abc import ABC, abstractmethod
@@ -85,17 +85,17 @@ class NodeGroup(ABC):
 
     @property
     def routes(self) -> list[str] | None:
-        """Those that its front door passes in place of the inference API."""
+        """The routes that its front door passes. None for the inference API."""
         return None
 
     @property
     def folders(self) -> list[str]:
-        """Those that must be made before it starts."""
+        """The folders that must be made before it starts."""
         return []
 
     @property
     def first_supervisors_fault(self) -> str | None:
-        """Why the supervisor of revision 1 will not do for it."""
+        """What a supervisor of revision 1 would get wrong for this group, which is a reason to restart it."""
         return None
 
     @property

@@ -11,7 +11,7 @@ from .shared_storage import is_shared
 
 
 class CopyRound(TypedDict):
-    """Of an `image` or a `path`. `senders` maps the nodes that take it to those that offer it."""
+    """One round of copying an `image` or a `path`. `senders` has the sender of each node that receives it."""
 
     image: NotRequired[str]
     path: NotRequired[str]
@@ -19,7 +19,7 @@ class CopyRound(TypedDict):
 
 
 def rounds_of(holders: Sequence[str], lacking: Sequence[str]) -> Iterator[dict[str, str]]:
-    """Each maps the nodes that take to those that offer. Whoever has a copy offers it, so the holders double."""
+    """Each round maps receivers to senders. Every node that has a copy sends it, so the holders double each time."""
     holders, lacking = list(holders), list(lacking)
     while pairs := dict(zip(lacking, holders, strict=False)):
         yield pairs
@@ -27,7 +27,7 @@ def rounds_of(holders: Sequence[str], lacking: Sequence[str]) -> Iterator[dict[s
 
 
 def plan_copies(fetches: Sequence[Fetch], nodes: Iterable[Node]) -> tuple[list[Fetch], dict[Kind, list[CopyRound]]]:
-    """The fetches, of which those that take a copy no longer download, and the rounds among these nodes."""
+    """Replace downloads by copies between these nodes where possible. Return the changed fetches, and the rounds."""
     willing = {node.name: node for node in nodes if node.address and node.facts and node.settings.copy_between_nodes}
     wanted: dict[tuple[Kind, str], list[Fetch]] = {}
     for fetch in fetches:

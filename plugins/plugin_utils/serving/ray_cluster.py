@@ -1,4 +1,4 @@
-"""What a Ray cluster's nodes run."""
+"""What a Ray cluster's nodes run, and its applications as Serve's config has them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class RayGroup(NodeGroup):
         return sorted(app.route for app in self.service.apps.values())
 
     def argv(self, host: str) -> list[str]:
-        # Jobs and Serve are reached through the dashboard, and that through SSH alone.
+        # Jobs and Serve are managed through the dashboard, which can be reached only by SSH.
         dashboard = {"include-dashboard": "true", "dashboard-host": "127.0.0.1"}
         return ray_argv(self, host, {**dashboard, "dashboard-port": self.port(PortOffset.RAY_DASHBOARD)})
 
@@ -88,7 +88,7 @@ def plan_ray_cluster(
 
 
 class Applications(TypedDict):
-    """Both hold a user's own options for Serve, and bodies for requests."""
+    """Both are free-form: Serve's config with the user's options, and health requests with the user's bodies."""
 
     applications: list[dict[str, Any]]
     health: dict[str, dict[str, Any]]

@@ -30,7 +30,7 @@ def release_spec(
     serve: list[str] | None = None,
     model: ModelVersion | None = None,
 ) -> ReleaseSpec:
-    """`folder` is that of the storage which the node waits for."""
+    """`folder` is on the storage that the node must wait for before it starts the engine."""
     node, engine, env = group.nodes[host], group.service.engine, group.environment(host)
     installed = facts["engines"][engine.name]
     spec: ReleaseSpec = {
@@ -121,7 +121,7 @@ def _gpu_memory(group: NodeGroup, node: Node, facts: Facts, fraction: float) -> 
 
 
 def plain_variables(service: Service) -> dict[str, str | None]:
-    """Those that a hash of its settings may cover, since a weak password could be guessed from one."""
+    """The variables that may go into the config hash. Secrets may not: a weak one could be guessed from the hash."""
     return {name: value for name, value in service.env.items() if not is_plainly_secret(name, str(value or ""))}
 
 
@@ -145,7 +145,10 @@ def probe_of(group: NodeGroup, model: str, hashed_settings: Sequence[object]) ->
 def release_secrets(
     names: Collection[str], service: Service, host_env: Mapping[str, str | None], ray_args: Flags
 ) -> dict[str, str]:
-    """The `names` come from the spec, since a filter's input no longer shows what a vault gave."""
+    """The values that a spec leaves out, found again in the settings. They reach the node apart from the plan.
+
+    The `names` come from the spec, since a filter's input no longer shows which values came from a vault.
+    """
     if not names:
         return {}
     given = {**service.env, **host_env, **_flag_values(service, ray_args)}

@@ -64,7 +64,7 @@ def plan_replicas(
     if role := role_of(name):
         connector = kv_transfer.connector_of(service.connector, vendor)
         kv_transfer.check(role, connector, engine, layout, vendor, arguments.args)
-    launches = [
+    replicas = [
         Replica(
             name=placed_name,
             service=service,
@@ -81,19 +81,19 @@ def plan_replicas(
         )
         for placed_name, placement in sorted(placements.items(), key=lambda item: replica_number(item[0]))
     ]
-    _check_ray(launches[0], members)
+    _check_ray(replicas[0], members)
     notices = [f"services.{name}.{notice}" for notice in arguments.notices]
-    notices += [f"services.{name}: {notice}" for notice in _notices(launches[0], has_config=config is not None)]
-    return launches, notices
+    notices += [f"services.{name}: {notice}" for notice in _notices(replicas[0], has_config=config is not None)]
+    return replicas, notices
 
 
-def paired(launches: Sequence[Replica]) -> list[Replica]:
+def paired(replicas: Sequence[Replica]) -> list[Replica]:
     """Tell the pools where the router is: beside the first prefill replica's head."""
-    first = launches[0]
-    if len({launch.connector for launch in launches}) > 1:
+    first = replicas[0]
+    if len({replica.connector for replica in replicas}) > 1:
         raise refusal("its pools are on different makers' GPUs", "Give them `hosts` of one kind.")
     discovery = f"{first.head_address}:{first.port(PortOffset.KV_DISCOVERY)}" if first.connector else None
-    return [dataclasses.replace(launch, discovery=discovery) for launch in launches]
+    return [dataclasses.replace(replica, discovery=discovery) for replica in replicas]
 
 
 def check_device_variables(service: Service, nodes: Sequence[Node], problems: Problems, *, is_shared: bool) -> None:
@@ -104,7 +104,7 @@ def check_device_variables(service: Service, nodes: Sequence[Node], problems: Pr
 
 
 def weakest_gpu(nodes: Sequence[Node]) -> GpuKind | None:
-    """A node that was asked knows better than a setting."""
+    """The GPU with the least memory. If any node has facts, those that are known only from settings are ignored."""
     asked = [node for node in nodes if node.facts] or nodes
     kinds = {node.gpu: node.name for node in asked if node.gpu}
     if len({kind.vendor for kind in kinds}) > 1:
@@ -133,7 +133,7 @@ def _case(
         gpus_per_node=placement.gpus_per_node,
         unknown=unknown,
         executor="ray" if service.executor == "ray_serve" else service.executor,
-        # With no facts, rails that are to be discovered are taken to be there.
+        # With no facts, assume that discovery will find rails.
         has_rails=all(node.ports or (not node.facts and node.settings.rail_interfaces is None) for node in nodes),
         overrule_memory="memory" in service.overrule,
     )
@@ -159,31 +159,34 @@ def _check_build(service: Service, engine: Capabilities, nodes: Sequence[Node], 
     if not engine.runtime or "driver" in service.overrule:
         return
     for node in nodes:
-        is_gpu = node.gpu and node.gpu.vendor != "cpu"
-        if found := node.gpu and is_gpu and runtime_fault(str(engine.runtime), node.gpu, node.gpu_driver):
+        if (
+            node.gpu
+            and node.gpu.vendor != "cpu"
+            and (found := runtime_fault(engine.runtime, node.gpu, node.gpu_driver))
+        ):
             problems.add(found[0], f"{found[1]} overrule: [driver] goes ahead.", "engine", node.name)
 
 
-def _may_lack_ray(launch: Replica) -> bool:
-    engine, given = launch.engine, launch.service.engine
-    return launch.on_ray and bool(given.image) and not (engine.report or given.ray_version or engine.has("ships_ray"))
+def _may_lack_ray(replica: Replica) -> bool:
+    engine, given = replica.engine, replica.service.engine
+    return replica.on_ray and bool(given.image) and not (engine.report or given.ray_version or engine.has("ships_ray"))
 
 
-def _check_ray(launch: Replica, nodes: Sequence[Node]) -> None:
-    if not launch.on_ray:
+def _check_ray(replica: Replica, nodes: Sequence[Node]) -> None:
+    if not replica.on_ray:
         return
-    engine, given = launch.engine, launch.service.engine
-    fix = "Leave `executor` out, or use an engine with Ray." if launch.service.executor else "Use a newer engine."
+    engine, given = replica.engine, replica.service.engine
+    fix = "Leave `executor` out, or use an engine with Ray." if replica.service.executor else "Use a newer engine."
     if engine.report and engine.report["ray"] is None:
         raise refusal(f"{given.name} has no Ray", fix, "executor")
-    if _may_lack_ray(launch) and not engine.is_guess:
+    if _may_lack_ray(replica) and not engine.is_guess:
         raise refusal(
             f"{engine} does not bring Ray along", f"{fix} If the image has it, give its `ray_version`.", "executor"
         )
-    if launch.under_serve and given.venv and not launch.ray_version:
+    if replica.under_serve and given.venv and not replica.ray_version:
         fix = "Give the `ray_version` that goes with this vLLM; docs/ray.md lists the pairs."
         raise refusal("Ray Serve LLM works with only a few releases of vLLM", fix, "engine")
-    check_ray_is_guarded(launch, nodes)
+    check_ray_is_guarded(replica, nodes)
 
 
 def check_ray_is_guarded(group: NodeGroup, nodes: Sequence[Node]) -> None:
@@ -192,14 +195,14 @@ def check_ray_is_guarded(group: NodeGroup, nodes: Sequence[Node]) -> None:
         raise refusal(what, "Set rackrail_firewall: true, or use a newer Ray.")
 
 
-def _notices(launch: Replica, *, has_config: bool) -> list[str]:
-    notices, fitted = list(launch.fit.warnings), launch.fit
-    if launch.on_ray and launch.service.executor is None:
-        notices.append(f"{launch.engine} cannot span nodes by itself, so Ray is used.")
-    if launch.connector == "moriio" and launch.service.replicas > 1:
+def _notices(replica: Replica, *, has_config: bool) -> list[str]:
+    notices, fitted = list(replica.fit.warnings), replica.fit
+    if replica.on_ray and replica.service.executor is None:
+        notices.append(f"{replica.engine} cannot span nodes by itself, so Ray is used.")
+    if replica.connector == "moriio" and replica.service.replicas > 1:
         notices.append("under MoRI-IO a replica gets requests as soon as it is up, and is not drained.")
-    if _may_lack_ray(launch):
-        notices.append(f"{launch.engine} does not bring Ray along. The image will be asked whether it has it.")
+    if _may_lack_ray(replica):
+        notices.append(f"{replica.engine} does not bring Ray along. The image will be asked whether it has it.")
     if has_config and fitted.unknown and fitted.case.gpu and fitted.case.gpu.vendor != "cpu":
         notices.append(f"{fitted.unknown} The layout goes ahead with that unchecked.")
     return notices

@@ -18,12 +18,12 @@ def is_shared(path: str, node: Node, facts: Facts) -> bool:
 
 def _on_storage(path: str, node: Node, facts: Facts) -> bool:
     storage, folders = node.settings.storage_path, facts["folders"]
-    spellings = ((path, storage), (folders[path]["real_path"], folders[storage]["real_path"]))
-    return any(PurePosixPath(inner).is_relative_to(outer) for inner, outer in spellings)
+    forms = ((path, storage), (folders[path]["real_path"], folders[storage]["real_path"]))
+    return any(PurePosixPath(inner).is_relative_to(outer) for inner, outer in forms)
 
 
 def awaits_share(path: str, node: Node, facts: Facts) -> bool:
-    """What is found in place of a share is the root disk's, and nothing may be put there."""
+    """Whether the path's share is not mounted yet. Anything written there now would land on the root disk."""
     source, storage = node.settings.nfs_source, node.settings.storage_path
     if facts["folders"][path]["silence"]:
         return True
@@ -33,7 +33,7 @@ def awaits_share(path: str, node: Node, facts: Facts) -> bool:
 
 
 def fetched_once(fetches: Iterable[Fetch], nodes: Mapping[str, Node]) -> list[Fetch]:
-    """Of the nodes that would fetch into one shared folder, or hash it, for whichever services, leave it to one."""
+    """If several nodes would download into one shared folder, or hash it, only one of them does."""
     firsts: dict[tuple[str, str, str], Fetch] = {}
     for fetch in fetches:
         firsts.setdefault((fetch.host, fetch.kind, fetch.name), fetch)

@@ -63,9 +63,9 @@ class Extension:
 
 @dataclass(frozen=True)
 class Cluster:
-    """`endpoints` are the services and the Ray clusters. In `services`, prefill and decode stand as two pools.
+    """`endpoints` are the services and the Ray clusters. In `services`, a service with pools has an entry for each.
 
-    `adopt` are the hosts that may be taken from other clusters. Until `identify` has heard the nodes, `id` and
+    `adopt` are the hosts that may be taken from other clusters. Until `identify` has seen the nodes, `id` and
     `credentials_folder` are what the controller remembers, and `adopted` is empty.
     """
 

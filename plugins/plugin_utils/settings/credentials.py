@@ -79,7 +79,7 @@ class Credentials:
         return [folder.claim for folder in (self.top, *self.below) if folder.claim]
 
     def is_own(self, claim: Claim) -> bool:
-        """It was made by this inventory, here or before a move. One that came along in a copy was not."""
+        """Whether this inventory made the claim, here or before a move. A claim in a copied folder is not ours."""
         inventory = self.inventory
         if claim.file in inventory.files:
             return True
@@ -122,7 +122,7 @@ class Credentials:
 
 
 def inventory_name(file: Path) -> str:
-    """What stays the same from one clone to the next."""
+    """The part of an inventory's path that is the same in every clone of its repository."""
     return f"{file.parent.name}/{file.name}"
 
 

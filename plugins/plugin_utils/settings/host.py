@@ -1,4 +1,4 @@
-"""The `rackrail_` settings that each host may have a value of its own for."""
+"""The `rackrail_` settings that can differ from host to host."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

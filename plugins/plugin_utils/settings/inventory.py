@@ -164,14 +164,13 @@ def _add_hosts(cluster: Cluster, name: str, patterns: HostPatterns) -> None:
 
 def _divided(hosts: list[str], prefill: list[str] | None, decode: list[str] | None) -> tuple[list[str], list[str]]:
     """A pool that names no hosts has those that the other leaves. If neither does, prefill has the first half."""
-    prefill = prefill or [
-        host for host in (hosts if decode else hosts[: len(hosts) // 2]) if host not in (decode or ())
-    ]
+    if not prefill:
+        prefill = [host for host in hosts if host not in decode] if decode else hosts[: len(hosts) // 2]
     return prefill or hosts, decode or [host for host in hosts if host not in prefill] or hosts
 
 
 def _matching(pattern: str, hosts: Collection[str], patterns: HostPatterns, setting: str) -> list[str]:
-    """A group that is left out may be empty, as one for broken nodes mostly is."""
+    """Every term must match a host, but an excluded group may be empty, as one for broken nodes usually is."""
     # Ansible only warns of a mistyped name, and the service would restart on fewer nodes, or on one that is kept out.
     for term in patterns.split(pattern):
         name = term.lstrip("!&")

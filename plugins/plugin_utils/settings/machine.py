@@ -22,11 +22,11 @@ def _rocm_release(*columns: str) -> Callable[[Any], str]:
         # YAML reads 31.60 and 30.10 as numbers, and drops the zero.
         starts = [f"{asked}.", f"{asked}0."] if isinstance(raw, float) else [f"{asked}."]
         names = {release: (release, *(row[column] for column in columns)) for release, row in rows.items()}
-        for group in (0, *range(1, len(columns) + 1)):
-            found = [release for release, own in names.items() if f"{own[group]}.".startswith(tuple(starts))]
+        for group in range(len(columns) + 1):
+            found = [release for release, aliases in names.items() if f"{aliases[group]}.".startswith(tuple(starts))]
             if found or asked == "newest":
                 return str((found or list(rows))[-1])
-        known = ", ".join(dict.fromkeys(name for own in names.values() for name in own[:2]))
+        known = ", ".join(dict.fromkeys(name for aliases in names.values() for name in aliases[:2]))
         raise refusal(f"{raw!r} is not in the table of releases", f"Choose from: {known}, newest.")
 
     return read_release

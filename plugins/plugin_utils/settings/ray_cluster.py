@@ -106,7 +106,7 @@ class RayCluster(Service):
 
 
 def read_endpoints(services: Any, ray_clusters: Any) -> dict[str, Service]:
-    """Services and Ray clusters have their names in common, as they have the nodes."""
+    """Services and Ray clusters run on the same nodes, so no two of them may have the same name."""
     problems, endpoints = Problems(), dict[str, Service]()
     with problems.collect("services"):
         endpoints |= read_services(services or {})

@@ -28,21 +28,21 @@ def over_recipe(given: dict[str, Any]) -> dict[str, Any]:
     merged = {**recipe, **{key: value for key, value in given.items() if value is not None}}
     problems = Problems()
     with problems.collect("args"):
-        own, defaults = read_args(given.get("args") or {}), recipe.get("args", {})
-        replaced = () if own.keys().isdisjoint(GRAPH_SIZES) else GRAPH_SIZES
-        merged["args"] = {**{key: value for key, value in defaults.items() if key not in replaced}, **own}
+        overrides, defaults = read_args(given.get("args") or {}), recipe.get("args", {})
+        replaced = () if overrides.keys().isdisjoint(GRAPH_SIZES) else GRAPH_SIZES
+        merged["args"] = {**{key: value for key, value in defaults.items() if key not in replaced}, **overrides}
     for key in ("env", "engine", "engine_profile"):
         with problems.collect(key):
-            own, defaults = parsers.mapping(given.get(key) or {}), recipe.get(key, {})
-            if own and not (key == "engine" and _is_another_engine(own, defaults)):
-                merged[key] = {**defaults, **own}
+            overrides, defaults = parsers.mapping(given.get(key) or {}), recipe.get(key, {})
+            if overrides and not (key == "engine" and _is_another_engine(overrides, defaults)):
+                merged[key] = {**defaults, **overrides}
     for key in (key for key in POOLS if key in recipe):
         with problems.collect(key):
-            own, defaults = parsers.mapping(given.get(key) or {}), recipe[key]
-            args = read_args(own.get("args") or {})
-            env = parsers.mapping(own.get("env") or {})
+            overrides, defaults = parsers.mapping(given.get(key) or {}), recipe[key]
+            args = read_args(overrides.get("args") or {})
+            env = parsers.mapping(overrides.get("env") or {})
             merged[key] = (
-                defaults | own | {"args": defaults.get("args", {}) | args, "env": defaults.get("env", {}) | env}
+                defaults | overrides | {"args": defaults.get("args", {}) | args, "env": defaults.get("env", {}) | env}
             )
     problems.raise_any()
     return merged
@@ -54,5 +54,5 @@ def _is_same_model(given: Any, of_recipe: str) -> bool:
 
 
 def _is_another_engine(given: dict[str, Any], of_recipe: dict[str, Any]) -> bool:
-    """The recipe's versions and options are then not its."""
+    """If so, the recipe's versions and options do not apply."""
     return any(given.get(kind) not in (None, of_recipe.get(kind)) for kind in ("image", "venv"))

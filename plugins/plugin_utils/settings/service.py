@@ -115,7 +115,7 @@ def _pool_keys(raw: Any) -> dict[str, Any]:
 @dataclass(frozen=True)
 class Service:
     section: ClassVar[str] = "services"
-    # What its engine is there for.
+    # The Python package that its engine must have.
     package: ClassVar[str] = "vllm"
 
     recipe: str | None = setting(parsers.text)
@@ -254,7 +254,7 @@ class Service:
 
     def _with(self, keys: Mapping[str, Any]) -> Service:
         merged: Any = {key: {**getattr(self, key), **keys.get(key, {})} for key in ("args", "env")}
-        # The pools share one door, and a prefill pool's small batch says nothing of how many answers can be made.
+        # The pools have one door, whose limit must not follow a prefill pool's small batch size.
         return dataclasses.replace(self, sequence_limit=self.most_sequences, **{"hosts": None, **keys, **merged})
 
     def model_path(self, storage_path: str) -> str:
@@ -289,8 +289,8 @@ def _service(given: dict[str, Any]) -> Service:
     for key, example in (("model", "a Hub id or an absolute path"), ("engine", "{image: NAME} or {venv: /PATH}")):
         if merged.get(key) is None:
             problems.add("this is required", f"Give {example}.", key)
-    own = {field.name for field in dataclasses.fields(Service)}
-    misplaced = [key for key in merged if key not in own and long_name(key, SHORT_NAMES) in lifetimes("flags")]
+    keys = {field.name for field in dataclasses.fields(Service)}
+    misplaced = [key for key in merged if key not in keys and long_name(key, SHORT_NAMES) in lifetimes("flags")]
     for key in misplaced:
         fix = VLLM_OWNED.get(long_name(key, SHORT_NAMES), "Put it under `args`.")
         problems.add("this is a flag of vLLM, not a key of a service", fix, key)

@@ -26,7 +26,7 @@ def on_trial(raw: Any, endpoints: Mapping[str, Service]) -> dict[str, Service]:
     if raw is None:
         return {}
     trial = read_settings(Trial, raw)
-    known = {name: own for name, own in endpoints.items() if own.package == "vllm"}
+    known = {name: endpoint for name, endpoint in endpoints.items() if endpoint.package == "vllm"}
     if not (service := known.get(trial.service)):
         raise refusal(f"the inventory has no vLLM service {trial.service}", did_you_mean(trial.service, known))
     if service.prefill is not None:

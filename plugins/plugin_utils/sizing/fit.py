@@ -41,7 +41,8 @@ class Fit:
         problems = []
         for found in self.verdict.refusals:
             fixes: list[str | None] = [found.fix or self._other_layouts()]
-            fixes += [self._shorter_requests(), overrule] if found.rule == memory.RULE else []
+            if found.rule == memory.RULE:
+                fixes += [self._shorter_requests(), overrule]
             problems.append(Problem(str(found), " ".join(filter(None, fixes))))
         return problems
 
@@ -90,7 +91,7 @@ def fit(case: Case, layout: Layout | None, goal: str) -> Fit:
     others = [other for other in layouts.working(strict, goal) if other.layout != verdict.layout]
     if verdict.layout_works:
         others = [other for other in others if len(other.findings) < len(verdict.findings)]
-    # Layouts with nothing against them are enough to offer, if there are any.
+    # Offer only the layouts that have as few findings as the best one.
     others = [other for other in others if len(other.findings) == len(others[0].findings)]
     more_nodes = None if others or verdict.layout_works else layouts.fewest_nodes(strict, goal)
     by_sizes: dict[Layout, Layout] = {}

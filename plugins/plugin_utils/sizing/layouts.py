@@ -13,7 +13,7 @@ from .memory import Estimate
 GOALS = ("latency", "throughput")
 _MOST_NODES = 64
 _LARGEST_TENSOR = 256
-# For throughput, a copy of the model is spread until its KV cache is at least this share of its weights.
+# For throughput, a copy of the model is spread until its KV cache is at least this fraction of its weights.
 _ROOMY = 0.5
 
 
@@ -68,7 +68,9 @@ def choose(case: Case, goal: str) -> Verdict:
 
 def fewest_nodes(case: Case, goal: str) -> tuple[int, Layout] | None:
     """The smallest larger cluster of such nodes on which the model fits with the usual overhead."""
-    for nodes in range(case.nodes + 1, _MOST_NODES + 1) if case.shape else ():
+    if case.shape is None:
+        return None
+    for nodes in range(case.nodes + 1, _MOST_NODES + 1):
         for verdict in working(dataclasses.replace(case, nodes=nodes), goal):
             if not verdict.is_tight or ((verdict.estimate and verdict.estimate.concurrency) or 0) >= 1:
                 return nodes, verdict.layout
@@ -88,7 +90,9 @@ def _candidates(case: Case) -> Iterator[Layout]:
         return
     for tensor in range(1, min(case.gpus, _LARGEST_TENSOR) + 1):
         rest, leftover = divmod(case.gpus, tensor)
-        for expert in () if leftover else (False, True) if case.shape.experts else (False,):
+        if leftover:
+            continue
+        for expert in (False, True) if case.shape.experts else (False,):
             both = Layout(tensor, pipeline=rest, expert=expert), Layout(tensor, data=rest, expert=expert)
             yield from (layout for layout in both if not misfit(layout, case.nodes, case.gpus_per_node))
 
@@ -105,7 +109,7 @@ def _rank(case: Case, verdict: Verdict, goal: str) -> tuple[float, ...]:
         len(verdict.warnings),
         case.gpus_per_node % layout.tensor != 0,
         talks_across and not case.has_rails,
-        # With memory unknown, copies may not fit.
+        # With memory unknown, a whole model for each data-parallel rank may not fit.
         kv_memory is None and layout.data > 1 and case.nodes > 1,
     )
     unneeded = has_experts and layout.expert != (layout.data > 1)
@@ -139,13 +143,8 @@ def reasons(case: Case, verdict: Verdict, goal: str) -> list[str]:
         second = "More GPUs would allow a faster layout, or more copies."
     elif layout.pipeline > 1:
         second = f"A pipeline of {layout.pipeline} stages splits the layers, and sends little between stages."
-        if (
-            case.nodes > 1
-            and found
-            and found.weights
-            and found.budget
-            and found.weights * case.nodes < found.budget / 2
-        ):
+        fits_one_node = found and found.weights and found.budget and found.weights * case.nodes < found.budget / 2
+        if case.nodes > 1 and fits_one_node:
             second += " One node would hold the model too: consider a replica on each."
     elif layout.data > 1 and layout.expert:
         second = f"{layout.data} data-parallel ranks each have their own KV cache, and share one set of experts."

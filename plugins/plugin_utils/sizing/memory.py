@@ -98,8 +98,8 @@ def memory_findings(case: Case, found: Estimate) -> Iterator[Finding]:
     if found.budget is None or found.total is None or found.weights is None or found.kv_memory is None:
         return
     fixed, refuses = case.workload.kv_cache_bytes, not case.overrule_memory
-    share = "" if fixed else f" ({found.total / GIB:.1f} GiB at utilisation {case.workload.utilization:g})"
-    held = f"each GPU would hold {found.weights / GIB:.1f} GiB of weights in {found.budget / GIB:.1f} GiB{share}"
+    basis = "" if fixed else f" ({found.total / GIB:.1f} GiB at utilisation {case.workload.utilization:g})"
+    held = f"each GPU would hold {found.weights / GIB:.1f} GiB of weights in {found.budget / GIB:.1f} GiB{basis}"
     left, request = found.budget - found.weights, found.request_bytes or 0
     one_request = f"one request of {found.max_model_len} tokens needs {request / GIB:.1f} GiB of KV cache"
     if left < found.least_overhead + (fixed or 0):
@@ -133,7 +133,7 @@ def unknowns(case: Case, found: Estimate | None) -> str | None:
 
 
 def unchecked(case: Case, layout: Layout) -> list[str]:
-    """The parts of this case for which no real log has been held against the estimate."""
+    """The parts of this case for which the estimate has not been compared with a real log."""
     gaps = {
         "data parallelism": layout.data > 1,
         "more than one node": case.nodes > 1,

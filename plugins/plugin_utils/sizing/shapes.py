@@ -212,7 +212,8 @@ def _layers(fields: _Fields) -> tuple[Layer, ...]:
         raise UnknownShape(f"its config claims {count} layers")
     if pattern := fields.listed("hybrid_override_pattern"):
         kinds = {"M": Layer("state", None), "*": Layer("full", None), "-": Layer(None, "dense")}
-        kinds |= {"E": Layer(None, "experts")} if _experts(fields) else {}
+        if _experts(fields):
+            kinds["E"] = Layer(None, "experts")
         if not all(str(letter) in kinds for letter in pattern):
             raise UnknownShape("its config's hybrid_override_pattern has a layer for which there is no formula")
         return tuple(kinds[letter] for letter in pattern)

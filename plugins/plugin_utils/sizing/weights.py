@@ -9,7 +9,7 @@ from .cases import Case, stages
 from .formats import Format, named_format
 from .shapes import Layer, Shape
 
-# MXFP4 kernels pad each expert: its hidden size to 256, and each GPU's share of its width to 128.
+# MXFP4 kernels pad each expert: its hidden size to 256, and each GPU's part of its width to 128.
 _MXFP4_HIDDEN_TILE, _MXFP4_WIDTH_TILE = 256, 128
 # Logs from ROCm show 2 to 3 % more than the arithmetic.
 _ROCM_FACTOR = 1.02
@@ -48,8 +48,10 @@ def weights_by_stage(case: Case, shape: Shape, layout: Layout) -> list[float] | 
     by_stage = [sum(on_a_gpu[number] for number in stage) for stage in stages(len(layers), layout, case.workload)]
     embedding = shape.vocabulary * shape.hidden * plain / layout.tensor
     by_stage[0] += embedding + shape.tower_weights * plain / layout.tensor
-    by_stage[-1] += embedding if layout.pipeline > 1 or not shape.tied else 0
-    by_stage[-1] += shape.draft_layers * on_a_gpu[-1] if case.workload.speculates else 0
+    if layout.pipeline > 1 or not shape.tied:
+        by_stage[-1] += embedding
+    if case.workload.speculates:
+        by_stage[-1] += shape.draft_layers * on_a_gpu[-1]
     factor = _files_against_config(shape) * (_ROCM_FACTOR if case.gpu and case.gpu.vendor == "amd" else 1)
     # Every rank makes its own table of RoPE's angles, for every position.
     angles = shape.rope_longest * (shape.latent.rope_dim if shape.latent else shape.head_dim) * plain

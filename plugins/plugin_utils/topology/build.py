@@ -62,11 +62,10 @@ def _once_adopted(facts: Facts) -> Facts:
     for replica, place in places.items():
         if replica in facts["services"]:
             freed.update(range(place["first_port"], place["first_port"] + PORTS_PER_SERVICE))
-    network = facts["network"].copy()
-    network["listening_ports"] = [port for port in network["listening_ports"] if port not in freed]
+    listening = [port for port in facts["network"]["listening_ports"] if port not in freed]
     return {
         **facts,
-        "network": network,
+        "network": {**facts["network"], "listening_ports": listening},
         "membership": None,
         "authority": None,
         "services": {},

@@ -17,7 +17,7 @@ def _shared(one: Sequence[str], other: Sequence[str]) -> int:
 
 
 def _deal(nics: Mapping[str, Sequence[str]], gpus: Sequence[Sequence[str]]) -> dict[str, int | None]:
-    """Equally near GPUs are dealt out in turn, which is all that a guest with a flat bus allows."""
+    """Give each NIC its nearest GPU. Equally near GPUs, as in a guest with a flat bus, are given out in turn."""
     # The partitions of a GPU have one path, and the first stands for them all.
     firsts = [number for number, path in enumerate(gpus) if path not in gpus[:number] or not path]
     load, paired = Counter[int | None](), dict[str, int | None]()
@@ -37,7 +37,7 @@ def gpus_of(devices: Sequence[str], facts: Facts) -> dict[str, int | None]:
 
 
 def backend_devices(devices: Sequence[str], facts: Facts) -> list[str]:
-    """Those that serve GPUs, in the GPUs' order. The others are for storage, or the spare ports of a card."""
+    """The devices that serve GPUs, in the GPUs' order. The others are for storage, or the spare ports of a card."""
     gpus, found = _gpu_paths(facts), facts["rdma"]
     beside_a_gpu = {
         name: found[name] for name in devices if any(_shared(found[name]["path"], gpu) >= _ONE_SWITCH for gpu in gpus)
@@ -46,10 +46,10 @@ def backend_devices(devices: Sequence[str], facts: Facts) -> list[str]:
 
 
 def _without_spares(devices: Mapping[str, Device], gpus: Sequence[Sequence[str]]) -> list[str]:
-    """A live port stays unless its GPU has a faster one. A GPU's only card stays when down, for the check to name."""
-    rates = {name: own["rate_gbps"] or 0 for name, own in devices.items() if own["state"] == "ACTIVE"}
-    cards = {name: own["path"][-1].rpartition(".")[0] for name, own in devices.items()}
-    functions = {name: own["path"][-1].rpartition(".")[2] for name, own in devices.items()}
+    """Keep a live port unless its GPU has a faster one. Keep a GPU's only card even if down, for a test to report."""
+    rates = {name: device["rate_gbps"] or 0 for name, device in devices.items() if device["state"] == "ACTIVE"}
+    cards = {name: device["path"][-1].rpartition(".")[0] for name, device in devices.items()}
+    functions = {name: device["path"][-1].rpartition(".")[2] for name, device in devices.items()}
     best_first = sorted(devices, key=lambda name: (-rates.get(name, -1), functions[name], cards[name]))
     paired = _deal({name: devices[name]["path"] for name in best_first}, gpus)
     # Ethernet ports are down until they are configured, so on a fresh node that says nothing of a card.

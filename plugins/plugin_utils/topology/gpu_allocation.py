@@ -50,7 +50,7 @@ def replica_hosts(
 
 
 def _names(pool: str, count: int, size: int, hosts: Collection[str], before: Mapping[str, Place]) -> list[str]:
-    """With a lower count, those go whose nodes have left, and then those with the highest numbers."""
+    """When `replicas` is lowered, first drop the replicas whose nodes have left, then the highest-numbered ones."""
 
     def can_stay(replica: str) -> bool:
         return len(before[replica]["gpus"]) == size and all(host in hosts for host in before[replica]["gpus"])
@@ -74,9 +74,9 @@ def _nodes_per_replica(service: Service, nodes: int) -> int:
 
 
 def gpus_per_node(name: str, cluster: Cluster, nodes: Mapping[str, Node], hosts_of: Mapping[str, Replicas]) -> int:
-    """What the service asks for. Those that name no number share equally what the others leave of a node."""
-    service, own = cluster.services[name], [nodes[host] for host in cluster.service_hosts[name]]
-    counts = {node.gpu_count: node.name for node in reversed(own) if node.gpu_count}
+    """What the service asks for. Services that give no number split equally the GPUs that the others leave."""
+    service, members = cluster.services[name], [nodes[host] for host in cluster.service_hosts[name]]
+    counts = {node.gpu_count: node.name for node in reversed(members) if node.gpu_count}
     fewest, size = min(counts, default=None), len(next(iter(hosts_of[name].values())))
     if service.gpus_per_node:
         if fewest and service.gpus_per_node > fewest:
@@ -90,7 +90,7 @@ def gpus_per_node(name: str, cluster: Cluster, nodes: Mapping[str, Node], hosts_
         return min(gpus, fewest or gpus) if size == 1 else fewest or gpus // size
     if fewest is None:
         raise refusal("with no host to ask, the number of GPUs is unknown", "Set rackrail_gpu_count.")
-    if own[0].gpu_vendor == "cpu":
+    if members[0].gpu_vendor == "cpu":
         return fewest
 
     claimed, sharers = Counter[str](), Counter[str]()
@@ -98,8 +98,9 @@ def gpus_per_node(name: str, cluster: Cluster, nodes: Mapping[str, Node], hosts_
         for hosts in replicas.values():
             claim = _claim(cluster.services[other], len(hosts))
             claimed.update(dict.fromkeys(hosts, claim))
-            sharers.update(() if claim else hosts)
-    return max(min((fewest - claimed[node.name]) // sharers[node.name] for node in own if sharers[node.name]), 1)
+            if not claim:
+                sharers.update(hosts)
+    return max(min((fewest - claimed[node.name]) // sharers[node.name] for node in members if sharers[node.name]), 1)
 
 
 def _claim(service: Service, nodes: int) -> int:

@@ -31,7 +31,7 @@ class Membership:
 def recall(stored: Mapping[str, StoredMap | None], inventory: Collection[str]) -> Membership:
     """Join the nodes' copies, which differ after a run with --limit.
 
-    What a node says of itself comes first, since it has those addresses; then the newest copy.
+    If two disagree about a node, that node's own copy is used, since it has those addresses. Otherwise the newest is.
     """
     maps = sorted(filter(None, stored.values()), key=lambda copy: -copy["generation"])
     # Each copy names the host that it is on, so a host that was renamed in the inventory is still known.

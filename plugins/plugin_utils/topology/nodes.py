@@ -53,12 +53,12 @@ class Node:
 
     @property
     def managed_rails(self) -> list[Rail]:
-        """Those that are ours to configure."""
+        """The rails that Rackrail configures, as opposed to those that it adopts."""
         return [rail.record() for rail in self.rails if not rail.adopted]
 
     @property
     def lacks_rails(self) -> bool:
-        """Whether those differ from what the node has, or has saved."""
+        """Whether the managed rails differ from the node's links, or from its saved configuration."""
         if not self.facts:
             return False
         saved, links = self.facts["rail_files"], self.facts["network"]["links"]
@@ -122,7 +122,7 @@ def plan_nodes(cluster: Cluster, facts: Mapping[str, Facts], membership: Members
                 _check_ssh_address(rails, cluster.ssh_hosts[name])
             address, interface = _cluster_address(settings, rails, found)
             address = address or known["cluster_address"] or ip_literal(cluster.ssh_hosts[name])
-            own = [*(str(rail.address.ip) for rail in rails), *([] if rails else known["addresses"]), address]
+            addresses = [*(str(rail.address.ip) for rail in rails), *([] if rails else known["addresses"]), address]
             nodes[name] = Node(
                 name=name,
                 settings=settings,
@@ -134,7 +134,7 @@ def plan_nodes(cluster: Cluster, facts: Mapping[str, Facts], membership: Members
                 ports=plan_ports(settings, rails, found),
                 address=address,
                 interface=interface or known["cluster_interface"],
-                addresses=list(dict.fromkeys(filter(None, own))),
+                addresses=list(dict.fromkeys(filter(None, addresses))),
                 gpu=gpu,
                 gpu_count=count,
             )
@@ -153,8 +153,8 @@ def ip_literal(name: str) -> str | None:
 
 def _check_ssh_address(rails: Sequence[PlannedRail], ssh_host: str) -> None:
     """Offline, the address that SSH uses is all that is known of a host's routes."""
-    for rail in rails if ip_literal(ssh_host) else ():
-        if not rail.adopted and IPv4Address(ssh_host) in rail.address.network:
+    for rail in rails:
+        if ip_literal(ssh_host) and not rail.adopted and IPv4Address(ssh_host) in rail.address.network:
             free = free_run(rails[0].address.network, len(rails), [rail.address.network])
             fix = f"Choose another range, such as {free}." if free else "Choose another range."
             raise refusal(f"{rail.address.network} holds the address that SSH uses", fix, "rackrail_rail_subnet")
@@ -166,7 +166,7 @@ def _cluster_address(
     """The address and NIC by which the node's engine finds the others."""
     address = str(settings.cluster_address) if settings.cluster_address else None
     interface = settings.cluster_interface
-    # The engines' sockets do not choose their source address, and without it nothing leaves by a routed rail.
+    # Use a routed rail only if a setting names it: it needs a source address, which the engines' sockets do not bind.
     for rail in (rail for rail in rails if address or interface or not rail.gateway):
         if address in (None, str(rail.address.ip)) and interface in (None, rail.interface):
             return str(rail.address.ip), rail.interface
@@ -174,15 +174,15 @@ def _cluster_address(
         return address, interface
 
     network, on_rails = facts["network"], {rail.interface: [str(rail.address.ip)] for rail in rails}
-    held = {name: [own.partition("/")[0] for own in link["addresses"]] for name, link in network["links"].items()}
-    held = {name: own for name, own in {**held, **on_rails}.items() if own and name != "lo"}
+    held = {name: [cidr.partition("/")[0] for cidr in link["addresses"]] for name, link in network["links"].items()}
+    held = {name: ips for name, ips in {**held, **on_rails}.items() if ips and name != "lo"}
     if not (address or interface):
         interface = management_interface(facts)
         address = network["ssh_address"] if interface_with(network["ssh_address"], network) == interface else None
-    for name, own in held.items():
-        if interface in (None, name) and address in (None, *own) and (address or interface):
-            return address or own[0], name
-    offer = f"This node has: {', '.join(f'{own[0]} on {name}' for name, own in held.items()) or 'no IPv4 address'}."
+    for name, ips in held.items():
+        if interface in (None, name) and address in (None, *ips) and (address or interface):
+            return address or ips[0], name
+    offer = f"This node has: {', '.join(f'{ips[0]} on {name}' for name, ips in held.items()) or 'no IPv4 address'}."
     setting = "rackrail_cluster_interface" if settings.cluster_interface else "rackrail_cluster_address"
     what = f"there is no {address or 'IPv4 address'} on {interface or 'any NIC'} for the engines to use"
     raise refusal(what, offer, setting)
@@ -194,10 +194,8 @@ def _gpus(settings: HostSettings, facts: Facts) -> tuple[GpuKind, int]:
     gpus, on_the_bus = facts["hardware"]["gpus"], facts["hardware"]["gpus_on_the_bus"]
     if not gpus and on_the_bus:
         driver = "amdgpu" if on_the_bus[0]["vendor"] == "amd" else "nvidia"
-        raise fault(
-            f"it has {len(on_the_bus)} GPUs, but no driver offers them",
-            f"`dmesg` says why {driver} does not take them.",
-        )
+        fix = f"`dmesg` says why {driver} does not take them."
+        raise fault(f"it has {len(on_the_bus)} GPUs, but no driver offers them", fix)
     if not gpus:
         raise fault(
             "it has no GPU", "Leave it out of the services' `hosts`, or set rackrail_gpu_model: cpu for a CPU engine."

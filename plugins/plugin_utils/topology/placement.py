@@ -123,7 +123,7 @@ def _place(
     others: Mapping[str, Place],
     siblings: Mapping[str, Place],
 ) -> Placement:
-    """What `siblings`, the replicas still to be placed, had before is taken only when nothing else is free."""
+    """`siblings` are the replicas still to be placed. Their old GPUs and ports are used only if no others are free."""
     gpus = {}
     for node in nodes:
         had = before["gpus"].get(node.name, []) if before else []

@@ -59,7 +59,7 @@ def is_listening(facts: Facts, port: int) -> bool:
 
 
 def require_unused(host: str, facts: Facts, port: int, setting: str = "port") -> None:
-    """For a port that is not yet ours. With no `setting`, we cannot choose another."""
+    """Refuse a port on which another program listens. An empty `setting` means that the port cannot be changed."""
     if is_listening(facts, port):
         other = f", or use {_free_port(facts['network']['listening_ports'])}" if setting else ""
         raise refusal(f"another program listens on port {port} of {host}", f"Stop it{other}.", setting)

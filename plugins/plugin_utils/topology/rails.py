@@ -38,7 +38,7 @@ class PlannedRail:
 
 def interface_with(address: str | None, network: Network) -> str | None:
     links = network["links"].items()
-    return next((name for name, link in links for own in link["addresses"] if own.partition("/")[0] == address), None)
+    return next((name for name, link in links for cidr in link["addresses"] if cidr.partition("/")[0] == address), None)
 
 
 def management_interface(facts: Facts) -> str | None:
@@ -131,13 +131,17 @@ def _gateways(given: str | Sequence[IPv4Address], addresses: Sequence[IPv4Interf
 
 def _usual_mtu(name: str, facts: Facts | None) -> int:
     devices = facts["rdma"].values() if facts else ()
-    return _INFINIBAND_MTU if any(own["infiniband"] and name in own["interfaces"] for own in devices) else _ROCE_MTU
+    return (
+        _INFINIBAND_MTU
+        if any(device["infiniband"] and name in device["interfaces"] for device in devices)
+        else _ROCE_MTU
+    )
 
 
 def infiniband_devices(facts: Facts) -> list[str]:
-    """They need no address, so none is configured unasked. Cards that nothing is plugged into are no fabric."""
+    """The InfiniBand devices that serve GPUs, if any port is active. They need no address, so we configure none."""
     found = {name: device for name, device in facts["rdma"].items() if device["infiniband"]}
-    return backend_devices(list(found), facts) if any(own["state"] == "ACTIVE" for own in found.values()) else []
+    return backend_devices(list(found), facts) if any(device["state"] == "ACTIVE" for device in found.values()) else []
 
 
 def _ours(facts: Facts) -> list[str]:
@@ -161,13 +165,17 @@ def unaddressed_nics(facts: Facts) -> dict[str, str]:
     """By RDMA device: the Ethernet NICs that serve a GPU and have no IPv4 address, as after a pulled cable."""
     nics, links = _backend_nics(facts), facts["network"]["links"]
     addressed = {device for name, device in nics.items() if links[name]["addresses"]}
-    return {own: name for name, own in nics.items() if own not in addressed and not facts["rdma"][own]["infiniband"]}
+    return {
+        device: name
+        for name, device in nics.items()
+        if device not in addressed and not facts["rdma"][device]["infiniband"]
+    }
 
 
 def _discover_rails(facts: Facts) -> tuple[list[str], list[PlannedRail]]:
     """The RDMA NICs that are free to configure, or those that someone else has configured.
 
-    Where there are both, the fewer are taken for storage NICs or spare ports.
+    If there are both kinds, the smaller set is assumed to be storage NICs or spare ports.
     """
     if ours := [name for name in _ours(facts) if name in _free_nics(facts)]:
         return ours, []

@@ -47,5 +47,5 @@ def is_rail_only(settings: HostSettings, ports: Sequence[RdmaPort], facts: Facts
         return False
     first, second = rails[:2]
     routes = facts["network"]["routes"] if facts and first.adopted else []
-    own = (IPv4Network(route["destination"]) for route in routes if route["interface"] == first.interface)
-    return not any(second.address.ip in destination for destination in own)
+    reachable = (IPv4Network(route["destination"]) for route in routes if route["interface"] == first.interface)
+    return not any(second.address.ip in destination for destination in reachable)

@@ -15,9 +15,9 @@ from .validation import Requested, Validation
 from .workload import DEFAULT_UTILIZATION
 
 _AITER = "VLLM_ROCM_USE_AITER"
-# Each asks for what an engine without that name does anyway.
+# An engine that does not know one of these already behaves as it asks, so it is dropped and not refused.
 _MOOT = {"VLLM_USE_V1": "1", "VLLM_ROCM_USE_AITER_FUSION_SHARED_EXPERTS": "0", "disable-log-requests": True}
-# The front door reads these from `args`, so they hold on an engine from before them too.
+# The front door reads these from `args`, so they are also accepted for an engine that is too old to have them.
 _DOOR_SWITCHES = ("trust-request-chat-template", "trust-request-mm-kwargs", "enable-mm-embeds")
 
 
@@ -38,7 +38,7 @@ def translate(
     """`host_env` has the variables that any of the service's hosts lays over the service's own."""
     validation = Validation(engine, service.keys)
     args: Flags = {name: value for name, value in service.args.items() if value is not None}
-    # On the CPU the flag is a share of the host's memory.
+    # On the CPU the flag is a fraction of the host's memory.
     is_sized = "gpu-memory-utilization" in service.args or "kv-cache-memory-bytes" in args
     if not (is_sized or (gpu and gpu.vendor == "cpu")):
         args = {"gpu-memory-utilization": DEFAULT_UTILIZATION, **args}
@@ -81,9 +81,10 @@ def _flag_value(name: str, value: Any, validation: Validation) -> Any:
 
 def _with_arity(name: str, value: Any, validation: Validation) -> Any:
     engine = validation.engine
-    takes = (
-        engine.report["arity"].get(f"--{name}") if engine.report else "none" if f"no-{name}" in engine.flags else None
-    )
+    if engine.report:
+        takes = engine.report["arity"].get(f"--{name}")
+    else:
+        takes = "none" if f"no-{name}" in engine.flags else None
     if takes == "none" and not isinstance(value, bool):
         with validation.problems.collect(f"args.{name}"):
             return parsers.boolean(value)

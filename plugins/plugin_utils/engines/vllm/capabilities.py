@@ -1,4 +1,4 @@
-"""What one engine understands: by its own report, else by its profile and the table of vLLM's releases."""
+"""What one engine understands: by its own report, else by its profile and the table of vLLM's versions."""
 
 import functools
 import re
@@ -19,16 +19,16 @@ _names = parsers.list_of(parsers.text)
 
 
 def read_version(raw: Any) -> str:
-    """As for pip, 0.11 is 0.11.0. YAML reads 0.10 as 0.1, but only one of the two is a release that can be used."""
+    """As for pip, 0.11 is 0.11.0. YAML reads 0.10 as 0.1, but only one of the two is a version that can be used."""
     given = parsers.text(raw).removeprefix("v")
-    if isinstance(raw, float) and any(own.startswith(f"{given}0.") for own in table("vllm_releases")["releases"]):
+    if isinstance(raw, float) and any(known.startswith(f"{given}0.") for known in table("vllm_releases")["releases"]):
         given += "0"
     return parsers.version(f"{given}.0" if re.fullmatch(r"\d+\.\d+", given) else given)
 
 
 @dataclass(frozen=True)
 class Profile:
-    """How a vendor's build differs from the release that it was made from."""
+    """How a vendor's build differs from the version that it was made from."""
 
     image: str | None = setting(parsers.text)
     """The image that the profile is for, also under a mirror's name or with a digest. Null applies it to any."""
@@ -76,8 +76,8 @@ class Capabilities:
 
     @functools.cached_property
     def variables(self) -> frozenset[str]:
-        own = frozenset(self.report["variables"]) if self.report else frozenset()
-        return (own or self.listed("variables")).union(self.profile.variables if self.profile else ())
+        reported = frozenset(self.report["variables"]) if self.report else frozenset()
+        return (reported or self.listed("variables")).union(self.profile.variables if self.profile else ())
 
     @property
     def all2all_backends(self) -> frozenset[str]:
@@ -113,33 +113,33 @@ def capabilities_of(
     profile: Profile | None = None,
     report: Report | None = None,
 ) -> Capabilities:
-    releases = table("vllm_releases")["releases"]
+    oldest = table("vllm_releases")["releases"][0]
     version = report["vllm"] if report else version
     # A build from a clone without tags calls itself 0.1.devN.
     named = version if version_numbers(version or "") > (0, 1, 99) else None
-    if named and version_numbers(named) < version_numbers(releases[0]):
-        raise refusal(f"vLLM {named} is too old", f"Use {releases[0]} or later.", "engine")
+    if named and version_numbers(named) < version_numbers(oldest):
+        raise refusal(f"vLLM {named} is too old", f"Use {oldest} or later.", "engine")
     named = named or (profile.version if profile else None)
     in_tag, built_for = _VERSION_IN_TAG.search(image or ""), _RUNTIME_IN_TAG.search(image or "")
-    release = max(version_numbers(named or (in_tag[1] if in_tag else newest_version())), version_numbers(releases[0]))
-    is_guess = named is None or release[:2] > version_numbers(newest_version())[:2]
+    planned_for = max(version_numbers(named or (in_tag[1] if in_tag else newest_version())), version_numbers(oldest))
+    is_guess = named is None or planned_for[:2] > version_numbers(newest_version())[:2]
     runtime = report["runtime"] if report else f"ROCm {built_for[1]}" if built_for else None
-    return Capabilities(release, version, is_guess, report, profile, runtime)
+    return Capabilities(planned_for, version, is_guess, report, profile, runtime)
 
 
 @functools.cache
-def _listed(section: Section, release: tuple[int, ...]) -> frozenset[str]:
+def _listed(section: Section, version: tuple[int, ...]) -> frozenset[str]:
     found: set[str] = set()
     for span, names in table("vllm_releases")[section].items():
         first, __, gone = span.partition("..")
-        if version_numbers(first) <= release and not (gone and version_numbers(gone) <= release):
+        if version_numbers(first) <= version and not (gone and version_numbers(gone) <= version):
             found.update(names)
     return frozenset(found)
 
 
 @functools.cache
 def lifetimes(section: Section) -> dict[str, tuple[str, str]]:
-    """For each name that any release has had: the first that has it, and the first that is without it for good."""
+    """For each name, the version that introduced it and the one that removed it for good, if any."""
     found: dict[str, tuple[str, str]] = {}
     for span, names in sorted(table("vllm_releases")[section].items(), key=lambda item: version_numbers(item[0])):
         first, __, gone = span.partition("..")

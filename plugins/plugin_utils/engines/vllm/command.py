@@ -7,14 +7,14 @@ from ...base.argv import VLLM_PREFIX, Flags, to_argv
 from ..ranks import Layout, NodeRanks
 from .capabilities import Capabilities
 
-# The router of prefill and decode has an engine render each prompt into tokens, and else goes by load alone.
-# Other engines have the flag too, since taking it from those that are running would restart them.
+# The prefill/decode router asks an engine to tokenize each prompt. Without this flag it can only route by load.
+# Services without pools get the flag too, since removing it would restart those that are running.
 _RENDERS = "enable-scale-out"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Command:
-    """`mentioned` are the flags that the service names, also to take them away."""
+    """`mentioned` are the flags that the service names, including those that it sets to null."""
 
     engine: Capabilities
     model_path: str
@@ -38,12 +38,8 @@ class Command:
         planned |= {"host": self.head_address, "port": self.engine_port} if is_head else {"headless": True}
         planned |= {f"{kind}-parallel-size": size for kind, size in layout.sizes.items() if size > 1}
         planned |= {"enable-expert-parallel": layout.expert or None, **self._spanning_flags(node)}
-        if (
-            is_head
-            and _RENDERS in self.engine.flags
-            and _RENDERS not in self.mentioned
-            and self.executor != "ray_serve"
-        ):
+        is_unset = _RENDERS in self.engine.flags and _RENDERS not in self.mentioned
+        if is_head and is_unset and self.executor != "ray_serve":
             planned[_RENDERS] = True
         # vLLM refuses api-server-count beside --headless.
         given = {name: value for name, value in self.args.items() if is_head or name != "api-server-count"}

@@ -33,9 +33,19 @@ VLLM_OWNED = {
     "hf-token": "Use rackrail_hub_token, which stays out of every command line.",
     **dict.fromkeys(("ssl-keyfile", "ssl-certfile"), "The front door speaks plain HTTP to the engine. Leave it out."),
 }
-# One setting, in its old spelling and its new.
+# `rackrail batch` has options in place of a layout.
+BATCH_OWNED = VLLM_OWNED | {
+    "tensor-parallel-size": "Use --tensor.",
+    "pipeline-parallel-size": "Use --pipeline.",
+    "data-parallel-size": "Use --copies.",
+}
+# The most sequences, and the most tokens, in one step of the engine.
+SEQUENCES, TOKENS = "max-num-seqs", "max-num-batched-tokens"
+# vLLM's defaults depend on its version and the GPU. These are its smallest for sequences, and its usual for tokens.
+DEFAULT_SEQUENCES, DEFAULT_TOKENS = 128, 8192
+# The old and the new name of one flag.
 GRAPH_SIZES = ("cuda-graph-sizes", "cudagraph-capture-sizes")
-# Not every path in `args`: the engine writes to some, and others hold what clients ask about.
+# Other flags have paths too, but the engine writes to those, or they hold the media that clients refer to.
 _FLAGS_THAT_NAME_FILES = (
     "chat-template",
     "tokenizer",
@@ -73,8 +83,8 @@ def keeps_statistics(args: Flags) -> bool:
 
 
 def batch_size(args: Flags) -> int | None:
-    """None unless it is given, and may be shown."""
-    given = args.get("max-num-seqs")
+    """None if it is not given, or if it came from a vault and so must not be shown."""
+    given = args.get(SEQUENCES)
     return int(str(given)) if str(given).isdecimal() and not isinstance(given, Vaulted) else None
 
 

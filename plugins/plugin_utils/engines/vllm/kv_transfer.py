@@ -8,7 +8,7 @@ from ..ranks import Layout
 from .capabilities import Capabilities
 
 FLAG = "kv-transfer-config"
-# vLLM's name for each, and the release that brought it.
+# vLLM's name for each, and the version that introduced it.
 CONNECTORS = {"moriio": ("MoRIIOConnector", (0, 14)), "nixl": ("NixlConnector", (0, 9))}
 _ROLES = {"prefill": "kv_producer", "decode": "kv_consumer"}
 # Each rank adds its number to a port.
@@ -38,7 +38,8 @@ def check(role: str, connector: str, engine: Capabilities, layout: Layout, vendo
 def with_transfer_config(args: Flags, role: str, connector: str, extra: Mapping[str, str], *, on_cpu: bool) -> Flags:
     """The service's own fields are laid over ours."""
     config = {"kv_connector": CONNECTORS[connector][0], "kv_role": _ROLES[role]}
-    config |= {"kv_buffer_device": "cpu"} if on_cpu else {}
+    if on_cpu:
+        config["kv_buffer_device"] = "cpu"
     fields = fields_in(args.get(FLAG) or {}) or {}
     extra = {**extra, **fields.get("kv_connector_extra_config", {})}
     return {**args, FLAG: {**config, **fields, **({"kv_connector_extra_config": extra} if extra else {})}}

@@ -27,7 +27,7 @@ class Requested:
 
 
 class Validation:
-    """The table is only as sure as the engine's version is, and it knows nothing of plugins."""
+    """Collects the objections. The table can be wrong if the version is a guess, and it does not know plugins."""
 
     def __init__(self, engine: Capabilities, service_keys: Collection[str]) -> None:
         self._service_keys = {key.replace("_", "-"): key for key in service_keys}
