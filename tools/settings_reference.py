@@ -35,7 +35,9 @@ def rows_of(record: Any) -> dict[str, str]:
     parts = [record] if record is RayCluster else record.__mro__[:-1]
     words = {name: text for part in parts for name, text in docstrings(part)}
     rows = {}
-    for field in (field for field in dataclasses.fields(record) if field.name in words):
+    for field in dataclasses.fields(record):
+        if field.name not in words:
+            continue
         name = PREFIX + field.name if record is HostSettings else field.name
         meaning, _, default = words[field.name].removesuffix(".").partition(". Default: ")
         rows[name] = f"| `{name}` | {default or shown(field.default_factory())} | {meaning} |\n"  # type: ignore[operator]

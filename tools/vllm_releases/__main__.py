@@ -7,6 +7,8 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from rackrail import LabError
+
 from . import index, table
 from .source import UnreadableError
 
@@ -29,7 +31,7 @@ def main() -> int:
     check = parser.parse_args().check
     try:
         new = generate()
-    except (OSError, UnreadableError) as error:
+    except (OSError, LabError, UnreadableError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     if not check:

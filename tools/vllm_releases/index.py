@@ -4,14 +4,15 @@ import io
 import json
 import os
 import re
-import subprocess
-import sys
 import tempfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import urljoin
 from urllib.request import Request, urlopen
+
+from rackrail.lab.cache import cache_folder
+from rackrail.lab.machine import python_index
 
 OLDEST = (0, 8, 3)
 FINAL_WHEEL = re.compile(r"vllm-(\d+(?:\.\d+)+)-.*linux.*_x86_64\.whl")
@@ -62,24 +63,9 @@ def numbers(version: str) -> tuple[int, ...]:
     return tuple(int(part) for part in version.split("."))
 
 
-def index_url() -> str:
-    # pip's help shows the index in effect, whether it comes from the environment, a file or pip itself.
-    text = subprocess.run(
-        [sys.executable, "-m", "pip", "download", "--help"],
-        env={**os.environ, "COLUMNS": "1000"},
-        capture_output=True,
-        text=True,
-        check=True,
-    ).stdout
-    found = re.search(r"--index-url <url>[^(]*\(default:?\s+(\S+?)\)", text)
-    if not found:
-        raise OSError("pip does not say which package index it uses")
-    return found[1]
-
-
 def wheels() -> list[Wheel]:
     """One wheel for each final release, oldest first."""
-    page = index_url().rstrip("/") + "/vllm/"
+    page = f"{python_index()}/vllm/"
     request = Request(page, headers={"Accept": "application/vnd.pypi.simple.v1+json"})
     with urlopen(request, timeout=TIMEOUT_SECONDS) as response:
         files = json.load(response)["files"]
@@ -93,7 +79,7 @@ def wheels() -> list[Wheel]:
 
 def unpacked(wheel: Wheel) -> Path:
     """The directory that holds the wheel's METADATA and vllm/, fetched if the cache lacks it."""
-    cache = Path(os.environ.get("RACKRAIL_CACHE") or "/var/cache/rackrail-lab") / "vllm-sources"
+    cache = cache_folder() / "vllm-sources"
     target = cache / wheel.version
     if target.is_dir():
         return target

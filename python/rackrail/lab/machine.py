@@ -73,9 +73,8 @@ def debian_mirror() -> str | None:
 
 def python_index() -> str:
     """The index that pip uses. Its help shows the result of all its files and variables."""
-    found = re.search(
-        r"--index-url <url>.*?\(default\s+(\S+?)\)", run("env", "COLUMNS=500", *PIP, "download", "--help")
-    )
+    usage = run("env", "COLUMNS=1000", *PIP, "download", "--help")
+    found = re.search(r"--index-url <url>[^(]*\(default:?\s+(\S+?)\)", usage)
     if not found:
         raise LabError("`pip download --help` names no index. Upgrade pip.")
     return found[1].rstrip("/")
