@@ -12,7 +12,8 @@ from rackrail.jobs.ray_jobs import Job, RayJobs
 from rackrail.journal import LogLine
 from rackrail.results import Diagnosis, Export, FabricReport, Fit, Gathered, Outcome, Plan, Report, Status
 from rackrail.scaffold import init
-from rackrail.tune.running import Tuning, run_tune
+from rackrail.tune.record import Tuning
+from rackrail.tune.running import run_tune
 from rackrail.tunnel import Tunnel, TunnelInfo
 
 __all__ = [

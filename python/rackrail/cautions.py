@@ -1,14 +1,14 @@
-"""What a service trusts with its nodes, in plain words."""
+"""Warnings about a service that gives an image or a model's code power over the nodes."""
 
 
 def cautions(*, privileged: bool, trust_remote_code: bool = False, unpinned: bool = False) -> list[str]:
-    said = []
+    lines = []
     if privileged:
-        said.append("Its container is privileged, so the image has root on the nodes.")
+        lines.append("Its container is privileged, so the image has root on the nodes.")
     if trust_remote_code:
-        said.append("It runs with trust-remote-code, so it runs the code that comes with the model.")
+        lines.append("It runs with trust-remote-code, so it runs the code that comes with the model.")
     if trust_remote_code and unpinned:
-        said.append(
+        lines.append(
             "The model is unpinned, so a download takes whatever code is there. `revision` pins it to a commit."
         )
-    return said
+    return lines

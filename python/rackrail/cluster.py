@@ -259,13 +259,13 @@ def _app_notices(plan: Plan, run: Run) -> Iterator[str]:
         yield f"Open WebUI is at {webui['url']}. {login}"
 
 
-def _only(names: Sequence[str]) -> dict[str, Any]:
+def _only(names: Sequence[str]) -> dict[str, str]:
     if not all(names):
         raise InputError("A name is empty. To stop or remove every service, give no name at all.")
     return {"rackrail_only": ",".join(names)} if names else {}
 
 
-def _forced(force: bool) -> dict[str, Any]:
+def _forced(force: bool) -> dict[str, bool]:
     """Without `force` it sets nothing, since false would overrule `-e service_force=true`."""
     return {"service_force": True} if force else {}
 

@@ -1,9 +1,6 @@
 """The ways in which a Rackrail call fails, each with the exit status that the CLI gives it."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from rackrail.results import Diagnosis
+from rackrail.results import Diagnosis
 
 
 class RackrailError(Exception):
@@ -22,7 +19,7 @@ class ClusterError(RackrailError):
     """The input is good, but a node, the engine or the model fails. A failed deployment has a `diagnosis`."""
 
     unreachable: frozenset[str] = frozenset()
-    diagnosis: "Diagnosis | None" = None
+    diagnosis: Diagnosis | None = None
 
 
 class LabError(RackrailError):

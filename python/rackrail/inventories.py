@@ -17,18 +17,18 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.inventory_lint.folde
 )
 
 _ENABLED = "ANSIBLE_INVENTORY_ENABLED"
-_ANSIBLES_OWN = "host_list,script,auto,yaml,ini,toml"
+_DEFAULT_PLUGINS = "host_list,script,auto,yaml,ini,toml"
 _UNPARSED = re.compile(r"Completely failed to parse inventory source (.+)")
 _EXTRA_FILE = re.compile(r"(?:--extra-vars=|-e)?@(.+)")
 _ATTEMPT = re.compile(r"\[WARNING\]: Failed to parse inventory with '(?:[\w.]+\.)?(\w+)' plugin: (.+)")
 
 
 def reading_environment(sources: Iterable[Path]) -> dict[str, str]:
-    """Only a file that needs it overrules the plugins that ansible.cfg enables."""
+    """Enable our INI plugin if a file has a byte-order mark. Otherwise leave the choice to ansible.cfg."""
     files = (file for source in sources for file in (source, *source.glob("*")))
     if not any(map(_has_bom, files)):
         return {}
-    return {_ENABLED: re.sub(r"\bini\b", "rackrail.vllm.ini_with_bom,ini", os.environ.get(_ENABLED, _ANSIBLES_OWN))}
+    return {_ENABLED: re.sub(r"\bini\b", "rackrail.vllm.ini_with_bom,ini", os.environ.get(_ENABLED, _DEFAULT_PLUGINS))}
 
 
 def _has_bom(path: Path) -> bool:

@@ -33,7 +33,7 @@ class LogLine(TypedDict):
 
 
 class Journal:
-    """It keeps its place from one connection to the next. With no `services`, it reads them all."""
+    """One node's journal, whose cursor survives a reconnection. With no `services`, it reads them all."""
 
     def __init__(self, host: str, services: Collection[str]) -> None:
         self._host, self._services = host, services
@@ -42,7 +42,7 @@ class Journal:
         self.services_found: set[str] = set()
 
     def recent(self, connection: "Connection", count: int) -> list[LogLine]:
-        # The place is taken first, so that no line falls between this and `follow`.
+        # The cursor is read first, so that no line falls between this and `follow`.
         self._cursor = next((entry["__CURSOR"] for entry in list(_entries(connection, "--lines=1"))), None)
         # By their exact names: journalctl fails on a pattern that matches nothing.
         listed = lines_as_root(connection, ["journalctl", "--quiet", "--field=_SYSTEMD_UNIT"])
@@ -54,7 +54,7 @@ class Journal:
         return [line for entry in entries for line in self._lines(entry)]
 
     def follow(self, connection: "Connection", on_entry: Callable[[], None]) -> Iterator[LogLine]:
-        """It ends only by raising ClusterError. `on_entry` hears of any unit's entry, such as that of our own login."""
+        """It ends only by raising ClusterError. `on_entry` is called for any unit's entry, as a sign of life."""
         # Units are picked here: journalctl expands a pattern once, and would miss a replica that starts later.
         place = [f"--after-cursor={self._cursor}"] if self._cursor else []
         for entry in _entries(connection, "--follow", "--no-tail", *place):
@@ -68,7 +68,7 @@ class Journal:
         return not self._services or service_of(unit["replica"]) in self._services
 
     def _lines(self, entry: Mapping[str, Any]) -> Iterator[LogLine]:
-        # systemd's own word on a unit, such as why it stopped, names it in UNIT. Anyone can write that field.
+        # systemd's messages about a unit name it in UNIT. Anyone can write that field, so it counts only from PID 1.
         unit = _UNIT.fullmatch(_text(entry.get("UNIT" if entry.get("_PID") == "1" else "_SYSTEMD_UNIT")))
         if unit is None or not self._wants(unit):
             return

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 from rackrail.results import FabricReport, Report
 
 # Log lines bring characters that XML cannot hold.
-_UNFIT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ELEMENTS = {
     "fail": "failure",
     "unreachable": "error",
@@ -27,7 +27,7 @@ def junit_xml(report: Report) -> str:
         tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
         group.attrib |= {name: str(len(list(group.iter(tag)))) for name, tag in tags.items()}
     ElementTree.indent(root)
-    return _UNFIT.sub("?", ElementTree.tostring(root, encoding="unicode", xml_declaration=True)) + "\n"
+    return _NOT_XML.sub("?", ElementTree.tostring(root, encoding="unicode", xml_declaration=True)) + "\n"
 
 
 def _case(suite: Element, host: str, test: str, status: str, text: str) -> None:
@@ -38,10 +38,10 @@ def _case(suite: Element, host: str, test: str, status: str, text: str) -> None:
 
 
 def _health(suite: Element, report: Report) -> None:
-    for host, own in report["hosts"].items():
-        if own["status"] == "unreachable":
-            _case(suite, host, "reachable", "unreachable", own["reason"] or "")
-        for finding in own["findings"]:
+    for host, result in report["hosts"].items():
+        if result["status"] == "unreachable":
+            _case(suite, host, "reachable", "unreachable", result["reason"] or "")
+        for finding in result["findings"]:
             advice = f"\nexpected: {finding['expected']}\nfix: {finding['fix']}" if finding["fix"] else ""
             status, waived = ("skipped", "waived: ") if finding["waived"] else (finding["status"], "")
             _case(suite, host, finding["check"], status, waived + finding["found"] + advice)
@@ -49,13 +49,13 @@ def _health(suite: Element, report: Report) -> None:
 
 def _fabric(suite: Element, report: FabricReport) -> None:
     for test, result in report["tests"].items():
-        findings = [(own, {c["host"] for c in own["culprits"]}) for own in report["findings"] if own["test"] == test]
+        of_test = [finding for finding in report["findings"] if finding["test"] == test]
         for host in report["ports"]:
-            own = [finding for finding, hosts in findings if host in hosts]
-            text = "\n".join(finding["message"] for finding in own)
-            if any(finding["status"] == "fail" for finding in own):
+            findings = [found for found in of_test if any(culprit["host"] == host for culprit in found["culprits"])]
+            text = "\n".join(finding["message"] for finding in findings)
+            if any(finding["status"] == "fail" for finding in findings):
                 _case(suite, host, test, "fail", text)
             elif host in result["hosts"]:
-                _case(suite, host, test, "warn" if own else "pass", text or result["detail"])
+                _case(suite, host, test, "warn" if findings else "pass", text or result["detail"])
             else:
                 _case(suite, host, test, "skipped", text or ("left out" if result["hosts"] else result["detail"]))

@@ -26,15 +26,15 @@ _MOST_WAITING = 20000
 
 
 class _Reader(threading.Thread):
-    """One node's first lines go to `recent`, or the failure to `fault`. Later lines and notices go to `news`."""
+    """Reads one node. Its past lines go to `recent`, or the error to `fault`. New lines and notices go to `live`."""
 
     def __init__(
-        self, login: Login, services: Sequence[str], count: int, news: "queue.Queue[LogLine | str] | None"
+        self, login: Login, services: Sequence[str], count: int, live: "queue.Queue[LogLine | str] | None"
     ) -> None:
         super().__init__(daemon=True)
-        self._login, self._count, self._news = login, count, news
+        self._login, self._count, self._live = login, count, live
         self._connection: Connection | None = None
-        self._ended, self._has_begun = threading.Event(), False
+        self._ended, self._has_cursor = threading.Event(), False
         self._reported: set[type] = set()
         self.journal, self.tried = Journal(login.name, services), threading.Event()
         self.recent: list[LogLine] = []
@@ -54,7 +54,7 @@ class _Reader(threading.Thread):
                     self._send(str(error))
                 self._reported.add(type(error))
                 # Only a refusal at the start is final, because a node that is booting refuses logins too.
-                if self._news is None or (refused and self.fault is error):
+                if self._live is None or (refused and self.fault is error):
                     return
             finally:
                 self.tried.set()
@@ -66,25 +66,25 @@ class _Reader(threading.Thread):
             self._connection.close()
 
     def _read(self, connection: "Connection") -> None:
-        recent = [] if self._has_begun else self.journal.recent(connection, self._count)
-        self._has_begun = True
+        recent = [] if self._has_cursor else self.journal.recent(connection, self._count)
+        self._has_cursor = True
         if not self.tried.is_set():
             self.recent, recent = recent, []
             self.tried.set()
-        if self._news is None or self._ended.is_set():
+        if self._live is None or self._ended.is_set():
             return
-        for line in itertools.chain(recent, self.journal.follow(connection, self._is_back)):
+        for line in itertools.chain(recent, self.journal.follow(connection, self._report_return)):
             self._send(line)
 
-    def _is_back(self) -> None:
+    def _report_return(self) -> None:
         if self._reported:
             self._send(f"{self._login.name} is back.")
         self._reported.clear()
 
     def _send(self, item: LogLine | str) -> None:
-        while self._news and not self._ended.is_set():
+        while self._live and not self._ended.is_set():
             with contextlib.suppress(queue.Full):
-                return self._news.put(item, timeout=0.5)
+                return self._live.put(item, timeout=0.5)
         return None
 
 
@@ -99,8 +99,8 @@ def merged_logs(
 ) -> Generator[LogLine, None, None]:
     if lines < 0:
         raise InputError(f"{lines} is not a number of lines. Give 0 or more.")
-    news: queue.Queue[LogLine | str] = queue.Queue(_MOST_WAITING)
-    readers = [_Reader(login, services, lines, news if follow else None) for login in access.logins.values()]
+    live: queue.Queue[LogLine | str] = queue.Queue(_MOST_WAITING)
+    readers = [_Reader(login, services, lines, live if follow else None) for login in access.logins.values()]
     notify = on_notice or (lambda _: None)
     try:
         for reader in readers:
@@ -117,7 +117,7 @@ def merged_logs(
         recent = list(heapq.merge(*(reader.recent for reader in readers), key=itemgetter("time")))
         yield from recent[max(len(recent) - lines, 0) :]
         if follow and not refused_by_all:
-            yield from _in_order(news, notify, stop or threading.Event())
+            yield from _in_order(live, notify, stop or threading.Event())
         elif faults:
             raise ClusterError("\n".join(map(str, faults)))
     finally:
@@ -138,13 +138,13 @@ def _refuse_bad_input(
 
 
 def _in_order(
-    news: "queue.Queue[LogLine | str]", notify: Callable[[str], None], stop: threading.Event
+    live: "queue.Queue[LogLine | str]", notify: Callable[[str], None], stop: threading.Event
 ) -> Iterator[LogLine]:
     held: list[tuple[str, int, float, LogLine]] = []
     arrivals, latest = itertools.count(), dict[str, str]()
     while not stop.is_set():
         try:
-            item = news.get(timeout=0.05)
+            item = live.get(timeout=0.05)
         except queue.Empty:
             pass
         else:

@@ -15,6 +15,6 @@ def printable_lines(text: str) -> list[str]:
     return re.split(r"[\r\n]+", _CONTROL.sub("", text).strip("\r\n"))
 
 
-def one_line(said: bytes) -> str:
+def one_line(output: bytes) -> str:
     """The end of a program's complaint, to quote in a message."""
-    return " ".join(printable_lines(said.decode(errors="replace"))).strip().rstrip(".")[-600:]
+    return " ".join(printable_lines(output.decode(errors="replace"))).strip().rstrip(".")[-600:]

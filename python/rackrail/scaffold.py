@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import trusts_remote_code
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import over_recipe
 from rackrail.cautions import cautions
 from rackrail.collection import collection_folder
@@ -19,18 +20,18 @@ def examples() -> dict[str, Path]:
 
 
 def cautions_of(example: str) -> list[str]:
-    """What the example's services trust, for whoever is about to run it."""
+    """Warnings about the example's services that run privileged, or run the model's code."""
     settings, found = yaml.safe_load((examples()[example] / "group_vars/gpu_nodes.yml").read_text()), []
     for name, given in settings["rackrail_services"].items():
         # An engine that is a template takes the place of the recipe's, and only Ansible can read it.
         service = over_recipe({**given, "engine": None} if isinstance(given.get("engine"), str) else given)
         engine = service["engine"]
-        if said := cautions(
+        if lines := cautions(
             privileged=engine.get("privileged", False),
-            trust_remote_code=service["args"].get("trust-remote-code", False),
+            trust_remote_code=trusts_remote_code(service["args"]),
             unpinned=not service.get("revision"),
         ):
-            found += [f"{name} runs {service['model']} in {engine['image']}.", *(f"  {line}" for line in said)]
+            found += [f"{name} runs {service['model']} in {engine['image']}.", *(f"  {line}" for line in lines)]
     return found
 
 

@@ -5,7 +5,7 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self, TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from rackrail import ssh
 from rackrail.errors import ClusterError, InputError, RackrailError
@@ -46,7 +46,7 @@ class TunnelInfo(TypedDict):
     api_key_file: str | None
 
 
-class Tunnel:
+class Tunnel(contextlib.AbstractContextManager["Tunnel"]):
     """It carries connections in the background until it is closed, as by the end of a `with` block."""
 
     def __init__(self, target: Target, port: int | None = None, on_notice: Callable[[str], None] | None = None) -> None:
@@ -56,8 +56,8 @@ class Tunnel:
         with contextlib.ExitStack() as on_failure:
             self._listener = on_failure.enter_context(_listen(port, target.port))
             self._connection = on_failure.enter_context(self._connect())
-            if probe := self._open(self._connection):
-                probe.close()
+            if channel := self._open(self._connection):
+                channel.close()
             on_failure.pop_all()
         local_port = self._listener.getsockname()[1]
         self.url = f"{target.scheme}://{_LOOPBACK}:{local_port}{target.path}"
@@ -72,9 +72,6 @@ class Tunnel:
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
         threading.Thread(target=self._keep_connected, daemon=True).start()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -154,8 +151,8 @@ class Tunnel:
     def _open(self, connection: "Connection") -> "Channel | None":
         channel = connection.forward(self._target.port)
         with self._changed:
-            is_news, self._was_open = self._was_open and channel is None, channel is not None
-        if is_news:
+            has_just_closed, self._was_open = self._was_open and channel is None, channel is not None
+        if has_just_closed:
             closed = f"{connection.login.name}: nothing listens on {_LOOPBACK} port {self._target.port}."
             self._notify(f"{closed} {self._target.if_closed}".strip())
         return channel

@@ -10,6 +10,7 @@ from typing import Any
 
 from rackrail.batch.prompts import kind_of, parquet
 from rackrail.errors import InputError
+from rackrail.outputs import replacing
 
 # Spreadsheets pass over white space before the sign, and East Asian ones take its full-width form too.
 _FORMULA = re.compile(r"[\s\x00-\x1f]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
@@ -21,17 +22,16 @@ def rejects_file(output: Path) -> Path:
 
 
 def write_rows(file: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    draft, kind = file.with_name(f".{file.name}.new"), kind_of(file)
-    columns = list(dict.fromkeys(name for row in rows for name in row))
+    kind, columns = kind_of(file), list(dict.fromkeys(name for row in rows for name in row))
     try:
-        if kind == "parquet":
-            arrow = parquet()
-            arrow.parquet.write_table(arrow.table({name: [row.get(name) for row in rows] for name in columns}), draft)
-        else:
-            text = _csv(rows, columns, file) if kind == "csv" else "".join(_json(row) + "\n" for row in rows)
-            # Excel takes a table with no byte-order mark for its own code page. Half a surrogate pair stays an escape.
-            draft.write_bytes(text.encode("utf-8-sig" if kind == "csv" else "utf-8", "backslashreplace"))
-        draft.replace(file)
+        with replacing(file) as draft:
+            if kind == "parquet":
+                arrow, by_column = parquet(), {name: [row.get(name) for row in rows] for name in columns}
+                arrow.parquet.write_table(arrow.table(by_column), draft)
+            else:
+                text = _csv(rows, columns, file) if kind == "csv" else "".join(_json(row) + "\n" for row in rows)
+                # Without a byte-order mark, Excel assumes its code page. Half a surrogate pair is written as an escape.
+                draft.write_bytes(text.encode("utf-8-sig" if kind == "csv" else "utf-8", "backslashreplace"))
     except (OSError, OverflowError, TypeError, ValueError) as error:
         fix = "The answers are kept on the cluster: run again with another output."
         raise InputError(f"Cannot write {file}: {error}. {fix}") from error

@@ -12,18 +12,49 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 MARK = "rackrail-batch "
 FORMAT = 1
 _BATCH_SIZE = 64
 
-Outcome = dict[str, Any]
+
+class Request(TypedDict):
+    """request.json. `model` and `journal` are paths on the head, and `flags` are vLLM's."""
+
+    model: str
+    journal: str
+    flags: list[str]
+    raw: bool
+    sampling: dict[str, Any]
+    tensor: int | None
+    pipeline: int | None
+    copies: int | None
+    batch_size: int | None
 
 
-def tell(**news: object) -> None:
+class Prompt(TypedDict):
+    """A line of prompts.jsonl: a text, or the user's messages."""
+
+    row: int
+    prompt: str | list[dict[str, Any]]
+
+
+class RowState(TypedDict, total=False):
+    """A row gets its prompt, and then an `answer` or a `fault`. The journal has a line for each row that got either."""
+
+    row: int
+    prompt: str
+    tokenized_prompt: list[int]
+    answer: str
+    tokens: list[int]
+    finish_reason: str
+    fault: str
+
+
+def tell(**progress: object) -> None:
     # In one write, or Ray's logging threads can get in before the line's end.
-    print(f"\n{MARK}{json.dumps(news)}\n", end="", flush=True)
+    print(f"\n{MARK}{json.dumps(progress)}\n", end="", flush=True)
 
 
 class Journal:
@@ -37,9 +68,9 @@ class Journal:
         whole = text[: text.rfind(b"\n") + 1]
         self._stream.truncate(len(whole))
         # A row that was set aside is tried again, since the flags may have changed. Its later line counts.
-        self.done = {own["row"] for own in map(json.loads, whole.splitlines()) if "answer" in own}
+        self.done = {outcome["row"] for outcome in map(json.loads, whole.splitlines()) if "answer" in outcome}
 
-    def add(self, outcomes: Iterable[Outcome]) -> None:
+    def add(self, outcomes: Iterable[RowState]) -> None:
         for outcome in outcomes:
             if outcome["row"] not in self.done:
                 self.done.add(outcome["row"])
@@ -48,9 +79,10 @@ class Journal:
         os.fsync(self._stream.fileno())
 
 
-def prepare(row: Mapping[str, Any], tokenizer: Any, limit: int | None, *, raw: bool) -> Outcome:
-    """Here, and not in Ray's stages: in those, one row that the template refuses would end the job."""
-    prompt, is_text = row["prompt"], isinstance(row["prompt"], str)
+def prepare(row: Prompt, tokenizer: Any, limit: int | None, *, raw: bool) -> RowState:
+    """Apply the chat template and tokenize. In Ray's own stages, one row that is refused would end the job."""
+    prompt: Any = row["prompt"]
+    is_text = isinstance(prompt, str)
     is_chat = not is_text or (bool(tokenizer.chat_template) and not raw)
     try:
         if is_chat:
@@ -83,17 +115,19 @@ class Endings:
         text = self._tokenizer.decode(tokens) if self._strings else ""
         return "stop" if any(string in text for string in self._strings) else "length"
 
-    def marked(self, outcome: Outcome) -> Outcome:
+    def marked(self, outcome: RowState) -> RowState:
         """The outcome with its finish_reason in place of its tokens."""
-        kept = {key: value for key, value in outcome.items() if key != "tokens"}
-        return {**kept, "finish_reason": self.reason(outcome["tokens"])} if "answer" in outcome else kept
+        marked = outcome.copy()
+        if "answer" in marked:
+            marked["finish_reason"] = self.reason(marked.pop("tokens"))
+        return marked
 
 
 def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def _layout(request: Mapping[str, Any]) -> tuple[int, int, int]:
+def _layout(request: Request) -> tuple[int, int, int]:
     """Tensor and pipeline sizes, and the number of copies. By default one copy has every GPU."""
     import ray  # noqa: PLC0415 - The controller imports this file too, and has no Ray.
 
@@ -105,7 +139,7 @@ def _layout(request: Mapping[str, Any]) -> tuple[int, int, int]:
     return tensor, pipeline, request["copies"] or sum(counts) // (tensor * pipeline)
 
 
-def _answer(request: Mapping[str, Any], options: dict[str, Any], rows: Sequence[Outcome]) -> Iterator[list[Outcome]]:
+def _answer(request: Request, options: dict[str, Any], rows: Sequence[RowState]) -> Iterator[list[RowState]]:
     import ray  # noqa: PLC0415
     from ray.data import llm  # noqa: PLC0415
 
@@ -121,7 +155,8 @@ def _answer(request: Mapping[str, Any], options: dict[str, Any], rows: Sequence[
     known = llm.vLLMEngineProcessorConfig.model_fields
     stages = ("chat_template_stage", "tokenize_stage", "detokenize_stage")
     settings = dict.fromkeys(stages if stages[0] in known else ("apply_chat_template", "tokenize", "detokenize"), False)
-    settings |= {"should_continue_on_error": True} if "should_continue_on_error" in known else {}
+    if "should_continue_on_error" in known:
+        settings["should_continue_on_error"] = True
     size, sampling = request["batch_size"] or _BATCH_SIZE, request["sampling"]
     config = llm.vLLMEngineProcessorConfig(
         model_source=request["model"], engine_kwargs=options, concurrency=copies, batch_size=size, **settings
@@ -136,16 +171,16 @@ def _answer(request: Mapping[str, Any], options: dict[str, Any], rows: Sequence[
 
 def _as_text(row: Mapping[str, Any]) -> dict[str, str]:
     """One column, so that answers and faults have one schema."""
-    said: Outcome
+    outcome: RowState
     if error := row.get("__inference_error__"):
-        said = {"fault": f"is refused by vLLM ({error})"}
+        outcome = {"fault": f"is refused by vLLM ({error})"}
     else:
-        said = {"answer": str(row["generated_text"]), "tokens": list(map(int, row["generated_tokens"]))}
-    return {"outcome": json.dumps({"row": int(row["row"]), **said})}
+        outcome = {"answer": str(row["generated_text"]), "tokens": list(map(int, row["generated_tokens"]))}
+    return {"outcome": json.dumps({"row": int(row["row"]), **outcome})}
 
 
 def main() -> None:
-    request = json.loads(Path("request.json").read_text())
+    request: Request = json.loads(Path("request.json").read_text())
     if not Path(request["model"], "config.json").exists():
         sys.exit(f"ValueError: there is no model in {request['model']}. Add it to the cluster's `models`, and deploy")
     journal = Journal(Path(request["journal"]))

@@ -3,27 +3,16 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import did_you_mean
-from rackrail.batch.tables import Quotes, read_table
+from rackrail.batch.tables import Quotes, Row, read_table
 from rackrail.errors import InputError
 
 _DEFAULT_COLUMNS = ("prompt", "messages")
 _DEEPEST = 100
-
-
-@dataclass(frozen=True)
-class Row:
-    """`number` is the line on which it begins, or in Parquet its place. An unreadable one has its text as `fields`."""
-
-    number: int
-    fields: dict[str, Any] | str
-    prompt: str | list[dict[str, Any]] | None = None
-    fault: str | None = None
-    may_be_several: bool = False
 
 
 def kind_of(file: Path) -> str:
@@ -49,9 +38,11 @@ def read_prompts(
     kind, wanted = kind_of(file), (column,) if column else _DEFAULT_COLUMNS
     try:
         if kind == "parquet":
-            rows = [Row(number, own) for number, own in enumerate(parquet().parquet.read_table(file).to_pylist(), 1)]
+            table = parquet().parquet.read_table(file)
+            rows = [Row(number, fields) for number, fields in enumerate(table.to_pylist(), 1)]
         elif kind == "csv":
-            rows = _table_rows(_text_of(file, encoding), wanted, quotes, is_tsv=file.suffix.lower() == ".tsv")
+            text, is_tsv = _text_of(file, encoding), file.suffix.lower() == ".tsv"
+            rows = list(read_table(text, lambda names: bool(_matching(names, wanted)), quotes, is_tsv=is_tsv))
         else:
             rows = list(_json_rows(_text_of(file, encoding)))
     except (OSError, ValueError) as error:
@@ -113,22 +104,14 @@ def _json_rows(text: str) -> Iterator[Row]:
         raise ValueError("it is one JSON array. Put each object on a line of its own, as `jq -c '.[]'` does")
     # Not splitlines(), which also breaks at characters that JSON allows inside a string.
     for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
-        if line.strip():
-            try:
-                fields = _parsed(line)
-            except ValueError as error:
-                yield Row(number, line.rstrip("\r"), fault=f"is not JSON ({error.args[0].partition(':')[0]})")
-                continue
-            yield (
-                Row(number, fields)
-                if isinstance(fields, dict)
-                else Row(number, line.rstrip("\r"), fault="is not a JSON object")
-            )
-
-
-def _table_rows(text: str, wanted: tuple[str, ...], quotes: Quotes, *, is_tsv: bool) -> list[Row]:
-    records = read_table(text, lambda names: bool(_matching(names, wanted)), quotes, is_tsv=is_tsv)
-    return [Row(record.line, record.fields, None, record.fault, record.may_be_several) for record in records]
+        if not line.strip():
+            continue
+        try:
+            fields = _parsed(line)
+            fault = None if isinstance(fields, dict) else "is not a JSON object"
+        except ValueError as error:
+            fault = f"is not JSON ({error.args[0].partition(':')[0]})"
+        yield Row(number, line.rstrip("\r"), fault=fault) if fault else Row(number, fields)
 
 
 def _matching(columns: Iterable[str], wanted: tuple[str, ...]) -> list[str]:
@@ -149,7 +132,7 @@ def _with_prompt(row: Row, wanted: tuple[str, ...]) -> Row:
     if isinstance(prompt, list):
         prompt = list(map(_with_plain_content, prompt))
     fault = _fault_of(prompt)
-    return Row(row.number, row.fields, None if fault else prompt, fault, row.may_be_several)
+    return replace(row, prompt=None if fault else prompt, fault=fault)
 
 
 def _with_plain_content(message: Any) -> Any:
@@ -176,8 +159,8 @@ def _fault_of(prompt: Any) -> str | None:
     if isinstance(prompt, list) and any(map(_parts, prompt)):
         return "has a message with a part that is not text, and a batch takes only text"
     is_chat = isinstance(prompt, list) and all(
-        isinstance(one, Mapping) and isinstance(one.get("role"), str) and isinstance(one.get("content"), str)
-        for one in prompt
+        isinstance(turn, Mapping) and isinstance(turn.get("role"), str) and isinstance(turn.get("content"), str)
+        for turn in prompt
     )
     if not (is_chat or isinstance(prompt, str)):
         return "has a prompt that is neither text nor a list of messages with a role and text"

@@ -7,7 +7,7 @@ import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine import introspect
@@ -15,19 +15,15 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster.dashboar
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import zip_archive
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.argv import read_flags, to_argv
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal, listing
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import SHORT_NAMES, VLLM_OWNED
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import BATCH_OWNED, SHORT_NAMES
 from rackrail.batch import job
 from rackrail.batch.answers import rejects_file, write_rows
-from rackrail.batch.prompts import Row, kind_of, parquet, read_prompts
-from rackrail.batch.tables import Quotes
+from rackrail.batch.prompts import kind_of, parquet, read_prompts
+from rackrail.batch.tables import Quotes, Row
+from rackrail.cluster import Cluster
 from rackrail.errors import ClusterError, InputError
 from rackrail.jobs.ray_jobs import RayJobs
 
-if TYPE_CHECKING:
-    from rackrail.cluster import Cluster
-
-_OWNED = VLLM_OWNED | {f"{kind}-parallel-size": f"Use --{kind}." for kind in ("tensor", "pipeline")}
-_OWNED["data-parallel-size"] = "Use --copies."
 _RESUME = "What is done is kept on the cluster: the same command goes on from there."
 
 Progress = Callable[[int, int, str], None]
@@ -43,7 +39,7 @@ class BatchResult(TypedDict):
 
 
 def run_batch(
-    cluster: "Cluster",
+    cluster: Cluster,
     prompts: str | os.PathLike[str],
     output: str | os.PathLike[str],
     *,
@@ -72,7 +68,7 @@ def run_batch(
     target, rows = Path(output), read_prompts(Path(prompts), column, encoding=encoding, quotes=quotes)
     _check_output(target, Path(prompts), rows, answer_column, force=force)
     try:
-        argv = to_argv(read_flags(args or {}, _OWNED, SHORT_NAMES))
+        argv = to_argv(read_flags(args or {}, BATCH_OWNED, SHORT_NAMES))
     except Refusal as refused:
         raise InputError(str(refused)) from None
     lines = "".join(
@@ -80,17 +76,25 @@ def run_batch(
     )
     if not lines:
         raise InputError(f"No row of {prompts} can be used: row {rows[0].number} {rows[0].fault}.")
-    request: dict[str, Any] = {"raw": raw, "sampling": {"max_tokens": 1024, **(sampling or {})}}
-    # Not the layout or the flags: a job that has run out of memory can go on with others.
-    name = f"batch-{digest([lines, model, request])}"
-    request |= {"flags": argv, "tensor": tensor, "pipeline": pipeline, "copies": copies, "batch_size": batch_size}
+    sampling = {"max_tokens": 1024, **(sampling or {})}
+    # The name leaves out the layout and the flags, so that a job that ran out of memory can go on with other ones.
+    name = f"batch-{digest([lines, model, {'raw': raw, 'sampling': sampling}])}"
     with cluster.jobs(ray_cluster) as jobs:
         spec = jobs.head.spec
-        request["model"] = model if model.startswith("/") else f"{spec['env']['RACKRAIL_MODELS']}/{model}"
-        request["journal"] = f"{spec['home']}/batches/{name}.jsonl"
+        request: job.Request = {
+            "model": model if model.startswith("/") else f"{spec['env']['RACKRAIL_MODELS']}/{model}",
+            "journal": f"{spec['home']}/batches/{name}.jsonl",
+            "flags": argv,
+            "raw": raw,
+            "sampling": sampling,
+            "tensor": tensor,
+            "pipeline": pipeline,
+            "copies": copies,
+            "batch_size": batch_size,
+        }
         _see_through(jobs, _job_for(jobs, name, request, lines), lines.count("\n"), on_progress)
         journal = (line for line in jobs.head.lines(["cat", request["journal"]]) if line.startswith(b"{"))
-        result = _write(target, rows, {own["row"]: own for own in map(json.loads, journal)}, answer_column)
+        result = _write(target, rows, {entry["row"]: entry for entry in map(json.loads, journal)}, answer_column)
         list(jobs.head.lines(["rm", request["journal"]]))
     return result
 
@@ -100,8 +104,9 @@ def _check_output(output: Path, prompts: Path, rows: Sequence[Row], answer_colum
         parquet()
     if output.resolve() == prompts.resolve():
         raise InputError("The answers would replace the prompts. Name another file for them.")
-    for file in (file for file in (output, rejects_file(output)) if file.exists() and not force):
-        raise InputError(f"{file} exists. Name another output, or give --force.")
+    for file in (output, rejects_file(output)):
+        if file.exists() and not force:
+            raise InputError(f"{file} exists. Name another output, or give --force.")
     if not os.access(output.absolute().parent, os.W_OK):
         raise InputError(f"Cannot write in {output.absolute().parent}. Make that folder, or name another output.")
     for added in (answer_column, _reason_column(rows, answer_column)):
@@ -114,12 +119,12 @@ def _has_column(rows: Sequence[Row], name: str) -> bool:
 
 
 def _reason_column(rows: Sequence[Row], answer_column: str) -> str:
-    """The answers of one batch may be the prompts of the next."""
+    """The prompts may be the output of an earlier batch, and so have a finish_reason already."""
     is_taken = answer_column == "finish_reason" or _has_column(rows, "finish_reason")
     return f"{answer_column}_finish_reason" if is_taken else "finish_reason"
 
 
-def _job_for(jobs: RayJobs, name: str, request: Mapping[str, Any], lines: str) -> str:
+def _job_for(jobs: RayJobs, name: str, request: job.Request, lines: str) -> str:
     for found in jobs.all():
         if found["id"].startswith(name) and found["state"] in ("pending", "running"):
             return found["id"]
@@ -138,10 +143,10 @@ def _see_through(jobs: RayJobs, job_id: str, total: int, on_progress: Progress |
     try:
         for line in _lines(jobs.logs(job_id)):
             if line.startswith(job.MARK):
-                news = json.loads(line.removeprefix(job.MARK))
-                done = news.get("done", done)
+                progress = json.loads(line.removeprefix(job.MARK))
+                done = progress.get("done", done)
                 if on_progress:
-                    on_progress(done, total, news["stage"])
+                    on_progress(done, total, progress["stage"])
             else:
                 last.append(line)
         state = jobs.get(job_id)["state"]
@@ -163,7 +168,7 @@ def _lines(pieces: Iterable[str]) -> Iterator[str]:
     yield rest
 
 
-def _write(output: Path, rows: Sequence[Row], outcomes: Mapping[int, Any], answer_column: str) -> BatchResult:
+def _write(output: Path, rows: Sequence[Row], outcomes: Mapping[int, job.RowState], answer_column: str) -> BatchResult:
     answered, rejected, reason_column = [], [], _reason_column(rows, answer_column)
     for row in rows:
         if not row.fault and row.number not in outcomes:

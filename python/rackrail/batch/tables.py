@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Quotes = Literal["auto", "csv", "text"]
 HasPrompts = Callable[[Sequence[str]], bool]
@@ -18,11 +18,15 @@ _QUOTED_CELL = re.compile(r'(?:^|(?<=\t))"((?:[^"]|"")*+)"(?=\t|$)')
 
 
 @dataclass(frozen=True)
-class Record:
-    """It begins on `line`. `may_be_several`: its lines could each be a row, though they do not look so."""
+class Row:
+    """`number` is the line on which it begins, or in Parquet its place. An unreadable one has its text as `fields`.
 
-    line: int
-    fields: dict[str, str] | str
+    `may_be_several` is for a table's row whose quoted cell spans lines that could each be a row.
+    """
+
+    number: int
+    fields: dict[str, Any] | str
+    prompt: str | list[dict[str, Any]] | None = None
     fault: str | None = None
     may_be_several: bool = False
 
@@ -41,8 +45,8 @@ class _Span:
         return "".join(self.lines).rstrip("\r\n")
 
 
-def read_table(text: str, has_prompts: HasPrompts, quotes: Quotes, *, is_tsv: bool) -> Iterator[Record]:
-    """Raises ValueError where it cannot be told where a row ends."""
+def read_table(text: str, has_prompts: HasPrompts, quotes: Quotes, *, is_tsv: bool) -> Iterator[Row]:
+    """Raises ValueError if the quotes leave it unclear where a row ends."""
     csv.field_size_limit(2**31 - 1)
     lines = list(io.StringIO(text, newline=""))
     if not (found := _find_header(lines, has_prompts)):
@@ -58,21 +62,21 @@ def read_table(text: str, has_prompts: HasPrompts, quotes: Quotes, *, is_tsv: bo
             _refuse_merged_rows(span, rows, len(header))
         cells = span.text.split(delimiter) if span.start in typed else span.cells
         if span.error and span.start not in typed:
-            yield Record(span.start + 1, span.text, f"has a stray quote ({span.error})")
+            yield Row(span.start + 1, span.text, fault=f"has a stray quote ({span.error})")
         elif any(cell.strip() for cell in cells[len(header) :]):
-            yield Record(span.start + 1, span.text, f"has {len(cells)} fields, and the header {len(header)}")
+            yield Row(span.start + 1, span.text, fault=f"has {len(cells)} fields, and the header {len(header)}")
         elif any(cell.strip() for cell in cells):
             fields = dict(zip(header, [*cells, *[""] * len(header)], strict=False))
-            yield Record(span.start + 1, fields, may_be_several=bool(rows))
+            yield Row(span.start + 1, fields, may_be_several=bool(rows))
 
 
 def _find_header(lines: Sequence[str], has_prompts: HasPrompts) -> tuple[int, str] | None:
-    """Its place and its delimiter. A title, or Excel's `sep=` line, may stand above it."""
+    """The header's line, counted from 0, and its delimiter. A title, or Excel's `sep=` line, may stand above it."""
     used = [place for place, line in enumerate(lines) if line.strip(f"{_DELIMITERS} \r\n") and line[:4] != "sep="]
 
     def likelihood(place: int, delimiter: str) -> tuple[bool, bool, int, int]:
         names = next(csv.reader([lines[place]], delimiter=delimiter))
-        above = csv.reader((lines[own] for own in used if own < place), delimiter=delimiter)
+        above = csv.reader((lines[earlier] for earlier in used if earlier < place), delimiter=delimiter)
         # A line that is as full as this one is a row or the header, unless a blank line sets it apart.
         is_apart = place - 1 not in used and place + 1 in used
         is_below_titles = is_apart or all(_filled(cells) < _filled(names) for cells in above)
@@ -142,7 +146,7 @@ def _as_rows(span: _Span, delimiter: str, width: int) -> list[list[str]]:
         return []
     rows = [line.rstrip("\r\n").split(delimiter) for line in span.lines if line.strip()]
     column = _multiline_column(span)
-    # Whatever doubles a quote inside a cell has also meant the quotes around it.
+    # A doubled quote inside the cell shows that a CSV writer made it, so the quotes around it are meant.
     return rows if len(rows) > 1 and _is_wide(rows[-1], column, width) and '"' not in span.cells[column] else []
 
 
@@ -168,13 +172,13 @@ def _refuse_merged_rows(span: _Span, rows: Sequence[Sequence[str]], width: int) 
 
 
 def _ends_in_inches(rows: Sequence[Sequence[str]]) -> bool:
-    """As in `12"`, and not as the last of a list of figures."""
+    """Whether the last line ends like `12"`, unless the lines are a list of figures that the quote closes."""
     *others, last = (row[0].rstrip() for row in rows)
     return bool(re.search(r'\d"$', last)) and not any(re.search(r"[\d:]$", line) for line in others)
 
 
 def _are_alike(rows: Sequence[Sequence[str]], column: int) -> bool:
-    """Whether the cell beside the quoted one is of one kind in all. Prose has a space after its comma, and no id."""
+    """Whether the cell beside the quoted one looks alike on every line, as ids do and pieces of prose do not."""
 
     def kind(row: Sequence[str]) -> tuple[bool, bool, bool]:
         neighbour = row[0] if column else row[-1]

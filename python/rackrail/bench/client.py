@@ -14,26 +14,43 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 MARK = "rackrail-bench:"
 
 
-def on_the_node(source: str, request: dict[str, Any]) -> None:
+class Request(TypedDict):
+    """The paths of release.json, the door's folder and the certificate authority, and the benchmark's flags."""
+
+    release: str
+    door: str
+    authority: str
+    flags: list[str]
+
+
+class Reply(TypedDict, total=False):
+    """Each comes on a line that begins with MARK: the engine's command, and vLLM's result if it got that far."""
+
+    serve: list[str]
+    result: dict[str, Any]
+
+
+def on_the_node(source: str, request: Request) -> None:
     spec = json.loads(Path(request["release"]).read_text())["spec"]
     door = json.loads(Path(request["door"], "door.json").read_text())["door"]
     addresses = [address for _, address in door["hosts"]]
     address = spec["address"] if spec["address"] in addresses else addresses[0]
     argv = ["vllm", "bench", "serve", "--model", spec["serve"][2], *request["flags"]]
-    argv += ["--base-url", f"http{'s' * door['tls']}://{address}:{door['port']}"]
-    argv += ["--trust-remote-code"] * ("--trust-remote-code" in spec["serve"])
+    argv += ["--base-url", f"{'https' if door['tls'] else 'http'}://{address}:{door['port']}"]
+    if "--trust-remote-code" in spec["serve"]:
+        argv.append("--trust-remote-code")
     env = {
         **spec["env"],
         **json.loads(Path(request["release"]).with_name("secrets.json").read_text())["env"],
         "OPENAI_API_KEY": Path(request["door"], "api.key").read_text().strip() if door["keyed"] else "",
     }
     if "names" in door:
-        # The engine sees its home, and is given the authority's certificate alone.
+        # A container can read the engine's home. Only the authority's certificate goes there, and not its key.
         env["SSL_CERT_FILE"] = f"{spec['home']}/authority.crt"
         Path(env["SSL_CERT_FILE"]).write_text(Path(request["authority"]).read_text().partition("-----BEGIN PRIV")[0])
     elif door["tls"]:
@@ -51,9 +68,9 @@ def on_the_node(source: str, request: dict[str, Any]) -> None:
 
 def in_the_engine() -> None:
     request = json.loads(sys.stdin.readline())
-    # Each request at once is a socket.
+    # Each concurrent request takes a socket.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    env = {name: own for name, own in {**os.environ, **request["env"]}.items() if not name.lower().endswith("_proxy")}
+    env = {name: text for name, text in {**os.environ, **request["env"]}.items() if not name.lower().endswith("_proxy")}
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result.json")
         argv = [*request["argv"], "--save-result", "--result-dir", folder, "--result-filename", result.name]

@@ -14,7 +14,7 @@ def read_saved(file: Path) -> Benchmark:
         saved = json.loads(file.read_text("utf-8-sig"))
         is_newer = saved["format"] > FORMAT
         is_whole = is_newer or (
-            saved["points"] and all(Point.__annotations__.keys() <= own.keys() for own in saved["points"])
+            saved["points"] and all(Point.__annotations__.keys() <= point.keys() for point in saved["points"])
         )
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"Cannot read {file} as a result ({error}). Name a file that --save has written.") from error

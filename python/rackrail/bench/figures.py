@@ -4,7 +4,7 @@ import math
 import re
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 FORMAT = 1
 MOST_AT_ONCE = 16384
@@ -38,6 +38,18 @@ class Reference(TypedDict):
     source: str
 
 
+class Preset(TypedDict):
+    """An entry of data/loads.yml. Unless `prompts` is given, a load has `rounds` times its concurrency."""
+
+    input_tokens: int
+    output_tokens: int
+    concurrency: list[int]
+    rounds: int
+    prompts: NotRequired[int]
+    seed: NotRequired[int]
+    reference: NotRequired[Reference]
+
+
 class Benchmark(TypedDict):
     """`highest` is the greatest concurrency that met `target`, whose limits are on the 99th percentile."""
 
@@ -55,14 +67,14 @@ class Benchmark(TypedDict):
     regressions: list[str]
 
 
-def load_of(shape: Mapping[str, Any], concurrency: int, earlier: int) -> Load:
-    """Each has another seed than the `earlier` ones, since the same prompts would come from the prefix cache."""
+def load_of(preset: Preset, concurrency: int, earlier: int) -> Load:
+    """`earlier` counts the loads before it. Each gets a new seed, or its prompts would be in the prefix cache."""
     return {
-        "input_tokens": shape["input_tokens"],
-        "output_tokens": shape["output_tokens"],
+        "input_tokens": preset["input_tokens"],
+        "output_tokens": preset["output_tokens"],
         "concurrency": concurrency,
-        "prompts": shape.get("prompts") or max(concurrency * shape["rounds"], _LEAST_PROMPTS),
-        "seed": shape["seed"] + earlier if "seed" in shape else secrets.randbelow(2**31),
+        "prompts": preset.get("prompts") or max(concurrency * preset["rounds"], _LEAST_PROMPTS),
+        "seed": preset["seed"] + earlier if "seed" in preset else secrets.randbelow(2**31),
     }
 
 
@@ -96,7 +108,7 @@ def point_of(load: Load, result: Mapping[str, Any], errors: Sequence[str]) -> Po
     """Older clients do not count failures, and every one reports success when all requests have failed."""
 
     def latency(name: str) -> dict[str, float]:
-        return {f"p{own}": round(result[f"p{own}_{name}_ms"], 2) for own in _PERCENTILES if result["completed"]}
+        return {f"p{rank}": round(result[f"p{rank}_{name}_ms"], 2) for rank in _PERCENTILES if result["completed"]}
 
     # The client takes a stream that ends early for a success. Every answer has one length, so the sum shows it.
     lacking = max(result["completed"] * load["output_tokens"] - result["total_output_tokens"], 0)

@@ -5,51 +5,43 @@ from rackrail.bench.figures import Benchmark
 
 def rows(result: Benchmark) -> list[list[str]]:
     def percentiles(found: dict[str, float]) -> str:
-        return " / ".join(f"{own:,.0f}" if own >= 100 else f"{own:.1f}" for own in found.values()) or "-"
+        return " / ".join(f"{ms:,.0f}" if ms >= 100 else f"{ms:.1f}" for ms in found.values()) or "-"
 
-    head = ["At once", "Requests", "Failed", "Tokens/s", "Peak", "TTFT ms, p50 / 90 / 99", "TPOT ms, p50 / 90 / 99"]
-    return [
-        head,
-        *(
-            [
-                *map(str, (own["concurrency"], own["prompts"], own["failed"])),
-                f"{own['sustained']:,.0f}",
-                "-" if own["peak"] is None else f"{own['peak']:,.0f}",
-                percentiles(own["ttft_ms"]),
-                percentiles(own["tpot_ms"]),
-            ]
-            for own in result["points"]
-        ),
-    ]
+    table = [["At once", "Requests", "Failed", "Tokens/s", "Peak", "TTFT ms, p50 / 90 / 99", "TPOT ms, p50 / 90 / 99"]]
+    for point in result["points"]:
+        counts = map(str, (point["concurrency"], point["prompts"], point["failed"]))
+        rates = f"{point['sustained']:,.0f}", "-" if point["peak"] is None else f"{point['peak']:,.0f}"
+        table.append([*counts, *rates, percentiles(point["ttft_ms"]), percentiles(point["tpot_ms"])])
+    return table
 
 
 def title(result: Benchmark) -> str:
     first, nodes = result["points"][0], result["nodes"]
     sizes = f"{first['input_tokens']} tokens in and {first['output_tokens']} out"
-    return f"{result['service']} on {nodes} node{'s' * (nodes > 1)}, {sizes}"
+    return f"{result['service']} on {nodes} {'nodes' if nodes > 1 else 'node'}, {sizes}"
 
 
 def conclusions(result: Benchmark) -> list[str]:
-    best, nodes = max(result["points"], key=lambda own: own["sustained"]), result["nodes"]
+    best, nodes = max(result["points"], key=lambda point: point["sustained"]), result["nodes"]
     peak = "" if best["peak"] is None else f", and {best['peak'] / nodes:,.0f} in the best second"
-    said = [f"For each node: {best['sustained'] / nodes:,.0f} output tokens/s sustained{peak}."]
+    sentences = [f"For each node: {best['sustained'] / nodes:,.0f} output tokens/s sustained{peak}."]
     if reference := result["reference"]:
-        said.append(f"{reference['source']} is {reference['peak_per_node']:,.0f} in the best second.")
+        sentences.append(f"{reference['source']} is {reference['peak_per_node']:,.0f} in the best second.")
     if result["highest"]:
-        said.append(f"The highest load that met {_target(result)} is {result['highest']} at once.")
-    return said
+        sentences.append(f"The highest load that met {_target(result)} is {result['highest']} at once.")
+    return sentences
 
 
 def complaints(result: Benchmark) -> list[str]:
-    said = [
-        f"At concurrency {own['concurrency']}, {own['failed']} of {own['prompts']} requests failed: "
-        f"{'; '.join(own['errors']) or 'the client gave no reason'}."
-        for own in result["points"]
-        if own["failed"]
+    sentences = [
+        f"At concurrency {point['concurrency']}, {point['failed']} of {point['prompts']} requests failed: "
+        f"{'; '.join(point['errors']) or 'the client gave no reason'}."
+        for point in result["points"]
+        if point["failed"]
     ]
     if result["target"] and not result["highest"]:
-        said.append(f"No load met {_target(result)}.")
-    return said + result["regressions"]
+        sentences.append(f"No load met {_target(result)}.")
+    return sentences + result["regressions"]
 
 
 def _target(result: Benchmark) -> str:

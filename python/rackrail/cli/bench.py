@@ -20,8 +20,8 @@ from rackrail.cli.options import (
     print_json,
     print_stderr,
 )
-from rackrail.cli.outputs import require_writable, write_output
 from rackrail.errors import InputError
+from rackrail.outputs import require_writable, write_output
 from rackrail.report.page import page_of
 
 
@@ -69,11 +69,11 @@ def bench(
         print_json(result)
     else:
         console = render.new_console()
-        console.print(words.title(result), style="bold", soft_wrap=True)
+        console.print(words.title(result), style="bold")
         render.table(console, words.rows(result))
-        console.print(*words.conclusions(result), sep="\n", soft_wrap=True)
+        console.print(*words.conclusions(result), sep="\n")
         for complaint in words.complaints(result):
-            console.print(complaint, style="red", soft_wrap=True)
+            console.print(complaint, style="red")
     if save:
         write_output(save, json.dumps(result, indent=2) + "\n")
     if report:

@@ -13,8 +13,8 @@ from rackrail.cli.options import (
     Shared,
     print_json,
 )
-from rackrail.cli.outputs import write_output
 from rackrail.junit import junit_xml
+from rackrail.outputs import write_output
 from rackrail.report.page import page_of
 
 

@@ -54,7 +54,7 @@ def _show(result: Diagnosis, *, stderr: bool = False) -> None:
     console.stderr = stderr
 
     def say(text: str, style: str | None = None) -> None:
-        console.print(" ".join(printable_lines(text)), style=style, soft_wrap=True)
+        console.print(" ".join(printable_lines(text)), style=style)
 
     for source, error in result["unexplained"].items():
         say(f"The first error in {source} is of no kind that is known:", "bold")

@@ -12,13 +12,13 @@ from rackrail.results import Endpoint, Outcome, Status
 
 
 def new_console() -> Console:
-    return Console(markup=False, emoji=False, highlight=False)
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def whole_line(console: Console, text: str, style: str | None = None) -> None:
-    """Rich is kept to the lines that show a style: it would spend most of a second on those of a large plan."""
+    """Only styled lines go through Rich, which would take most of a second to print a large plan."""
     if style and console.is_terminal:
-        console.print(text, style=style, soft_wrap=True)
+        console.print(text, style=style)
     else:
         print(strip_control_codes(text), file=console.file)
 
@@ -28,7 +28,7 @@ def table(console: Console, rows: Sequence[Sequence[str]], indent: str = "") -> 
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     blocks: list[list[int]] = []
     for column in range(1, len(widths)):
-        if not blocks or len(indent) + sum(widths[own] + 2 for own in (*blocks[-1], column)) - 2 > console.width:
+        if not blocks or len(indent) + sum(widths[shown] + 2 for shown in (*blocks[-1], column)) - 2 > console.width:
             blocks.append([0])
         blocks[-1].append(column)
     for block in blocks:
@@ -43,9 +43,7 @@ def status(result: Status) -> None:
         console.print("There are no services.")
     for name, service in result["services"].items():
         verdict, colour = ("healthy", "green") if service["healthy"] else ("NOT healthy", "red")
-        console.print(
-            f"{name} is {verdict} on {', '.join(service['hosts'])}: {service['detail']}", style=colour, soft_wrap=True
-        )
+        console.print(f"{name} is {verdict} on {', '.join(service['hosts'])}: {service['detail']}", style=colour)
         _replicas(console, service["replicas"])
         if service["kind"] == "ray":
             _apps(console, service)
@@ -74,15 +72,13 @@ def _replicas(console: Console, replicas: Sequence[ReplicaStatus]) -> None:
     for replica in replicas:
         if failure := replica["last_failure"]:
             when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(failure["time"]))
-            console.print(
-                f"  {replica['name']} last failed at {when}, on {failure['host']}: {failure['text']}", soft_wrap=True
-            )
+            console.print(f"  {replica['name']} last failed at {when}, on {failure['host']}: {failure['text']}")
 
 
 def outcome(result: Outcome, *, check: bool = False) -> None:
     console = new_console()
     counts = ", ".join(f"{count} on {host}" for host, count in result["changed"].items() if count)
-    console.print(f"{'Changes to make' if check else 'Changes'}: {counts or 'none'}.", soft_wrap=True)
+    console.print(f"{'Changes to make' if check else 'Changes'}: {counts or 'none'}.")
     for name, endpoint in result["services"].items():
         console.print(f"{name} has answered correctly.", style="green")
         _endpoint(console, endpoint)
@@ -90,10 +86,10 @@ def outcome(result: Outcome, *, check: bool = False) -> None:
 
 
 def _endpoint(console: Console, endpoint: Endpoint) -> None:
-    console.print(f"  Endpoint: {endpoint['url']}", soft_wrap=True)
-    console.print(f"  Try it:   {curl_line(endpoint)}", soft_wrap=True)
+    console.print(f"  Endpoint: {endpoint['url']}")
+    console.print(f"  Try it:   {curl_line(endpoint)}")
 
 
 def notices(console: Console, texts: list[str]) -> None:
     for notice in texts:
-        console.print(f"Note: {notice}", style="yellow", soft_wrap=True)
+        console.print(f"Note: {notice}", style="yellow")

@@ -15,15 +15,15 @@ _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "unreachable": "re
 def report(result: Report, *, show_all: bool = False) -> None:
     """A line for each host, then the warnings, and the failures last, where the eye comes to rest."""
     console, width = new_console(), max(map(len, result["hosts"]), default=0)
-    for host, own in result["hosts"].items():
-        status = Text(f"{own['status']:11}", _COLOURS.get(own["status"], ""))
-        console.print(Text(f"{host:{width}} ", "bold"), status, _tally(own), soft_wrap=True)
+    for host, health in result["hosts"].items():
+        status = Text(f"{health['status']:11}", _COLOURS.get(health["status"], ""))
+        console.print(Text(f"{host:{width}} ", "bold"), status, _tally(health))
         if show_all:
-            _findings(console, own)
+            _findings(console, health)
     for paragraph in paragraphs(result, ["warn"]):
-        console.print(f"\n{paragraph}", style="yellow", soft_wrap=True)
-    if any(own["status"] in ("fail", "unreachable") for own in result["hosts"].values()):
-        console.print(f"\n{failure_message(result)}", style="red", soft_wrap=True)
+        console.print(f"\n{paragraph}", style="yellow")
+    if any(health["status"] in ("fail", "unreachable") for health in result["hosts"].values()):
+        console.print(f"\n{failure_message(result)}", style="red")
 
 
 def _tally(host: HostReport) -> str:
@@ -37,4 +37,4 @@ def _tally(host: HostReport) -> str:
 def _findings(console: Console, host: HostReport) -> None:
     for finding in host["findings"]:
         status = Text(f"{finding['status'].replace('_', ' '):14}", _COLOURS.get(finding["status"], "dim"))
-        console.print(f"  {finding['check']:15}", status, finding["found"], soft_wrap=True)
+        console.print(f"  {finding['check']:15}", status, finding["found"])

@@ -5,6 +5,7 @@ from rich.text import Text
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.fabric.report import PortResult, failure_message, notices
 from rackrail.cli.render import new_console
+from rackrail.report.shapes import rails_and_marks
 from rackrail.results import FabricReport
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red"}
@@ -14,24 +15,19 @@ def report(result: FabricReport) -> None:
     console = new_console()
     _matrix(console, result)
     console.print()
-    for test, own in result["tests"].items():
-        status = Text(f"{own['status'].replace('_', ' '):14}", _COLOURS.get(own["status"], "dim"))
-        console.print(f"{test:10}", status, own["detail"], soft_wrap=True)
+    for test, outcome in result["tests"].items():
+        status = Text(f"{outcome['status'].replace('_', ' '):14}", _COLOURS.get(outcome["status"], "dim"))
+        console.print(f"{test:10}", status, outcome["detail"])
     if warnings := notices(result, result["tests"]):
-        console.print("", *warnings, sep="\n", style="yellow", soft_wrap=True)
+        console.print("", *warnings, sep="\n", style="yellow")
     if not result["ok"]:
-        console.print(f"\n{failure_message(result)}", style="red", soft_wrap=True)
+        console.print(f"\n{failure_message(result)}", style="red")
 
 
 def _matrix(console: Console, result: FabricReport) -> None:
-    rails = sorted({port["rail"] or 0 for ports in result["ports"].values() for port in ports})
+    rails, marks = rails_and_marks(result)
     if not rails:
         return
-    marks = {
-        (culprit["host"], culprit["rail"]): finding["status"]
-        for finding in sorted(result["findings"], key=lambda finding: finding["status"] == "fail")
-        for culprit in finding["culprits"]
-    }
     has_figures = bool(result["tests"]["bandwidth"]["hosts"])
     rows = [[Text("Gb/s" if has_figures else ""), *(Text(f"rail {rail}", "bold") for rail in rails)]]
     for host, ports in result["ports"].items():
@@ -42,7 +38,7 @@ def _matrix(console: Console, result: FabricReport) -> None:
     for row in rows:
         for number, (cell, width) in enumerate(zip(row, widths, strict=True)):
             cell.align("right" if number else "left", width)
-        console.print(Text("  ").join(row), soft_wrap=True)
+        console.print(Text("  ").join(row))
 
 
 def _cell(port: PortResult, mark: str | None) -> Text:

@@ -60,7 +60,7 @@ def _rails(console: Console, hosts: Mapping[str, HostPlan]) -> None:
 
 def _service(console: Console, name: str, service: ServicePlan) -> None:
     pools: Mapping[str, PoolPlan] = service["pools"] or {"": service}
-    replicas = {role: [own for own in service["replicas"] if (own["pool"] or "") == role] for role in pools}
+    replicas = {role: [replica for replica in service["replicas"] if (replica["pool"] or "") == role] for role in pools}
     shapes = (_shape(role, pool, len(replicas[role])) for role, pool in pools.items())
     whole_line(console, f"\n{name}: {'; '.join(shapes)}, at {service['url']}", style="bold")
     engine, is_single = service["engine"], len(service["replicas"]) == 1

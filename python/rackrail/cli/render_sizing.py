@@ -4,10 +4,11 @@ from rich.console import Console
 from rich.text import Text
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan, Sizing
-from rackrail.cli.render import new_console
+from rackrail.cli.render import new_console, notices
 from rackrail.results import Fit
 
 _BAR_WIDTH = 48
+_VERDICTS = {True: ("Fits", "green"), False: ("Does not fit", "red"), None: ("Unknown", "yellow")}
 
 
 def layout_text(layout: LayoutPlan) -> str:
@@ -17,26 +18,23 @@ def layout_text(layout: LayoutPlan) -> str:
 
 def fit(result: Fit) -> None:
     console = new_console()
-    verdict, colour = {True: ("Fits", "green"), False: ("Does not fit", "red"), None: ("Unknown", "yellow")}[
-        result["fits"]
-    ]
+    verdict, colour = _VERDICTS[result["fits"]]
     nodes = f"{result['nodes']} nodes" if result["nodes"] > 1 else "one node"
     where = f"on {nodes} of {result['gpu']}, with vLLM {result['engine_version']}"
-    console.print(f"{verdict}: {layout_text(result['layout'])} {where}", style=f"bold {colour}", soft_wrap=True)
+    console.print(f"{verdict}: {layout_text(result['layout'])} {where}", style=f"bold {colour}")
     sizing(console, result)
     for problem in result["problems"]:
-        console.print(f"Refused: {problem}", style="red", soft_wrap=True)
-    for warning in result["warnings"]:
-        console.print(f"Note: {warning}", style="yellow", soft_wrap=True)
+        console.print(f"Refused: {problem}", style="red")
+    notices(console, result["warnings"])
 
 
 def sizing(console: Console, found: Sizing) -> None:
     for line in (*found["reasons"], *_memory(found), _cache(found), found["unknown"]):
         if line:
-            console.print(Text("  ").append(line), soft_wrap=True)
+            console.print(Text("  ").append(line))
     if found["unchecked"]:
         text = f"  An estimate. It has not been checked against a real log for: {', '.join(found['unchecked'])}."
-        console.print(text, style="dim", soft_wrap=True)
+        console.print(text, style="dim")
 
 
 def _memory(found: Sizing) -> list[Text]:

@@ -16,8 +16,8 @@ from rackrail.cli.options import (
     Shared,
     print_stderr,
 )
-from rackrail.cli.outputs import require_writable
 from rackrail.errors import InputError
+from rackrail.outputs import require_writable
 from rackrail.tune import words
 from rackrail.tune.running import run_tune
 

@@ -1,4 +1,4 @@
-"""A diagnosis of the whole cluster: every node's logs, and the fabric's light tests where those leave a doubt."""
+"""A diagnosis of the whole cluster: every node's logs, and the fabric's packet tests if they point at the network."""
 
 import dataclasses
 import json
@@ -34,7 +34,7 @@ def diagnose_cluster(
         faults = {host: node.fault for host, node in nodes.items() if node.fault}
         if any("Failed to parse timestamp" in fault for fault in faults.values()):
             raise InputError(f"{since!r} is not a time. Write it as journalctl does: -2h, or '2026-03-03 09:00'.")
-        scans = {f"{host} {name}": own for host, node in nodes.items() for name, own in node.scans.items()}
+        scans = {f"{host} {name}": found for host, node in nodes.items() for name, found in node.scans.items()}
         result = findings.diagnose(scans, by_clock=True)
         if faults:
             result["findings"][:0] = [findings.unreachable(host, fault) for host, fault in faults.items()]
@@ -53,13 +53,13 @@ def diagnose_cluster(
 def diagnose_failure(
     error: ClusterError, began: float, access: Access, test_fabric: Callable[[], FabricReport]
 ) -> Diagnosis:
-    """What a run's own message and the logs show, from `began` by the monotonic clock."""
+    """Diagnose a failed run from its message, and from the logs since `began`, a time.monotonic()."""
     # A second refused login could lock the account.
     reached = {host: login for host, login in access.logins.items() if host not in error.unreachable}
-    # A span of time holds on nodes whose clocks are wrong.
+    # A relative time is right even on a node whose clock is wrong.
     since = f"-{math.ceil(time.monotonic() - began)}s"
     result = diagnose_cluster(dataclasses.replace(access, logins=reached), test_fabric, since, None)
-    seen = {own["cause"] for own in result["findings"]}
+    seen = {finding["cause"] for finding in result["findings"]}
     in_message = findings.diagnose({"the deployment": scan([str(error)])})["findings"]
-    result["findings"] += [own for own in in_message if own["cause"] not in seen]
+    result["findings"] += [finding for finding in in_message if finding["cause"] not in seen]
     return result

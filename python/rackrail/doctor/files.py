@@ -29,7 +29,7 @@ _NO_LOGS = {
     rb"__CURSOR=": ("a journal's binary export", _AS_TEXT),
     rb"\x89PNG|\xff\xd8\xff|%PDF": ("a picture or a PDF", "Give the log as text."),
 }
-# Not those that a terminal takes, nor the long run of zeros that a power cut or a rotation leaves in a log.
+# Signs of a binary file. A log may have a terminal's codes, and a long run of zeros from a power cut or a rotation.
 _CONTROL = re.compile(r"[\x01-\x06\x10-\x1a\x1c-\x1f]|\x00(?<!\x00\x00)\x00{0,15}+(?!\x00)")
 _MOST_CONTROLS = 0.02
 _SAMPLE = 2**14
@@ -45,7 +45,7 @@ def _pieces(file: str) -> Iterator[str]:
     try:
         with contextlib.ExitStack() as opened:
             stream: Any = sys.stdin.buffer if file == "-" else opened.enter_context(Path(file).open("rb"))
-            if unpack := next((own for magic, own in _UNPACKERS.items() if stream.peek(8).startswith(magic)), None):
+            if unpack := next((read for magic, read in _UNPACKERS.items() if stream.peek(8).startswith(magic)), None):
                 stream = opened.enter_context(unpack(stream))
             yield from _text_only(_decoded(stream, file), file)
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:

@@ -1,4 +1,4 @@
-"""What a node has to say of its replicas, read over SSH."""
+"""Reading a node's logs and state over SSH."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rackrail.ssh.connection import Connection
 
 _MARK = "rackrail-said:"
-# Not the journal's units: those include replicas that have been removed, whose errors no start will overcome.
+# The journal also has replicas that were removed. Their last error would be reported for ever, so list the folders.
 _REPLICAS = f"ls {paths.SERVICES} 2>/dev/null | sed 's/^/{_MARK}/'"
 _SECRETS = f"""cd {paths.STATE} 2>/dev/null || exit 0
 for file in doors/*/api.key doors/*/secrets.json services/*/*.token services/*/apps.json services/*/releases/*/*.json \\
@@ -48,12 +48,12 @@ def examine(login: Login, since: str, keep_in: Path | None) -> Examined:
     found = Examined()
     try:
         with ssh.connect(login) as connection:
-            secrets = [own for said in _ask(connection, _SECRETS) for own in secrets_in(said)]
+            secrets = [secret for text in _ask(connection, _SECRETS) for secret in secrets_in(text)]
             for replica in _ask(connection, _REPLICAS):
-                # The kernel's lines too, so that a start that succeeds overcomes them with the rest.
+                # The kernel's lines are read with the engine's, so that a later good start marks their errors as past.
                 argv = ["journalctl", "--quiet", "--all", "--utc", "--no-hostname", "--output=short-iso-precise"]
                 argv += [f"--since={since}", f"_SYSTEMD_UNIT={engine_unit(replica)}", "+", "_TRANSPORT=kernel"]
-                text = (redacted(own, secrets) for own in _pieces(lines_as_root(connection, argv)))
+                text = (redacted(piece, secrets) for piece in _pieces(lines_as_root(connection, argv)))
                 found.scans[replica] = scan(_kept(text, keep_in / f"{replica}.log") if keep_in else text)
             if keep_in:
                 state = "".join(_pieces(lines_as_root(connection, ["sh", "-c", _STATE])))

@@ -81,12 +81,12 @@ def provision(lab: Lab, node: str, base: Path) -> str:
 def _files(lab: Lab, node: str) -> Mapping[str, str]:
     # The provider's file also claims the first rail, as cloud-init's does with every NIC that it sees.
     ethernets = {"eth0": {"addresses": [f"{lab.address_of(node)}/24"]}, "eth1": {"mtu": 1500, "optional": True}}
-    supplies = {
+    package_sources = {
         "etc/apt/apt.conf.d/90lab": "".join(f'Acquire::{way}::Proxy "{lab.proxy_url}";\n' for way in ("http", "https")),
         "etc/pip.conf": f"[global]\nno-index = true\ncompile = false\nfind-links = {ARTIFACTS_PATH}/wheels\n",
     }
     return {
-        **({} if lab.air_gap else supplies),
+        **({} if lab.air_gap else package_sources),
         "etc/hostname": f"{node}\n",
         "etc/machine-id": f"{lab.id}{lab.nodes.index(node):024x}\n",
         "etc/hosts": f"127.0.0.1 localhost\n127.0.1.1 {node}\n::1 ip6-localhost\n",

@@ -87,9 +87,9 @@ def _start(lab: Lab, name: str, port: int, argv: Argv) -> None:
     deadline = time.monotonic() + 20
     while time.monotonic() < deadline:
         time.sleep(0.2)
-        with socket.socket() as probe:
+        with socket.socket() as client:
             # Another program's listener on every address would answer too.
-            if cgroups.processes(cgroups.group(lab, name)) and not probe.connect_ex(
+            if cgroups.processes(cgroups.group(lab, name)) and not client.connect_ex(
                 (str(lab.controller_address), port)
             ):
                 return

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rackrail.errors import LabError
 from rackrail.lab.cache import cache_folder
+from rackrail.outputs import replacing
 
 FORMAT = 3
 LOGIN = "ops"
@@ -56,9 +57,8 @@ class Lab:
 
     def save(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self.folder / "lab.json.new"
-        draft.write_text(json.dumps({"format": FORMAT, **asdict(self)}))
-        draft.replace(self.folder / "lab.json")
+        with replacing(self.folder / "lab.json") as draft:
+            draft.write_text(json.dumps({"format": FORMAT, **asdict(self)}))
 
 
 def load() -> Lab | None:

@@ -2,19 +2,16 @@
 
 from datetime import UTC, datetime
 from importlib import resources
-from typing import TYPE_CHECKING
 
 from rackrail.bench import words
 from rackrail.bench.figures import Benchmark
+from rackrail.cluster import Cluster
 from rackrail.errors import RackrailError
 from rackrail.report import shapes
 from rackrail.results import Plan, Report
 
-if TYPE_CHECKING:
-    from rackrail.cluster import Cluster
 
-
-def page_of(cluster: "Cluster", health: Report, benchmark: Benchmark | None = None, limit: str | None = None) -> str:
+def page_of(cluster: Cluster, health: Report, benchmark: Benchmark | None = None, limit: str | None = None) -> str:
     """A cluster that cannot be planned, as with a node down, still gets its page."""
     plan: Plan | str
     try:

@@ -31,25 +31,30 @@ class Chart:
 
 
 def gpu_owners(plan: Plan) -> dict[str, list[Cell]]:
-    groups = [(own["name"], own["nodes"]) for service in plan["services"].values() for own in service["replicas"]]
+    replicas = [replica for service in plan["services"].values() for replica in service["replicas"]]
     owners: dict[tuple[str, int], Cell] = {}
-    for number, (name, nodes) in enumerate(groups):
-        for node in nodes:
+    for number, replica in enumerate(replicas):
+        for node in replica["nodes"]:
             for gpu, rank in zip(node["gpus"], node["ranks"], strict=True):
-                owners[node["host"], gpu] = Cell(name, f"owner{number % 4}", f"rank {rank}")
+                owners[node["host"], gpu] = Cell(replica["name"], f"owner{number % 4}", f"rank {rank}")
     for name, cluster in plan["ray_clusters"].items():
-        owners |= {(own["host"], gpu): Cell(name, "ray", "Ray") for own in cluster["nodes"] for gpu in own["gpus"]}
+        owners |= {(node["host"], gpu): Cell(name, "ray", "Ray") for node in cluster["nodes"] for gpu in node["gpus"]}
     return {
-        host: [owners.get((host, gpu), Cell("free", "untried")) for gpu in range(own["gpu_count"] or 0)]
-        for host, own in plan["hosts"].items()
+        host: [owners.get((host, gpu), Cell("free", "untried")) for gpu in range(planned["gpu_count"] or 0)]
+        for host, planned in plan["hosts"].items()
     }
+
+
+def rails_and_marks(fabric: FabricReport) -> tuple[list[int], dict[tuple[str, int | None], str]]:
+    """The rails' numbers, and the worst status that a finding gives each host's rail."""
+    rails = sorted({port["rail"] or 0 for ports in fabric["ports"].values() for port in ports})
+    worst_last = sorted(fabric["findings"], key=lambda finding: finding["status"] == "fail")
+    return rails, {(port["host"], port["rail"]): found["status"] for found in worst_last for port in found["culprits"]}
 
 
 def heat_map(fabric: FabricReport) -> tuple[list[int], dict[str, list[Cell]]]:
     """The rails, and each host's cell on each. A port is shaded against its link's rate."""
-    rails = sorted({port["rail"] or 0 for ports in fabric["ports"].values() for port in ports})
-    worst_last = sorted(fabric["findings"], key=lambda finding: finding["status"] == "fail")
-    marks = {(own["host"], own["rail"]): found["status"] for found in worst_last for own in found["culprits"]}
+    rails, marks = rails_and_marks(fabric)
     rows = {}
     for host, ports in fabric["ports"].items():
         cells = {}
@@ -67,20 +72,20 @@ def charts(points: Sequence[Point]) -> list[Chart]:
     if not (done := [point for point in points if point["completed"]]):
         return []
     return [
-        _chart("p99 of the time for each further token, ms", done, [own["tpot_ms"]["p99"] for own in done]),
-        _chart("p99 of the time to the first token, ms", done, [own["ttft_ms"]["p99"] for own in done]),
+        _chart("p99 of the time for each further token, ms", done, [point["tpot_ms"]["p99"] for point in done]),
+        _chart("p99 of the time to the first token, ms", done, [point["ttft_ms"]["p99"] for point in done]),
     ]
 
 
 def _chart(label: str, points: Sequence[Point], latencies: Sequence[float]) -> Chart:
-    across, up = _ticks(max(latencies)), _ticks(max(own["sustained"] for own in points))
+    across, up = _ticks(max(latencies)), _ticks(max(point["sustained"] for point in points))
     return Chart(
         label,
         [(WIDTH * tick / across[-1], f"{tick:,g}") for tick in across],
         [(HEIGHT * (1 - tick / up[-1]), f"{tick:,g}") for tick in up],
         [
-            (WIDTH * latency / across[-1], HEIGHT * (1 - own["sustained"] / up[-1]), own["concurrency"])
-            for own, latency in zip(points, latencies, strict=True)
+            (WIDTH * latency / across[-1], HEIGHT * (1 - point["sustained"] / up[-1]), point["concurrency"])
+            for point, latency in zip(points, latencies, strict=True)
         ],
     )
 

@@ -57,7 +57,8 @@ class SshConfig:
             return None
         *before, last = self._expand(self.get("proxyjump")).split(",")
         argv = [self.login.ssh_executable, *self._config_file(), "-o", "BatchMode=yes"]
-        argv += ["-J", ",".join(before)] if before else []
+        if before:
+            argv += ["-J", ",".join(before)]
         return [*argv, "-W", f"[{self.host}]:{self.port}", *_destination(last)]
 
     def _config_file(self) -> list[str]:

@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
-from typing import Self
 
 from paramiko import Channel, ChannelException, SSHException, Transport
 from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED
@@ -27,7 +26,7 @@ _FAULTS = (SSHException, OSError, EOFError)
 _THROUGH_PROXY = threading.Semaphore(8)
 
 
-class Connection:
+class Connection(contextlib.AbstractContextManager["Connection"]):
     def __init__(self, login: Login) -> None:
         self.login, self.config = login, SshConfig(login)
         self._closed, self._closing = threading.Event(), threading.Lock()
@@ -39,9 +38,6 @@ class Connection:
                 self._log_in(proxy)
             self._opened = opened.pop_all()
         threading.Thread(target=self._watch, daemon=True).start()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -101,8 +97,9 @@ class Connection:
             cause = one_line(str(getattr(error, "strerror", None) or error).encode()) or "it hung up"
             fix = "Check that the node is up, and its ansible_host and ansible_port."
             if self._proxy:
-                self._complaints.seek(0)
-                cause = f"the bastion's ssh says: {said}" if (said := one_line(self._complaints.read())) else cause
+                self._proxy_stderr.seek(0)
+                if stderr := one_line(self._proxy_stderr.read()):
+                    cause = f"the bastion's ssh says: {stderr}"
                 fix += " Plain `ssh` must reach the bastion with no question about a key or a password."
             where = f"{config.host} port {config.port}"
             raise ClusterError(f"{self.login.name}: cannot reach {where}: {cause}.\n  {fix}") from error
@@ -117,11 +114,11 @@ class Connection:
         """paramiko's ProxyCommand uses no shell, and spins when its program ends."""
         ours, theirs = socket.socketpair()
         self._opened.enter_context(ours)
-        self._complaints = self._opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._proxy_stderr = self._opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         with theirs:
             # Away from the terminal, it can ask no question, and Ctrl-C leaves it to us to end it.
             self._proxy = subprocess.Popen(
-                argv, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=self._complaints, start_new_session=True
+                argv, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=self._proxy_stderr, start_new_session=True
             )
         self._opened.callback(self._proxy.wait)
         self._opened.callback(self._proxy.kill)

@@ -23,8 +23,8 @@ class _Entry:
 class KnownKeys:
     def __init__(self, config: SshConfig) -> None:
         self._config = config
-        self._own_files = config.known_hosts_files("userknownhostsfile")
-        files = [*self._own_files, *config.known_hosts_files("globalknownhostsfile")]
+        self._user_files = config.known_hosts_files("userknownhostsfile")
+        files = [*self._user_files, *config.known_hosts_files("globalknownhostsfile")]
         alias, with_port = config.get("hostkeyalias"), f"[{config.host}]:{config.port}"
         self._name = alias or (config.host if config.port == 22 else with_port)
         self._entries = _look_up(self._name, files)
@@ -55,7 +55,7 @@ class KnownKeys:
         if strictness == "accept-new":
             self._remember(key)
             return True
-        file = self._own_files[0] if self._own_files else "a known_hosts file"
+        file = self._user_files[0] if self._user_files else "a known_hosts file"
         raise LoginRefused(
             f"{host}: its host key is unknown. If {key.fingerprint} is the node's, add this line to {file}:\n"
             f"  {self._name} {key.get_name()} {key.get_base64()}"
@@ -63,7 +63,7 @@ class KnownKeys:
 
     def _remember(self, key: PKey) -> None:
         name = HostKeys.hash_host(self._name) if self._config.get("hashknownhosts") == "yes" else self._name
-        for file in self._own_files[:1]:
+        for file in self._user_files[:1]:
             # ssh too goes on when it cannot write the file.
             with contextlib.suppress(OSError):
                 file.parent.mkdir(mode=0o700, exist_ok=True)

@@ -48,9 +48,10 @@ def _keys(config: SshConfig, in_agent: tuple[PKey, ...], unusable: list[str]) ->
     """Named keys come first, because sshd hangs up after a few wrong ones."""
     login, others = config.login, list(in_agent)
     if login.private_key:
-        key = _load(login.private_key.encode(), login.private_key_passphrase)
-        yield from [key] if key else []
-        unusable += [] if key else ["ansible_private_key"]
+        if key := _load(login.private_key.encode(), login.private_key_passphrase):
+            yield key
+        else:
+            unusable.append("ansible_private_key")
     for file in filter(os.path.isfile, config.paths("identityfile")):
         fingerprint = _fingerprint(file) if others else None
         held = [key for key in others if key.fingerprint == fingerprint]
@@ -87,7 +88,7 @@ def _load(data: bytes, passphrase: str | None) -> PKey | None:
 
 
 def _fingerprint(file: Path) -> str | None:
-    """This needs no passphrase."""
+    """ssh-keygen reads it from a locked key too."""
     shown = subprocess.run(["ssh-keygen", "-l", "-f", file], stdin=subprocess.DEVNULL, capture_output=True, check=False)
     return shown.stdout.split()[1].decode() if shown.returncode == 0 else None
 

@@ -27,7 +27,7 @@ def lines_as_root(connection: "Connection", argv: Sequence[str]) -> Iterator[byt
     """The command's output, as it comes. A failure raises ClusterError."""
     command = _sudo(connection) + shlex.join(["sh", "-c", _TETHER, "sh", *argv])
     with connection.session(command) as channel:
-        said, rest = _become(connection, channel), b""
+        stderr, rest = _become(connection, channel), b""
         while data := channel.recv(1 << 16):
             *lines, rest = (rest + data).split(b"\n")
             yield from lines
@@ -35,8 +35,8 @@ def lines_as_root(connection: "Connection", argv: Sequence[str]) -> Iterator[byt
         if status == -1:
             raise connection.lost()
         if status:
-            said += channel.makefile_stderr("rb").read()
-            raise ClusterError(f"{connection.login.name}: {argv[0]} failed: {one_line(said) or f'status {status}'}.")
+            stderr += channel.makefile_stderr("rb").read()
+            raise ClusterError(f"{connection.login.name}: {argv[0]} failed: {one_line(stderr) or f'status {status}'}.")
         if rest:
             yield rest
 
@@ -54,20 +54,20 @@ def _sudo(connection: "Connection") -> str:
 
 def _become(connection: "Connection", channel: "Channel") -> bytes:
     """Answer sudo's prompt, once, and return what has come on standard error since the command began."""
-    said, answered = b"", False
+    stderr, answered = b"", False
     channel.settimeout(_SUDO_SECONDS)
-    while _READY.encode() not in said:
+    while _READY.encode() not in stderr:
         data = channel.recv_stderr(4096)
-        said += data
-        prompts = said.count(_PROMPT.encode())
+        stderr += data
+        prompts = stderr.count(_PROMPT.encode())
         if not data and channel.recv_exit_status() == -1:
             raise connection.lost()
         if not data or prompts > 1:
-            cause = one_line(said.replace(_PROMPT.encode(), b"")) or "no reason given"
+            cause = one_line(stderr.replace(_PROMPT.encode(), b"")) or "no reason given"
             fix = "Check ansible_become_password, and that the user may use sudo without a terminal."
             raise LoginRefused(f"{connection.login.name}: cannot become root: {cause}.\n  {fix}")
         if prompts and not answered:
             channel.sendall(f"{connection.login.become_pass}\n".encode())
             answered = True
     channel.settimeout(None)
-    return said.partition(_READY.encode())[2]
+    return stderr.partition(_READY.encode())[2]

@@ -1,17 +1,19 @@
-"""The trials so far, in a file from which an interrupted search goes on."""
+"""What a search finds, and the file of trials from which an interrupted one goes on."""
 
 import json
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan
 from rackrail.errors import InputError
+from rackrail.outputs import replacing
 from rackrail.tune.search import Change
 
 FORMAT = 1
 
 
 class Trial(TypedDict):
-    """`rates` are sustained output tokens a second. A trial with a `failure` is out, whatever they are."""
+    """`rates` are sustained output tokens a second. A trial with a `failure` cannot win, whatever its rates."""
 
     change: Change
     rates: list[float]
@@ -21,14 +23,32 @@ class Trial(TypedDict):
     run_seconds: float
 
 
+class Settings(TypedDict, total=False):
+    layout: LayoutPlan
+    args: dict[str, Any]
+
+
+class Tuning(TypedDict):
+    """`settings` are for the service in the inventory, and None unless they were faster in every confirming run."""
+
+    service: str
+    settings: Settings | None
+    gain: float | None
+    noise: float | None
+    is_complete: bool
+    trials: list[Trial]
+    confirmation: list[Trial]
+    file: str
+
+
 def read_trials(file: Path) -> list[Trial]:
-    """Less any failures at the end, which may have come of whatever ended that search."""
+    """Failed trials at the end are dropped and tried again: whatever interrupted the search may have failed them."""
     try:
         saved = json.loads(file.read_text())
         if saved["format"] > FORMAT:
             raise InputError(f"{file} has format {saved['format']}, from a newer Rackrail. Upgrade Rackrail.")
         trials: list[Trial] = saved["trials"]
-        if any(Trial.__required_keys__ - own.keys() for own in trials):
+        if any(Trial.__required_keys__ - trial.keys() for trial in trials):
             raise ValueError("a trial is incomplete")
     except FileNotFoundError:
         return []
@@ -40,9 +60,8 @@ def read_trials(file: Path) -> list[Trial]:
 
 
 def write_trials(file: Path, trials: list[Trial]) -> None:
-    draft = file.with_name(f".{file.name}.new")
     try:
-        draft.write_text(json.dumps({"format": FORMAT, "trials": trials}, indent=2) + "\n")
-        draft.replace(file)
+        with replacing(file) as draft:
+            draft.write_text(json.dumps({"format": FORMAT, "trials": trials}, indent=2) + "\n")
     except OSError as error:
         raise InputError(f"Cannot write {file}: {error.strerror}. Name a folder that exists.") from None

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import (
+    DEFAULT_SEQUENCES,
+    DEFAULT_TOKENS,
+    SEQUENCES,
+    TOKENS,
+)
 
-SEQUENCES, TOKENS = "max-num-seqs", "max-num-batched-tokens"
 # A smaller gain is not worth a restart, and is seldom more than noise.
 LEAST_GAIN = 1.03
-# vLLM's defaults depend on its version and the GPU. These are its smallest for sequences, and its usual for tokens.
-_DEFAULT_SEQUENCES, _DEFAULT_TOKENS = 128, 8192
 _MOST_TOKENS = 65536
 _LAYOUTS_FIRST = 3
 
@@ -54,10 +57,11 @@ class Space:
         # vLLM refuses a batch with more sequences than tokens.
         if flag == SEQUENCES and isinstance(value, int) and (self.value(change, TOKENS) or value) < value:
             args[TOKENS] = value
-        return {**change, "args": {name: own for name, own in args.items() if str(own) != str(self.args.get(name))}}
+        return {**change, "args": {name: new for name, new in args.items() if str(new) != str(self.args.get(name))}}
 
     def unthrottled(self, change: Change) -> Change:
-        is_short = (self.value(change, SEQUENCES) or _DEFAULT_SEQUENCES) < self.at_once(change)
+        """The change with room for all concurrent requests, unless the user has chosen the values to try."""
+        is_short = (self.value(change, SEQUENCES) or DEFAULT_SEQUENCES) < self.at_once(change)
         must_rise = is_short and SEQUENCES not in self.flags
         return self.with_flag(change, SEQUENCES, self.at_once(change)) if must_rise else change
 
@@ -93,29 +97,31 @@ class Search:
             self._improves(self._space.unthrottled({**self.best, "layout": layout}))
 
     def _climb(self, flag: str, *directions: Iterator[int]) -> None:
-        """Go one way for as long as it helps, and another only if the first step did not."""
+        """Try one direction's values for as long as each helps. Try the next direction only if none did."""
         start = self.best
         for values in directions:
-            for value in values if self.best == start else ():
+            if self.best != start:
+                return
+            for value in values:
                 if not self._improves(self._space.with_flag(self.best, flag, value)):
                     break
 
     def _more_tokens(self) -> Iterator[int]:
-        # Beyond every prompt at once, a larger batch stays empty.
+        # A batch that holds all the concurrent prompts gains nothing by growing.
         most = min(self._space.input_tokens * self._space.at_once(self.best), _MOST_TOKENS)
-        tokens = self._space.value(self.best, TOKENS) or _DEFAULT_TOKENS
+        tokens = self._space.value(self.best, TOKENS) or DEFAULT_TOKENS
         while tokens < most:
             yield (tokens := min(tokens * 4, _MOST_TOKENS))
 
     def _fewer_tokens(self) -> Iterator[int]:
-        tokens = self._space.value(self.best, TOKENS) or _DEFAULT_TOKENS
+        tokens = self._space.value(self.best, TOKENS) or DEFAULT_TOKENS
         least = max(self._space.value(self.best, SEQUENCES) or 0, 512)
         while (tokens := tokens // 2) >= least:
             yield tokens
 
     def _fewer_sequences(self) -> Iterator[int]:
         """That helps where the KV cache overflows, and requests are computed twice."""
-        sequences = min(self._space.value(self.best, SEQUENCES) or _DEFAULT_SEQUENCES, self._space.at_once(self.best))
+        sequences = min(self._space.value(self.best, SEQUENCES) or DEFAULT_SEQUENCES, self._space.at_once(self.best))
         while (sequences := sequences // 2) >= 16:
             yield sequences
 

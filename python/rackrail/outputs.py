@@ -1,13 +1,15 @@
-"""The files that a verb writes beside what it prints."""
+"""Writing files on this machine."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from rackrail.errors import InputError
 
 
 def require_writable(*files: Path | None) -> None:
-    """Before work that takes minutes."""
+    """Call it before work that takes minutes, whose result would otherwise be lost."""
     for file in filter(None, files):
         if file.is_dir() or not os.access(file.absolute().parent, os.W_OK):
             raise InputError(f"Cannot write {file}. Name a file in a folder that exists.")
@@ -18,3 +20,11 @@ def write_output(file: Path, text: str) -> None:
         file.write_text(text, encoding="utf-8", errors="replace")
     except OSError as error:
         raise InputError(f"Cannot write {file}: {error.strerror}. Name a file in a folder that exists.") from None
+
+
+@contextlib.contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """Give a draft to write, which then takes the file's place in one step. Nobody ever reads half a file."""
+    draft = file.with_name(f".{file.name}.new")
+    yield draft
+    draft.replace(file)
