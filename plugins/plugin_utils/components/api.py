@@ -14,7 +14,7 @@ from ..settings.cluster import Cluster, Extension
 from ..topology.build import Topology
 from ..topology.nodes import Node
 
-# In the order of site.yml. `machine` and `serve` are the drivers' and the services' own, and have no components.
+# In the order of site.yml. `machine` is for the drivers and `serve` for the services. Neither has components.
 Phase = Literal["downloads", "machine", "prepare", "fabric", "storage", "serve", "addons"]
 
 
@@ -42,7 +42,7 @@ class Context:
 
 @dataclass(frozen=True)
 class Work:
-    """A component's on one host. Its role finds the `variables` in rackrail_plan.work.hosts[HOST][COMPONENT].
+    """One host's work for a component. The role finds the `variables` in rackrail_plan.work.hosts[HOST][COMPONENT].
 
     Work that `is_deferred` is due, but is left to the rollout. `images` are those that its role will pull.
     """

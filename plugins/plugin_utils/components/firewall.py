@@ -54,7 +54,7 @@ def planned_doors(context: Context, host: str) -> set[int]:
 
 
 def _public_ports(context: Context, host: str, facts: Facts) -> set[int]:
-    """Also those of the front doors that this plan leaves alone, or removes only at its end."""
+    """The ports of doors and add-ons, including the doors that this plan leaves alone or removes only at its end."""
     planned = {name for name, change in context.doors.items() if host not in change.leaving}
     others = (state for name, state in facts["doors"].items() if name not in planned)
     found = {state["door"]["port"] for state in others if state["door"] and state["runs_here"]}

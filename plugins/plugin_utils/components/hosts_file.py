@@ -34,7 +34,7 @@ def _differs(facts: Facts, entries: Mapping[str, list[str]]) -> bool:
 
 def _plan(context: Context) -> Part:
     entries = hosts_entries(context.topology.nodes.values())
-    # The names move once all of the rails have.
+    # The names get their new addresses only after every node's rails have changed.
     is_deferred = bool(context.rail_changes) and not context.check_mode
 
     def plan_host(node: Node, facts: Facts) -> Work:

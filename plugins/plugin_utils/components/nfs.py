@@ -106,7 +106,7 @@ def _server_will_change(cluster: Cluster, nodes: Mapping[str, Node], client: Nod
 
 
 def _require_one_share(nodes: Mapping[str, Node], node: Node, identity: str | None) -> None:
-    """One name may lead to two servers."""
+    """The server's name may resolve to different servers on different nodes."""
     source, others = node.settings.nfs_source, []
     for other in nodes.values():
         if source and other.facts and other.settings.nfs_source == source:
@@ -122,7 +122,7 @@ def _require_one_share(nodes: Mapping[str, Node], node: Node, identity: str | No
 
 
 def _require_other_storage(cluster: Cluster, node: Node, facts: Facts) -> None:
-    """For storage that is someone else's to mount."""
+    """Check the storage that Rackrail does not mount itself."""
     settings, folders = node.settings, facts["folders"]
     ours = folders[settings.storage_path]["silence"] if settings.nfs_source else None
     for folder in folders.values():

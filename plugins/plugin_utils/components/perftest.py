@@ -51,9 +51,9 @@ def may_build_perftest(cluster: Cluster, settings: HostSettings) -> bool:
 
 
 def _needs(cluster: Cluster, host: str, __: Facts | None) -> Needs:
-    return Needs(
-        packages=table("fabric")["perftest"]["packages"] if may_build_perftest(cluster, cluster.hosts[host]) else ()
-    )
+    if not may_build_perftest(cluster, cluster.hosts[host]):
+        return Needs()
+    return Needs(packages=table("fabric")["perftest"]["packages"])
 
 
 COMPONENT = Component(name="perftest", phase="fabric", tags=["perftest"], needs=_needs, plan=_plan)

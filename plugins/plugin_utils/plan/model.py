@@ -55,7 +55,7 @@ class Plan:
         return {**self.public, "work": work}
 
     def _by_host(self) -> dict[str, dict[str, Any]]:
-        """The lists have only names, since Ansible runs a loop's item on several hosts at once only if it is equal."""
+        """The lists hold names, as Ansible runs an include on several hosts at once only if its loop item is equal."""
         lists = ("awaited", "configs", "engines", "copied_engines", "models", "copied_models")
         hosts: dict[str, dict[str, Any]] = {
             host: {"machine": machine.variables, "artifacts": {}, **{name: [] for name in lists}}
@@ -78,8 +78,9 @@ class Plan:
 
     def _runs_in(self, phase: Phase) -> list[dict[str, Any]]:
         runs = []
-        for component in (component for component in COMPONENTS if component.phase == phase):
+        for component in COMPONENTS:
             work = self.components[component.name].hosts
-            if hosts := [host for host in work if work[host].is_due and not work[host].is_deferred]:
+            hosts = [host for host in work if work[host].is_due and not work[host].is_deferred]
+            if hosts and component.phase == phase:
                 runs.append({"role": component.role or component.name, "tags": component.tags, "hosts": hosts})
         return runs

@@ -24,7 +24,7 @@ from ..rollout.steps import (
 from .services import PlannedService
 
 FORMAT = 1
-# These steps only ask, or belong to other work. Whether an application differs, only its cluster knows.
+# These steps only ask, or are counted under `rails`. Only a Ray cluster itself knows whether its applications differ.
 _NO_WORK = (Refuse, Verify, Prove, JudgeRails, ApplyApps, CheckCabling, GiveSpares)
 _WORDS = {ShareAuthority: "authority", InstallWatchdog: "watchdog"}
 
@@ -44,9 +44,10 @@ def todo_by_host(context: Context, parts: Mapping[str, Part], rollout: Rollout) 
             due[host]["spare_addresses"] = "fabric"
     for fetch in sorted(context.fetches, key=lambda fetch: fetch.kind):
         due[fetch.host][fetch.kind] = "serve"
-    for step in (step for step in rollout.steps if type(step) not in _NO_WORK):
-        for host in step.hosts:
-            due[host][_WORDS.get(type(step), "service")] = "serve"
+    for step in rollout.steps:
+        if type(step) not in _NO_WORK:
+            for host in step.hosts:
+                due[host][_WORDS.get(type(step), "service")] = "serve"
     order = get_args(Phase)
     return {host: sorted(phases, key=lambda name: order.index(phases[name])) for host, phases in due.items()}
 

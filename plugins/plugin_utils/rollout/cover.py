@@ -11,7 +11,7 @@ from .model import Change, Turn
 from .states import is_serving, latest_proven, states_by_replica
 from .steps import RequireCover, with_hosts
 
-# One that answers is enough, and the last are those that this run has proved.
+# How many supervisors are asked. One answer is enough, so ask the last, which this run has proved most recently.
 _COVERS_ASKED = 8
 
 
@@ -48,7 +48,7 @@ def covered(
                 needs_force[pool] = _last_serving(pool, stopped, _drained(pool, facts), can_cover=can_cover)
         if turn.change >= Change.PROVE:
             serving.setdefault(pool_of(turn.replica), {})[turn.replica] = turn.probe
-        # The plan may be an hour old by the time of this turn.
+        # Ask the supervisors again, since the plan may be an hour old by the time of this turn.
         safeguard = RequireCover(turn.replica, witnesses, cover, in_check_mode=False, is_forcible=True)
         yield replace(turn, safeguard=with_hosts([safeguard]), needs_force=needs_force)
 

@@ -32,15 +32,14 @@ def plan_rollout(
     turns = [turn for service in services if not service.blocker for turn in service.turns]
     if changes:
         turns = rail_changes.schedule(changes, turns, nodes, facts)
-    # `rackrail tune` has asked already.
+    # `rackrail tune` has already asked the operator to accept outages.
     found = Counter(pool_of(replica) for replica in states_by_replica(facts) if service_of(replica) != cluster.on_trial)
     redundant = [pool for pool, service in cluster.services.items() if min(service.replicas, found[pool]) > 1]
     turns = list(covered(turns, facts, redundant, can_cover=rail_changes.doors_reach_both(changes, nodes, facts)))
 
-    preparation = [
-        *rail_changes.preparation(changes, nodes),
-        ShareAuthority("", list(facts) if shares_authority else []),
-    ]
+    preparation = rail_changes.preparation(changes, nodes)
+    if shares_authority:
+        preparation.append(ShareAuthority("", list(facts)))
     busy = {host for placement in topology.placements.values() for host in placement.hosts}
     lacking_watchdog = {host for host in busy if host in facts and not facts[host]["watchdog_is_current"]}
     outages = [

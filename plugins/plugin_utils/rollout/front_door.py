@@ -16,7 +16,7 @@ from ..topology import ports
 from .model import DoorChange
 from .states import is_unsettled
 
-# What a client can tell of a door, beside its keys and its certificate.
+# The settings of a door that clients notice, apart from its keys and its certificate.
 _FACE = ("port", "keyed", "tls", "names", "body_limit", "limits")
 
 
@@ -64,7 +64,7 @@ def deployed_door(
     new_key = wanted["keyed"] and is_unsettled(keys)
     known = {host: states[host] for host in hosts if host in states}
     outdated = _outdated_secrets(wanted, cluster.door_secrets[name], known, authority_of(facts))
-    # A certificate that is issued goes to all nodes, since each trusts the doors by its own copy.
+    # A certificate that is issued goes to all nodes, since each node needs a copy to verify the doors.
     issues = "names" in wanted and bool(outdated or len(known) < len(hosts))
     stale = [host for host in hosts if new_key or issues or host not in states or host in outdated]
     is_rekeyed = isinstance(given, str) and any(state["key"] != digest(given) for state in known.values())
@@ -81,15 +81,12 @@ def deployed_door(
 
 
 def held_back(name: str, change: DoorChange, facts: Mapping[str, Facts]) -> DoorChange | None:
-    """What clients know of a door that is open changes last, so that a failed update leaves it as it was.
-
-    None if no such thing changes.
-    """
+    """Change an open door's port, keys, TLS and limits last, so that a failed update leaves them. None if they stay."""
     states = {host: state for host, state in door_states(name, facts).items() if state["door"] and host in change.hosts}
     had = next((state["door"] for state in states.values() if state["is_open"]), None)
     if not had or (not change.secrets_change and _face(had) == _face(change.final)):
         return None
-    # The old port may be another's on a node that had no door.
+    # It stays on its old nodes, since another program may have the old port on a new one.
     addresses = dict(change.transitional["hosts"])
     hosts = [[host, addresses.get(host, address)] for host, address in had["hosts"] if host in states]
     behind = {key: value for key, value in change.transitional.items() if key not in _FACE}

@@ -15,7 +15,7 @@ from .steps import Block, Step
 
 
 class Change(IntEnum):
-    """What a replica needs. Each also does what those before it do."""
+    """What a replica needs. Each value includes the work of the lower ones."""
 
     NONE = 0
     # Its release runs and has been proved, but how it is verified or supervised is new.
@@ -28,7 +28,7 @@ class Change(IntEnum):
 
 @dataclass(frozen=True)
 class RailChange:
-    """One node's. It has `spares_before` beside the rails of `before`, and `spares_after` beside those of `after`."""
+    """One node's old and new rails. Meanwhile its NICs also have spare addresses: first the new ones, then the old."""
 
     before: list[Rail]
     after: list[Rail]
@@ -44,7 +44,7 @@ class RailChange:
 class Turn:
     """One replica's change. Lists of hosts have only those of this run, unless they say otherwise."""
 
-    # From wanted against actual.
+    # Set by plan_turn, which compares what is wanted with what the nodes have.
     replica: str
     change: Change
     release: int
@@ -60,26 +60,26 @@ class Turn:
     # The steps that stop nothing.
     preparation: Sequence[Step] = ()
     fallback: Accepted | None = None
-    # Why it has none, where that is news.
+    # Why there is no fallback, if that is because its model files were replaced.
     lost_fallback: str | None = None
     reasons: Sequence[str] = ()
     notices: Sequence[str] = ()
     # The hosts outside --limit without which it cannot change.
     absent: Sequence[str] = ()
 
-    # From its place among its service's turns. By host, the replicas that it stops first, and those it removes last.
+    # Set by in_turn. By host, the replicas that it stops first (`conflicts`) and that it removes last (`retires`).
     conflicts: Mapping[str, Sequence[str]] = field(default_factory=dict)
     retires: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    # Those that an earlier turn has stopped, and whose own is still to come.
+    # The replicas that were stopped to make room, and have not had their turn yet.
     still_down: Sequence[str] = ()
     has_serving_peer: bool = False
     through_door: bool = True
 
-    # From its place in the whole run. `bystanders` are the conflicts that stop only because their rails change.
+    # Set by plan_rollout. `bystanders` are the conflicts that stop only because their rails change.
     rails: Mapping[str, RailChange] = field(default_factory=dict)
     rail_tests: Mapping[str, Sequence[RailTest]] = field(default_factory=dict)
     bystanders: Sequence[str] = ()
-    # The last look for a replica that serves meanwhile, and by pool why the operator must consent if there is none.
+    # The check that another replica serves meanwhile. `needs_force` has a message for each pool that has none.
     safeguard: Sequence[Step] = ()
     needs_force: Mapping[str, str] = field(default_factory=dict)
 
@@ -120,9 +120,9 @@ class DoorChange:
     leaving: Sequence[str]
     # Whether every node on which it runs is in this run.
     is_whole: bool
-    # With which of its two forms it gets the inventory's keys and certificate.
+    # At which of the two stages it gets the inventory's keys and certificate.
     new_secrets: Literal["never", "transitional", "final"] = "never"
-    # The key's file on the controller, if that or a node lacks the key.
+    # The key's file on the controller. Set only if the controller or a node lacks the key.
     key_to_share: str | None = None
     needs_certificate: bool = False
     secrets_change: bool = False
@@ -141,7 +141,7 @@ class DoorChange:
 
 @dataclass(frozen=True, kw_only=True)
 class ServiceChange:
-    """With a `blocker`, the run refuses to touch the service. One that --limit leaves unplaced has only that."""
+    """With a `blocker`, the run refuses to touch the service. If --limit leaves it unplaced, nothing else is set."""
 
     name: str
     turns: Sequence[Turn] = ()
@@ -153,13 +153,14 @@ class ServiceChange:
 
     @property
     def hosts(self) -> list[str]:
-        of_door = [*self.door.hosts, *self.door.leaving] if self.door else []
+        if not self.door:
+            return list(self.blocker.hosts) if self.blocker else []
         of_turns = (host for turn in self.turns for host in turn.involved)
-        return list(dict.fromkeys([*of_turns, *of_door, *(self.blocker.hosts if self.blocker else ())]))
+        return list(dict.fromkeys([*of_turns, *self.door.hosts, *self.door.leaving]))
 
     @property
     def vacates(self) -> bool:
-        """Whether a replica or a door leaves a node, or a door a port."""
+        """Whether a replica or a door leaves a node, or a door gives up a port."""
         of_door = self.door and (self.door.leaving or self.door.final_on)
         return bool(of_door) or any(turn.leaving or turn.retires for turn in self.turns)
 

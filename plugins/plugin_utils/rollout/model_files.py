@@ -1,4 +1,4 @@
-"""A release is its weights, tokenizer and templates: when they make a new one, and when an old one has lost them."""
+"""Whether the weights, tokenizer and templates of a release have changed, and whether an old one still has them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -21,15 +21,15 @@ def record_of(roots: Sequence[str], facts: Facts) -> Recorded:
 
 
 def restart_reason(roots: Sequence[str], states: States, facts: Mapping[str, Facts]) -> str | None:
-    """Why the current release on these nodes is not that of the files on disk: "PATH has changed"."""
+    """How the files on disk differ from the current release's: "PATH has changed"."""
     changes = (_change(state["files"], state["spec"], roots, facts[host]) for host, state in states.items())
     return next(filter(None, changes), None)
 
 
 def lost_fallback(number: int, roots: Sequence[str], states: States, facts: Mapping[str, Facts]) -> str | None:
-    """Why that release cannot be put back after a failed update. Its files are judged only where `roots` has them."""
+    """Why that release cannot be put back after a failed update. Only its files under `roots` are compared."""
     stored = {host: _stored(state, number) for host, state in states.items()}
-    # Of a release with no record, it is not known which files its flags named.
+    # If a release has no record of its files, only the model's folder can be compared.
     changes = (
         _change(files, spec, roots if files and files["recorded"] else roots[:1], facts[host])
         for host, (files, spec) in stored.items()
@@ -45,11 +45,11 @@ def _stored(state: ServiceState, number: int) -> tuple[ReleaseFiles | None, Outl
 
 
 def _change(release: ReleaseFiles | None, spec: Outline | None, roots: Sequence[str], facts: Facts) -> str | None:
-    """A root that the service no longer has is not on view, and shows in the spec instead."""
+    """Only `roots` were discovered. A path that the service no longer uses shows as a changed spec instead."""
     if not (release and spec and spec["model"]):
         return None
     recorded = release["recorded"]
-    # With no record, all that the flags name now is judged by its age, if the model's folder is still the same.
+    # With no record, the files are judged by their age, provided that the model's folder is still the same.
     had = recorded["roots"] if recorded else roots if model_folder(spec) in roots else []
     # A share that is not mounted yet is empty, and has lost nothing.
     contents = {root: facts["contents"][root] for root in roots if root in had and facts["contents"][root]["files"]}
@@ -75,7 +75,7 @@ def unread_file(roots: Sequence[str], states: States, facts: Mapping[str, Facts]
 def records_to_write(
     roots: Sequence[str], hosts: Sequence[str], number: int | None, states: States, facts: Mapping[str, Facts]
 ) -> dict[str, Recorded]:
-    """For each node on which that release has no record yet. One that is written is never changed."""
+    """For each node on which that release has no record of its files yet. A record is never rewritten."""
 
     def has_record(state: ServiceState | None) -> bool:
         return bool(state and state["release"] == number and state["files"] and state["files"]["recorded"])
@@ -86,7 +86,8 @@ def records_to_write(
 def require_artifacts(host: str, number: int, state: ServiceState, found: StoredArtifacts) -> None:
     """Refuse a rollback to a release that could not start on this node, or would start on other files."""
     release, spec = _stored(state, number)
-    for what, fix in _lacks(release, spec, found) if release and spec else ():
+    if release and spec and (lack := next(_lacks(release, spec, found), None)):
+        what, fix = lack
         raise fault(f"release {number} cannot start: {what}", f"Nothing was stopped. {fix} {_OR_DEPLOY}", host)
 
 

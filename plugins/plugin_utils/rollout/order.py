@@ -16,12 +16,12 @@ Found = Mapping[str, States]
 
 
 def in_turn(turns: Sequence[Turn], found: Found) -> list[Turn]:
-    """One service's, with what each must stop first and what serves meanwhile."""
+    """Put one service's turns in order, and note what each must stop first and what serves meanwhile."""
     turns = sorted(turns, key=lambda turn: not _can_go_first(turn, found))
     cleared = _displaced(turns, found) | _unmatched(turns[1:], found)
     surplus = found.keys() - {turn.replica for turn in turns}
     turns[0] = replace(turns[0], conflicts=_by_host(cleared, found))
-    # They serve, or at least keep their releases, until all has gone well.
+    # Replicas that are no longer wanted keep serving, or at least keep their releases, until the last turn succeeds.
     turns[-1] = replace(turns[-1], retires=_by_host(surplus, found))
     serving = {turn.replica for turn in turns if turn.is_serving}
     serving |= {replica for replica in surplus if any(state["engine"]["active"] for state in found[replica].values())}
@@ -62,7 +62,7 @@ def _can_go_first(turn: Turn, found: Found) -> bool:
 
 
 def _displaced(turns: Sequence[Turn], found: Found) -> set[str]:
-    """Replicas that run on the GPUs or ports that an earlier one is to have. Those that are to go come last."""
+    """Replicas that run on the GPUs or ports that an earlier one is to have. Surplus replicas count as the last."""
     places = {turn.replica: place for place, turn in enumerate(turns)}
     return {
         replica
@@ -72,7 +72,7 @@ def _displaced(turns: Sequence[Turn], found: Found) -> set[str]:
 
 
 def _unmatched(later: Iterable[Turn], found: Found) -> set[str]:
-    """Pools exchange a KV cache only with the same engine, model and types, so a change to those is for all at once."""
+    """Replicas that must stop early: pools exchange a KV cache only with the same engine, model and cache types."""
 
     def kind(spec: Common) -> list[object]:
         return [spec["engine"], spec["model"], cache_types(spec)]

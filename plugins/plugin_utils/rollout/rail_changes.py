@@ -21,7 +21,7 @@ from .steps import CheckCabling, GiveSpares, Step
 
 
 def deferred_changes(nodes: Mapping[str, Node], facts: Mapping[str, Facts]) -> dict[str, RailChange]:
-    """None, unless an engine runs on rails that are to be others. Mending a rail that has drifted is no such change."""
+    """Empty unless an engine runs on rails that the inventory has changed. A drifted rail is mended at once."""
     after = {host: nodes[host].managed_rails for host in facts}
     differing = [host for host in facts if nodes[host].lacks_rails]
     outdated = {host: _outdated(nodes[host], facts[host]) for host in differing}
@@ -59,7 +59,7 @@ def _rails_now(facts: Facts, wanted: Sequence[Rail]) -> list[Rail]:
 
 
 def _spares(extra: Sequence[Rail], beside: Sequence[Rail], owners: Mapping[str, Collection[str]]) -> Spares:
-    """Not an address that another node has too, nor a subnet that is on another NIC. No door uses a routed rail."""
+    """Leave out addresses that another node has, subnets of another NIC, and routed rails, which no door uses."""
     spares = {}
     for rail in extra:
         address = IPv4Interface(rail["address"])
@@ -89,7 +89,7 @@ def doors_reach_both(changes: Mapping[str, RailChange], nodes: Mapping[str, Node
 
 
 def passing_addresses(changes: Mapping[str, RailChange], facts: Mapping[str, Facts]) -> list[str]:
-    """Those that the firewall must take for members' beside the planned ones."""
+    """Old and spare addresses, which the firewall must admit beside the planned ones."""
     found = [rail["address"] for change in changes.values() for rail in change.before]
     for seen in facts.values():
         found += [*_flat(seen["spare_addresses"]), *_running(seen).values()]
@@ -119,16 +119,14 @@ def _bare(addresses: Iterable[str]) -> set[str]:
 
 
 def require_turns(changes: Collection[str], services: Sequence[ServiceChange], facts: Mapping[str, Facts]) -> None:
-    """Whatever runs on those nodes must be this run's to restart or to remove."""
+    """Refuse new rails on a node that runs a replica which this run can neither restart nor remove."""
     turns = [turn for service in services for turn in service.turns]
     stuck = {service.name: service.hosts for service in services if service.blocker}
     for name, hosts in (stuck | {turn.replica: turn.hosts for turn in turns if turn.held_by}).items():
         if changing := [host for host in hosts if host in changes]:
             what = f"new rails on {listing(changing)} would cut off {name}, which this run cannot restart"
             raise refusal(what, "Run again without --limit, and with none of its nodes in maintenance.")
-    known = {turn.replica for turn in turns} | {
-        name for turn in turns for names in turn.retires.values() for name in names
-    }
+    known = {turn.replica for turn in turns}.union(*(names for turn in turns for names in turn.retires.values()))
     for host in changes:
         for replica in _running(facts[host]).keys() - known:
             what = f"new rails on {host} would cut off {replica}, which runs there but is not in the inventory"
@@ -150,7 +148,7 @@ def schedule(
     """
     found, waiting, scheduled, left = states_by_replica(facts), list(turns), [], dict(changes)
     running = {name for name, states in found.items() if any(map(is_running, states.values()))}
-    # Replicas that take each other's GPUs have an order of their own.
+    # If replicas take each other's GPUs, their order must stay as it is.
     moves = any(
         collides(spec, state)
         for turn in turns
@@ -172,9 +170,7 @@ def schedule(
             for host in found[name]:
                 conflicts.setdefault(host, []).append(name)
         if not moves:
-            waiting = [later for later in waiting if later.replica in bystanders] + [
-                later for later in waiting if later.replica not in bystanders
-            ]
+            waiting.sort(key=lambda later: later.replica not in bystanders)
         tests = {host: packet_tests(nodes[host], taken, left, nodes) for host in taken}
         scheduled.append(replace(turn, rails=taken, rail_tests=tests, bystanders=bystanders, conflicts=conflicts))
     return scheduled

@@ -17,7 +17,7 @@ def _peers(node: Node, first: Collection[str], nodes: Mapping[str, Node]) -> Ite
 def packet_tests(
     node: Node, together: Collection[str], left: Mapping[str, RailChange], nodes: Mapping[str, Node]
 ) -> list[RailTest]:
-    """They go to nodes that have changed. If none has, they go to the others' spares, at the MTU that those have."""
+    """Test against peers that have their new rails. If none has, use the peers' spare addresses and present MTU."""
     tests: list[RailTest] = []
     for number, rail in enumerate(node.rails):
         changed, unchanged = list[Target](), list[Target]()
@@ -38,7 +38,7 @@ def packet_tests(
 
 
 def _mtu_meanwhile(node: Node, rail: Rail, change: RailChange) -> int | None:
-    """Of a rail that is yet to change, if it can be reached at its new address already."""
+    """The present MTU of a rail that has yet to change, or None if its new address cannot be reached yet."""
     link = node.facts["network"]["links"][rail["interface"]] if node.facts else None
     spares = change.spares_before.get(rail["interface"], ())
     return link["mtu"] if link and link["up"] and rail["address"] in (*link["addresses"], *spares) else None

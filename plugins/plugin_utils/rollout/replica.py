@@ -57,16 +57,16 @@ def plan_turn(
         lost_fallback=screened(lost or None, group.service),
     )
     unread = None if new_files else screened(model_files.unread_file(group.model_roots, staying, facts), group.service)
-    turn = replace(
-        turn, notices=list(_notices(turn, [host for host in former_hosts if host not in cluster.hosts], unread))
-    )
+    strays = [host for host in former_hosts if host not in cluster.hosts]
+    turn = replace(turn, notices=list(_notices(turn, strays, unread)))
     if turn.held_by:
         return turn
 
     leaving = [host for host in states if host not in placement.gpus]
-    new_tokens = [token for token in _tokens_of(group) if is_unsettled(_digests(token, specs, states))]
+    tokens = [paths.GROUP_TOKEN, paths.RAY_TOKEN] if group.ray_has_tokens else [paths.GROUP_TOKEN]
+    needs_token = any(is_unsettled(_digests(token, specs, states)) for token in tokens)
     running = {host for host, state in states.items() if state["engine"]["active"] and phase_of(state) != FAILED}
-    if specs and (not kept_number or new_tokens or running != specs.keys()):
+    if specs and (not kept_number or needs_token or running != specs.keys()):
         change = Change.RESTART if running else Change.START
     elif any(number != last_settled(state) for state in staying.values()):
         change = Change.PROVE
@@ -83,10 +83,8 @@ def plan_turn(
     turn = replace(turn, change=change, leaving=leaving, absent=absent if change >= Change.PROVE or leaving else [])
     preparation = list(_token_steps(turn, group, states, cluster.token_copy(name), credentials))
     if change >= Change.START or is_exposed or any(_lacks_unit(facts[host]) for host in specs):
-        preparation += [
-            *(MakeFolder(name, turn.hosts, path) for path in group.folders),
-            Stage(name, turn.hosts, number, specs),
-        ]
+        preparation += (MakeFolder(name, turn.hosts, path) for path in group.folders)
+        preparation.append(Stage(name, turn.hosts, number, specs))
     records = model_files.records_to_write(group.model_roots, turn.hosts, number, states, facts)
     preparation.append(RecordFiles(name, list(records), number, records))
     if not reasons:
@@ -112,10 +110,6 @@ def _notices(turn: Turn, strays: Collection[str], unread_file: str | None) -> It
         )
     if turn.lost_fallback:
         yield f"{turn.lost_fallback} If the new release of {service} fails, that replica stays stopped."
-
-
-def _tokens_of(group: NodeGroup) -> list[str]:
-    return [paths.GROUP_TOKEN, paths.RAY_TOKEN] if group.ray_has_tokens else [paths.GROUP_TOKEN]
 
 
 def _token_steps(

@@ -93,7 +93,7 @@ def _engine_of(probe: Probe) -> str:
 
 
 def _unseen_supervisors(name: str, door: Door, facts: Mapping[str, Facts]) -> dict[str, list[str]]:
-    """By pool, those of the replicas outside --limit. Only the door's record tells of them."""
+    """By pool, the supervisors of the replicas outside --limit. Only the door's record has their addresses."""
     maps = filter(None, (found["membership"] for found in facts.values()))
     away = {
         member["cluster_address"] for stored in maps for host, member in stored["hosts"].items() if host not in facts
@@ -108,7 +108,7 @@ def _unseen_supervisors(name: str, door: Door, facts: Mapping[str, Facts]) -> di
 def _before_trials(
     proven: Mapping[str, Proven], states: Mapping[str, States], serving: Collection[str]
 ) -> dict[str, Accepted]:
-    """A trial that was cut off may have stopped a replica, and started nothing."""
+    """Each replica's deployed release, if it runs a trial, or if a trial that was cut off has left it stopped."""
     return {
         replica: settled(record)[0]
         for replica, record in proven.items()
@@ -117,7 +117,7 @@ def _before_trials(
 
 
 def _targets(proven: Mapping[str, Proven], currents: Mapping[str, int]) -> dict[str, Accepted]:
-    """Where each replica that took the latest change goes. If a run was cut off halfway, it has two numbers."""
+    """The release to which each replica of the latest change goes back. That change may span two runs and numbers."""
     able = {replica: back for replica, record in proven.items() if (back := way_back(record, currents[replica]))}
     if not able:
         raise fault("it has no earlier release that answered correctly", "Change the inventory, and deploy.")

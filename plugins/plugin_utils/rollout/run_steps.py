@@ -65,7 +65,7 @@ def _beginning(service: ServiceChange, door: DoorChange, lacking_watchdog: Colle
         message = f"services.{name}: its {lacking} must be installed or checked first. Run without --tags."
         yield Refuse(name, hosts, message, in_check_mode=False)
     yield InstallWatchdog(name, [host for host in hosts if host in lacking_watchdog])
-    # It passes requests only to a replica whose supervisor says that it is proven and not draining.
+    # The door passes requests only to a replica whose supervisor says that it is proven and not draining.
     yield from _door_steps(name, door, door.transitional, door.transitional_on, door.new_secrets == "transitional")
 
 

@@ -61,13 +61,13 @@ def _maintenance_blocker(name: str, turns: Sequence[Turn], cluster: Cluster) -> 
 def _absence_blocker(
     name: str, turns: Sequence[Turn], door: DoorChange, cluster: Cluster, facts: Mapping[str, Facts]
 ) -> str | None:
-    """For the hosts outside --limit without which the door, a replica, or several replicas cannot change."""
+    """Why the service cannot change without some hosts that are outside --limit, if that is so."""
     led_to, wanted = (len(form["engines"] + form["prefill"]) for form in (door.transitional, door.final))
     # A key that has leaked cannot wait for a node that is down.
     is_urgent = door.secrets_change and not door.is_moved and any(host in facts for host, __ in door.final["hosts"])
     rolls = len(turns) > 1 and any(turn.change >= Change.PROVE or turn.leaving for turn in turns)
     if led_to > wanted or any(turn.retires for turn in turns):
-        # A replica that is to go may be on any host.
+        # A replica that is to be removed may be on any host.
         needed = list(cluster.hosts)
     else:
         needed = cluster.endpoint_hosts(name) if rolls or (door.changes and not is_urgent) else []

@@ -10,7 +10,7 @@ from ...module_utils.service.releases import ServiceState
 from ...module_utils.supervision.state import RUNNING, SERVING
 from ..topology.nodes import Node
 
-# One replica's, by host.
+# One replica's state on each of its hosts.
 States = Mapping[str, ServiceState]
 
 

@@ -28,7 +28,7 @@ class Step:
     subject: str
     hosts: Sequence[str]
     _: KW_ONLY
-    # False for a step that asks what only a real run has started.
+    # False for a step that needs something that only a real run would have started.
     in_check_mode: bool = True
     # True for a safeguard that --force overrules.
     is_forcible: bool = False
@@ -65,7 +65,7 @@ class InstallWatchdog(Step):
 
 @dataclass(frozen=True)
 class ShareSecret(Step):
-    """`copy` is its file on the controller, if it has one. An API key may be one that the inventory gives."""
+    """`copy` is the secret's file on the controller, if it has one. An API key may come from the inventory."""
 
     tasks = "share_secret"
     path: str
@@ -81,7 +81,7 @@ class IssueCertificate(Step):
 
 @dataclass(frozen=True)
 class ConfigureDoor(Step):
-    """Its other keys and its certificate are `kept`, or as `given`, or as given with a certificate just `issued`."""
+    """`secrets`: the door's further keys and certificate are kept, given by the inventory, or newly issued."""
 
     tasks = "configure_door"
     door: Door
@@ -114,7 +114,7 @@ class RecordFiles(Step):
 
 @dataclass(frozen=True)
 class HandOver(Step):
-    """By host and replica, what the watchdog is to finish if the run ends first. None takes that back."""
+    """By host and replica, what the watchdog is to finish if the run ends first. None cancels the update."""
 
     tasks = "hand_over"
     updates: Mapping[str, Mapping[str, Update | None]]
@@ -177,7 +177,7 @@ class Prove(Step):
 
 @dataclass(frozen=True)
 class ProveFallback(Step):
-    """It fails by a wrong answer. One that gives none may only be waiting for a rail or the storage."""
+    """A wrong answer is a failure. No answer is silence: the release may only be waiting for a rail or the storage."""
 
     tasks = "prove_fallback"
     probe: Probe

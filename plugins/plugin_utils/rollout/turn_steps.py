@@ -39,7 +39,7 @@ def turn_steps(turn: Turn, found: Mapping[str, States], *, every_door: bool) -> 
         yield from _attempt(turn, found)
     if not turn.held_by:
         yield Verify(name, turn.hosts[:1], turn.probe, turn.through_door, every_door, in_check_mode=False)
-    # Only now: the supervisor would hold every later start to a mistyped check.
+    # A new check is recorded only after it has passed. A mistyped one would fail every later start.
     if turn.change == Change.ACCEPT or (turn.change >= Change.PROVE and turn.proves_pair):
         yield Accept(name, turn.hosts, turn.release, turn.probe)
     yield Leave(name, turn.leaving)
@@ -110,7 +110,7 @@ def _hand_over(turn: Turn, update: Update | None) -> Step:
 
 
 def _update(turn: Turn, states: States) -> Update:
-    """A trial of `rackrail tune` is never kept, and only a run can prove a pool's release with the other pool."""
+    """What the watchdog does if the run ends. It keeps no tune trial, and cannot prove prefill and decode together."""
     is_as_before = any(last_settled(state) == turn.release for state in states.values())
     fallback = turn.fallback["release"] if turn.fallback else turn.release if is_as_before else None
     if turn.probe.get("provisional") or (role_of(turn.replica) and fallback):
@@ -120,7 +120,7 @@ def _update(turn: Turn, states: States) -> Update:
 
 
 def _put_back(turn: Turn, replicas: Collection[str], found: Mapping[str, States]) -> Step:
-    """Have the nodes start again these replicas, which the turn stops, if the run ends before their own turn."""
+    """The turn stops these replicas. Have the watchdog start them again if the run ends before their turn."""
     updates: dict[str, dict[str, Update]] = {}
     for replica in replicas:
         for host, state in found[replica].items():

@@ -24,7 +24,8 @@ def _needs(cluster: Cluster, host: str, __: Facts | None) -> Needs:
     settings, is_host = cluster.hosts[host], monitoring.host == host
     # The exporter checks its callers itself.
     public = [EXPORTER_PORT] if monitoring.scrapers else []
-    public += [monitoring.port] if is_host and not monitoring.listen.is_loopback else []
+    if is_host and not monitoring.listen.is_loopback:
+        public.append(monitoring.port)
     images = [monitoring.image] if is_host and not monitoring.file else []
     if settings.gpu and (exporter := gpu_exporter_for(settings.gpu.vendor, monitoring)):
         images.append(exporter["image"])
@@ -37,10 +38,8 @@ def _plan(context: Context) -> Part:
     cluster, facts, nodes = context.cluster, context.topology.facts, context.topology.nodes
     if (monitoring := cluster.value_of(MONITORING)) is None:
         hosts = [host for host, found in facts.items() if found["monitoring"]]
-        notice = (
-            f"Monitoring is on {listing(hosts)} but not in the inventory. `{MONITORING.name}: false` takes it away."
-        )
-        return Part(notices=[notice] if hosts else [])
+        fix = f"`{MONITORING.name}: false` takes it away."
+        return Part(notices=[f"Monitoring is on {listing(hosts)} but not in the inventory. {fix}"] if hosts else [])
     public = AddOns()
     if monitoring.host:
         address = cluster.url_host(monitoring.host) if monitoring.listen.is_unspecified else monitoring.listen
@@ -51,7 +50,9 @@ def _plan(context: Context) -> Part:
     on_host: dict[str, list[Target]] = {}
     for target in targets:
         on_host.setdefault(target.host, []).append(target)
-    scrapers = [*map(str, monitoring.scrapers), *(nodes[monitoring.host].addresses if monitoring.host else ())]
+    scrapers = [str(network) for network in monitoring.scrapers]
+    if monitoring.host:
+        scrapers += nodes[monitoring.host].addresses
     work = {}
     for host, found in facts.items():
         wanted = _exporters(nodes[host], monitoring, on_host[host], scrapers) if targets else _NOTHING
@@ -60,13 +61,15 @@ def _plan(context: Context) -> Part:
         _require_free_ports(host, wanted, cluster, found)
         if files.state_of(wanted) != found["monitoring"]:
             images = [{"image": monitoring.image, "file": monitoring.file or ""}] if wanted["prometheus"] else []
-            images += [{"image": gpu["image"], "file": ""}] if (gpu := wanted["gpu_exporter"]) else []
+            if gpu := wanted["gpu_exporter"]:
+                images.append({"image": gpu["image"], "file": ""})
             pulled = [image["image"] for image in images if not image["file"]]
             work[host] = Work(True, {**wanted, "images": images}, images=pulled)
     return Part(work, public=public)
 
 
 def _exporters(node: Node, monitoring: Monitoring, targets: Sequence[Target], scrapers: Collection[str]) -> Settings:
+    watches_gpus = any(target.kind == "gpu" for target in targets)
     return {
         "exporter": {
             "port": EXPORTER_PORT,
@@ -74,9 +77,7 @@ def _exporters(node: Node, monitoring: Monitoring, targets: Sequence[Target], sc
             "devices": node.devices,
             "routes": {target.path: target.sources for target in targets if target.sources},
         },
-        "gpu_exporter": gpu_exporter_for(node.gpu_vendor, monitoring)
-        if any(target.kind == "gpu" for target in targets)
-        else None,
+        "gpu_exporter": gpu_exporter_for(node.gpu_vendor, monitoring) if watches_gpus else None,
         "prometheus": None,
     }
 

@@ -1,6 +1,6 @@
 """The alert rules and the Grafana dashboard, from data/monitoring.yml."""
 
-from typing import Any
+from collections.abc import Mapping
 
 from ...base.tables import table
 
@@ -8,7 +8,7 @@ _SOURCE = {"type": "prometheus", "uid": "${source}"}
 _ACROSS, _WIDTH, _HEIGHT = 3, 8, 8
 
 
-def alert_rules() -> dict[str, Any]:
+def alert_rules() -> dict[str, object]:
     rules = [
         {
             "alert": name,
@@ -22,7 +22,7 @@ def alert_rules() -> dict[str, Any]:
     return {"groups": [{"name": "rackrail", "rules": rules}]}
 
 
-def dashboard() -> dict[str, Any]:
+def dashboard() -> dict[str, object]:
     service = {
         "name": "service",
         "type": "query",
@@ -41,21 +41,21 @@ def dashboard() -> dict[str, Any]:
         "refresh": "30s",
         "time": {"from": "now-3h", "to": "now"},
         "templating": {"list": [{"name": "source", "type": "datasource", "query": "prometheus"}, service]},
-        "panels": [_panel(number, panel) for number, panel in enumerate(table("monitoring")["panels"])],
+        "panels": [_panel(number, **panel) for number, panel in enumerate(table("monitoring")["panels"])],
     }
 
 
-def _panel(number: int, panel: dict[str, Any]) -> dict[str, Any]:
+def _panel(number: int, title: str, lines: Mapping[str, str], unit: str = "short") -> dict[str, object]:
     row, column = divmod(number, _ACROSS)
     return {
         "id": number + 1,
         "type": "timeseries",
-        "title": panel["title"],
+        "title": title,
         "datasource": _SOURCE,
         "gridPos": {"x": column * _WIDTH, "y": row * _HEIGHT, "w": _WIDTH, "h": _HEIGHT},
-        "fieldConfig": {"defaults": {"unit": panel.get("unit", "short"), "min": 0}, "overrides": []},
+        "fieldConfig": {"defaults": {"unit": unit, "min": 0}, "overrides": []},
         "targets": [
             {"refId": chr(ord("A") + index), "datasource": _SOURCE, "expr": query, "legendFormat": legend}
-            for index, (legend, query) in enumerate(panel["lines"].items())
+            for index, (legend, query) in enumerate(lines.items())
         ],
     }

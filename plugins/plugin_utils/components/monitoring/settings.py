@@ -52,16 +52,15 @@ class Monitoring:
 
 
 def _read(raw: Any, hosts: Collection[str], __: Collection[str]) -> Monitoring:
-    """With `false`, one that nobody scrapes, and so is taken off every node."""
+    """`false` gives settings with no scraper, so the exporters are taken off every node."""
     if str(raw).lower() in ("false", "no"):
         return Monitoring()
     if str(raw).lower() in ("true", "yes") or not (monitoring := read_settings(Monitoring, raw)).is_wanted:
         fix = "Write {host: NODE} to run Prometheus there, or {scrapers: [ADDRESS]} for your own."
         raise refusal("nothing would read the metrics", fix)
     if monitoring.host and monitoring.host not in hosts:
-        raise refusal(
-            f"{monitoring.host!r} is not a node", did_you_mean(monitoring.host, hosts, "Name one of gpu_nodes."), "host"
-        )
+        fix = did_you_mean(monitoring.host, hosts, "Name one of gpu_nodes.")
+        raise refusal(f"{monitoring.host!r} is not a node", fix, "host")
     if monitoring.port in (EXPORTER_PORT, GPU_PORT):
         raise refusal(f"the exporters have ports {EXPORTER_PORT} and {GPU_PORT}", "Choose another.", "port")
     return monitoring

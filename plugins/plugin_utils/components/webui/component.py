@@ -18,7 +18,7 @@ from .settings import WEBUI, Connection, WebUi
 
 def _needs(cluster: Cluster, host: str, facts: Facts | None) -> Needs:
     if (webui := cluster.value_of(WEBUI)) is None:
-        # One that the inventory has forgotten stays open.
+        # A UI that the inventory no longer names keeps its port open.
         return Needs(public_ports=[port] if facts and facts["webui"] and (port := facts["webui"]["port"]) else [])
     if webui.host != host:
         return Needs()
@@ -98,7 +98,7 @@ def _work(context: Context, webui: WebUi, state: files.State | None, names: list
 
 
 def _connection(name: str, shown: ServicePlan, webui: WebUi, cluster: Cluster, nodes: Mapping[str, Node]) -> Connection:
-    """A certificate that the inventory gives has the address that clients use, and one that is issued has them all."""
+    """The URL must match the door's certificate. The inventory's has the public name; an issued one, every address."""
     door, service = webui.host if webui.host in shown["doors"] else shown["doors"][0], cluster.endpoints[name]
     is_issued = shown["certificate_file"] == cluster.authority_copy
     url = f"{'https' if is_issued else 'http'}://{nodes[str(door)].address}:{service.port}/v1"

@@ -18,8 +18,9 @@ _URL = parsers.matching(r"https?://[^\s;]+", "an endpoint's address", "https://l
 
 def _urls(raw: Any) -> dict[str, str]:
     urls = {name: _URL(url).rstrip("/") for name, url in parsers.mapping(raw).items()}
-    for name in (name for name, url in urls.items() if "@" in url.partition("://")[2].partition("/")[0]):
-        raise refusal("the address has a login", "Take it out. Open WebUI is given the service's key.", name)
+    for name, url in urls.items():
+        if "@" in url.partition("://")[2].partition("/")[0]:
+            raise refusal("the address has a login", "Take it out. Open WebUI is given the service's key.", name)
     return urls
 
 
@@ -68,14 +69,14 @@ class WebUi:
 
 
 def _as_words(raw: Any) -> dict[str, object]:
-    """Open WebUI takes 1 for false."""
+    """Write booleans as words, since Open WebUI takes 1 for false."""
     return {
         name: str(value).lower() if isinstance(value, bool) else value for name, value in parsers.mapping(raw).items()
     }
 
 
 def _read(raw: Any, hosts: Collection[str], services: Collection[str]) -> WebUi:
-    """With `false`, one that has no host, and so is taken off every node."""
+    """`false` gives settings with no host, so the UI is taken off every node."""
     if str(raw).lower() in ("false", "no"):
         return WebUi()
     if str(raw).lower() in ("true", "yes") or not (webui := read_settings(WebUi, raw)).host:
