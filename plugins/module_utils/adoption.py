@@ -1,4 +1,4 @@
-"""Taking all that another cluster has put on a node off it, so that none of its secrets serves the next."""
+"""Removing what another cluster has put on a node, so that the next cluster inherits none of its secrets."""
 
 from __future__ import annotations
 

@@ -6,10 +6,10 @@ import socket
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypedDict, cast
+from typing import TypedDict
 
 from .base import paths
-from .base.system import read_record, read_text
+from .base.system import read_stored, read_text
 from .contracts.membership import StoredMap
 from .door import front_door
 from .engine.builds import Docker, EngineState, read_docker, read_image, read_venv
@@ -113,7 +113,7 @@ def discover(
         },
         "models": {path: unread_model() if path in silent else inspect_model(Path(path)) for path in models},
         "contents": {path: unread_content() if path in silent else inspect_content(path) for path in (*models, *named)},
-        "membership": cast("StoredMap | None", read_record(paths.MEMBERSHIP)),
+        "membership": read_stored(paths.MEMBERSHIP, StoredMap),
         "services": {name: releases.read_service(name) for name in releases.replica_names()},
         "doors": {name: front_door.read_door(name) for name in front_door.door_names()},
         "authority": first_certificate(read_text(paths.AUTHORITY) or "") or None,

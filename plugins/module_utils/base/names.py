@@ -33,7 +33,7 @@ def replica_number(replica: str) -> int:
 
 
 def filled_up(pool: str, replicas: Iterable[str], count: int) -> list[str]:
-    """The first `count` of these, with the lowest free numbers for any that lack. In the order of their numbers."""
+    """`count` replica names, sorted by number: the given ones first, then new ones with the lowest free numbers."""
     names = dict.fromkeys([*replicas, *(replica_name(pool, number + 1) for number in range(count))])
     return sorted(list(names)[:count], key=replica_number)
 

@@ -8,28 +8,39 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from . import paths
-from .system import read_line, read_record, record_text
+from .system import read_line, read_stored, record_text, replacing
 
 FOLDER = paths.RUNTIME / "runs"
 # A reboot empties FOLDER. The lock cannot live here alone, since it must work with a full disk.
-# It is not with the node's state, which a run that is refused leaves untouched.
+# It is outside paths.STATE, so that a run that is refused leaves that folder untouched.
 KEPT = Path("/var/spool/rackrail")
 RENEW_SECONDS = 15
 # By the node's own clock, which the controllers' need not match.
 EXPIRY_SECONDS = 60
 # After a reboot, logins may be refused for as long as the boot waits for a mount.
 _AFTER_REBOOT_SECONDS = 180
-# A live run would have been back by then, so what is kept is left over.
+# A live run would have reconnected this long after a boot, so a lock that is still in KEPT is stale.
 _BOOT_SECONDS = 900
-# The time since the boot dates a renewal, because a new node's clock is often set while a run has it.
+# Renewals are dated by the uptime, because a new node's clock is often set while a run holds the lock.
 _UPTIME = Path("/proc/uptime")
 _RENEW = (
     'mkdir -p "$0" && cd "$0" && printf %s "$2" >"$1" && cat "$3" >"$1.new" && '
     'mv "$1.new" "$1.renewed" && mv "$1" "$1.json"'
 )
+
+
+class Run(TypedDict):
+    """`machine`, `pid` and `birth` identify the controller's process. `who` and `began` are for messages."""
+
+    id: str
+    machine: str
+    pid: int
+    birth: str | None
+    who: str
+    began: float
 
 
 def is_held() -> bool:
@@ -40,35 +51,35 @@ def is_held() -> bool:
     return any(map(_is_live, FOLDER.glob("*.json")))
 
 
-def take(run: dict[str, Any], ended: list[str]) -> dict[str, Any] | None:
+def take(run: Run, ended: list[str]) -> Run | None:
     """Return the run that has the node, if it is another. `ended` are the ids of runs that are known to be over."""
     with _guarded():
         for path in FOLDER.glob("*.json"):
             if path.stem in ended or not _is_live(path):
                 for file in _files_of(path.stem):
                     file.unlink(missing_ok=True)
-            elif path.stem != run["id"] and (other := read_record(path)):
+            elif path.stem != run["id"] and (other := read_stored(path, Run)):
                 return other
-        _replace(FOLDER / f"{run['id']}.json", record_text(run))
+        _write(FOLDER / f"{run['id']}.json", record_text(run))
         return None
 
 
-def keep(run: dict[str, Any]) -> None:
-    """Have a lock that was taken outlast a change of the clock, and a reboot."""
-    _replace(FOLDER / f"{run['id']}.renewed", str(_uptime()))
+def keep(run: Run) -> None:
+    """Make a lock that has just been taken survive a change of the clock, and a reboot."""
+    _write(FOLDER / f"{run['id']}.renewed", str(_uptime()))
     with contextlib.suppress(OSError):
         KEPT.mkdir(parents=True, exist_ok=True)
         for path in KEPT.glob("*"):
             path.unlink()
-        _replace(KEPT / f"{run['id']}.json", record_text(run), durably=True)
+        _write(KEPT / f"{run['id']}.json", record_text(run), durably=True)
 
 
-def renewal(run: dict[str, Any]) -> list[str]:
+def renewal(run: Run) -> list[str]:
     """A command, since a module takes several times as long and a run may have thousands of nodes."""
     return ["sh", "-c", _RENEW, str(FOLDER), run["id"], record_text(run), str(_UPTIME)]
 
 
-def release(run: dict[str, Any]) -> list[str]:
+def release(run: Run) -> list[str]:
     return ["rm", "-f", *map(str, _files_of(run["id"]))]
 
 
@@ -87,7 +98,7 @@ def _is_live(record: Path) -> bool:
 
 @contextlib.contextmanager
 def _guarded() -> Iterator[None]:
-    """The first to come after a reboot brings the lock back."""
+    """Let one process at a time look at the locks. The first after a reboot restores them from KEPT."""
     FOLDER.parent.mkdir(parents=True, exist_ok=True)
     guard = os.open(FOLDER.parent, os.O_RDONLY)
     try:
@@ -103,8 +114,8 @@ def _restore() -> None:
     # The folder appears whole, so that whoever looks meanwhile never finds it without the lock.
     draft = FOLDER.with_suffix(".new")
     draft.mkdir(mode=0o700, exist_ok=True)
-    for path in KEPT.glob("*.json") if _since_boot() < _BOOT_SECONDS else ():
-        if text := read_line(path):
+    for path in KEPT.glob("*.json"):
+        if _since_boot() < _BOOT_SECONDS and (text := read_line(path)):
             (draft / path.name).write_text(text)
             (draft / f"{path.stem}.renewed").write_text(str(_uptime() + _AFTER_REBOOT_SECONDS - EXPIRY_SECONDS))
     # It fails if the run's own renewal has come first.
@@ -112,14 +123,9 @@ def _restore() -> None:
         draft.rename(FOLDER)
 
 
-def _replace(path: Path, text: str, *, durably: bool = False) -> None:
-    draft = path.with_suffix(".draft")
-    with draft.open("w") as stream:
-        stream.write(text)
-        if durably:
-            stream.flush()
-            os.fsync(stream.fileno())
-    draft.replace(path)
+def _write(path: Path, text: str, *, durably: bool = False) -> None:
+    with replacing(path, durably=durably) as draft:
+        draft.write_text(text)
 
 
 def _uptime() -> float:

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any
+from typing import Any, TypeVar, cast
 
 FORMAT = 1
 # sudo's PATH lacks some of these on some systems.
 SEARCH_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/snap/bin"
+
+
+_Stored = TypeVar("_Stored")
 
 
 class NodeError(Exception):
@@ -44,6 +50,30 @@ def output(argv: Sequence[str], timeout: float = 120, stdin: str = "") -> str:
     if done.returncode != 0:
         raise NodeError(f"`{shlex.join(argv)}` failed: {(done.stderr or done.stdout).strip()[-1500:]}")
     return done.stdout
+
+
+def is_installed(program: str) -> bool:
+    return shutil.which(program, path=SEARCH_PATH) is not None
+
+
+def tries(seconds: float, pause: float) -> Iterator[None]:
+    """For a loop that polls: one turn at once, and more after each pause until the time is up."""
+    deadline = time.monotonic() + seconds
+    yield
+    while time.monotonic() < deadline:
+        time.sleep(pause)
+        yield
+
+
+@contextlib.contextmanager
+def replacing(path: Path, *, durably: bool = False) -> Iterator[Path]:
+    """Give a draft to write, and then rename it to `path`, so that nobody reads half a file."""
+    draft = path.with_name(f"{path.name}.new")
+    yield draft
+    if durably:
+        with draft.open("rb") as stream:
+            os.fsync(stream.fileno())
+    draft.replace(path)
 
 
 def read_text(path: Path) -> str | None:
@@ -77,7 +107,12 @@ def read_record(path: Path) -> dict[str, Any] | None:
     return record
 
 
-def record_text(record: dict[str, Any]) -> str:
+def read_stored(path: Path, kind: type[_Stored]) -> _Stored | None:
+    """A record of this TypedDict. Rackrail wrote it, so its keys are not checked."""
+    return cast("_Stored | None", read_record(path))
+
+
+def record_text(record: Mapping[str, object]) -> str:
     return json.dumps({**record, "format": FORMAT}, indent=2, sort_keys=True) + "\n"
 
 

@@ -1,4 +1,4 @@
-"""systemd units: their state, and their journal."""
+"""systemd units: their text, their state and their journal."""
 
 from __future__ import annotations
 
@@ -21,10 +21,38 @@ def state(unit: str) -> UnitState:
     values = dict(line.split("=", 1) for line in shown.splitlines())
     return {
         "active": values["ActiveState"] in ("active", "activating", "reloading"),
-        # systemd's own word on this is stale until the next daemon-reload.
-        "enabled": (paths.UNITS / "multi-user.target.wants" / unit).is_symlink(),
+        "enabled": is_enabled(unit),
         "invocation": values.get("InvocationID", ""),
     }
+
+
+def is_enabled(unit: str) -> bool:
+    """By the link, since what systemd reports is stale until the next daemon-reload."""
+    return (paths.UNITS / "multi-user.target.wants" / unit).is_symlink()
+
+
+def is_active_and_enabled(unit: str) -> bool:
+    now = state(unit)
+    return now["active"] and now["enabled"]
+
+
+def unit_text(description: str, service: str, *ordering: str) -> str:
+    """A unit that starts at boot, and that systemd never gives up restarting. `service` is its [Service] section."""
+    header = "\n".join([f"Description={description}", *ordering, "StartLimitIntervalSec=0"])
+    return f"[Unit]\n{header}\n\n[Service]\n{service}\n\n[Install]\nWantedBy=multi-user.target\n"
+
+
+def container_unit_text(name: str, description: str, arguments: str, stop_options: str = "") -> str:
+    service = f"""\
+ExecStartPre=-docker rm --force {name}
+ExecStart=docker run --name={name} --rm --init --pull=never --log-driver=none {arguments}
+ExecStop=-docker stop {stop_options}{name}
+SyslogIdentifier={name}
+SuccessExitStatus=143
+Restart=always
+RestartSec=5"""
+    needed = "docker.service network-online.target"
+    return unit_text(description, service, f"After={needed}", f"Wants={needed}")
 
 
 def install(changes: Changes, name: str, text: str) -> bool:

@@ -93,7 +93,7 @@ def completed(recorded: Mapping[str, Any]) -> Door:
 
 
 def has_relay(door: Door) -> bool:
-    """What a Ray cluster's applications take is their own affair."""
+    """A Ray cluster's door has none, since Rackrail cannot know what requests its applications accept."""
     return "routes" not in door
 
 

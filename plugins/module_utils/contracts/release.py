@@ -96,6 +96,19 @@ class ReleaseSpec(Common, _Secrets):
     ray: RaySpec | None
 
 
+class _Supervised(TypedDict, total=False):
+    """The revision of the supervisor that runs it. A release without one has revision 1."""
+
+    supervisor: int
+
+
+class StoredRelease(_Supervised):
+    """release.json."""
+
+    number: int
+    spec: ReleaseSpec
+
+
 class Outline(Common):
     """A spec as discovery reports it, with digests in place of the values of its variables and flags."""
 
@@ -179,3 +192,8 @@ def hosts_of(probe: Probe) -> list[str]:
 
 def is_head(spec: Common) -> bool:
     return spec["address"] == spec["group"]["nodes"][0][1]
+
+
+def dashboard_port(spec: ReleaseSpec | Outline) -> int | None:
+    """Only a Ray cluster has one. An engine that runs on Ray does not."""
+    return spec["ray"].get("dashboard_port") if spec["ray"] else None

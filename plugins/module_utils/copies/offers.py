@@ -7,13 +7,12 @@ import json
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from ..base import paths, systemd
 from ..base.changes import Changes
-from ..base.system import NodeError, attempt, read_record, read_text
+from ..base.system import NodeError, attempt, read_text
 from ..models.hashes import Hashes
-from ..models.intake import MANIFEST
+from ..models.intake import MANIFEST, Expected, listed_sizes, read_manifest, sums_of
 from . import server
 
 UNIT = "rackrail-copy.service"
@@ -25,9 +24,9 @@ _LIFETIME = "12h"
 def offer(changes: Changes, address: str, token: str, path: str | None, image: str | None) -> int:
     """Return the port."""
     withdraw()
-    files = [MANIFEST, *(read_record(Path(path, MANIFEST)) or {}).get("files", ())] if path else []
+    files = [MANIFEST, *listed_sizes(Path(path))] if path else []
     listing = listing_of(Path(path), files) if path else {}
-    request = {"address": address, "token": token, "path": path, "files": listing, "image": image}
+    request: server.Offer = {"address": address, "token": token, "path": path, "files": listing, "image": image}
     changes.write(_REQUEST.with_suffix(".py"), inspect.getsource(server), 0o600, secret=True)
     changes.write(_REQUEST, json.dumps(request), 0o600, secret=True)
     options = (f"--unit={UNIT}", "--collect", "--service-type=exec", f"--property=RuntimeMaxSec={_LIFETIME}")
@@ -40,19 +39,19 @@ def offer(changes: Changes, address: str, token: str, path: str | None, image: s
     return int(port)
 
 
-def listing_of(folder: Path, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+def listing_of(folder: Path, names: Iterable[str]) -> dict[str, Expected]:
     """What each file must be once it has arrived.
 
     This node's hash is the hub's, unless the file was edited here, and then the copy must have the edit too.
     """
-    manifest, entries = read_record(folder / MANIFEST) or {}, Hashes(folder).look()
-    listing: dict[str, dict[str, Any]] = {}
+    manifest, entries = read_manifest(folder), Hashes(folder).look()
+    listing: dict[str, Expected] = {}
     for name in names:
         listing[name] = {"size": (folder / name).stat().st_size}
         if entry := entries.get(name):
             listing[name]["sha256"] = entry["sha256"]
         elif name in entries:
-            listing[name] |= manifest.get("hashes", {}).get(name, {})
+            listing[name] = {**listing[name], **sums_of(manifest, name)}
     return listing
 
 

@@ -9,14 +9,26 @@ import hmac
 import json
 import subprocess
 import sys
-from collections.abc import Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 from urllib.parse import unquote
 
+if TYPE_CHECKING:
+    from ..models.intake import Expected
 
-def server_for(request: Mapping[str, Any]) -> ThreadingHTTPServer:
+
+class Offer(TypedDict):
+    """Either a model's `path` and `files`, or an `image`."""
+
+    address: str
+    token: str
+    path: str | None
+    files: dict[str, Expected]
+    image: str | None
+
+
+def server_for(request: Offer) -> ThreadingHTTPServer:
     """`/` is the image, or the folder's `files` with their sizes and hashes. `/NAME?OFFSET` is the rest of one."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -34,7 +46,7 @@ def server_for(request: Mapping[str, Any]) -> ThreadingHTTPServer:
 
         def _send(self, name: str, offset: int) -> None:
             if name:
-                with Path(request["path"], name).open("rb") as stream:
+                with Path(request["path"] or "", name).open("rb") as stream:
                     self.connection.sendfile(stream, offset)
             elif request["image"]:
                 subprocess.run(["docker", "save", "--", request["image"]], stdout=self.connection, check=True)

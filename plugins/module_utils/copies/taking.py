@@ -14,13 +14,12 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
-from ..base.system import SEARCH_PATH, NodeError, read_record
+from ..base.system import SEARCH_PATH, NodeError
 from ..models.hashes import READERS, Hashes, Meter
 from ..models.hub_download import Refused, require_space
-from ..models.intake import INCOMING, MANIFEST, admit
+from ..models.intake import INCOMING, MANIFEST, Expected, admit, read_manifest
 
 _PIECE = 1 << 20
 _FIX = "Run again to go on. With rackrail_copy_between_nodes: false, each node fetches its own."
@@ -65,13 +64,13 @@ def take_model(sender: Sender, folder: Path, seconds: float) -> str | None:
     """Copy for about that long. Return how far it has come, or None once every file is there."""
     deadline = time.monotonic() + seconds
     with sender.get() as reply:
-        listing: dict[str, dict[str, Any]] = json.load(reply)
+        listing: dict[str, Expected] = json.load(reply)
     sizes = {name: expected["size"] for name, expected in listing.items()}
     with sender.get(MANIFEST) as reply:
         commit = json.load(reply)["commit"]
-    if (own := read_record(folder / MANIFEST)) and own["commit"] != commit:
+    if (begun := read_manifest(folder)) and begun["commit"] != commit:
         raise NodeError(
-            f"{folder} was begun at commit {own['commit']}, and {sender.address} has {commit}. Delete one of them."
+            f"{folder} was begun at commit {begun['commit']}, and {sender.address} has {commit}. Delete one of them."
         )
     folder.mkdir(parents=True, exist_ok=True)
     lacking = {

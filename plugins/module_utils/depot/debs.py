@@ -26,12 +26,12 @@ class Order(TypedDict):
 
 def download(orders: Sequence[Order], folder: Path, scratch: Path) -> None:
     """Make `folder` a repository with all that the orders need on a machine that has nothing."""
-    for own in (folder / "partial", scratch / "lists/partial"):
-        own.mkdir(parents=True)
+    for partial in (folder / "partial", scratch / "lists/partial"):
+        partial.mkdir(parents=True)
     for number, order in enumerate(orders):
         env = _private_apt(scratch / str(number), scratch / "lists", folder, order["repositories"])
         _apt(env, "update", "--option=APT::Update::Error-Mode=any")
-        names = [name for own in order["packages"] for name in own["names"]]
+        names = [name for package in order["packages"] for name in package["names"]]
         chosen = choose(order["packages"], repositories.apt_versions(names, env), "apt")
         needed = re.findall(r"^Inst (\S+)", _apt(env, *_INSTALL, "--simulate", *chosen), re.MULTILINE)
         _apt(env, *_INSTALL, "--download-only", *chosen)
@@ -47,7 +47,10 @@ def download(orders: Sequence[Order], folder: Path, scratch: Path) -> None:
 
 
 def siblings(needed: Sequence[str], installed: str) -> list[str]:
-    """A node's older library is upgraded only with all else that it has from that source. It is taken to be like us."""
+    """The other installed packages that are built from the same sources as the needed ones.
+
+    apt upgrades a library only together with those. The nodes are assumed to have what this machine has.
+    """
     source_of = dict(re.findall(r"^installed (\S+) (\S+)$", installed, re.MULTILINE))
     sources = {source_of[name] for name in needed if name in source_of}
     return sorted(name for name, source in source_of.items() if source in sources and name not in needed)
@@ -58,7 +61,7 @@ def _private_apt(root: Path, lists: Path, archives: Path, vendors: Sequence[Repo
         (root / name).mkdir(parents=True)
     (root / "status").touch()
     for path in Path("/etc/apt/sources.list.d").glob("*"):
-        if not any(repositories.lists_url(read_text(path) or "", own["url"]) for own in vendors):
+        if not any(repositories.lists_url(read_text(path) or "", repository["url"]) for repository in vendors):
             shutil.copy(path, root / "sources")
     for vendor in vendors:
         keys = repositories.fetch_keys(root, vendor["name"], vendor["keys"])

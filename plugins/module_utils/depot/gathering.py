@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 import tempfile
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from ..base.changes import Changes
-from ..base.system import NodeError, attempt, digest, read_record, record_text
-from ..hardware.machine import read_system
+from ..base.system import NodeError, attempt, digest, read_stored, record_text, replacing
+from ..hardware.machine import System, read_system
 from ..software import depot_cache, proxy
 from . import debs
 
@@ -28,10 +28,25 @@ class Software(TypedDict):
     perftest: str | None
 
 
+class GatheredSoftware(TypedDict):
+    """`request` is a digest of what was asked for, and `sha256` that of the archive."""
+
+    request: str
+    system: System
+    sha256: str
+
+
+class Index(TypedDict):
+    """`images` has each image's file."""
+
+    software: GatheredSoftware | None
+    images: dict[str, str]
+
+
 def gather_software(changes: Changes, folder: Path, software: Software, pip_index: str | None) -> None:
     index, system = _read_index(folder), read_system()
     request = digest([software, system])
-    if (index["software"] or {}).get("request") == request and (folder / SOFTWARE).exists():
+    if index["software"] and index["software"].get("request") == request and (folder / SOFTWARE).exists():
         return
     changes.note(str(folder / SOFTWARE), "", "packages and wheels\n")
     if changes.check_mode:
@@ -48,8 +63,9 @@ def gather_software(changes: Changes, folder: Path, software: Software, pip_inde
             _build_wheels(venv, contents / depot_cache.WHEELS, scratch / f"venv{number}", pip_index)
         if source := software["perftest"]:
             _run(contents, ["git", "clone", "--quiet", "--bare", "--", source, depot_cache.PERFTEST], "perftest")
-        _run(folder, ["tar", "--create", f"--file={SOFTWARE}.new", f"--directory={contents}", "."], SOFTWARE)
-    _publish(folder / SOFTWARE)
+        with replacing(folder / SOFTWARE) as draft:
+            _run(folder, ["tar", "--create", f"--file={draft.name}", f"--directory={contents}", "."], SOFTWARE)
+            draft.chmod(0o644)
     index["software"] = {"request": request, "system": system, "sha256": depot_cache.sha256_of(folder / SOFTWARE)}
     changes.write(folder / INDEX, record_text(index), 0o644)
 
@@ -62,16 +78,17 @@ def gather_image(changes: Changes, folder: Path, image: str) -> None:
     if changes.check_mode:
         return
     changes.make_folder(folder / "images")
-    (folder / f"{name}.new").unlink(missing_ok=True)
-    copy = ["skopeo", "copy", "--quiet", "--retry-times=3", f"docker://{image}", f"docker-archive:{name}.new:{image}"]
-    _run(folder, copy, image)
-    _publish(folder / name)
+    with replacing(folder / name) as draft:
+        draft.unlink(missing_ok=True)
+        target = f"docker-archive:{draft.relative_to(folder)}:{image}"
+        _run(folder, ["skopeo", "copy", "--quiet", "--retry-times=3", f"docker://{image}", target], image)
+        draft.chmod(0o644)
     index["images"][image] = name
     changes.write(folder / INDEX, record_text(index), 0o644)
 
 
-def _read_index(folder: Path) -> dict[str, Any]:
-    return read_record(folder / INDEX) or {"software": None, "images": {}}
+def _read_index(folder: Path) -> Index:
+    return read_stored(folder / INDEX, Index) or {"software": None, "images": {}}
 
 
 def _build_wheels(venv: Venv, wheels: Path, scratch: Path, pip_index: str | None) -> None:
@@ -80,12 +97,6 @@ def _build_wheels(venv: Venv, wheels: Path, scratch: Path, pip_index: str | None
     _run(wheels, [venv["python"], "-m", "venv", str(scratch)], what)
     wheel = [f"{scratch}/bin/python", "-m", "pip", "wheel", "--no-cache-dir", "--", *venv["requirements"]]
     _run(wheels, wheel, what, {"PIP_INDEX_URL": pip_index} if pip_index else {})
-
-
-def _publish(path: Path) -> None:
-    draft = path.with_name(f"{path.name}.new")
-    draft.chmod(0o644)
-    draft.replace(path)
 
 
 def _run(folder: Path, argv: list[str], what: str, env: dict[str, str] | None = None) -> None:

@@ -55,4 +55,4 @@ def _relay_files(service: str, door: Door) -> dict[str, str]:
     package = {
         f"rackrail_relay/{module.__name__.rpartition('.')[2]}.py": inspect.getsource(module) for module in modules
     }
-    return {**package, "__main__.py": _ENTRY_TEXT, program.SETTINGS: record_text(dict(settings))}
+    return {**package, "__main__.py": _ENTRY_TEXT, program.SETTINGS: record_text(settings)}

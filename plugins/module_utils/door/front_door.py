@@ -11,21 +11,13 @@ from typing import NamedTuple, TypedDict
 from ..base import paths, systemd
 from ..base.changes import Changes
 from ..base.names import SERVICE_NAME
-from ..base.system import NodeError, attempt, digest, output, read_record, read_text, record_text
+from ..base.system import NodeError, attempt, digest, output, read_record, read_stored, read_text, record_text
 from ..contracts.door import Door, Secrets, completed, has_relay
 from . import bundle, router, router_controller
 
 _FOLDER = paths.CONFIG / "front-door"
 _CONTROLLER = _FOLDER / "keeper.py"
-_UNIT_TEXTS = {
-    "rackrail-door@.service": f"""\
-[Unit]
-Description=Front door of vLLM service %i
-After=network-online.target
-Wants=network-online.target
-StartLimitIntervalSec=0
-
-[Service]
+_DOOR_SERVICE = f"""\
 Type=notify
 ExecStart=/usr/sbin/haproxy -Ws -f {_FOLDER}/%i.cfg
 ExecReload=/bin/kill -USR2 $MAINPID
@@ -34,17 +26,8 @@ Restart=always
 RestartSec=2
 KillMode=mixed
 SuccessExitStatus=143
-LimitNOFILE=65536
-
-[Install]
-WantedBy=multi-user.target
-""",
-    "rackrail-relay@.service": f"""\
-[Unit]
-Description=Relay in the front door of vLLM service %i
-StartLimitIntervalSec=0
-
-[Service]
+LimitNOFILE=65536"""
+_RELAY_SERVICE = f"""\
 ExecStart=/usr/bin/python3 -IB {bundle.relay_folder("%i", _FOLDER)}
 ExecReload=/bin/kill -HUP $MAINPID
 SyslogIdentifier=rackrail-relay-%i
@@ -58,28 +41,20 @@ CapabilityBoundingSet=
 ProtectHome=yes
 RestrictAddressFamilies=AF_INET AF_UNIX
 IPAddressDeny=any
-IPAddressAllow=localhost
-
-[Install]
-WantedBy=multi-user.target
-""",
-    "rackrail-router@.service": f"""\
-[Unit]
-Description=Router of vLLM service %i
-StartLimitIntervalSec=0
-
-[Service]
+IPAddressAllow=localhost"""
+_ROUTER_SERVICE = f"""\
 ExecStart=/usr/bin/python3 -I {_CONTROLLER} {_FOLDER}/%i.router.json
 SyslogIdentifier=rackrail-router-%i
 DynamicUser=yes
 Restart=always
 RestartSec=2
 TimeoutStopSec=10
-LimitNOFILE=65536
-
-[Install]
-WantedBy=multi-user.target
-""",
+LimitNOFILE=65536"""
+_ONLINE = ("After=network-online.target", "Wants=network-online.target")
+_UNIT_TEXTS = {
+    "rackrail-door@.service": systemd.unit_text("Front door of vLLM service %i", _DOOR_SERVICE, *_ONLINE),
+    "rackrail-relay@.service": systemd.unit_text("Relay in the front door of vLLM service %i", _RELAY_SERVICE),
+    "rackrail-router@.service": systemd.unit_text("Router of vLLM service %i", _ROUTER_SERVICE),
 }
 
 
@@ -95,6 +70,13 @@ class DoorState(TypedDict):
     other_keys: str
     certificate: str
     secrets: str | None
+
+
+class _Record(TypedDict):
+    """door.json. An older `door` lacks keys, which `completed` adds."""
+
+    door: Door
+    runs_here: bool
 
 
 class _File(NamedTuple):
@@ -128,12 +110,13 @@ def read_secrets(service: str) -> Secrets:
 
 
 def read_description(service: str) -> Door | None:
-    record = read_record(paths.DOORS / service / "door.json")
+    record = read_stored(paths.DOORS / service / "door.json", _Record)
     return completed(record["door"]) if record else None
 
 
 def read_door(service: str) -> DoorState:
-    record, secrets, key = read_record(paths.DOORS / service / "door.json"), read_secrets(service), read_key(service)
+    record = read_stored(paths.DOORS / service / "door.json", _Record)
+    secrets, key = read_secrets(service), read_key(service)
     door, runs_here = (completed(record["door"]), record["runs_here"]) if record else (None, False)
     here = door if runs_here else None
     states = {unit: systemd.state(unit) for unit in _units(service, here)}
@@ -163,7 +146,7 @@ def _units(service: str, door: Door | None) -> dict[str, bool]:
 
 
 def _files(service: str, door: Door | None, secrets: Secrets) -> dict[Path, _File]:
-    """Those with no text must not be there."""
+    """The service's files. One whose text is None must be absent."""
     digests, pem, of_router = (_FOLDER / f"{service}.{end}" for end in ("digests", "pem", "router.json"))
     others = (_FOLDER / f"{service}.cfg", _FOLDER / f"{service}.states")
     files = dict.fromkeys((digests, pem, of_router, *others), _File(None))
@@ -181,10 +164,8 @@ def _files(service: str, door: Door | None, secrets: Secrets) -> dict[Path, _Fil
 
 
 def _shared_files(door: Door | None) -> dict[Path, _File]:
-    texts = {paths.UNITS / name: text for name, text in _UNIT_TEXTS.items()} | {
-        _CONTROLLER: inspect.getsource(router_controller)
-    }
-    return {path: _File(text) for path, text in texts.items()} if door else {}
+    units = {paths.UNITS / name: _File(text) for name, text in _UNIT_TEXTS.items()}
+    return {**units, _CONTROLLER: _File(inspect.getsource(router_controller))} if door else {}
 
 
 def configure(changes: Changes, service: str, door: Door, secrets: Secrets, *, runs_here: bool) -> None:
@@ -199,7 +180,7 @@ def configure(changes: Changes, service: str, door: Door, secrets: Secrets, *, r
     if changed and not changes.check_mode:
         record.unlink(missing_ok=True)
     changes.make_folder(record.parent, 0o700)
-    changes.write(record.with_name("secrets.json"), record_text(dict(secrets)), 0o600, secret=True)
+    changes.write(record.with_name("secrets.json"), record_text(secrets), 0o600, secret=True)
     for path, file in files.items():
         if file.text is not None:
             # A program's source would fill the diff.

@@ -96,7 +96,7 @@ def config_text(service: str, door: Door, folder: Path) -> str:
 
 
 def states_text(service: str, door: Door) -> str:
-    """Has every server start as down. HAProxy would else take each for ready until its first check."""
+    """Mark every server as down at the start. Otherwise HAProxy takes each for ready until its first check."""
     backends = {"engines": door["engines"]}
     if has_relay(door):
         backends["stalled_too"] = door["engines"]
@@ -192,7 +192,9 @@ def _balancing(door: Door) -> list[str]:
     if is_bounded:
         bound = f"be_conn,mul({_LOAD_PERCENT}),div(txn.ready),div(100),add({_LOAD_SLACK})"
         lines += ["http-request set-var(txn.ready) nbsrv", f"http-request set-var(txn.bound) {bound}"]
-    for header in CHOICE_HEADERS if door["balance"] in HASHED else ():
+    if door["balance"] not in HASHED:
+        return lines
+    for header in CHOICE_HEADERS:
         for name, engine in servers.items():
             has_room = f" {{ srv_conn(engines/{name}),sub(txn.bound) lt 0 }}" if is_bounded else ""
             lines.append(f"use-server {name} if {_names(header, engine)}{has_room}")

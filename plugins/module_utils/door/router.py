@@ -1,4 +1,4 @@
-"""vllm-router, which pairs prefill and decode: its settings, and the keeper that tells it which replicas are ready."""
+"""vllm-router, which pairs prefill and decode: its flags, and the settings of the router controller that runs it."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import socket
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ..base.system import read_text
 from ..contracts.door import MIB, ROUTER_METRICS_OFFSET, ROUTER_PORTS, Door, router_address, supervisor_of
+from ..engine.client import HEALTH_PATH
 from ..supervision.wire import ready_path
 
 VERSION = "0.1.17"
@@ -23,12 +24,21 @@ _QUIET_SECONDS = 2
 _STREAM_SECONDS = 600
 
 
+class ControllerSettings(TypedDict):
+    """`ports` pairs each router port with its metrics port. `pools` has each worker's readiness URL."""
+
+    argv: list[str]
+    address: str
+    ports: dict[str, int]
+    pools: dict[str, dict[str, str]]
+
+
 def is_installed() -> bool:
     return (VENV / "bin/vllm-router").exists()
 
 
 def argv(service: str, door: Door) -> list[str]:
-    """Less the port and the workers, which the keeper adds."""
+    """Without the port and the workers, which the router controller adds."""
     if not (router := door["router"]):
         return []
     address = router_address(service)
@@ -49,10 +59,12 @@ def argv(service: str, door: Door) -> list[str]:
     return ["vllm-router", *words, *_SWITCHES]
 
 
-def controller_settings(service: str, door: Door, program: str = str(VENV / "bin/vllm-router")) -> dict[str, Any]:
+def controller_settings(service: str, door: Door, program: str = str(VENV / "bin/vllm-router")) -> ControllerSettings:
     def ready_url(engine: str) -> str:
         address, port = supervisor_of(engine)
-        return f"http://{address}:{port}{ready_path(service)}" if door["supervised"] else f"http://{engine}/health"
+        return (
+            f"http://{address}:{port}{ready_path(service)}" if door["supervised"] else f"http://{engine}{HEALTH_PATH}"
+        )
 
     pools = {"prefill": door["prefill"], "decode": door["engines"]}
     if door["router"] and door["router"]["discovery"]:
@@ -61,7 +73,7 @@ def controller_settings(service: str, door: Door, program: str = str(VENV / "bin
         "argv": [program, *argv(service, door)[1:]],
         "address": router_address(service),
         "ports": {str(port): port + ROUTER_METRICS_OFFSET for port in ROUTER_PORTS},
-        "pools": {pool: {f"http://{engine}": ready_url(engine) for engine in own} for pool, own in pools.items()},
+        "pools": {pool: {f"http://{engine}": ready_url(engine) for engine in pools[pool]} for pool in pools},
     }
 
 

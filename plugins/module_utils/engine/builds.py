@@ -5,14 +5,13 @@ from __future__ import annotations
 import inspect
 import json
 import re
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from ..base import paths
 from ..base.changes import Changes
-from ..base.system import SEARCH_PATH, NodeError, attempt, digest, read_record, record_text
+from ..base.system import NodeError, attempt, digest, is_installed, read_record, record_text
 from . import introspect
 
 
@@ -43,7 +42,7 @@ class Docker(TypedDict):
 
 
 def read_docker() -> Docker:
-    installed = shutil.which("docker", path=SEARCH_PATH) is not None
+    installed = is_installed("docker")
     return {"installed": installed, "running": installed and attempt(["docker", "version"], 30).returncode == 0}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import http.client
 import json
 import re
@@ -12,10 +13,11 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from ..contracts.release import Check
-from .metrics import finished_by_rank
+from .metrics import RankMetrics, finished_by_rank, readings_in
 
 # Tells the front door which replica to ask.
 ENGINE_HEADER = "x-rackrail-engine"
+HEALTH_PATH = "/health"
 _PLAIN_TOKENS = 24
 # A reasoning model thinks first.
 _CHAT_TOKENS = 2048
@@ -71,6 +73,12 @@ class Endpoint:
         finally:
             connection.close()
 
+    def status(self, path: str) -> int | None:
+        """None if nothing answers."""
+        with contextlib.suppress(Unproven):
+            return self.request(path)[0]
+        return None
+
     def _connection(self) -> http.client.HTTPConnection:
         if not self.certificate:
             return http.client.HTTPConnection(self.address, self.port, timeout=self.timeout)
@@ -99,6 +107,21 @@ def trusting_only(chain: str) -> ssl.SSLContext:
 def first_certificate(pem: str) -> str:
     """Of a chain, or of a certificate that is followed by its key."""
     return "".join(pem.partition(_PEM_END)[:2]) if _PEM_END in pem else ""
+
+
+def is_up(engine: Endpoint, ready_path: str | None = None) -> bool:
+    """That proves nothing yet: it only says when to begin asking. Ray Serve listens long before it has a model."""
+    return engine.status(ready_path) == 200 if ready_path else engine.status(HEALTH_PATH) is not None
+
+
+def read_metrics(engine: Endpoint) -> dict[int, RankMetrics]:
+    with contextlib.suppress(Unproven):
+        return readings_in(engine.request("/metrics")[1])
+    return {}
+
+
+def ask_for_a_token(engine: Endpoint, model: str, rank: int | None) -> None:
+    engine.json("/v1/completions", {"model": model, "prompt": "Monday,", "max_tokens": 1}, rank)
 
 
 def contains(answer: str, expected: Sequence[str]) -> bool:
@@ -164,7 +187,7 @@ def _ask(endpoint: Endpoint, model: str, check: Check, rank: int | None) -> Answ
         if asked is None:
             continue
         try:
-            answer = complete(endpoint, {"model": model, "temperature": 0}, asked, rank)
+            answer = complete(endpoint, model, asked, rank)
         except (LookupError, TypeError) as error:
             raise Unproven(f"the reply to {asked!r} is not a completion") from error
         except Unproven:
@@ -177,13 +200,13 @@ def _ask(endpoint: Endpoint, model: str, check: Check, rank: int | None) -> Answ
     raise WrongAnswer(f"wrong answer: expected {' then '.join(map(repr, check['expect']))}, but {', and '.join(wrong)}")
 
 
-def _complete(endpoint: Endpoint, common: dict[str, Any], prompt: str, rank: int | None) -> str:
-    body = {**common, "prompt": prompt, "max_tokens": _PLAIN_TOKENS}
+def _complete(endpoint: Endpoint, model: str, prompt: str, rank: int | None) -> str:
+    body = {"model": model, "temperature": 0, "prompt": prompt, "max_tokens": _PLAIN_TOKENS}
     return str(endpoint.json("/v1/completions", body, rank)["choices"][0]["text"])
 
 
-def _chat(endpoint: Endpoint, common: dict[str, Any], question: str, rank: int | None) -> str:
-    body = {**common, "messages": [{"role": "user", "content": question}]}
+def _chat(endpoint: Endpoint, model: str, question: str, rank: int | None) -> str:
+    body = {"model": model, "temperature": 0, "messages": [{"role": "user", "content": question}]}
     # Ray Serve does not say how long the context is, and the engine refuses a limit beyond it.
     if context := endpoint.json("/v1/models")["data"][0].get("max_model_len"):
         body["max_tokens"] = min(_CHAT_TOKENS, context // 2)

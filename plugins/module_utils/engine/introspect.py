@@ -57,7 +57,7 @@ def _report(parser: argparse.ArgumentParser | None) -> None:
         "python": platform.python_version(),
         "runtime": _runtime(),
         "flags": sorted(options) if parser else None,
-        "choices": {flag: [str(word) for word in own] for flag, own in words.items()},
+        "choices": {flag: [str(word) for word in choices] for flag, choices in words.items()},
         "arity": {flag: _ARITY.get(action.nargs, "value") for flag, action in options.items()},
         "variables": _variables(),
     }

@@ -22,7 +22,10 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..contracts.release import RaySpec, ReleaseSpec
 
 PREFIX = "rackrail: "
 GRACE_SECONDS = 20
@@ -36,7 +39,7 @@ _SERVE_LLM = """
 import os, sys
 sys.path.append(sys.argv[1])
 from rackrail_node.engine.launcher import filled
-from rackrail_node.ray_cluster.serve_llm import serve_llm
+from rackrail_node.engine.serve_llm import serve_llm
 serve_llm(filled(sys.argv[2:], os.environ))
 """
 # It stands for a secret in a flag, and names the variable that has it.
@@ -115,7 +118,7 @@ class Children:
             self.watch(0.2)
 
 
-def engine(folder: Path, spec: Mapping[str, Any]) -> None:
+def engine(folder: Path, spec: ReleaseSpec) -> None:
     env = {**os.environ, **spec["env"], **json.loads((folder / "secrets.json").read_text())["env"]}
     if spec["venv"]:
         env["PATH"] = f"{spec['venv']}/bin:{env['PATH']}"
@@ -124,7 +127,7 @@ def engine(folder: Path, spec: Mapping[str, Any]) -> None:
         if ray:
             if "--head" not in ray["argv"]:
                 say("waiting for the Ray head")
-                while not _is_listening(*ray["head"]):
+                while not _head_listens(ray):
                     children.watch(1)
             children.start("Ray", _command(ray["argv"], spec))
         if spec["serve"]:
@@ -137,24 +140,25 @@ def engine(folder: Path, spec: Mapping[str, Any]) -> None:
         children.watch_forever()
 
 
-def _command(argv: list[str], spec: Mapping[str, Any]) -> list[str]:
+def _command(argv: list[str], spec: ReleaseSpec) -> list[str]:
     has_secret = any(placeholder(name) in word for name in spec.get("secret_args", ()) for word in argv)
     return [sys.executable, __file__, *argv] if has_secret else argv
 
 
-def _is_listening(address: str, port: int) -> bool:
-    with contextlib.suppress(OSError), socket.create_connection((address, port), timeout=3):
+def _head_listens(ray: RaySpec) -> bool:
+    address, port = ray["head"]
+    with contextlib.suppress(OSError), socket.create_connection((str(address), int(port)), timeout=3):
         return True
     return False
 
 
-def _await_ray(children: Children, env: Mapping[str, str], ray: Mapping[str, Any]) -> None:
+def _await_ray(children: Children, env: Mapping[str, str], ray: RaySpec) -> None:
     """Short of GPUs, vLLM waits half an hour in silence; on ROCm, finding no cluster, it starts one of its own."""
     nodes = gpus = 0
     while nodes < ray["nodes"] or gpus < ray["gpus"]:
         say(f"waiting for Ray: {nodes} of {ray['nodes']} nodes, {gpus} of {ray['gpus']} GPUs")
         children.watch(2)
-        if _is_listening(*ray["head"]):
+        if _head_listens(ray):
             with contextlib.suppress(subprocess.TimeoutExpired):
                 count = [sys.executable, "-c", COUNT_RAY]
                 said = subprocess.run(count, env=env, capture_output=True, text=True, timeout=60, check=False).stdout

@@ -1,4 +1,4 @@
-"""What a node tells of what it has stored.
+"""Hiding secrets in what a node reports of its stored releases.
 
 A node does not know what came from a vault, and a value that was stored in clear may be a secret by now. So discovery
 gets no value of a variable or a flag, and a diff shows an old one only where the new one is shown too.
@@ -8,22 +8,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, Final, cast
 
 from ..base.system import digest, record_text
-from ..contracts.release import Common, Outline, ReleaseSpec
+from ..contracts.release import Common, Outline, ReleaseSpec, StoredRelease
 from .launcher import PLACEHOLDER, filled
 
 HIDDEN = "(secret)"
 _NOT_SHOWN = "(not shown)"
-# With no room for a URL's password or for a mapping's.
+# A value of these characters alone cannot be a URL or a mapping with a password in it.
 _SIMPLE = re.compile(r"[\w .,:=+/-]*")
 _TYPE_FLAGS = ("--dtype", "--kv-cache-dtype")
-_DIGEST = "secret_env"
+_DIGEST: Final = "secret_env"
 
 
 def hidden_names(spec: ReleaseSpec) -> list[str]:
-    """Those of the values that belong in the release's secrets.json."""
+    """The names of the values that belong in the release's secrets.json."""
     return sorted([*(name for name, value in spec["env"].items() if value == HIDDEN), *spec.get("secret_args", ())])
 
 
@@ -39,7 +39,7 @@ def cache_types(spec: Common) -> list[str]:
 
 
 def outline(spec: ReleaseSpec, secrets: Mapping[str, str]) -> Outline:
-    """The spec, with digests for what the engine is really given. Which of that is hidden makes no difference."""
+    """The spec, with digests of the real variables and flags. They are the same whichever values are secret."""
     of_flags = spec.get("secret_args", ())
     env = {**spec["env"], **{name: value for name, value in secrets.items() if name not in of_flags}}
     serve = filled(spec["serve"] or (), secrets)
@@ -54,18 +54,18 @@ def outline(spec: ReleaseSpec, secrets: Mapping[str, str]) -> Outline:
     }
 
 
-def release_diff(before: Mapping[str, Any] | None, after: Mapping[str, Any]) -> dict[str, str]:
-    """Of two release.json. The secrets' digest is left out, as a weak password could be guessed from it."""
-    new = {**after["spec"], _DIGEST: HIDDEN}
+def release_diff(before: StoredRelease | None, after: StoredRelease) -> dict[str, str]:
+    """Compare two release.json. The secrets' digest is left out, as a weak password could be guessed from it."""
+    new: ReleaseSpec = {**after["spec"], _DIGEST: HIDDEN}
     if not before:
         return {"before": "", "after": record_text({**after, "spec": new})}
-    old = {**before["spec"], _DIGEST: HIDDEN}
+    old: ReleaseSpec = {**before["spec"], _DIGEST: HIDDEN}
     if before["spec"].get(_DIGEST) != after["spec"].get(_DIGEST):
         new[_DIGEST] = "(other secrets)"
     old["env"] = beside(old["env"], new["env"])
     old["serve"] = old["serve"] and _argv_beside(old["serve"], new["serve"] or ())
     if old["ray"]:
-        old["ray"] = {**old["ray"], "argv": _argv_beside(old["ray"]["argv"], (new["ray"] or {}).get("argv", ()))}
+        old["ray"] = {**old["ray"], "argv": _argv_beside(old["ray"]["argv"], new["ray"]["argv"] if new["ray"] else ())}
     return {"before": record_text({**before, "spec": old}), "after": record_text({**after, "spec": new})}
 
 

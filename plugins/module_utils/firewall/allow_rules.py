@@ -1,4 +1,4 @@
-"""Rackrail's openings in a firewall that the site runs, in the terms that ufw and firewalld share."""
+"""Rackrail's allow rules in a firewall that the site runs, in the terms that ufw and firewalld share."""
 
 from __future__ import annotations
 

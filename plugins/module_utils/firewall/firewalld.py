@@ -1,4 +1,4 @@
-"""Openings in firewalld: rich rules in the zones in use, set in the running and the permanent configuration alike.
+"""Allow rules in firewalld: rich rules in the zones in use, in both the running and the permanent configuration.
 
 A zone, policy or ipset of our own would exist only after a reload, which drops other people's runtime rules.
 """
@@ -8,12 +8,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from shutil import which
 from typing import NamedTuple
 
 from ..base import systemd
 from ..base.changes import Changes
-from ..base.system import SEARCH_PATH, output, read_text
+from ..base.system import is_installed, output, read_text
 from .allow_rules import RuleStore, lines
 
 UNIT = "firewalld.service"
@@ -31,14 +30,14 @@ class Zone(NamedTuple):
 
 
 def rules_for(networks: Sequence[str], ports: Sequence[int]) -> list[str]:
-    """Spelt as firewalld prints them."""
+    """Written as firewalld prints them."""
     sources = (f'family="ipv4" source address="{network}"' for network in networks)
     doors = (f'port port="{port}" protocol="tcp"' for port in ports)
     return [f"rule {_MARK} {match} accept" for match in (*sources, *doors)]
 
 
 def read() -> list[RuleStore]:
-    if not which("firewall-cmd", path=SEARCH_PATH):
+    if not is_installed("firewall-cmd"):
         return []
     if systemd.state(UNIT)["active"]:
         running = output(["firewall-cmd", "--list-all-zones"])
@@ -76,9 +75,9 @@ def commands(place: RuleStore, rules: Sequence[str], *, is_running: bool) -> lis
     steps = {"add": sorted(wanted - present), "remove": sorted(present - wanted)}
     size = _RULES_PER_COMMAND
     return [
-        [*program, f"--zone={place['zone']}", *(f"--{verb}-rich-rule={rule}" for rule in own[first : first + size])]
-        for verb, own in steps.items()
-        for first in range(0, len(own), size)
+        [*program, f"--zone={place['zone']}", *(f"--{verb}-rich-rule={rule}" for rule in listed[first : first + size])]
+        for verb, listed in steps.items()
+        for first in range(0, len(listed), size)
     ]
 
 

@@ -19,22 +19,16 @@ from . import reloader, site_firewalls
 RULES_FILE = paths.CONFIG / "firewall.nft"
 UNIT = "rackrail-firewall.service"
 _RELOADER = paths.CONFIG / "firewall-keeper.py"
-_UNIT_TEXT = f"""\
-[Unit]
-Description=Rackrail's members-only firewall rules
-After=nftables.service
-StartLimitIntervalSec=0
-
-[Service]
+_UNIT_TEXT = systemd.unit_text(
+    "Rackrail's members-only firewall rules",
+    f"""\
 ExecStartPre=/usr/sbin/nft --file {RULES_FILE}
 ExecStart=/usr/bin/python3 -I {_RELOADER} {RULES_FILE}
 SyslogIdentifier=rackrail-firewall
 Restart=always
-RestartSec=1
-
-[Install]
-WantedBy=multi-user.target
-"""
+RestartSec=1""",
+    "After=nftables.service",
+)
 FILES = (RULES_FILE, _RELOADER, paths.UNITS / UNIT)
 _RULES = {
     "loopback": 'iifname "lo" accept',
@@ -51,7 +45,7 @@ class Rules(TypedDict):
 
 
 def rules_of(members: Iterable[str], closed: Iterable[Iterable[int]], open_ports: Iterable[int]) -> Rules:
-    """The one spelling of a set of rules: sorted, with ranges that touch joined."""
+    """The canonical form of a set of rules: sorted, with ranges that touch joined."""
     ranges: list[list[int]] = []
     for first, last in sorted(map(list, closed)):
         if ranges and first <= ranges[-1][1] + 1:
@@ -89,8 +83,7 @@ def files_for(rules: Rules) -> dict[str, str]:
 
 
 def is_kept() -> bool:
-    state = systemd.state(UNIT)
-    return state["enabled"] and state["active"]
+    return systemd.is_active_and_enabled(UNIT)
 
 
 def is_missing() -> bool:
@@ -126,7 +119,7 @@ def apply(changes: Changes, rules: Rules) -> None:
 
 
 def remove(changes: Changes) -> None:
-    """Our table, and our openings in the site's firewall."""
+    """Our table, and our allow rules in the site's firewall."""
     remove_table(changes)
     site_firewalls.withdraw(changes)
 

@@ -52,7 +52,7 @@ def differences(
     """Each place that must change, with the rules that it must have."""
     rules = _TOOLS[name].rules_for(networks_of(members), sorted(set(doors)))
     wanted = ((place, wanted_in(place, rules)) for place in places)
-    return [(place, own) for place, own in wanted if sorted(own) != sorted(place["ours"])]
+    return [(place, needed) for place, needed in wanted if sorted(needed) != sorted(place["ours"])]
 
 
 def differ(states: Mapping[str, State], members: Collection[str], doors: Collection[int]) -> bool:

@@ -1,4 +1,4 @@
-"""Openings in ufw: a chain of our own, declared at the end of after.rules.
+"""Allow rules in ufw: a chain of our own, declared at the end of after.rules.
 
 `ufw allow` takes one address a call and replaces a rule that differs only in its action or comment, and `ufw delete`
 reloads the user's chains. Our chain is replaced in one step, and comes after the user's rules, so a `ufw deny` holds.
@@ -9,10 +9,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from shutil import which
 
 from ..base.changes import Changes
-from ..base.system import FORMAT, SEARCH_PATH, NodeError, output, read_text
+from ..base.marked_block import framed, joined, split
+from ..base.system import FORMAT, NodeError, is_installed, output, read_text
 from .allow_rules import RuleStore, lines
 
 SETTINGS = Path("/etc/ufw/ufw.conf")
@@ -21,11 +21,11 @@ CHAIN = "rackrail-input"
 _JUMP = f"ufw-after-input -j {CHAIN}"
 _ENABLED = re.compile(r"""^ENABLED=["']?yes""", re.MULTILINE | re.IGNORECASE)
 _BEGIN, _END = "# BEGIN Rackrail", "# END Rackrail"
-_BLOCK = re.compile(rf"^{_BEGIN}, format (\d+)\n.*?^{_END}$\n?", re.MULTILINE | re.DOTALL)
+_BEGIN_LINE = rf"{_BEGIN}, format (\d+)"
 
 
 def rules_for(networks: Sequence[str], ports: Sequence[int]) -> list[str]:
-    """Spelt as `iptables --list-rules` prints them."""
+    """Written as `iptables --list-rules` prints them."""
     matches = [*(f"-s {network}" for network in networks), *(f"-p tcp -m tcp --dport {port}" for port in ports)]
     return [f"-A {_JUMP}", *(f"-A {CHAIN} {match} -j ACCEPT" for match in matches)] if matches else []
 
@@ -34,7 +34,7 @@ def read() -> list[RuleStore]:
     saved = saved_rules(read_text(AFTER_RULES) or "")
     if not (saved or _ENABLED.search(read_text(SETTINGS) or "")):
         return []
-    listed = output(["iptables", "--wait", "--list-rules"]) if which("iptables", path=SEARCH_PATH) else ""
+    listed = output(["iptables", "--wait", "--list-rules"]) if is_installed("iptables") else ""
     return places_of(listed, saved)
 
 
@@ -68,28 +68,25 @@ def transaction(running: Sequence[str], rules: Sequence[str]) -> str:
 
 
 def saved_rules(text: str) -> list[str]:
-    start, end = _span(text)
-    block = text[start:end]
+    __, block, __ = _split(text)
     rules = [f"-A {line[3:]}" for line in block.splitlines() if line.startswith(("-A ", "-I "))]
     return rules if block == _block(rules) else [*rules, "(edited by hand)"]
 
 
 def with_rules(text: str, rules: Sequence[str]) -> str:
-    start, end = _span(text)
-    before = text[:start]
-    if rules and before and not before.endswith("\n"):
-        before += "\n"
-    return before + _block(rules) + text[end:]
+    before, __, after = _split(text)
+    return joined(before, _block(rules), after)
 
 
 def _block(rules: Sequence[str]) -> str:
-    return f"{_BEGIN}, format {FORMAT}\n{transaction([], rules)}{_END}\n" if rules else ""
+    return framed(transaction([], rules).splitlines(), f"{_BEGIN}, format {FORMAT}", _END) if rules else ""
 
 
-def _span(text: str) -> tuple[int, int]:
-    found = _BLOCK.search(text)
+def _split(text: str) -> tuple[str, str, str]:
+    before, block, after = split(text, _BEGIN_LINE, _END)
+    found = re.match(_BEGIN_LINE, block)
     if not text.count(_BEGIN) == text.count(_END) == (1 if found else 0):
         raise NodeError(f"Rackrail's block in {AFTER_RULES} is damaged. Delete it, from '{_BEGIN}' to '{_END}'.")
     if found and int(found[1]) > FORMAT:
         raise NodeError(f"Rackrail's block in {AFTER_RULES} has format {found[1]}. Upgrade Rackrail.")
-    return found.span() if found else (len(text), len(text))
+    return before, block, after

@@ -51,9 +51,9 @@ class GpuHealth(TypedDict):
 
 def read_gpu_health(machine: Machine, root: Path = Path("/")) -> GpuHealth:
     functions, devices = machine["functions"], root / "sys/bus/pci/devices"
-    gpus = {own["pci"]: _amd_state(devices / own["pci"]) for own in functions if own["driver"] == "amdgpu"}
+    gpus = {gpu["pci"]: _amd_state(devices / gpu["pci"]) for gpu in functions if gpu["driver"] == "amdgpu"}
     # With no driver loaded, nvidia-smi would load it.
-    if not any(own["driver"] == "nvidia" for own in functions):
+    if not any(function["driver"] == "nvidia" for function in functions):
         return {"gpus": gpus, "nvidia_smi": None, "fabric_manager": None}
     done = _ask(["nvidia-smi", f"--query-gpu={_FIELDS},{_NEWER_FIELDS}", "--format=csv"], 60)
     if done.returncode == _UNKNOWN_FIELD:
@@ -106,7 +106,7 @@ def _amd_state(folder: Path) -> GpuState:
 
 
 def _bundle(word: str) -> str | None:
-    """amd-smi's PLDM_BUNDLE, a field to each byte. Some guests show a number that is none, starting with 0."""
+    """amd-smi's PLDM_BUNDLE, a field to each byte. Some guests show a meaningless number that starts with 00."""
     if not re.fullmatch(r"0x(?!00)[0-9a-f]{8}", word):
         return None
     return ".".join(f"{byte:02d}" for byte in bytes.fromhex(word[2:]))

@@ -8,11 +8,8 @@ from pathlib import Path
 from typing import TypedDict
 
 from ..base.system import attempt, read_text
+from .pci import read_functions
 from .rdma import pci_path
-
-_VENDORS = {"0x1002": "amd", "0x10de": "nvidia"}
-# Display controllers, and the processing accelerators that the MI300 series are. NVSwitches are bridges.
-_GPU_CLASSES = ("0x03", "0x12")
 
 
 class BusGpu(TypedDict):
@@ -40,10 +37,11 @@ def read_hardware(root: Path = Path("/")) -> Hardware:
     nvidia = _nvidia_gpus(root)
     # The kernel's own amdgpu has no version.
     driver = read_text(root / "sys/module" / ("nvidia" if nvidia else "amdgpu") / "version")
+    on_the_bus = [function for function in read_functions(root) if function["kind"] in ("amd", "nvidia")]
     return {
         "gpus": nvidia or amd_gpus(root),
         "driver": driver.strip() if driver else None,
-        "gpus_on_the_bus": _gpus_on_the_bus(root),
+        "gpus_on_the_bus": [{"vendor": gpu["kind"], "pci": gpu["pci"]} for gpu in on_the_bus],
         "has_rdma": any((root / "dev/infiniband").glob("uverbs*")),
         "group_ids": {group[0]: int(group[2]) for group in groups if group[0] in ("video", "render")},
     }
@@ -96,12 +94,3 @@ def described_by_nvidia_smi(addresses: Sequence[str], table: str) -> list[Gpu]:
             gpus[pci.lower()]["architecture"] = f"sm{major}{minor}"
             gpus[pci.lower()]["memory_bytes"] = (int(total) - int(reserved or 0)) * 2**20
     return list(gpus.values())
-
-
-def _gpus_on_the_bus(root: Path) -> list[BusGpu]:
-    gpus: list[BusGpu] = []
-    for device in sorted((root / "sys/bus/pci/devices").glob("*")):
-        vendor = _VENDORS.get((read_text(device / "vendor") or "").strip())
-        if vendor and (read_text(device / "class") or "").startswith(_GPU_CLASSES):
-            gpus.append({"vendor": vendor, "pci": device.name})
-    return gpus

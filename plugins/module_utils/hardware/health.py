@@ -27,8 +27,9 @@ class Health(GpuHealth):
 
 
 def read_health(machine: Machine, root: Path = Path("/")) -> Health:
-    watched = [own for own in machine["functions"] if own["kind"] in ("amd", "nvidia") or own["rdma_device"]]
-    routes = {own["pci"]: read_route(root / "sys/bus/pci/devices" / own["pci"]) for own in watched}
+    functions = machine["functions"]
+    watched = [device for device in functions if device["kind"] in ("amd", "nvidia") or device["rdma_device"]]
+    routes = {device["pci"]: read_route(root / "sys/bus/pci/devices" / device["pci"]) for device in watched}
     memory = re.search(r"^MemTotal:\s+(\d+) kB", read_line(root / "proc/meminfo") or "", re.MULTILINE)
     return {
         "clock": time.time(),

@@ -69,7 +69,7 @@ def is_looked_for(path: str) -> bool:
 
 
 def differences(recorded: Files, found: Files) -> list[str]:
-    """What is certain, such as "/srv/ft/model.safetensors has changed". A file that is unread may differ too."""
+    """The known differences, such as "/srv/ft/model.safetensors has changed". An unread file may differ too."""
     changed = [path for path in recorded if found.get(path) not in (None, recorded[path])]
     gone = [path for path in recorded if path not in found]
     new = [path for path in found if path not in recorded and is_looked_for(path)]

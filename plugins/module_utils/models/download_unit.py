@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import json
-import time
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from ..base import paths, systemd
 from ..base.changes import Changes
 from ..base.programs import name_on_node, package_files
-from ..base.system import NodeError, digest, read_record, read_text
+from ..base.system import NodeError, digest, read_text, tries
 from ..storage.mounts import while_answering
 from . import hashes as model_hashes
 from . import hub_download, intake
-from .intake import INCOMING, MANIFEST
+from .intake import INCOMING
 
 POLL_SECONDS = 10
 _ENTRY = """\
@@ -39,18 +38,10 @@ class TransientUnit:
         self._folder, self._unit = folder, f"rackrail-{name}.service"
         self._request = paths.RUNTIME / name / "request.json"
 
-    def is_running(self) -> bool:
-        return systemd.state(self._unit)["active"]
-
     def outlasts(self, seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
-        while self.is_running():
-            if time.monotonic() > deadline:
-                return True
-            time.sleep(0.25)
-        return False
+        return all(systemd.state(self._unit)["active"] for __ in tries(seconds, 0.25))
 
-    def start(self, changes: Changes, python: str, request: dict[str, Any]) -> None:
+    def start(self, changes: Changes, python: str, request: Mapping[str, object]) -> None:
         entry = self._request.with_name("run.py")
         for suffix in (".error", ".progress"):
             self._request.with_suffix(suffix).unlink(missing_ok=True)
@@ -76,7 +67,7 @@ class Download(TransientUnit):
         return while_answering(str(self._folder), self._progress)
 
     def _progress(self) -> str:
-        sizes = (read_record(self._folder / MANIFEST) or {}).get("files")
+        sizes = intake.listed_sizes(self._folder)
         if not sizes:
             return "asking the hub for the list of files"
         whole = [place / name for place in (self._folder, self._folder / INCOMING) for name in sizes]

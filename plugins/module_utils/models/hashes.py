@@ -11,10 +11,10 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from ..base import paths
-from ..base.system import NodeError, digest, read_record, record_text
+from ..base.system import NodeError, digest, read_record, record_text, replacing
 from .content import engine_files
 
 # The model's own folder may be read-only.
@@ -61,7 +61,7 @@ def signature_of(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
-def read_file(path: Path, meter: Meter, also: Sequence[Any] = ()) -> FileHash:
+def read_file(path: Path, meter: Meter, also: Sequence[hashlib._Hash] = ()) -> FileHash:
     """`also` has other hashes to update from the same reading."""
     signature, summed = signature_of(path), hashlib.sha256()
     # A write in the same tick of the file system's clock would leave the signature as it is. Lustre's tick is 1 s.
@@ -77,10 +77,10 @@ def read_file(path: Path, meter: Meter, also: Sequence[Any] = ()) -> FileHash:
     return {"signature": signature, "sha256": summed.hexdigest()}
 
 
-def in_parallel(read: Callable[[Any], None], items: Iterable[Any]) -> None:
+def in_parallel(read: Callable[[str], None], names: Iterable[str]) -> None:
     """The rest are still read after one has failed, so that the next run has only that one to do."""
     with ThreadPoolExecutor(READERS) as pool:
-        readings = [pool.submit(read, item) for item in items]
+        readings = [pool.submit(read, name) for name in names]
     for reading in readings:
         reading.result()
 
@@ -131,7 +131,7 @@ class Hashes:
         in_parallel(lambda name: self.remember({name: read_file(self.root / name, meter)}), names)
 
     def learn(self, theirs: Mapping[str, FileHash]) -> None:
-        """From a node that shares the folder. Its inode numbers may be its own, as FUSE's are."""
+        """Take the hashes of a node that shares the folder. Inode numbers are ignored: under FUSE they differ."""
         unread = self.unread()
         same: dict[str, FileHash] = {
             name: {"signature": signature, "sha256": theirs[name]["sha256"]}
@@ -157,9 +157,8 @@ class Hashes:
         record = self._record
         with record.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            draft = record.with_suffix(".new")
-            draft.write_text(record_text({"path": str(self.root), "files": {**self._saved(), **entries}}))
-            draft.replace(record)
+            with replacing(record) as draft:
+                draft.write_text(record_text({"path": str(self.root), "files": {**self._saved(), **entries}}))
 
 
 def unread_content() -> Content:

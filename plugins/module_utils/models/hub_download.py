@@ -15,12 +15,12 @@ import shutil
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypedDict
 
-from ..base.system import NodeError
+from ..base.system import NodeError, replacing
 from .content import EXPORT_FOLDERS, OTHER_RUNTIMES
 from .hashes import Hashes, Meter, in_parallel
-from .intake import INCOMING, MANIFEST, admit, expected_of
+from .intake import INCOMING, MANIFEST, Manifest, Sums, admit, expected_of
 
 QUANTIZATION_FILE = "hf_quant_config.json"
 DESCRIPTIONS = ("config.json", "params.json", QUANTIZATION_FILE)
@@ -32,6 +32,15 @@ UNWRITABLE_FIX = (
 _SPARE_BYTES = 2**30
 _SAME_WEIGHTS_AGAIN = (".bin", ".pt", ".pth", ".gguf")
 _MISMATCH_FIX = "Run again to fetch it anew. If that fails too, check the proxy or the mirror in HF_ENDPOINT."
+
+
+class DownloadRequest(TypedDict):
+    path: str
+    id: str
+    revision: str | None
+    token: str | None
+    config_only: bool
+    env: dict[str, str]
 
 
 class Refused(Exception):
@@ -60,16 +69,16 @@ def require_space(folder: Path, files: Mapping[str, int]) -> None:
         )
 
 
-def manifest_of(model: str, commit: str, entries: Iterable[Any]) -> dict[str, Any]:
+def manifest_of(model: str, commit: str, entries: Iterable[Any]) -> Manifest:
     """`entries` is the hub's listing. It blots out the hashes of a gated model, and a mirror may give none."""
     listed = {entry.path: entry for entry in entries if hasattr(entry, "size")}
     files = wanted_files({name: entry.size for name, entry in listed.items()})
-    hashes = {}
+    hashes: dict[str, Sums] = {}
     for name in files:
         lfs = listed[name].lfs
-        kind, value, length = ("sha256", lfs.sha256, 64) if lfs else ("git_sha1", listed[name].blob_id, 40)
+        value, length = (lfs.sha256, 64) if lfs else (listed[name].blob_id, 40)
         if re.fullmatch(f"[0-9a-f]{{{length}}}", value or ""):
-            hashes[name] = {kind: value}
+            hashes[name] = {"sha256": value} if lfs else {"git_sha1": value}
     return {"format": 1, "id": model, "commit": commit, "files": files, "hashes": hashes}
 
 
@@ -81,14 +90,14 @@ def list_commit(api: Any, model: str, revision: str | None, commit: str) -> list
     return list(api.list_repo_tree(model, revision=commit, recursive=True))
 
 
-def download(request: Mapping[str, Any]) -> None:
+def download(request: DownloadRequest) -> None:
     import huggingface_hub  # noqa: PLC0415 - The module that starts this program imports it without the library.
 
     folder, token = Path(request["path"]), request["token"] or False
-    manifest = json.loads((folder / MANIFEST).read_text()) if (folder / MANIFEST).exists() else {}
+    manifest: Manifest | None = json.loads((folder / MANIFEST).read_text()) if (folder / MANIFEST).exists() else None
     if not manifest or manifest.get("hashes", {}).keys() != manifest["files"].keys():
         api = huggingface_hub.HfApi(token=token)
-        revision = manifest.get("commit") or request["revision"]
+        revision = (manifest.get("commit") if manifest else None) or request["revision"]
         commit = api.model_info(request["id"], revision=revision).sha
         manifest = manifest_of(request["id"], commit, list_commit(api, request["id"], revision, commit))
 
@@ -98,9 +107,8 @@ def download(request: Mapping[str, Any]) -> None:
         leftover.unlink()
     require_space(folder, manifest["files"])
     # Written first, so that a download that is resumed next week still gets this commit.
-    draft = folder / f"{MANIFEST}.new"
-    draft.write_text(json.dumps(manifest, indent=2))
-    draft.replace(folder / MANIFEST)
+    with replacing(folder / MANIFEST) as draft:
+        draft.write_text(json.dumps(manifest, indent=2))
     wanted = [name for name in manifest["files"] if name in DESCRIPTIONS or not request["config_only"]]
     absent = [name for name in wanted if not (folder / name).exists()]
     if not absent:

@@ -9,11 +9,10 @@ import hashlib
 import json
 import sys
 import threading
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
-from ..base.system import NodeError, read_record
+from ..base.system import NodeError, read_stored
 from .hashes import Hashes, Meter, in_parallel, read_file, signature_of
 
 MANIFEST = ".rackrail-model.json"
@@ -21,12 +20,50 @@ INCOMING = ".cache/incoming"
 _DEPOT_FIX = "Delete that file in the depot, run `rackrail gather` again, and bring the file here."
 
 
-def expected_of(manifest: Mapping[str, Any], name: str) -> dict[str, Any]:
-    """The size, with `sha256` for a file in Git LFS and `git_sha1` for any other. An older manifest has no hashes."""
-    return {"size": manifest["files"][name], **manifest.get("hashes", {}).get(name, {})}
+class Sums(TypedDict, total=False):
+    """The hub gives `sha256` for a file in Git LFS, and `git_sha1` for any other."""
+
+    sha256: str
+    git_sha1: str
 
 
-def admit(hashes: Hashes, name: str, expected: Mapping[str, Any], meter: Meter, source: str, fix: str) -> None:
+class Expected(Sums):
+    size: int
+
+
+class _Hashed(TypedDict, total=False):
+    """An older manifest has no hashes."""
+
+    hashes: dict[str, Sums]
+
+
+class Manifest(_Hashed):
+    """What the hub lists for one commit of a model. `files` has the sizes."""
+
+    format: int
+    id: str
+    commit: str
+    files: dict[str, int]
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    return read_stored(folder / MANIFEST, Manifest)
+
+
+def listed_sizes(folder: Path) -> dict[str, int]:
+    manifest = read_manifest(folder)
+    return manifest.get("files", {}) if manifest else {}
+
+
+def sums_of(manifest: Manifest | None, name: str) -> Sums:
+    return manifest.get("hashes", {}).get(name, {}) if manifest else {}
+
+
+def expected_of(manifest: Manifest, name: str) -> Expected:
+    return {"size": manifest["files"][name], **sums_of(manifest, name)}
+
+
+def admit(hashes: Hashes, name: str, expected: Expected, meter: Meter, source: str, fix: str) -> None:
     """Move a file from INCOMING into its place. One that is wrong is deleted there, so that it is fetched again."""
     arrived, place = hashes.root / INCOMING / name, hashes.root / name
     blob = [hashlib.sha1(b"blob %d\0" % expected["size"], usedforsecurity=False)] if "git_sha1" in expected else []
@@ -39,7 +76,7 @@ def admit(hashes: Hashes, name: str, expected: Mapping[str, Any], meter: Meter, 
                 f"{name} from {source} is damaged: its {key} is {found[key]}, and should be {wanted}. {fix}"
             )
     if place.exists():
-        # Someone has put their own there meanwhile.
+        # Someone has put a file of this name there meanwhile, and theirs is kept.
         arrived.unlink()
         return
     place.parent.mkdir(parents=True, exist_ok=True)
@@ -49,7 +86,7 @@ def admit(hashes: Hashes, name: str, expected: Mapping[str, Any], meter: Meter, 
 
 
 def absent_files(folder: Path) -> list[str]:
-    return [name for name in (read_record(folder / MANIFEST) or {}).get("files", ()) if not (folder / name).exists()]
+    return [name for name in listed_sizes(folder) if not (folder / name).exists()]
 
 
 def waiting_files(folder: Path) -> list[str]:
@@ -57,7 +94,9 @@ def waiting_files(folder: Path) -> list[str]:
 
 
 def admit_from_depot(hashes: Hashes, meter: Meter) -> None:
-    manifest, names = read_record(hashes.root / MANIFEST) or {}, waiting_files(hashes.root)
+    if not (manifest := read_manifest(hashes.root)):
+        return
+    names = waiting_files(hashes.root)
     meter.total += sum(manifest["files"][name] for name in names)
     in_parallel(lambda name: admit(hashes, name, expected_of(manifest, name), meter, "the depot", _DEPOT_FIX), names)
 

@@ -9,10 +9,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
 
-from ..base.system import digest, read_record, read_text
+from ..base.system import digest, read_text
 from ..storage.mounts import while_answering
 from .hub_download import QUANTIZATION_FILE
-from .intake import MANIFEST
+from .intake import listed_sizes, read_manifest
 
 _INDEX = "model.safetensors.index.json"
 _MAX_HEADER_BYTES = 100_000_000
@@ -59,8 +59,7 @@ def inspect_model(folder: Path) -> ModelState:
 
 
 def _inspect(folder: Path) -> ModelState:
-    manifest = read_record(folder / MANIFEST) or {}
-    sizes: dict[str, int] = manifest.get("files", {})
+    manifest, sizes = read_manifest(folder), listed_sizes(folder)
     damaged: dict[str, str] = {}
     contents: dict[str, object] = {}
 
@@ -102,7 +101,7 @@ def _inspect(folder: Path) -> ModelState:
     return {
         "missing": missing,
         "damaged": [f"{folder / name} {fault}" for name, fault in damaged.items()],
-        "commit": manifest.get("commit"),
+        "commit": manifest.get("commit") if manifest else None,
         "fingerprint": digest(contents),
         "linked_folders": _linked_folders(folder),
         "config": None if config in damaged else read_text(folder / config),
@@ -185,12 +184,8 @@ def describe_faults(folder: str, state: ModelState, *, from_hub: bool) -> tuple[
         more = f" ({len(state['damaged']) - 1} more files are damaged)" if state["damaged"][1:] else ""
         fix = "Delete the file and run again: only it is downloaded." if from_hub else "Copy the file again."
         return state["damaged"][0] + more, fix
-    listed = ", ".join(state["missing"][:3]) + (
-        f" and {len(state['missing']) - 3} more" if state["missing"][3:] else ""
-    )
+    named, others = state["missing"][:3], state["missing"][3:]
+    fault = f"{folder} lacks {', '.join(named)}" + (f" and {len(others)} more" if others else "")
     if from_hub:
-        return f"{folder} lacks {listed}", "If the nodes do not share this folder, set rackrail_storage_shared: false."
-    return (
-        f"{folder} lacks {listed}",
-        "Put the whole model in this folder on every node, or give a Hub id as the model.",
-    )
+        return fault, "If the nodes do not share this folder, set rackrail_storage_shared: false."
+    return fault, "Put the whole model in this folder on every node, or give a Hub id as the model."

@@ -73,7 +73,7 @@ def change_since(release: ReleaseFiles, contents: dict[str, Content]) -> str | N
     started = release["started_at"]
     since = max(release["written_at"], started or 0)
     times = {path: when for content in contents.values() for path, when in content["changed_at"].items()}
-    # A folder that was moved is taken for another only under an engine, where a restart settles the doubt.
+    # A moved folder counts as changed only while an engine runs, since a restart then removes the doubt.
     times |= {root: content["moved_at"] for root, content in contents.items() if started and root not in times}
     event = "its engine started" if started else "the release was made"
     return summary([f"{path} has changed since {event}" for path, when in sorted(times.items()) if when > since])

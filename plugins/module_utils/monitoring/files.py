@@ -74,53 +74,30 @@ def wanted(settings: Settings) -> dict[str, dict[Path, str]]:
         GPU_EXPORTER: _gpu_texts(settings["gpu_exporter"]) if settings["gpu_exporter"] else None,
         PROMETHEUS: _prometheus_texts(settings["prometheus"]) if settings["prometheus"] else None,
     }
-    return {unit: dict(zip(FILES[unit], own)) for unit, own in texts.items() if own}
+    return {unit: dict(zip(FILES[unit], contents)) for unit, contents in texts.items() if contents}
 
 
 def state_of(settings: Settings) -> dict[str, Installed]:
     """What `read_state` gives once all is as wanted."""
-    return {unit: {"fingerprint": digest(list(own.values())), "runs": True} for unit, own in wanted(settings).items()}
-
-
-def read_state() -> dict[str, Installed]:
-    found = {unit: systemd.state(unit) for unit in FILES if (paths.UNITS / unit).exists()}
     return {
-        unit: {"fingerprint": digest(list(map(read_text, FILES[unit]))), "runs": own["active"] and own["enabled"]}
-        for unit, own in found.items()
+        unit: {"fingerprint": digest(list(texts.values())), "runs": True} for unit, texts in wanted(settings).items()
     }
 
 
-def _unit(description: str, service: str, after: str = "network-online.target") -> str:
-    return f"""\
-[Unit]
-Description={description}
-After={after}
-Wants={after}
-StartLimitIntervalSec=0
-
-[Service]
-{service}
-Restart=always
-RestartSec=5
-
-[Install]
-WantedBy=multi-user.target
-"""
+def read_state() -> dict[str, Installed]:
+    return {
+        unit: {"fingerprint": digest(list(map(read_text, files))), "runs": systemd.is_active_and_enabled(unit)}
+        for unit, files in FILES.items()
+        if (paths.UNITS / unit).exists()
+    }
 
 
 def _container_unit(unit: str, description: str, words: list[str]) -> str:
-    name, command = unit.removesuffix(".service"), " \\\n  ".join(words)
-    service = f"""\
-ExecStartPre=-docker rm --force {name}
-ExecStart=docker run --name={name} --rm --init --pull=never --log-driver=none \\
-  {command}
-ExecStop=-docker stop --time=60 {name}
-SyslogIdentifier={name}
-SuccessExitStatus=143"""
-    return _unit(description, service, "docker.service network-online.target")
+    arguments = "\\\n  " + " \\\n  ".join(words)
+    return systemd.container_unit_text(unit.removesuffix(".service"), description, arguments, "--time=60 ")
 
 
-def _exporter_texts(own: Exporter) -> list[str]:
+def _exporter_texts(settings: Exporter) -> list[str]:
     service = f"""\
 ExecStart=/usr/bin/python3 -I -B {_PROGRAM} {_SETTINGS}
 SyslogIdentifier=rackrail-exporter
@@ -131,24 +108,28 @@ CapabilityBoundingSet=CAP_DAC_READ_SEARCH
 ProtectHome=yes
 # Only what is there at its start can be hidden.
 ExecStartPre=+/bin/mkdir --parents --mode=700 {_WITH_KEYS}
-InaccessiblePaths={_WITH_KEYS} -/etc/shadow -/etc/ssh"""
-    return [_unit("Metrics of Rackrail's services", service), inspect.getsource(exporter), record_text(dict(own))]
+InaccessiblePaths={_WITH_KEYS} -/etc/shadow -/etc/ssh
+Restart=always
+RestartSec=5"""
+    online = ("After=network-online.target", "Wants=network-online.target")
+    unit = systemd.unit_text("Metrics of Rackrail's services", service, *online)
+    return [unit, inspect.getsource(exporter), record_text(settings)]
 
 
-def _gpu_texts(own: GpuExporter) -> list[str]:
-    return [_container_unit(GPU_EXPORTER, "The GPU maker's metrics", [*own["options"], own["image"]])]
+def _gpu_texts(settings: GpuExporter) -> list[str]:
+    return [_container_unit(GPU_EXPORTER, "The GPU maker's metrics", [*settings["options"], settings["image"]])]
 
 
-def _prometheus_texts(own: Prometheus) -> list[str]:
+def _prometheus_texts(settings: Prometheus) -> list[str]:
     """JSON is YAML, and a node may have no library for the latter."""
     words = [
         f"--network=host --user={NOBODY}:{NOBODY} --cap-drop=ALL --security-opt=no-new-privileges",
         f"--volume={PROMETHEUS_FOLDER}:/etc/prometheus:ro,z --volume={DATA}:/prometheus:Z",
-        f"--workdir=/prometheus --entrypoint=/bin/prometheus {own['image']}",
-        f"--config.file=/etc/prometheus/{_CONFIG.name} --web.listen-address={own['listen']}:{own['port']}",
-        f"--storage.tsdb.path=/prometheus --storage.tsdb.retention.time={own['retention_days']}d",
+        f"--workdir=/prometheus --entrypoint=/bin/prometheus {settings['image']}",
+        f"--config.file=/etc/prometheus/{_CONFIG.name} --web.listen-address={settings['listen']}:{settings['port']}",
+        f"--storage.tsdb.path=/prometheus --storage.tsdb.retention.time={settings['retention_days']}d",
     ]
-    managers = (url.split("://") for url in own["alertmanagers"])
+    managers = (url.split("://") for url in settings["alertmanagers"])
     config = {
         "global": {"scrape_interval": "15s", "evaluation_interval": "15s"},
         "rule_files": [_RULES.name],
@@ -157,5 +138,7 @@ def _prometheus_texts(own: Prometheus) -> list[str]:
         },
         "scrape_configs": [{"job_name": "rackrail", "file_sd_configs": [{"files": [TARGETS.name]}]}],
     }
-    documents = (json.dumps(part, indent=2, sort_keys=True) + "\n" for part in (config, own["rules"], own["targets"]))
+    documents = (
+        json.dumps(part, indent=2, sort_keys=True) + "\n" for part in (config, settings["rules"], settings["targets"])
+    )
     return [_container_unit(PROMETHEUS, "Prometheus for Rackrail", words), *documents]

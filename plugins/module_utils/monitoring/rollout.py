@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import tempfile
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 from ..base import systemd
 from ..base.changes import Changes
 from ..base.system import NodeError, attempt, read_text
-from ..engine.client import Endpoint, Unproven
+from ..engine.client import Endpoint
 from . import files
 from .files import EXPORTER, PROMETHEUS, Settings
 
@@ -23,7 +22,7 @@ _START_SECONDS = 300
 def configure(changes: Changes, settings: Settings) -> None:
     """Prometheus's data always stays."""
     wanted = files.wanted(settings)
-    for unit in (own for own in files.read_state() if own not in wanted):
+    for unit in [unit for unit in files.read_state() if unit not in wanted]:
         systemd.shut_down(changes, unit)
         for path in files.FILES[unit]:
             changes.remove(path)
@@ -43,7 +42,7 @@ def configure(changes: Changes, settings: Settings) -> None:
 
 
 def _check_config(image: str, texts: Mapping[Path, str]) -> None:
-    """By the image's own tool, before the one that runs is touched."""
+    """With the image's promtool, before the running Prometheus is touched."""
     if all(read_text(path) == text for path, text in texts.items()):
         return
     with tempfile.TemporaryDirectory(dir=files.DATA.parent) as draft:
@@ -71,9 +70,8 @@ def _install(changes: Changes, unit: str, texts: Mapping[Path, str]) -> None:
 def _await_start(unit: str, endpoint: Endpoint, path: str) -> None:
     started, deadline = systemd.state(unit)["invocation"], time.monotonic() + _START_SECONDS
     while systemd.state(unit)["invocation"] == started and time.monotonic() < deadline:
-        with contextlib.suppress(Unproven):
-            if endpoint.request(path)[0] == 200:
-                return
+        if endpoint.status(path) == 200:
+            return
         time.sleep(0.3)
     said = attempt(["journalctl", "--unit", unit, "--lines=12", "--output=cat"]).stdout.strip()[-1200:]
     raise NodeError(f"{unit} does not start. Mend what its log says, and run again:\n{said}")

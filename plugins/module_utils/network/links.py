@@ -81,18 +81,18 @@ def read_links(sysfs: Path = Path("/sys")) -> dict[str, Link]:
         folder = sysfs / "class/net" / name
         addresses = link.get("addr_info", [])
         ipv4 = [address for address in addresses if address.get("family") == "inet"]
-        ipv4 = [own for own in ipv4 if f"{own['local']}/{own['prefixlen']}" not in spares.get(name, ())]
+        ipv4 = [entry for entry in ipv4 if f"{entry['local']}/{entry['prefixlen']}" not in spares.get(name, ())]
         is_vlan = "DEVTYPE=vlan" in (read_text(folder / "uevent") or "")
         links[name] = {
             "up": "UP" in link["flags"],
             "mtu": link["mtu"],
             "addresses": [f"{address['local']}/{address['prefixlen']}" for address in ipv4],
-            "has_ipv6": any((own.get("family"), own.get("scope")) == ("inet6", "global") for own in addresses),
+            "has_ipv6": any((entry.get("family"), entry.get("scope")) == ("inet6", "global") for entry in addresses),
             "master": link.get("master"),
             "lower": sorted(path.name[len("lower_") :] for path in folder.glob("lower_*")),
             "rdma_device": rdma_devices.get(link.get("link") if is_vlan else name),
             "pci": (folder / "device").resolve().name if (folder / "device").exists() else None,
-            "gateway": next(filter(None, (gateways.get((name, own["local"])) for own in ipv4)), None),
+            "gateway": next(filter(None, (gateways.get((name, entry["local"])) for entry in ipv4)), None),
         }
     return links
 
@@ -119,12 +119,12 @@ def _source_tables() -> dict[str, list[IPv4Network]]:
 def _gateways() -> dict[tuple[str, str], str]:
     """By NIC and address."""
     tables, routes = _source_tables(), _all_routes()
-    own = [route["dst"] for route in routes if route.get("type") == "local" and "/" not in route["dst"]]
+    local = [route["dst"] for route in routes if route.get("type") == "local" and "/" not in route["dst"]]
     return {
         (route["dev"], address): route["gateway"]
         for route in routes
         if route.get("table") in tables and "gateway" in route and "dev" in route
-        for address in own
+        for address in local
         if any(IPv4Address(address) in sources for sources in tables[route["table"]])
     }
 
@@ -132,7 +132,7 @@ def _gateways() -> dict[tuple[str, str], str]:
 def _routes() -> list[Route]:
     """A routed rail's table is left out: its default route is not the node's."""
     hidden = {"local", *_source_tables()}
-    spares = {str(IPv4Interface(own).network) for addresses in read_spare_addresses().values() for own in addresses}
+    spares = {str(IPv4Interface(spare).network) for addresses in read_spare_addresses().values() for spare in addresses}
     return [
         {
             "destination": "0.0.0.0/0" if route["dst"] == "default" else route["dst"],

@@ -37,9 +37,9 @@ def _read(except_on: Collection[str]) -> list[tuple[str, ...]]:
     """As the arguments of `ip` that add them, addresses first."""
     commands: list[tuple[str, ...]] = []
     for link in json.loads(_show("-json", "address", "show", "permanent", "scope", "global") or "[]"):
-        for own in filter(None, link.get("addr_info", [])):
-            ends = (own["local"], "peer", own["address"]) if "address" in own else (own["local"],)
-            commands.append(("address", "add", *ends[:-1], f"{ends[-1]}/{own['prefixlen']}", "dev", link["ifname"]))
+        for address in filter(None, link.get("addr_info", [])):
+            ends = (address["local"], "peer", address["address"]) if "address" in address else (address["local"],)
+            commands.append(("address", "add", *ends[:-1], f"{ends[-1]}/{address['prefixlen']}", "dev", link["ifname"]))
     for family in ("-4", "-6"):
         for line in _show(family, "-oneline", "route", "show", "table", "all", "proto", "boot").splitlines():
             commands.append(

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import shlex
 import shutil
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from ..base import paths, systemd
 from ..base.changes import Changes
-from ..base.system import SEARCH_PATH, NodeError, attempt, output, read_text
-from ..contracts.rail import Rail
+from ..base.system import NodeError, attempt, is_installed, output, read_text, tries
+from ..contracts.rail import Rail, Spares
 from . import spare_addresses
 from .links import SPARE_ADDRESSES, Link, read_links, read_spare_addresses
 from .netplan import Netplan
 from .network_manager import NetworkManager
-from .spare_addresses import Spares
 
 NO_MANAGER = "rails are configured through netplan or a running NetworkManager, and this node has neither"
 _MANAGERS: dict[str, Netplan | NetworkManager] = {"netplan": Netplan(), "NetworkManager": NetworkManager()}
@@ -36,7 +34,7 @@ class Saved(TypedDict):
 
 
 def read_saved() -> Saved:
-    if shutil.which("netplan", path=SEARCH_PATH):
+    if is_installed("netplan"):
         manager = "netplan"
     elif systemd.state("NetworkManager.service")["active"]:
         manager = "NetworkManager"
@@ -137,12 +135,11 @@ def keep(changes: Changes, rails: Sequence[Rail]) -> None:
 
 
 def _read_back(rails: Sequence[Rail], hint: str) -> None:
-    deadline = time.monotonic() + _READ_BACK_SECONDS
-    while wrong := differences(rails, read_links()):
-        if time.monotonic() > deadline:
-            found = "; ".join(f"{name} is {state}" for name, state in wrong.items())
-            raise NodeError(f"The rails did not take their settings, and were put back: {found}. {hint}")
-        time.sleep(0.2)
+    for __ in tries(_READ_BACK_SECONDS, 0.2):
+        if not (wrong := differences(rails, read_links())):
+            return
+    found = "; ".join(f"{name} is {state}" for name, state in wrong.items())
+    raise NodeError(f"The rails did not take their settings, and were put back: {found}. {hint}")
 
 
 def _arm_undo(manager: Netplan | NetworkManager, before: Mapping[str, Link], seconds: int) -> None:

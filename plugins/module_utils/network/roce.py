@@ -95,12 +95,11 @@ def _lossless_priorities(interface: str) -> list[int] | None:
 
 def read_state() -> State:
     sysctl_file, unit = read_text(_SYSCTL_FILE), read_text(paths.UNITS / _UNIT)
-    now = systemd.state(_UNIT) if unit else None
     return {
         "sysctl_file": sysctl_file,
         "sysctls": {key: read_line(_CONF / key) for key in re.findall(r"/conf/(\S+)", sysctl_file or "")},
         "unit": unit,
-        "unit_runs": bool(now and now["enabled"] and now["active"]),
+        "unit_runs": bool(unit) and systemd.is_active_and_enabled(_UNIT),
         "lossless": {name: _lossless_priorities(name) for name in re.findall(r"pfc set dev (\S+)", unit or "")},
         "tos": {path: read_line(Path(path)) for path in re.findall(r">(\S+_tos)", unit or "")},
     }
@@ -119,7 +118,8 @@ def differs(state: State, interfaces: Sequence[str], qos: Qos | None) -> bool:
 
 
 def configure(changes: Changes, interfaces: Sequence[str], qos: Qos | None) -> None:
-    for name in [*interfaces, *(word for pair in (qos["devices"] if qos else {}).items() for word in pair)]:
+    devices = qos["devices"] if qos else {}
+    for name in [*interfaces, *devices, *devices.values()]:
         if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
             raise NodeError(f"{name!r} is not the name of a NIC or an RDMA device.")
     if (missing := [name for name in interfaces if not (_CONF / name).is_dir()]) and not changes.check_mode:

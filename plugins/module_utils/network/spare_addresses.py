@@ -7,18 +7,16 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from ..base.changes import Changes
 from ..base.system import attempt, record_text
-from ..contracts.rail import Rail
+from ..contracts.rail import Rail, Spares
 from .links import SPARE_ADDRESSES, read_spare_addresses
-
-Spares = Mapping[str, Sequence[str]]
 
 
 def _batch(commands: Sequence[str]) -> None:
-    """An address may be there already, or gone."""
+    """Errors are ignored: an address may be there already, or gone."""
     if commands:
         attempt(["ip", "-force", "-batch", "-"], stdin="\n".join(commands) + "\n")
 
@@ -29,13 +27,13 @@ def _each(verb: str, spares: Spares) -> list[str]:
 
 def _record(changes: Changes, spares: Spares) -> None:
     if spares:
-        changes.write(SPARE_ADDRESSES, record_text({"addresses": dict(spares)}), 0o644)
+        changes.write(SPARE_ADDRESSES, record_text({"addresses": spares}), 0o644)
     else:
         changes.remove(SPARE_ADDRESSES)
 
 
 def give(changes: Changes, spares: Spares) -> None:
-    """Exactly these."""
+    """Leave the NICs with exactly these spare addresses."""
     unwanted = {name: set(had) - set(spares.get(name, ())) for name, had in read_spare_addresses().items()}
     if not changes.check_mode:
         _batch(_each("delete", {name: sorted(addresses) for name, addresses in unwanted.items()}))
@@ -46,13 +44,13 @@ def give(changes: Changes, spares: Spares) -> None:
 
 @contextlib.contextmanager
 def kept(changes: Changes, rails: Sequence[Rail], spares: Spares) -> Iterator[None]:
-    """Have these spares all the while, although the NICs' manager takes them away.
+    """Keep adding these spares back while the network manager, which removes them, reconfigures the NICs.
 
     A NIC's own address must end up first: RDMA's libraries take the first GID, and Gloo the first address.
     """
-    own = {rail["interface"]: [rail["address"]] for rail in rails if rail["interface"] in spares}
+    primary = {rail["interface"]: [rail["address"]] for rail in rails if rail["interface"] in spares}
     _record(changes, spares)
-    in_order = [*_each("delete", spares), *_each("delete", own), *_each("add", own), *_each("add", spares)]
+    in_order = [*_each("delete", spares), *_each("delete", primary), *_each("add", primary), *_each("add", spares)]
     _batch(in_order)
     is_over = threading.Event()
 

@@ -6,15 +6,14 @@ import contextlib
 import os
 import re
 import socket
-import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-from ..base.system import attempt, read_line, read_text
+from ..base.system import attempt, read_line, read_text, tries
 from ..hardware import rdma
 from . import logs
+from .jobs import BandwidthJob, Client, Port, Served
 from .workspace import Workspace
 
 # Four queue pairs fill a 400G link. perftest measures only the middle half of the time.
@@ -24,7 +23,7 @@ _CLIENT_SECONDS, _LISTEN_SECONDS = 120, 60
 _ENV = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
-def command(job: Mapping[str, Any], port: Mapping[str, Any], gid: int | None, *, dmabuf: bool) -> list[str]:
+def command(job: BandwidthJob, port: Port, gid: int | None, *, dmabuf: bool) -> list[str]:
     argv = [job["program"], f"--ib-dev={port['device']}", *_LOAD]
     if gid is not None:
         argv.append(f"--gid-index={gid}")
@@ -35,7 +34,7 @@ def command(job: Mapping[str, Any], port: Mapping[str, Any], gid: int | None, *,
     return argv
 
 
-def _command_now(job: Mapping[str, Any], port: Mapping[str, Any], *, dmabuf: bool) -> list[str]:
+def _command_now(job: BandwidthJob, port: Port, *, dmabuf: bool) -> list[str]:
     gids = {} if port["infiniband"] else rdma.roce_v2_gids(port["device"], port["interface"])
     # Host memory comes from the socket on which a process runs, and the other socket's is slower.
     near = read_line(Path("/sys/class/infiniband", port["device"], "device/local_cpulist"))
@@ -49,27 +48,25 @@ def _free_ports(count: int) -> list[int]:
 
 
 def _await_listener(workspace: Workspace, name: str, number: int) -> None:
-    """A server takes one connection, so none can be spent on asking."""
-    deadline = time.monotonic() + _LISTEN_SECONDS
-    while workspace.status(name) is None and time.monotonic() < deadline:
+    """By /proc, since the server takes only one connection and a test connection would use it up."""
+    for __ in tries(_LISTEN_SECONDS, 0.05):
         sockets = "".join(read_text(Path("/proc/net", table)) or "" for table in ("tcp", "tcp6"))
-        if re.search(rf":{number:04X} 0+:0000 0A ", sockets):
+        if workspace.status(name) is not None or re.search(rf":{number:04X} 0+:0000 0A ", sockets):
             return
-        time.sleep(0.05)
 
 
-def _needs_dmabuf(workspace: Workspace, job: Mapping[str, Any]) -> bool:
+def _needs_dmabuf(workspace: Workspace, job: BandwidthJob) -> bool:
     """No package says whether peer memory works with this kernel, so the node tries it once, against itself."""
     if job["runtime"] == "host":
         return False
-    if not (workspace.folder / "trial.log").exists():
+    if not (workspace.folder / "self-test.log").exists():
         (number,) = _free_ports(1)
         argv = [*_command_now(job, [*job["servers"], *job["clients"]][0], dmabuf=False), f"--port={number}"]
-        workspace.start("trial", argv, env=_ENV)
-        _await_listener(workspace, "trial", number)
+        workspace.start("self-test", argv, env=_ENV)
+        _await_listener(workspace, "self-test", number)
         done = attempt([*argv, "127.0.0.1"], _CLIENT_SECONDS, env=_ENV)
-        (workspace.folder / "trial.client").write_text(done.stdout + done.stderr)
-    return logs.cannot_register(read_text(workspace.folder / "trial.client") or "")
+        (workspace.folder / "self-test.client").write_text(done.stdout + done.stderr)
+    return logs.cannot_register(read_text(workspace.folder / "self-test.client") or "")
 
 
 def finish(workspace: Workspace) -> None:
@@ -81,7 +78,7 @@ def finish(workspace: Workspace) -> None:
         log.unlink()
 
 
-def serve(workspace: Workspace, job: Mapping[str, Any]) -> dict[str, Any]:
+def serve(workspace: Workspace, job: BandwidthJob) -> Served:
     finish(workspace)
     if not os.access(job["program"], os.X_OK):
         workspace.keep([{"test": "absent"}])
@@ -95,14 +92,14 @@ def serve(workspace: Workspace, job: Mapping[str, Any]) -> dict[str, Any]:
     return {"ports": numbers}
 
 
-def probe(workspace: Workspace, job: Mapping[str, Any], peers: Mapping[str, Any]) -> None:
-    def measure(port: Mapping[str, Any]) -> dict[str, Any]:
+def probe(workspace: Workspace, job: BandwidthJob, peers: Mapping[str, Served]) -> None:
+    def measure(port: Client) -> dict[str, object]:
         server = [f"--port={peers[port['peer']]['ports'][str(port['rail'])]}", port["target"]]
         done = attempt([*_command_now(job, port, dmabuf=dmabuf), *server], _CLIENT_SECONDS, env=_ENV)
         gbps = None if done.returncode else logs.average_gbps(done.stdout)
         said = logs.perftest_error(f"{done.stderr}\n{done.stdout}") or f"no result, and status {done.returncode}"
-        trial = {"test": "bandwidth", "rail": port["rail"], "peer": port["peer"], "peer_rail": port["rail"]}
-        return {**trial, "gbps": gbps, "error": said if gbps is None else None, "dmabuf": dmabuf}
+        pair = {"test": "bandwidth", "rail": port["rail"], "peer": port["peer"], "peer_rail": port["rail"]}
+        return {**pair, "gbps": gbps, "error": said if gbps is None else None, "dmabuf": dmabuf}
 
     clients = [port for port in job["clients"] if "ports" in peers[port["peer"]]]
     if clients and os.access(job["program"], os.X_OK):

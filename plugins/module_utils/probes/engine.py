@@ -6,18 +6,18 @@ import inspect
 import json
 import os
 from collections.abc import Mapping
-from typing import Any
 
 from ..base.system import attempt
 from ..engine import builds, engine_log
 from ..supervision.process import nvidia_devices
 from . import in_engine, logs
+from .jobs import EngineJob, Served
 from .workspace import Workspace
 
 _JOB = "engine"
 
 
-def serve(workspace: Workspace, job: Mapping[str, Any]) -> dict[str, Any]:
+def serve(workspace: Workspace, job: EngineJob) -> Served:
     """It only starts the test, since the ranks must meet however few hosts Ansible talks to at once."""
     finish(workspace)
     if not (builds.read_image(job["image"]) if job["image"] else os.access(f"{job['venv']}/bin/python", os.X_OK)):
@@ -38,7 +38,7 @@ def serve(workspace: Workspace, job: Mapping[str, Any]) -> dict[str, Any]:
     return {}
 
 
-def probe(workspace: Workspace, job: Mapping[str, Any], peers: Mapping[str, Any]) -> None:
+def probe(workspace: Workspace, job: EngineJob, peers: Mapping[str, Served]) -> None:
     if any(peer.get("absent") for peer in peers.values()):
         return
     status, log = workspace.wait(_JOB), workspace.log(_JOB)

@@ -1,4 +1,4 @@
-"""Runs under the engine's Python, from a copy that has its request beside it. It imports nothing of Rackrail's."""
+"""Runs under the engine's Python, from a copy that has its request beside it. It runs nothing else of Rackrail's."""
 
 # A program, not a module: it prints and exits.
 # pylint: disable=ansible-bad-function
@@ -16,9 +16,11 @@ import resource
 import signal
 import socket
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .jobs import EngineRequest
 
 MARK = "rackrail-result "
 # More than any default limit on locked memory.
@@ -34,7 +36,7 @@ def say(**result: Any) -> None:
     os.write(1, f"\n{MARK}{json.dumps(result)}\n".encode())
 
 
-def verbs(request: Mapping[str, Any]) -> None:
+def verbs(request: EngineRequest) -> None:
     try:
         library = ctypes.CDLL("libibverbs.so.1", use_errno=True)
     except OSError:
@@ -64,7 +66,7 @@ def verbs(request: Mapping[str, Any]) -> None:
     say(library=True, faults=faults, memlock=resource.getrlimit(resource.RLIMIT_MEMLOCK)[0])
 
 
-def all_reduce(request: Mapping[str, Any]) -> None:
+def all_reduce(request: EngineRequest) -> None:
     # Imported once, before the fork. No GPU is touched until after it.
     import torch.distributed  # noqa: F401, PLC0415
 
@@ -79,7 +81,7 @@ def all_reduce(request: Mapping[str, Any]) -> None:
     sys.exit(any(rank.exitcode != 0 for rank in ranks))
 
 
-def _rank(request: Mapping[str, Any], gpu: int) -> None:
+def _rank(request: EngineRequest, gpu: int) -> None:
     import torch  # noqa: PLC0415
     from torch import distributed  # noqa: PLC0415
 
@@ -109,13 +111,13 @@ def _sources(meeting_port: int) -> list[str]:
                 with socket.socket(fileno=os.dup(int(number.name))) as channel:
                     if channel.family not in (socket.AF_INET, socket.AF_INET6):
                         continue
-                    (own, own_port), (peer, peer_port) = channel.getsockname()[:2], channel.getpeername()[:2]
-                if own != peer and meeting_port not in (own_port, peer_port):
-                    found.add(own.removeprefix("::ffff:"))
+                    (local, local_port), (peer, peer_port) = channel.getsockname()[:2], channel.getpeername()[:2]
+                if local != peer and meeting_port not in (local_port, peer_port):
+                    found.add(local.removeprefix("::ffff:"))
     return sorted(found)
 
 
-def mori(request: Mapping[str, Any]) -> None:
+def mori(request: EngineRequest) -> None:
     script = Path(request["script"])
     if not script.is_file():
         say(script=False)

@@ -23,10 +23,7 @@ def perftest_error(text: str) -> str | None:
 
 def cannot_register(text: str) -> bool:
     """A kernel without dma-buf gets only "Failed to init memory"."""
-    return (
-        re.search(r"Couldn't (?:allocate|register) MR|failed to (?:create mr|init memory)", text, re.IGNORECASE)
-        is not None
-    )
+    return bool(re.search(r"Couldn't (?:allocate|register) MR|failed to (?:create mr|init memory)", text, re.I))
 
 
 def cannot_open_gpu(text: str) -> bool:

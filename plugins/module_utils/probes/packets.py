@@ -7,12 +7,13 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from ..base.system import read_line
 from ..hardware import rdma
 from ..network.links import read_links
 from . import wire
+from .jobs import Attempt, PacketJob, Port, Served
 from .workspace import Workspace
 
 _THREADS = 64
@@ -31,7 +32,7 @@ class PortState(TypedDict):
     gids: dict[str, int]
 
 
-def read_ports(ports: list[Mapping[str, Any]]) -> list[PortState]:
+def read_ports(ports: list[Port]) -> list[PortState]:
     links, devices, readings = read_links(), rdma.read_devices(), list[PortState]()
     for port in ports:
         name, link, device = port["interface"], links.get(port["interface"]), devices.get(port["device"])
@@ -51,18 +52,18 @@ def read_ports(ports: list[Mapping[str, Any]]) -> list[PortState]:
     return readings
 
 
-def _is_coming_up(port: Mapping[str, Any], reading: PortState) -> bool:
+def _is_coming_up(port: Port, reading: PortState) -> bool:
     lacks_gid = reading["state"] == "ACTIVE" and not (port["infiniband"] or reading["gids"])
     return reading["link"] == "dark" or reading["state"] not in (None, "ACTIVE") or lacks_gid
 
 
-def serve(workspace: Workspace, job: Mapping[str, Any]) -> dict[str, Any]:
+def serve(workspace: Workspace, job: PacketJob) -> Served:
     deadline = time.monotonic() + job["settle"]
     readings = read_ports(job["ports"])
     while any(map(_is_coming_up, job["ports"], readings)) and time.monotonic() < deadline:
         time.sleep(1)
         readings = read_ports(job["ports"])
-    workspace.keep({"test": "ports", "rail": port["rail"], **own} for port, own in zip(job["ports"], readings))
+    workspace.keep({"test": "ports", "rail": port["rail"], **reading} for port, reading in zip(job["ports"], readings))
     if not job["tcp"]:
         return {}
     # The kernel answers for a listening socket, so its holder reads nothing and says nothing.
@@ -71,14 +72,14 @@ def serve(workspace: Workspace, job: Mapping[str, Any]) -> dict[str, Any]:
         return {"port": listener.getsockname()[1]}
 
 
-def probe(workspace: Workspace, job: Mapping[str, Any], peers: Mapping[str, Any]) -> None:
-    def ping(trial: Mapping[str, Any]) -> dict[str, Any]:
-        return {**trial, **wire.ping(trial["interface"], trial["source"], trial["target"], trial["size"])}
+def probe(workspace: Workspace, job: PacketJob, peers: Mapping[str, Served]) -> None:
+    def ping(attempt: Attempt) -> dict[str, object]:
+        return {**attempt, **wire.ping(attempt["interface"], attempt["source"], attempt["target"], attempt["size"])}
 
-    def connect(trial: Mapping[str, Any]) -> dict[str, Any]:
-        return {**trial, "error": wire.connect(trial["source"], trial["target"], peers[trial["peer"]]["port"])}
+    def connect(attempt: Attempt) -> dict[str, object]:
+        return {**attempt, "error": wire.connect(attempt["source"], attempt["target"], peers[attempt["peer"]]["port"])}
 
-    def ask(port: Mapping[str, Any], addresses: list[str]) -> dict[str, Any]:
+    def ask(port: Port, addresses: list[str]) -> dict[str, object]:
         return {"test": "arp", "rail": port["rail"], "holders": wire.who_has(port["interface"], addresses)}
 
     # Alone, a node sends nothing at all.
@@ -88,11 +89,11 @@ def probe(workspace: Workspace, job: Mapping[str, Any], peers: Mapping[str, Any]
         pings, connections = pool.map(ping, job["pings"]), pool.map(connect, job["tcp"])
         pinged = list(pings)
         # A port that finds nobody on its own rail may be plugged into another.
-        joined = {trial["rail"] for trial in pinged if trial["reached"] and trial["test"] == "packets"}
+        joined = {attempt["rail"] for attempt in pinged if attempt["reached"] and attempt["test"] == "packets"}
         partners = [
             address
             for port in addressed
-            for address in [own["target"] for own in pinged if own["rail"] == port["rail"]][:_PARTNERS_ASKED]
+            for address in [sent["target"] for sent in job["pings"] if sent["rail"] == port["rail"]][:_PARTNERS_ASKED]
         ]
         strays = pool.map(lambda port: ask(port, partners), [port for port in addressed if port["rail"] not in joined])
         workspace.keep([*doubles, *pinged, *connections, *strays])

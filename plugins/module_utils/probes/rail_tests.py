@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypedDict
 
-from ..base.system import attempt, read_line
+from ..base.system import attempt, read_line, tries
 from ..network.links import read_links
 from . import wire
 
@@ -32,7 +32,7 @@ class RailTest(TypedDict):
 
 
 def cabling_faults(tests: Sequence[RailTest]) -> list[str]:
-    """ARP needs no address, so a NIC can ask who is on its network while it is still what it was."""
+    """ARP needs no address, so a NIC can ask who is on its network before it is reconfigured."""
     down = [test["interface"] for test in tests if not read_links()[test["interface"]]["up"]]
     for name in down:
         attempt(["ip", "link", "set", "dev", name, "up"])
@@ -45,12 +45,10 @@ def cabling_faults(tests: Sequence[RailTest]) -> list[str]:
 
 
 def _cabling_fault(test: RailTest, was_down: bool) -> str | None:
-    deadline = time.monotonic() + (_LINK_SECONDS if was_down else 2)
-    while not wire.who_has(test["interface"], [target["address"] for target in test["targets"]]):
-        if time.monotonic() > deadline:
-            return _describe(test, "does not reach")
-        time.sleep(0.2)
-    return None
+    for __ in tries(_LINK_SECONDS if was_down else 2, 0.2):
+        if wire.who_has(test["interface"], [target["address"] for target in test["targets"]]):
+            return None
+    return _describe(test, "does not reach")
 
 
 def packet_faults(tests: Sequence[RailTest]) -> list[str]:

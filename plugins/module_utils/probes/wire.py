@@ -88,9 +88,12 @@ def who_has(interface: str, addresses: Collection[str], seconds: float = 0.3) ->
     found: dict[str, set[str]] = {}
     with contextlib.suppress(OSError), socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as channel:
         channel.bind((interface, _ETHERTYPE_ARP))
-        own = channel.getsockname()[4]
-        for address in [*addresses] * 3 if len(own) == 6 else ():
-            request = _ARP.pack(1, 0x0800, 6, 4, _ARP_REQUEST, own, bytes(4), bytes(6), socket.inet_aton(address))
+        our_mac = channel.getsockname()[4]
+        # Only Ethernet has a MAC address of six bytes. Nothing can be asked this way on InfiniBand.
+        if len(our_mac) != 6:
+            return {}
+        for address in [*addresses] * 3:
+            request = _ARP.pack(1, 0x0800, 6, 4, _ARP_REQUEST, our_mac, bytes(4), bytes(6), socket.inet_aton(address))
             channel.sendto(request, (interface, _ETHERTYPE_ARP, 0, 0, b"\xff" * 6))
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:

@@ -72,7 +72,7 @@ class Workspace:
     def stop(self) -> None:
         attempt(["systemctl", "stop", f"{self.name}-*.scope"])
 
-    def keep(self, measurements: Iterable[Mapping[str, Any]]) -> None:
+    def keep(self, measurements: Iterable[Mapping[str, object]]) -> None:
         with self._measured.open("a") as stream:
             stream.writelines(json.dumps(measurement) + "\n" for measurement in measurements)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from ..base.system import read_record
 from ..engine.client import Endpoint, Unproven, contains
@@ -14,8 +14,38 @@ from .dashboard import last_words
 RECORD = "apps.json"
 _API = "/api/serve/applications/"
 
-Config = dict[str, Any]
-Live = Mapping[str, Mapping[str, Any]]
+
+class Config(TypedDict):
+    """What Serve's API takes. Each application has the user's own options."""
+
+    proxy_location: str
+    http_options: dict[str, str | int]
+    applications: list[dict[str, Any]]
+
+
+class _Deployment(TypedDict):
+    status: str
+    message: str
+    replicas: list[object]
+
+
+class LiveApp(TypedDict):
+    """What is read of an application in Serve's answer."""
+
+    status: str
+    message: str
+    route_prefix: str
+    deployed_app_config: dict[str, Any] | None
+    deployments: dict[str, _Deployment]
+
+
+class HealthCheck(TypedDict):
+    path: str
+    body: object
+    expect: list[str]
+
+
+Live = Mapping[str, LiveApp]
 
 
 def serve_config(
@@ -70,8 +100,9 @@ def _holds(found: Any, wanted: Any) -> bool:
 
 def awaited(live: Live, names: Sequence[str]) -> str | None:
     """What is still to happen before exactly these applications run."""
-    for name in (name for name in names if name in live and live[name]["status"] == "DEPLOY_FAILED"):
-        raise Unproven(f"apps.{name}: {last_words(_message(live[name]))}")
+    for name in names:
+        if name in live and live[name]["status"] == "DEPLOY_FAILED":
+            raise Unproven(f"apps.{name}: {last_words(_message(live[name]))}")
     for name in names:
         if name not in live or live[name]["status"] != "RUNNING":
             doing = live[name]["status"].lower().replace("_", " ") if name in live else "absent"
@@ -80,17 +111,17 @@ def awaited(live: Live, names: Sequence[str]) -> str | None:
     return next((f"{name} is being removed" for name in live if name not in names), None)
 
 
-def _message(app: Mapping[str, Any]) -> str:
+def _message(app: LiveApp) -> str:
     """A deployment knows more of its failure than its application does."""
-    own = (one["message"] for one in app["deployments"].values() if one["status"] != "HEALTHY")
-    return str(next(filter(None, own), app["message"]))
+    unhealthy = (deployment for deployment in app["deployments"].values() if deployment["status"] != "HEALTHY")
+    return next((deployment["message"] for deployment in unhealthy if deployment["message"]), app["message"])
 
 
-def replica_counts(app: Mapping[str, Any]) -> dict[str, int]:
+def replica_counts(app: LiveApp) -> dict[str, int]:
     return {name: len(deployment["replicas"]) for name, deployment in app["deployments"].items()}
 
 
-def check_health(door: Endpoint, app: Mapping[str, Any], health: Mapping[str, Any]) -> None:
+def check_health(door: Endpoint, app: Mapping[str, Any], health: HealthCheck) -> None:
     route, below = app["route_prefix"], health["path"]
     path = route.rstrip("/") + below if below.startswith("/") else route + below
     status, text = door.request(path, health["body"])

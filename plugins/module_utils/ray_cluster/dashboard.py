@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import shlex
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..base import paths
-from ..base.system import read_text
+from ..base.system import read_text, tries
+from ..contracts.release import Probe
 from ..engine.client import Endpoint, Unproven
 
 JOBS = "/api/jobs/"
@@ -36,7 +36,7 @@ def dashboard_of(replica_folder: Path, port: int, timeout: float = 30) -> Endpoi
     return Endpoint("127.0.0.1", port, token or None, timeout)
 
 
-def shortfall(dashboard: Endpoint, probe: Mapping[str, Any]) -> str | None:
+def shortfall(dashboard: Endpoint, probe: Probe) -> str | None:
     """What the cluster lacks of its nodes and GPUs."""
     try:
         listed = dashboard.json("/api/v0/nodes?limit=10000")["data"]["result"]["result"]
@@ -50,15 +50,15 @@ def shortfall(dashboard: Endpoint, probe: Mapping[str, Any]) -> str | None:
 
 
 def run_a_task_on_every_node(dashboard: Endpoint, seconds: float) -> None:
-    """As a job, so that it takes the way of the users' own."""
+    """It is submitted as a job, to test the path that users' jobs take."""
     entrypoint = shlex.join(["python3", "-c", _TASK_ON_EVERY_NODE])
     job = JOBS + dashboard.json(JOBS, {"entrypoint": entrypoint})["submission_id"]
-    deadline = time.monotonic() + seconds
-    while (state := dashboard.json(job))["status"] in UNFINISHED:
-        if time.monotonic() > deadline:
-            dashboard.request(f"{job}/stop", {})
-            raise Unproven(f"a job with one task on each node was not done after {seconds:.0f} s")
-        time.sleep(0.5)
+    for __ in tries(seconds, 0.5):
+        if (state := dashboard.json(job))["status"] not in UNFINISHED:
+            break
+    else:
+        dashboard.request(f"{job}/stop", {})
+        raise Unproven(f"a job with one task on each node was not done after {seconds:.0f} s")
     dashboard.request(job, method="DELETE")
     if state["status"] != "SUCCEEDED":
         raise Unproven(f"a job with one task on each node failed: {last_words(state['message'])}")
@@ -71,7 +71,7 @@ def has_jobs(dashboard: Endpoint) -> bool:
 
 
 def last_words(message: str | None) -> str:
-    """Ray's messages end in a traceback, and that in its cause."""
+    """The cause of a failure: Ray's messages end in a traceback, whose last error is the cause."""
     lines = [line.strip() for line in (message or "").splitlines() if line.strip()]
     errors = [line for line in lines if line.partition(":")[0].endswith(("Error", "Exception"))]
     return (errors or lines or ["Ray gives no reason"])[-1][:500]

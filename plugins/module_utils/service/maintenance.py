@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection
-from typing import Any
 
 from ..base import paths
 from ..base.changes import Changes
 from ..base.system import NodeError, record_text
+from ..contracts.release import hosts_of
 from ..engine.client import Unproven
 from ..supervision.state import FAILED, RESTING, SERVING, WAITING, doing, is_stuck
 from . import releases, verification
@@ -20,12 +20,9 @@ def take_out(changes: Changes) -> str | None:
         changes.write(paths.MAINTENANCE, record_text({"since": time.time()}), 0o644)
     for name in releases.replica_names():
         state = releases.read_service(name)
-        if (
-            state["engine"]["active"]
-            and (own := state["supervisor"])
-            and own["phase"] not in (WAITING, RESTING, FAILED)
-        ):
-            return f"{name} is {own['phase']}"
+        supervisor = state["supervisor"]
+        if state["engine"]["active"] and supervisor and supervisor["phase"] not in (WAITING, RESTING, FAILED):
+            return f"{name} is {supervisor['phase']}"
     return None
 
 
@@ -35,9 +32,8 @@ def put_back(changes: Changes, elapsed: int) -> str | None:
         state = releases.read_service(name)
         if not (state["engine"]["active"] and state["proven"]):
             continue
-        probe: Any = state["proven"]["probe"]
         try:
-            head = verification.head_state(name, probe, is_candidate=False)
+            head = verification.head_state(name, state["proven"]["probe"], is_candidate=False)
         except Unproven as failure:
             raise NodeError(f"The node is back, but {name} does not start: {failure}") from failure
         # It may wait for another node that is still out.
@@ -54,5 +50,5 @@ def retry(changes: Changes, hosts: Collection[str]) -> None:
     for name in releases.replica_names():
         state = releases.read_service(name)
         is_given_up = state["engine"]["active"] and state["supervisor"] and state["supervisor"]["phase"] == FAILED
-        if is_given_up and state["proven"] and any(host in hosts for host, __ in state["proven"]["probe"]["nodes"]):
+        if is_given_up and state["proven"] and any(host in hosts for host in hosts_of(state["proven"]["probe"])):
             changes.run("systemctl", "restart", releases.engine_unit(name))

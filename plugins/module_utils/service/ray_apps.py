@@ -11,6 +11,7 @@ from typing import Any
 from ..base import paths
 from ..base.changes import Changes
 from ..base.system import NodeError, record_text
+from ..contracts.release import head_of
 from ..engine import screening
 from ..engine.client import Endpoint, Unproven
 from ..ray_cluster import apps
@@ -29,7 +30,7 @@ class AppsUpdate:
             raise NodeError(f"There is no Ray cluster {cluster} on this node. Run site.yml.")
         self._cluster, self._probe, self._folder = cluster, proven["probe"], paths.SERVICES / cluster
         self._dashboard = dashboard_of(self._folder, self._probe["ray"]["dashboard_port"], 300)
-        self._place = (self._probe["nodes"][0][1], self._probe["engine_port"])
+        self._place = (head_of(self._probe)[1], self._probe["engine_port"])
         self._archives = archives
         self._config = apps.serve_config(applications, archives, *self._place)
         self._wanted, self._before = self._config["applications"], apps.recorded(self._folder)
@@ -49,7 +50,7 @@ class AppsUpdate:
             if not changes.check_mode:
                 apps.put(self._dashboard, self._config)
 
-    def go_on(self, changes: Changes, health: Mapping[str, Any], elapsed: int) -> str | None:
+    def go_on(self, changes: Changes, health: Mapping[str, apps.HealthCheck], elapsed: int) -> str | None:
         """What it still waits for."""
         deadline, names = time.monotonic() + _POLL_SECONDS, [app["name"] for app in self._wanted]
         while waiting := apps.awaited(live := apps.live_apps(self._dashboard), names):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from ..base.system import read_record
+from ..contracts.release import Common
 from ..engine.builds import read_docker, read_image, read_venv
 from ..engine.screening import without
 from ..models.content import differences, in_doubt, summary
@@ -27,12 +27,12 @@ class StoredArtifacts(TypedDict):
     contents: dict[str, Content]
 
 
-def model_folder(spec: Mapping[str, Any]) -> str | None:
+def model_folder(spec: Common) -> str | None:
     """A Ray cluster has none."""
     return spec["needs"][0].removesuffix("/.") if spec["model"] else None
 
 
-def read_artifacts(spec: Mapping[str, Any], release_folder: Path) -> StoredArtifacts:
+def read_artifacts(spec: Common, release_folder: Path) -> StoredArtifacts:
     """No weights are read."""
     found: StoredArtifacts = {
         "silence": None,
@@ -47,9 +47,10 @@ def read_artifacts(spec: Mapping[str, Any], release_folder: Path) -> StoredArtif
         found["absent"] = [path for path in spec["needs"] if not while_answering(path, Path(path).exists)]
         if spec["container"]:
             found["docker_runs"] = read_docker()["running"]
-            engine = read_image(spec["container"]["image_id"]) if found["docker_runs"] else None
+            engine = read_image(spec["container"]["image_id"] or "") if found["docker_runs"] else None
         else:
-            engine = while_answering(spec["venv"], lambda: read_venv(spec["venv"]))
+            venv = spec["venv"] or ""
+            engine = while_answering(venv, lambda: read_venv(venv))
         found["engine"] = engine["fingerprint"] if engine else None
         if folder:
             found["model"] = inspect_model(Path(folder))
@@ -64,11 +65,11 @@ def inspect_content(root: str) -> Content:
 
 
 def roots_in_doubt(release_folder: Path) -> list[str]:
-    """Those that must be read again to know whether they are the release's. None, if one is known not to be."""
+    """The roots that must be hashed again to compare them with the release. Empty if a file is known to differ."""
     if not (recorded := read_recorded(release_folder)):
         return []
     found = {root: inspect_content(root)["files"] for root in recorded["roots"]}
-    if differences(recorded["files"], {path: own for files in found.values() for path, own in files.items()}):
+    if differences(recorded["files"], {path: sha256 for files in found.values() for path, sha256 in files.items()}):
         return []
     return [root for root, files in found.items() if in_doubt(recorded["files"], files)]
 
@@ -85,7 +86,7 @@ def _drift(release_folder: Path) -> str | None:
     if not (recorded := read_recorded(release_folder)):
         return None
     try:
-        found = {path: own for root in recorded["roots"] for path, own in inspect_content(root)["files"].items()}
+        found = {path: sha256 for root in recorded["roots"] for path, sha256 in inspect_content(root)["files"].items()}
     except (Silent, OSError) as error:
         return f"its files cannot be seen: {error}"
     if change := summary(differences(recorded["files"], found)):

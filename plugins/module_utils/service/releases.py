@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypedDict, cast
+from typing import NamedTuple, TypedDict, cast
 
 from ..base import paths, run_lock, systemd
 from ..base.changes import Changes
 from ..base.names import SERVICE_NAME
-from ..base.system import NodeError, attempt, digest, read_record, read_text, record_text
+from ..base.system import NodeError, attempt, digest, read_record, read_stored, read_text, record_text
 from ..base.systemd import UnitState
-from ..contracts.release import Accepted, Outline, Probe, Proven, ReleaseSpec, Update, is_head
+from ..contracts.release import Accepted, Outline, Probe, Proven, ReleaseSpec, StoredRelease, Update, is_head
 from ..engine import screening
 from ..firewall import nftables
 from ..models.release_files import ReleaseFiles, read_release_files
@@ -25,14 +25,9 @@ KEPT_RELEASES = 5
 _UPDATE = "update.json"
 UNIT_TEMPLATE = "rackrail-engine@.service"
 UNIT_FILE = paths.UNITS / UNIT_TEMPLATE
-UNIT_TEXT = f"""\
-[Unit]
-Description=vLLM service %i
-Wants=network-online.target
-After=network-online.target remote-fs.target docker.service {nftables.UNIT}
-StartLimitIntervalSec=0
-
-[Service]
+UNIT_TEXT = systemd.unit_text(
+    "vLLM service %i",
+    f"""\
 Type=notify
 ExecStart=/usr/bin/python3 -I -B {paths.SERVICES}/%i/current/{bundle.ENTRY} run
 ExecStopPost=/usr/bin/python3 -I -B {paths.SERVICES}/%i/current/{bundle.ENTRY} clean
@@ -48,11 +43,10 @@ LimitNOFILE=1048576
 TasksMax=infinity
 # Bounded, but wide enough for eight ranks' tracebacks at once.
 LogRateLimitIntervalSec=30s
-LogRateLimitBurst=20000
-
-[Install]
-WantedBy=multi-user.target
-"""
+LogRateLimitBurst=20000""",
+    "Wants=network-online.target",
+    f"After=network-online.target remote-fs.target docker.service {nftables.UNIT}",
+)
 
 
 class ServiceState(TypedDict):
@@ -73,6 +67,13 @@ class ServiceState(TypedDict):
     secrets: dict[str, str]
 
 
+class _Described(NamedTuple):
+    number: int
+    spec: Outline
+    hidden: list[str]
+    revision: int
+
+
 def engine_unit(replica: str) -> str:
     return f"rackrail-engine@{replica}.service"
 
@@ -83,21 +84,21 @@ def replica_names() -> list[str]:
 
 def read_service(replica: str) -> ServiceState:
     release, proven = _read_release(paths.SERVICES / replica / "current"), _read_proven(replica)
-    before = way_back(proven, release["number"] if release else None)
+    before = way_back(proven, release.number if release else None)
     previous = _read_release(paths.release_folder(replica, before["release"])) if before else None
     secrets = {name: read_text(paths.secret_file(replica, name)) for name in (paths.GROUP_TOKEN, paths.RAY_TOKEN)}
     return {
-        "release": release["number"] if release else None,
+        "release": release.number if release else None,
         "highest_release": max(_numbers(replica), default=0),
-        "spec": release["spec"] if release else None,
-        "previous_spec": previous["spec"] if previous else None,
+        "spec": release.spec if release else None,
+        "previous_spec": previous.spec if previous else None,
         "files": read_release_files(paths.SERVICES / replica / "current", engine_unit(replica)) if release else None,
-        "previous_files": read_release_files(paths.release_folder(replica, previous["number"])) if previous else None,
-        "hidden": release["hidden"] if release else [],
+        "previous_files": read_release_files(paths.release_folder(replica, previous.number)) if previous else None,
+        "hidden": release.hidden if release else [],
         "proven": proven,
         "engine": systemd.state(engine_unit(replica)),
-        "supervisor": cast("State | None", read_record(paths.SERVICES / replica / RECORD)),
-        "supervisor_revision": _revision(release) if release else bundle.REVISION,
+        "supervisor": read_stored(paths.SERVICES / replica / RECORD, State),
+        "supervisor_revision": release.revision if release else bundle.REVISION,
         "update": read_update(replica),
         "secrets": {name: digest(value.strip()) for name, value in secrets.items() if value},
     }
@@ -109,9 +110,9 @@ def read_update(replica: str) -> Update | None:
 
 
 def begin_update(changes: Changes, replica: str, update: Update) -> None:
-    """Without the lock, the watchdog could not tell this run from one that has ended."""
+    """Leave the update for the watchdog, if this run holds the lock: only by that can it tell when the run ends."""
     if not changes.check_mode and run_lock.is_held():
-        changes.write(paths.SERVICES / replica / _UPDATE, record_text(dict(update)), 0o600, secret=True)
+        changes.write(paths.SERVICES / replica / _UPDATE, record_text(update), 0o600, secret=True)
 
 
 def end_update(changes: Changes, replica: str) -> None:
@@ -120,32 +121,37 @@ def end_update(changes: Changes, replica: str) -> None:
 
 
 def settled(proven: Proven | None) -> list[Accepted]:
-    """The latest first. A trial is `provisional`, and so is a pool's release until it has answered with the other."""
+    """The releases to which a rollback may lead, the latest first.
+
+    A trial of `rackrail tune` is `provisional`, and so is a pool's release until it has answered with the other pool.
+    """
     if not proven:
         return []
     latest: Accepted = {"release": proven["release"], "probe": proven["probe"]}
-    return [own for own in (latest, *proven["earlier"]) if not own["probe"].get("provisional")]
+    return [entry for entry in (latest, *proven["earlier"]) if not entry["probe"].get("provisional")]
 
 
 def way_back(proven: Proven | None, current: int | None) -> Accepted | None:
-    """After an update that was cut off, that is the last proven release itself."""
-    return next((own for own in settled(proven) if own["release"] < (current or 0)), None)
+    """The release to which a rollback leads. After an update that was cut off, that is the last proven one."""
+    return next((entry for entry in settled(proven) if entry["release"] < (current or 0)), None)
 
 
 def read_spec(replica: str, number: int) -> Outline | None:
     release = _read_release(paths.release_folder(replica, number))
-    return release["spec"] if release else None
+    return release.spec if release else None
 
 
-def _read_release(folder: Path) -> dict[str, Any] | None:
-    if not (record := read_record(folder / "release.json") if (folder / bundle.ENTRY).exists() else None):
+def _read_release(folder: Path) -> _Described | None:
+    if not (folder / bundle.ENTRY).exists() or not (record := read_stored(folder / "release.json", StoredRelease)):
         return None
     spec, secrets = record["spec"], (read_record(folder / "secrets.json") or {}).get("env", {})
-    return {**record, "spec": screening.outline(spec, secrets), "hidden": screening.hidden_names(spec)}
+    return _Described(
+        record["number"], screening.outline(spec, secrets), screening.hidden_names(spec), _revision(record)
+    )
 
 
-def _revision(release: Mapping[str, Any]) -> int:
-    return int(release.get("supervisor", 1))
+def _revision(release: StoredRelease) -> int:
+    return release.get("supervisor", 1)
 
 
 def _numbers(replica: str) -> list[int]:
@@ -159,7 +165,7 @@ def _read_proven(replica: str) -> Proven | None:
 
 def _write_proven(changes: Changes, replica: str, proven: Proven) -> None:
     """With no diff, as a weak password could be guessed from an edition."""
-    changes.write(paths.SERVICES / replica / "proven.json", record_text(dict(proven)), 0o600, secret=True)
+    changes.write(paths.SERVICES / replica / "proven.json", record_text(proven), 0o600, secret=True)
 
 
 def stage(changes: Changes, replica: str, number: int, spec: ReleaseSpec, secret_env: Mapping[str, str]) -> None:
@@ -170,10 +176,10 @@ def stage(changes: Changes, replica: str, number: int, spec: ReleaseSpec, secret
     for name, text in bundle.files().items():
         changes.write(folder / name, text, 0o644, secret=True)
     changes.diffs.clear()
-    running = read_record(paths.SERVICES / replica / "current/release.json")
+    running = read_stored(paths.SERVICES / replica / "current/release.json", StoredRelease)
     # A release that is rewritten in place goes on under the supervisor that it has.
     revision = _revision(running) if running and running["number"] == number else bundle.REVISION
-    record = {"number": number, "spec": spec, "supervisor": revision}
+    record: StoredRelease = {"number": number, "spec": spec, "supervisor": revision}
     if changes.write(folder / "release.json", record_text(record), 0o600):
         # What an operator wants to see is how it differs from the release that runs.
         changes.diffs[-1] |= screening.release_diff(running, record)
@@ -224,10 +230,11 @@ def drain(changes: Changes, timeouts: Mapping[str, int | None]) -> None:
 
 
 def halt(changes: Changes, replica: str) -> None:
-    """The supervisor's count of restarts and failures begins anew."""
+    """Stop the replica here, and forget the supervisor's count of restarts and failures."""
     systemd.shut_down(changes, engine_unit(replica))
-    for name in () if changes.check_mode else (RECORD, DRAIN_REQUEST):
-        (paths.SERVICES / replica / name).unlink(missing_ok=True)
+    if not changes.check_mode:
+        for name in (RECORD, DRAIN_REQUEST):
+            (paths.SERVICES / replica / name).unlink(missing_ok=True)
 
 
 def stop(changes: Changes, replica: str) -> None:
@@ -241,7 +248,7 @@ def stop(changes: Changes, replica: str) -> None:
 def accepted(before: Proven | None, number: int, probe: Probe) -> Proven:
     """Going back to a release forgets those after it, so that a second rollback goes further back."""
     kept = KEPT_RELEASES if probe.get("provisional") else KEPT_RELEASES - 1
-    earlier = [own for own in settled(before) if own["release"] < number][:kept]
+    earlier = [entry for entry in settled(before) if entry["release"] < number][:kept]
     return {"release": number, "probe": probe, "stopped": False, "earlier": earlier}
 
 
@@ -251,17 +258,18 @@ def accept(changes: Changes, replica: str, number: int, probe: Probe) -> None:
     systemd.enable(changes, engine_unit(replica))
     _write_proven(changes, replica, proven)
     # The highest stays, so that its number is not given again.
-    kept = {number, *(own["release"] for own in proven["earlier"]), *_numbers(replica)[-1:]}
+    kept = {number, *(entry["release"] for entry in proven["earlier"]), *_numbers(replica)[-1:]}
     for old in set(_numbers(replica)) - kept:
         changes.remove(paths.release_folder(replica, old))
 
 
 def leave(changes: Changes, replica: str) -> None:
-    """Everything of the replica's goes. Models, images and venvs are not the replica's."""
+    """Remove the replica from this node. Models, images and venvs stay."""
     end_update(changes, replica)
     halt(changes, replica)
     for number in _numbers(replica):
-        ray = (read_record(paths.release_folder(replica, number) / "release.json") or {}).get("spec", {}).get("ray")
+        release = read_stored(paths.release_folder(replica, number) / "release.json", StoredRelease)
+        ray = release["spec"].get("ray") if release else None
         if ray and not _shares_ray_folder(replica, ray["folder"]):
             changes.remove(paths.RAY_LOGS / ray["folder"].rpartition("/")[2])
     changes.remove(paths.CACHES / replica)

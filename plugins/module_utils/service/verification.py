@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import threading
 import time
@@ -10,14 +9,14 @@ from collections.abc import Sequence
 
 from ..base import paths, systemd
 from ..base.names import service_of
+from ..base.system import tries
 from ..contracts.door import PING_PATH, Door
-from ..contracts.release import Probe
+from ..contracts.release import Probe, head_of
 from ..door import front_door
 from ..engine import engine_log
-from ..engine.client import Answer, Endpoint, Unproven, prove, prove_every_rank
+from ..engine.client import Answer, Endpoint, Unproven, is_up, prove, prove_every_rank
 from ..ray_cluster import dashboard
 from ..supervision import wire
-from ..supervision.liveness import is_up
 from ..supervision.release import token_in
 from ..supervision.state import FAILED, SERVING, State
 from .releases import engine_unit, read_service
@@ -28,14 +27,13 @@ _WHOLE_START_LINES = 200_000
 
 
 def _engine(probe: Probe, timeout: float) -> Endpoint:
-    return Endpoint(probe["nodes"][0][1], probe["engine_port"], timeout=timeout)
+    return Endpoint(head_of(probe)[1], probe["engine_port"], timeout=timeout)
 
 
 def head_state(replica: str, probe: Probe, *, is_candidate: bool) -> State:
-    """Unproven if a node is gone or the head has given up. On trial, the first failure counts."""
-    addresses = {pair[0]: pair[1] for pair in probe["nodes"]}
+    """Unproven if a node is gone or the head has given up. For a candidate, the first failure counts."""
     # Long enough for a lost packet to be sent again three times.
-    replies = wire.ask_all(addresses, probe["watch_port"], token_in(paths.SERVICES / replica), 10)
+    replies = wire.ask_all(dict(probe["nodes"]), probe["watch_port"], token_in(paths.SERVICES / replica), 10)
     head = next(iter(replies.values()))
     faults = [f"{host}: {reply.reason}" for host, reply in replies.items() if isinstance(reply, wire.Silence)]
     if faults or isinstance(head, wire.Silence):
@@ -47,14 +45,11 @@ def head_state(replica: str, probe: Probe, *, is_candidate: bool) -> State:
 
 def await_start(replica: str, probe: Probe, seconds: float, *, is_candidate: bool) -> State | None:
     """None once it is time to ask the engine. Until then, what the head is doing."""
-    deadline = time.monotonic() + seconds
-    while True:
+    for __ in tries(seconds, 0.5):
         head = head_state(replica, probe, is_candidate=is_candidate)
         if _has_started(replica, probe) if is_candidate else head["phase"] == SERVING:
             return None
-        if time.monotonic() > deadline:
-            return head
-        time.sleep(0.5)
+    return head
 
 
 def unseen_in_log(replica: str, patterns: Sequence[str]) -> list[str]:
@@ -64,15 +59,11 @@ def unseen_in_log(replica: str, patterns: Sequence[str]) -> list[str]:
 
 def await_cover(service: str, supervisors: Sequence[str], seconds: float = DOOR_SECONDS) -> bool:
     """Whether one of these supervisors, each an address and a port, has a replica that takes requests."""
-    deadline = time.monotonic() + seconds
-    while True:
-        for address, __, port in (supervisor.partition(":") for supervisor in supervisors):
-            with contextlib.suppress(Unproven):
-                if Endpoint(address, int(port), timeout=3).request(wire.ready_path(service))[0] == wire.READY:
-                    return True
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(1)
+    for __ in tries(seconds, 1):
+        for address, port in (supervisor.split(":") for supervisor in supervisors):
+            if Endpoint(address, int(port), timeout=3).status(wire.ready_path(service)) == wire.READY:
+                return True
+    return False
 
 
 def _has_started(replica: str, probe: Probe) -> bool:
@@ -86,9 +77,9 @@ def _dashboard(replica: str, probe: Probe) -> Endpoint:
 
 
 def _prove_ray(replica: str, probe: Probe, seconds: float, *, is_new: bool) -> list[Answer]:
-    """Only the head reaches the dashboard. Elsewhere its supervisor's word, which has been asked, must do."""
+    """Only the head reaches the dashboard. On another node, `head_state` is all the proof there is."""
     spec = read_service(replica)["spec"]
-    is_head = spec and spec["address"] == probe["nodes"][0][1]
+    is_head = spec and spec["address"] == head_of(probe)[1]
     if is_head and (lack := dashboard.shortfall(_dashboard(replica, probe), probe)):
         raise Unproven(lack)
     if is_head and is_new:
@@ -147,7 +138,7 @@ def _prove_pair(door: Endpoint, probe: Probe, seconds: float) -> list[Answer]:
 
 
 def door_to(service: str, engine: Endpoint, seconds: float = DOOR_SECONDS, *, every_door: bool = False) -> Endpoint:
-    """A front door that lets the key in and nobody else."""
+    """Find a front door that accepts the service's key, and refuses a request without it."""
     if not (door := front_door.read_description(service)):
         raise Unproven("this node has no record of the front door")
     key = front_door.read_key(service) if door["keyed"] else None
@@ -157,16 +148,13 @@ def door_to(service: str, engine: Endpoint, seconds: float = DOOR_SECONDS, *, ev
         host: Endpoint(address, door["port"], key, engine.timeout, target, certificate)
         for host, address in door["hosts"]
     }
-    deadline = time.monotonic() + seconds
-    while True:
-        faults = {host: _door_fault(dataclasses.replace(own, timeout=5), door) for host, own in endpoints.items()}
+    # For a moment after a reload, the old configuration still answers.
+    for __ in tries(seconds, 0.2):
+        faults = {host: _door_fault(dataclasses.replace(endpoints[host], timeout=5), door) for host in endpoints}
         working = [endpoints[host] for host, fault in faults.items() if not fault]
         if working and (len(working) == len(endpoints) or not every_door):
             return working[0]
-        # For a moment after a reload, the old configuration still answers.
-        if time.monotonic() > deadline:
-            raise Unproven("; ".join(f"the front door on {host} {fault}" for host, fault in faults.items() if fault))
-        time.sleep(0.2)
+    raise Unproven("; ".join(f"the front door on {host} {fault}" for host, fault in faults.items() if fault))
 
 
 def _door_fault(endpoint: Endpoint, door: Door) -> str | None:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-import shutil
 from pathlib import Path
 from typing import TypedDict
 
-from ..base import paths
-from ..base.system import SEARCH_PATH, attempt, read_text
+from ..base import paths, systemd
+from ..base.system import attempt, is_installed, read_text
 
 # zz- sorts after the files of cloud images, which overwrite the variable.
 GRUB_FILE = "/etc/default/grub.d/zz-rackrail.cfg"
@@ -29,10 +28,10 @@ class Boot(TypedDict):
 
 def read_boot() -> Boot:
     loader, arguments = None, ""
-    if shutil.which("grubby", path=SEARCH_PATH):
+    if is_installed("grubby"):
         found = re.search(r'^args="(.*)"$', attempt(["grubby", "--info=DEFAULT"]).stdout, re.MULTILINE)
         loader, arguments = ("grubby", found[1]) if found else (None, "")
-    elif shutil.which("update-grub", path=SEARCH_PATH):
+    elif is_installed("update-grub"):
         found = re.search(r"^\s*linux\s+\S+(.*)$", read_text(Path("/boot/grub/grub.cfg")) or "", re.MULTILINE)
         loader, arguments = ("grub", found[1]) if found else (None, "")
     units = (ACS_UNIT, AMDGPU_UNIT)
@@ -41,7 +40,7 @@ def read_boot() -> Boot:
         "loader": loader,
         "arguments": arguments.split(),
         "files": {name: text for name, text in texts.items() if text is not None},
-        "enabled_units": [unit for unit in units if (paths.UNITS / "multi-user.target.wants" / unit).is_symlink()],
+        "enabled_units": [unit for unit in units if systemd.is_enabled(unit)],
     }
 
 

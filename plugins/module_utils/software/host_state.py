@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from ..base import systemd
-from ..base.system import SEARCH_PATH, read_line, read_text
+from ..base.system import is_installed, read_line, read_text
 from ..hardware.gpus import amd_gpus
 from ..hardware.machine import Machine, read_machine
 from ..hardware.pci_config import read_acs_bridges
@@ -60,8 +59,8 @@ def read_host_state(watched: Sequence[str] = (), *, flashed: bool = False) -> Ho
     machine, root = read_machine(), Path("/")
     manager, functions, booting = machine["system"]["manager"], machine["functions"], boot.read_boot()
     packages = read_packages(manager)
-    kinds = {own["kind"] for own in functions}
-    cards = [own["pci"] for own in functions if own["id"].startswith(MELLANOX)]
+    kinds = {function["kind"] for function in functions}
+    cards = [function["pci"] for function in functions if function["id"].startswith(MELLANOX)]
     modules = {"amdgpu": "amd" in kinds, "nvidia": "nvidia" in kinds, "mlx5_core": bool(cards)}
     offers = {"amdgpu": amd_gpus(root), "nvidia": list(root.glob("proc/driver/nvidia/gpus/*"))}
     groups = re.findall(r"^(render|video):[^:]*:\d+:(.*)$", read_text(root / "etc/group") or "", re.MULTILINE)
@@ -72,7 +71,7 @@ def read_host_state(watched: Sequence[str] = (), *, flashed: bool = False) -> Ho
         },
         "repositories": repositories.read_names(),
         "holds": read_holds(manager),
-        "programs": [name for name in _PROGRAMS if shutil.which(name, path=SEARCH_PATH)],
+        "programs": [name for name in _PROGRAMS if is_installed(name)],
         "builds": read_builds() if any(modules.values()) else [],
         "on_disk": {module: version_on_disk(module) for module, needed in modules.items() if needed},
         "offering": [module for module, gpus in offers.items() if gpus],

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..base.changes import Changes
-from ..base.system import SEARCH_PATH, NodeError, attempt, output, read_text
+from ..base.system import NodeError, attempt, is_installed, output, read_text
 from ..hardware.machine import read_kernel
 from .installed import has_version, read_builds
 
@@ -40,7 +39,9 @@ def build(changes: Changes, module: str, version: str, dkms_names: Sequence[str]
     if changes.check_mode:
         return
     release = version.partition("-")[0]
-    sources = [own for own in read_builds() if own["name"] in dkms_names and has_version(own["version"], release)]
+    sources = [
+        known for known in read_builds() if known["name"] in dkms_names and has_version(known["version"], release)
+    ]
     if not sources:
         raise NodeError(f"There is no {module} {version} for kernel {kernel}, and DKMS has no source. Reinstall it.")
     source = f"{sources[0]['name']}/{sources[0]['version']}"
@@ -54,7 +55,7 @@ def build(changes: Changes, module: str, version: str, dkms_names: Sequence[str]
         )
     # The initramfs may hold the module that this one replaces.
     for argv in (["update-initramfs", "-u", "-k", kernel], ["dracut", "--force", "--kver", kernel]):
-        if shutil.which(argv[0], path=SEARCH_PATH):
+        if is_installed(argv[0]):
             output(argv, 900)
             break
 

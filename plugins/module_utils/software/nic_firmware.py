@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import io
 import re
-import shutil
 import tempfile
 import zipfile
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from ..base.changes import Changes
-from ..base.system import SEARCH_PATH, NodeError, attempt, output
+from ..base.system import NodeError, attempt, is_installed, output
 from ..hardware.machine import read_machine
 from . import proxy
 
@@ -45,7 +44,7 @@ def numbers(version: str) -> list[int]:
 
 
 def find_tool() -> str | None:
-    return next((name for name in ("flint", "mstflint") if shutil.which(name, path=SEARCH_PATH)), None)
+    return next((name for name in ("flint", "mstflint") if is_installed(name)), None)
 
 
 def read_flashed(cards: Sequence[str]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import TypedDict
 
 from ..base import paths
 from ..base.changes import Changes
-from ..base.system import NodeError, attempt, read_text
+from ..base.system import NodeError, attempt, read_text, replacing
 from . import depot_cache, proxy
 
 _FOLDER = Path("/opt/rackrail/perftest")
@@ -68,9 +68,9 @@ def build(changes: Changes, repository: str, commit: str, runtime: str) -> Path:
         for argv in (["sh", "autogen.sh"], ["./configure", *_CONFIGURE[runtime]], ["make", jobs, program.name]):
             _run(source, argv, "perftest does not build", "rackrail_perftest_program names a build of your own.")
         program.parent.mkdir(parents=True, exist_ok=True)
-        draft = Path(shutil.copy(Path(source, program.name), program.with_suffix(".new")))
-        draft.chmod(0o755)
-        draft.replace(program)
+        with replacing(program) as draft:
+            shutil.copy(Path(source, program.name), draft)
+            draft.chmod(0o755)
     return program
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from ..base.changes import Changes
-from ..base.system import NodeError, attempt, read_text
+from ..base.system import NodeError, attempt, read_text, tries
 from . import depot_cache, proxy
 
 _APT = Path("/etc/apt")
@@ -110,9 +109,8 @@ def fetch_keys(folder: Path, name: str, urls: Sequence[str]) -> dict[Path, str]:
             key = proxy.download(url, 2**20)
             if _ARMOUR not in key and key[:1] not in (b"\x98", b"\x99", b"\xc6"):
                 raise NodeError(f"{url} is not a signing key. Check rackrail_mirrors, and any proxy on the way.")
-            keys[folder / f"{name}-{number}.{'asc' if _ARMOUR in key else 'gpg'}"] = key.decode(
-                errors="surrogateescape"
-            )
+            suffix = "asc" if _ARMOUR in key else "gpg"
+            keys[folder / f"{name}-{number}.{suffix}"] = key.decode(errors="surrogateescape")
         except NodeError as error:
             errors.append(error)
     if not keys:
@@ -128,12 +126,11 @@ def _refresh(manager: str, name: str, source: Path | None) -> str:
         alone = [f"Dir::Etc::SourceList={source}", "Dir::Etc::SourceParts=-", "APT::Get::List-Cleanup=0"]
         options = [*alone, "APT::Update::Error-Mode=any"] if source else []
         argv = ["apt-get", "-qq", "update", *(f"--option={option}" for option in options)]
-    deadline = time.monotonic() + _LOCK_SECONDS
-    while True:
+    for __ in tries(_LOCK_SECONDS, 3):
         done = attempt(argv, 600, env=proxy.variables())
-        if "Could not get lock" not in done.stderr or time.monotonic() > deadline:
-            return " ".join(done.stderr.split())[-800:] or "It failed with no message." if done.returncode else ""
-        time.sleep(3)
+        if "Could not get lock" not in done.stderr:
+            break
+    return " ".join(done.stderr.split())[-800:] or "It failed with no message." if done.returncode else ""
 
 
 def offered(manager: str, names: Sequence[str]) -> dict[str, list[str]]:
@@ -155,4 +152,4 @@ def apt_versions(names: Sequence[str], env: Mapping[str, str]) -> dict[str, list
 
 
 def _by_name(names: Sequence[str], pairs: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
-    return {name: list(dict.fromkeys(version for own, version in pairs if own == name)) for name in names}
+    return {name: list(dict.fromkeys(version for package, version in pairs if package == name)) for name in names}

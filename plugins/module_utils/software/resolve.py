@@ -37,8 +37,9 @@ def package(*names: str, version: str | None = None, optional: bool = False) -> 
 
 def native_names(debian_names: Iterable[str], manager: str | None) -> list[str]:
     names = list(debian_names)
-    for pattern, name in _FOR_DNF.items() if manager == "dnf" else ():
-        names = [re.sub(f"^{pattern}$", name, own) for own in names]
+    if manager == "dnf":
+        for pattern, replacement in _FOR_DNF.items():
+            names = [re.sub(f"^{pattern}$", replacement, name) for name in names]
     return list(dict.fromkeys(filter(None, names)))
 
 
@@ -49,8 +50,8 @@ def _find(wanted: Package, versions: Versions) -> tuple[str, str] | None:
 
 def lacking(wanted: Sequence[Package], installed: Versions) -> list[Package]:
     """An optional package comes along with the others, but is no reason to install by itself."""
-    absent = [own for own in wanted if not _find(own, installed)]
-    return absent if any(not own["optional"] for own in absent) else []
+    absent = [item for item in wanted if not _find(item, installed)]
+    return absent if any(not item["optional"] for item in absent) else []
 
 
 def needs_looking_up(wanted: Package) -> bool:
@@ -59,16 +60,18 @@ def needs_looking_up(wanted: Package) -> bool:
 
 def choose(wanted: Sequence[Package], offers: Versions, manager: str) -> list[str]:
     chosen = []
-    for own in wanted:
-        found = _find(own, offers)
-        if not needs_looking_up(own):
-            chosen.append(own["names"][0])
+    for item in wanted:
+        found = _find(item, offers)
+        if not needs_looking_up(item):
+            chosen.append(item["names"][0])
         elif found:
             chosen.append(("=" if manager == "apt" else "-").join(found))
-        elif not own["optional"]:
-            others = [full for name in own["names"] for full in offers.get(name, ())][:6]
+        elif not item["optional"]:
+            others = [full for name in item["names"] for full in offers.get(name, ())][:6]
             has = f"They have {', '.join(others)}" if others else "They have no version of it"
-            raise NodeError(f"No repository offers {describe(own)}. {has}. Choose another version, or mend the mirror.")
+            raise NodeError(
+                f"No repository offers {describe(item)}. {has}. Choose another version, or mend the mirror."
+            )
     return chosen
 
 

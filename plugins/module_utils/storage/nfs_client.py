@@ -20,7 +20,7 @@ from .mounts import PATIENCE_SECONDS, Mount, split_source, while_answering
 
 DEFAULT_OPTIONS = ("_netdev", "nofail", "x-systemd.automount", "x-systemd.idle-timeout=600", "vers=4.2")
 _AUTOMOUNT = "x-systemd.automount"
-_NOT_FOR_A_TRIAL = re.compile(r"x-.*|_netdev|nofail|(no)?auto|defaults|bg|retry=.*")
+_NOT_FOR_A_TEST_MOUNT = re.compile(r"x-.*|_netdev|nofail|(no)?auto|defaults|bg|retry=.*")
 _DROP_INS = "rackrail-nfs-*.conf"
 
 
@@ -172,8 +172,8 @@ def _try_out(source: str, options: Sequence[str]) -> None:
     """Mount it elsewhere first: fstab then never has a line that does not work, and the server's own words are kept."""
     paths.RUNTIME.mkdir(parents=True, exist_ok=True)
     place = Path(tempfile.mkdtemp(dir=paths.RUNTIME, prefix="nfs-trial-"))
-    trial = ",".join(["retry=0", *(option for option in options if not _NOT_FOR_A_TRIAL.fullmatch(option))])
-    done = attempt(["mount.nfs", source, str(place), "-o", trial], timeout=PATIENCE_SECONDS)
+    test_options = ",".join(["retry=0", *(option for option in options if not _NOT_FOR_A_TEST_MOUNT.fullmatch(option))])
+    done = attempt(["mount.nfs", source, str(place), "-o", test_options], timeout=PATIENCE_SECONDS)
     attempt(["umount", "--lazy", "--no-canonicalize", str(place)], timeout=5)
     with contextlib.suppress(OSError):
         place.rmdir()

@@ -53,12 +53,11 @@ def text_of(path: str, clients: Iterable[str]) -> str | None:
 def read_server() -> ServerState:
     ours = read_text(FILE)
     files = [Path("/etc/exports"), *(path for path in sorted(FILE.parent.glob("*.exports")) if path != FILE)]
-    unit = systemd.state(UNIT) if ours else None
     return {
         "file": ours,
         "active": parse(read_text(_ACTIVE) or ""),
         "others": {export: str(path) for path in files for export in parse(read_text(path) or "")},
-        "running": bool(unit and unit["active"] and unit["enabled"]),
+        "running": bool(ours) and systemd.is_active_and_enabled(UNIT),
     }
 
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import inspect
 
 from ..base.programs import package_files
-from ..engine import launcher
-from ..ray_cluster import serve_llm
+from ..engine import launcher, serve_llm
 from . import supervisor
 
-# 2 starts a release only on its own files, and sees a frozen engine within seconds, with or without its statistics.
+# Of the supervisor. From 2 on it checks the model's files before a start, and sees a frozen engine within seconds.
 REVISION = 2
 ENTRY = "supervise.py"
 _ENTRY_TEXT = """\

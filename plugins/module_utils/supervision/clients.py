@@ -37,7 +37,8 @@ def connections_in(listing: str) -> dict[str, Traffic]:
 def has_moved(ahead: Connections, now: Connections) -> bool:
     """Whether one of the requests that were ahead of a probe has had more of its answer, or has ended.
 
-    Clients also leave a hung engine, but only so many were ahead. One that has asked again is a scraper.
+    Clients also give up on a hung engine, but that can happen only once for each that was ahead.
+    A connection that has sent another request meanwhile belongs to a metrics scraper, and does not count.
     """
     return any(
         client not in now or (now[client].sent > before.sent and now[client].received == before.received)
@@ -47,5 +48,5 @@ def has_moved(ahead: Connections, now: Connections) -> bool:
 
 def is_awaited(earlier: Connections, now: Connections, *, has_statistics: bool) -> bool:
     """Whether a client may be waiting. A scraper's connection lingers too, but has had its answer."""
-    lingering = (own for client, own in now.items() if client in earlier)
-    return any(own.sent < _LEAST_ANSWER_BYTES or not has_statistics for own in lingering)
+    lingering = (traffic for client, traffic in now.items() if client in earlier)
+    return any(traffic.sent < _LEAST_ANSWER_BYTES or not has_statistics for traffic in lingering)

@@ -9,26 +9,20 @@ import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from ..engine.client import Endpoint, Unproven, prove_every_rank
-from ..engine.metrics import RankMetrics, readings_in
+from ..contracts.release import Outline, Probe, ReleaseSpec, dashboard_port
+from ..engine.client import Endpoint, Unproven, ask_for_a_token, is_up, prove_every_rank, read_metrics
+from ..engine.metrics import RankMetrics
 from ..ray_cluster.dashboard import dashboard_of, has_jobs
 from .clients import Connections, has_moved, is_awaited, read_connections
 from .release import Release
 
 _LOOK_SECONDS = 1.5
-# For which an engine may make no token while a probe waits, before the doors prefer the other replicas.
+# How long an engine may make no token while a probe waits, before the doors prefer the other replicas.
 _STALL_SECONDS = 2.5
 # The front doors look twice a second.
 _NOTICE_SECONDS = 2
 _QUIET_SECONDS = 10
-
-
-def read_metrics(engine: Endpoint) -> dict[int, RankMetrics]:
-    with contextlib.suppress(Unproven):
-        return readings_in(engine.request("/metrics")[1])
-    return {}
 
 
 @dataclass
@@ -42,11 +36,11 @@ class Pulse:
         for rank in self.last.keys() & readings.keys():
             if readings[rank].progress != self.readings.get(rank, readings[rank]).progress:
                 self.last[rank] = now
-        # With no news, requests that were pending may be long done.
-        self.readings = {rank: RankMetrics(own.progress) for rank, own in self.readings.items()} | dict(readings)
+        # A rank that is missing from these readings keeps its counters, but no longer counts as having requests.
+        self.readings = {rank: RankMetrics(known.progress) for rank, known in self.readings.items()} | dict(readings)
 
     def answered(self, rank: int, now: float) -> None:
-        # An older engine gives the probe to any rank, so it does not speak for one that has requests.
+        # An older engine gives the probe to any rank, so an answer proves nothing of a rank that has requests.
         if len(self.last) == 1 or not self.readings.get(rank, RankMetrics()).pending:
             self.last[rank] = now
 
@@ -75,11 +69,11 @@ class Liveness:
     def close(self) -> None:
         self._over.set()
 
-    def _watch(self, probe: dict[str, Any] | None) -> None:
+    def _watch(self, probe: Probe | None) -> None:
         try:
             if probe:
                 self._prove(probe)
-            # A new release is the deployment's to prove.
+            # A new release has no probe here until the deployment has proved and accepted it.
             while not (probe := self._release.probe()):
                 if self._over.wait(0.2):
                     return
@@ -91,25 +85,25 @@ class Liveness:
         except Unproven as failure:
             self.fault = str(failure)
 
-    def _prove(self, probe: Mapping[str, Any]) -> None:
+    def _prove(self, probe: Probe) -> None:
         deadline = time.monotonic() + probe["start_timeout"]
         while not self._is_up(probe):
             if self._over.wait(0.5) or time.monotonic() > deadline:
                 raise Unproven(f"the engine did not come up in {probe['start_timeout']} s")
         self._ask(probe)
 
-    def _is_up(self, probe: Mapping[str, Any]) -> bool:
+    def _is_up(self, probe: Probe) -> bool:
         return is_up(self._engine, probe.get("ready_path"))
 
-    def _ask(self, probe: Mapping[str, Any]) -> None:
+    def _ask(self, probe: Probe) -> None:
         seconds = first_answer_seconds(probe, probe["start_timeout"])
         patient = Endpoint(self._engine.address, self._engine.port, timeout=seconds)
         prove_every_rank(patient, patient, probe["model"], probe["checks"], probe["ranks"])
 
-    def _open(self, probe: Mapping[str, Any]) -> None:
+    def _open(self, probe: Probe) -> None:
         """What is left to do between the proof and the first request."""
 
-    def _follow(self, probe: dict[str, Any]) -> None:
+    def _follow(self, probe: Probe) -> None:
         pulse = Pulse(dict.fromkeys(range(probe["ranks"]), time.monotonic()))
         asking: dict[int, threading.Thread] = {}
         asked_at: dict[int, float] = {}
@@ -126,7 +120,7 @@ class Liveness:
             asking = {rank: thread for rank, thread in asking.items() if thread.is_alive()}
             if asking and not readings and has_moved(ahead, clients):
                 pulse.last = dict.fromkeys(pulse.last, now)
-            ahead = {client: own for client, own in clients.items() if client in ahead or not asking}
+            ahead = {client: traffic for client, traffic in clients.items() if client in ahead or not asking}
             if hung := pulse.still_for(limit, now):
                 who = f"data-parallel rank {hung[0]}" if probe["ranks"] > 1 else "the engine"
                 raise Unproven(f"{who} is hung: it has made no token for {limit} s, with requests pending")
@@ -139,32 +133,24 @@ class Liveness:
                     asked_at[rank] = now
             earlier = clients
 
-    def _nudge(self, probe: Mapping[str, Any], rank: int, pulse: Pulse) -> None:
+    def _nudge(self, probe: Probe, rank: int, pulse: Pulse) -> None:
         engine = Endpoint(self._engine.address, self._engine.port, timeout=probe["hang_timeout"])
         with contextlib.suppress(Unproven):
-            body = {"model": probe["model"], "prompt": "Monday,", "max_tokens": 1}
-            engine.json("/v1/completions", body, rank if probe["ranks"] > 1 else None)
+            ask_for_a_token(engine, probe["model"], rank if probe["ranks"] > 1 else None)
             pulse.answered(rank, time.monotonic())
 
 
-def first_answer_seconds(probe: Mapping[str, Any], allowed: int) -> int:
+def first_answer_seconds(probe: Probe, allowed: int) -> int:
     """The first request may compile kernels. Under Ray Serve, it also waits for the model to load."""
     return allowed if "ready_path" in probe else min(600, allowed)
-
-
-def is_up(engine: Endpoint, ready_path: str | None = None) -> bool:
-    """That proves nothing yet: it only says when to begin asking. Ray Serve listens long before it has a model."""
-    with contextlib.suppress(Unproven):
-        return engine.request(ready_path or "/health")[0] == 200 or not ready_path
-    return False
 
 
 class DrainWatch:
     """Tells when a group's requests and jobs are over, once the front doors send it no more."""
 
-    def __init__(self, replica_folder: Path, spec: Mapping[str, Any], timeout: float) -> None:
+    def __init__(self, replica_folder: Path, spec: ReleaseSpec | Outline, timeout: float) -> None:
         self._engine, self._timeout = Endpoint(spec["address"], spec["group"]["engine_port"], timeout=5), timeout
-        port = (spec["ray"] or {}).get("dashboard_port")
+        port = dashboard_port(spec)
         self._dashboard = dashboard_of(replica_folder, port, 10) if port else None
         self._began = self._last_busy = time.monotonic()
 

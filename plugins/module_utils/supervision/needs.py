@@ -5,17 +5,17 @@ from __future__ import annotations
 import functools
 import re
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from ..base.system import attempt, read_line
+from ..contracts.release import GpuMemory
 from .file_check import FileCheck
 from .release import Release
 
 _MIB = 2**20
 # One for the life of the supervisor, so that a reading goes on from one look to the next.
-_own_files = functools.cache(FileCheck)
+_file_check = functools.cache(FileCheck)
 
 
 def first_need(release: Release) -> str | None:
@@ -26,16 +26,16 @@ def _needs(release: Release) -> Iterator[str]:
     spec = release.spec
     if release.is_in_maintenance():
         yield "the end of its maintenance"
-    for interface, own, of_head in spec["group"]["rails"]:
-        if not _connects(own, of_head, spec["watch_port"]):
-            yield f"the rail on {interface}" + ("" if own == of_head else f" to reach {release.head}")
+    for interface, address, of_head in spec["group"]["rails"]:
+        if not _connects(address, of_head, spec["watch_port"]):
+            yield f"the rail on {interface}" + ("" if address == of_head else f" to reach {release.head}")
         if read_line(Path("/sys/class/net", interface, "carrier")) != "1":
             yield f"a link on {interface}"
     for path in spec["needs"]:
         # In a process of its own, since a look at a dead share can hang.
         if attempt(["test", "-e", path], timeout=5).returncode != 0:
             yield f"the storage to show {path}"
-    if need := _own_files(release.folder).need():
+    if need := _file_check(release.folder).need():
         yield need
     if spec["container"] and attempt(["docker", "version"], timeout=10).returncode != 0:
         yield "Docker"
@@ -53,7 +53,7 @@ def _connects(source: str, target: str, port: int) -> bool:
     return True
 
 
-def short_of_memory(wanted: Mapping[str, Any], root: Path = Path("/")) -> Iterator[str]:
+def short_of_memory(wanted: GpuMemory, root: Path = Path("/")) -> Iterator[str]:
     """A GPU gives its memory back some time after a process has died, and vLLM refuses to start without its share."""
     found = _nvidia_memory() if wanted["vendor"] == "nvidia" else _amd_memory(root)
     for pci in wanted["gpus"]:
@@ -68,7 +68,7 @@ def short_of_memory(wanted: Mapping[str, Any], root: Path = Path("/")) -> Iterat
 
 def _amd_memory(root: Path) -> dict[str, tuple[int, int]]:
     devices = root.glob("sys/bus/pci/devices/*")
-    read = {own.name: [read_line(own / f"mem_info_vram_{kind}") for kind in ("used", "total")] for own in devices}
+    read = {gpu.name: [read_line(gpu / f"mem_info_vram_{kind}") for kind in ("used", "total")] for gpu in devices}
     return {pci: (int(used), int(total)) for pci, (used, total) in read.items() if used and total}
 
 

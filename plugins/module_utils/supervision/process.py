@@ -9,12 +9,11 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from ..base import journal
 from ..base.system import NodeError, attempt, output, read_text
+from ..contracts.release import ReleaseSpec
 from ..engine import engine_log
 from .release import Release
 from .state import Failure, failure
@@ -41,7 +40,7 @@ class EngineProcess:
             return [*_VENV_SHM, f"{self._spec['venv']}/bin/python", launcher]
         options = ["--name", container["name"], "--mount", f"type=bind,source={folder},target={folder},readonly"]
         options += [_CONTAINER_SHM, *(nvidia_devices() if "--gpus=all" in container["options"] else [])]
-        image = ["--entrypoint", "python3", container["image_id"]]
+        image = ["--entrypoint", "python3", container["image_id"] or ""]
         return ["docker", "run", *options, *container["options"], *image, launcher]
 
     def start(self) -> None:
@@ -81,13 +80,13 @@ class EngineProcess:
         for pid in (-child.pid, *_others_in_the_unit()):
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
-        # A process that is stuck in a GPU's driver is waited for through that GPU's memory.
+        # A process that is stuck in a GPU's driver may outlast this. The next start waits for that GPU's memory.
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(5)
         self._child = None
 
 
-def remove_container(spec: Mapping[str, Any]) -> None:
+def remove_container(spec: ReleaseSpec) -> None:
     if spec["container"]:
         attempt(["docker", "rm", "--force", spec["container"]["name"]], timeout=60)
 
@@ -121,7 +120,7 @@ def _require_free(address: str, port: int) -> None:
     raise NodeError(f"Address already in use: another program listens on the engine's port, {port}")
 
 
-def _prepare_folders(spec: Mapping[str, Any]) -> None:
+def _prepare_folders(spec: ReleaseSpec) -> None:
     home = Path(spec["home"])
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     for lock in (path for pattern in _BUILD_LOCKS for path in home.glob(pattern) if path.is_file()):

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
-from typing import Any
 
 from ..base.system import NodeError
+from ..contracts.release import Probe, dashboard_port
 from ..engine.client import Endpoint, Unproven
 from ..engine.launcher import say
 from ..ray_cluster import apps, dashboard
@@ -17,23 +16,23 @@ _TASK_SECONDS = 600
 
 class RayLiveness(Liveness):
     def _dashboard(self, timeout: float = 30) -> Endpoint:
-        port = self._release.spec["ray"]["dashboard_port"]
+        port = dashboard_port(self._release.spec) or 0
         return dashboard.dashboard_of(self._release.replica_folder, port, timeout)
 
-    def _is_up(self, probe: Mapping[str, Any]) -> bool:
+    def _is_up(self, probe: Probe) -> bool:
         return not dashboard.shortfall(self._dashboard(), probe)
 
-    def _ask(self, probe: Mapping[str, Any]) -> None:
+    def _ask(self, probe: Probe) -> None:
         dashboard.run_a_task_on_every_node(self._dashboard(), min(_TASK_SECONDS, probe["start_timeout"]))
 
-    def _open(self, probe: Mapping[str, Any]) -> None:
+    def _open(self, probe: Probe) -> None:
         try:
             if wanted := apps.recorded(self._release.replica_folder):
                 apps.put(self._dashboard(300), apps.serve_config(wanted, {}, self._engine.address, self._engine.port))
         except (Unproven, NodeError) as failure:
             say(f"the applications were not started again: {failure}")
 
-    def _follow(self, probe: dict[str, Any]) -> None:
+    def _follow(self, probe: Probe) -> None:
         last_whole = time.monotonic()
         while not self._over.wait(min((probe["hang_timeout"] or 300) / 4, 15)):
             probe = self._release.probe() or probe

@@ -6,10 +6,10 @@ import contextlib
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..base import paths
-from ..base.system import read_record, read_text
+from ..base.system import read_record, read_stored, read_text
+from ..contracts.release import Probe, Proven, ReleaseSpec
 
 RECORD = "supervisor.json"
 DRAIN_REQUEST = "drain"
@@ -21,7 +21,7 @@ _DRAIN_REQUEST_SECONDS = 60
 class Release:
     folder: Path
     number: int
-    spec: dict[str, Any]
+    spec: ReleaseSpec
     maintenance_file: Path = paths.MAINTENANCE
 
     @classmethod
@@ -49,9 +49,9 @@ class Release:
     def token(self) -> str:
         return token_in(self.replica_folder)
 
-    def probe(self) -> dict[str, Any] | None:
+    def probe(self) -> Probe | None:
         """How to ask the engine, once a deployment has accepted this release."""
-        proven = read_record(self.replica_folder / "proven.json")
+        proven = read_stored(self.replica_folder / "proven.json", Proven)
         return proven["probe"] if proven and proven["release"] == self.number else None
 
     def is_in_maintenance(self) -> bool:

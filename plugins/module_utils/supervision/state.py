@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import time
-from collections.abc import Mapping
 from typing import Any, TypedDict, cast
 
-from ..base.system import NodeError, read_record, record_text
+from ..base.system import NodeError, read_stored, record_text, replacing
 from ..engine.launcher import say
 from .release import RECORD, Release
 
@@ -50,12 +48,12 @@ def failure(host: str, text: str, *, is_cause: bool = True) -> Failure:
     return {"host": host, "text": text, "time": time.time(), "is_cause": is_cause}
 
 
-def doing(state: Mapping[str, Any]) -> str:
+def doing(state: State) -> str:
     return f"{state['phase']} {state['detail']}".rstrip()
 
 
 def is_stuck(head: State, watched_for: float) -> bool:
-    """The supervisor waits for ever. Someone who watches should be told that a peer, a rail or a GPU is not coming."""
+    """Whether to tell the operator that a peer, a rail or a GPU is not coming. The supervisor would wait for ever."""
     return head["phase"] == WAITING and min(watched_for, time.time() - head["since"]) > _PATIENCE_SECONDS
 
 
@@ -64,11 +62,6 @@ class Board:
 
     def __init__(self, release: Release) -> None:
         self._file = release.replica_folder / RECORD
-        before: dict[str, Any] = {}
-        with contextlib.suppress(NodeError):
-            found = read_record(self._file)
-            before = found if found and found["release"] == release.number else {}
-        cut_off = failure(release.host, "it lost power, or its supervisor was killed")
         self.state: State = {
             "host": release.host,
             "release": release.number,
@@ -77,12 +70,18 @@ class Board:
             "since": time.time(),
             "ticket": None,
             "tickets": [],
-            "starts": before.get("starts", 0),
+            "starts": 0,
             "failed_starts": 0,
-            "last_failure": cut_off if before.get("phase") in RUNNING else before.get("last_failure"),
+            "last_failure": None,
             "failed_ticket": None,
-            "maintenance": before.get("maintenance", []),
+            "maintenance": [],
         }
+        with contextlib.suppress(NodeError):
+            if (before := read_stored(self._file, State)) and before["release"] == release.number:
+                cut_off = failure(release.host, "it lost power, or its supervisor was killed")
+                self.state["last_failure"] = cut_off if before.get("phase") in RUNNING else before.get("last_failure")
+                self.state["starts"] = before.get("starts", 0)
+                self.state["maintenance"] = before.get("maintenance", [])
         self._save()
 
     def post(self, **news: Any) -> None:
@@ -97,10 +96,6 @@ class Board:
         self._save()
 
     def _save(self) -> None:
-        draft = self._file.with_name(f".{RECORD}")
         # A full disk is no reason to stop serving.
-        with contextlib.suppress(OSError), draft.open("w") as stream:
-            stream.write(record_text(dict(self.state)))
-            stream.flush()
-            os.fsync(stream.fileno())
-            draft.replace(self._file)
+        with contextlib.suppress(OSError), replacing(self._file, durably=True) as draft:
+            draft.write_text(record_text(self.state))

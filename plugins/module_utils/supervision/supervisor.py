@@ -20,6 +20,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..base.system import NodeError
+from ..contracts.release import dashboard_port
 from ..engine.launcher import GRACE_SECONDS, PREFIX
 from . import wire
 from .liveness import DrainWatch, Liveness
@@ -129,18 +130,18 @@ class Supervisor:
         self._heard = dict.fromkeys(self._heard, time.monotonic())
         return None
 
-    def own_maintenance(self) -> list[str]:
-        return [self.release.host] * self.release.is_in_maintenance()
+    def local_maintenance(self) -> list[str]:
+        return [self.release.host] if self.release.is_in_maintenance() else []
 
 
 class Worker(Supervisor):
     def run_once(self) -> None:
         ticket = self._await_head()
-        own = self.start_engine([])
-        while not own and self._is_listed(ticket):
+        fault = self.start_engine([])
+        while not fault and self._is_listed(ticket):
             self.pause(self.tick)
-            own = self.engine.end()
-        news = {"last_failure": own, "failed_ticket": ticket} if own else {}
+            fault = self.engine.end()
+        news = {"last_failure": fault, "failed_ticket": ticket} if fault else {}
         self.board.post(phase=STOPPING, ticket=None, **news)
         self.engine.stop(self.hurried_grace)
 
@@ -152,7 +153,7 @@ class Worker(Supervisor):
             if ticket and not isinstance(reply, Silence) and ticket in reply["tickets"]:
                 return ticket
             known = self.board.state if isinstance(reply, Silence) else reply
-            out = [host for host in known["maintenance"] if host != self.release.host] + self.own_maintenance()
+            out = [host for host in known["maintenance"] if host != self.release.host] + self.local_maintenance()
             self.board.post(phase=WAITING, detail=f"for {need or head}", ticket=ticket, maintenance=out)
             self.pause(self.tick)
 
@@ -162,7 +163,7 @@ class Worker(Supervisor):
         if isinstance(reply, Silence):
             return not self.is_lost(head, reply)
         if ticket in reply["tickets"]:
-            self.board.post(phase=reply["phase"], maintenance=self.own_maintenance())
+            self.board.post(phase=reply["phase"], maintenance=self.local_maintenance())
         return ticket in reply["tickets"]
 
 
@@ -175,14 +176,14 @@ class Head(Supervisor):
         fault = self.start_engine(list(tickets.values()))
         is_ours = True
         if not fault:
-            vitals = (RayLiveness if "dashboard_port" in (self.release.spec["ray"] or {}) else Liveness)(self.release)
-            fault, is_ours = self._watch(tickets, vitals)
-            vitals.close()
+            liveness = (RayLiveness if dashboard_port(self.release.spec) else Liveness)(self.release)
+            fault, is_ours = self._watch(tickets, liveness)
+            liveness.close()
         was_starting = self.board.state["phase"] == STARTING
         news = {"last_failure": fault, "detail": f"because of {fault['host']}: {fault['text']}"} if fault else {}
         self.board.post(phase=STOPPING, tickets=[], **news)
         self.engine.stop(self.hurried_grace)
-        if fault and was_starting and is_ours and not self._was_let_down():
+        if fault and was_starting and is_ours and not self._lost_a_dependency():
             self._count_failed_start()
 
     @property
@@ -210,19 +211,19 @@ class Head(Supervisor):
     def _in_maintenance(self, replies: Mapping[str, State | Silence]) -> list[str]:
         """A node that is switched off meanwhile is remembered."""
         states = {host: self.board.state if isinstance(reply, Silence) else reply for host, reply in replies.items()}
-        return self.own_maintenance() + [host for host, state in states.items() if host in state["maintenance"]]
+        return self.local_maintenance() + [host for host, state in states.items() if host in state["maintenance"]]
 
-    def _watch(self, tickets: Mapping[str, str], vitals: Liveness) -> tuple[Failure | None, bool]:
+    def _watch(self, tickets: Mapping[str, str], liveness: Liveness) -> tuple[Failure | None, bool]:
         """Until the group must stop. Return why, and whether that is the engine's own doing."""
         drain, spec = None, self.release.spec
         while True:
             self.pause(self.tick)
-            own = self.engine.end() or (failure(self.release.host, vitals.fault) if vitals.fault else None)
+            fault = self.engine.end() or (failure(self.release.host, liveness.fault) if liveness.fault else None)
             replies = self.ask(self._workers)
-            found = [(own, True)] if own else []
+            found = [(fault, True)] if fault else []
             for host, reply in replies.items():
                 if isinstance(reply, Silence):
-                    if own or self.is_lost(host, reply):
+                    if fault or self.is_lost(host, reply):
                         return failure(host, f"the node was lost: {reply.reason}"), False
                 elif reply["failed_ticket"] == tickets[host] and reply["last_failure"]:
                     found.append((reply["last_failure"], True))
@@ -231,17 +232,18 @@ class Head(Supervisor):
             if found:
                 return min(found, key=lambda one: (one[1], not one[0]["is_cause"], one[0]["time"]))
             if out := self._in_maintenance(replies):
-                seconds = (self.release.probe() or {}).get("drain_timeout", 0) * vitals.is_serving
+                probe = self.release.probe()
+                seconds = probe["drain_timeout"] if probe and liveness.is_serving else 0
                 drain = drain or DrainWatch(self.release.replica_folder, spec, seconds)
                 self.board.post(phase=DRAINING, maintenance=out)
                 if drain.is_late() or drain.is_done():
                     return None, False
-            elif vitals.is_serving:
+            elif liveness.is_serving:
                 drain = None
-                detail = STALLED if vitals.is_stalled else ""
+                detail = STALLED if liveness.is_stalled else ""
                 self.board.post(phase=SERVING, detail=detail, failed_starts=0, maintenance=[])
 
-    def _was_let_down(self) -> bool:
+    def _lost_a_dependency(self) -> bool:
         """Whether a rail or the storage has gone, which the engine may have noticed first."""
         need = first_need(self.release)
         return bool(need and "GPU" not in need)

@@ -1,4 +1,4 @@
-"""The node's watchdog. A supervisor runs one release; this does what lies beyond it, while no run has the node."""
+"""The node's watchdog. While no run has the node, it finishes cut-off updates and retries failed replicas."""
 
 from __future__ import annotations
 

@@ -12,21 +12,15 @@ from . import program
 
 UNIT = "rackrail-watchdog.service"
 _FOLDER = paths.STATE / "watchdog"
-_UNIT_TEXT = f"""\
-[Unit]
-Description=Rackrail's watchdog, for updates that were cut off and replicas that were given up
-StartLimitIntervalSec=0
-
-[Service]
+_UNIT_TEXT = systemd.unit_text(
+    "Rackrail's watchdog, for updates that were cut off and replicas that were given up",
+    f"""\
 WorkingDirectory={_FOLDER}
 ExecStart=/usr/bin/python3 -E -s -B -c "from {PACKAGE}.watchdog.program import main; main()"
 SyslogIdentifier=rackrail-watchdog
 Restart=always
-RestartSec=2
-
-[Install]
-WantedBy=multi-user.target
-"""
+RestartSec=2""",
+)
 
 
 def _files() -> dict[Path, str]:
@@ -34,10 +28,8 @@ def _files() -> dict[Path, str]:
 
 
 def is_current() -> bool:
-    if read_text(paths.UNITS / UNIT) != _UNIT_TEXT:
-        return False
-    state = systemd.state(UNIT)
-    return state["active"] and state["enabled"] and all(read_text(path) == text for path, text in _files().items())
+    is_installed = read_text(paths.UNITS / UNIT) == _UNIT_TEXT and systemd.is_active_and_enabled(UNIT)
+    return is_installed and all(read_text(path) == text for path, text in _files().items())
 
 
 def install(changes: Changes) -> None:

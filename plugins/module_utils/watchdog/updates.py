@@ -9,7 +9,7 @@ import time
 
 from ..base import paths, run_lock
 from ..base.changes import Changes
-from ..contracts.release import Candidate, Update, is_head
+from ..contracts.release import Candidate, Update, head_of, is_head
 from ..engine.client import Unproven
 from ..engine.launcher import say
 from ..service import releases, verification
@@ -23,16 +23,18 @@ JOIN_SECONDS = 20.0
 
 
 def finish(changes: Changes, replica: str, update: Update) -> None:
-    trial, fault = update["trial"], "it had not been started"
-    if trial:
-        spec = releases.read_spec(replica, trial["release"])
-        fault = _prove(replica, trial) if spec and is_head(spec) else _follow_head(changes, replica, update, trial)
+    candidate, fault = update["trial"], "it had not been started"
+    if candidate:
+        spec = releases.read_spec(replica, candidate["release"])
+        fault = (
+            _prove(replica, candidate) if spec and is_head(spec) else _follow_head(changes, replica, update, candidate)
+        )
     if not _is_ours(replica, update):
         return
-    if trial and not fault:
-        say(f"{replica}: release {trial['release']} has answered correctly")
-        if releases.read_spec(replica, trial["release"]):
-            releases.accept(changes, replica, trial["release"], trial["probe"])
+    if candidate and not fault:
+        say(f"{replica}: release {candidate['release']} has answered correctly")
+        if releases.read_spec(replica, candidate["release"]):
+            releases.accept(changes, replica, candidate["release"], candidate["probe"])
     else:
         say(f"{replica}: the update is taken back: {fault}")
         _put_back(changes, replica, update["fallback"])
@@ -40,7 +42,7 @@ def finish(changes: Changes, replica: str, update: Update) -> None:
 
 
 def _is_ours(replica: str, update: Update) -> bool:
-    """A new run goes on from whatever it finds."""
+    """False once a new run has the node or has changed the update. That run takes over from what it finds."""
     return not run_lock.is_held() and releases.read_update(replica) == update
 
 
@@ -49,11 +51,11 @@ def _runs(replica: str, number: int) -> bool:
     return state["release"] == number and state["engine"]["active"]
 
 
-def _prove(replica: str, trial: Candidate) -> str:
+def _prove(replica: str, candidate: Candidate) -> str:
     """Return what is wrong with it, if anything."""
-    if not _runs(replica, trial["release"]):
+    if not _runs(replica, candidate["release"]):
         return "it had not been started"
-    probe, began = trial["probe"], time.monotonic()
+    probe, began = candidate["probe"], time.monotonic()
     while True:
         elapsed = time.monotonic() - began
         try:
@@ -71,12 +73,12 @@ def _prove(replica: str, trial: Candidate) -> str:
         verification.verify(replica, probe, through_door=False, timeout=seconds)
     except Unproven as failure:
         return str(failure)
-    absent = verification.unseen_in_log(replica, trial["log_patterns"])
+    absent = verification.unseen_in_log(replica, candidate["log_patterns"])
     return f"no line of its log matches {absent[0]}" if absent else ""
 
 
-def _follow_head(changes: Changes, replica: str, update: Update, trial: Candidate) -> str:
-    (head, address), port = trial["probe"]["nodes"][0], trial["probe"]["watch_port"]
+def _follow_head(changes: Changes, replica: str, update: Update, candidate: Candidate) -> str:
+    (head, address), port = head_of(candidate["probe"]), candidate["probe"]["watch_port"]
     heard = time.monotonic()
     while _is_ours(replica, update):
         reply = wire.ask(address, port, token_in(paths.SERVICES / replica), 5)
@@ -84,13 +86,13 @@ def _follow_head(changes: Changes, replica: str, update: Update, trial: Candidat
             # A head that is out of reach may yet come back with either release.
             if reply.is_certain and time.monotonic() - heard > JOIN_SECONDS:
                 return f"{head} does not run it"
-        elif reply["release"] != trial["release"]:
+        elif reply["release"] != candidate["release"]:
             return f"{head} runs release {reply['release']}"
         elif reply["phase"] == SERVING:
             break
         else:
             heard = time.monotonic()
-            _run(changes, replica, trial["release"])
+            _run(changes, replica, candidate["release"])
         time.sleep(1)
     return ""
 
@@ -109,7 +111,7 @@ def _run(changes: Changes, replica: str, number: int) -> bool:
 def _put_back(changes: Changes, replica: str, number: int | None) -> None:
     """Its supervisor proves it before it gets requests, as after any restart."""
     state = releases.read_service(replica)
-    accepted = {own["release"]: own["probe"] for own in releases.settled(state["proven"])}
+    accepted = {entry["release"]: entry["probe"] for entry in releases.settled(state["proven"])}
     if number and number in accepted and _run(changes, replica, number):
         releases.accept(changes, replica, number, accepted[number])
     elif state["release"] not in accepted:

@@ -14,8 +14,8 @@ NAME = "rackrail-webui"
 UNIT = f"{NAME}.service"
 FOLDER = paths.STATE / "webui"
 DATA, RECORD, PASSWORD = FOLDER / "data", FOLDER / "webui.json", FOLDER / "admin.password"
-_SHARED_WITH_IT = FOLDER / "start"
-_TRUST, _OWN = _SHARED_WITH_IT / "trusted.pem", _SHARED_WITH_IT / "own.pem"
+_MOUNTED = FOLDER / "start"
+_TRUST, _CERTIFICATE = _MOUNTED / "trusted.pem", _MOUNTED / "own.pem"
 _SYSTEM_TRUST = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _DEFAULTS = {
     "ENABLE_SIGNUP": "false",
@@ -33,7 +33,7 @@ _DEFAULTS = {
 
 
 class _Tls(TypedDict, total=False):
-    """Its own, as PEM, if it speaks TLS."""
+    """Open WebUI's certificate and key, as PEM, if it speaks TLS."""
 
     certificate: str
     key: str
@@ -83,22 +83,21 @@ def read_state() -> State | None:
         return None
     if not (record := read_webui()):
         return {"fingerprint": None, "port": None, "certificate": None, "is_current": False}
-    unit, settings = systemd.state(UNIT), record["settings"]
-    is_written = all(read_text(path) == text for path, text in private_files(record).items())
+    settings = record["settings"]
+    texts = {**private_files(record), paths.UNITS / UNIT: unit_text(settings["image"])}
+    is_written = all(read_text(path) == text for path, text in texts.items())
     return {
         "fingerprint": fingerprint(settings, [digest(key) if key else None for key in settings["keys"]]),
         "port": settings["port"],
         "certificate": settings.get("certificate"),
-        "is_current": is_written
-        and read_text(paths.UNITS / UNIT) == unit_text(settings["image"])
-        and unit["active"]
-        and unit["enabled"],
+        "is_current": is_written and systemd.is_active_and_enabled(UNIT),
     }
 
 
 def trusted(settings: Settings) -> str:
-    own = next(filter(None, (read_text(Path(path)) for path in _SYSTEM_TRUST)), "") if settings["certificates"] else ""
-    return "\n".join([own, *settings["certificates"], ""])
+    bundles = (read_text(Path(path)) for path in _SYSTEM_TRUST)
+    system = next(filter(None, bundles), "") if settings["certificates"] else ""
+    return "\n".join([system, *settings["certificates"], ""])
 
 
 def environment(record: Record, password: str) -> dict[str, str]:
@@ -116,7 +115,7 @@ def environment(record: Record, password: str) -> dict[str, str]:
         "WEBUI_ADMIN_PASSWORD": password,
         **settings["env"],
         # Its image starts uvicorn's command, which takes any option from the environment.
-        **({"UVICORN_SSL_CERTFILE": f"/rackrail/{_OWN.name}"} if "certificate" in settings else {}),
+        **({"UVICORN_SSL_CERTFILE": f"/rackrail/{_CERTIFICATE.name}"} if "certificate" in settings else {}),
         "HOST": settings["listen"],
         "PORT": str(settings["port"]),
         "DATA_DIR": "/app/backend/data",
@@ -130,29 +129,12 @@ def private_files(record: Record) -> dict[Path, str]:
     lines = [f"export {name}={shlex.quote(value)}" for name, value in sorted(env.items())]
     script = "\n".join([*lines, f"exec {shlex.join(record['command'])}", ""])
     settings = record["settings"]
-    own = {_OWN: f"{settings['certificate']}\n{settings['key']}\n"} if "certificate" in settings else {}
-    return {_SHARED_WITH_IT / "start.sh": script, _TRUST: trusted(settings), **own}
+    tls = {_CERTIFICATE: f"{settings['certificate']}\n{settings['key']}\n"} if "certificate" in settings else {}
+    return {_MOUNTED / "start.sh": script, _TRUST: trusted(settings), **tls}
 
 
 def unit_text(image: str) -> str:
-    return f"""\
-[Unit]
-Description=Open WebUI
-After=docker.service network-online.target
-Wants=docker.service network-online.target
-StartLimitIntervalSec=0
-
-[Service]
-ExecStartPre=-docker rm --force {NAME}
-ExecStart=docker run --name={NAME} --rm --init --pull=never --log-driver=none --network=host --no-healthcheck \\
+    arguments = f"""--network=host --no-healthcheck \\
   --cap-drop=ALL --security-opt=no-new-privileges --volume={DATA}:/app/backend/data:Z \\
-  --volume={_SHARED_WITH_IT}:/rackrail:ro,Z --entrypoint=sh {image} /rackrail/start.sh
-ExecStop=-docker stop {NAME}
-SyslogIdentifier={NAME}
-SuccessExitStatus=143
-Restart=always
-RestartSec=5
-
-[Install]
-WantedBy=multi-user.target
-"""
+  --volume={_MOUNTED}:/rackrail:ro,Z --entrypoint=sh {image} /rackrail/start.sh"""
+    return systemd.container_unit_text(NAME, "Open WebUI", arguments)

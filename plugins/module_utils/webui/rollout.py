@@ -1,4 +1,4 @@
-"""Starting and updating Open WebUI. One that does not come up gives way to the last, with its database."""
+"""Starting and updating Open WebUI. If it does not come up, the previous one and its database are put back."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def configure(changes: Changes, settings: Settings) -> None:
             except Unproven as again:
                 outcome += f" That {again}"
         raise NodeError(f"Open WebUI {failure}\n  {outcome} `journalctl -u {files.NAME}` has its log.") from failure
-    changes.write(files.RECORD, record_text(dict(record)), 0o600, secret=True)
+    changes.write(files.RECORD, record_text(record), 0o600, secret=True)
 
 
 def remove(changes: Changes) -> None:
@@ -93,7 +93,7 @@ def _copy_database(*, to_backup: bool) -> None:
 
 
 def _check_connections(settings: Settings) -> None:
-    """Open WebUI would only show an empty list of models. A door that has no replica ready is no fault of its."""
+    """Open WebUI would only show an empty list of models. A 503 passes: that door only has no replica ready."""
     context = ssl.create_default_context(
         cadata=files.trusted(settings).encode("ascii", "ignore").decode().strip() or None
     )
@@ -108,12 +108,6 @@ def _check_connections(settings: Settings) -> None:
                 raise NodeError(f"Open WebUI could not use {url}: {error}.\n  {fix}") from error
 
 
-def _answers(page: Endpoint) -> bool:
-    with contextlib.suppress(Unproven):
-        return page.request("/api/config")[0] == 200
-    return False
-
-
 def _await_start(settings: Settings) -> None:
     address = settings["listen"].replace("0.0.0.0", "127.0.0.1")
     page = Endpoint(address, settings["port"], timeout=10, certificate=settings.get("certificate"))
@@ -122,7 +116,7 @@ def _await_start(settings: Settings) -> None:
         with contextlib.suppress(Unproven):
             config = page.json("/api/config")
             break
-        if page.certificate and _answers(Endpoint(address, settings["port"], timeout=10)):
+        if page.certificate and Endpoint(address, settings["port"], timeout=10).status("/api/config") == 200:
             raise Unproven("speaks plain HTTP, as its image does not heed UVICORN_SSL_CERTFILE. Use the makers' image.")
         time.sleep(1)
     else:

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ...module_utils.base import run_lock
 
@@ -32,7 +31,7 @@ class _Node:
 
 
 class Renewals:
-    def __init__(self, run: dict[str, Any]) -> None:
+    def __init__(self, run: run_lock.Run) -> None:
         self._renewal, self._release = run_lock.renewal(run), run_lock.release(run)
         self._nodes: dict[str, _Node] = {}
 

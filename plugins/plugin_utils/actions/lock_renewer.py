@@ -10,7 +10,7 @@ import socket
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn, TypedDict
+from typing import NoReturn, TypedDict
 
 from ...module_utils.base import run_lock
 from . import run_identity
@@ -33,7 +33,7 @@ _SOCKET = "rackrail-renewer"
 _TICK_SECONDS = 0.1
 
 
-def enrol(folder: Path, run: dict[str, Any], login: Login, connect: Connect) -> None:
+def enrol(folder: Path, run: run_lock.Run, login: Login, connect: Connect) -> None:
     """Hand a node to the renewer, which the first caller starts. `folder` is the run's own, and closed to others.
 
     A login may hold passwords, so it goes through a socket and into no file.
@@ -54,7 +54,7 @@ def enrol(folder: Path, run: dict[str, Any], login: Login, connect: Connect) -> 
             raise ConnectionError("the process that renews the lock has ended")
 
 
-def _serve(listener: socket.socket, start: Path, run: dict[str, Any], connect: Connect) -> NoReturn:
+def _serve(listener: socket.socket, start: Path, run: run_lock.Run, connect: Connect) -> NoReturn:
     try:
         _detach(listener.fileno())
         os.chdir(start)

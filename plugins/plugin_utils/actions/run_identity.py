@@ -5,17 +5,16 @@ import getpass
 import os
 import socket
 import time
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from ...module_utils.base.run_lock import Run
 from ...module_utils.base.system import digest, read_line
 
 
-def run_of(pid: int) -> dict[str, Any]:
+def run_of(pid: int) -> Run:
     machine, birth = _machine(), birth_of(pid)
-    run = {"machine": machine, "pid": pid, "birth": birth, "began": time.time()}
-    return {**run, "id": digest([machine, pid, birth]), "who": f"{_user()}@{socket.gethostname()}"}
+    run_id, who = digest([machine, pid, birth]), f"{_user()}@{socket.gethostname()}"
+    return {"machine": machine, "pid": pid, "birth": birth, "began": time.time(), "id": run_id, "who": who}
 
 
 def birth_of(pid: int) -> str | None:
@@ -31,7 +30,7 @@ def birth_of(pid: int) -> str | None:
     return ""
 
 
-def has_ended(run: Mapping[str, Any]) -> bool:
+def has_ended(run: Run) -> bool:
     """A run on another machine cannot be looked at, so it counts as live until its lock expires."""
     return bool(run["machine"] == _machine() and birth_of(run["pid"]) != run["birth"])
 

@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from ..engine.introspect import given_options
+from .introspect import given_options
 
 
 def serve_llm(arguments: Sequence[str]) -> None:

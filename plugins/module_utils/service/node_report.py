@@ -1,0 +1,68 @@
+"""What the `status` module returns for a node."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+from ..contracts.membership import StoredMap
+from ..contracts.release import Update
+from ..supervision.state import State
+
+
+class ReplicaHealth(TypedDict):
+    healthy: bool
+    detail: str
+
+
+class AppReport(TypedDict):
+    route: str
+    state: str
+    replicas: dict[str, int]
+
+
+class _OnceProven(TypedDict, total=False):
+    release: int
+    model: str
+    edition: str
+    kind: Literal["vllm", "ray"]
+    drift: str | None
+    apps: dict[str, AppReport]
+
+
+class ReplicaReport(_OnceProven):
+    """`hosts` is empty until a release is proven. Only a head that was asked has `health`."""
+
+    service: str
+    running: bool
+    current: int | None
+    supervisor: State | None
+    update: Update | None
+    hosts: list[str]
+    health: ReplicaHealth | None
+
+
+class DoorSummary(TypedDict, total=False):
+    door_hosts: list[str] | None
+    port: int
+    keyed: bool
+    tls: bool
+
+
+class DoorReport(DoorSummary):
+    """`is_issued` if its certificate is from the cluster's own authority. `key` is a digest."""
+
+    is_open: bool
+    is_issued: bool
+    key: str | None
+
+
+class NodeReport(TypedDict, total=False):
+    """A node that could not be asked has only Ansible's `msg`."""
+
+    services: dict[str, ReplicaReport]
+    doors: dict[str, DoorReport | None]
+    firewall_is_missing: bool
+    maintenance: bool
+    hostname: str
+    membership: StoredMap | None
+    msg: str
