@@ -2,17 +2,37 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Literal, TypedDict
 
 from ...module_utils.base.names import filled_up, pool_of, replica_number, role_of, service_of
+from ...module_utils.contracts.release import Update
+from ...module_utils.service.node_report import DoorSummary, NodeReport, ReplicaHealth, ReplicaReport
 from ...module_utils.supervision.state import SERVING, doing
 from ..base.problems import listing
+from ..contracts.status import Failure, NodeStatus, ReplicaStatus, ServiceStatus, Status
 from ..settings.cluster import AUTHORITY_COPY
 
-Reports = Mapping[str, Mapping[str, Any]]
+Reports = Mapping[str, NodeReport]
 
 
-def service_status(described: Mapping[str, Any], reports: Reports) -> dict[str, Any]:
+class DescribedService(DoorSummary, total=False):
+    """`replicas` has the hosts on which each may run. A service that has left the inventory has no keys."""
+
+    kind: Literal["vllm", "ray"]
+    model: str
+    replicas: dict[str, list[str]]
+    certificate_file: str | None
+
+
+class Described(TypedDict):
+    """What is read here of the settings module's result."""
+
+    services: dict[str, DescribedService]
+    url_hosts: dict[str, str]
+    credentials_path: str
+
+
+def service_status(described: Described, reports: Reports) -> Status:
     """Join the settings module's result with each node's answer to the status module."""
     found = {replica for report in reports.values() for replica in report.get("services", ())}
     found_doors = {name for report in reports.values() for name in report.get("doors", ())}
@@ -20,7 +40,7 @@ def service_status(described: Mapping[str, Any], reports: Reports) -> dict[str, 
     return {"services": {name: _service(name, described, found, reports) for name in names}}
 
 
-def _service(name: str, described: Mapping[str, Any], found: Collection[str], reports: Reports) -> dict[str, Any]:
+def _service(name: str, described: Described, found: Collection[str], reports: Reports) -> ServiceStatus:
     wanted = described["services"].get(name, {})
     pools = Counter(map(pool_of, wanted.get("replicas", ())))
     names = {replica for replica in found if service_of(replica) == name}
@@ -35,10 +55,11 @@ def _service(name: str, described: Mapping[str, Any], found: Collection[str], re
         detail = f"{len(replicas) - len(failing)} of {len(replicas)} replicas answer; {failing[0]['name']}: {detail}"
 
     # A service that was never deployed has only the inventory to describe it.
-    records = (report.get("doors", {}).get(name) for report in reports.values())
-    door = next(filter(None, records), None) or wanted
+    records = {host: record for host, report in reports.items() if (record := report.get("doors", {}).get(name))}
+    recorded = next(iter(records.values()), None)
+    door: DoorSummary = recorded or wanted
     doors = door.get("door_hosts") or replicas[0]["hosts"][:1]
-    shut = [host for host in doors if not (reports.get(host, {}).get("doors", {}).get(name) or {}).get("is_open")]
+    shut = [host for host in doors if host not in records or not records[host]["is_open"]]
     # One that is open, so that the URL works while another is down.
     host = min(doors, key=shut.__contains__, default="")
     if not failing and (shut := [host for host in shut if host in reports]):
@@ -52,14 +73,13 @@ def _service(name: str, described: Mapping[str, Any], found: Collection[str], re
     if not failing and (drift := next((replica["drift"] for replica in replicas if replica["drift"]), None)):
         detail += f"; {drift}"
     proven = _proven(ordered[0], reports)
-    kind = (proven or wanted).get("kind", "vllm")
-    origin = f"http{'s' * door.get('tls', False)}://{described['url_hosts'].get(host, host)}:{door.get('port')}"
+    kind = proven.get("kind", "vllm") if proven else wanted.get("kind", "vllm")
+    scheme = "https" if door.get("tls") else "http"
+    origin = f"{scheme}://{described['url_hosts'].get(host, host)}:{door.get('port')}"
     authority_copy = f"{described['credentials_path']}/{AUTHORITY_COPY}"
-    certificate_file = authority_copy if door.get("is_issued") else wanted.get("certificate_file")
-    apps = (state["apps"] for state in _states(name, reports).values() if "apps" in state)
-    return {
+    certificate_file = authority_copy if recorded and recorded.get("is_issued") else wanted.get("certificate_file")
+    status: ServiceStatus = {
         "kind": kind,
-        **({"apps": next(apps, {})} if kind == "ray" else {}),
         "healthy": not (failing or exposed),
         "detail": detail,
         "url": origin if kind == "ray" else f"{origin}/v1",
@@ -71,32 +91,36 @@ def _service(name: str, described: Mapping[str, Any], found: Collection[str], re
         "certificate_file": certificate_file if door.get("tls") else None,
         "replicas": replicas,
     }
+    if kind == "ray":
+        status["apps"] = next((state["apps"] for state in _states(name, reports).values() if "apps" in state), {})
+    return status
 
 
 def _editions(replicas: Collection[str], reports: Reports) -> set[tuple[str, str]]:
     return {(pool_of(replica), proven["edition"]) for replica in replicas if (proven := _proven(replica, reports))}
 
 
-def _states(replica: str, reports: Reports) -> dict[str, Any]:
-    return {host: own["services"][replica] for host, own in reports.items() if replica in own.get("services", ())}
+def _states(replica: str, reports: Reports) -> dict[str, ReplicaReport]:
+    return {host: state for host, report in reports.items() if (state := report.get("services", {}).get(replica))}
 
 
-def _proven(replica: str, reports: Reports) -> Mapping[str, Any] | None:
+def _proven(replica: str, reports: Reports) -> ReplicaReport | None:
     records = (state for state in _states(replica, reports).values() if state["hosts"])
     return max(records, key=lambda state: state["release"], default=None)
 
 
-def _replica(name: str, candidates: list[str] | None, reports: Reports) -> dict[str, Any]:
+def _replica(name: str, candidates: list[str] | None, reports: Reports) -> ReplicaStatus:
     states, proven = _states(name, reports), _proven(name, reports)
     hosts = proven["hosts"] if proven else list(states) or candidates or []
     nodes = [_node(host, reports.get(host), states.get(host)) for host in hosts]
     silent = [host for host in hosts if host in reports and "services" not in reports[host]]
     stopped = [node["host"] for node in nodes if node["state"] == "stopped"]
-    head = (states.get(hosts[0], {}).get("supervisor") if hosts else None) or {}
+    on_head = states.get(hosts[0]) if hosts else None
+    head, answer = (on_head["supervisor"], on_head["health"]) if on_head else (None, None)
     if silent:
         fault = f"cannot ask {listing(silent)}: {str(reports[silent[0]].get('msg')).strip()}"
     elif update := next((state["update"] for state in states.values() if state["update"]), None):
-        fault = "" if head.get("phase") == SERVING and states[hosts[0]]["health"] else _under_way(update)
+        fault = "" if head and head["phase"] == SERVING and answer else _under_way(update)
     elif not proven:
         fault = "not verified yet" if len(stopped) < len(hosts) else "not deployed"
     elif stopped:
@@ -106,8 +130,8 @@ def _replica(name: str, candidates: list[str] | None, reports: Reports) -> dict[
         if head["failed_starts"] and head["last_failure"]:
             fault += f"; {head['last_failure']['host']}: {head['last_failure']['text']}"
     else:
-        fault = "" if states.get(hosts[0], {}).get("health") else f"{hosts[0]} was not asked"
-    health = {"healthy": False, "detail": fault} if fault else states[hosts[0]]["health"]
+        fault = "" if answer else f"{hosts[0]} was not asked"
+    health: ReplicaHealth = answer if answer and not fault else {"healthy": False, "detail": fault}
     drifts = (f"on {host}, {state['drift']}" for host, state in states.items() if state.get("drift"))
     return {
         "name": name,
@@ -122,34 +146,36 @@ def _replica(name: str, candidates: list[str] | None, reports: Reports) -> dict[
     }
 
 
-def _under_way(update: Mapping[str, Any]) -> str:
-    trial, fallback = update["trial"], update["fallback"]
+def _under_way(update: Update) -> str:
+    candidate, fallback = update["trial"], update["fallback"]
     otherwise = f"put release {fallback} back" if fallback else "stop it"
-    if trial and trial["release"] != fallback:
-        return f"changing to release {trial['release']}; without a run, its nodes prove that or {otherwise}"
+    if candidate and candidate["release"] != fallback:
+        return f"changing to release {candidate['release']}; without a run, its nodes prove that or {otherwise}"
     return f"restarting; without a run, its nodes {otherwise}"
 
 
-def _node(host: str, report: Mapping[str, Any] | None, state: Mapping[str, Any] | None) -> dict[str, Any]:
-    own = (state or {}).get("supervisor") or {}
-    is_running, failure = bool(state and state["running"]), own.get("last_failure")
-    phase = own.get("phase", "starting") if is_running else "stopped"
+def _node(host: str, report: NodeReport | None, state: ReplicaReport | None) -> NodeStatus:
+    supervisor = state["supervisor"] if state else None
+    phase, detail = "stopped", ""
+    if state and state["running"]:
+        phase, detail = (supervisor["phase"], supervisor["detail"]) if supervisor else ("starting", "")
+    last = supervisor["last_failure"] if supervisor else None
     return {
         "host": host,
         "state": "unknown" if report is None else phase if "services" in report else "unreachable",
-        "detail": own.get("detail", "") if is_running else "",
-        "release": (state or {}).get("current"),
+        "detail": detail,
+        "release": state["current"] if state else None,
         "maintenance": bool(report and report.get("maintenance")),
-        "restarts": max(own.get("starts", 0) - 1, 0),
-        "last_failure": {key: failure[key] for key in ("host", "text", "time")} if failure else None,
+        "restarts": max(supervisor["starts"] - 1, 0) if supervisor else 0,
+        "last_failure": Failure(host=last["host"], text=last["text"], time=last["time"]) if last else None,
     }
 
 
-def left_without(status: Mapping[str, Any], hosts: Collection[str]) -> list[str]:
+def left_without(status: Status, hosts: Collection[str]) -> list[str]:
     """For each pool or service that serves now and would not without these hosts, what it would lack."""
-    serving = [own for service in status["services"].values() for own in service["replicas"] if own["state"] == SERVING]
-    staying = {pool_of(own["name"]) for own in serving if set(hosts).isdisjoint(own["hosts"])}
-    down = sorted({pool_of(own["name"]) for own in serving} - staying)
+    serving = [replica for replica in _replicas_in(status) if replica["state"] == SERVING]
+    staying = {pool_of(replica["name"]) for replica in serving if set(hosts).isdisjoint(replica["hosts"])}
+    down = sorted({pool_of(replica["name"]) for replica in serving} - staying)
     doorless = [name for name in _left_without_door(status, hosts) if name not in map(service_of, down)]
     return [
         *(f"{pool} has no other replica that serves" for pool in down),
@@ -157,9 +183,13 @@ def left_without(status: Mapping[str, Any], hosts: Collection[str]) -> list[str]
     ]
 
 
-def _left_without_door(status: Mapping[str, Any], hosts: Collection[str]) -> list[str]:
+def _replicas_in(status: Status) -> list[ReplicaStatus]:
+    return [replica for service in status["services"].values() for replica in service["replicas"]]
+
+
+def _left_without_door(status: Status, hosts: Collection[str]) -> list[str]:
     """The services that serve now, and that no client would reach once these hosts are off too."""
-    nodes = (node for service in status["services"].values() for own in service["replicas"] for node in own["nodes"])
+    nodes = (node for replica in _replicas_in(status) for node in replica["nodes"])
     out = {*hosts, *(node["host"] for node in nodes if node["maintenance"] or node["state"] == "unreachable")}
     return [
         name
