@@ -35,7 +35,7 @@ options:
     default: false
 """
 
-EXAMPLES = "# See roles/amdgpu/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/amdgpu/tasks/main.yml)"
 
 from ..module_utils.base.changes import run_module
 from ..module_utils.software.host_state import read_host_state

@@ -19,7 +19,7 @@ options:
     type: str
 """
 
-EXAMPLES = "# See roles/depot/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/depot/tasks/main.yml)"
 
 
 from ..module_utils.base.changes import Changes, Params, Result, run_module

@@ -22,4 +22,4 @@ options:
     type: str
 """
 
-EXAMPLES = "# See playbooks/gather.yml."
+EXAMPLES = "# fmt: text (for an example, see playbooks/gather.yml)"

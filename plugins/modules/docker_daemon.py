@@ -18,7 +18,7 @@ options:
     default: false
 """
 
-EXAMPLES = "# See roles/docker/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/docker/tasks/main.yml)"
 
 from ..module_utils.base.changes import run_module
 from ..module_utils.software.docker_daemon import configure

@@ -32,7 +32,7 @@ options:
     default: [--rm]
 """
 
-EXAMPLES = "# See roles/engine/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/engine/tasks/main.yml)"
 
 
 from ..module_utils.base.changes import Changes, Params, Result, run_module

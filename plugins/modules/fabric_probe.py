@@ -53,7 +53,7 @@ options:
     default: 900
 """
 
-EXAMPLES = "# See roles/fabric/tasks/round.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/fabric/tasks/round.yml)"
 
 import json
 from types import ModuleType

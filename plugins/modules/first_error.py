@@ -19,7 +19,7 @@ options:
     required: true
 """
 
-EXAMPLES = "# See roles/service/tasks/steps/read_logs.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/service/tasks/steps/read_logs.yml)"
 
 
 from ..module_utils.base import systemd

@@ -62,7 +62,7 @@ options:
     type: json
 """
 
-EXAMPLES = "# See roles/front_door/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/front_door/tasks/main.yml)"
 
 import json
 import re

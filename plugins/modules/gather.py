@@ -31,7 +31,7 @@ options:
     type: str
 """
 
-EXAMPLES = "# See playbooks/gather.yml."
+EXAMPLES = "# fmt: text (for an example, see playbooks/gather.yml)"
 
 from pathlib import Path
 

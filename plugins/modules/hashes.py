@@ -28,7 +28,7 @@ options:
     default: false
 """
 
-EXAMPLES = "# See roles/model/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/model/tasks/main.yml)"
 
 from pathlib import Path
 

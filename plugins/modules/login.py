@@ -19,4 +19,4 @@ options:
     required: true
 """
 
-EXAMPLES = "# See playbooks/logins.yml."
+EXAMPLES = "# fmt: text (for an example, see playbooks/logins.yml)"

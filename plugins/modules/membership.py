@@ -27,7 +27,7 @@ options:
     default: false
 """
 
-EXAMPLES = "# See roles/membership/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/membership/tasks/main.yml)"
 
 
 from ..module_utils import adoption

@@ -40,7 +40,7 @@ options:
       rules: {description: Its alerting rules., type: dict, required: true}
 """
 
-EXAMPLES = "# See roles/monitoring/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/monitoring/tasks/main.yml)"
 
 from typing import cast
 

@@ -37,7 +37,7 @@ options:
     type: str
 """
 
-EXAMPLES = "# See playbooks/tasks/copy_round.yml."
+EXAMPLES = "# fmt: text (for an example, see playbooks/tasks/copy_round.yml)"
 
 from pathlib import Path
 

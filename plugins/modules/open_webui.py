@@ -35,7 +35,7 @@ options:
       certificate_file: {description: The file of such a certificate., type: str}
 """
 
-EXAMPLES = "# See roles/open_webui/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/open_webui/tasks/main.yml)"
 
 import json
 

@@ -24,4 +24,4 @@ options:
     required: true
 """
 
-EXAMPLES = "# See roles/ray_apps/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/ray_apps/tasks/main.yml)"

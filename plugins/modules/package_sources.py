@@ -48,7 +48,7 @@ options:
     default: []
 """
 
-EXAMPLES = "# See roles/packages/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/packages/tasks/main.yml)"
 
 
 from ..module_utils.base.changes import Changes, Options, Params, Result, run_module

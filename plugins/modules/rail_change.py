@@ -37,7 +37,7 @@ options:
     default: {}
 """
 
-EXAMPLES = "# See roles/service/tasks/steps/rail_change.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/service/tasks/steps/rail_change.yml)"
 
 
 from ..module_utils.base.changes import Changes, Params, Result, run_module

@@ -37,7 +37,7 @@ options:
     type: json
 """
 
-EXAMPLES = "# See roles/ray_apps/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/ray_apps/tasks/main.yml)"
 
 import json
 

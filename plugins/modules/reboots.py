@@ -23,4 +23,4 @@ options:
     default: false
 """
 
-EXAMPLES = "# See roles/reboot/tasks/decide.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/reboot/tasks/decide.yml)"

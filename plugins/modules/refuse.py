@@ -18,4 +18,4 @@ options:
     required: true
 """
 
-EXAMPLES = "# See playbooks/rollback.yml."
+EXAMPLES = "# fmt: text (for an example, see playbooks/rollback.yml)"

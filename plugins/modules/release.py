@@ -83,7 +83,7 @@ options:
     type: json
 """
 
-EXAMPLES = "# See roles/service/tasks/steps/stage.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/service/tasks/steps/stage.yml)"
 
 import json
 

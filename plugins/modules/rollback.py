@@ -28,4 +28,4 @@ options:
     default: service_way_back
 """
 
-EXAMPLES = "# See roles/service/tasks/previous.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/service/tasks/previous.yml)"

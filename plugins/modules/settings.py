@@ -21,4 +21,4 @@ options:
     type: str
 """
 
-EXAMPLES = "# See roles/plan/tasks/plan.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/plan/tasks/plan.yml)"

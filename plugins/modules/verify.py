@@ -46,7 +46,7 @@ options:
     default: 7200
 """
 
-EXAMPLES = "# See roles/verify/tasks/main.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/verify/tasks/main.yml)"
 
 
 from ..module_utils.base import systemd

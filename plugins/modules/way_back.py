@@ -20,7 +20,7 @@ options:
     required: true
 """
 
-EXAMPLES = "# See roles/service/tasks/previous.yml."
+EXAMPLES = "# fmt: text (for an example, see roles/service/tasks/previous.yml)"
 
 from pathlib import Path
 

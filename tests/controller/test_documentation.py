@@ -131,7 +131,7 @@ def test_each_module_has_an_example_that_suits_its_options():
             given = yaml.safe_load(page["examples"])[-1][f"rackrail.vllm.{name}"]
             assert complaints(page["doc"]["options"], given or {}) == [], name
         else:
-            assert f"rackrail.vllm.{name}:" in (ROOT / page["examples"].removeprefix("# See ").rstrip(".")).read_text()
+            assert f"rackrail.vllm.{name}:" in (ROOT / page["examples"].split()[-1].rstrip(")")).read_text()
 
 
 def test_the_filters_examples_give_the_results_that_they_show(tmp_path):
