@@ -20,6 +20,7 @@ model, revision, folder = sys.argv[1:]
 huggingface_hub.snapshot_download(model, revision=revision, local_dir=folder, ignore_patterns={_SKIPPED})
 """
 _RUN_FILLED = f"""\
+from __future__ import annotations
 import json, os, re, runpy, shutil, sys
 from pathlib import Path
 PLACEHOLDER = re.compile({launcher.PLACEHOLDER.pattern!r})
