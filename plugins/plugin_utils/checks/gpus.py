@@ -67,7 +67,8 @@ def driver(node: Subject) -> Verdict:
 
 def idle(node: Subject) -> Verdict:
     expected, running = "no work but Rackrail's own", node.facts["services"].values()
-    ours = node.addresses_of([gpu for s in running if s["engine"]["active"] and s["spec"] for gpu in s["spec"]["gpus"]])
+    specs = [state["spec"] for state in running if state["engine"]["active"] and state["spec"]]
+    ours = node.addresses_of([gpu for spec in specs for gpu in spec["gpus"]])
     busy, full, read = {}, set(), 0
     for pci, state in node.states.items():
         used, total, percent = state.get("memory_used"), state.get("memory_total"), state.get("busy_percent") or 0
@@ -117,9 +118,8 @@ def mig(node: Subject) -> Verdict:
         return verdict("off", f"on for {listing(split)}", "A service takes whole GPUs. Run `nvidia-smi -mig 0`.")
     if not node.states:
         return silent(node, "off")
-    return (
-        passed("off") if any(s.get("mig") for s in node.states.values()) else not_applicable("these GPUs have no MIG")
-    )
+    has_mig = any(state.get("mig") for state in node.states.values())
+    return passed("off") if has_mig else not_applicable("these GPUs have no MIG")
 
 
 def ecc(node: Subject) -> Verdict:

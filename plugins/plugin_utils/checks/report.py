@@ -11,21 +11,17 @@ from ..hardware.baselines import gpu_functions
 from ..settings.cluster import Cluster
 from .registry import CHECKS
 from .subject import Firmware, Subject
-from .verdicts import Status
+from .verdicts import Status, Verdict
 
 FORMAT = 1
 # While one of these roles has yet to run, the checks would only report what it is about to fix.
 _PREPARING = frozenset({"amdgpu", "rocm", "doca", "nvidia", "nic_firmware", "tuning", "reboot"})
 
 
-class Finding(TypedDict):
+class Finding(Verdict):
     """A waived finding keeps its status, but does not count toward its host's."""
 
     check: str
-    status: Status
-    expected: str | None
-    found: str
-    fix: str | None
     waived: bool
 
 
@@ -74,10 +70,8 @@ def make_report(
         else:
             facts, between = result["facts"], result.get("between")
             needed = _planned_gpus(plan, host) if plan else _likely_gpus(cluster, host, facts)
-            services = cluster.services_on(host)
-            nodes.append(
-                Subject(host, cluster.hosts[host], facts, services, needed, between, (firmware or {}).get(host))
-            )
+            services, from_bmc = cluster.services_on(host), (firmware or {}).get(host)
+            nodes.append(Subject(host, cluster.hosts[host], facts, services, needed, between, from_bmc))
     hosts |= {node.name: _host_report(node, nodes) for node in nodes}
     ok = not any(checked["status"] in ("fail", "unreachable") for checked in hosts.values())
     return {"format": FORMAT, "ok": ok, "hosts": {host: hosts[host] for host in discovered}}
@@ -90,19 +84,10 @@ def has_bundle(result: Discovered) -> bool:
 
 
 def _host_report(node: Subject, nodes: list[Subject]) -> HostReport:
-    findings: list[Finding] = []
-    for name, check in CHECKS.items():
-        verdict = check.run(node, nodes)
-        findings.append(
-            {
-                "check": name,
-                "status": verdict.status,
-                "expected": verdict.expected,
-                "found": verdict.found,
-                "fix": verdict.fix,
-                "waived": name in node.settings.waive,
-            }
-        )
+    findings: list[Finding] = [
+        {"check": name, **check.run(node, nodes), "waived": name in node.settings.waive}
+        for name, check in CHECKS.items()
+    ]
     counted = {finding["status"] for finding in findings if not finding["waived"]}
     return {
         "status": "fail" if "fail" in counted else "warn" if "warn" in counted else "pass",

@@ -1,42 +1,40 @@
 """What a check concludes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypedDict
 
 from ..base.problems import listing
 
 Status = Literal["pass", "warn", "fail", "not_applicable"]
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(TypedDict):
     status: Status
     expected: str | None
     found: str
-    fix: str | None = None
+    fix: str | None
 
 
 def passed(expected: str, found: str | None = None) -> Verdict:
-    return Verdict("pass", expected, found or expected)
+    return Verdict(status="pass", expected=expected, found=found or expected, fix=None)
 
 
 def warned(expected: str, found: str, fix: str) -> Verdict:
-    return Verdict("warn", expected, found, fix)
+    return Verdict(status="warn", expected=expected, found=found, fix=fix)
 
 
 def failed(expected: str, found: str, fix: str) -> Verdict:
     """Only for what would break or cripple a service, since it stops a deployment."""
-    return Verdict("fail", expected, found, fix)
+    return Verdict(status="fail", expected=expected, found=found, fix=fix)
 
 
 def unknown(expected: str, why: str, fix: str) -> Verdict:
     """A check that could not run is never a pass."""
-    return Verdict("warn", expected, f"unknown: {why}", fix)
+    return warned(expected, f"unknown: {why}", fix)
 
 
 def not_applicable(why: str) -> Verdict:
-    return Verdict("not_applicable", None, why)
+    return Verdict(status="not_applicable", expected=None, found=why, fix=None)
 
 
 def by_value(values: Mapping[str, object]) -> str:

@@ -71,11 +71,13 @@ def suspects_the_network(diagnosis: Diagnosis) -> bool:
 
 
 def of_fabric(found: Iterable[_FabricFinding]) -> list[Finding]:
-    def finding(test: str, message: str, fix: str) -> Finding:
-        kind = "ports-firewall" if test == "tcp" else "roce-fabric"
-        return _finding(kind, message, fix, f"the test `{test}` fails", "the fabric")
-
-    return [finding(result["test"], result["message"], result["fix"]) for result in found if result["status"] == "fail"]
+    findings = []
+    for result in found:
+        if result["status"] == "fail":
+            kind = "ports-firewall" if result["test"] == "tcp" else "roce-fabric"
+            evidence = f"the test `{result['test']}` fails"
+            findings.append(_finding(kind, result["message"], result["fix"], evidence, "the fabric"))
+    return findings
 
 
 def unreachable(host: str, reason: str) -> Finding:
@@ -99,12 +101,4 @@ def _explains(found: Scan) -> bool:
 def _finding(kind: str, cause: str, fix: str, line: str, source: str) -> Finding:
     line, half = redacted(line), _EVIDENCE // 2
     evidence = line if len(line) <= _EVIDENCE else f"{line[:half]} ... {line[-half:]}"
-    return {
-        "kind": kind,
-        "cause": cause,
-        "fix": fix,
-        "evidence": evidence,
-        "source": source,
-        "alternative": False,
-        "overcome": False,
-    }
+    return Finding(kind=kind, cause=cause, fix=fix, evidence=evidence, source=source, alternative=False, overcome=False)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import mode
 from typing import Literal, NamedTuple
 
 from .model import Port
@@ -90,4 +91,4 @@ def _ports(attempts: Iterable[Attempt]) -> tuple[Port, ...]:
 
 
 def _usual(failed: Iterable[Attempt]) -> Symptom:
-    return Counter(attempt.symptom for attempt in failed if attempt.symptom).most_common(1)[0][0]
+    return mode(attempt.symptom for attempt in failed if attempt.symptom)

@@ -1,7 +1,7 @@
 """The plan's description of the fabric: who takes which test, on which ports, with which engine."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from statistics import multimode
 
 from ...module_utils.discovery import Facts
 from ...module_utils.network.roce import traffic_class
@@ -40,8 +40,7 @@ def describe_fabric(
 
 def rail_numbers(nodes: Sequence[Node]) -> dict[str, list[int]]:
     """As in NCCL, a rail's number is its port's position. On a node with a port missing, the subnets decide."""
-    counts = Counter(len(node.ports) for node in nodes)
-    usual = max(counts, key=lambda count: (counts[count], count), default=0)
+    usual = max(multimode(len(node.ports) for node in nodes), default=0)
     of_subnet = {
         port.rail.address.network: number
         for node in nodes

@@ -1,7 +1,8 @@
 """Judging each port by what its own node says of it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import multimode
 from typing import TypeVar
 
 from ...module_utils.hardware.rdma import FULL_MTU, LEAST_FULL_LINK_MTU, roce_mtu
@@ -37,7 +38,7 @@ def judge_ports(fabric: Fabric, report: FabricReport, readings: Mapping[Port, Po
 
 def _missing_rails(members: Sequence[FabricNode]) -> list[Finding]:
     """A NIC that the provider configures loses its address when its link drops, and is then not found as a rail."""
-    usual = _usual(len(member.ports) for member in members) if members else 0
+    usual = max(multimode(len(member.ports) for member in members), default=0)
     short = [member for member in members if len(member.ports) < usual or not member.ports]
     bare = [
         Port(member.name, None, nic, None, device=device)
@@ -105,11 +106,6 @@ def _oddities(readings: Mapping[Port, PortState]) -> list[Finding]:
     return findings
 
 
-def _usual(values: Iterable[Number]) -> Number:
-    counts = Counter(values)
-    return max(counts, key=lambda value: (counts[value], value))
-
-
 def _usual_by_rail(values: Mapping[Port, Number]) -> dict[int | None, Number]:
     rails = {port.rail for port in values}
-    return {rail: _usual(value for port, value in values.items() if port.rail == rail) for rail in rails}
+    return {rail: max(multimode(value for port, value in values.items() if port.rail == rail)) for rail in rails}

@@ -21,7 +21,7 @@ class Sighting:
 
 
 def sighting(found: Mapping[str, Any]) -> Sighting:
-    """From a node's facts, or its answer to the status module."""
+    """From Ansible's result for a node: its facts, or its answer to the status module, which has fewer keys."""
     keys = {f"{name}.key": (door or {}).get("key") for name, door in found["doors"].items()}
     tokens = {
         f"{name}.ray-token": state.get("secrets", {}).get(paths.RAY_TOKEN) for name, state in found["services"].items()

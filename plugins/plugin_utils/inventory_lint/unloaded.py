@@ -1,6 +1,6 @@
 """Files of settings that Ansible did not load, though their names say that it was meant to.
 
-A merely unknown name is ignored: it may be that of a deleted host, or belong to another inventory in the folder.
+An unknown name is ignored: it may be a deleted host's, or belong to another inventory in the folder.
 """
 
 import contextlib

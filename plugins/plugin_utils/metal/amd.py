@@ -30,8 +30,7 @@ WantedBy=multi-user.target
 
 
 def _releases() -> dict[str, dict[str, Any]]:
-    releases: dict[str, dict[str, Any]] = table("drivers")["rocm"]
-    return releases
+    return dict(table("drivers")["rocm"])
 
 
 def _release_with(module: str | None) -> str | None:

@@ -61,21 +61,22 @@ def _certified_names(name: str, doors: Sequence[Node], nodes: Mapping[str, Node]
     """If a door's node is outside --limit, the names in the door's record are kept."""
     tls = cluster.endpoints[name].tls
     if tls in (None, True) and not all(node.facts for node in doors):
-        states = door_states(name, _facts_of(nodes))
-        if had := next((state["door"] for state in states.values() if state["door"]), None):
-            return had.get("names") or certified_names(tls, doors, cluster)
+        records = _records(name, nodes)
+        if records and (names := records[0].get("names")):
+            return names
     return certified_names(tls, doors, cluster)
 
 
-def _facts_of(nodes: Mapping[str, Node]) -> dict[str, Facts]:
-    return {host: node.facts for host, node in nodes.items() if node.facts}
+def _records(name: str, nodes: Mapping[str, Node]) -> list[Door]:
+    states = door_states(name, {host: node.facts for host, node in nodes.items() if node.facts})
+    return [state["door"] for state in states.values() if state["door"]]
 
 
 def _second_door(groups: Sequence[NodeGroup], cluster: Cluster) -> list[str]:
     """The next head on which the port is free. A second door keeps the service up if the first one's node fails."""
     first = groups[0]
     name, port = service_of(first.name), first.service.port
-    records = [state["door"] for state in door_states(name, _facts_of(first.nodes)).values() if state["door"]]
+    records = _records(name, first.nodes)
     for group in groups:
         host, facts = group.placement.head, group.nodes[group.placement.head].facts
         if facts:

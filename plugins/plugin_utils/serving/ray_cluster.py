@@ -87,11 +87,17 @@ def plan_ray_cluster(
     return group
 
 
+class HealthRequest(TypedDict):
+    path: str
+    body: Mapping[str, Any] | None
+    expect: list[str]
+
+
 class Applications(TypedDict):
-    """Both are free-form: Serve's config with the user's options, and health requests with the user's bodies."""
+    """`applications` is in Serve's format, with the user's options in it."""
 
     applications: list[dict[str, Any]]
-    health: dict[str, dict[str, Any]]
+    health: dict[str, HealthRequest]
 
 
 class AppsWork(Applications):
@@ -111,7 +117,9 @@ def applications_of(apps: Mapping[str, App]) -> Applications:
     return {
         "applications": [application(name, app) for name, app in apps.items()],
         "health": {
-            name: dict(vars(app.health), expect=list(app.health.expect)) for name, app in apps.items() if app.health
+            name: {"path": app.health.path, "body": app.health.body, "expect": list(app.health.expect)}
+            for name, app in apps.items()
+            if app.health
         },
     }
 

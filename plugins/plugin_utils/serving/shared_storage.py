@@ -39,18 +39,19 @@ def fetched_once(fetches: Iterable[Fetch], nodes: Mapping[str, Node]) -> list[Fe
         firsts.setdefault((fetch.host, fetch.kind, fetch.name), fetch)
     order = {host: number for number, host in enumerate(nodes)}
     distinct = sorted(firsts.values(), key=lambda fetch: order[fetch.host])
-    # For each shared folder, the node that downloads it, or else the one that has least of it left to read.
-    chosen: dict[tuple[str, str], tuple[tuple[bool, int], str]] = {}
-    folders = [_shared_folder(fetch, nodes[fetch.host]) for fetch in distinct]
-    for fetch, folder in zip(distinct, folders, strict=True):
-        if folder and (facts := nodes[fetch.host].facts):
-            unread = unread_count(fetch.name, facts) if fetch.kind == "model" and not fetch.downloads else 0
-            rank = (not fetch.downloads, unread)
-            if folder not in chosen or rank < chosen[folder][0]:
-                chosen[folder] = rank, fetch.host
-    return [
-        _left_to(chosen[folder][1], fetch) if folder else fetch for fetch, folder in zip(distinct, folders, strict=True)
-    ]
+    folders = [(fetch, _shared_folder(fetch, nodes[fetch.host])) for fetch in distinct]
+
+    def rank(fetch: Fetch) -> tuple[bool, int]:
+        """Prefer a node that downloads the folder, or else the one that has least of it left to read."""
+        facts, only_hashes = nodes[fetch.host].facts, fetch.kind == "model" and not fetch.downloads
+        return not fetch.downloads, unread_count(fetch.name, facts) if facts and only_hashes else 0
+
+    sharing: dict[tuple[str, str], list[Fetch]] = {}
+    for fetch, folder in folders:
+        if folder:
+            sharing.setdefault(folder, []).append(fetch)
+    chosen = {folder: min(alike, key=rank).host for folder, alike in sharing.items()}
+    return [_left_to(chosen[folder], fetch) if folder else fetch for fetch, folder in folders]
 
 
 def _shared_folder(fetch: Fetch, node: Node) -> tuple[str, str] | None:

@@ -75,9 +75,9 @@ class FabricSettings:
     fabric_beside_engines: bool = setting(parsers.boolean, False)
     """Run heavy tests where an engine is serving. Also `--beside-engines`."""
     fabric_floor: float = setting(parsers.number(0, 1), 0.9)
-    """The least share of the link's rate: 360 Gb/s on 400G, where about 390 is healthy."""
+    """The least fraction of the link's rate: 360 Gb/s on 400G, where about 390 is healthy."""
     fabric_evenness: float = setting(parsers.number(0, 1), 0.9)
-    """The least share of the other rails' median."""
+    """The least fraction of the other rails' median."""
     fabric_timeout: int = setting(parsers.integer(10, 86400), 900)
     """Seconds that a test may take. A test's server ends after this even if the controller is gone."""
     mori_test: str | None = setting(parsers.absolute_path)

@@ -1,7 +1,7 @@
 """One entry of `rackrail_ray_clusters`, with its Serve applications."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,7 +10,7 @@ from ..base.parsers import read_settings, setting
 from ..base.problems import Problems, did_you_mean, refusal
 from ..base.secrecy import is_plainly_secret
 from ..base.vaulted import marked_like
-from .service import Service, check_name, model_name, read_services
+from .service import Service, check_name, model_name, read_service
 
 _KEYS = (
     *("engine", "hosts", "gpus_per_node", "env", "models", "apps", "port", "api_key", "tls", "door_hosts"),
@@ -109,18 +109,23 @@ def read_endpoints(services: Any, ray_clusters: Any) -> dict[str, Service]:
     """Services and Ray clusters run on the same nodes, so no two of them may have the same name."""
     problems, endpoints = Problems(), dict[str, Service]()
     with problems.collect("services"):
-        endpoints |= read_services(services or {})
-    entries = {}
+        endpoints |= _read_each(services, read_service, ())
     with problems.collect("ray_clusters"):
-        entries = parsers.mapping(ray_clusters or {})
-    for name, entry in sorted(entries.items()):
-        with problems.collect(f"ray_clusters.{name}"):
-            if name in endpoints:
-                raise refusal("a service has this name too", "Rename one of them.")
-            check_name(name)
-            endpoints[name] = _ray_cluster(parsers.mapping(entry))
+        endpoints |= _read_each(ray_clusters, _ray_cluster, endpoints)
     problems.raise_any()
     return endpoints
+
+
+def _read_each(raw: Any, read: Callable[[dict[str, Any]], Service], taken: Collection[str]) -> dict[str, Service]:
+    problems, found = Problems(), {}
+    for name, entry in sorted(parsers.mapping(raw or {}).items()):
+        with problems.collect(name):
+            if name in taken:
+                raise refusal("a service has this name too", "Rename one of them.")
+            check_name(name)
+            found[name] = read(parsers.mapping(entry))
+    problems.raise_any()
+    return found
 
 
 def _ray_cluster(given: Mapping[str, Any]) -> RayCluster:

@@ -133,7 +133,7 @@ class Service:
     engine: Engine = setting(read_engine, Engine())
     """See below. Default: required."""
     engine_profile: Profile | None = setting(lambda raw: read_settings(Profile, raw))
-    """How a vendor's build [differs from its release](engines.md#profiles)."""
+    """How a vendor's build [differs from its version](engines.md#profiles)."""
     hosts: str | None = setting(_host_pattern, reads_null=True)
     """An Ansible host pattern. A name in it that matches no node is an error. Default: all nodes."""
     layout: Layout | None = setting(lambda raw: None if raw == "auto" else read_layout(raw))
@@ -265,16 +265,6 @@ class Service:
         return f"{storage_path.rstrip('/')}/models/{self.model}{suffix}"
 
 
-def read_services(raw: Any) -> dict[str, Service]:
-    problems, services = Problems(), {}
-    for name, entry in sorted(parsers.mapping(raw).items()):
-        with problems.collect(name):
-            check_name(name)
-            services[name] = _service(parsers.mapping(entry))
-    problems.raise_any()
-    return services
-
-
 def check_name(name: str) -> None:
     if not SERVICE_NAME.fullmatch(name):
         fix = "Use letters, digits, '.', '_' and '-'. Clients can have any name through `served_name`."
@@ -283,7 +273,7 @@ def check_name(name: str) -> None:
         raise refusal("such a name is kept for a service's replicas and pools", "End it in another way, such as -r2.")
 
 
-def _service(given: dict[str, Any]) -> Service:
+def read_service(given: dict[str, Any]) -> Service:
     merged = over_recipe(given) if given.get("recipe") else given
     problems = Problems()
     for key, example in (("model", "a Hub id or an absolute path"), ("engine", "{image: NAME} or {venv: /PATH}")):

@@ -33,11 +33,11 @@ class Profile:
     image: str | None = setting(parsers.text)
     """The image that the profile is for, also under a mirror's name or with a digest. Null applies it to any."""
     version: str | None = setting(read_version)
-    """The release that it was made from. The profile does not apply to another `engine.version`."""
+    """The version that it was made from. The profile does not apply to another `engine.version`."""
     flags: tuple[str, ...] = setting(_names, ())
-    """Flags that it has beyond that release's."""
+    """Flags that it has beyond that version's."""
     variables: tuple[str, ...] = setting(_names, ())
-    """Variables that it, or a plugin, reads beyond that release's."""
+    """Variables that it, or a plugin, reads beyond that version's."""
     all2all_by_variable: tuple[str, ...] = setting(_names, ())
     """Backends that it selects through `VLLM_ALL2ALL_BACKEND`."""
 
