@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
+
+from .system import NodeError
 
 BEGIN, END = "# BEGIN rackrail", "# END rackrail"
 
@@ -28,10 +31,13 @@ def block_in(text: str | None) -> list[str]:
     return split(text or "")[1].splitlines()[1:-1]
 
 
-def with_block(text: str, lines: Sequence[str], ahead_of: str = r"\Z") -> str:
+def with_block(path: Path, text: str, lines: Sequence[str], ahead_of: str = r"\Z") -> str:
     """Put the block before the first match of `ahead_of`, or else last. With no lines, take it out."""
     if block_in(text) == list(lines):
         return text
+    # Else the block would come to reach from a stray mark to its own end, over other people's lines.
+    if text.splitlines().count(BEGIN) > text.splitlines().count(END):
+        raise NodeError(f"{path} has the line '{BEGIN}' but no '{END}' after it. Add or delete the mark.")
     while (parts := split(text))[1]:
         text = parts[0] + parts[2]
     if lines and text and not text.endswith("\n"):

@@ -51,7 +51,7 @@ def hold_only(
         return
     if manager == "dnf":
         locks = [f"{name}-{'' if ':' in full else '0:'}{full}.*" for name in ours for full in installed[name]]
-        changes.write(_VERSIONLOCK, with_block(read_text(_VERSIONLOCK) or "", locks), 0o644)
+        changes.write(_VERSIONLOCK, with_block(_VERSIONLOCK, read_text(_VERSIONLOCK) or "", locks), 0o644)
         return
     if released := sorted(set(holds["ours"]) - set(ours)):
         changes.run("apt-mark", "-o", "DPkg::Lock::Timeout=240", "unhold", *released)

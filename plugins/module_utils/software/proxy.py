@@ -74,7 +74,7 @@ def configure(changes: Changes, proxy: Proxy | None, manager: str | None) -> Non
             changes.remove(path)
     before = read_text(_DNF)
     if manager == "dnf" and (proxy or before):
-        text = with_block(before or "[main]\n", texts.get(_DNF, "").splitlines(), _SECOND_SECTION)
+        text = with_block(_DNF, before or "[main]\n", texts.get(_DNF, "").splitlines(), _SECOND_SECTION)
         changes.write(_DNF, text, 0o600 if private else None, secret=True)
 
 

@@ -68,10 +68,16 @@ def test_an_nvidia_engine_names_its_devices(tmp_path, monkeypatch):
 
 @given(st.lists(st.text("ab#=[] \r", max_size=8).map("{}\n".format)).map("".join))
 def test_a_block_comes_and_goes_and_leaves_the_rest(text):
-    ours = marked_block.with_block(text, ["proxy=x"], r"^\[")
+    ours = marked_block.with_block("dnf.conf", text, ["proxy=x"], r"^\[")
     assert marked_block.block_in(ours) == ["proxy=x"]
-    assert marked_block.with_block(ours, ["proxy=x"]) == ours
-    assert marked_block.with_block(ours, []) == text
+    assert marked_block.with_block("dnf.conf", ours, ["proxy=x"]) == ours
+    assert marked_block.with_block("dnf.conf", ours, []) == text
+
+
+@pytest.mark.parametrize("after", ["", "# BEGIN rackrail\nproxy=x\n# END rackrail\n"])
+def test_a_block_that_has_lost_its_end_takes_no_line_of_the_users_along(after):
+    with pytest.raises(NodeError, match=r"dnf\.conf has the line '# BEGIN rackrail' but no"):
+        marked_block.with_block("dnf.conf", f"# BEGIN rackrail\nproxy=x\ngpgcheck=1\n{after}", ["proxy=y"])
 
 
 def test_network_managers_files_give_the_rails_back_in_order():
