@@ -64,20 +64,27 @@ from ..module_utils.firewall import nftables
 from ..module_utils.ray_cluster import apps
 from ..module_utils.ray_cluster.dashboard import dashboard_of
 from ..module_utils.service import releases, verification
+from ..module_utils.service.node_report import AppReport, DoorReport, DoorSummary, ReplicaReport
 from ..module_utils.service.release_artifacts import describe_drift
 from ..module_utils.supervision.state import SERVING
 
 
-def describe(replica: str, timeout: int) -> Result:
+def describe(replica: str, timeout: int) -> ReplicaReport:
     state = releases.read_service(replica)
-    report: Result = {"running": state["engine"]["active"], "hosts": [], "health": None}
-    report |= {"service": service_of(replica), "current": state["release"], "supervisor": state["supervisor"]}
-    report["update"] = state["update"]
+    report: ReplicaReport = {
+        "service": service_of(replica),
+        "running": state["engine"]["active"],
+        "current": state["release"],
+        "supervisor": state["supervisor"],
+        "update": state["update"],
+        "hosts": [],
+        "health": None,
+    }
     if state["proven"] is None:
         return report
     probe = state["proven"]["probe"]
-    report |= {"release": state["proven"]["release"], "hosts": hosts_of(probe)}
-    report |= {"model": probe["model"], "edition": probe["edition"], "kind": "ray" if "ray" in probe else "vllm"}
+    report.update({"release": state["proven"]["release"], "hosts": hosts_of(probe)})
+    report.update({"model": probe["model"], "edition": probe["edition"], "kind": "ray" if "ray" in probe else "vllm"})
     report["drift"] = describe_drift(paths.SERVICES / replica / "current") if timeout else None
     is_head = state["spec"] and state["spec"]["address"] == head_of(probe)[1]
     if timeout and is_head and report["running"] and state["supervisor"] and state["supervisor"]["phase"] == SERVING:
@@ -86,32 +93,32 @@ def describe(replica: str, timeout: int) -> Result:
             answers = verification.verify(replica, one_check, through_door=True, timeout=timeout, door_seconds=3)
             report["health"] = {"healthy": True, "detail": f"answered {answers[0]['answer'].strip()[:40]!r}"}
             if "ray" in probe:
-                report |= describe_apps(replica, probe, f"Ray has {answers[0]['answer']}", timeout)
+                report["apps"], fault = describe_apps(replica, probe, timeout)
+                report["health"] = {"healthy": not fault, "detail": fault or f"Ray has {answers[0]['answer']}"}
         except Unproven as failure:
             report["health"] = {"healthy": False, "detail": str(failure)}
     return report
 
 
-def describe_apps(cluster: str, probe: Probe, healthy_detail: str, timeout: int) -> Result:
+def describe_apps(cluster: str, probe: Probe, timeout: int) -> tuple[dict[str, AppReport], str | None]:
     """Ask Serve, not the applications: a request would wake one that has scaled to zero."""
     names = [app["name"] for app in apps.recorded(paths.SERVICES / cluster)]
     dashboard = dashboard_of(paths.SERVICES / cluster, probe["ray"]["dashboard_port"], timeout)
     live = apps.live_apps(dashboard) if names else {}
-    described = {
+    described: dict[str, AppReport] = {
         name: {"route": app["route_prefix"], "state": app["status"].lower(), "replicas": apps.replica_counts(app)}
         for name, app in live.items()
     }
-    fault = apps.awaited(live, names)
-    return {"apps": described, "health": {"healthy": not fault, "detail": fault or healthy_detail}}
+    return described, apps.awaited(live, names)
 
 
-def describe_door(service: str) -> Result | None:
+def describe_door(service: str) -> DoorReport | None:
     state = front_door.read_door(service)
     if not (door := state["door"]):
         return None
-    shown = {"port": door["port"], "keyed": door["keyed"], "tls": door["tls"], "is_open": state["is_open"]}
-    shown["is_issued"] = "names" in door
-    return {**shown, "key": state["key"], "door_hosts": [host for host, __ in door["hosts"]]}
+    hosts = [host for host, __ in door["hosts"]]
+    summary = DoorSummary(door_hosts=hosts, port=door["port"], keyed=door["keyed"], tls=door["tls"])
+    return {**summary, "is_open": state["is_open"], "is_issued": "names" in door, "key": state["key"]}
 
 
 def report(params: Params, __: object) -> Result:

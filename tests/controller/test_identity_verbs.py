@@ -15,7 +15,7 @@ import json, re, sys
 module = re.search(r"rackrail\\.vllm\\.plugins\\.modules\\.(\\w+)", sys.stdin.read())[1]
 open(__file__ + ".calls", "a").write(module + " ")
 facts = json.load(open(__file__ + ".json"))
-doors = {name: {"port": 8000, "keyed": True, "key": door["key"]} for name, door in facts["doors"].items()}
+doors = {name: {**door, "port": 8000, "keyed": True, "is_issued": False} for name, door in facts["doors"].items()}
 status = {"services": {}, "doors": doors, "hostname": facts["hostname"], "membership": facts["membership"]}
 print(json.dumps({"discover": {"facts": facts}, "status": status}.get(module, {})))
 """
