@@ -20,7 +20,7 @@ class ActionModule(ClusterAction):
         discovered = {host: self.registered(host, args["facts_in"]) for host in hosts}
         if args["gate"]:
             plan = self.variables.get("rackrail_plan")
-            public = plain({key: plan[key] for key in ("hosts", "services")}) if plan else None
+            public = plain({key: plan[key] for key in plan if key != "work"}) if plan else None
             report = make_report(cluster, discovered, plan=public, check_mode=self._task.check_mode)
             for notice in notices(report):
                 Display().warning(notice)

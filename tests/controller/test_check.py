@@ -123,7 +123,7 @@ def gate(folder, found, todo, *options, status):
     hosts = {}
     for name in todo:
         hosts |= node(folder, name, {}, rackrail_facts=found[name])
-    plan = {"hosts": {name: {"todo": steps} for name, steps in todo.items()}, "services": {}}
+    plan = {"hosts": {name: {"todo": steps} for name, steps in todo.items()}, "services": {}, "ray_clusters": {}}
     (folder / "gate.yml").write_text(GATE)
     # With no user or password, asking this BMC would be refused as a mistake.
     path = inventory(folder, hosts, rackrail_plan=plan, rackrail_bmc_address="127.0.0.1")

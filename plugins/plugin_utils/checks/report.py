@@ -57,7 +57,6 @@ def make_report(
     plan: PublicPlan | None = None,
     check_mode: bool = False,
 ) -> HealthReport:
-
     hosts: dict[str, HostReport] = {}
     nodes = []
     for host, result in discovered.items():
@@ -98,7 +97,7 @@ def _host_report(node: Subject, nodes: list[Subject]) -> HostReport:
 
 
 def _planned_gpus(plan: PublicPlan, host: str) -> set[int]:
-    services, ray_clusters = plan["services"].values(), plan.get("ray_clusters", {}).values()
+    services, ray_clusters = plan["services"].values(), plan["ray_clusters"].values()
     nodes: list[RayNode] = [
         node for service in services for replica in service["replicas"] for node in replica["nodes"]
     ]

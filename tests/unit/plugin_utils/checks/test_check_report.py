@@ -23,7 +23,7 @@ def healthy(tmp_path_factory):
 def plan_with(gpus=range(8), todo=()):
     nodes = [{"host": "gpu1", "gpus": list(gpus)}]
     hosts = {"gpu1": {"todo": list(todo)}, "gpu2": {"todo": []}}
-    return {"hosts": hosts, "services": {"llm": {"replicas": [{"nodes": nodes}]}}}
+    return {"hosts": hosts, "services": {"llm": {"replicas": [{"nodes": nodes}]}}, "ray_clusters": {}}
 
 
 def timed(healthy, start, length, moment, skew):
@@ -96,6 +96,7 @@ def test_other_work_fails_only_on_a_gpu_that_a_service_needs(tmp_path):
     assert [idle(plan=plan_with(range(count))) for count in (4, 5)] == ["warn", "fail"]
     assert [idle(services={"llm": service(gpus_per_node=count)}) for count in (4, 5)] == ["warn", "fail"]
     assert idle(services={}) == "warn"
+    assert idle(plan=plan_with(()) | {"ray_clusters": {"work": {"nodes": [{"host": "gpu1", "gpus": [4]}]}}}) == "fail"
     server.runs("llm", range(4))
     assert idle() == "warn"
 
