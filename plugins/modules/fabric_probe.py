@@ -74,20 +74,20 @@ PROBES: dict[str, ModuleType] = {
 def take_step(params: Params, changes: Changes) -> Result | None:
     if changes.check_mode:
         return {"skipped": True}
-    bench, probes = Workspace(params["run"], params["timeout"]), PROBES[params["stage"]]
+    workspace, probes = Workspace(params["run"], params["timeout"]), PROBES[params["stage"]]
     if params["step"] == "serve":
         if params["secret_env"]:
             params["job"]["request"]["env"] |= json.loads(params["secret_env"])
-        return dict(probes.serve(bench, params["job"]))
+        return dict(probes.serve(workspace, params["job"]))
     if params["step"] == "probe":
-        probes.probe(bench, params["job"], params["peers"])
+        probes.probe(workspace, params["job"], params["peers"])
         return None
     try:
         if probes is not packets:
-            probes.finish(bench)
-        return {"measurements": bench.measurements()}
+            probes.finish(workspace)
+        return {"measurements": workspace.measurements()}
     finally:
-        bench.clear()
+        workspace.clear()
 
 
 def main() -> None:

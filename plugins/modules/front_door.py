@@ -10,6 +10,7 @@ short_description: "Internal: Put HAProxy in front of a service's engines"
 description:
   - Passes only the inference API, with the key in C(/var/lib/rackrail/doors/SERVICE/api.key) or one of O(secrets).
   - A relay refuses the requests by which one client could harm another. It needs C(/usr/bin/python3).
+  - For prefill and decode, it first installs vllm-router.
   - HAProxy checks a configuration before it replaces the old one, and a reload drops no request.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]

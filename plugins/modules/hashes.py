@@ -43,8 +43,8 @@ def read(params: Params, changes: Changes) -> Result:
     if not changes.check_mode:
         if params["known"]:
             while_answering(path, lambda: hashes.learn(params["known"]))
-        reading = Hashing(hashes.root)
-        if progress := reading.advance(changes, may_start=not params["elapsed"], from_depot=params["from_depot"]):
+        hashing = Hashing(hashes.root)
+        if progress := hashing.advance(changes, may_start=not params["elapsed"], from_depot=params["from_depot"]):
             return {"progress": progress}
     entries = while_answering(path, hashes.look)
     if changes.check_mode and (unread := [name for name, entry in entries.items() if not entry]):

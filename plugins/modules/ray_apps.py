@@ -50,15 +50,15 @@ from ..module_utils.service.ray_apps import AppsUpdate
 def apply(params: Params, changes: Changes) -> Result:
     cluster = checked_name(params["cluster"])
     real = json.loads(params["secrets"]) if params["secrets"] else params
-    rollout = AppsUpdate(cluster, real["applications"], params["archives"])
-    if rollout.is_idle:
+    update = AppsUpdate(cluster, real["applications"], params["archives"])
+    if update.is_idle:
         return {}
     try:
         if not params["elapsed"]:
-            rollout.begin(changes, params["applications"])
-        waiting = None if changes.check_mode else rollout.go_on(changes, real["health"], params["elapsed"])
+            update.begin(changes, params["applications"])
+        waiting = None if changes.check_mode else update.go_on(changes, real["health"], params["elapsed"])
     except Unproven as failure:
-        undone = "" if changes.check_mode else rollout.undo()
+        undone = "" if changes.check_mode else update.undo()
         fix = f"Mend that, and run again.{undone}"
         return {"failed": True, "bad_input": False, "msg": f"ray_clusters.{cluster}: {failure}\n  {fix}"}
     return {"progress": waiting} if waiting else {}

@@ -40,10 +40,11 @@ def look(params: Params, changes: Changes) -> Result:
         if not (target and state["previous_spec"]):
             continue
         folder = paths.release_folder(replica, target["release"])
-        for root in () if changes.check_mode else roots_in_doubt(folder):
-            reading = Hashing(Path(root))
+        unread = [] if changes.check_mode else roots_in_doubt(folder)
+        for root in unread:
+            hashing = Hashing(Path(root))
             # There may be several roots, so a later call can have one to begin. One that has failed is not begun again.
-            if progress := reading.advance(changes, may_start=not (params["elapsed"] and reading.error())):
+            if progress := hashing.advance(changes, may_start=not (params["elapsed"] and hashing.error())):
                 return {"progress": progress}
         artifacts[replica] = read_artifacts(state["previous_spec"], folder)
     return {"artifacts": artifacts}

@@ -187,6 +187,8 @@ def _environment() -> dict[str, str]:
         raise InputError(str(error)) from None
     home = {"ANSIBLE_HOME": config.get_config_value("ANSIBLE_HOME")}
     folders = [str(collection_folder().parents[2]), *config.get_config_value("COLLECTIONS_PATHS", variables=home)]
+    # A clone's ansible.cfg names only its own folder, and an inventory may use a lookup from one of these.
+    folders += ["~/.ansible/collections", "/usr/share/ansible/collections"]
     environment = {
         **{name: os.environ.get(name, value) for name, value in _DEFAULTS.items()},
         "ANSIBLE_COLLECTIONS_PATH": ":".join(dict.fromkeys(folders)),

@@ -42,11 +42,11 @@ def unit_text(description: str, service: str, *ordering: str) -> str:
     return f"[Unit]\n{header}\n\n[Service]\n{service}\n\n[Install]\nWantedBy=multi-user.target\n"
 
 
-def container_unit_text(name: str, description: str, arguments: str, stop_options: str = "") -> str:
+def container_unit_text(name: str, description: str, arguments: str, *stop_options: str) -> str:
     service = f"""\
 ExecStartPre=-docker rm --force {name}
 ExecStart=docker run --name={name} --rm --init --pull=never --log-driver=none {arguments}
-ExecStop=-docker stop {stop_options}{name}
+ExecStop=-docker stop {" ".join([*stop_options, name])}
 SyslogIdentifier={name}
 SuccessExitStatus=143
 Restart=always

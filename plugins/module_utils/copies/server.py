@@ -45,8 +45,8 @@ def server_for(request: Offer) -> ThreadingHTTPServer:
                 self._send(name, int(offset or 0))
 
         def _send(self, name: str, offset: int) -> None:
-            if name:
-                with Path(request["path"] or "", name).open("rb") as stream:
+            if name and request["path"]:
+                with Path(request["path"], name).open("rb") as stream:
                     self.connection.sendfile(stream, offset)
             elif request["image"]:
                 subprocess.run(["docker", "save", "--", request["image"]], stdout=self.connection, check=True)

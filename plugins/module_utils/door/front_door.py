@@ -16,7 +16,8 @@ from ..contracts.door import Door, Secrets, completed, has_relay
 from . import bundle, router, router_controller
 
 _FOLDER = paths.CONFIG / "front-door"
-_CONTROLLER = _FOLDER / "keeper.py"
+# Its unit has this name in it, and a changed unit restarts every router.
+_ROUTER_CONTROLLER = _FOLDER / "keeper.py"
 _DOOR_SERVICE = f"""\
 Type=notify
 ExecStart=/usr/sbin/haproxy -Ws -f {_FOLDER}/%i.cfg
@@ -43,7 +44,7 @@ RestrictAddressFamilies=AF_INET AF_UNIX
 IPAddressDeny=any
 IPAddressAllow=localhost"""
 _ROUTER_SERVICE = f"""\
-ExecStart=/usr/bin/python3 -I {_CONTROLLER} {_FOLDER}/%i.router.json
+ExecStart=/usr/bin/python3 -I {_ROUTER_CONTROLLER} {_FOLDER}/%i.router.json
 SyslogIdentifier=rackrail-router-%i
 DynamicUser=yes
 Restart=always
@@ -159,13 +160,13 @@ def _files(service: str, door: Door | None, secrets: Secrets) -> dict[Path, _Fil
     if door and door["tls"]:
         files[pem] = _File(f"{secrets['certificate'].strip()}\n{secrets['key'].strip()}\n", True)
     if door and door["router"]:
-        files[of_router] = _File(record_text(router.controller_settings(service, door)))
+        files[of_router] = _File(record_text(router.router_settings(service, door)))
     return files
 
 
 def _shared_files(door: Door | None) -> dict[Path, _File]:
     units = {paths.UNITS / name: _File(text) for name, text in _UNIT_TEXTS.items()}
-    return {**units, _CONTROLLER: _File(inspect.getsource(router_controller))} if door else {}
+    return {**units, _ROUTER_CONTROLLER: _File(inspect.getsource(router_controller))} if door else {}
 
 
 def configure(changes: Changes, service: str, door: Door, secrets: Secrets, *, runs_here: bool) -> None:
@@ -217,7 +218,7 @@ def _open(changes: Changes, service: str, door: Door, changed: list[Path]) -> No
         else:
             # systemd finds a new unit with no daemon-reload, which can take the GPUs from engines that are serving.
             changes.write(paths.UNITS / name, text, 0o644)
-    changes.write(_CONTROLLER, inspect.getsource(router_controller), 0o644, secret=True)
+    changes.write(_ROUTER_CONTROLLER, inspect.getsource(router_controller), 0o644, secret=True)
     relay = bundle.relay_folder(service, _FOLDER)
     is_stale = {
         relay_unit(service): any(relay in path.parents for path in changed),
@@ -262,5 +263,5 @@ def remove(changes: Changes, service: str) -> None:
         changes.remove(path)
     changes.remove(bundle.relay_folder(service, _FOLDER))
     if changes.remove(paths.DOORS / service) and set(door_names()) <= {service}:
-        for path in (*(paths.UNITS / name for name in _UNIT_TEXTS), _CONTROLLER):
+        for path in (*(paths.UNITS / name for name in _UNIT_TEXTS), _ROUTER_CONTROLLER):
             changes.remove(path)

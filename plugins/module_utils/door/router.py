@@ -24,7 +24,7 @@ _QUIET_SECONDS = 2
 _STREAM_SECONDS = 600
 
 
-class ControllerSettings(TypedDict):
+class RouterSettings(TypedDict):
     """`ports` pairs each router port with its metrics port. `pools` has each worker's readiness URL."""
 
     argv: list[str]
@@ -59,7 +59,7 @@ def argv(service: str, door: Door) -> list[str]:
     return ["vllm-router", *words, *_SWITCHES]
 
 
-def controller_settings(service: str, door: Door, program: str = str(VENV / "bin/vllm-router")) -> ControllerSettings:
+def router_settings(service: str, door: Door, program: str = str(VENV / "bin/vllm-router")) -> RouterSettings:
     def ready_url(engine: str) -> str:
         address, port = supervisor_of(engine)
         return (

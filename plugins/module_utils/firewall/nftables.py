@@ -18,6 +18,7 @@ from . import reloader, site_firewalls
 
 RULES_FILE = paths.CONFIG / "firewall.nft"
 UNIT = "rackrail-firewall.service"
+# Nodes have it under this name, in a unit that would else be replaced.
 _RELOADER = paths.CONFIG / "firewall-keeper.py"
 _UNIT_TEXT = systemd.unit_text(
     "Rackrail's members-only firewall rules",

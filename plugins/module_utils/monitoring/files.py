@@ -94,7 +94,7 @@ def read_state() -> dict[str, Installed]:
 
 def _container_unit(unit: str, description: str, words: list[str]) -> str:
     arguments = "\\\n  " + " \\\n  ".join(words)
-    return systemd.container_unit_text(unit.removesuffix(".service"), description, arguments, "--time=60 ")
+    return systemd.container_unit_text(unit.removesuffix(".service"), description, arguments, "--time=60")
 
 
 def _exporter_texts(settings: Exporter) -> list[str]:

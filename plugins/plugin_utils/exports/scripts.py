@@ -156,7 +156,7 @@ def _door(name: str, planned: Door) -> str:
 
 
 def _router(name: str, door: Door) -> list[str]:
-    settings = router.controller_settings(name, door, "vllm-router")
+    settings = router.router_settings(name, door, "vllm-router")
     workers = [word for pool, urls in settings["pools"].items() for worker in urls for word in (f"--{pool}", worker)]
     ports = ["--port", str(ROUTER_PORTS[0]), "--prometheus-port", str(ROUTER_PORTS[0] + ROUTER_METRICS_OFFSET)]
     return [*settings["argv"], *ports, *workers]

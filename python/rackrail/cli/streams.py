@@ -26,7 +26,7 @@ def logs(
     reader_gone = threading.Event()
     with shared.watched_cluster() as cluster:
         found = cluster.logs(
-            *services or (), follow=follow, lines=lines, limit=limit, on_notice=_warn, stop=reader_gone
+            *services or (), follow=follow, lines=lines, limit=limit, on_notice=_tell, stop=reader_gone
         )
     threading.Thread(target=_watch_output, args=(reader_gone,), daemon=True).start()
     width, encoding = 0, sys.stdout.encoding
@@ -56,15 +56,15 @@ def tunnel(
 ) -> None:
     """Bring a service's endpoint to 127.0.0.1 on this machine, over SSH, until Ctrl-C."""
     with shared.watched_cluster() as cluster:
-        opened = cluster.tunnel(service, port=port, dashboard=dashboard, to=to, on_notice=_warn)
+        opened = cluster.tunnel(service, port=port, dashboard=dashboard, to=to, on_notice=_tell)
     with contextlib.suppress(KeyboardInterrupt), opened:
         info = opened.info
         print(json.dumps(info) if shared.as_json else info["url"], flush=True)
-        _warn(f"This leads to port {info['remote_port']} of {info['host']}. Ctrl-C closes it.")
+        _tell(f"This leads to port {info['remote_port']} of {info['host']}. Ctrl-C closes it.")
         if info["api_key_file"]:
-            _warn(f"The model is {info['model']}, and the key is in {info['api_key_file']}.")
+            _tell(f"The model is {info['model']}, and the key is in {info['api_key_file']}.")
         if info["url"].startswith("https:"):
-            _warn("A client must check the certificate against the service's name, as curl does with --connect-to.")
+            _tell("A client must check the certificate against the service's name, as curl does with --connect-to.")
         opened.wait()
 
 
@@ -72,7 +72,7 @@ def _source(line: LogLine) -> str:
     return f"{line['host']} {line['replica']}" + ("" if line["part"] == "engine" else f"/{line['part']}")
 
 
-def _warn(notice: str) -> None:
+def _tell(notice: str) -> None:
     # One write, because several threads call this. They must go on even if standard error is closed.
     with contextlib.suppress(OSError):
         os.write(2, f"{notice}\n".encode(errors="replace"))

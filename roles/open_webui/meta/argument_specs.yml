@@ -14,7 +14,7 @@ argument_specs:
         description: An archive on the node from which to load O(open_webui_image).
         type: str
       open_webui_connections:
-        description: The endpoints. See M(rackrail.vllm.open_webui).
+        description: The endpoints, each with its C(url), and perhaps a C(key_file), and a C(certificate) or C(certificate_file) to trust.
         type: list
         elements: dict
       open_webui_password_copy:

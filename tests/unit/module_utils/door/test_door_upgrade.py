@@ -38,7 +38,7 @@ def node(tmp_path, monkeypatch):
         (paths, "DOORS"),
         (paths, "UNITS"),
         (front_door, "_FOLDER"),
-        (front_door, "_CONTROLLER"),
+        (front_door, "_ROUTER_CONTROLLER"),
         (router, "VENV"),
     ]
     for module, name in places:
