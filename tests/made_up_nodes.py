@@ -34,7 +34,7 @@ class Nodes:
                 return self.take(getattr(step, f"on_{verdict}"), verdicts)
             if isinstance(step, steps.Report):
                 return step.outcome
-            if isinstance(step, steps.Refuse) and not step.is_forcible:
+            if isinstance(step, (steps.Refuse, steps.Block)) and not step.is_forcible:
                 return step.message
             for host in step.hosts:
                 self._take(copy.deepcopy(step), host, self.facts[host])

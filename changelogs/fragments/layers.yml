@@ -6,7 +6,9 @@ minor_changes:
     is public.
   - A host's ``todo`` lists its roles in the order in which they run.
   - A port that is taken is refused with the name of the service or component that has it.
+  - A change of rails is refused at once on any node of a service that ``--limit`` or maintenance keeps from changing.
 bugfixes:
+  - The ``service`` role ends the run when a node fails, also in a play without ``any_errors_fatal``.
   - The checks before a deployment count a Ray cluster's GPUs as needed, so other work on them stops the run.
   - A block in ``dnf.conf`` or ``versionlock.list`` that has lost its end mark is refused. A later edit could delete the lines after it.
   - Monitoring no longer has Docker installed, for a GPU exporter, on a node that runs a CPU engine from a venv.

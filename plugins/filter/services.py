@@ -58,7 +58,7 @@ def failure_message(verdict: Any, service: str, logs: Any) -> str:
 
 
 def by_host(hostvars: Any, hosts: Any, variable: str) -> dict[str, object]:
-    return {host: hostvars[host][variable] for host in hosts}
+    return {host: hostvars[host].get(variable, {}) for host in hosts}
 
 
 class FilterModule:

@@ -45,7 +45,7 @@ def todo_by_host(context: Context, parts: Mapping[str, Part], rollout: Rollout) 
     for fetch in sorted(context.fetches, key=lambda fetch: fetch.kind):
         due[fetch.host][fetch.kind] = "serve"
     for step in rollout.steps:
-        if type(step) not in _NO_WORK:
+        if not isinstance(step, _NO_WORK):
             for host in step.hosts:
                 due[host][_WORDS.get(type(step), "service")] = "serve"
     order = get_args(Phase)

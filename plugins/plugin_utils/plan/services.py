@@ -58,7 +58,7 @@ def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: M
                 replicas += planned
                 notices += warnings
     problems.raise_any()
-    service = PlannedService(fetches=fetches, unknown_models=unknown_models, notices=notices)
+    service = PlannedService(fetches=fetches, unknown_models=unknown_models)
     if not is_placed:
         return replace(service, change=unplaced(name, cluster, facts))
 
@@ -68,7 +68,7 @@ def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: M
         if facts:
             change = plan_change(groups, door, cluster, facts, credentials)
             change = replace(change, pending=list(dict.fromkeys(fetch.kind for fetch in fetches)))
-            notices += dict.fromkeys(notice for turn in change.turns for notice in turn.notices if not change.blocker)
+            notices += change.notices
             is_certified_anew = bool(change.door and change.door.needs_certificate)
             notices += door_notices(name, groups, door, cluster, is_certified_anew=is_certified_anew)
             if ray_group and not (absent := [host for host in ray_group.placement.hosts if host not in facts]):
@@ -77,6 +77,7 @@ def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: M
                 notices.append(f"The applications of {name} stay as they are, since {listing(absent)} is left out.")
             service, shown_change = replace(service, change=change), describe_change(change, groups[0].name)
     problems.raise_any()
+    service = replace(service, notices=notices)
     if ray_group:
         return replace(service, ray_cluster={**describe_ray_cluster(ray_group, door, cluster), **shown_change})
     return replace(service, shown={**describe_service(replicas, door, cluster), **shown_change}, replicas=replicas)

@@ -14,7 +14,7 @@ from ..serving.exposure import authority_of
 from ..settings.cluster import Cluster
 from ..topology import ports
 from .model import DoorChange
-from .states import is_unsettled
+from .states import must_be_shared
 
 # The settings of a door that clients notice, apart from its keys and its certificate.
 _FACE = ("port", "keyed", "tls", "names", "body_limit", "limits")
@@ -61,7 +61,7 @@ def deployed_door(
             ports.require_unused(host, facts[host], wanted["port"])
     keys = {states[host]["key"] if host in states else None for host in hosts}
     keys |= {digest(given)} if isinstance(given, str) else set()
-    new_key = wanted["keyed"] and is_unsettled(keys)
+    new_key = wanted["keyed"] and must_be_shared(keys)
     known = {host: states[host] for host in hosts if host in states}
     outdated = _outdated_secrets(wanted, cluster.door_secrets[name], known, authority_of(facts))
     # A certificate that is issued goes to all nodes, since each node needs a copy to verify the doors.

@@ -10,6 +10,7 @@ from ...module_utils.contracts.door import Door
 from ...module_utils.contracts.rail import Rail, Spares
 from ...module_utils.contracts.release import Accepted, Probe, ReleaseSpec, head_of
 from ...module_utils.probes.rail_tests import RailTest
+from ..base.problems import listing
 from ..serving.ray_cluster import AppsWork
 from .steps import Block, Step
 
@@ -64,6 +65,8 @@ class Turn:
     lost_fallback: str | None = None
     reasons: Sequence[str] = ()
     notices: Sequence[str] = ()
+    # The hosts that it ran on, and that the inventory no longer has.
+    strays: Sequence[str] = ()
     # The hosts outside --limit without which it cannot change.
     absent: Sequence[str] = ()
 
@@ -157,6 +160,17 @@ class ServiceChange:
             return list(self.blocker.hosts) if self.blocker else []
         of_turns = (host for turn in self.turns for host in turn.involved)
         return list(dict.fromkeys([*of_turns, *self.door.hosts, *self.door.leaving]))
+
+    @property
+    def notices(self) -> list[str]:
+        notices = [
+            f"{turn.replica} ran on {listing(turn.strays)}, which the inventory no longer has. Nothing stops it there, "
+            "and its previous release cannot be put back. Take a host out of `hosts` before you delete it."
+            for turn in self.turns
+            if turn.strays
+        ]
+        of_turns = dict.fromkeys(notice for turn in self.turns for notice in turn.notices)
+        return notices if self.blocker else [*notices, *of_turns]
 
     @property
     def vacates(self) -> bool:

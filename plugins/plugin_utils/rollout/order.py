@@ -63,11 +63,11 @@ def _can_go_first(turn: Turn, found: Found) -> bool:
 
 def _displaced(turns: Sequence[Turn], found: Found) -> set[str]:
     """Replicas that run on the GPUs or ports that an earlier one is to have. Surplus replicas count as the last."""
-    places = {turn.replica: place for place, turn in enumerate(turns)}
+    indexes = {turn.replica: index for index, turn in enumerate(turns)}
     return {
         replica
         for replica, states in found.items()
-        if any(turn.change >= Change.START and _takes_from(turn, states) for turn in turns[: places.get(replica)])
+        if any(turn.change >= Change.START and _takes_from(turn, states) for turn in turns[: indexes.get(replica)])
     }
 
 

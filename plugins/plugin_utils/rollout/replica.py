@@ -18,7 +18,7 @@ from ..settings.cluster import Cluster
 from . import model_files
 from .model import Change, Turn
 from .restart_reasons import restart_reasons
-from .states import States, fallback_of, held_by, is_serving, is_unsettled, last_settled, phase_of
+from .states import States, fallback_of, held_by, is_serving, last_settled, must_be_shared, phase_of
 from .steps import MakeFolder, RecordFiles, ShareSecret, Stage, Step, with_hosts
 
 
@@ -58,13 +58,13 @@ def plan_turn(
     )
     unread = None if new_files else screened(model_files.unread_file(group.model_roots, staying, facts), group.service)
     strays = [host for host in former_hosts if host not in cluster.hosts]
-    turn = replace(turn, notices=list(_notices(turn, strays, unread)))
+    turn = replace(turn, strays=strays, notices=list(_notices(turn, unread)))
     if turn.held_by:
         return turn
 
     leaving = [host for host in states if host not in placement.gpus]
     tokens = [paths.GROUP_TOKEN, paths.RAY_TOKEN] if group.ray_has_tokens else [paths.GROUP_TOKEN]
-    needs_token = any(is_unsettled(_digests(token, specs, states)) for token in tokens)
+    needs_token = any(must_be_shared(_digests(token, specs, states)) for token in tokens)
     running = {host for host, state in states.items() if state["engine"]["active"] and phase_of(state) != FAILED}
     if specs and (not kept_number or needs_token or running != specs.keys()):
         change = Change.RESTART if running else Change.START
@@ -93,13 +93,8 @@ def plan_turn(
     return replace(turn, preparation=with_hosts(preparation), reasons=reasons if change == Change.RESTART else [])
 
 
-def _notices(turn: Turn, strays: Collection[str], unread_file: str | None) -> Iterator[str]:
+def _notices(turn: Turn, unread_file: str | None) -> Iterator[str]:
     service = service_of(turn.replica)
-    if strays:
-        yield (
-            f"{turn.replica} ran on {listing(strays)}, which the inventory no longer has. Nothing stops it there, "
-            "and its previous release cannot be put back. Take a host out of `hosts` before you delete it."
-        )
     if turn.held_by:
         held = listing(turn.held_by)
         yield f"{turn.replica} is left as it is while {held} is in maintenance. Run again after `rackrail resume`."
@@ -116,10 +111,10 @@ def _token_steps(
     turn: Turn, group: NodeGroup, states: States, ray_copy: str, credentials: Mapping[str, str]
 ) -> Iterator[Step]:
     name = turn.replica
-    if is_unsettled(_digests(paths.GROUP_TOKEN, turn.hosts, states)):
+    if must_be_shared(_digests(paths.GROUP_TOKEN, turn.hosts, states)):
         yield ShareSecret(name, turn.affected, str(paths.secret_file(name, paths.GROUP_TOKEN)))
     digests = _digests(paths.RAY_TOKEN, turn.hosts, states)
-    if group.ray_has_tokens and is_unsettled({*digests, credentials.get(ray_copy)}):
+    if group.ray_has_tokens and must_be_shared({*digests, credentials.get(ray_copy)}):
         yield ShareSecret(name, turn.hosts, str(paths.secret_file(name, paths.RAY_TOKEN)), ray_copy)
 
 

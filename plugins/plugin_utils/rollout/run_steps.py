@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from ...module_utils.base import paths
 from ...module_utils.base.names import service_of
@@ -35,21 +36,24 @@ def run_steps(
 
     A service that is blocked has no turn here. It refuses before the first turn of any service that comes after it.
     """
-    found, places = states_by_replica(facts), {service.name: place for place, service in enumerate(services)}
+    found, indexes = states_by_replica(facts), {service.name: index for index, service in enumerate(services)}
+    # New rails have a turn stop other services' replicas too, on further hosts.
+    scheduled = {
+        service.name: replace(service, turns=[turn for turn in turns if service_of(turn.replica) == service.name])
+        for service in services
+    }
     blockers = deque(service.blocker for service in services if service.blocker)
-    first = {service_of(turn.replica): turn for turn in reversed(turns)}
-    last = {service_of(turn.replica): turn for turn in turns}
     steps = [*(step for turn in turns for step in _consent(turn)), *preparation]
     for turn in turns:
-        service = services[places[service_of(turn.replica)]]
-        while blockers and places[blockers[0].subject] < places[service.name]:
+        service = scheduled[service_of(turn.replica)]
+        while blockers and indexes[blockers[0].subject] < indexes[service.name]:
             steps.append(blockers.popleft())
         if not service.door:
             continue
-        if turn is first[service.name]:
+        if turn is service.turns[0]:
             steps += _beginning(service, service.door, lacking_watchdog)
         steps += turn_steps(turn, found, every_door=service.door.is_whole)
-        if turn is last[service.name]:
+        if turn is service.turns[-1]:
             steps += _end(service, service.door)
     return with_hosts([*steps, *blockers])
 

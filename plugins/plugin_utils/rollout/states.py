@@ -44,7 +44,8 @@ def phase_of(state: ServiceState) -> str | None:
     return state["supervisor"]["phase"] if state["supervisor"] else None
 
 
-def is_unsettled(digests: Collection[str | None]) -> bool:
+def must_be_shared(digests: Collection[str | None]) -> bool:
+    """Whether some nodes have none, or they differ."""
     return len(digests) > 1 or None in digests
 
 

@@ -18,9 +18,11 @@ from ..serving.ray_cluster import AppsWork
 
 @dataclass(frozen=True)
 class Step:
-    """`subject` is a replica or a service, or empty for the whole cluster."""
+    """`subject` is a replica or a service, or empty for the whole cluster. `hosts` are those that it concerns."""
 
     tasks: ClassVar[str]
+    # Every host of the run takes a step that can end it, since the step's own hosts may have dropped out by then.
+    is_for_all: ClassVar[bool] = False
     # For steps that share a file: the task's name, and the module's word for what to do.
     title: ClassVar[str] = ""
     action: ClassVar[str] = ""
@@ -36,7 +38,7 @@ class Step:
     def to_vars(self) -> dict[str, Any]:
         fields = {name: _to_vars(value) for name, value in vars(self).items()}
         kind = {"tasks": self.tasks, "title": self.title.format(**fields), "action": self.action}
-        return {**fields, **kind, "service": service_of(self.subject)}
+        return {**fields, **kind, "is_for_all": self.is_for_all, "service": service_of(self.subject)}
 
 
 def _to_vars(value: object) -> object:
@@ -51,8 +53,12 @@ class Refuse(Step):
     message: str
 
 
-class Block(Refuse):
-    """In place of all the steps of a service that needs work, and cannot have it in this run."""
+@dataclass(frozen=True)
+class Block(Step):
+    """A refusal in place of all the steps of a service that needs work, and cannot have it in this run."""
+
+    tasks = "refuse"
+    message: str
 
 
 class ShareAuthority(Step):
@@ -168,7 +174,7 @@ class Leave(Step):
 class Prove(Step):
     """A release that has just been started is asked directly from its head, or as one of a pair through the door."""
 
-    tasks = "prove"
+    tasks, is_for_all = "prove", True
     probe: Probe
     log_patterns: Sequence[str]
     as_pair: bool
@@ -179,7 +185,7 @@ class Prove(Step):
 class ProveFallback(Step):
     """A wrong answer is a failure. No answer is silence: the release may only be waiting for a rail or the storage."""
 
-    tasks = "prove_fallback"
+    tasks, is_for_all = "prove_fallback", True
     probe: Probe
     on_failure: Sequence[Step]
     on_silence: Sequence[Step]
@@ -203,7 +209,7 @@ class ReadLogs(Step):
 class Report(Step):
     """Ends the run with the cause of the failure, from the verdict and the logs of its hosts, and the `outcome`."""
 
-    tasks = "report"
+    tasks, is_for_all = "report", True
     outcome: str
 
 
@@ -245,10 +251,9 @@ class UndoRails(_RailStep):
 
 @dataclass(frozen=True)
 class JudgeRails(Step):
-    """It fails if the test before it has found a fault on any of the `tested` hosts."""
+    """It fails if the test before it has found a fault on any of its hosts."""
 
-    tasks = "judge_rails"
-    tested: Sequence[str]
+    tasks, is_for_all = "judge_rails", True
     on_failure: Sequence[Step]
 
 

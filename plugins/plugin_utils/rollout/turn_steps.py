@@ -61,11 +61,11 @@ def _attempt(turn: Turn, found: Mapping[str, States]) -> Iterator[Step]:
     before = {host: change.before for host, change in turn.rails.items()}
     spares = {host: change.spares_before for host, change in turn.rails.items()}
     undo = _undo(turn, found, SetRails(name, list(before), "Restore", before, spares))
-    yield Prove(name, turn.involved, probe, turn.log_patterns, as_pair=False, on_failure=undo, in_check_mode=False)
+    yield Prove(name, turn.hosts, probe, turn.log_patterns, as_pair=False, on_failure=undo, in_check_mode=False)
     yield Accept(name, turn.hosts, turn.release, {**probe, "provisional": True} if turn.proves_pair else probe)
     if turn.proves_pair:
         # The router takes only an accepted replica, and only through the router does a KV cache travel.
-        yield Prove(name, turn.involved, probe, (), as_pair=True, on_failure=undo, in_check_mode=False)
+        yield Prove(name, turn.hosts, probe, (), as_pair=True, on_failure=undo, in_check_mode=False)
     yield _hand_over(turn, None)
 
 
@@ -75,7 +75,7 @@ def _change_rails(turn: Turn, found: Mapping[str, States]) -> Iterator[Step]:
     spares = {host: change.spares_after for host, change in turn.rails.items()}
     yield SetRails(name, hosts, "Try", after, spares)
     yield SendPackets(name, hosts, tests=turn.rail_tests)
-    yield JudgeRails(name, turn.involved, hosts, on_failure=[UndoRails(name, hosts), *_undo(turn, found)])
+    yield JudgeRails(name, hosts, on_failure=[UndoRails(name, hosts), *_undo(turn, found)])
     yield SetRails(name, hosts, "Keep", after, spares, in_check_mode=False)
 
 
@@ -90,7 +90,7 @@ def _undo(turn: Turn, found: Mapping[str, States], *restore_rails: Step) -> list
     accept = Accept(name, hosts, number, probe)
     on_silence = [accept, *_ending(turn, f"Release {number} is back, but does not answer yet.")]
     steps.append(Start(name, hosts, number))
-    steps.append(ProveFallback(name, turn.involved, probe, [Halt(name, hosts), *stopped], on_silence))
+    steps.append(ProveFallback(name, hosts, probe, on_failure=[Halt(name, hosts), *stopped], on_silence=on_silence))
     return with_hosts([*steps, accept, *_ending(turn, f"Release {number} is serving again.")])
 
 

@@ -6,8 +6,8 @@
     apply:
       ignore_unreachable: true
       any_errors_fatal: false
-  loop: "{{ range(service_steps[service_place].on_failure | length) | list }}"
+  loop: "{{ range(service_steps[service_index].on_failure | length) | list }}"
   loop_control:
-    loop_var: service_recovery_place
+    loop_var: service_recovery_index
   vars:
     service_step: "{{ service_recovery_step }}"

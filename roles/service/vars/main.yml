@@ -1,5 +1,5 @@
 ---
-service_recovery_step: "{{ service_steps[service_place].on_failure[service_recovery_place] }}"
+service_recovery_step: "{{ service_steps[service_index].on_failure[service_recovery_index] }}"
 # The plan holds no secret, so these are read from the settings.
 service_secrets: >-
   {{ rackrail_services | default({}) | rackrail.vllm.service_secrets(

@@ -16,7 +16,7 @@ def test_its_services_stop_and_their_secrets_go_but_not_the_chats(tmp_path, monk
         monkeypatch.setattr(paths, name, tmp_path / name)
     monkeypatch.setattr(paths, "STATE", tmp_path)
     monkeypatch.setattr(front_door, "_FOLDER", tmp_path / "front-door")
-    monkeypatch.setattr(front_door, "_CONTROLLER", tmp_path / "keeper.py")
+    monkeypatch.setattr(front_door, "_ROUTER_CONTROLLER", tmp_path / "keeper.py")
     monkeypatch.setattr(webui, "FOLDER", tmp_path / "webui")
     monkeypatch.setattr(webui, "DATA", tmp_path / "webui/data")
     stopped = set()

@@ -2,7 +2,7 @@
 - name: Gather the rails' faults
   ansible.builtin.set_fact:
     service_verdict:
-      rails: "{{ hostvars | rackrail.vllm.by_host(service_step.tested, 'service_rail_result') }}"
+      rails: "{{ hostvars | rackrail.vllm.by_host(service_step.hosts, 'service_rail_result') }}"
   run_once: true
 
 - name: Undo the rails, since they fail

@@ -16,8 +16,8 @@
   ansible.builtin.include_tasks: step.yml
   loop: "{{ range(service_last_steps | length) | list }}"
   loop_control:
-    loop_var: service_last_place
+    loop_var: service_last_index
   vars:
     service_last_steps: "{{ service_recovery_step['on_failure' if service_fallback_verdict.wrong_answer | default(false) else 'on_silence'] }}"
-    service_step: "{{ service_last_steps[service_last_place] }}"
+    service_step: "{{ service_last_steps[service_last_index] }}"
   when: service_fallback_verdict.answers is undefined

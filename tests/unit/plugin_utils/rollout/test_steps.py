@@ -422,7 +422,7 @@ def test_a_failure_hands_the_replicas_that_made_room_back_to_their_nodes():
         Halt llm on gpu01 gpu02
         HandOver llm on gpu02: llm.r2 falls back to 1
         Start llm on gpu01: release 1
-        ProveFallback llm on gpu01 gpu02
+        ProveFallback llm on gpu01
         Accept llm on gpu01: release 1
         HandOver llm on gpu01 gpu02: llm has nothing pending
     """)
@@ -508,3 +508,12 @@ def test_a_pool_that_answers_alone_but_not_as_a_pair_goes_back():
 def test_each_step_has_its_file_of_tasks_and_each_file_its_step():
     kinds = [kind for kind in vars(steps).values() if isinstance(kind, type) and issubclass(kind, steps.Step)]
     assert {kind.tasks for kind in kinds if kind is not steps.Step} == {file.stem for file in STEP_FILES.iterdir()}
+
+
+def test_a_bystanders_nodes_have_the_watchdog_before_it_is_stopped():
+    services = {"a": service(hosts="gpu01", gpus_per_node=4), "b": service(gpus_per_node=4, port=8001)}
+    site = deployed({"services": services})
+    for facts in site.facts.values():
+        facts["watchdog_is_current"] = False
+    listing = lines(site.plan(services=services, rail_mtu=9000).steps)
+    assert listing.index("InstallWatchdog a on gpu01 gpu02") < listing.index("Withdraw a on gpu01 gpu02: b halted")
