@@ -6,6 +6,7 @@
   vars:
     tokenizer: /mnt/shared/models/HuggingFaceTB/SmolLM2-135M-Instruct
   roles:
+    - role: rackrail.vllm.proxy
     - role: rackrail.vllm.docker
     - role: rackrail.vllm.engine
       engine_image: "{{ lab_engine_image.image }}"

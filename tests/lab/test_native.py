@@ -105,8 +105,7 @@ def test_a_second_run_changes_nothing_and_skips_every_role(lab):
     assert changes_in(output) == [0, 0]
     ran = re.findall(r"^TASK \[rackrail\.vllm\.(\w+) : .*\n(?:skipping.*\n)?ok:", output, re.MULTILINE)
     assert set(ran) == {"plan", "check", "fabric", "verify"}
-    # The service role only includes its steps, which Ansible does not report as `ok`.
-    assert "TASK [rackrail.vllm.service : Verify the endpoint]" in output
+    assert re.findall(r"Take the step (\w+)", output) == ["verify"]
 
 
 @pytest.mark.usefixtures("undisturbed")
