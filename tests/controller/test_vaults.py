@@ -56,7 +56,7 @@ PLAY = """
       ansible.builtin.copy:
         dest: "{{ inventory_dir }}/../given.json"
         content: "{{ service_secrets.env }}"
-      vars: {service_name: llm, service_spec: "{{ planned.services.llm.replicas[0].nodes[0] }}"}
+      vars: {service_step: {subject: llm}, service_spec: "{{ planned.services.llm.replicas[0].nodes[0] }}"}
 """
 
 
