@@ -151,7 +151,7 @@ class Site:
             "roce": roce_state([]),
             "perftest": {"runtimes": ["rocm"], "programs": []},
             "docker": {"installed": True, "running": True},
-            "files": dict.fromkeys(map(str, (*nftables.FILES, releases.UNIT_FILE))),
+            "files": {str(releases.UNIT_FILE): None},
             "hosts_files": {"/etc/hosts": f"127.0.0.1 localhost\n127.0.1.1 {host}\n"},
             "firewall_rules": None,
             "firewall_kept": False,
@@ -184,6 +184,8 @@ class Site:
                     facts["rdma"].setdefault(nic["rdma_device"], rdma_device(name, path=[nic["pci"] or ""]))
             for name in watch["images"] + watch["venvs"]:
                 facts["engines"].setdefault(name, engine())
+            for path in watch["files"]:
+                facts["files"].setdefault(path, None)
             for path in watch["models"]:
                 facts["models"].setdefault(path, model())
             for path in watch["models"] + watch["named"]:
@@ -223,6 +225,8 @@ class Site:
             facts["perftest"]["programs"] = [str(perftest_build.program_of(perftest["commit"], perftest["runtime"]))]
             entries = work["shared"]["hosts"]
             facts["hosts_files"]["/etc/hosts"] = hosts_file.with_entries(facts["hosts_files"]["/etc/hosts"], entries)
+            for of_component in variables.values():
+                facts["files"] |= of_component.get("files", {}) if isinstance(of_component, dict) else {}
             facts["firewall_rules"] = None
             facts["files"] |= dict.fromkeys(map(str, nftables.FILES))
             if (ports := variables["firewall"])["closed"]:

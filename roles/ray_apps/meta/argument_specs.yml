@@ -19,7 +19,7 @@ argument_specs:
         description: By application, the folder on the controller that has its code.
         type: dict
       ray_apps_health:
-        description: By application, a request to try. See M(rackrail.vllm.ray_apps).
+        description: By application, a request to try, with its C(path), perhaps a C(body), and the texts to C(expect).
         type: dict
       ray_apps_secrets:
         description: The applications and their health checks again, as JSON, with the values that are not to be shown.

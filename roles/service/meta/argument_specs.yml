@@ -8,7 +8,7 @@ argument_specs:
         type: str
         required: true
       service_state:
-        description: What should be true of the service. V(previous) takes its latest change back.
+        description: What should be true of the service, by default V(present). V(previous) takes its latest change back.
         type: str
         choices:
           - present
