@@ -40,7 +40,7 @@ def identify(cluster: Cluster, sightings: Sightings, *, new_id: str, adopts: boo
 
 
 def describe_node(seen: Sighting) -> str:
-    stored = cast("StoredMap", seen.map)
+    stored = cast(StoredMap, seen.map)
     others = [host for host in stored["hosts"] if host != stored["node"]]
     services = sorted(set(map(service_of, stored["services"])))
     origin = f", deployed from {stored['inventory']}" if stored.get("inventory") else ""

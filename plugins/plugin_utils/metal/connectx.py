@@ -80,7 +80,7 @@ def nic_firmware(server: Server) -> MachineWork:
             card["pci"] for card in differing if numbers(server.state["flashed"].get(card["pci"], "")) != wanted
         ]
         if unflashed:
-            work.flash.append({"image": cast("Image", dataclasses.asdict(image)), "cards": unflashed})
+            work.flash.append({"image": cast(Image, dataclasses.asdict(image)), "cards": unflashed})
         if differing:
             work.reboot = f"NIC firmware {image.version} runs from the next boot on"
     problems.raise_any()

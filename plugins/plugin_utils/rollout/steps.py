@@ -29,7 +29,7 @@ class Step:
 
     subject: str
     hosts: Sequence[str]
-    _: KW_ONLY
+    __: KW_ONLY
     # False for a step that needs something that only a real run would have started.
     in_check_mode: bool = True
     # True for a safeguard that --force overrules.
@@ -228,7 +228,7 @@ class _RailStep(Step):
     """One call of the rail_change module, with the `tests` or the `spares` of each host."""
 
     tasks = "rail_change"
-    _: KW_ONLY
+    __: KW_ONLY
     tests: Mapping[str, Sequence[RailTest]] = field(default_factory=dict)
     spares: Mapping[str, Spares] = field(default_factory=dict)
 
