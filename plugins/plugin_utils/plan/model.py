@@ -79,8 +79,9 @@ class Plan:
     def _runs_in(self, phase: Phase) -> list[dict[str, Any]]:
         runs = []
         for component in COMPONENTS:
+            if component.phase != phase:
+                continue
             work = self.components[component.name].hosts
-            hosts = [host for host in work if work[host].is_due and not work[host].is_deferred]
-            if hosts and component.phase == phase:
+            if hosts := [host for host in work if work[host].is_due and not work[host].is_deferred]:
                 runs.append({"role": component.role or component.name, "tags": component.tags, "hosts": hosts})
         return runs

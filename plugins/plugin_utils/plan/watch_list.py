@@ -8,19 +8,15 @@ def watch_list(cluster: Cluster, host: str) -> dict[str, list[str]]:
     """By the discover module's options."""
     services, needs = cluster.services_on(host), cluster.needs_of(host).values()
     engines = [service.engine for service in services.values()]
-    models = {folder: source for name in services for folder, source in cluster.models(name).items()}
-    named = {
-        path
-        for name in services
-        for folder, source in cluster.models(name).items()
-        for path in named_paths(source, folder)
-    }
+    sources = [pair for name in services for pair in cluster.models(name).items()]
+    models = sorted({folder for folder, __ in sources})
+    named = sorted({path for folder, source in sources for path in named_paths(source, folder)})
     return {
         "images": sorted({engine.image for engine in engines if engine.image}),
         "venvs": sorted({engine.venv for engine in engines if engine.venv}),
-        "models": sorted(models),
-        "named": sorted(named),
-        "folders": [cluster.hosts[host].storage_path, *sorted(models), *sorted(named)],
+        "models": models,
+        "named": named,
+        "folders": [cluster.hosts[host].storage_path, *models, *named],
         "packages": sorted({name for needed in needs for name in needed.packages}),
         "files": sorted({path for needed in needs for path in needed.files}),
     }
