@@ -1,8 +1,6 @@
 """Writing files on this machine."""
 
-import contextlib
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from rackrail.errors import InputError
@@ -20,11 +18,3 @@ def write_output(file: Path, text: str) -> None:
         file.write_text(text, encoding="utf-8", errors="replace")
     except OSError as error:
         raise InputError(f"Cannot write {file}: {error.strerror}. Name a file in a folder that exists.") from None
-
-
-@contextlib.contextmanager
-def replacing(file: Path) -> Iterator[Path]:
-    """Give a draft to write, which then takes the file's place in one step. Nobody ever reads half a file."""
-    draft = file.with_name(f".{file.name}.new")
-    yield draft
-    draft.replace(file)

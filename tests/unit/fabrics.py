@@ -47,7 +47,7 @@ class Wires:
             reading = {
                 "link": "up",
                 "mac": f"{host}/{port['rail']}",
-                "mtu": port["mtu"],
+                "mtu": self.fabric.port(host, port["rail"]).mtu,
                 "addresses": [port["address"]],
             }
             reading |= {"state": "ACTIVE", "rate_gbps": 400.0, "gids": {port["address"]: 3}}

@@ -68,7 +68,8 @@ def tries(seconds: float, pause: float) -> Iterator[None]:
 @contextlib.contextmanager
 def replacing(path: Path, *, durably: bool = False) -> Iterator[Path]:
     """Give a draft to write, and then rename it to `path`, so that nobody reads half a file."""
-    draft = path.with_name(f"{path.name}.new")
+    # Hidden, since a user may have a NAME.new of their own.
+    draft = path.with_name(f".{path.name}.new")
     yield draft
     if durably:
         with draft.open("rb") as stream:

@@ -13,7 +13,7 @@ from pathlib import Path
 from ..base.system import attempt, read_line, read_text, tries
 from ..hardware import rdma
 from . import logs
-from .jobs import BandwidthJob, Client, Port, Served
+from .jobs import BandwidthJob, ClientPort, PortRecord, Served
 from .workspace import Workspace
 
 # Four queue pairs fill a 400G link. perftest measures only the middle half of the time.
@@ -23,7 +23,7 @@ _CLIENT_SECONDS, _LISTEN_SECONDS = 120, 60
 _ENV = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
-def command(job: BandwidthJob, port: Port, gid: int | None, *, dmabuf: bool) -> list[str]:
+def command(job: BandwidthJob, port: PortRecord, gid: int | None, *, dmabuf: bool) -> list[str]:
     argv = [job["program"], f"--ib-dev={port['device']}", *_LOAD]
     if gid is not None:
         argv.append(f"--gid-index={gid}")
@@ -34,7 +34,7 @@ def command(job: BandwidthJob, port: Port, gid: int | None, *, dmabuf: bool) -> 
     return argv
 
 
-def _command_now(job: BandwidthJob, port: Port, *, dmabuf: bool) -> list[str]:
+def _command_now(job: BandwidthJob, port: PortRecord, *, dmabuf: bool) -> list[str]:
     gids = {} if port["infiniband"] else rdma.roce_v2_gids(port["device"], port["interface"])
     # Host memory comes from the socket on which a process runs, and the other socket's is slower.
     near = read_line(Path("/sys/class/infiniband", port["device"], "device/local_cpulist"))
@@ -93,7 +93,7 @@ def serve(workspace: Workspace, job: BandwidthJob) -> Served:
 
 
 def probe(workspace: Workspace, job: BandwidthJob, peers: Mapping[str, Served]) -> None:
-    def measure(port: Client) -> dict[str, object]:
+    def measure(port: ClientPort) -> dict[str, object]:
         server = [f"--port={peers[port['peer']]['ports'][str(port['rail'])]}", port["target"]]
         done = attempt([*_command_now(job, port, dmabuf=dmabuf), *server], _CLIENT_SECONDS, env=_ENV)
         gbps = None if done.returncode else logs.average_gbps(done.stdout)

@@ -26,7 +26,7 @@ def serve(workspace: Workspace, job: EngineJob) -> Served:
     program, home = workspace.folder / "in_engine.py", workspace.folder / "home"
     home.mkdir(exist_ok=True)
     program.write_text(inspect.getsource(in_engine))
-    request = {**job["request"], "seconds": workspace.lifetime, "env": {**job["request"]["env"], "HOME": str(home)}}
+    request = {**job["request"], "env": {**job["request"]["env"], "HOME": str(home)}}
     program.with_suffix(".json").write_text(json.dumps(request))
     python = [f"{job['venv']}/bin/python"]
     if job["image"]:

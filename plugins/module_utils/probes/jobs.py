@@ -1,12 +1,14 @@
-"""What the controller asks of a node in a fabric test, and what the node answers."""
+"""What the controller asks of a node in a fabric test, and what the node tells its peers."""
 
 from __future__ import annotations
 
 from typing import TypedDict
 
 
-class Port(TypedDict):
-    rail: int
+class PortRecord(TypedDict):
+    """A name or an address that the port lacks is empty."""
+
+    rail: int | None
     interface: str
     address: str
     device: str
@@ -14,8 +16,13 @@ class Port(TypedDict):
     infiniband: bool
 
 
-class Attempt(TypedDict):
-    """A ping or a connection from one of this node's ports to one of `peer`'s."""
+class _Job(TypedDict):
+    peers: list[str]
+    timeout: int
+
+
+class Route(TypedDict):
+    """A ping or a connection from one of the node's ports to a peer's. `size` is that of a full-size packet."""
 
     test: str
     rail: int | None
@@ -27,31 +34,34 @@ class Attempt(TypedDict):
     size: int
 
 
-class PacketJob(TypedDict):
-    """`settle` is how many seconds the ports may take to come up."""
+class PacketJob(_Job):
+    """`settle` is how many seconds the links may take to come up."""
 
-    ports: list[Port]
+    ports: list[PortRecord]
     settle: int
-    pings: list[Attempt]
-    tcp: list[Attempt]
+    pings: list[Route]
+    tcp: list[Route]
 
 
-class Client(Port):
-    peer: str
-    target: str
-
-
-class BandwidthJob(TypedDict):
+class Perftest(TypedDict):
     program: str
     runtime: str
     traffic_class: int | None
     service_level: int | None
-    servers: list[Port]
-    clients: list[Client]
 
 
-class EngineRequest(TypedDict, total=False):
-    """What in_engine.py reads. The node adds `seconds`."""
+class ClientPort(PortRecord):
+    peer: str
+    target: str
+
+
+class BandwidthJob(_Job, Perftest):
+    servers: list[PortRecord]
+    clients: list[ClientPort]
+
+
+class EngineRequest(TypedDict):
+    """What in_engine.py reads. Each test uses only some of it."""
 
     test: str
     env: dict[str, str]
@@ -66,7 +76,7 @@ class EngineRequest(TypedDict, total=False):
     seconds: int
 
 
-class EngineJob(TypedDict):
+class EngineJob(_Job):
     replica: str
     image: str | None
     venv: str | None
@@ -75,7 +85,7 @@ class EngineJob(TypedDict):
 
 
 class Served(TypedDict, total=False):
-    """What a node tells its peers: its TCP `port`, its perftest `ports` by rail, or that its engine is `absent`."""
+    """A node's TCP `port`, its perftest `ports` by rail, or that its engine is `absent`."""
 
     port: int
     ports: dict[str, int]

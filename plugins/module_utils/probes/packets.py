@@ -13,7 +13,7 @@ from ..base.system import read_line
 from ..hardware import rdma
 from ..network.links import read_links
 from . import wire
-from .jobs import Attempt, PacketJob, Port, Served
+from .jobs import PacketJob, PortRecord, Route, Served
 from .workspace import Workspace
 
 _THREADS = 64
@@ -32,11 +32,11 @@ class PortState(TypedDict):
     gids: dict[str, int]
 
 
-def read_ports(ports: list[Port]) -> list[PortState]:
+def read_ports(ports: list[PortRecord]) -> list[PortState]:
     links, devices, readings = read_links(), rdma.read_devices(), list[PortState]()
     for port in ports:
         name, link, device = port["interface"], links.get(port["interface"]), devices.get(port["device"])
-        folder = Path("/sys/class/net", name or "")
+        folder = Path("/sys/class/net", name)
         is_lit = read_line(folder / "carrier") == "1"
         readings.append(
             {
@@ -52,7 +52,7 @@ def read_ports(ports: list[Port]) -> list[PortState]:
     return readings
 
 
-def _is_coming_up(port: Port, reading: PortState) -> bool:
+def _is_coming_up(port: PortRecord, reading: PortState) -> bool:
     lacks_gid = reading["state"] == "ACTIVE" and not (port["infiniband"] or reading["gids"])
     return reading["link"] == "dark" or reading["state"] not in (None, "ACTIVE") or lacks_gid
 
@@ -73,13 +73,13 @@ def serve(workspace: Workspace, job: PacketJob) -> Served:
 
 
 def probe(workspace: Workspace, job: PacketJob, peers: Mapping[str, Served]) -> None:
-    def ping(attempt: Attempt) -> dict[str, object]:
-        return {**attempt, **wire.ping(attempt["interface"], attempt["source"], attempt["target"], attempt["size"])}
+    def ping(route: Route) -> dict[str, object]:
+        return {**route, **wire.ping(route["interface"], route["source"], route["target"], route["size"])}
 
-    def connect(attempt: Attempt) -> dict[str, object]:
-        return {**attempt, "error": wire.connect(attempt["source"], attempt["target"], peers[attempt["peer"]]["port"])}
+    def connect(route: Route) -> dict[str, object]:
+        return {**route, "error": wire.connect(route["source"], route["target"], peers[route["peer"]]["port"])}
 
-    def ask(port: Port, addresses: list[str]) -> dict[str, object]:
+    def ask(port: PortRecord, addresses: list[str]) -> dict[str, object]:
         return {"test": "arp", "rail": port["rail"], "holders": wire.who_has(port["interface"], addresses)}
 
     # Alone, a node sends nothing at all.
@@ -89,7 +89,7 @@ def probe(workspace: Workspace, job: PacketJob, peers: Mapping[str, Served]) -> 
         pings, connections = pool.map(ping, job["pings"]), pool.map(connect, job["tcp"])
         pinged = list(pings)
         # A port that finds nobody on its own rail may be plugged into another.
-        joined = {attempt["rail"] for attempt in pinged if attempt["reached"] and attempt["test"] == "packets"}
+        joined = {route["rail"] for route in pinged if route["reached"] and route["test"] == "packets"}
         partners = [
             address
             for port in addressed

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Final
 
+from ...module_utils.probes.jobs import BandwidthJob
 from ...module_utils.probes.logs import cannot_open_gpu, cannot_register
 from .blame import Attempt, Symptom
-from .jobs import Absent, BandwidthJob, BandwidthRun, Measured, Round
+from .measurements import Absent, BandwidthRun, Measured, Round
 from .model import Fabric, Port
 from .pairs import rail_pairings
 from .report import FabricReport, Finding, conclude, finding, omit, result_of, traced

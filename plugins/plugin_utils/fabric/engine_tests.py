@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from ...module_utils.engine.engine_log import earliest
+from ...module_utils.probes.jobs import EngineJob, EngineRequest
 from ..base.problems import listing
-from .jobs import EngineJob, EngineOutput, EngineRequest, EngineRun, Measured, Round
+from .measurements import EngineOutput, EngineRun, Measured, Round
 from .model import Fabric, SpanningReplica
 from .report import FabricReport, Finding, ReplicaFigures, conclude, finding, omit
 
@@ -62,6 +63,7 @@ def rounds(test: str, fabric: Fabric) -> list[Round]:
 
 def _job(test: str, fabric: Fabric, replica: SpanningReplica, rank: int) -> EngineJob:
     node = replica.nodes[rank]
+    timeout = fabric.members[node["host"]].timeout
     env = {name: value for name, value in node["env"].items() if name != "NCCL_DEBUG_FILE"}
     request: EngineRequest = {
         "test": test,
@@ -72,8 +74,9 @@ def _job(test: str, fabric: Fabric, replica: SpanningReplica, rank: int) -> Engi
         "node_rank": rank,
         "gpus": replica.gpus,
         "head": fabric.members[replica.hosts[0]].address,
-        "port": replica.ports.get(test),
-        "script": replica.mori_test,
+        "port": replica.ports.get(test, 0),
+        "script": replica.mori_test or "",
+        "seconds": timeout,
     }
     return {
         "replica": replica.name,
@@ -82,7 +85,7 @@ def _job(test: str, fabric: Fabric, replica: SpanningReplica, rank: int) -> Engi
         "options": node["options"],
         "request": request,
         "peers": replica.hosts,
-        "timeout": fabric.members[node["host"]].timeout,
+        "timeout": timeout,
     }
 
 

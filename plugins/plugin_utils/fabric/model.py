@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, TypedDict, cast
+from typing import Any, TypedDict
 
-from .jobs import Perftest, PortRecord
+from ...module_utils.probes.jobs import Perftest, PortRecord
 
 LIGHT_TESTS = ("ports", "packets", "cross_rail", "tcp")
 
@@ -26,8 +26,14 @@ class Port:
     infiniband: bool = False
 
     def record(self) -> PortRecord:
-        """dataclasses.asdict is many times slower, and a mesh of 256 nodes has half a million of these."""
-        return cast("PortRecord", dict(vars(self)))
+        return {
+            "rail": self.rail,
+            "interface": self.interface or "",
+            "address": self.address or "",
+            "device": self.device or "",
+            "gpu": self.gpu,
+            "infiniband": self.infiniband,
+        }
 
     def __str__(self) -> str:
         device = f" ({self.device})" if self.device and self.interface else ""

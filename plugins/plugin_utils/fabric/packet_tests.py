@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from ...module_utils.probes.jobs import PacketJob, Route
 from ...module_utils.probes.packets import PortState
 from ...module_utils.probes.wire import BURST
 from .blame import Attempt, Symptom, blame
-from .jobs import ArpAnswers, Connection, Measured, PacketJob, Ping, Round, Route
+from .measurements import ArpAnswers, Connection, Measured, Ping, Round
 from .model import LIGHT_TESTS, Fabric, Port
 from .pairs import both_ways, rail_pairings
 from .port_test import judge_ports
@@ -76,9 +77,9 @@ def rounds(fabric: Fabric) -> list[Round]:
                 "rail": source.rail,
                 "peer": target.host,
                 "peer_rail": target.rail,
-                "interface": source.interface,
-                "source": source.address,
-                "target": target.address,
+                "interface": source.interface or "",
+                "source": source.address or "",
+                "target": target.address or "",
                 "size": min(source.mtu or 0, target.mtu or 0),
             }
             job = jobs[source.host]

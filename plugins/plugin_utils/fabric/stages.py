@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from . import bandwidth_test, engine_tests, packet_tests
-from .jobs import Measured, Round
+from .measurements import Measured, Round
 from .model import LIGHT_TESTS, Fabric
 from .report import FabricReport, omit
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...module_utils.base.names import service_of
-from ...module_utils.base.system import read_text, record_text
+from ...module_utils.base.system import read_text, record_text, replacing
 from ...module_utils.contracts.membership import StoredMap
 from ..base.problems import fault
 from ..components.webui.settings import WEBUI
@@ -132,8 +132,8 @@ def claim(cluster: Cluster, sightings: Mapping[str, Sighting], files: SecretFile
             for name in files.lost:
                 lost_mark(folder.path, name).touch()
             if read_text(folder.path / CLAIM) != text:
-                (draft := folder.path / f"{CLAIM}.new").write_text(text)
-                draft.replace(folder.path / CLAIM)
+                with replacing(folder.path / CLAIM) as draft:
+                    draft.write_text(text)
     except OSError as error:
         # From a read-only checkout, a cluster that needs no new copy can be deployed all the same.
         if files.stale:

@@ -1,6 +1,6 @@
 """The part of the plan for one service or Ray cluster: its node groups, what they must fetch, and how it changes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,7 +14,7 @@ from ..serving.door import door_notices, door_of
 from ..serving.fetches import Fetch
 from ..serving.named_files import named_paths
 from ..serving.node_group import NodeGroup
-from ..serving.ray_cluster import apps_work, plan_ray_cluster
+from ..serving.ray_cluster import RayGroup, apps_work, plan_ray_cluster
 from ..serving.replica import Replica
 from ..serving.replicas import paired, plan_replicas
 from ..settings.cluster import Cluster
@@ -41,46 +41,55 @@ class PlannedService:
 
 def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: Mapping[str, str]) -> PlannedService:
     nodes, facts, problems = topology.nodes, topology.facts, Problems()
-    fetches, unknown_models, notices = list[Fetch](), list[str](), list[str]()
-    replicas, ray_group = list[Replica](), None
+    fetches, unknown_models, notices, groups = list[Fetch](), list[str](), list[str](), list[NodeGroup]()
     is_placed = all(topology.of_pool(pool) for pool in cluster.pools(name))
     for pool in cluster.pools(name):
-        wanted = cluster.services[pool]
         present = [(nodes[host], found) for host in cluster.service_hosts[pool] if (found := nodes[host].facts)]
         fetches += (of_pool := _fetches(pool, cluster, present, problems))
         if any(fetch.kind == "model" for fetch in of_pool) and _lacks_config(pool, cluster, present):
             unknown_models.append(cluster.model_path(pool))
-        with problems.collect(cluster.setting_of(pool)):
-            if is_placed and isinstance(wanted, RayCluster):
-                ray_group = plan_ray_cluster(pool, wanted, cluster, nodes, topology.placements[pool])
-            elif is_placed:
-                planned, warnings = plan_replicas(pool, cluster, nodes, topology.of_pool(pool))
-                replicas += planned
+        if is_placed:
+            with problems.collect(cluster.setting_of(pool)):
+                planned, warnings = _node_groups(pool, cluster, topology)
+                groups += planned
                 notices += warnings
     problems.raise_any()
-    service = PlannedService(fetches=fetches, unknown_models=unknown_models)
     if not is_placed:
-        return replace(service, change=unplaced(name, cluster, facts))
+        return PlannedService(fetches=fetches, unknown_models=unknown_models, change=unplaced(name, cluster, facts))
 
     with problems.collect(cluster.setting_of(name)):
-        groups: Sequence[NodeGroup] = [ray_group] if ray_group else (replicas := paired(replicas))
-        door, shown_change = door_of(groups, cluster), ChangePlan()
+        groups = paired(groups)
+        door, change, shown_change = door_of(groups, cluster), None, ChangePlan()
         if facts:
             change = plan_change(groups, door, cluster, facts, credentials)
             change = replace(change, pending=list(dict.fromkeys(fetch.kind for fetch in fetches)))
-            notices += change.notices
             is_certified_anew = bool(change.door and change.door.needs_certificate)
-            notices += door_notices(name, groups, door, cluster, is_certified_anew=is_certified_anew)
-            if ray_group and not (absent := [host for host in ray_group.placement.hosts if host not in facts]):
-                change = replace(change, apps=apps_work(ray_group, cluster))
-            elif ray_group and ray_group.service.apps and change.turns[0].hosts:
-                notices.append(f"The applications of {name} stay as they are, since {listing(absent)} is left out.")
-            service, shown_change = replace(service, change=change), describe_change(change, groups[0].name)
+            notices += change.notices + door_notices(name, groups, door, cluster, is_certified_anew=is_certified_anew)
+            shown_change = describe_change(change, groups[0].name)
     problems.raise_any()
-    service = replace(service, notices=notices)
-    if ray_group:
-        return replace(service, ray_cluster={**describe_ray_cluster(ray_group, door, cluster), **shown_change})
+    service = PlannedService(fetches=fetches, unknown_models=unknown_models, change=change, notices=notices)
+    if isinstance(group := groups[0], RayGroup):
+        service = replace(service, ray_cluster={**describe_ray_cluster(group, door, cluster), **shown_change})
+        return _with_apps(service, group, cluster, facts)
+    replicas = [group for group in groups if isinstance(group, Replica)]
     return replace(service, shown={**describe_service(replicas, door, cluster), **shown_change}, replicas=replicas)
+
+
+def _node_groups(pool: str, cluster: Cluster, topology: Topology) -> tuple[Sequence[NodeGroup], list[str]]:
+    """A pool's replicas or the one Ray cluster, and notices about them."""
+    if isinstance(wanted := cluster.services[pool], RayCluster):
+        return [plan_ray_cluster(pool, wanted, cluster, topology.nodes, topology.placements[pool])], []
+    return plan_replicas(pool, cluster, topology.nodes, topology.of_pool(pool))
+
+
+def _with_apps(service: PlannedService, group: RayGroup, cluster: Cluster, seen: Collection[str]) -> PlannedService:
+    absent = [host for host in group.placement.hosts if host not in seen]
+    if service.change and not absent:
+        return replace(service, change=replace(service.change, apps=apps_work(group, cluster)))
+    if service.change and group.service.apps and service.change.turns[0].hosts:
+        notice = f"The applications of {group.name} stay as they are, since {listing(absent)} is left out."
+        return replace(service, notices=[*service.notices, notice])
+    return service
 
 
 def _fetches(pool: str, cluster: Cluster, present: Present, problems: Problems) -> list[Fetch]:

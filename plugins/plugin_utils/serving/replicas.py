@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from ...module_utils.base.names import replica_number, role_of
 from ..base.problems import Problems, Refusal, listing, refusal
@@ -23,6 +24,7 @@ from . import artifacts
 from .node_group import NodeGroup, PortOffset
 from .replica import Replica
 
+_Group = TypeVar("_Group", bound=NodeGroup)
 _DEVICE_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 _NO_CONFIG = "no node has shown its config.json, and `model_config` does not give it"
 _OVERRULE_MEMORY = "Memory is an estimate: overrule: [memory] goes ahead."
@@ -87,7 +89,7 @@ def plan_replicas(
     return replicas, notices
 
 
-def paired(replicas: Sequence[Replica]) -> list[Replica]:
+def paired(replicas: Sequence[_Group]) -> list[_Group]:
     """Tell the pools where the router is: beside the first prefill replica's head."""
     first = replicas[0]
     if len({replica.connector for replica in replicas}) > 1:

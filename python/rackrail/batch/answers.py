@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import replacing
 from rackrail.batch.prompts import kind_of, parquet
 from rackrail.errors import InputError
-from rackrail.outputs import replacing
 
 # Spreadsheets pass over white space before the sign, and East Asian ones take its full-width form too.
 _FORMULA = re.compile(r"[\s\x00-\x1f]*[=+\-@\uff1d\uff0b\uff0d\uff20]")

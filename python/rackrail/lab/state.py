@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import replacing
 from rackrail.errors import LabError
 from rackrail.lab.cache import cache_folder
-from rackrail.outputs import replacing
 
 FORMAT = 3
 LOGIN = "ops"

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any, TypedDict
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import replacing
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan
 from rackrail.errors import InputError
-from rackrail.outputs import replacing
 from rackrail.tune.search import Change
 
 FORMAT = 1

@@ -276,3 +276,12 @@ def test_progress_keeps_its_line_while_other_threads_log():
     with contextlib.redirect_stdout(SimpleNamespace(write=writes.append, flush=lambda: None)):
         tell(stage="answering", done=45)
     assert f'{MARK}{{"stage": "answering", "done": 45}}' in "(Worker pid=7) done".join(writes).split("\n")
+
+
+def test_writing_the_answers_leaves_a_users_file_of_a_similar_name(tmp_path):
+    (tmp_path / "a.jsonl.new").write_text("mine")
+    write_rows(tmp_path / "a.jsonl", [{"id": "1"}])
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
+        "a.jsonl.new": "mine",
+        "a.jsonl": '{"id": "1"}\n',
+    }

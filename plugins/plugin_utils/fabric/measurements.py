@@ -1,88 +1,12 @@
-"""What each node is asked to do in a round of tests, and the measurements that it returns."""
+"""The measurements that each node returns from a round of tests."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, NotRequired, TypedDict
 
 from ...module_utils.engine.engine_log import LoggedError
+from ...module_utils.probes.jobs import BandwidthJob, EngineJob, PacketJob
 from ...module_utils.probes.packets import PortState
 from ...module_utils.probes.wire import Echoes
-
-
-class PortRecord(TypedDict):
-    host: str
-    rail: int | None
-    interface: str | None
-    address: str | None
-    mtu: int | None
-    device: str | None
-    driver: str | None
-    gpu: int | None
-    infiniband: bool
-
-
-class _Job(TypedDict):
-    peers: list[str]
-    timeout: int
-
-
-class Route(TypedDict):
-    """From one of the node's ports to a peer's. `size` is that of a full-size packet."""
-
-    test: str
-    rail: int | None
-    peer: str
-    peer_rail: int | None
-    interface: str | None
-    source: str | None
-    target: str | None
-    size: int
-
-
-class PacketJob(_Job):
-    """`settle` is how many seconds the links may take to come up."""
-
-    ports: list[PortRecord]
-    settle: int
-    pings: list[Route]
-    tcp: list[Route]
-
-
-class Perftest(TypedDict):
-    program: str
-    runtime: str
-    traffic_class: int | None
-    service_level: int | None
-
-
-class ClientPort(PortRecord):
-    peer: str
-    target: str
-
-
-class BandwidthJob(_Job, Perftest):
-    servers: list[PortRecord]
-    clients: list[ClientPort]
-
-
-class EngineRequest(TypedDict):
-    test: str
-    env: dict[str, str]
-    devices: list[str]
-    backend: str
-    nodes: int
-    node_rank: int
-    gpus: int
-    head: str
-    port: int | None
-    script: str | None
-
-
-class EngineJob(_Job):
-    replica: str
-    image: str | None
-    venv: str | None
-    options: list[str]
-    request: EngineRequest
 
 
 class _AtPort(TypedDict):
