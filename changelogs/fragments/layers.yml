@@ -1,6 +1,8 @@
 ---
 minor_changes:
-  - The ``rackrail`` command honours ``collections_path`` in ``ansible.cfg``.
+  - >-
+    The ``rackrail`` command honours ``collections_path``, ``forks``, ``pipelining``, ``inventory_ignore_patterns``,
+    ``any_unparsed_is_failed`` and ``enable_plugins`` in ``ansible.cfg``.
   - >-
     ``ansible-doc`` marks the modules, filters, roles and role variables that are internal. ``docs/roles.md`` says what
     is public.

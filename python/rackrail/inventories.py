@@ -1,8 +1,6 @@
-"""Helping Ansible to read an inventory, and saying why it could not."""
+"""Saying why Ansible could not read an inventory."""
 
-import codecs
 import contextlib
-import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -16,27 +14,9 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.inventory_lint.folde
     folders_of,
 )
 
-_ENABLED = "ANSIBLE_INVENTORY_ENABLED"
-_DEFAULT_PLUGINS = "host_list,script,auto,yaml,ini,toml"
 _UNPARSED = re.compile(r"Completely failed to parse inventory source (.+)")
 _EXTRA_FILE = re.compile(r"(?:--extra-vars=|-e)?@(.+)")
 _ATTEMPT = re.compile(r"\[WARNING\]: Failed to parse inventory with '(?:[\w.]+\.)?(\w+)' plugin: (.+)")
-
-
-def reading_environment(sources: Iterable[Path]) -> dict[str, str]:
-    """Enable our INI plugin if a file has a byte-order mark. Otherwise leave the choice to ansible.cfg."""
-    files = (file for source in sources for file in (source, *source.glob("*")))
-    if not any(map(_has_bom, files)):
-        return {}
-    return {_ENABLED: re.sub(r"\bini\b", "rackrail.vllm.ini_with_bom,ini", os.environ.get(_ENABLED, _DEFAULT_PLUGINS))}
-
-
-def _has_bom(path: Path) -> bool:
-    with contextlib.suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(3) == codecs.BOM_UTF8
-    return False
 
 
 def parse_failure(output: str) -> str | None:

@@ -1,11 +1,9 @@
 """Running one of the collection's playbooks through ansible-runner."""
 
 import json
-import locale
 import os
 import re
 import shlex
-import sysconfig
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -18,23 +16,12 @@ import ansible_runner
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import did_you_mean
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.registry import COMPONENTS
+from rackrail.ansible_config import ansible_environment
 from rackrail.collection import collection_folder
 from rackrail.errors import ClusterError, InputError, RackrailError
 from rackrail.events import Event, events_in, without_colour
-from rackrail.inventories import parse_failure, reading_environment, vars_failure
+from rackrail.inventories import parse_failure, vars_failure
 
-# What a clone's ansible.cfg says. The environment can overrule these.
-_DEFAULTS = {
-    "ANSIBLE_INVENTORY_IGNORE_REGEX": "^credentials$",
-    "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
-    "ANSIBLE_PIPELINING": "true",
-    "ANSIBLE_FORKS": "50",
-}
-_SSH_ARGS = "-C -o ControlMaster=auto -o ControlPersist=60s -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
-# Where Ansible's ssh plugin looks for them. Loading the plugin to ask it would take most of a second.
-_SSH_OPTIONS = {
-    "ssh_args": {"ini": [{"section": "ssh_connection", "key": "ssh_args"}], "env": [{"name": "ANSIBLE_SSH_ARGS"}]}
-}
 _HOST_KEY_CHECKING = "ANSIBLE_HOST_KEY_CHECKING"
 _BUILTIN_TAGS = ("all", "always", "never", "tagged", "untagged")
 # Ansible quotes the lines before a mistake, which may have a secret.
@@ -121,7 +108,7 @@ class Playbooks:
                 project_dir=str(Path.cwd()),
                 playbook=f"rackrail.vllm.{name}",
                 cmdline=shlex.join([*sources, *options, "--extra-vars", f"@{private}/variables.json"]),
-                envvars=_environment() | reading_environment(self.inventory),
+                envvars=ansible_environment(self.inventory),
                 suppress_env_files=True,
                 event_handler=handle,
                 cancel_callback=interrupted.is_set,
@@ -174,34 +161,3 @@ def _error_of(run: Run, status: int, inventory: Sequence[Path], options: Sequenc
     # With no result at all, Ansible has refused the inventory or an option.
     kind = ClusterError if run.results else InputError
     return kind(message.strip()[-3000:] or f"Ansible ended with status {status}.")
-
-
-def _environment() -> dict[str, str]:
-    # Only the verbs that run a playbook should wait for these imports.
-    from ansible.config.manager import ConfigManager  # noqa: PLC0415
-    from ansible.errors import AnsibleError  # noqa: PLC0415
-
-    try:
-        config = ConfigManager()
-    except AnsibleError as error:
-        raise InputError(str(error)) from None
-    home = {"ANSIBLE_HOME": config.get_config_value("ANSIBLE_HOME")}
-    folders = [str(collection_folder().parents[2]), *config.get_config_value("COLLECTIONS_PATHS", variables=home)]
-    # A clone's ansible.cfg names only its own folder, and an inventory may use a lookup from one of these.
-    folders += ["~/.ansible/collections", "/usr/share/ansible/collections"]
-    environment = {
-        **{name: os.environ.get(name, value) for name, value in _DEFAULTS.items()},
-        "ANSIBLE_COLLECTIONS_PATH": ":".join(dict.fromkeys(folders)),
-        # A venv's ansible-playbook, whether or not the venv is active.
-        "PATH": f"{sysconfig.get_path('scripts')}:{os.environ.get('PATH', os.defpath)}",
-        # ansible-runner drops a result over 700 kB, and a large cluster's plan is larger.
-        "MAX_EVENT_RES": str(2**31),
-    }
-    # The user's ssh_args may be the only way to the nodes, and our variable would overrule those of ansible.cfg.
-    config.initialize_plugin_configuration_definitions("connection", "ssh", _SSH_OPTIONS)
-    if config.get_config_value("ssh_args", plugin_type="connection", plugin_name="ssh") is None:
-        environment["ANSIBLE_SSH_ARGS"] = _SSH_ARGS
-    # Ansible refuses to start under any other encoding.
-    if locale.getencoding().upper() != "UTF-8":
-        environment["LC_ALL"] = "C.UTF-8"
-    return environment

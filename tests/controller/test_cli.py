@@ -148,3 +148,24 @@ def test_outside_a_clone_ssh_notices_a_silent_node_unless_it_has_the_users_own_o
     (tmp_path / "hosts.ini").write_text(f"[gpu_nodes]\n127.0.0.1 ansible_ssh_executable={ssh}\n")
     rackrail("check", "-i", "hosts.ini", cwd=tmp_path, status=1)
     assert sent in (tmp_path / "ssh.args").read_text()
+
+
+@pytest.mark.parametrize(
+    ("users_config", "forks", "pipelining"),
+    [("", 50, True), ("forks = 3\n[ssh_connection]\npipelining = false", 3, False)],
+)
+def test_outside_a_clone_the_users_own_ansible_settings_hold(tmp_path, users_config, forks, pipelining):
+    (tmp_path / "ansible.cfg").write_text(f"[defaults]\ninventory_ignore_patterns = ^notes$\n{users_config}\n")
+    (inventory := tmp_path / "inventory").mkdir()
+    seen = {
+        "FORKS": "{{ ansible_forks }}",
+        "PIPELINING": "{{ lookup('config', 'pipelining', plugin_type='connection', plugin_name='ssh') }}",
+    }
+    (inventory / "hosts").write_text(INI.replace('{"N": "{{ 2 + 3 }}"}', json.dumps(seen)))
+    (inventory / "credentials").mkdir()
+    for ignored in ("notes", "credentials/llm.key"):
+        (inventory / ignored).write_text("[gpu_nodes]\nno-host\n")
+    plan = offline("inventory", cwd=tmp_path)
+    env = plan["services"]["llm"]["replicas"][0]["nodes"][0]["env"]
+    assert list(plan["hosts"]) == ["10.1.0.9", "10.1.0.12"]
+    assert (int(env["FORKS"]), env["PIPELINING"].lower() in ("1", "true")) == (forks, pipelining)
