@@ -6,7 +6,7 @@ from pathlib import Path
 from ..module_utils.base.changes import Params, Result
 from ..module_utils.base.system import read_line
 from ..module_utils.contracts.options import WEBUI_CONNECTION
-from ..module_utils.webui.files import Settings
+from ..module_utils.webui.files import WebUiSpec
 from ..plugin_utils.actions.action import Action
 from ..plugin_utils.base.parsers import read_settings
 from ..plugin_utils.base.problems import refusal
@@ -29,7 +29,7 @@ class ActionModule(Action):
         settings = self._settings(args, Path(self.variables.get("inventory_dir") or "."))
         return self.run_on_node({"state": "present", "settings": json.dumps(settings)})
 
-    def _settings(self, args: Params, inventory_folder: Path) -> Settings:
+    def _settings(self, args: Params, inventory_folder: Path) -> WebUiSpec:
         webui, connections = read_settings(WebUi, args["settings"]), args["connections"]
         for connection in connections:
             if connection["certificate_file"]:

@@ -45,14 +45,14 @@ class Facts(TypedDict):
     hardware: Hardware
     gpu_paths: dict[str, list[str]]
     rdma: dict[str, rdma.Device]
-    roce: roce.State
-    perftest: perftest_build.State
+    roce: roce.RoceState
+    perftest: perftest_build.PerftestState
     docker: Docker
     files: dict[str, str | None]
     hosts_files: dict[str, str]
     firewall_rules: nftables.Rules | None
     firewall_kept: bool
-    site_firewalls: dict[str, site_firewalls.State]
+    site_firewalls: dict[str, site_firewalls.SiteFirewallState]
     mounts: dict[str, Mount]
     folders: dict[str, Folder]
     nfs_client: ClientState
@@ -67,7 +67,7 @@ class Facts(TypedDict):
     watchdog_is_current: bool
     maintenance: bool
     depot: str | None
-    webui: webui.State | None
+    webui: webui.WebUiState | None
     monitoring: dict[str, monitoring.Installed]
 
 

@@ -47,7 +47,7 @@ from typing import cast
 from ..module_utils.base.changes import run_module
 from ..module_utils.contracts.options import MAPPING, MAPPINGS, NUMBER, TEXT, TEXTS
 from ..module_utils.monitoring import rollout
-from ..module_utils.monitoring.files import Settings
+from ..module_utils.monitoring.files import MonitoringSpec
 
 
 def main() -> None:
@@ -58,7 +58,7 @@ def main() -> None:
         "prometheus": {**server, "alertmanagers": TEXTS, "targets": MAPPINGS, "rules": MAPPING},
     }
     options = {name: {"type": "dict", "options": part} for name, part in parts.items()}
-    run_module(options, lambda params, changes: rollout.configure(changes, cast(Settings, params)))
+    run_module(options, lambda params, changes: rollout.configure(changes, cast(MonitoringSpec, params)))
 
 
 if __name__ == "__main__":

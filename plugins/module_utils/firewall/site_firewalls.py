@@ -12,7 +12,7 @@ from . import firewalld, ufw
 from .allow_rules import RuleStore, wanted_in
 
 
-class State(TypedDict):
+class SiteFirewallState(TypedDict):
     places: list[RuleStore]
     problem: str | None
 
@@ -29,9 +29,9 @@ _TOOLS = {
 }
 
 
-def read_states() -> dict[str, State]:
+def read_states() -> dict[str, SiteFirewallState]:
     """The firewalls that are active or hold rules of ours. A broken one must not stop a run that leaves it alone."""
-    states: dict[str, State] = {}
+    states: dict[str, SiteFirewallState] = {}
     for name, tool in _TOOLS.items():
         try:
             if places := tool.read():
@@ -55,7 +55,7 @@ def differences(
     return [(place, needed) for place, needed in wanted if sorted(needed) != sorted(place["ours"])]
 
 
-def differ(states: Mapping[str, State], members: Collection[str], doors: Collection[int]) -> bool:
+def differ(states: Mapping[str, SiteFirewallState], members: Collection[str], doors: Collection[int]) -> bool:
     return any(state["problem"] or differences(name, state["places"], members, doors) for name, state in states.items())
 
 

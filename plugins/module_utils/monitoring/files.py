@@ -57,7 +57,7 @@ class Prometheus(TypedDict):
     rules: dict[str, Any]
 
 
-class Settings(TypedDict):
+class MonitoringSpec(TypedDict):
     exporter: Exporter | None
     gpu_exporter: GpuExporter | None
     prometheus: Prometheus | None
@@ -68,7 +68,7 @@ class Installed(TypedDict):
     runs: bool
 
 
-def wanted(settings: Settings) -> dict[str, dict[Path, str]]:
+def wanted(settings: MonitoringSpec) -> dict[str, dict[Path, str]]:
     texts = {
         EXPORTER: _exporter_texts(settings["exporter"]) if settings["exporter"] else None,
         GPU_EXPORTER: _gpu_texts(settings["gpu_exporter"]) if settings["gpu_exporter"] else None,
@@ -77,7 +77,7 @@ def wanted(settings: Settings) -> dict[str, dict[Path, str]]:
     return {unit: dict(zip(FILES[unit], contents)) for unit, contents in texts.items() if contents}
 
 
-def state_of(settings: Settings) -> dict[str, Installed]:
+def state_of(settings: MonitoringSpec) -> dict[str, Installed]:
     """What `read_state` gives once all is as wanted."""
     return {
         unit: {"fingerprint": digest(list(texts.values())), "runs": True} for unit, texts in wanted(settings).items()

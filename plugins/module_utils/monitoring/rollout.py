@@ -13,13 +13,13 @@ from ..base.changes import Changes
 from ..base.system import NodeError, attempt, read_text
 from ..engine.client import Endpoint
 from . import files
-from .files import EXPORTER, PROMETHEUS, Settings
+from .files import EXPORTER, PROMETHEUS, MonitoringSpec
 
 # Prometheus replays its log before it is ready.
 _START_SECONDS = 300
 
 
-def configure(changes: Changes, settings: Settings) -> None:
+def configure(changes: Changes, settings: MonitoringSpec) -> None:
     """Prometheus's data always stays."""
     wanted = files.wanted(settings)
     for unit in [unit for unit in files.read_state() if unit not in wanted]:

@@ -45,7 +45,7 @@ class Qos(TypedDict):
     cnp_priority: int
 
 
-class State(TypedDict):
+class RoceState(TypedDict):
     """The live values are those of the NICs that our files name. None is a value that cannot be read."""
 
     sysctl_file: str | None
@@ -93,7 +93,7 @@ def _lossless_priorities(interface: str) -> list[int] | None:
     return [int(number) for number in re.findall(r"(\d):on", shown.stdout)] if shown.returncode == 0 else None
 
 
-def read_state() -> State:
+def read_state() -> RoceState:
     sysctl_file, unit = read_text(_SYSCTL_FILE), read_text(paths.UNITS / _UNIT)
     return {
         "sysctl_file": sysctl_file,
@@ -105,14 +105,14 @@ def read_state() -> State:
     }
 
 
-def _qos_holds(state: State, qos: Qos | None) -> bool:
+def _qos_holds(state: RoceState, qos: Qos | None) -> bool:
     if not qos or state["unit"] != _unit_text(qos):
         return state["unit"] == _unit_text(qos)
     lossless = all(found == [qos["priority"]] for found in state["lossless"].values())
     return state["unit_runs"] and lossless and set(state["tos"].values()) <= {str(traffic_class(qos["dscp"]))}
 
 
-def differs(state: State, interfaces: Sequence[str], qos: Qos | None) -> bool:
+def differs(state: RoceState, interfaces: Sequence[str], qos: Qos | None) -> bool:
     sysctls_hold = state["sysctl_file"] == sysctl_text(interfaces) and state["sysctls"] == sysctls(interfaces)
     return not (sysctls_hold and _qos_holds(state, qos))
 
@@ -130,7 +130,7 @@ def configure(changes: Changes, interfaces: Sequence[str], qos: Qos | None) -> N
         _set_qos(changes, _unit_text(qos))
 
 
-def _set_sysctls(changes: Changes, interfaces: Sequence[str], state: State) -> None:
+def _set_sysctls(changes: Changes, interfaces: Sequence[str], state: RoceState) -> None:
     if text := sysctl_text(interfaces):
         changes.write(_SYSCTL_FILE, text, 0o644)
     else:

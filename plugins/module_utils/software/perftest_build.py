@@ -24,14 +24,14 @@ _CONFIGURE = {
 _STEP_SECONDS = 1800
 
 
-class State(TypedDict):
+class PerftestState(TypedDict):
     """`runtimes` are those whose headers the node has."""
 
     runtimes: list[str]
     programs: list[str]
 
 
-def read_state() -> State:
+def read_state() -> PerftestState:
     headers = {"rocm": _ROCM / "include/hip/hip_runtime_api.h", "cuda": _CUDA_HEADER}
     return {
         "runtimes": [name for name, header in headers.items() if header.exists()],
@@ -39,7 +39,7 @@ def read_state() -> State:
     }
 
 
-def runtime_for(vendor: str | None, state: State) -> str:
+def runtime_for(vendor: str | None, state: PerftestState) -> str:
     wanted = {"amd": "rocm", "nvidia": "cuda"}.get(vendor or "")
     return wanted if wanted and wanted in state["runtimes"] else "host"
 

@@ -39,7 +39,7 @@ class _Tls(TypedDict, total=False):
     key: str
 
 
-class Settings(_Tls):
+class WebUiSpec(_Tls):
     """`keys` go with `urls`, and are empty for an open door. `certificates` are trusted beside the node's own."""
 
     image: str
@@ -55,19 +55,19 @@ class Settings(_Tls):
 class Record(TypedDict):
     """`command` is the image's own, and `session_key` signs the logins."""
 
-    settings: Settings
+    settings: WebUiSpec
     command: list[str]
     session_key: str
 
 
-class State(TypedDict):
+class WebUiState(TypedDict):
     fingerprint: str | None
     port: int | None
     certificate: str | None
     is_current: bool
 
 
-def fingerprint(settings: Settings, key_digests: list[str | None]) -> str:
+def fingerprint(settings: WebUiSpec, key_digests: list[str | None]) -> str:
     """The planner knows the keys only by their digests."""
     return digest({**{name: value for name, value in settings.items() if name != "key"}, "keys": key_digests})
 
@@ -78,7 +78,7 @@ def read_webui() -> Record | None:
     return {"settings": record["settings"], "command": record["command"], "session_key": record["session_key"]}
 
 
-def read_state() -> State | None:
+def read_state() -> WebUiState | None:
     if not (paths.UNITS / UNIT).exists():
         return None
     if not (record := read_webui()):
@@ -94,7 +94,7 @@ def read_state() -> State | None:
     }
 
 
-def trusted(settings: Settings) -> str:
+def trusted(settings: WebUiSpec) -> str:
     bundles = (read_text(Path(path)) for path in _SYSTEM_TRUST)
     system = next(filter(None, bundles), "") if settings["certificates"] else ""
     return "\n".join([system, *settings["certificates"], ""])

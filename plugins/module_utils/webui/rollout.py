@@ -16,7 +16,7 @@ from ..base.journal import lines_of
 from ..base.system import NodeError, output, read_text, record_text
 from ..engine.client import Endpoint, Unproven
 from . import files
-from .files import UNIT, Record, Settings
+from .files import UNIT, Record, WebUiSpec
 
 _START_SECONDS = 600
 # A new version changes the database, and the old one cannot read that.
@@ -24,7 +24,7 @@ _BACKUP = files.FOLDER / "database-before-update"
 _DATABASE = "webui.db*"
 
 
-def configure(changes: Changes, settings: Settings) -> None:
+def configure(changes: Changes, settings: WebUiSpec) -> None:
     before = files.read_webui()
     is_update = bool(before and before["settings"]["image"] != settings["image"])
     if changes.check_mode:
@@ -92,7 +92,7 @@ def _copy_database(*, to_backup: bool) -> None:
             shutil.copy2(file, target)
 
 
-def _check_connections(settings: Settings) -> None:
+def _check_connections(settings: WebUiSpec) -> None:
     """Open WebUI would only show an empty list of models. A 503 passes: that door only has no replica ready."""
     context = ssl.create_default_context(
         cadata=files.trusted(settings).encode("ascii", "ignore").decode().strip() or None
@@ -108,7 +108,7 @@ def _check_connections(settings: Settings) -> None:
                 raise NodeError(f"Open WebUI could not use {url}: {error}.\n  {fix}") from error
 
 
-def _await_start(settings: Settings) -> None:
+def _await_start(settings: WebUiSpec) -> None:
     address = settings["listen"].replace("0.0.0.0", "127.0.0.1")
     page = Endpoint(address, settings["port"], timeout=10, certificate=settings.get("certificate"))
     started, deadline = systemd.state(UNIT)["invocation"], time.monotonic() + _START_SECONDS

@@ -10,7 +10,7 @@ from ..diagnosis.findings import diagnose
 from ..diagnosis.scanning import scan
 
 
-class Verdict(TypedDict, total=False):
+class Verification(TypedDict, total=False):
     """The result of the verify module, or by host those of the test of new `rails`."""
 
     msg: str
@@ -26,7 +26,7 @@ class Log(TypedDict, total=False):
     unreachable: bool
 
 
-def failure_message(service: str, verdict: Verdict, logs: Mapping[str, Log]) -> str:
+def failure_message(service: str, verdict: Verification, logs: Mapping[str, Log]) -> str:
     """The first real error of any node, or else what the verification saw."""
     seen = str(verdict.get("msg", "the verification did not run")).strip().rstrip(".")
     if tested := verdict.get("rails"):

@@ -12,7 +12,7 @@ from ...module_utils.contracts.door import Secrets
 from ...module_utils.discovery import Facts
 from ..base.problems import refusal
 from ..sizing.configs import ModelConfig
-from .credentials import Credentials, Folder
+from .credentials import Credentials, CredentialsFolder
 from .front_door import Tls
 from .host import HostSettings
 from .service import Service
@@ -74,7 +74,7 @@ class Cluster:
     services: dict[str, Service]
     service_hosts: dict[str, list[str]]
     credentials: Credentials
-    credentials_folder: Folder
+    credentials_folder: CredentialsFolder
     model_configs: dict[str, ModelConfig]
     endpoints: dict[str, Service]
     door_hosts: dict[str, list[str]]

@@ -49,7 +49,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Folder:
+class CredentialsFolder:
     """`digests` has that of each secret, by its file's name. Wiped nodes have yet to get the `lost` ones back."""
 
     path: Path
@@ -67,9 +67,9 @@ class Credentials:
     """
 
     inventory: Inventory
-    top: Folder
-    below: tuple[Folder, ...] = ()
-    neighbours: tuple[Folder, ...] = ()
+    top: CredentialsFolder
+    below: tuple[CredentialsFolder, ...] = ()
+    neighbours: tuple[CredentialsFolder, ...] = ()
     is_configured: bool = False
     is_shared: bool = False
     error: str | None = None
@@ -95,7 +95,7 @@ class Credentials:
         others = (claim.file for claim in claims if claim.file_exists)
         return next((file for file in others if inventory_name(file) != self.inventory.name), None)
 
-    def folder_for(self, cluster: str | None, held: Collection[str] | None) -> Folder:
+    def folder_for(self, cluster: str | None, held: Collection[str] | None) -> CredentialsFolder:
         """`held` has the digests of the secrets on the cluster's nodes, and is None if no node was asked."""
         claimed = [(folder, folder.claim) for folder in (self.top, *self.below) if folder.claim]
         found = [folder for folder, claim in claimed if claim.cluster == cluster]
@@ -112,13 +112,15 @@ class Credentials:
     def _shares_a_host(self, claim: Claim) -> bool:
         return not claim.addresses.items().isdisjoint(self.inventory.addresses.items())
 
-    def _new_folder(self) -> Folder:
+    def _new_folder(self) -> CredentialsFolder:
         file = self.inventory.files[0]
         name = (file.parent.name if file.stem in ("hosts", "inventory") else file.stem).lstrip(".") or "cluster"
         known = {folder.path: folder for folder in self.below}
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
         paths = (self.top.path / candidate for candidate in names)
-        return next(known.get(path, Folder(path)) for path in paths if path not in known or not known[path].claim)
+        return next(
+            known.get(path, CredentialsFolder(path)) for path in paths if path not in known or not known[path].claim
+        )
 
 
 def inventory_name(file: Path) -> str:
@@ -139,17 +141,17 @@ def read_credentials(inventory: Inventory, folder: Path, configured: str | None)
         below = tuple(read_folder(claim.parent) for claim in sorted(path.glob(f"[!.]*/{CLAIM}")))
         is_shared = bool(top.digests) and not top.claim and (is_configured or _has_another_inventory(inventory))
     except (OSError, NodeError) as error:
-        return Credentials(inventory, Folder(path), error=str(error))
+        return Credentials(inventory, CredentialsFolder(path), error=str(error))
     return Credentials(inventory, top, below, _read_neighbours(folder), is_configured, is_shared)
 
 
-def read_folder(path: Path) -> Folder:
+def read_folder(path: Path) -> CredentialsFolder:
     files = (
         [file for file in path.iterdir() if file.suffix in _SECRET_SUFFIXES and file.is_file()] if path.is_dir() else []
     )
     digests = {file.name: digest(file.read_text(errors="replace").strip()) for file in files}
     if not (record := read_record(path / CLAIM)):
-        return Folder(path, None, digests)
+        return CredentialsFolder(path, None, digests)
     try:
         file, beside = Path(record["inventory"]), Path(os.path.normpath(path.resolve() / record["relative"]))
         # Path.exists would raise where another user's home is closed.
@@ -157,10 +159,10 @@ def read_folder(path: Path) -> Folder:
         claim = Claim(record["cluster"], file, exists, beside, dict(record["addresses"]), tuple(record["unmarked"]))
     except (KeyError, TypeError, ValueError) as error:
         raise NodeError(f"{path / CLAIM} is damaged ({error}). Delete it and run again.") from error
-    return Folder(path, claim, digests, tuple(name for name in digests if lost_mark(path, name).exists()))
+    return CredentialsFolder(path, claim, digests, tuple(name for name in digests if lost_mark(path, name).exists()))
 
 
-def _read_neighbours(folder: Path) -> tuple[Folder, ...]:
+def _read_neighbours(folder: Path) -> tuple[CredentialsFolder, ...]:
     found = []
     with contextlib.suppress(OSError):
         for sibling in sorted(folder.resolve().parent.iterdir()):

@@ -23,7 +23,7 @@ class Trial(TypedDict):
     run_seconds: float
 
 
-class Settings(TypedDict, total=False):
+class TunedSettings(TypedDict, total=False):
     layout: LayoutPlan
     args: dict[str, Any]
 
@@ -32,7 +32,7 @@ class Tuning(TypedDict):
     """`settings` are for the service in the inventory, and None unless they were faster in every confirming run."""
 
     service: str
-    settings: Settings | None
+    settings: TunedSettings | None
     gain: float | None
     noise: float | None
     is_complete: bool

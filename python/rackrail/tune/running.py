@@ -16,7 +16,7 @@ from rackrail.bench.running import Session, read_preset
 from rackrail.cluster import Cluster
 from rackrail.errors import ClusterError, InputError, RackrailError
 from rackrail.tune import record, words
-from rackrail.tune.record import Settings, Trial, Tuning
+from rackrail.tune.record import Trial, TunedSettings, Tuning
 from rackrail.tune.search import NO_CHANGE, Change, Search, Space, gain_and_noise, is_faster
 
 # The first run on a new engine warms it up, and is not counted.
@@ -64,7 +64,7 @@ class Trials:
         confirmation = [self._trial(change, _CONFIRMING_RUNS) for change in sides]
         winner, baseline = [[] if trial["failure"] else trial["rates"] for trial in confirmation] or ([], [])
         gain, noise = gain_and_noise(winner, baseline) if winner else (None, None)
-        settings = cast("Settings", {key: value for key, value in search.best.items() if value})
+        settings = cast("TunedSettings", {key: value for key, value in search.best.items() if value})
         return {
             "service": name,
             "settings": settings if is_faster(winner, baseline) else None,

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from ....module_utils.discovery import Facts
 from ....module_utils.monitoring import files
-from ....module_utils.monitoring.files import Prometheus, ScrapeTarget, Settings
+from ....module_utils.monitoring.files import MonitoringSpec, Prometheus, ScrapeTarget
 from ...base.problems import listing
 from ...contracts.plan import AddOns
 from ...settings.cluster import Cluster, Needs
@@ -15,7 +15,7 @@ from .dashboards import alert_rules
 from .settings import EXPORTER_PORT, GPU_PORT, MONITORING, Monitoring
 from .targets import Target, file_of, gpu_exporter_for, targets_of
 
-_NOTHING: Settings = {"exporter": None, "gpu_exporter": None, "prometheus": None}
+_NOTHING: MonitoringSpec = {"exporter": None, "gpu_exporter": None, "prometheus": None}
 
 
 def _needs(cluster: Cluster, host: str, __: Facts | None) -> Needs:
@@ -68,7 +68,9 @@ def _plan(context: Context) -> Part:
     return Part(work, public=public)
 
 
-def _exporters(node: Node, monitoring: Monitoring, targets: Sequence[Target], scrapers: Collection[str]) -> Settings:
+def _exporters(
+    node: Node, monitoring: Monitoring, targets: Sequence[Target], scrapers: Collection[str]
+) -> MonitoringSpec:
     watches_gpus = any(target.kind == "gpu" for target in targets)
     return {
         "exporter": {
@@ -94,7 +96,7 @@ def _prometheus(monitoring: Monitoring, targets: list[ScrapeTarget]) -> Promethe
     }
 
 
-def _require_free_ports(host: str, wanted: Settings, cluster: Cluster, facts: Facts) -> None:
+def _require_free_ports(host: str, wanted: MonitoringSpec, cluster: Cluster, facts: Facts) -> None:
     listeners = {
         files.EXPORTER: EXPORTER_PORT if wanted["exporter"] else None,
         files.GPU_EXPORTER: GPU_PORT if wanted["gpu_exporter"] else None,

@@ -70,7 +70,7 @@ def _password_file(cluster: Cluster) -> str:
     return f"{cluster.credentials_path}/{PASSWORD}"
 
 
-def _work(context: Context, webui: WebUi, state: files.State | None, names: list[str], given: str) -> Work:
+def _work(context: Context, webui: WebUi, state: files.WebUiState | None, names: list[str], given: str) -> Work:
     """Its certificate is the `given` one, or else one for these `names`, if there are any."""
     cluster, nodes, authority = context.cluster, context.topology.nodes, authority_of(context.topology.facts)
     connections = [_connection(name, shown, webui, cluster, nodes) for name, shown in context.services.items()]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import Any, TypedDict
 
-from ....module_utils.webui.files import Settings
+from ....module_utils.webui.files import WebUiSpec
 from ...base import parsers
 from ...base.parsers import read_settings, setting
 from ...base.problems import did_you_mean, refusal
@@ -55,7 +55,7 @@ class WebUi:
     env: Mapping[str, str | None] = setting(lambda raw: parsers.environment(_as_words(raw)), {}, secret=True)
     """Any of Open WebUI's variables. They appear in no plan, diff or `docker inspect`."""
 
-    def on_node(self, connections: Sequence[Connection], keys: Sequence[str]) -> Settings:
+    def on_node(self, connections: Sequence[Connection], keys: Sequence[str]) -> WebUiSpec:
         return {
             "image": self.image,
             "listen": str(self.listen),
