@@ -21,7 +21,10 @@ def install(changes: Changes, path: str, requirements: list[str], index: str | N
     env = {**proxy.variables(), **depot, **({"PIP_INDEX_URL": index} if index else {})}
     options = ["--dry-run"] if changes.check_mode else []
     done = attempt([*pip, *options, "--", *requirements], _INSTALL_SECONDS, env=env)
-    if done.returncode != 0:
+    if changes.check_mode and "no such option: --dry-run" in done.stderr:
+        changes.warn(f"The pip of {path} is older than 22.2 and cannot say what it would install.")
+        changes.changed = True
+    elif done.returncode != 0:
         fix = "Check the versions, and the node's way to its index; rackrail_proxy and rackrail_pip_index change that."
         fix = "Gather the depot again, with this inventory." if depot else fix
         raise NodeError(f"pip failed in {path}: {done.stderr.strip()[-1500:]}\n  {fix}")
