@@ -7,9 +7,13 @@ import os
 import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rackrail.collection import collection_folder
 from rackrail.errors import InputError
+
+if TYPE_CHECKING:
+    from ansible.config.manager import ConfigManager
 
 _SSH_ARGS = "-C -o ControlMaster=auto -o ControlPersist=60s -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
 # Where Ansible's ssh plugin looks for them. Loading the plugin to ask it would take most of a second.
@@ -37,13 +41,14 @@ def ansible_environment(inventory: Iterable[Path]) -> dict[str, str]:
     from ansible.errors import AnsibleError  # noqa: PLC0415
 
     try:
-        config = ConfigManager()
+        return _environment(ConfigManager(), inventory)
     except AnsibleError as error:
-        raise InputError(str(error)) from None
+        raise InputError(f"Ansible's settings cannot be read: {error}") from None
+
+
+def _environment(config: "ConfigManager", inventory: Iterable[Path]) -> dict[str, str]:
     home = {"ANSIBLE_HOME": config.get_config_value("ANSIBLE_HOME")}
     folders = [str(collection_folder().parents[2]), *config.get_config_value("COLLECTIONS_PATHS", variables=home)]
-    # A clone's ansible.cfg names only its own folder, and an inventory may use a lookup from one of these.
-    folders += ["~/.ansible/collections", "/usr/share/ansible/collections"]
     environment = {
         "ANSIBLE_COLLECTIONS_PATH": ":".join(dict.fromkeys(folders)),
         # A venv's ansible-playbook, whether or not the venv is active.

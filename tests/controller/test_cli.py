@@ -169,3 +169,11 @@ def test_outside_a_clone_the_users_own_ansible_settings_hold(tmp_path, users_con
     env = plan["services"]["llm"]["replicas"][0]["nodes"][0]["env"]
     assert list(plan["hosts"]) == ["10.1.0.9", "10.1.0.12"]
     assert (int(env["FORKS"]), env["PIPELINING"].lower() in ("1", "true")) == (forks, pipelining)
+
+
+def test_a_bad_value_in_ansibles_settings_is_named(tmp_path):
+    (tmp_path / "ansible.cfg").write_text("[defaults]\nforks = 20 # enough\n")
+    (tmp_path / "hosts.ini").write_text(INI)
+    said = rackrail("plan", "-i", "hosts.ini", "--offline", cwd=tmp_path, status=2).stderr
+    assert "FORKS" in said
+    assert "20 # enough" in said
