@@ -15,7 +15,7 @@
     - name: Give the nodes their proxy and their depot
       ansible.builtin.include_tasks: tasks/component.yml
       loop: "{{ rackrail_plan.work.phases.downloads }}"
-      loop_control: {loop_var: component, label: "{{ component.role }}"}
+      loop_control: {loop_var: phase_component, label: "{{ phase_component.role }}"}
       tags: [always]
 
     - name: Give the machines their drivers, firmware and tuning
@@ -44,5 +44,5 @@
     - name: Give them the membership map, packages and Docker
       ansible.builtin.include_tasks: tasks/component.yml
       loop: "{{ rackrail_plan.work.phases.prepare }}"
-      loop_control: {loop_var: component, label: "{{ component.role }}"}
+      loop_control: {loop_var: phase_component, label: "{{ phase_component.role }}"}
       tags: [always]

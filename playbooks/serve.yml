@@ -189,7 +189,7 @@
     - name: Bring them up to date
       ansible.builtin.include_tasks: tasks/component.yml
       loop: "{{ rackrail_plan.work.phases.addons }}"
-      loop_control: {loop_var: component, label: "{{ component.role }}"}
+      loop_control: {loop_var: phase_component, label: "{{ phase_component.role }}"}
       tags: [always]
 
     - name: Show the chat UI's address

@@ -14,7 +14,7 @@
     - name: Export and mount the share
       ansible.builtin.include_tasks: tasks/component.yml
       loop: "{{ rackrail_plan.work.phases.storage }}"
-      loop_control: {loop_var: component, label: "{{ component.role }}"}
+      loop_control: {loop_var: phase_component, label: "{{ phase_component.role }}"}
       tags: [always]
 
     - name: Plan again, now that the share can be read

@@ -1,8 +1,8 @@
 ---
-- name: Run {{ component.role }}
+- name: Run {{ phase_component.role }}
   ansible.builtin.include_role:
-    name: rackrail.vllm.{{ component.role }}
+    name: rackrail.vllm.{{ phase_component.role }}
     apply:
-      tags: "{{ component.tags }}"
-  when: inventory_hostname in component.hosts
-  tags: "{{ component.tags }}"
+      tags: "{{ phase_component.tags }}"
+  when: inventory_hostname in phase_component.hosts
+  tags: "{{ phase_component.tags }}"

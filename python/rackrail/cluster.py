@@ -106,7 +106,7 @@ class Cluster:
     def status(self) -> Status:
         """Ask every service one known prompt. A node that is down makes its services unhealthy, and raises nothing."""
         run = self._playbooks.run("status")
-        run.result("settings")
+        run.result("settings")  # It raises if the run had no host.
         return cast("Status", run.facts["survey"])
 
     def doctor(self, *, since: str = "-24h", bundle: StrPath | None = None, limit: str | None = None) -> Diagnosis:

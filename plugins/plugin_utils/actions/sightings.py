@@ -2,9 +2,10 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Any
 
 from ...module_utils.base.changes import Params
+from ...module_utils.discovery import Facts
+from ...module_utils.service.node_report import NodeReport
 from ..identity.cluster_id import identify
 from ..identity.sightings import Sighting, sighting
 from ..settings.cluster import Cluster
@@ -14,7 +15,7 @@ from .vault_tracing import plain
 LEFT_OUT_IN = {"left_out_in": {"type": "str", "default": "plan_left_out"}}
 
 
-def sighted(found: Mapping[str, Mapping[str, Any]], variables: Variables, args: Params) -> dict[str, Sighting]:
+def sighted(found: Mapping[str, Facts | NodeReport], variables: Variables, args: Params) -> dict[str, Sighting]:
     """`found` is from the nodes of this run. The role plan may have asked those outside --limit too."""
     answers = plain(variables.get(args["left_out_in"], {}).get("results", [])) if found else []
     left_out = {answer["item"]: answer["facts"] for answer in answers if "facts" in answer}

@@ -10,7 +10,7 @@ from ...module_utils.depot.gathering import INDEX, SOFTWARE
 from ...module_utils.discovery import Facts
 from ...module_utils.hardware.machine import System
 from ...module_utils.models.hub_download import DESCRIPTIONS
-from ...module_utils.models.intake import MANIFEST
+from ...module_utils.models.intake import MANIFEST, Manifest
 from ..base.problems import Problems, refusal
 from ..serving.fetches import EngineFetch, Fetch
 from ..settings.cluster import Cluster
@@ -18,14 +18,6 @@ from .contents import folder_of
 
 SETTING = "rackrail_depot"
 GATHER_AGAIN = "Run `rackrail gather` with this inventory on the connected machine, and bring all of the folder here."
-
-
-class Manifest(TypedDict):
-    """What is read of a model's manifest here. `files` has their sizes."""
-
-    id: str
-    commit: str
-    files: dict[str, int]
 
 
 @dataclass(frozen=True)

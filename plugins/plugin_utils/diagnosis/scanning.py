@@ -125,7 +125,7 @@ def _look(text: str, lower: str, start: int, offset: int, seen: dict[str, Match]
     # A log has few distinct words. Checking those first rules out most signatures without a search of the whole text.
     vocabulary = b" ".join(set(lower[start:].encode().translate(_LETTERS).split())).decode()
     for name, signature in signatures().items():
-        if (ended := max((lower.rfind(text, start) for text in signature.until), default=-1)) >= 0:
+        if (ended := max((lower.rfind(words, start) for words in signature.until), default=-1)) >= 0:
             seen.pop(name, None)
         if name in seen:
             continue

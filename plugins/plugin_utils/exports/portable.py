@@ -24,8 +24,8 @@ import socket, sys, psutil
 head = socket.gethostbyname(sys.argv[1])
 with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
     probe.connect((head, 1))
-    own = probe.getsockname()[0]
-print(head, own, next(nic for nic, held in psutil.net_if_addrs().items() if own in [one.address for one in held]))
+    local = probe.getsockname()[0]
+print(head, local, next(nic for nic, held in psutil.net_if_addrs().items() if local in [one.address for one in held]))
 """
 
 

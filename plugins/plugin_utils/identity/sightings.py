@@ -3,10 +3,12 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 from ...module_utils.base import paths
 from ...module_utils.contracts.membership import StoredMap
+from ...module_utils.discovery import Facts
+from ...module_utils.service.node_report import NodeReport
 from ..settings.credentials import PASSWORD
 from ..topology.membership import Membership, recall
 
@@ -20,12 +22,11 @@ class Sighting:
     secrets: Mapping[str, str | None]
 
 
-def sighting(found: Mapping[str, Any]) -> Sighting:
+def sighting(found: Facts | NodeReport) -> Sighting:
     """From Ansible's result for a node: its facts, or its answer to the status module, which has fewer keys."""
-    keys = {f"{name}.key": (door or {}).get("key") for name, door in found["doors"].items()}
-    tokens = {
-        f"{name}.ray-token": state.get("secrets", {}).get(paths.RAY_TOKEN) for name, state in found["services"].items()
-    }
+    keys = {f"{name}.key": door.get("key") for name, door in found["doors"].items() if door}
+    states = cast("Facts", found)["services"]
+    tokens = {f"{name}.ray-token": state.get("secrets", {}).get(paths.RAY_TOKEN) for name, state in states.items()}
     secrets: dict[str, str | None] = {name: value for name, value in (keys | tokens).items() if value}
     if found.get("webui"):
         secrets[PASSWORD] = None

@@ -24,7 +24,8 @@ from ..rollout.steps import (
 from .services import PlannedService
 
 FORMAT = 1
-# These steps only ask, or are counted under `rails`. Only a Ray cluster itself knows whether its applications differ.
+# These steps add nothing to a host's `todo`. They change nothing, or are part of `rails`, which it has already.
+# ApplyApps is here because only the running Ray cluster knows whether its applications differ.
 _NO_WORK = (Refuse, Verify, Prove, JudgeRails, ApplyApps, CheckCabling, GiveSpares)
 _WORDS = {ShareAuthority: "authority", InstallWatchdog: "watchdog"}
 

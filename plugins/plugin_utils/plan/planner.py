@@ -47,7 +47,7 @@ def make_plan(
             services[name] = plan_service(name, cluster, topology, credentials or {})
     changes = {name: service.change for name, service in services.items() if service.change}
     rail_changes = deferred_changes(nodes, facts)
-    # Copies come before the turns, when the nodes whose rails change do not have their planned addresses yet.
+    # A node whose rails change takes no part in copying: it gets its planned address only later, in its turn.
     fetches = fetched_once((fetch for service in services.values() for fetch in service.fetches), nodes)
     fetches, copy_rounds = plan_copies(fetches, (node for node in nodes.values() if node.name not in rail_changes))
 

@@ -5,7 +5,7 @@ from ..settings.cluster import Cluster
 
 
 def watch_list(cluster: Cluster, host: str) -> dict[str, list[str]]:
-    """By the discover module's options."""
+    """Each key is an option of the discover module."""
     services, needs = cluster.services_on(host), cluster.needs_of(host).values()
     engines = [service.engine for service in services.values()]
     sources = [pair for name in services for pair in cluster.models(name).items()]

@@ -128,8 +128,8 @@ def require_turns(changes: Collection[str], services: Sequence[ServiceChange], f
             raise refusal(what, "Run again without --limit, and with none of its nodes in maintenance.")
     known = {turn.replica for turn in turns}.union(*(names for turn in turns for names in turn.retires.values()))
     for host in changes:
-        for replica in _running(facts[host]).keys() - known:
-            what = f"new rails on {host} would cut off {replica}, which runs there but is not in the inventory"
+        if unknown := sorted(_running(facts[host]).keys() - known):
+            what = f"new rails on {host} would cut off {unknown[0]}, which runs there but is not in the inventory"
             raise refusal(what, "See that the inventory's settings are loaded, or `rackrail remove` it first.")
 
 

@@ -54,7 +54,7 @@ class Needs:
 
 @dataclass(frozen=True, kw_only=True)
 class Extension:
-    """What the layers below the components know of one. `needs` is given the host's facts where there are any."""
+    """The part of a component that lower layers may use. `needs` is given the host's facts where there are any."""
 
     name: str
     section: Section[Any] | None = None

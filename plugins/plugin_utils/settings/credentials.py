@@ -50,7 +50,7 @@ class Claim:
 
 @dataclass(frozen=True)
 class CredentialsFolder:
-    """`digests` has that of each secret, by its file's name. Wiped nodes have yet to get the `lost` ones back."""
+    """`digests` maps each secret's file name to its digest. `lost` secrets must be restored to wiped nodes."""
 
     path: Path
     claim: Claim | None = None

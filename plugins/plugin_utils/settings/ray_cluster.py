@@ -35,7 +35,7 @@ class Health:
 
 def _app_environment(raw: Any) -> dict[str, str]:
     variables = {name: value for name, value in parsers.environment(raw).items() if value is not None}
-    for name in (name for name, value in variables.items() if is_plainly_secret(name, value)):
+    if name := next((name for name, value in variables.items() if is_plainly_secret(name, value)), None):
         raise refusal("Serve shows an application's variables in its dashboard", "Put it in the cluster's `env`.", name)
     return variables
 

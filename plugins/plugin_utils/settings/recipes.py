@@ -54,5 +54,5 @@ def _is_same_model(given: Any, of_recipe: str) -> bool:
 
 
 def _is_another_engine(given: dict[str, Any], of_recipe: dict[str, Any]) -> bool:
-    """If so, the recipe's versions and options do not apply."""
+    """A recipe's versions and options do not apply to another image or venv."""
     return any(given.get(kind) not in (None, of_recipe.get(kind)) for kind in ("image", "venv"))

@@ -107,8 +107,8 @@ def _pool_keys(raw: Any) -> dict[str, Any]:
     """The keys that a pool gives, read as a service's are."""
     given = {key: value for key, value in parsers.mapping(raw).items() if value is not None or key == "hosts"}
     pool = read_settings(Service, given)
-    for key in sorted(given.keys() - _OF_A_POOL):
-        raise refusal("both pools have this in common", "Set it on the service.", key)
+    if common := given.keys() - _OF_A_POOL:
+        raise refusal("both pools have this in common", "Set it on the service.", min(common))
     return {key: getattr(pool, key) for key in given}
 
 

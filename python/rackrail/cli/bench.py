@@ -11,15 +11,7 @@ from rackrail.bench import words
 from rackrail.bench.figures import Load
 from rackrail.bench.running import run_bench
 from rackrail.cli import render
-from rackrail.cli.options import (
-    InputTokens,
-    OutputTokens,
-    ReportFile,
-    Service,
-    Shared,
-    print_json,
-    print_stderr,
-)
+from rackrail.cli.options import InputTokens, OutputTokens, ReportFile, Service, Shared, print_json, print_stderr
 from rackrail.errors import InputError
 from rackrail.outputs import require_writable, write_output
 from rackrail.report.page import page_of

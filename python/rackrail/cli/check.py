@@ -7,12 +7,7 @@ import typer
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.fabric import DEPTHS
 from rackrail.cli import render_check, render_fabric
-from rackrail.cli.options import (
-    Limit,
-    ReportFile,
-    Shared,
-    print_json,
-)
+from rackrail.cli.options import Limit, ReportFile, Shared, print_json
 from rackrail.junit import junit_xml
 from rackrail.outputs import write_output
 from rackrail.report.page import page_of

@@ -6,12 +6,7 @@ from typing import Annotated
 import typer
 
 from rackrail.cli import render
-from rackrail.cli.options import (
-    Offline,
-    Services,
-    Shared,
-    print_json,
-)
+from rackrail.cli.options import Offline, Services, Shared, print_json
 
 
 def export(

@@ -6,10 +6,7 @@ from typing import Annotated
 import typer
 
 from rackrail.cli import render
-from rackrail.cli.options import (
-    Shared,
-    print_json,
-)
+from rackrail.cli.options import Shared, print_json
 
 
 def gather(

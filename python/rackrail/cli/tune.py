@@ -9,13 +9,7 @@ import typer
 import yaml
 
 from rackrail.bench.figures import MOST_AT_ONCE
-from rackrail.cli.options import (
-    InputTokens,
-    OutputTokens,
-    Service,
-    Shared,
-    print_stderr,
-)
+from rackrail.cli.options import InputTokens, OutputTokens, Service, Shared, print_stderr
 from rackrail.errors import InputError
 from rackrail.outputs import require_writable
 from rackrail.tune import words

@@ -120,7 +120,7 @@ class Search:
             yield tokens
 
     def _fewer_sequences(self) -> Iterator[int]:
-        """That helps where the KV cache overflows, and requests are computed twice."""
+        """Fewer sequences are faster if the KV cache overflows, since requests are then computed twice."""
         sequences = min(self._space.value(self.best, SEQUENCES) or DEFAULT_SEQUENCES, self._space.at_once(self.best))
         while (sequences := sequences // 2) >= 16:
             yield sequences

@@ -63,7 +63,14 @@ def _plan(context: Context) -> Part:
         else:
             hosts[node.name] = _work(context, webui, node.facts["webui"], names, given)
             is_due = hosts[node.name].is_due
-    return Part(hosts, None, notices, {"webui": shown}, bool(names), needs_certificate=bool(names) and is_due)
+    is_issued = bool(names)
+    return Part(
+        hosts,
+        notices=notices,
+        public={"webui": shown},
+        uses_authority=is_issued,
+        needs_certificate=is_issued and is_due,
+    )
 
 
 def _password_file(cluster: Cluster) -> str:
