@@ -34,7 +34,7 @@ breaking_changes:
 security_fixes:
   - >-
     A start, restart or flush of the site's nftables left the engines' ports open. The rules now come back at once, and
-    ``status`` fails while they are missing.
+    ``status`` fails while they are missing. Until they are back, routing table 27245 keeps a replica's ports closed.
 bugfixes:
   - A wrong change to the rails of a serving cluster is refused beforehand or undone, and a good one loses no request.
   - A failed update leaves the door's port, keys and certificate as they were, and restarts what it stopped to make room.

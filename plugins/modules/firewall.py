@@ -10,6 +10,7 @@ short_description: Close ports to all but cluster members, and open ufw or firew
 version_added: 0.1.0
 description:
   - Keeps the nftables table C(inet rackrail), loaded at boot. Other tables stay as they are.
+  - Closed ports from 1024 up, outside the ephemeral range, also get no route to strangers, by routing table 27245.
   - The ports on which sshd listens, and the one that this connection uses, always stay open.
   - Opens an active ufw or firewalld to O(members) and at O(doors), and withdraws its earlier openings for others.
     It never installs, enables or reloads either, and their explicit refusals still hold.

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from load import counted, lost, none_lost
@@ -15,21 +16,20 @@ pytestmark = pytest.mark.usefixtures("two_replicas_serving")
 
 HOME = "/var/cache/rackrail/llm.r2"
 SQUAT = "systemd-run --collect --unit=squatter python3 -m http.server --bind 192.168.50.3 20000"
-# Connects to the engine's port from outside the cluster, as fast as it can, for the given seconds.
-# It prints how many connections opened, and how many of those then got an answer.
+# Asks the engine's port from outside the cluster, as fast as it can, for the given seconds. It prints how many
+# connections opened, and how many of those got an answer.
 KNOCK = """
 import contextlib, socket, sys, time
-opened, useful, end = [], 0, time.monotonic() + float(sys.argv[1])
-while time.monotonic() < end and len(opened) < 100:
-    with contextlib.suppress(OSError):
-        opened.append(socket.create_connection(("192.168.50.2", 20000), 0.005))
-for connection in opened:
-    with contextlib.suppress(OSError):
+opened, answered, end = 0, 0, time.monotonic() + float(sys.argv[1])
+while time.monotonic() < end:
+    with contextlib.suppress(OSError), socket.create_connection(("192.168.50.2", 20000), 0.002) as connection:
+        opened += 1
         connection.settimeout(1)
         connection.sendall(b"GET /v1/models HTTP/1.1\\r\\n\\r\\n")
-        useful += connection.recv(4) == b"HTTP"
-print(len(opened), useful)
+        answered += connection.recv(4) == b"HTTP"
+print(opened, answered)
 """
+LINGER = "import socket, time; held = socket.create_connection(('192.168.50.2', 20000), 5); time.sleep(6)"
 
 
 @pytest.fixture(scope="module")
@@ -82,24 +82,43 @@ def test_status_fails_when_the_clients_path_does(lab):
             lab.sh(node, "systemctl kill --signal=CONT rackrail-relay@llm")
 
 
-def test_the_engines_port_stays_closed_whatever_the_sites_firewall_does(lab, note):
+@pytest.fixture
+def stranger():
+    """Runs Python on the first rail, at an address that is no member's."""
     on_switch = network.inside(state.load(), network.SWITCH)
     run(*on_switch, "ip", "address", "replace", "192.168.50.200/24", "dev", "bridge1")
-    upsets = "systemctl start nftables; systemctl restart nftables; systemctl reload nftables; nft flush ruleset"
+    return partial(run, *on_switch, "python", "-c")
+
+
+def test_the_engines_port_stays_closed_whatever_the_sites_firewall_does(lab, stranger):
+    # networkd deletes routes and rules that it does not know.
+    lab.sh("node1", "systemctl restart systemd-networkd; sleep 2")
+    upsets = "systemctl start nftables; systemctl restart nftables; systemctl reload nftables; systemctl stop nftables"
     with ThreadPoolExecutor() as pool, none_lost(both_doors(lab), 2):
-        knocking = pool.submit(run, *on_switch, "python", "-c", KNOCK, 8)
+        knocking = pool.submit(stranger, KNOCK, 8)
         time.sleep(1)
-        lab.sh("node1", f"{upsets}; systemctl stop nftables")
+        lab.sh("node1", f"{upsets}; for round in $(seq 20); do nft flush ruleset; sleep 0.1; done")
         assert 20000 not in lab.open_to_a_stranger("node1")
-        opened, useful = map(int, knocking.result().stdout.split())
-    assert useful == 0
-    note(f"Through five flushes, {opened} of a knock every 5 ms got in, and were cut off.")
+        assert knocking.result().stdout.split() == ["0", "0"]
+
+
+def test_a_stopped_firewall_fails_status_and_its_return_cuts_off_who_got_in(lab, stranger):
+    def strangers_connections():
+        return lab.sh("node1", "ss -Htn state established dst 192.168.50.200")
 
     lab.sh("node1", "systemctl stop rackrail-firewall; nft flush ruleset")
-    assert run(*on_switch, "python", "-c", KNOCK, 0.5).stdout.split()[1] != "0"
+    assert stranger(KNOCK, 0.5).stdout.split()[1] != "0"
     assert "the firewall's rules are missing on node1" in status_of(lab, status=1)["detail"]
     lab.site(**llm(lab, max_failed_starts=1))
     assert lab.open_to_a_stranger("node1") == {22, 8000}
+
+    lab.sh("node1", "systemctl stop rackrail-firewall; nft flush ruleset")
+    with ThreadPoolExecutor() as pool:
+        lingering = pool.submit(stranger, LINGER)
+        eventually(strangers_connections, 3, 0.1)
+        lab.sh("node1", "systemctl start rackrail-firewall")
+        eventually(lambda: not strangers_connections(), 3, 0.1)
+        assert not lingering.done()
 
 
 def test_a_frozen_replica_gets_no_new_requests_within_seconds(lab, note):

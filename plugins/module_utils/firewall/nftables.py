@@ -25,6 +25,8 @@ _UNIT_TEXT = systemd.unit_text(
     f"""\
 ExecStartPre=/usr/sbin/nft --file {RULES_FILE}
 ExecStart=/usr/bin/python3 -I {_RELOADER} {RULES_FILE}
+ExecStopPost=-ip rule flush table {reloader.REPLY_TABLE}
+ExecStopPost=-ip route flush table {reloader.REPLY_TABLE}
 SyslogIdentifier=rackrail-firewall
 Restart=always
 RestartSec=1""",

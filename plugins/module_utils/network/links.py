@@ -130,7 +130,7 @@ def _gateways() -> dict[tuple[str, str], str]:
 
 
 def _routes() -> list[Route]:
-    """A routed rail's table is left out: its default route is not the node's."""
+    """A routed rail's table and the firewall's are left out: their default routes are not the node's."""
     hidden = {"local", *_source_tables()}
     spares = {str(IPv4Interface(spare).network) for addresses in read_spare_addresses().values() for spare in addresses}
     return [
@@ -141,6 +141,7 @@ def _routes() -> list[Route]:
         }
         for route in _all_routes()
         if route.get("table") not in hidden and route["dst"] not in spares
+        if "table" not in route or route.get("type") not in ("blackhole", "throw")
     ]
 
 
