@@ -25,6 +25,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 REPLY_TABLE = "27245"
+# Before routed rails' rules, with room left: a rule that is added with no priority goes just before the first.
+_REPLIES = "priority 90 iif lo ipproto tcp"
 # NFS connects from the ports below these, and a routing rule cannot name the last port.
 _GUARDABLE = range(1024, 65535)
 _LIST = "list table inet rackrail"
@@ -80,7 +82,7 @@ def reply_routes(listing: str, ephemeral: frozenset[range]) -> list[str]:
     return [
         *(f"route VERB throw {address} {table}" for address in ("127.0.0.0/8", *policy.members)),
         f"route VERB blackhole default {table}",
-        *(f"rule VERB priority 1 iif lo ipproto tcp sport {low}-{high} {table}" for low, high in zip(firsts, lasts)),
+        *(f"rule VERB {_REPLIES} sport {first}-{last} {table}" for first, last in zip(firsts, lasts)),
     ]
 
 
@@ -129,10 +131,12 @@ def keep(rules_file: Path) -> None:
     while True:
         ephemeral |= {_ephemeral_ports()}
         if loaded is None or nftables.run(_LIST)[0] != loaded:
-            if error := nftables.run(rules_file.read_text())[1]:
-                sys.exit(f"rackrail: error: the rules cannot be loaded: {error}")
+            if error := nftables.run(f'include "{rules_file}"')[1]:
+                # To exit would take the routes away too.
+                print(f"rackrail: error: the rules cannot be loaded: {error}", flush=True)
+                _await_change(events)
             # Another flush may have come already.
-            if loaded := nftables.run(_LIST)[0] or None:
+            elif loaded := nftables.run(_LIST)[0] or None:
                 print("rackrail: the rules have been loaded", flush=True)
                 threading.Thread(target=_cut_off_strangers, args=[policy_in(loaded), ephemeral]).start()
         elif (wanted := reply_routes(loaded, ephemeral)) != routes:

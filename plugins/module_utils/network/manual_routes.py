@@ -45,9 +45,9 @@ def _read(except_on: Collection[str]) -> list[tuple[str, ...]]:
             commands.append(
                 (family, "route", "add", *(word for word in line.split() if word not in ("\\", "linkdown")))
             )
-        for line in _show(family, "rule", "show").splitlines():
-            # networkd's own rules name their protocol.
-            if " proto " not in line:
+        for line in _show(family, "-details", "rule", "show").splitlines():
+            # networkd's rules, the kernel's and the firewall's each have a protocol.
+            if " proto unspec" in line:
                 commands.append((family, "rule", "add", "priority", *line.replace(":", "", 1).split()))
     return [words for words in commands if not any(("dev", name) in zip(words, words[1:]) for name in except_on)]
 

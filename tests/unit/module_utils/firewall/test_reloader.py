@@ -40,5 +40,5 @@ def test_members_have_their_routes_before_anything_is_refused():
         ["throw", "192.0.2.2"],
         ["throw", "192.0.2.3"],
         ["blackhole", "default"],
-        ["priority", "1"],
+        ["priority", "90"],
     ]
