@@ -86,7 +86,8 @@ def site_firewalls(lab):
     apt = "DEBIAN_FRONTEND=noninteractive apt-get -qq"
     try:
         for node, tool in TOOLS.items():
-            lab.sh(node, f"{apt} update; {apt} install --no-install-recommends {tool}; {START[node]}")
+            # firewalld does not start without netbase's /etc/protocols, which a fresh node lacks.
+            lab.sh(node, f"{apt} update; {apt} install --no-install-recommends netbase iptables {tool}; {START[node]}")
             listen(lab, node)
         yield
     finally:
