@@ -18,6 +18,7 @@ class Nodes:
         self.facts, self.credentials = facts, credentials
         # By the machine's real name, the replica and the release, since an inventory may call a machine otherwise.
         self.specs, self.records, self.secrets = {}, {}, {}
+        self.proved = set()
         # By host, its facts before its rails were last set.
         self.rails_before = {}
         # The settings, from which the role takes the secrets that no plan has.
@@ -81,10 +82,14 @@ class Nodes:
                 del facts["services"][name]
             case steps.Start():
                 self._start(host, name, step.release)
+            case steps.WriteBrief() if step.brief:
+                self.proved.add((machine, name, step.release))
             case steps.Accept():
                 state = facts["services"][name]
                 state["proven"] = releases.accepted(state["proven"], step.release, step.probe)
                 state["engine"]["enabled"], state["supervisor"]["phase"] = True, "serving"
+                is_stored = (machine, name, step.release) in self.proved
+                state["proof"] = f"{name}/{step.release}/proof.json" if is_stored else None
             case steps.SetRails():
                 self.rails_before[host] = copy.deepcopy({key: facts[key] for key in ("rail_files", "network")})
                 self.set_rails(host, step.rails[host])

@@ -19,12 +19,14 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabil
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.cluster import PREFIX
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.engine import Engine
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.host import HostSettings
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.proof import ProofSettings
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.ray_cluster import App, RayCluster
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import Service
 
 DOCS = Path(__file__).parents[1] / "docs"
 RECORDS: dict[str, Any] = {
-    record.__name__: record for record in (HostSettings, Service, Engine, Profile, RayCluster, App, WebUi, Monitoring)
+    record.__name__: record
+    for record in (HostSettings, Service, ProofSettings, Engine, Profile, RayCluster, App, WebUi, Monitoring)
 }
 TABLE = re.compile(r"(<!-- `make docs` writes these rows from (\w+)\. -->\n\|.*\n\|.*\n)((?:\|.*\n)+)")
 ROW = re.compile(r"^\| `(\w+)` \|.*\n", re.MULTILINE)

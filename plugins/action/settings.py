@@ -28,6 +28,7 @@ class ActionModule(ClusterAction):
 
 def _described(name: str, cluster: Cluster) -> Result:
     service = cluster.endpoints[name]
+    questions = service.proof.questions if service.proof else None
     return {
         "kind": service.package,
         "hosts": cluster.endpoint_hosts(name),
@@ -42,4 +43,6 @@ def _described(name: str, cluster: Cluster) -> Result:
         "keyed": service.api_key.first is not False,
         "tls": bool(service.tls),
         "certificate_file": cluster.certificate_file(name),
+        "proof": service.proof.terms() if service.proof else None,
+        "questions": str(cluster.local_path(questions).absolute()) if questions else None,
     }

@@ -63,7 +63,7 @@ from ..module_utils.engine.client import Unproven
 from ..module_utils.firewall import nftables
 from ..module_utils.ray_cluster import apps
 from ..module_utils.ray_cluster.dashboard import dashboard_of
-from ..module_utils.service import releases, verification
+from ..module_utils.service import proofs, releases, verification
 from ..module_utils.service.node_report import AppReport, DoorReport, DoorSummary, ReplicaReport
 from ..module_utils.service.release_artifacts import describe_drift
 from ..module_utils.supervision.state import SERVING
@@ -86,6 +86,8 @@ def describe(replica: str, timeout: int) -> ReplicaReport:
     report.update({"release": state["proven"]["release"], "hosts": hosts_of(probe)})
     report.update({"model": probe["model"], "edition": probe["edition"], "kind": "ray" if "ray" in probe else "vllm"})
     report["drift"] = describe_drift(paths.SERVICES / replica / "current") if timeout else None
+    if proof := proofs.read_proof(replica, state["proven"]["release"]):
+        report["proof"] = proof["summary"]
     is_head = state["spec"] and state["spec"]["address"] == head_of(probe)[1]
     if timeout and is_head and report["running"] and state["supervisor"] and state["supervisor"]["phase"] == SERVING:
         one_check: Probe = {**probe, "checks": probe["checks"][:1]}

@@ -82,6 +82,8 @@ def prove(params: Params, __: object) -> Result:
                 return {"failed": True, "msg": f"no line of its log matches {absent[0]}", "unseen_in_log": True}
             return {"answers": answers}
     except Unproven as failure:
+        if params["on_trial"] and (isinstance(failure, WrongAnswer) or " answered 4" in str(failure)):
+            releases.log_rejection(service, str(failure))
         return {"failed": True, "msg": str(failure), "wrong_answer": isinstance(failure, WrongAnswer)}
     stage = doing(head)
     if head["phase"] == STARTING:

@@ -6,6 +6,8 @@ from rackrail.bench.running import run_bench
 from rackrail.cluster import Cluster
 from rackrail.doctor.files import diagnose_logs
 from rackrail.errors import ClusterError, InputError, LabError, RackrailError
+from rackrail.evaluate.record import Evaluation
+from rackrail.evaluate.running import run_evaluation
 from rackrail.events import Event
 from rackrail.fitting import fit
 from rackrail.jobs.ray_jobs import Job, RayJobs
@@ -22,6 +24,7 @@ __all__ = [
     "Cluster",
     "ClusterError",
     "Diagnosis",
+    "Evaluation",
     "Event",
     "Export",
     "FabricReport",
@@ -45,5 +48,6 @@ __all__ = [
     "init",
     "run_batch",
     "run_bench",
+    "run_evaluation",
     "run_tune",
 ]

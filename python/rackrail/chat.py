@@ -52,10 +52,12 @@ def _text_of(data: bytes) -> str:
 
 
 def _key(endpoint: Endpoint) -> dict[str, str]:
-    if endpoint["api_key_file"] is None:
-        return {}
+    return {"Authorization": f"Bearer {key}"} if (key := read_key(endpoint)) else {}
+
+
+def read_key(endpoint: Endpoint) -> str | None:
     try:
-        return {"Authorization": f"Bearer {Path(endpoint['api_key_file']).read_text().strip()}"}
+        return Path(endpoint["api_key_file"]).read_text().strip() if endpoint["api_key_file"] else None
     except OSError as error:
         raise ClusterError(f"Cannot read the key ({error}). `rackrail deploy` fetches it from the nodes.") from error
 

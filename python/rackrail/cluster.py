@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Terms
+from ansible_collections.rackrail.vllm.plugins.module_utils.service.proofs import Described
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import ServicePlan
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
 from rackrail.chat import stream_answer
@@ -80,7 +82,7 @@ class Cluster:
                 error.diagnosis = diagnose_failure(error, began, self.access(limit), partial(self._packet_tests, limit))
             raise
         plan = _plan_of(run)
-        notices = list(plan["notices"])
+        notices = [*plan["notices"], *run.proofs]
         for action in ("check", "fabric"):
             notices += run.results.get(f"rackrail.vllm.{action}", {}).get("notices", [])
         if not check:
@@ -124,6 +126,15 @@ class Cluster:
         if not (all if whole else any)(replica["healthy"] for replica in found["replicas"]):
             raise ClusterError(f"{service} does not answer: {found['detail']}. `rackrail deploy` starts it.")
         return service, found
+
+    def described(self, service: str, status: ServiceStatus) -> tuple[Terms | None, str | None, list[Described]]:
+        """Internal. The inventory's `proof` for a service and its file of questions, and each replica's release."""
+        heads = [
+            {"name": one["name"], "head": one["hosts"][0], "release": one["release"]} for one in status["replicas"]
+        ]
+        run = self._playbooks.run("describe", describe_replicas=heads)
+        wanted = run.result("settings")["services"].get(service, {})
+        return wanted.get("proof"), wanted.get("questions"), run.result("prove")["results"]
 
     def stage(self, service: str | None = None) -> Stage:
         """Internal. The service on which `run_tune` runs its trials."""

@@ -30,10 +30,13 @@ _QUOTED_SOURCE = re.compile(r"(?m)^(Origin: .*)\n+(?: *\d+(?: .*)?\n)+ *\^.*")
 
 @dataclass
 class Run:
-    """`results` has the last result of each action, such as rackrail.vllm.plan, and `facts` what was set."""
+    """`results` has the last result of each action, such as rackrail.vllm.plan, `facts` what was set, and
+    `proofs` what every deep proof had to say.
+    """
 
     results: dict[str, dict[str, Any]] = field(default_factory=dict)
     facts: dict[str, object] = field(default_factory=dict)
+    proofs: list[str] = field(default_factory=list)
     changed: dict[str, int] = field(default_factory=dict)
     failures: list[RackrailError] = field(default_factory=list)
     unreachable: set[str] = field(default_factory=set)
@@ -50,6 +53,8 @@ class Run:
         if event["event"] == "runner_on_ok":
             self.results[data["task_action"]] = data["res"]
             self.facts |= data["res"].get("ansible_facts", {})
+            if data["task_action"] == "rackrail.vllm.prove":
+                self.proofs += data["res"].get("notices", [])
             # Discovery succeeds on a host that it cannot reach, and leaves it to the plan to report that.
             if data["task_action"] == "rackrail.vllm.discover" and "reason" in data["res"]:
                 self.unreachable.add(data["host"])

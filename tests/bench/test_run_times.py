@@ -1,6 +1,8 @@
 """`site.yml` on the lab's two nodes and its real engine."""
 
 import functools
+import itertools
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +11,8 @@ from clock import medians, seconds
 from labs import FRESH, RUINED
 from nodes import NODES, changes_in
 from running import eventually, rackrail, run
+
+from rackrail import Cluster
 
 # The unit's `docker run --rm` ends once the container is gone.
 STOP = "docker stop rackrail-smol || true; while systemctl -q is-active by-hand-3; do sleep 0.1; done"
@@ -56,7 +60,7 @@ def smol_serving(labs):
 
 @pytest.mark.usefixtures("fresh_nodes")
 def test_the_first_token(lab, labs, scripts_seconds, record):
-    ours = seconds(lab.site)
+    ours = seconds(functools.partial(lab.site, rackrail_services={"smol": {**lab.smol, "proof": False}}))
     labs.condition = SERVING
     record(
         "fresh nodes to an answer / a script", ours / scripts_seconds, f"{ours:.0f} s, {scripts_seconds:.0f} s", most=1
@@ -75,6 +79,25 @@ def test_a_run_with_nothing_to_change(lab, record):
 
 
 @pytest.mark.usefixtures("smol_serving")
+def test_the_deep_proof(lab, labs, record):
+    """From the two tasks' own times, since whole updates differ by more than this from run to run."""
+    labs.condition, starts = RUINED, []
+    changed = {"rackrail_services": {"smol": {**lab.smol, "args": {**lab.smol["args"], "seed": 2}}}}
+
+    def note_task(event):
+        if event.kind == "started":
+            starts.append((event.text, time.monotonic()))
+
+    Cluster(lab.inventory, variables=changed, on_event=note_task).deploy()
+    of_the_proof = ("Note what must be proved", "Prove the new release")
+    spans = [end - start for (name, start), (__, end) in itertools.pairwise(starts) if name.startswith(of_the_proof)]
+    assert len(spans) == 2
+    record(
+        "seconds that the deep proof adds to an update", sum(spans), f"of {starts[-1][1] - starts[0][1]:.0f} s", most=15
+    )
+
+
+@pytest.mark.usefixtures("smol_serving")
 def test_a_changed_flag(lab, labs, record, tmp_path):
     labs.condition = RUINED
 
@@ -86,7 +109,7 @@ def test_a_changed_flag(lab, labs, record, tmp_path):
         on_both(restart)
         eventually(functools.partial(answers, door), 600, 0.5)
 
-    changed = {"rackrail_services": {"smol": {**lab.smol, "args": {**lab.smol["args"], "seed": 1}}}}
+    changed = {"rackrail_services": {"smol": {**lab.smol, "args": {**lab.smol["args"], "seed": 1}, "proof": False}}}
     ours = seconds(functools.partial(lab.site, **changed))
     lab.rackrail("remove")
     rackrail("export", *lab.options(changed), "-o", tmp_path)

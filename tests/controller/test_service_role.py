@@ -11,7 +11,7 @@ HOSTS = ("gpu01", "gpu02", "gpu03")
 WRONG = {"failed": True, "msg": "it answers garbage", "wrong_answer": True}
 BROKEN = {"failed": True, "msg": "the disk is full"}
 GONE = {"unreachable": True, "msg": "no route"}
-UPDATE = ["staged 2", "recorded 2", "pending", "drained", "halted", "started 2", "verify"]
+UPDATE = ["staged 2", "recorded 2", "prove briefed 2", "pending", "drained", "halted", "started 2", "verify"]
 ROLLOUT = {"include_role": {"name": "rackrail.vllm.service", "tasks_from": "rollout"}}
 
 
@@ -21,7 +21,7 @@ def roll_out(tmp_path, monkeypatch):
     collection = tmp_path / "ansible_collections/rackrail/vllm"
     for folder in ("plugins", "roles", "meta"):
         shutil.copytree(ROOT / folder, collection / folder)
-    for module in ("release", "verify", "first_error", "rails", "rail_change"):
+    for module in ("release", "verify", "prove", "first_error", "rails", "rail_change"):
         shutil.copy(ROOT / "tests/standins/rollout_action.py", collection / f"plugins/action/{module}.py")
     monkeypatch.setenv("ANSIBLE_COLLECTIONS_PATH", str(tmp_path))
 
@@ -62,6 +62,15 @@ def test_the_old_releases_answer_chooses_the_last_steps(roll_out, second, ending
     printed, calls = update(roll_out, {"gpu01 verify": [WRONG, second]})
     assert calls["gpu01"] == [*UPDATE, "first_error", "halted", "started 1", "verify", ending, "pending"]
     assert (calls["gpu02"], outcome in printed, "it answers garbage" in printed) == ([], True, True)
+
+
+def test_a_release_that_fails_its_deep_proof_is_put_back_before_it_is_accepted(roll_out):
+    fault = {"check": "recall", "what": "it forgets", "changed": ["seed"]}
+    printed, calls = update(roll_out, {"gpu01 prove proved 2": [{"failed": True, "msg": "it forgets", "fault": fault}]})
+    undone = ["first_error", "halted", "started 1", "verify", "accepted 1", "pending"]
+    assert (calls["gpu01"], calls["gpu02"]) == ([*UPDATE, "prove proved 2", *undone], [])
+    assert "fails the check `recall`: it forgets" in printed
+    assert "Changed since the last good release: seed." in printed
 
 
 @pytest.mark.parametrize(

@@ -94,6 +94,7 @@ def solo(lab, **keys):
         "hosts": "node2",
         "api_key": "given-hunter2",
         "args": args,
+        "proof": {"skip": ["chat"]},
         "env": {"NOTE": AWKWARD, "MY_TOKEN": "env-hunter2", "TORCH_COMPILE_DISABLE": 1},
         **keys,
     }
@@ -392,6 +393,34 @@ def test_a_death_on_the_second_node_is_named_and_the_previous_release_comes_back
     assert re.match(r"node2: services.smol: .*nope0", message), message
     assert message.endswith(f"Release {release} is serving again.")
     assert lab.status()["smol"]["release"] == release
+
+
+@pytest.mark.usefixtures("smol_serving")
+def test_a_release_that_is_wrong_only_at_length_is_put_back(lab):
+    before = lab.status()["smol"]["replicas"][0]
+    assert before["proof"]["proved"].keys() >= {"recall", "long_answer", "chat", "schema", "load"}
+    window = {"sliding_window": 128, "layer_types": ["sliding_attention"] * 30}
+    message = lab.refusal(1, rackrail_services={"smol": with_args(lab.smol, hf_overrides=window)})
+    assert re.match(r"services.smol: the new release fails the check `recall`: recall fails from about 1\d\d", message)
+    assert "Changed since the last good release: hf-overrides." in message
+    assert message.endswith(f"Release {before['release']} is serving again.")
+    assert lab.status()["smol"]["replicas"][0]["proof"] == before["proof"]
+
+
+@pytest.mark.usefixtures("undisturbed")
+def test_evaluate_proves_the_live_service_and_scores_a_file(lab, tmp_path):
+    rows = ["Question,Answer", "What is the capital of France?,Paris", "What is the capital of <b>Italy</b>?,Oslo"]
+    (tmp_path / "own.csv").write_text("\r\n".join(rows), "utf-8-sig")
+    options = ("-q", tmp_path / "own.csv", "--max-tokens=16", "--floor=0.9", "--report", tmp_path / "page.html")
+    result = rackrail_json("evaluate", "-i", lab.inventory, *options, "--save", tmp_path / "saved.json", status=1)
+    (proof,) = result["proofs"]
+    assert (proof["fault"], "comparison" in proof["proved"]) == (None, True)
+    assert [mark["right"] for mark in result["questions"]["marks"]] == [True, False]
+    assert [
+        failure.endswith("the floor is 90 %.") or "the floor is 90 %;" in failure for failure in result["failures"]
+    ] == [True]
+    assert json.loads((tmp_path / "saved.json").read_text()) == result
+    assert "capital of &lt;b&gt;Italy" in (tmp_path / "page.html").read_text()
 
 
 @pytest.mark.usefixtures("smol_serving")

@@ -26,13 +26,17 @@ async def complete(body, writer):
         counts["generation_tokens_total"] += is_in("busy")
         await asyncio.sleep(0.02)
     choice = {"text": "!!!!" if is_in("garbage") else RIGHT, "asked": body, "port": PORT, "address": ADDRESS}
-    for _ in range(body.get("max_tokens", 1) if body.get("stream") else 0):
-        writer.write(f"data: {json.dumps({'choices': [{'text': 'a'}]})}\n\n".encode())
+    for left in reversed(range(body.get("max_tokens", 1) if body.get("stream") else 0)):
+        piece = {"text": "a"} if left else {"text": "a", "finish_reason": "length"}
+        writer.write(f"data: {json.dumps({'choices': [piece]})}\n\n".encode())
         counts["generation_tokens_total"] += 1
         await asyncio.sleep(body.get("pace", 0))
     counts["generation_tokens_total"] += 1
     counts["num_requests_running"] -= 1
-    return "data: [DONE]\n\n" if body.get("stream") else json.dumps({"choices": [choice]})
+    if "messages" in body:
+        choice |= {"message": {"content": choice["text"]}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": len(str(body.get("messages") or body.get("prompt"))) // 4}
+    return "data: [DONE]\n\n" if body.get("stream") else json.dumps({"choices": [choice], "usage": usage})
 
 
 async def answer(reader, writer):
@@ -52,6 +56,7 @@ async def answer(reader, writer):
             writer.write(head)
         text = "".join(f'vllm:{name}{{engine="0"}} {count}\n' for name, count in counts.items())
         text = "" if is_in("no-statistics") else text
+        text = json.dumps({"data": [{"max_model_len": 512}]}) if path == "/v1/models" else text
         text = await complete(body, writer) if completes else text
         writer.write(text.encode() if body.get("stream") else head + text.encode())
         await writer.drain()

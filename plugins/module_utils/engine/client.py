@@ -7,7 +7,7 @@ import http.client
 import json
 import re
 import ssl
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypedDict
@@ -54,6 +54,12 @@ class Endpoint:
     certificate: str | None = None
 
     def request(self, path: str, body: object = None, rank: int | None = None, method: str = "") -> tuple[int, str]:
+        with self.reply(path, body, rank, method) as reply:
+            return reply.status, reply.read().decode(errors="replace")
+
+    @contextlib.contextmanager
+    def reply(self, path: str, body: object, rank: int | None, method: str = "") -> Iterator[http.client.HTTPResponse]:
+        """Leaving the block hangs up, and the engine then drops the request."""
         headers = {"Content-Type": "application/json"}
         if self.key:
             headers["Authorization"] = f"Bearer {self.key}"
@@ -65,8 +71,8 @@ class Endpoint:
         try:
             method = method or ("GET" if body is None else "POST")
             connection.request(method, path, None if body is None else json.dumps(body), headers)
-            reply = connection.getresponse()
-            return reply.status, reply.read().decode(errors="replace")
+            with connection.getresponse() as reply:
+                yield reply
         except (OSError, http.client.HTTPException) as error:
             reason = f"no answer in {self.timeout:.0f} s" if "timed out" in str(error) else str(error)
             raise Unproven(f"{path} on {self.address}:{self.port}: {reason}") from error

@@ -64,6 +64,10 @@ def _is_read(name: str, depth: int) -> bool:
     return not depth or bool(_READ_IN_A_SUBFOLDER.fullmatch(name))
 
 
+def is_weights(path: str) -> bool:
+    return bool(re.fullmatch(_WEIGHTS, path))
+
+
 def is_looked_for(path: str) -> bool:
     return bool(_LOOKED_FOR.fullmatch(PurePosixPath(path).name))
 

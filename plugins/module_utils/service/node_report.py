@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal, TypedDict
 
 from ..contracts.membership import StoredMap
+from ..contracts.proof import Summary
 from ..contracts.release import Update
 from ..supervision.state import State
 
@@ -26,6 +27,7 @@ class _OnceProven(TypedDict, total=False):
     edition: str
     kind: Literal["vllm", "ray"]
     drift: str | None
+    proof: Summary
     apps: dict[str, AppReport]
 
 

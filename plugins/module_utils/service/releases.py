@@ -22,6 +22,8 @@ from ..supervision.release import DRAIN_REQUEST, RECORD
 from ..supervision.state import SERVING, State
 
 KEPT_RELEASES = 5
+PROOF = "proof.json"
+JOURNAL_FIELD = "RACKRAIL_REPLICA"
 _UPDATE = "update.json"
 UNIT_TEMPLATE = "rackrail-engine@.service"
 UNIT_FILE = paths.UNITS / UNIT_TEMPLATE
@@ -50,7 +52,10 @@ LogRateLimitBurst=20000""",
 
 
 class ServiceState(TypedDict):
-    """The specs are outlines. `previous_spec` is that of the release to which a rollback leads."""
+    """The specs are outlines. `previous_spec` is that of the release to which a rollback leads.
+
+    `proof` is the path of the last good release's deep proof, if this node has it.
+    """
 
     release: int | None
     highest_release: int
@@ -60,6 +65,7 @@ class ServiceState(TypedDict):
     previous_files: ReleaseFiles | None
     hidden: list[str]
     proven: Proven | None
+    proof: str | None
     engine: UnitState
     supervisor: State | None
     supervisor_revision: int
@@ -78,6 +84,14 @@ def engine_unit(replica: str) -> str:
     return f"rackrail-engine@{replica}.service"
 
 
+def log_rejection(replica: str, why: str) -> None:
+    """An engine that answers wrongly logs nothing of it, and the doctor would find no fault."""
+    fields = {JOURNAL_FIELD: replica, "SYSLOG_IDENTIFIER": f"rackrail-{replica}", "MESSAGE": f"rackrail: error: {why}"}
+    attempt(
+        ["logger", "--journald"], stdin="".join(f"{name}={' '.join(text.split())}\n" for name, text in fields.items())
+    )
+
+
 def replica_names() -> list[str]:
     return sorted(path.name for path in paths.SERVICES.glob("*") if SERVICE_NAME.fullmatch(path.name))
 
@@ -87,6 +101,7 @@ def read_service(replica: str) -> ServiceState:
     before = way_back(proven, release.number if release else None)
     previous = _read_release(paths.release_folder(replica, before["release"])) if before else None
     secrets = {name: read_text(paths.secret_file(replica, name)) for name in (paths.GROUP_TOKEN, paths.RAY_TOKEN)}
+    proofs = (paths.release_folder(replica, entry["release"]) / PROOF for entry in settled(proven)[:1])
     return {
         "release": release.number if release else None,
         "highest_release": max(_numbers(replica), default=0),
@@ -96,6 +111,7 @@ def read_service(replica: str) -> ServiceState:
         "previous_files": read_release_files(paths.release_folder(replica, previous.number)) if previous else None,
         "hidden": release.hidden if release else [],
         "proven": proven,
+        "proof": next((str(path) for path in proofs if path.exists()), None),
         "engine": systemd.state(engine_unit(replica)),
         "supervisor": read_stored(paths.SERVICES / replica / RECORD, State),
         "supervisor_revision": release.revision if release else bundle.REVISION,

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import wait
+from typing import TypeVar
 
 from ..base import paths, systemd
 from ..base.names import service_of
 from ..base.system import tries
+from ..base.threads import in_background
 from ..contracts.door import PING_PATH, Door
 from ..contracts.release import Probe, head_of
 from ..door import front_door
@@ -25,8 +27,10 @@ from .releases import engine_unit, read_service
 DOOR_SECONDS = 30
 _WHOLE_START_LINES = 200_000
 
+_Result = TypeVar("_Result")
 
-def _engine(probe: Probe, timeout: float) -> Endpoint:
+
+def engine_of(probe: Probe, timeout: float) -> Endpoint:
     return Endpoint(head_of(probe)[1], probe["engine_port"], timeout=timeout)
 
 
@@ -69,7 +73,7 @@ def await_cover(service: str, supervisors: Sequence[str], seconds: float = DOOR_
 def _has_started(replica: str, probe: Probe) -> bool:
     if "ray" in probe:
         return not dashboard.shortfall(_dashboard(replica, probe), probe)
-    return is_up(_engine(probe, 5), probe.get("ready_path"))
+    return is_up(engine_of(probe, 5), probe.get("ready_path"))
 
 
 def _dashboard(replica: str, probe: Probe) -> Endpoint:
@@ -96,33 +100,33 @@ def verify(
     door_seconds: float = DOOR_SECONDS,
     every_door: bool = False,
 ) -> list[Answer]:
+    engine = engine_of(probe, timeout)
+
+    def ask() -> list[Answer]:
+        service = service_of(replica)
+        endpoint = door_to(service, engine, door_seconds, every_door=every_door) if through_door else engine
+        if "ray" in probe:
+            return _prove_ray(replica, probe, timeout, is_new=not through_door)
+        # Between prefill and decode the router chooses, so the ranks are asked without it.
+        is_paired = through_door and not endpoint.engine
+        asked = engine if is_paired else endpoint
+        answers = prove_every_rank(asked, engine, probe["model"], probe["checks"], probe["ranks"])
+        return _prove_pair(endpoint, probe, door_seconds) if is_paired else answers
+
+    return while_watching(replica, probe, ask)
+
+
+def while_watching(
+    replica: str, probe: Probe, ask: Callable[[], _Result], is_taken_over: Callable[[], bool] = lambda: False
+) -> _Result:
     """A request hangs when a node dies, so the nodes are watched while it runs."""
-    engine = _engine(probe, timeout)
-    outcome: list[list[Answer] | Unproven] = []
-
-    def ask() -> None:
-        try:
-            service = service_of(replica)
-            endpoint = door_to(service, engine, door_seconds, every_door=every_door) if through_door else engine
-            if "ray" in probe:
-                outcome.append(_prove_ray(replica, probe, timeout, is_new=not through_door))
-                return
-            # Between prefill and decode the router chooses, so the ranks are asked without it.
-            is_paired = through_door and not endpoint.engine
-            asked = engine if is_paired else endpoint
-            answers = prove_every_rank(asked, engine, probe["model"], probe["checks"], probe["ranks"])
-            outcome.append(_prove_pair(endpoint, probe, door_seconds) if is_paired else answers)
-        except Unproven as failure:
-            outcome.append(failure)
-
-    asking = threading.Thread(target=ask, daemon=True)
-    asking.start()
-    while asking.is_alive():
+    asking = in_background(ask)
+    while not asking.done():
         head_state(replica, probe, is_candidate=False)
-        asking.join(1)
-    if isinstance(outcome[0], Unproven):
-        raise outcome[0]
-    return outcome[0]
+        if is_taken_over():
+            raise Unproven("the run's lock has changed hands")
+        wait([asking], 1)
+    return asking.result()
 
 
 def _prove_pair(door: Endpoint, probe: Probe, seconds: float) -> list[Answer]:

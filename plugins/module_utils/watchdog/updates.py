@@ -12,7 +12,7 @@ from ..base.changes import Changes
 from ..contracts.release import Candidate, Update, head_of, is_head
 from ..engine.client import Unproven
 from ..engine.launcher import say
-from ..service import releases, verification
+from ..service import proofs, releases, verification
 from ..supervision import wire
 from ..supervision.liveness import first_answer_seconds
 from ..supervision.release import token_in
@@ -27,7 +27,9 @@ def finish(changes: Changes, replica: str, update: Update) -> None:
     if candidate:
         spec = releases.read_spec(replica, candidate["release"])
         fault = (
-            _prove(replica, candidate) if spec and is_head(spec) else _follow_head(changes, replica, update, candidate)
+            _prove(changes, replica, candidate)
+            if spec and is_head(spec)
+            else _follow_head(changes, replica, update, candidate)
         )
     if not _is_ours(replica, update):
         return
@@ -51,7 +53,7 @@ def _runs(replica: str, number: int) -> bool:
     return state["release"] == number and state["engine"]["active"]
 
 
-def _prove(replica: str, candidate: Candidate) -> str:
+def _prove(changes: Changes, replica: str, candidate: Candidate) -> str:
     """Return what is wrong with it, if anything."""
     if not _runs(replica, candidate["release"]):
         return "it had not been started"
@@ -71,10 +73,12 @@ def _prove(replica: str, candidate: Candidate) -> str:
     try:
         seconds = first_answer_seconds(probe, probe["start_timeout"])
         verification.verify(replica, probe, through_door=False, timeout=seconds)
+        if absent := verification.unseen_in_log(replica, candidate["log_patterns"]):
+            return f"no line of its log matches {absent[0]}"
+        proof = proofs.prove_in_depth(changes, replica, candidate["release"], probe)
     except Unproven as failure:
         return str(failure)
-    absent = verification.unseen_in_log(replica, candidate["log_patterns"])
-    return f"no line of its log matches {absent[0]}" if absent else ""
+    return proof["fault"]["what"] if proof and proof["fault"] else ""
 
 
 def _follow_head(changes: Changes, replica: str, update: Update, candidate: Candidate) -> str:

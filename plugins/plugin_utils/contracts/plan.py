@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NotRequired, TypedDict
 
+from ...module_utils.contracts.proof import Terms
 from ...module_utils.contracts.rail import Rail
 
 
@@ -111,7 +112,7 @@ class EndpointPlan(ChangePlan):
 
 class ServicePlan(PoolPlan, EndpointPlan):
     """With `pools`, the service's own layout is the decode pool's. `router` is an argv, less its port and workers.
-    `unpinned` is for a model from the hub whose `revision` is no commit.
+    `unpinned` is for a model from the hub whose `revision` is no commit. `proof` is what a new release must show.
     """
 
     model: str
@@ -120,6 +121,7 @@ class ServicePlan(PoolPlan, EndpointPlan):
     privileged: bool
     trust_remote_code: bool
     unpinned: bool
+    proof: Terms | None
     pools: dict[str, PoolPlan]
     router: list[str] | None
     replicas: list[ReplicaPlan]

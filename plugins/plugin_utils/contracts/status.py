@@ -2,6 +2,8 @@
 
 from typing import Literal, NotRequired, TypedDict
 
+from ...module_utils.contracts.proof import Summary
+
 
 class Failure(TypedDict):
     """`time` is in seconds since 1970, by the clock of the node that saw it."""
@@ -27,9 +29,10 @@ class NodeStatus(Supervised):
 
 
 class ReplicaStatus(Supervised):
-    """`drift` says which file on disk is no longer the release's own."""
+    """`drift` says which file on disk is no longer the release's own. `proof` is None if it has had no deep proof."""
 
     name: str
+    proof: Summary | None
     drift: str | None
     healthy: bool
     hosts: list[str]

@@ -36,6 +36,7 @@ def describe_service(replicas: Sequence[Replica], door: Door, cluster: Cluster) 
         "privileged": service.engine.privileged,
         "trust_remote_code": any(trusts_remote_code(replica.arguments.args) for replica in replicas),
         "unpinned": service.is_unpinned,
+        "proof": service.proof.terms() if service.proof else None,
         **_describe_pool(last),
         "pools": {replica.role: _describe_pool(replica) for replica in replicas if replica.role},
         **_describe_door(name, door, cluster, "/v1"),

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Literal, TypedDict
 
+from ...module_utils.contracts.proof import Fault
 from ...module_utils.engine.engine_log import CAUSE, LoggedError, earliest
+from ...module_utils.proof.words import fault_lines
 from ...module_utils.service.releases import engine_unit
 from ..base.problems import listing
 from ..diagnosis.findings import diagnose
@@ -11,11 +13,12 @@ from ..diagnosis.scanning import scan
 
 
 class Verification(TypedDict, total=False):
-    """The result of the verify module, or by host those of the test of new `rails`."""
+    """The result of the verify or the prove module, or by host those of the test of new `rails`."""
 
     msg: str
     wrong_answer: bool
     unseen_in_log: bool
+    fault: Fault
     rails: dict[str, dict[Literal["faults"], list[str]]]
 
 
@@ -33,6 +36,9 @@ def failure_message(service: str, verdict: Verification, logs: Mapping[str, Log]
         faults = "; ".join(f"{host}: {fault}" for host, result in tested.items() for fault in result["faults"])
         fix = "Check the rails' settings, the cables and the switch's MTU."
         return f"{faults}.\n  The new rails failed their test, and the old ones are back. {fix}"
+    if fault := verdict.get("fault"):
+        what = f"services.{service}: the new release fails the check `{fault['check']}`: {fault['what']}."
+        return "\n  ".join([what, *fault_lines(fault)])
     if verdict.get("wrong_answer"):
         return (
             f"services.{service}: {seen}.\n  Suspect the weights, a quantised KV cache or the all-to-all backend. "

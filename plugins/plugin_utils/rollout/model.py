@@ -78,6 +78,9 @@ class Turn:
     has_serving_peer: bool = False
     through_door: bool = True
 
+    # Set by with_briefs.
+    has_deep_proof: bool = False
+
     # Set by plan_rollout. `bystanders` are the conflicts that stop only because their rails change.
     rails: Mapping[str, RailChange] = field(default_factory=dict)
     rail_tests: Mapping[str, Sequence[RailTest]] = field(default_factory=dict)

@@ -10,6 +10,7 @@ from ..base.problems import listing
 from ..serving.door import door_states
 from ..serving.node_group import NodeGroup
 from ..settings.cluster import Cluster
+from .briefs import with_briefs
 from .front_door import deployed_door, held_back
 from .model import Change, DoorChange, ServiceChange, Turn
 from .order import in_turn
@@ -36,6 +37,7 @@ def plan_change(
         knowing = {host for host, state in door_states(name, facts).items() if state["door"] and host in held.hosts}
         turns = [turn if turn.head in knowing else replace(turn, through_door=False) for turn in turns]
         door_change = held
+    turns = list(with_briefs(turns, groups, found, cluster))
     service = ServiceChange(name=name, turns=turns, door=door_change)
     return replace(service, blocker=Block(name, service.hosts, why_not)) if why_not else service
 

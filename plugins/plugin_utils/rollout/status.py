@@ -136,6 +136,7 @@ def _replica(name: str, candidates: list[str] | None, reports: Reports) -> Repli
     return {
         "name": name,
         "drift": next(drifts, None),
+        "proof": on_head.get("proof") if on_head else None,
         **health,
         "hosts": hosts,
         "release": proven["release"] if proven else None,

@@ -119,6 +119,25 @@ class RecordFiles(Step):
 
 
 @dataclass(frozen=True)
+class ReadReference(Step):
+    """The last good release's proof, from a node or a replica that is not the new release's own."""
+
+    tasks = "read_reference"
+    host: str
+    path: str
+
+
+@dataclass(frozen=True)
+class WriteBrief(Step):
+    """`brief` is JSON, so that Ansible does not walk its questions at every step. It is empty for no deep proof."""
+
+    tasks = "write_brief"
+    release: int
+    brief: str
+    has_reference: bool
+
+
+@dataclass(frozen=True)
 class HandOver(Step):
     """By host and replica, what the watchdog is to finish if the run ends first. None cancels the update."""
 
@@ -177,6 +196,17 @@ class Prove(Step):
     tasks, is_for_all = "prove", True
     probe: Probe
     log_patterns: Sequence[str]
+    as_pair: bool
+    on_failure: Sequence[Step]
+
+
+@dataclass(frozen=True)
+class ProveInDepth(Step):
+    """A new release that has passed `Prove` is tried at length and under load, as its brief says."""
+
+    tasks, is_for_all = "prove_in_depth", True
+    release: int
+    probe: Probe
     as_pair: bool
     on_failure: Sequence[Step]
 

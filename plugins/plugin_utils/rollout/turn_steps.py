@@ -15,6 +15,7 @@ from .steps import (
     Leave,
     Prove,
     ProveFallback,
+    ProveInDepth,
     ReadLogs,
     Report,
     SendPackets,
@@ -61,12 +62,19 @@ def _attempt(turn: Turn, found: Mapping[str, States]) -> Iterator[Step]:
     before = {host: change.before for host, change in turn.rails.items()}
     spares = {host: change.spares_before for host, change in turn.rails.items()}
     undo = _undo(turn, found, SetRails(name, list(before), "Restore", before, spares))
-    yield Prove(name, turn.hosts, probe, turn.log_patterns, as_pair=False, on_failure=undo, in_check_mode=False)
+    yield from _proofs(turn, undo, as_pair=False)
     yield Accept(name, turn.hosts, turn.release, {**probe, "provisional": True} if turn.proves_pair else probe)
     if turn.proves_pair:
         # The router takes only an accepted replica, and only through the router does a KV cache travel.
-        yield Prove(name, turn.hosts, probe, (), as_pair=True, on_failure=undo, in_check_mode=False)
+        yield from _proofs(turn, undo, as_pair=True)
     yield _hand_over(turn, None)
+
+
+def _proofs(turn: Turn, undo: list[Step], *, as_pair: bool) -> Iterator[Step]:
+    name, patterns = turn.replica, () if as_pair else turn.log_patterns
+    yield Prove(name, turn.hosts, turn.probe, patterns, as_pair, undo, in_check_mode=False)
+    if turn.has_deep_proof:
+        yield ProveInDepth(name, turn.hosts, turn.release, turn.probe, as_pair, undo, in_check_mode=False)
 
 
 def _change_rails(turn: Turn, found: Mapping[str, States]) -> Iterator[Step]:

@@ -80,6 +80,11 @@ class NodeGroup(ABC):
         return []
 
     @property
+    def compared_settings(self) -> dict[str, str] | None:
+        """By name, a digest of each setting that could change an answer. None if it gives no answers to prove."""
+        return None
+
+    @property
     def vocabulary(self) -> int | None:
         return None
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from ...module_utils.base.names import service_of
+from ...module_utils.base.system import digest
 from ...module_utils.contracts.release import Probe, ReleaseSpec
 from ...module_utils.discovery import Facts
-from ..base.argv import Flags, to_argv
+from ..base.argv import Flags, shown_flags, to_argv
+from ..base.secrecy import shown
 from ..engines.ranks import Layout, NodeRanks
 from ..engines.vllm import kv_transfer
 from ..engines.vllm.arguments import Arguments
@@ -47,6 +49,21 @@ class Replica(NodeGroup):
     @property
     def log_patterns(self) -> list[str]:
         return self.arguments.log_patterns
+
+    @property
+    def compared_settings(self) -> dict[str, str]:
+        """A secret counts by its name alone, since a weak one could be guessed from its digest."""
+        service, of_nodes = self.service, self.nodes[self.placement.head].settings.engine_env
+        variables = {name: value for name, value in {**service.env, **of_nodes}.items() if value is not None}
+        settings = {
+            **{name: to_argv({name: value}) for name, value in shown_flags(service.args).items() if value is not None},
+            **shown(variables),
+            "engine": [service.engine.name, self.engine.version],
+            "layout": str(self.layout),
+            "executor": self.executor,
+            "all2all": self.arguments.all2all,
+        }
+        return {name: digest(value) for name, value in settings.items()}
 
     @property
     def vocabulary(self) -> int | None:

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from ...module_utils.base.names import service_of
 from ...module_utils.contracts.door import Secrets
+from ...module_utils.contracts.proof import Question
 from ...module_utils.discovery import Facts
 from ..base.problems import refusal
 from ..sizing.configs import ModelConfig
@@ -76,6 +77,7 @@ class Cluster:
     credentials: Credentials
     credentials_folder: CredentialsFolder
     model_configs: dict[str, ModelConfig]
+    questions: dict[str, list[Question]] = field(repr=False)
     endpoints: dict[str, Service]
     door_hosts: dict[str, list[str]]
     door_secrets: dict[str, Secrets] = field(repr=False)

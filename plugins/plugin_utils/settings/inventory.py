@@ -14,6 +14,7 @@ from .cluster import GROUP, PREFIX, RAY_CLUSTERS, SERVICES, TRIAL, Cluster, Exte
 from .credentials import Inventory, read_credentials
 from .front_door import door_secrets
 from .host import HostSettings
+from .questions import read_questions
 from .ray_cluster import read_endpoints
 from .service import Service
 from .tune_trial import on_trial
@@ -98,6 +99,7 @@ def read_cluster(
         credentials=credentials,
         credentials_folder=remembered,
         model_configs={},
+        questions={},
         endpoints=endpoints,
         door_hosts={},
         door_secrets={},
@@ -118,6 +120,9 @@ def read_cluster(
             if service.model_config is not None:
                 config = _model_config(service.model, service.model_config, cluster)
                 cluster.model_configs.update(dict.fromkeys(cluster.pools(name), config))
+        with problems.collect(f"services.{name}.proof.questions"):
+            if service.proof and service.proof.questions:
+                cluster.questions[name] = read_questions(cluster.local_path(service.proof.questions))
         for app, given in service.app_folders.items():
             if not (path := cluster.local_path(given)).is_dir():
                 setting = f"{cluster.setting_of(name)}.apps.{app}.folder"

@@ -23,6 +23,7 @@ from ..engines.vllm.validation import Requested
 from ..sizing.layouts import GOALS
 from .engine import Engine, read_engine
 from .front_door import BALANCES, Keys, Tls, read_keys, read_tls
+from .proof import ProofSettings, read_proof
 from .recipes import over_recipe
 
 _OF_A_POOL = {"hosts", "layout", "goal", "replicas", "gpus_per_node", "executor", "all2all", "args", "env"}
@@ -188,6 +189,8 @@ class Service:
     """What carries the KV cache between the pools: `moriio` or `nixl`. Default: by the GPUs' maker."""
     verify: tuple[Check, ...] = setting(_checks, DEFAULT_CHECKS)
     """See below. Default: three easy prompts."""
+    proof: ProofSettings | None = setting(read_proof, ProofSettings())
+    """What a new release must [show at length and under load](proof.md), or `false`. Default: up to 180 s of checks."""
     verify_log: tuple[str, ...] | None = setting(parsers.list_of(_pattern, split=False))
     """Regular expressions, in any case, that the head's log must match at each start. Default: with MoRI, a line that
     shows it; else none."""

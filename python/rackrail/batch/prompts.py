@@ -2,21 +2,28 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.csv_rows import Quotes, Row, Unreadable
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import did_you_mean
-from rackrail.batch.tables import Quotes, Row, read_table
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.text_rows import (
+    JSON_SUFFIXES,
+    TABLE_SUFFIXES,
+    Undecodable,
+    matching,
+    parsed,
+    read_rows,
+)
 from rackrail.errors import InputError
 
 _DEFAULT_COLUMNS = ("prompt", "messages")
-_DEEPEST = 100
 
 
 def kind_of(file: Path) -> str:
-    kinds = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}
+    kinds = {**dict.fromkeys(JSON_SUFFIXES, "jsonl"), **dict.fromkeys(TABLE_SUFFIXES, "csv"), ".parquet": "parquet"}
     if file.suffix.lower() not in kinds:
         raise InputError(f"{file} does not say what it is. End its name in .jsonl, .csv, .tsv (tabs) or .parquet.")
     return kinds[file.suffix.lower()]
@@ -40,93 +47,36 @@ def read_prompts(
         if kind == "parquet":
             table = parquet().parquet.read_table(file)
             rows = [Row(number, fields) for number, fields in enumerate(table.to_pylist(), 1)]
-        elif kind == "csv":
-            text, is_tsv = _text_of(file, encoding), file.suffix.lower() == ".tsv"
-            rows = list(read_table(text, lambda names: bool(_matching(names, wanted)), quotes, is_tsv=is_tsv))
         else:
-            rows = list(_json_rows(_text_of(file, encoding)))
+            rows = read_rows(file, wanted, encoding, quotes)
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is not known. Give one such as cp1252, cp1251 or gbk.") from None
+    except Undecodable as error:
+        raise InputError(f"{error}{error.with_options}.") from None
+    except Unreadable as error:
+        raise InputError(f"Cannot read {file}: {error}{error.with_options}.") from error
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {file}: {error}.") from error
     columns = {name for row in rows if isinstance(row.fields, dict) for name in row.fields}
     if not columns:
         why = f"line {rows[0].number} {rows[0].fault}" if rows else "it is empty"
         raise InputError(f"{file} has no row to read: {why}. Give each row a `{wanted[0]}`.")
-    if not _matching(columns, wanted):
+    if not matching(columns, wanted):
         raise InputError(
             f"{file} has no column {wanted[0]}. Name the prompts' with --column. {did_you_mean(wanted[0], columns)}"
         )
     return [_with_prompt(row, wanted) for row in rows]
 
 
-def _text_of(file: Path, encoding: str | None) -> str:
-    """`encoding` is for a file with no byte-order mark. A guess at a code page could garble it in silence."""
-    content = file.read_bytes()
-    marked = json.detect_encoding(content)
-    codec = encoding if encoding and marked == "utf-8" else marked
-    try:
-        return content.decode(codec)
-    except LookupError:
-        raise InputError(f"--encoding {encoding} is not known. Give one such as cp1252, cp1251 or gbk.") from None
-    except UnicodeDecodeError as error:
-        line = len(re.split(r"\r\n?|\n", error.object[: error.start].decode(codec, "replace")))
-        raise InputError(
-            f"{file}:{line}: this is not {codec.removesuffix('-sig').upper()}. Save the file as UTF-8, or name its "
-            "encoding with --encoding, such as cp1252 (Western European) or cp1251 (Cyrillic)."
-        ) from None
-
-
-def _parsed(text: str) -> Any:
-    """Raises ValueError, also for nesting that Python could read but not write again."""
-    try:
-        value = json.loads(text)
-    except RecursionError:
-        raise ValueError(f"nested more than {_DEEPEST} deep") from None
-    if text.count("[") + text.count("{") <= _DEEPEST:
-        return value
-    level = [value]
-    for _ in range(_DEEPEST + 1):
-        inside = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, (dict, list)))
-        if not (level := [item for items in inside for item in items]):
-            return value
-    raise ValueError(f"nested more than {_DEEPEST} deep")
-
-
-def _is_json(text: str) -> bool:
-    try:
-        _parsed(text)
-    except ValueError:
-        return False
-    return True
-
-
-def _json_rows(text: str) -> Iterator[Row]:
-    if re.match(r"\s*\[", text) and _is_json(text):
-        raise ValueError("it is one JSON array. Put each object on a line of its own, as `jq -c '.[]'` does")
-    # Not splitlines(), which also breaks at characters that JSON allows inside a string.
-    for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
-        if not line.strip():
-            continue
-        try:
-            fields = _parsed(line)
-            fault = None if isinstance(fields, dict) else "is not a JSON object"
-        except ValueError as error:
-            fault = f"is not JSON ({error.args[0].partition(':')[0]})"
-        yield Row(number, line.rstrip("\r"), fault=fault) if fault else Row(number, fields)
-
-
-def _matching(columns: Iterable[str], wanted: tuple[str, ...]) -> list[str]:
-    return [name for choice in wanted for name in columns if name.strip().lower() == choice.lower()]
-
-
 def _with_prompt(row: Row, wanted: tuple[str, ...]) -> Row:
     if isinstance(row.fields, str):
         return row
-    column = next((name for name in _matching(row.fields, wanted) if row.fields[name] is not None), None)
+    column = next((name for name in matching(row.fields, wanted) if row.fields[name] is not None), None)
     prompt = None if column is None else row.fields[column]
     # A table's cell can hold a chat only as JSON.
-    if _matching([column or ""], ("messages",)) and isinstance(prompt, str) and re.match(r"\s*\[\s*\{", prompt):
+    if matching([column or ""], ("messages",)) and isinstance(prompt, str) and re.match(r"\s*\[\s*\{", prompt):
         try:
-            prompt = _parsed(prompt)
+            prompt = parsed(prompt)
         except ValueError:
             return replace(row, fault="has messages that are not JSON")
     if isinstance(prompt, list):

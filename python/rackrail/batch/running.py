@@ -14,12 +14,12 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.engine import intros
 from ansible_collections.rackrail.vllm.plugins.module_utils.ray_cluster.dashboard import last_words
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import zip_archive
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.argv import read_flags, to_argv
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.csv_rows import Quotes, Row
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal, listing
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import BATCH_OWNED, SHORT_NAMES
 from rackrail.batch import job
 from rackrail.batch.answers import rejects_file, write_rows
 from rackrail.batch.prompts import kind_of, parquet, read_prompts
-from rackrail.batch.tables import Quotes, Row
 from rackrail.cluster import Cluster
 from rackrail.errors import ClusterError, InputError
 from rackrail.jobs.ray_jobs import RayJobs

@@ -5,7 +5,22 @@ import sys
 
 import typer
 
-from rackrail.cli import batch, bench, changes, check, doctor, export, fit, gather, jobs, lab, streams, tune, verbs
+from rackrail.cli import (
+    batch,
+    bench,
+    changes,
+    check,
+    doctor,
+    evaluate,
+    export,
+    fit,
+    gather,
+    jobs,
+    lab,
+    streams,
+    tune,
+    verbs,
+)
 from rackrail.cli.options import with_shared_options
 from rackrail.cli.text_encoding import allow_any_text
 from rackrail.errors import ClusterError, RackrailError
@@ -18,7 +33,8 @@ app = typer.Typer(
 for verb in (
     *(verbs.init, verbs.plan, verbs.deploy, check.check, verbs.status, verbs.chat),
     *(changes.rollback, changes.drain, changes.resume, changes.stop, changes.remove),
-    *(streams.logs, streams.tunnel, bench.bench, tune.tune, doctor.doctor, fit.fit, export.export, gather.gather),
+    *(streams.logs, streams.tunnel, evaluate.evaluate, bench.bench, tune.tune, doctor.doctor),
+    *(fit.fit, export.export, gather.gather),
 ):
     app.command()(with_shared_options(verb))
 # The options after the program's name are the job's, and not ours.

@@ -8,8 +8,8 @@ import yaml
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.csv_rows import Quotes
 from rackrail.batch.running import run_batch
-from rackrail.batch.tables import Quotes
 from rackrail.cli.options import INTERRUPTED, RayCluster, Shared, print_json, print_stderr
 from rackrail.errors import InputError
 

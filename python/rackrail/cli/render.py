@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.control import strip_control_codes
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Summary
+from ansible_collections.rackrail.vllm.plugins.module_utils.proof.words import summary_rows
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ReplicaStatus, ServiceStatus
 from rackrail.chat import curl_line
 from rackrail.results import Endpoint, Outcome, Status
@@ -47,8 +49,36 @@ def status(result: Status) -> None:
         _replicas(console, service["replicas"])
         if service["kind"] == "ray":
             _apps(console, service)
-        elif any(replica["healthy"] for replica in service["replicas"]):
+            continue
+        _proofs(console, service["replicas"])
+        if any(replica["healthy"] for replica in service["replicas"]):
             _endpoint(console, service)
+
+
+def _proofs(console: Console, replicas: Sequence[ReplicaStatus]) -> None:
+    """Replicas that were proved for the same are shown once."""
+    alike: dict[object, list[ReplicaStatus]] = {}
+    for replica in (replica for replica in replicas if replica["release"]):
+        rows = summary_rows(replica["proof"]) if replica["proof"] else []
+        alike.setdefault((replica["release"], *(row[:2] for row in rows)), []).append(replica)
+    for first, *others in alike.values():
+        name = f"Release {first['release']}"
+        if len(alike) > 1:
+            name += f" of {', '.join(replica['name'] for replica in (first, *others))}"
+        if summary := first["proof"]:
+            console.print(f"  {name} was proved at {_local_time(summary['time'])}, in {summary['seconds']:.0f} s:")
+            proof(console, summary, "    ")
+        else:
+            console.print(f"  {name} has had only the quick check. `rackrail evaluate` tries it at length.")
+
+
+def proof(console: Console, summary: Summary, indent: str) -> None:
+    for check, outcome, detail in summary_rows(summary):
+        whole_line(console, f"{indent}{check:<12} {outcome:<9} {detail}", None if outcome == "proved" else "yellow")
+
+
+def _local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
 
 
 def _apps(console: Console, cluster: ServiceStatus) -> None:
@@ -71,7 +101,7 @@ def _replicas(console: Console, replicas: Sequence[ReplicaStatus]) -> None:
     table(console, rows, "  ")
     for replica in replicas:
         if failure := replica["last_failure"]:
-            when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(failure["time"]))
+            when = _local_time(failure["time"])
             console.print(f"  {replica['name']} last failed at {when}, on {failure['host']}: {failure['text']}")
 
 

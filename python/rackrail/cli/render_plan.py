@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from rich.console import Console
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Terms
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import (
     HostPlan,
     LayoutPlan,
@@ -74,6 +75,7 @@ def _service(console: Console, name: str, service: ServicePlan) -> None:
         privileged=service["privileged"], trust_remote_code=service["trust_remote_code"], unpinned=service["unpinned"]
     ):
         whole_line(console, f"  {caution}", style="yellow")
+    whole_line(console, f"  {_proof(service['proof'])}")
     if service.get("change", "none") != "none":
         pending = f", once its {' and '.join(service['pending'])} can be checked" if service["pending"] else ""
         whole_line(console, f"  Will {service['change']}{pending}{_reasons(service)}.")
@@ -88,6 +90,15 @@ def _service(console: Console, name: str, service: ServicePlan) -> None:
             _command(console, node, "" if is_single else f", replica {replica['name']}")
     if service["router"]:
         whole_line(console, f"\n  {', '.join(service['doors'])}: the router\n    {shlex.join(service['router'])}")
+
+
+def _proof(terms: Terms | None) -> str:
+    if not terms:
+        return "A new release gets only the quick check, since `proof` is false."
+    questions = f", and {seconds} s more for your questions" if (seconds := terms["questions_seconds"]) else ""
+    skipped = f" It skips {', '.join(terms['skip'])}." if terms["skip"] else ""
+    budget = f"up to {terms['seconds']} s for each replica{questions}"
+    return f"A new release is proved at length and under load before it gets clients: {budget}.{skipped}"
 
 
 def _ray_cluster(console: Console, name: str, cluster: RayClusterPlan) -> None:

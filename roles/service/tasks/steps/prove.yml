@@ -15,6 +15,5 @@
   ignore_errors: true
   ignore_unreachable: true
 
-- name: Undo the failed start
-  ansible.builtin.include_tasks: recover.yml
-  when: service_verdict.answers is undefined
+- name: Go on only if it has passed
+  ansible.builtin.import_tasks: ../unless_proved.yml

@@ -4,6 +4,7 @@ import copy
 from pathlib import Path
 from textwrap import dedent
 
+import pytest
 from clusters import Site, service, steps_of
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
@@ -42,7 +43,7 @@ def detail(step):
             return f"{' '.join(dict.fromkeys(name for names in step.replicas.values() for name in names))} {step.state}"
         case steps.RequireCover():
             return " ".join(supervisor for pool in step.cover.values() for supervisor in pool)
-        case steps.Prove(as_pair=True):
+        case steps.Prove(as_pair=True) | steps.ProveInDepth(as_pair=True):
             return "as a pair"
         case steps.Verify(through_door=False):
             return "directly"
@@ -95,10 +96,12 @@ def test_a_first_deployment():
         ShareSecret llm on gpu01 gpu02: group.token
         Stage llm on gpu01 gpu02: release 1
         RecordFiles llm on gpu01 gpu02: release 1
+        WriteBrief llm on gpu01
         HandOver llm on gpu01 gpu02: llm proves 1 or stops
         Halt llm on gpu01 gpu02
         Start llm on gpu01 gpu02: release 1
         Prove llm on gpu01 gpu02
+        ProveInDepth llm on gpu01 gpu02
         Accept llm on gpu01 gpu02: release 1
         HandOver llm on gpu01 gpu02: llm has nothing pending
         Verify llm on gpu01
@@ -113,11 +116,13 @@ def test_an_update_of_one_replica():
     assert lines(deployed(llm()).plan(**llm(2)).steps) == listed("""
         Stage llm on gpu01 gpu02: release 2
         RecordFiles llm on gpu01 gpu02: release 2
+        WriteBrief llm on gpu01
         HandOver llm on gpu01 gpu02: llm proves 2 or falls back to 1
         Drain llm on gpu01 gpu02
         Halt llm on gpu01 gpu02
         Start llm on gpu01 gpu02: release 2
         Prove llm on gpu01 gpu02
+        ProveInDepth llm on gpu01 gpu02
         Accept llm on gpu01 gpu02: release 2
         HandOver llm on gpu01 gpu02: llm has nothing pending
         Verify llm on gpu01
@@ -128,23 +133,27 @@ def test_an_update_of_two_replicas():
     assert lines(deployed(llm(replicas=2)).plan(**llm(2, replicas=2)).steps) == listed("""
         Stage llm on gpu01: release 2
         RecordFiles llm on gpu01: release 2
+        WriteBrief llm on gpu01
         RequireCover llm on gpu01: 192.168.50.3:20001
         HandOver llm on gpu01: llm proves 2 or falls back to 1
         Drain llm on gpu01
         Halt llm on gpu01
         Start llm on gpu01: release 2
         Prove llm on gpu01
+        ProveInDepth llm on gpu01
         Accept llm on gpu01: release 2
         HandOver llm on gpu01: llm has nothing pending
         Verify llm on gpu01
         Stage llm.r2 on gpu02: release 2
         RecordFiles llm.r2 on gpu02: release 2
+        WriteBrief llm.r2 on gpu02
         RequireCover llm.r2 on gpu02: 192.168.50.2:20001
         HandOver llm.r2 on gpu02: llm.r2 proves 2 or falls back to 1
         Drain llm.r2 on gpu02
         Halt llm.r2 on gpu02
         Start llm.r2 on gpu02: release 2
         Prove llm.r2 on gpu02
+        ProveInDepth llm.r2 on gpu02
         Accept llm.r2 on gpu02: release 2
         HandOver llm.r2 on gpu02: llm.r2 has nothing pending
         Verify llm.r2 on gpu02
@@ -164,9 +173,11 @@ def test_a_run_that_was_cut_off_proves_what_it_had_started():
     site.nodes.take(plan.steps[: plan.steps.index(steps_of(plan, steps.Prove)[0])])
     assert pending(site) == {"llm": "proves 2 or falls back to 1"}
     assert lines(site.deploy(**llm(2)).steps) == listed("""
+        WriteBrief llm on gpu01
         HandOver llm on gpu01 gpu02: llm proves 2 or falls back to 1
         Start llm on gpu01 gpu02: release 2
         Prove llm on gpu01 gpu02
+        ProveInDepth llm on gpu01 gpu02
         Accept llm on gpu01 gpu02: release 2
         HandOver llm on gpu01 gpu02: llm has nothing pending
         Verify llm on gpu01
@@ -182,22 +193,27 @@ def test_prefill_and_decode():
         ShareSecret llm.prefill on gpu01: group.token
         Stage llm.prefill on gpu01: release 1
         RecordFiles llm.prefill on gpu01: release 1
+        WriteBrief llm.prefill on gpu01
         HandOver llm.prefill on gpu01: llm.prefill proves 1 or stops
         Halt llm.prefill on gpu01
         Start llm.prefill on gpu01: release 1
         Prove llm.prefill on gpu01
+        ProveInDepth llm.prefill on gpu01
         Accept llm.prefill on gpu01: release 1
         HandOver llm.prefill on gpu01: llm.prefill has nothing pending
         Verify llm.prefill on gpu01: directly
         ShareSecret llm.decode on gpu02: group.token
         Stage llm.decode on gpu02: release 1
         RecordFiles llm.decode on gpu02: release 1
+        WriteBrief llm.decode on gpu02
         HandOver llm.decode on gpu02: llm.decode proves 1 or stops
         Halt llm.decode on gpu02
         Start llm.decode on gpu02: release 1
         Prove llm.decode on gpu02
+        ProveInDepth llm.decode on gpu02
         Accept llm.decode on gpu02: release 1, provisional
         Prove llm.decode on gpu02: as a pair
+        ProveInDepth llm.decode on gpu02: as a pair
         HandOver llm.decode on gpu02: llm.decode has nothing pending
         Verify llm.decode on gpu02
         Accept llm.decode on gpu02: release 1
@@ -208,11 +224,13 @@ def test_a_door_that_is_held_back():
     assert lines(deployed(llm()).plan(**llm(2, port=9000, api_key="another")).steps) == listed("""
         Stage llm on gpu01 gpu02: release 2
         RecordFiles llm on gpu01 gpu02: release 2
+        WriteBrief llm on gpu01
         HandOver llm on gpu01 gpu02: llm proves 2 or falls back to 1
         Drain llm on gpu01 gpu02
         Halt llm on gpu01 gpu02
         Start llm on gpu01 gpu02: release 2
         Prove llm on gpu01 gpu02
+        ProveInDepth llm on gpu01 gpu02
         Accept llm on gpu01 gpu02: release 2
         HandOver llm on gpu01 gpu02: llm has nothing pending
         Verify llm on gpu01
@@ -228,6 +246,7 @@ def test_new_rails():
         ConfigureDoor llm on gpu01 gpu02: port 8000, engines 4, secrets given
         Stage llm on gpu01: release 2
         RecordFiles llm on gpu01: release 2
+        WriteBrief llm on gpu01
         RequireCover llm on gpu01: 192.168.50.3:20001
         HandOver llm on gpu01: llm proves 2 or falls back to 1
         Drain llm on gpu01
@@ -238,11 +257,13 @@ def test_new_rails():
         SetRails llm on gpu01: keep 10.9.0.2/24
         Start llm on gpu01: release 2
         Prove llm on gpu01
+        ProveInDepth llm on gpu01
         Accept llm on gpu01: release 2
         HandOver llm on gpu01: llm has nothing pending
         Verify llm on gpu01
         Stage llm.r2 on gpu02: release 2
         RecordFiles llm.r2 on gpu02: release 2
+        WriteBrief llm.r2 on gpu02
         RequireCover llm.r2 on gpu02: 10.9.0.2:20001
         HandOver llm.r2 on gpu02: llm.r2 proves 2 or falls back to 1
         Drain llm.r2 on gpu02
@@ -253,6 +274,7 @@ def test_new_rails():
         SetRails llm.r2 on gpu02: keep 10.9.0.3/24
         Start llm.r2 on gpu02: release 2
         Prove llm.r2 on gpu02
+        ProveInDepth llm.r2 on gpu02
         Accept llm.r2 on gpu02: release 2
         HandOver llm.r2 on gpu02: llm.r2 has nothing pending
         Verify llm.r2 on gpu02
@@ -265,12 +287,14 @@ def test_fewer_replicas_that_are_larger():
         ShareSecret llm on gpu01 gpu02: group.token
         Stage llm on gpu01 gpu02: release 2
         RecordFiles llm on gpu01 gpu02: release 2
+        WriteBrief llm on gpu01
         Withdraw llm on gpu02: llm.r2 halted
         HandOver llm on gpu01 gpu02: llm proves 2 or falls back to 1
         Drain llm on gpu01 gpu02
         Halt llm on gpu01 gpu02
         Start llm on gpu01 gpu02: release 2
         Prove llm on gpu01 gpu02
+        ProveInDepth llm on gpu01 gpu02
         Accept llm on gpu01 gpu02: release 2
         HandOver llm on gpu01 gpu02: llm has nothing pending
         Verify llm on gpu01
@@ -332,11 +356,13 @@ def test_a_tune_trial_is_never_kept():
     assert lines(site.deploy(**llm(), trial={"service": "llm", "args": {"seed": 9}}).steps) == listed("""
         Stage llm on gpu01 gpu02: release 2
         RecordFiles llm on gpu01 gpu02: release 2
+        WriteBrief llm on gpu01
         HandOver llm on gpu01 gpu02: llm falls back to 1
         Drain llm on gpu01 gpu02
         Halt llm on gpu01 gpu02
         Start llm on gpu01 gpu02: release 2
         Prove llm on gpu01 gpu02
+        ProveInDepth llm on gpu01 gpu02
         Accept llm on gpu01 gpu02: release 2, provisional
         HandOver llm on gpu01 gpu02: llm has nothing pending
         Verify llm on gpu01
@@ -474,19 +500,23 @@ def test_a_release_that_fails_on_new_rails_gets_the_old_ones_back():
     assert first_rails(site) == ["10.9.0.2/24", "192.168.50.3/24"]
 
 
-def test_a_pool_that_answers_alone_but_not_as_a_pair_goes_back():
+@pytest.mark.parametrize("passes", [2, 3], ids=["at once", "in depth"])
+def test_a_pool_that_answers_alone_but_not_as_a_pair_goes_back(passes):
     site = deployed(llm(**POOLS))
-    plan = site.deploy(["pass", "failure"], **llm(prefill={"args": {"seed": 2}}, decode={}))
+    plan = site.deploy(["pass"] * passes + ["failure"], **llm(prefill={"args": {"seed": 2}}, decode={}))
     assert lines(plan.steps) == listed("""
         Stage llm.prefill on gpu01: release 2
         RecordFiles llm.prefill on gpu01: release 2
+        WriteBrief llm.prefill on gpu01
         HandOver llm.prefill on gpu01: llm.prefill falls back to 1
         Drain llm.prefill on gpu01
         Halt llm.prefill on gpu01
         Start llm.prefill on gpu01: release 2
         Prove llm.prefill on gpu01
+        ProveInDepth llm.prefill on gpu01
         Accept llm.prefill on gpu01: release 2, provisional
         Prove llm.prefill on gpu01: as a pair
+        ProveInDepth llm.prefill on gpu01: as a pair
         HandOver llm.prefill on gpu01: llm.prefill has nothing pending
         Verify llm.prefill on gpu01
         Accept llm.prefill on gpu01: release 2

@@ -17,6 +17,14 @@ _MOST_TITLE_LINES = 10
 _QUOTED_CELL = re.compile(r'(?:^|(?<=\t))"((?:[^"]|"")*+)"(?=\t|$)')
 
 
+class Unreadable(ValueError):
+    """`with_options` continues the message, for a command that has --quotes and --encoding."""
+
+    def __init__(self, message: str, with_options: str = "") -> None:
+        super().__init__(message)
+        self.with_options = with_options
+
+
 @dataclass(frozen=True)
 class Row:
     """`number` is the line on which it begins, or in Parquet its place. An unreadable one has its text as `fields`.
@@ -46,7 +54,7 @@ class _Span:
 
 
 def read_table(text: str, has_prompts: HasPrompts, quotes: Quotes, *, is_tsv: bool) -> Iterator[Row]:
-    """Raises ValueError if the quotes leave it unclear where a row ends."""
+    """Raises Unreadable if the quotes leave it unclear where a row ends."""
     csv.field_size_limit(2**31 - 1)
     lines = list(io.StringIO(text, newline=""))
     if not (found := _find_header(lines, has_prompts)):
@@ -104,10 +112,9 @@ def _spans(lines: list[str], start: int, delimiter: str, quotes: Quotes, *, may_
         except csv.Error as failure:
             error = str(failure).replace(f"'{_NO_DELIMITER}'", "the line's end")
             if reader.line_num > 1 and not may_be_typed:
-                raise ValueError(
-                    f"a quote on line {start + 1} is not closed at the end of a field ({error}). Close it or double "
-                    "it, or give --quotes text if every line is a row"
-                ) from None
+                what = f"a quote on line {start + 1} is not closed at the end of a field ({error})"
+                options = ", or give --quotes text if every line is a row"
+                raise Unreadable(f"{what}. Close it or double it", options) from None
             span = _Span(start, [lines[start]], [], error)
         yield span
         start += len(span.lines)
@@ -115,10 +122,10 @@ def _spans(lines: list[str], start: int, delimiter: str, quotes: Quotes, *, may_
 
 def _header(heading: _Span) -> list[str]:
     if heading.error:
-        raise ValueError(f"the header on line {heading.start + 1} has a stray quote ({heading.error}). Take it out")
+        raise Unreadable(f"the header on line {heading.start + 1} has a stray quote ({heading.error}). Take it out")
     header = [name.strip() or f"column {place}" for place, name in enumerate(heading.cells, 1)]
     if len(set(header)) < len(header):
-        raise ValueError("two columns have one name. Rename one")
+        raise Unreadable("two columns have one name. Rename one")
     return header
 
 
@@ -165,9 +172,10 @@ def _refuse_merged_rows(span: _Span, rows: Sequence[Sequence[str]], width: int) 
         return
     if _ends_in_inches(rows) if width == 1 else _are_alike(rows, column):
         first, last = span.start + 1, span.start + len(span.lines)
-        raise ValueError(
+        raise Unreadable(
             f"the quotes on lines {first} and {last} make one cell of {len(rows)} lines that look like rows. If they "
-            "are rows, take the first quote out or give --quotes text. If they are one cell, give --quotes csv"
+            "are rows, take the first quote out",
+            " or give --quotes text. If they are one cell, give --quotes csv",
         )
 
 

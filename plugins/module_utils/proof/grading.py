@@ -1,0 +1,52 @@
+"""Whether a reply has a question's answer, and what a number of right ones says."""
+
+from __future__ import annotations
+
+import math
+import re
+from decimal import Decimal
+
+from ..engine.client import contains
+
+_NUMBER = r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])-?\.\d+"
+# Where a reply says that its answer follows.
+_FINAL = re.compile(
+    r"(?<!#)####(?!#)(?=[ \t]*\$?-?[\d,.]+[ \t]*$)|\\boxed\{|answer(?: is\b|:)", re.IGNORECASE | re.MULTILINE
+)
+_Z = 1.96
+
+
+def expected_of(answer: str) -> str:
+    """GSM8K gives the working, and then #### and the result."""
+    return answer.rpartition("####")[2].strip()
+
+
+def is_right(expected: str, reply: str) -> bool:
+    """A number or a letter is read after the last "answer is" or the like. Without that, the last one counts."""
+    # LaTeX writes 1,000 as 1{,}000 or 1\,000.
+    reply = re.sub(r"\{,\}|,?\\[,!]", ",", reply).replace("\u2212", "-")
+    *working, final = _FINAL.split(reply)
+    if re.fullmatch(_NUMBER, number := expected.strip("$%. ") if expected[:1] != "." else expected):
+        given = re.findall(_NUMBER, final)[:1] if working else []
+        given = given or re.findall(_NUMBER, reply)[-1:]
+        return bool(given) and Decimal(given[0].replace(",", "")) == Decimal(number.replace(",", ""))
+    if re.fullmatch(r"\(?[A-H]\)?", expected):
+        # The article at the start of a sentence is no choice.
+        letters = re.findall(r"\b(?!A [a-z]{3})[A-H]\b", final)
+        return bool(letters) and letters[0 if working else -1] == expected.strip("()")
+    return contains(" ".join(reply.split()).casefold(), [" ".join(expected.rstrip(".").split()).casefold() or expected])
+
+
+def interval(right: int, asked: int) -> tuple[float, float]:
+    """Wilson's, for 95 %. Unlike the usual formula, it holds for few questions and for scores near 0 or 1."""
+    if not asked:
+        return 0.0, 1.0
+    centre = (right + _Z**2 / 2) / (asked + _Z**2)
+    half = _Z * math.sqrt(right * (asked - right) / asked + _Z**2 / 4) / (asked + _Z**2)
+    return max(centre - half, 0.0), min(centre + half, 1.0)
+
+
+def is_worse(lost: int, gained: int) -> bool:
+    """McNemar's test on the questions whose mark has changed: chance would do this once in a thousand times."""
+    changed = lost + gained
+    return 1000 * sum(math.comb(changed, count) for count in range(gained + 1)) < 1 << changed

@@ -1,0 +1,103 @@
+#!/usr/bin/python
+# Copyright: Rackrail contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: prove
+short_description: "Internal: Prove a new release at length and under load"
+description:
+  - Runs on the replica's head. A deployment first leaves a brief with the release, and runs the proof once it answers.
+  - A proof that fails returns its C(fault). One that passes is stored with the release, and returns C(answers),
+    what each check has shown, and C(notices).
+author: Rackrail contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - rackrail.vllm.attributes
+  - rackrail.vllm.internal
+  - rackrail.vllm.probe
+  - rackrail.vllm.polled
+options:
+  service:
+    description: The replica's name.
+    type: str
+    required: true
+  number:
+    description: The release's number.
+    type: int
+    required: true
+  state:
+    description: The step to take.
+    type: str
+    required: true
+    choices:
+      briefed: Store O(brief) with the release. With none, the release gets no deep proof.
+      proved: Run the proof that the brief asks for.
+      described: Return the release's C(subject) and its stored C(proof), for C(rackrail evaluate).
+  brief:
+    description: The proof's terms, the digests of the settings, and the user's questions, as JSON.
+    type: json
+  reference:
+    description: The last good release's proof in Base64, if it was stored on another node or with another replica.
+    type: str
+  as_pair:
+    description: Ask through the front door, so that the KV cache travels from prefill to decode.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = "# fmt: text (for an example, see roles/service/tasks/steps/prove_in_depth.yml)"
+
+import base64
+import json
+
+from ..module_utils.base.changes import Changes, Params, Result, run_module
+from ..module_utils.base.names import checked_name
+from ..module_utils.contracts.options import NUMBER, PROBE, TEXT, as_given
+from ..module_utils.engine.client import Unproven
+from ..module_utils.proof.words import notices_of
+from ..module_utils.service import proofs
+
+
+def step(params: Params, changes: Changes) -> Result:
+    replica, number = checked_name(params["service"]), params["number"]
+    if params["state"] == "described":
+        return dict(proofs.described(replica, number))
+    if params["state"] == "briefed":
+        brief = json.loads(params["brief"] or "null")
+        if brief and params["reference"]:
+            brief["reference"] = json.loads(base64.b64decode(params["reference"]))
+        proofs.write_brief(changes, replica, number, brief)
+        return {}
+    if changes.check_mode:
+        return {"answers": {}}
+    try:
+        proof = proofs.prove_in_depth(changes, replica, number, as_given(params["probe"]), as_pair=params["as_pair"])
+    except Unproven as failure:
+        return {"failed": True, "msg": f"during its proof at length and under load, {failure}"}
+    if not proof:
+        return {"answers": {}}
+    if proof["fault"]:
+        return {"failed": True, "msg": proof["fault"]["what"], "fault": proof["fault"]}
+    notices = notices_of(replica, proof["summary"])
+    for notice in notices:
+        changes.warn(notice)
+    return {"answers": proof["summary"]["proved"], "notices": notices}
+
+
+def main() -> None:
+    options = {
+        "service": TEXT,
+        "number": NUMBER,
+        "state": {**TEXT, "choices": ["briefed", "proved", "described"]},
+        "brief": {"type": "json", "no_log": True},
+        "reference": {"type": "str", "no_log": True},
+        "probe": {"type": "dict", "options": PROBE},
+        "as_pair": {"type": "bool", "default": False},
+        "elapsed": {"type": "int", "default": 0},
+    }
+    run_module(options, step, required_if=[("state", "proved", ["probe"])])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Which turns bring a release that has never served, and what its deep proof is told."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from ...module_utils.base.names import pool_of, service_of
+from ...module_utils.contracts.proof import Brief
+from ...module_utils.service.releases import settled
+from ..serving.node_group import NodeGroup
+from ..settings.cluster import Cluster
+from .model import Change, Turn
+from .states import States
+from .steps import ReadReference, Step, WriteBrief
+
+Found = Mapping[str, States]
+
+
+def with_briefs(turns: Sequence[Turn], groups: Sequence[NodeGroup], found: Found, cluster: Cluster) -> Iterator[Turn]:
+    """The replicas have the same settings, so only one is asked the user's questions: with pools, as one of a pair."""
+    by_name, new = {group.name: group for group in groups}, [turn for turn in turns if _is_new(turn, found)]
+    asked = next((turn for turn in new if turn.proves_pair), next(iter(new), None))
+    for turn in turns:
+        group = by_name[turn.replica]
+        if turn not in new or (settings := group.compared_settings) is None:
+            yield turn
+            continue
+        brief, steps = "", list[Step]()
+        if proof := group.service.proof:
+            steps += _reading_reference(turn, found)
+            questions = cluster.questions.get(service_of(turn.replica), []) if turn is asked else []
+            told = Brief(
+                terms=proof.terms(),
+                settings=settings,
+                questions=questions,
+                asks_the_pair=turn.proves_pair,
+                reference=None,
+            )
+            brief = json.dumps(told)
+        steps.append(WriteBrief(turn.replica, [turn.head], turn.release, brief, bool(steps), in_check_mode=False))
+        yield replace(turn, preparation=[*turn.preparation, *steps], has_deep_proof=bool(proof))
+
+
+def _is_new(turn: Turn, found: Found) -> bool:
+    served = (entry["release"] for state in found.get(turn.replica, {}).values() for entry in settled(state["proven"]))
+    return turn.change >= Change.PROVE and turn.release not in served
+
+
+def _reading_reference(turn: Turn, found: Found) -> Iterator[Step]:
+    """A replica that is new, or has a new head, is compared with the one that its pool has."""
+    stored = {
+        (replica, host): state["proof"]
+        for replica in sorted(found, key=lambda replica: replica != turn.replica)
+        if pool_of(replica) == pool_of(turn.replica)
+        for host, state in found[replica].items()
+        if state["proof"]
+    }
+    if stored and (turn.replica, turn.head) not in stored:
+        (__, host), path = next(iter(stored.items()))
+        yield ReadReference(turn.replica, [turn.head], host, path, in_check_mode=False)

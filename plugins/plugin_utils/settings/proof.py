@@ -1,0 +1,58 @@
+"""A service's `proof`: what each new release must show before it gets clients."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils.contracts.proof import CHECKS, QUESTIONS, Terms
+from ..base import parsers
+from ..base.parsers import read_settings, setting
+from ..base.problems import refusal
+
+MOST_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class ProofSettings:
+    seconds: int = setting(parsers.integer(5, 86400), 180)
+    """The [time budget](#time) of each replica."""
+    context: int = setting(parsers.integer(128, 2**24), 32768)
+    """The longest prompt, in tokens, if the served context is longer."""
+    concurrency: int | None = setting(parsers.integer(2, MOST_AT_ONCE))
+    """Requests at once on each data-parallel rank. Default: `max-num-seqs`, up to 128 a rank and 512 in all."""
+    seed: int = setting(parsers.integer(0, 2**32), 0)
+    """Chooses the prompts. Two releases are compared only if they have the same."""
+    accept: tuple[str, ...] = setting(parsers.list_of(parsers.text), ())
+    """Settings whose change may [cost accuracy](#accepting-a-trade), by the names that a failure gives."""
+    skip: tuple[str, ...] = setting(
+        parsers.list_of(parsers.one_of(*(name for name in CHECKS if name != QUESTIONS))), ()
+    )
+    """[Checks](#the-checks) to leave out."""
+    questions: str | None = setting(parsers.text)
+    """A file of [your own questions](#your-own-questions) on the controller, by its path from the inventory."""
+    floor: float | None = setting(parsers.number(0, 1))
+    """The share of those that must be answered correctly, such as 0.9."""
+    questions_seconds: int = setting(parsers.integer(1, 86400), 900)
+    """No further question is begun after this long."""
+
+    def terms(self) -> Terms:
+        return {
+            "seed": self.seed,
+            "seconds": self.seconds,
+            "context": self.context,
+            "concurrency": self.concurrency,
+            "accept": list(map(str, self.accept)),
+            "skip": list(self.skip),
+            "floor": self.floor,
+            "questions_seconds": self.questions_seconds if self.questions else None,
+        }
+
+
+def read_proof(raw: Any) -> ProofSettings | None:
+    if isinstance(raw, bool) or (isinstance(raw, str) and not raw.lstrip().startswith("{")):
+        return ProofSettings() if parsers.boolean(raw) else None
+    proof = read_settings(ProofSettings, raw)
+    if proof.floor is not None and not proof.questions:
+        raise refusal("this has no effect without `questions`", "Name a file of questions, or leave it out.", "floor")
+    if check := next((name for name in proof.accept if name in CHECKS), None):
+        raise refusal(f"{check} is a check, not a setting", "Name the setting that you trade, or use `skip`.", "accept")
+    return proof

@@ -1,0 +1,77 @@
+"""`rackrail evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ansible_collections.rackrail.vllm.plugins.module_utils.proof.words import score_lines, suspects_of
+from rackrail.cli import render
+from rackrail.cli.options import ReportFile, Service, Shared, print_stderr
+from rackrail.errors import InputError
+from rackrail.evaluate.record import Evaluation
+from rackrail.evaluate.running import run_evaluation
+from rackrail.outputs import require_writable, write_output
+from rackrail.report.page import page_of
+
+
+def evaluate(
+    shared: Shared,
+    service: Service = None,
+    questions: Annotated[Path | None, typer.Option("--questions", "-q", help="A JSONL or CSV file to score.")] = None,
+    floor: Annotated[float | None, typer.Option(help="Fail below this share of right answers, such as 0.9.")] = None,
+    sample: Annotated[int | None, typer.Option(min=1, help="Ask only this many, chosen by the seed.")] = None,
+    concurrency: Annotated[int | None, typer.Option("--concurrency", "-c", help="Requests at once.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer to a question.")] = None,
+    proof: Annotated[bool, typer.Option(help="Run the generated checks too.")] = True,
+    context: Annotated[int | None, typer.Option(min=128, help="Their longest prompt. By default, the context.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="Chooses their prompts.")] = None,
+    save: Annotated[Path | None, typer.Option(help="Write the result and every reply to this new file.")] = None,
+    compare: Annotated[Path | None, typer.Option(help="Fail if the score is worse than this saved one.")] = None,
+    report: ReportFile = None,
+) -> None:
+    """Prove a live service at length and under load, and score your own questions. Ends with status 1 if it fails."""
+    if save and save.exists():
+        raise InputError(f"{save} exists. Name another file, so that its result is not lost.")
+    if report and report.resolve() in (file.resolve() for file in (questions, save, compare) if file):
+        raise InputError(f"The report would replace {report}. Give it a name of its own.")
+    require_writable(save, report)
+    cluster = shared.cluster()
+    result = run_evaluation(
+        cluster,
+        service,
+        questions=questions,
+        floor=floor,
+        sample=sample,
+        concurrency=concurrency,
+        max_tokens=max_tokens,
+        compare=compare,
+        proof=proof,
+        context=context,
+        seed=seed,
+        on_progress=print_stderr,
+    )
+    if save:
+        write_output(save, json.dumps(result, indent=2) + "\n")
+    shared.show(result, _show)
+    if report:
+        write_output(report, page_of(cluster, cluster.check_fabric(depth="packets"), evaluation=result))
+    if not result["ok"]:
+        raise typer.Exit(1)
+
+
+def _show(result: Evaluation) -> None:
+    console = render.new_console()
+    for proof in result["proofs"]:
+        console.print(f"{proof['name']}, release {proof['release']}, in {proof['seconds']:.0f} s", style="bold")
+        render.proof(console, proof, "  ")
+    if scored := result["questions"]:
+        console.print(scored["file"], style="bold")
+        console.print(*(f"  {line}" for line in score_lines(scored)), sep="\n")
+    for failure in result["failures"]:
+        console.print(failure, style="red")
+    for advice in dict.fromkeys(suspects_of(proof["fault"]) for proof in result["proofs"] if proof["fault"]):
+        console.print(f"  {advice}")
+    if result["ok"]:
+        console.print(f"{result['service']} has passed.", style="green")

@@ -1,0 +1,186 @@
+"""Evaluating a live service from this machine, through an SSH tunnel to its front door."""
+
+import dataclasses
+import math
+import os
+import random
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Brief, Question, Terms
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint, Unproven
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.completions import Engine
+from ansible_collections.rackrail.vllm.plugins.module_utils.proof import scoring
+from ansible_collections.rackrail.vllm.plugins.module_utils.proof.findings import Failed
+from ansible_collections.rackrail.vllm.plugins.module_utils.proof.running import (
+    ASSUMED_CONTEXT,
+    DeepProof,
+    Reference,
+    allow_many_sockets,
+    usual_concurrency,
+)
+from ansible_collections.rackrail.vllm.plugins.module_utils.service.proofs import REPLY_SECONDS, Described
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.proof import MOST_AT_ONCE, ProofSettings
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.questions import read_questions
+from rackrail.chat import read_key
+from rackrail.cluster import Cluster
+from rackrail.errors import ClusterError, InputError
+from rackrail.evaluate.record import FORMAT, Evaluation, ReplicaProof, Scored, read_saved_marks
+from rackrail.tunnel import Tunnel
+from rackrail.tunnel_targets import door_target
+
+StrPath = str | os.PathLike[str]
+
+
+def run_evaluation(
+    cluster: Cluster,
+    service: str | None = None,
+    *,
+    questions: StrPath | None = None,
+    floor: float | None = None,
+    sample: int | None = None,
+    concurrency: int | None = None,
+    max_tokens: int | None = None,
+    compare: StrPath | None = None,
+    proof: bool = True,
+    context: int | None = None,
+    seed: int | None = None,
+    on_progress: Callable[[str], None] = lambda __: None,
+) -> Evaluation:
+    """Without `questions`, it takes the file and the floor of the service's `proof`, if that names any."""
+    if concurrency is not None and not 1 <= concurrency <= MOST_AT_ONCE:
+        raise InputError(f"A concurrency is a number from 1 to {MOST_AT_ONCE}.")
+    if floor is not None and not 0 <= floor <= 1:
+        raise InputError(f"The floor is a share from 0 to 1, such as 0.9. {floor:g} is not.")
+    asked, before = _read(questions), read_saved_marks(Path(compare)) if compare else None
+    name, status = cluster.answering(service, whole=True)
+    inventory_terms, inventory_file, releases = cluster.described(name, status)
+    terms: Terms = {**(inventory_terms or ProofSettings().terms()), "seconds": None, "context": context}
+    terms["seed"] = terms["seed"] if seed is None else seed
+    if not questions:
+        questions, asked, floor = inventory_file, _read(inventory_file), terms["floor"] if floor is None else floor
+    if not asked and (floor is not None or sample or max_tokens or compare or not proof):
+        raise InputError("These options are for a file of questions. Name one with --questions.")
+    if before is not None and {mark["question"] for mark in before}.isdisjoint(one["question"] for one in asked):
+        raise InputError(f"{compare} has none of the questions in {questions}. Give the file that it was scored on.")
+
+    allow_many_sockets()
+    scored, failures = None, list[str]()
+    with Tunnel(door_target(status, cluster.access().logins), 0) as tunnel:
+        door = Endpoint(
+            "127.0.0.1", tunnel.info["local_port"], read_key(status), REPLY_SECONDS, None, releases[0]["certificate"]
+        )
+        engine = Engine(door, status["model"])
+        try:
+            proofs = list(_prove(door, name, status, releases, terms, concurrency, on_progress)) if proof else []
+            if asked:
+                at_once = concurrency or usual_concurrency(releases[-1]["subject"]) * releases[-1]["subject"]["ranks"]
+                limit = max_tokens or scoring.answer_tokens(
+                    engine.context() or releases[-1]["subject"]["offers"]["context"] or ASSUMED_CONTEXT
+                )
+                marks = _ask(engine, _sample(asked, sample, terms["seed"]), at_once, limit, on_progress)
+                scored = Scored(
+                    **scoring.score_of(marks, len(asked), at_once), file=str(questions), floor=floor, marks=marks
+                )
+        except Unproven as failure:
+            raise ClusterError(
+                f"{name} failed while it was evaluated: {failure}.\n  `rackrail doctor` looks for the cause."
+            ) from failure
+        finally:
+            engine.over.set()
+    failures += (
+        f"{one['name']} fails the check `{fault['check']}`: {fault['what']}."
+        for one in proofs
+        if (fault := one["fault"])
+    )
+    failures += _shortfalls(name, scored, before) if scored else ()
+    return {
+        "format": FORMAT,
+        "ok": not failures,
+        "service": name,
+        "model": status["model"],
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "seed": terms["seed"],
+        "proofs": proofs,
+        "questions": scored,
+        "failures": failures,
+    }
+
+
+def _read(file: StrPath | None) -> list[Question]:
+    try:
+        return read_questions(Path(file)) if file else []
+    except Refusal as refused:
+        raise InputError(str(refused)) from None
+
+
+def _prove(
+    door: Endpoint,
+    service: str,
+    status: ServiceStatus,
+    releases: Sequence[Described],
+    terms: Terms,
+    concurrency: int | None,
+    on_progress: Callable[[str], None],
+) -> Iterator[ReplicaProof]:
+    """Each replica in turn, against its own proof. A router chooses among pools, so those are proved as one."""
+    named = [(replica["name"], release) for replica, release in zip(status["replicas"], releases, strict=True)]
+    for name, release in named if releases[-1]["engine"] else [(service, releases[-1])]:
+        subject, stored = release["subject"].copy(), release["proof"]
+        subject["ranks"] = subject["ranks"] if release["engine"] else 1
+        on_a_rank = math.ceil(concurrency / subject["ranks"]) if concurrency else terms["concurrency"]
+        brief = Brief(
+            terms={**terms, "concurrency": on_a_rank},
+            settings=stored["baseline"]["settings"] if stored else {},
+            questions=[],
+            asks_the_pair=False,
+            reference=None,
+        )
+        on_progress(f"Proving {name} ...")
+        reference = Reference(stored, "its proof at deployment") if stored else None
+        found = DeepProof(dataclasses.replace(door, engine=release["engine"]), subject, brief, reference).run()
+        fault = found["fault"]
+        yield {
+            **found["summary"],
+            "name": name,
+            "release": release["number"],
+            "fault": fault and {**fault, "changed": None},
+        }
+
+
+def _sample(questions: Sequence[Question], count: int | None, seed: int) -> Sequence[Question]:
+    return random.Random(seed).sample(questions, count) if count and count < len(questions) else questions
+
+
+def _ask(
+    engine: Engine, questions: Sequence[Question], concurrency: int, max_tokens: int, on_progress: Callable[[str], None]
+) -> list[scoring.Mark]:
+    done: list[bool] = []
+
+    def count(mark: scoring.Mark) -> None:
+        done.append(mark["right"])
+        if len(done) % max(len(questions) // 10, 10) == 0:
+            on_progress(f"{len(done):,} of {len(questions):,} answered, {sum(done):,} right")
+
+    on_progress(f"Asking {len(questions):,} questions, {min(concurrency, len(questions))} at once ...")
+    options = {"concurrency": concurrency, "max_tokens": max_tokens, "seed": 0}
+    marks = scoring.ask_questions(engine, questions, seconds=math.inf, on_mark=count, **options)
+    if all(mark["refused"] for mark in marks):
+        raise InputError(f"Every question was refused: {marks[0]['reply']}\n  Shorten them, or lower --max-tokens.")
+    return marks
+
+
+def _shortfalls(service: str, scored: Scored, before: Sequence[scoring.Mark] | None) -> Iterator[str]:
+    now, was = scoring.marks_by_question(scored["marks"]), scoring.marks_by_question(before or ())
+    for require in (
+        partial(scoring.require_floor, scored, scored["floor"]),
+        partial(scoring.require_no_worse, now, was, "the saved result"),
+    ):
+        try:
+            require()
+        except Failed as failure:
+            yield f"{service}: {failure.what}."

@@ -1,0 +1,4 @@
+---
+- name: Undo the failed start
+  ansible.builtin.include_tasks: recover.yml
+  when: service_verdict.answers is undefined
