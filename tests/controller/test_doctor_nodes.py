@@ -14,9 +14,9 @@ esac
 """
 
 
-def test_the_error_of_a_service_ends_with_its_removal(node, tmp_path, monkeypatch):
-    def sources():
-        diagnosis = diagnose_cluster(Access({node.name: node.login()}, ["llm", "embed"]), dict, "-24h", None)
+def test_the_error_of_a_service_ends_when_it_is_gone(node, tmp_path, monkeypatch):
+    def sources(inventory=("llm", "embed")):
+        diagnosis = diagnose_cluster(Access({node.name: node.login()}, list(inventory)), dict, "-24h", None)
         return [finding["source"] for finding in diagnosis["findings"]]
 
     (node.folder / "bin/journalctl").write_text(JOURNALCTL)
@@ -25,5 +25,9 @@ def test_the_error_of_a_service_ends_with_its_removal(node, tmp_path, monkeypatc
     for name in ("llm", "embed"):
         (services / name).mkdir(parents=True)
     assert sources() == ["node1 embed"]
+    for status, expected in ((0, ["node1 embed"]), (3, [])):
+        (node.folder / "bin/systemctl").write_text(f"#!/bin/sh\nexit {status}\n")
+        (node.folder / "bin/systemctl").chmod(0o755)
+        assert sources(["llm"]) == expected
     (services / "embed").rmdir()
     assert sources() == []

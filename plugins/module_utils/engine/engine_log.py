@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
 
+from .native_errors import native_error
+
 # In the order of a start. Ranks report out of step, so the furthest stage counts.
 _STAGES = (
     (r"^rackrail: (waiting for .*)", r"\1"),
@@ -25,7 +27,6 @@ _PREFIX = re.compile(
 _HARMLESS = re.compile(r"^(?:WARNING|INFO|DEBUG)\b|^\[?W\d{3,4} |^[\d: ,-]+\s(?:WARNING|INFO)\b|^\w*Warning\b")
 _ERROR = re.compile(
     r"^(?:\w+\.)*\w*(?:Error|Exception)(?:\(\w+\))?(?::|$)|^(?:vllm[\w ]*|rackrail): error: |^docker: |^Value error, "
-    r"|^Fatal Python error|Memory access fault|Segmentation fault|^terminate called|NCCL WARN .*(?:fail|error)"
 )
 # What the other processes say when one has failed.
 _CONSEQUENCE = re.compile(
@@ -39,6 +40,20 @@ _NAMES_NOTHING = re.compile(r"(?:\w+\.)*(?:JSONDecodeError|UnicodeDecodeError|Ke
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 _ECHO = re.compile(r"non-default args|args: Namespace|with config: |Unknown vLLM environment|following environment var")
 _KILLED = re.compile(r"^rackrail: .* was killed by signal|^rackrail: the container ended with status 137")
+
+# The doctor looks for these in lower case. An engine has been launched, has been told to stop, or has served:
+LAUNCHED = ("vllm api server version", "non-default args", "launching vllm")
+TOLD_TO_STOP = ("api server: shutdown triggered", "shutting down fastapi http server")
+SERVED = ('completions http/1.1" 200', "ready to roll", *(f"generation throughput: {digit}" for digit in "123456789"))
+# What the API server logs when it refuses a request, or a client hangs up.
+CLIENTS_ERRORS = (
+    *(f"vllm{kind}error" for kind in ("client", "validation", "notfound", "unprocessableentity")),
+    *("loraadapternotfounderror", "requestvalidationerror", "clientdisconnect", "error with model "),
+    *("this model's maximum context length is", "is longer than the maximum model length", "' is too large: "),
+    *("conversation roles must alternate", "default chat template is no longer allowed", "tool choice requires --"),
+)
+OF_A_CLIENT = (*CLIENTS_ERRORS, "received request ", "generated response ", "error in preprocessing prompt inputs")
+_API_SERVER = re.compile(r"\(apiserver|\[(?:serving\w*|api_server|api_router|server_utils|chat_utils|connections)\.py:")
 
 CAUSE, CONSEQUENCE = 0, 1
 
@@ -68,18 +83,19 @@ def absent_from(lines: Iterable[str], patterns: Sequence[str]) -> list[str]:
 
 
 def first_error(lines: Sequence[tuple[float, str]]) -> LoggedError | None:
-    """The earliest line that is a cause; failing that, the earliest consequence."""
+    """The earliest line that is a cause, or else that a library logged as an error, or else a consequence."""
     texts = [_PREFIX.sub("", _COLOUR.sub("", line)).rstrip() for __, line in lines]
     errors: list[LoggedError] = []
+    logged: list[LoggedError] = []
     for number, text in enumerate(texts):
         if _CHAINED.match(text) and errors and _NAMES_NOTHING.match(errors[-1]["text"]):
             errors[-1]["kind"] = CONSEQUENCE
-        if _HARMLESS.match(text):
+        if _HARMLESS.match(text) or any(words in text.lower() for words in OF_A_CLIENT):
             continue
-        time = lines[number][0]
+        time, native = lines[number][0], native_error(text)
         if _KILLED.match(text):
             errors.append({"kind": CAUSE, "time": time, "text": text})
-        elif _CONSEQUENCE.search(text) and (_ERROR.search(text) or text.startswith("rackrail: ")):
+        elif _CONSEQUENCE.search(text) and (native or _ERROR.search(text) or text.startswith("rackrail: ")):
             errors.append({"kind": CONSEQUENCE, "time": time, "text": text})
         elif _ERROR.search(text):
             # pydantic names the reason on the lines that follow.
@@ -87,7 +103,17 @@ def first_error(lines: Sequence[tuple[float, str]]) -> LoggedError | None:
             reason = [line for line in detail if line and not line.startswith(("For further", "rackrail: "))]
             whole = " ".join([text, *reason]).partition(" [type=")[0]
             errors.append({"kind": CAUSE, "time": time, "text": whole[:1000]})
-    return min(errors, key=lambda error: error["kind"], default=None)
+        elif native:
+            (errors if native[1] else logged).append({"kind": CAUSE, "time": time, "text": native[0]})
+    return min([*errors, *logged], key=lambda error: error["kind"], default=None)
+
+
+def follows_from_another(error: str) -> bool:
+    return bool(_CONSEQUENCE.search(error))
+
+
+def is_of_the_api_server(lower_line: str) -> bool:
+    return bool(_API_SERVER.search(lower_line)) and "enginedead" not in lower_line
 
 
 def earliest(errors: Mapping[str, LoggedError]) -> str | None:

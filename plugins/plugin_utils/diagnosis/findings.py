@@ -1,10 +1,11 @@
 """From what the logs show to the likely causes, in order."""
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from .redaction import redacted
-from .scanning import CONSEQUENCE, Match, Scan, Signature, signatures
+from .scanning import Attempt, Match, Scan
+from .signatures import CONSEQUENCE, signatures
 
 _EVIDENCE = 600
 _NETWORK_KINDS = ("addressing", "interface-selection", "roce-fabric", "ports-firewall")
@@ -23,10 +24,11 @@ class Finding(TypedDict):
 
 
 class Diagnosis(TypedDict):
-    """`unexplained` has, by log, a first error that no signature knows."""
+    """`unexplained` has, by log, a first error that no signature knows. One is `overcome` by a later start."""
 
     findings: list[Finding]
     unexplained: dict[str, str]
+    overcome: NotRequired[dict[str, str]]
 
 
 class _FabricFinding(TypedDict):
@@ -46,14 +48,12 @@ def diagnose(scans: Mapping[str, Scan], *, by_clock: bool = False) -> Diagnosis:
     seen = [
         (source, match, overcome)
         for source, found in scans.items()
-        for matches, overcome in ((found.standing, False), (found.overcome, True))
-        for match in _one_for_each_line(matches)
+        for attempt, overcome in ((found.standing, False), (found.overcome, True))
+        for match in _one_for_each_line(attempt.matches)
     ]
-    unexplained = {
-        source: redacted(found.error) for source, found in scans.items() if found.error and not _explains(found)
-    }
+    unexplained = _unexplained({source: found.standing for source, found in scans.items()})
     # Drop the consequences. Otherwise the engine's death would be given as the cause of an error that we do not know.
-    if unexplained or any(_is_telling(match.signature) and not overcome for __, match, overcome in seen):
+    if unexplained or any(match.signature.is_telling and not overcome for __, match, overcome in seen):
         seen = [entry for entry in seen if entry[1].signature.strength != CONSEQUENCE]
     findings: dict[str, Finding] = {}
     seen_itself = {entry[1].signature.name for entry in seen}
@@ -63,7 +63,10 @@ def diagnose(scans: Mapping[str, Scan], *, by_clock: bool = False) -> Diagnosis:
             finding = _finding(signature.kind, signature.cause, signature.fix, match.line, source)
             finding["alternative"], finding["overcome"] = signature is not match.signature, overcome
             findings.setdefault(signature.name, finding)
-    return {"findings": list(findings.values()), "unexplained": unexplained}
+    diagnosis: Diagnosis = {"findings": list(findings.values()), "unexplained": unexplained}
+    if past := _unexplained({source: found.overcome for source, found in scans.items()}):
+        diagnosis["overcome"] = past
+    return diagnosis
 
 
 def suspects_the_network(diagnosis: Diagnosis) -> bool:
@@ -90,12 +93,17 @@ def _one_for_each_line(seen: Mapping[str, Match]) -> list[Match]:
     return list({match.place: match for match in worst_first}.values())
 
 
-def _is_telling(signature: Signature) -> bool:
-    return signature.strength != CONSEQUENCE and not signature.passing
-
-
-def _explains(found: Scan) -> bool:
-    return any(_is_telling(match.signature) or str(found.error)[:80] in match.line for match in found.standing.values())
+def _unexplained(attempts: Mapping[str, Attempt]) -> dict[str, str]:
+    """An error that only follows from another is shown if there is nothing better, so that it is not called healthy."""
+    errors = {source: attempt.error for source, attempt in attempts.items() if attempt.error}
+    matches = [match for attempt in attempts.values() for match in attempt.matches.values()]
+    has_better = any(error.is_cause for error in errors.values()) or matches
+    return {
+        source: redacted(error.text)
+        for source, error in errors.items()
+        if error.is_cause or not has_better
+        if not any(one.signature.is_telling or error.text[:80] in one.line for one in attempts[source].matches.values())
+    }
 
 
 def _finding(kind: str, cause: str, fix: str, line: str, source: str) -> Finding:

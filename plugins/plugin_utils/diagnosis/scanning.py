@@ -1,66 +1,24 @@
-"""One pass over a log of any size, which keeps only the first line of each known fault."""
+"""One pass over a log of any size. Of its latest failure, it keeps the first line of each known fault."""
 
 import functools
 import re
 import string
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from ...module_utils.engine.engine_log import CAUSE, first_error
-from ..base.tables import table
+from ...module_utils.engine import engine_log
+from .errors import Error, errors_in
+from .log_text import Piece, pieces_of
+from .signatures import Signature, signatures
 
-# The most telling first. A hint has several causes, and a consequence follows from another process's fault.
-STRENGTHS = ("cause", "hint", "consequence")
-CONSEQUENCE = STRENGTHS.index("consequence")
-_AREAS = ("network", "machine", "engine", "supervisor")
-
-
-@dataclass(frozen=True, eq=False)
-class Signature:
-    """Each of `lines` is pieces of text in their order. docs/troubleshooting.md explains the rest."""
-
-    name: str
-    kind: str
-    cause: str
-    fix: str
-    lines: tuple[tuple[str, ...], ...]
-    unless: tuple[str, ...]
-    until: tuple[str, ...]
-    strength: int
-    passing: bool
-    alternatives: tuple[str, ...]
-
-
-@functools.cache
-def signatures() -> dict[str, Signature]:
-    entries = (entry for area in _AREAS for entry in table(f"signatures/{area}").items())
-    return {
-        name: Signature(
-            name,
-            entry["kind"],
-            entry["cause"],
-            entry["fix"],
-            tuple(tuple(line.lower().split("*")) for line in entry["lines"]),
-            tuple(entry.get("unless", ())),
-            tuple(entry.get("until", ())),
-            STRENGTHS.index(entry.get("strength", "cause")),
-            entry.get("passing", False),
-            tuple(entry.get("or", ())),
-        )
-        for name, entry in entries
-    }
-
-
-# The size in which a log is best given.
-PIECE = 2**20
-_STARTED = ("application startup complete", "rackrail: serving")
-# Colour codes as a terminal, syslog, `cat -v` and JSON write them, and with the escape character lost in a paste.
-_COLOUR = re.compile(r"(?:\x1b|#033|\^\[|\\u001b|\\x1b|\ufffd)\[[0-9;]{0,20}[A-Za-z]|\[[0-9;]{1,12}m")
-_AN_ERROR = re.compile(r"\b(?:\w{1,40}\.){0,6}\w{0,60}(?:Error|Exception): ")
-# Of a longer line, this much on each side of a match is read.
-_REACH = 2000
 _LETTERS = bytes(byte if chr(byte) in string.ascii_lowercase else 32 for byte in range(256))
-_LOWER = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ\r", b"abcdefghijklmnopqrstuvwxyz\n")
+_STARTING, _SERVING = "rackrail: starting", ("application startup complete", "rackrail: serving")
+_STOPPING = ("rackrail: stopping", *engine_log.TOLD_TO_STOP)
+_AFTER_A_STOP = tuple(f"rackrail: {word}" for word in ("waiting", "resting", "failed", "error"))
+_TURNS = (_STARTING, *_SERVING, *_STOPPING, *_AFTER_A_STOP, *engine_log.LAUNCHED)
+_TIME_LENGTH = len("2026-03-03T09:14:02.123456")
+_STOPS_KEPT = 20
 
 
 @dataclass(frozen=True)
@@ -74,66 +32,112 @@ class Match:
 
 
 @dataclass
+class Attempt:
+    """What one start of the engine has logged. `error` is the most telling one, known or not.
+
+    The times are how lines begin, and mean something only in a journal. `ended` is when the next start began.
+    """
+
+    matches: dict[str, Match] = field(default_factory=dict)
+    error: Error | None = None
+    began: str = ""
+    ended: str = ""
+    has_stopped: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.matches or self.error)
+
+    @property
+    def time(self) -> str:
+        lines = [match.line for match in self.matches.values()] + ([self.error.line] if self.error else [])
+        return min(map(time_of, lines), default="")
+
+
+@dataclass
 class Scan:
-    """`overcome` is what came before the last start that succeeded. `error` is the first since, known or not."""
+    """A start has succeeded since the `overcome` failure, and none since the `standing` one."""
 
-    standing: dict[str, Match] = field(default_factory=dict)
-    overcome: dict[str, Match] = field(default_factory=dict)
-    error: str | None = None
+    standing: Attempt = field(default_factory=Attempt)
+    overcome: Attempt = field(default_factory=Attempt)
+    stops: deque[str] = field(default_factory=lambda: deque(maxlen=_STOPS_KEPT))
 
 
-def scan(pieces: Iterable[str]) -> Scan:
-    found, offset = Scan(), 0
-    for text in _whole_lines(pieces):
-        # Not str.lower(), which changes the length of some texts.
-        lower = text.encode("ascii", "replace").translate(_LOWER).decode()
-        if (started := max(map(lower.rfind, _STARTED))) >= 0:
-            found.overcome = {**found.standing, **found.overcome}
-            _look(text, lower[:started], 0, offset, found.overcome)
-            found.standing, found.error = {}, None
-        _look(text, lower, max(started, 0), offset, found.standing)
-        found.error = found.error or _first_error(text, lower, max(started, 0))
-        offset += len(text)
-    found.overcome = {name: match for name, match in found.overcome.items() if _outlasts_a_start(match.signature)}
+def time_of(line: str) -> str:
+    return line[:_TIME_LENGTH]
+
+
+def scan(texts: Iterable[str]) -> Scan:
+    found, current, is_stopping = Scan(), Attempt(), False
+    for piece in pieces_of(texts):
+        for passage, turn, line in _passages(piece):
+            # An engine that is being stopped prints all sorts of errors. The kernel's lines still count.
+            for part in _beside_a_stop(passage, line) if is_stopping else [passage]:
+                _look(part, current)
+            if turn == _STARTING:
+                if current:
+                    found.standing = replace(current, ended=time_of(line))
+                current = Attempt(began=time_of(line))
+            elif turn in _SERVING:
+                found.overcome = (
+                    _outlasting(replace(current, error=None)) or _outlasting(found.standing) or found.overcome
+                )
+                found.standing, current = Attempt(), Attempt(began=current.began)
+            elif turn in _STOPPING:
+                current.has_stopped = True
+                found.stops.append(time_of(line))
+            is_stopping = turn in _STOPPING if turn else is_stopping
+    # A start that is still under way has not yet taken the place of the one that failed.
+    is_telling = any(match.signature.is_telling for match in current.matches.values()) or current.error
+    if current and (is_telling or current.has_stopped or not found.standing):
+        found.standing = current
     return found
 
 
-def _outlasts_a_start(signature: Signature) -> bool:
-    return not (signature.passing or signature.until or signature.strength == CONSEQUENCE)
+def _outlasting(attempt: Attempt) -> Attempt:
+    matches = {name: match for name, match in attempt.matches.items() if match.signature.outlasts_a_start}
+    return replace(attempt, matches=matches, error=attempt.error if attempt.error and attempt.error.is_cause else None)
 
 
-def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
-    rest = ""
-    for piece in pieces:
-        text = _COLOUR.sub("", rest + piece)
-        end = max(text.rfind("\n"), text.rfind("\r")) + 1
-        is_endless = len(text) - end > 2 * _REACH
-        yield text if is_endless else text[:end]
-        rest = text[-_REACH:] if is_endless else text[end:]
-    yield rest
+def _passages(piece: Piece) -> Iterator[tuple[Piece, str | None, str]]:
+    """The text up to and with each line at which a start begins, succeeds or is stopped; that turn; and the line."""
+    turns = {span: turn for turn in reversed(_TURNS) for span in piece.lines_with(turn)}
+    start = 0
+    for (begin, end), turn in sorted(turns.items()):
+        yield piece.part(start, end + 1), turn, piece.text[begin:end]
+        start = end + 1
+    yield piece.part(start, len(piece.text)), None, ""
 
 
-def _lines_with(piece: str, lower: str, start: int) -> Iterator[tuple[int, int]]:
-    while (at := lower.find(piece, start)) >= 0:
-        begin = max(lower.rfind("\n", max(at - _REACH, 0), at) + 1, at - _REACH)
-        end = lower.find("\n", at, at + _REACH)
-        start = end if end >= 0 else at + _REACH
-        yield begin, start
+def _beside_a_stop(passage: Piece, last_line: str) -> Iterator[Piece]:
+    yield from (passage.part(begin, end + 1) for begin, end in passage.lines_with(" kernel: "))
+    if last_line:
+        yield passage.part(max(len(passage.text) - len(last_line) - 1, 0), len(passage.text))
 
 
-def _look(text: str, lower: str, start: int, offset: int, seen: dict[str, Match]) -> None:
+def _look(passage: Piece, attempt: Attempt) -> None:
+    lower, seen = passage.lower, attempt.matches
     # A log has few distinct words. Checking those first rules out most signatures without a search of the whole text.
-    vocabulary = b" ".join(set(lower[start:].encode().translate(_LETTERS).split())).decode()
+    vocabulary = b" ".join(set(lower.encode().translate(_LETTERS).split())).decode()
+    last = functools.cache(lower.rfind)
     for name, signature in signatures().items():
-        if (ended := max((lower.rfind(words, start) for words in signature.until), default=-1)) >= 0:
+        if (ended := max(map(last, signature.until), default=-1)) >= 0:
             seen.pop(name, None)
         if name in seen:
             continue
-        begin = max(start, lower.rfind("\n", 0, max(ended, 0)) + 1)
+        start = lower.rfind("\n", 0, max(ended, 0)) + 1
         possible = (pieces for pieces in signature.lines if all(word in vocabulary for word in _words(pieces)))
-        if places := [(place, pieces) for pieces in possible if (place := _find(pieces, signature, lower, begin))]:
+        if places := [(place, pieces) for pieces in possible if (place := _find(pieces, signature, passage, start))]:
             (begin, end), pieces = min(places, key=lambda entry: (entry[0][0], -len("".join(entry[1]))))
-            seen[name] = Match(signature, text[begin:end].strip(), offset + begin, len("".join(pieces)))
+            line = passage.text[begin:end].strip()
+            seen[name] = Match(signature, line, passage.offset + begin, len("".join(pieces)))
+    served = max(map(last, engine_log.SERVED))
+    if served >= 0 and attempt.error and attempt.error.is_vague:
+        attempt.error = None
+    if not (attempt.error and attempt.error.is_certain):
+        errors = (
+            error for error in errors_in(passage) if not (error.is_vague and error.place < passage.offset + served)
+        )
+        attempt.error = min(filter(None, (attempt.error, *errors)), default=None)
 
 
 @functools.cache
@@ -141,9 +145,9 @@ def _words(pieces: tuple[str, ...]) -> list[str]:
     return sorted(re.findall("[a-z]+", " ".join(pieces)), key=len, reverse=True)
 
 
-def _find(pieces: Sequence[str], signature: Signature, lower: str, start: int) -> tuple[int, int] | None:
-    for begin, end in _lines_with(max(pieces, key=len), lower, start):
-        if _has(line := lower[begin:end], pieces) and not any(word in line for word in signature.unless):
+def _find(pieces: Sequence[str], signature: Signature, passage: Piece, start: int) -> tuple[int, int] | None:
+    for begin, end in passage.lines_with(max(pieces, key=len), start):
+        if _has(line := passage.lower[begin:end], pieces) and not any(word in line for word in signature.unless):
             return begin, end
     return None
 
@@ -155,13 +159,3 @@ def _has(line: str, pieces: Sequence[str]) -> bool:
             return False
         at += len(piece)
     return True
-
-
-def _first_error(text: str, lower: str, start: int) -> str | None:
-    for begin, end in _lines_with("error: ", lower, start):
-        found = _AN_ERROR.search(text, begin, end)
-        if found and not any(word in lower[begin : found.start()] for word in ("warn", "info", "debug")):
-            error = first_error([(0, text[found.start() : end])])
-            if error and error["kind"] == CAUSE:
-                return error["text"]
-    return None

@@ -65,5 +65,8 @@ def _show(result: Diagnosis, *, stderr: bool = False) -> None:
         if not finding["alternative"]:
             say(f"  {finding['source']}: {finding['evidence']}", "dim")
         say(f"{'    ' if finding['alternative'] else '  '}{finding['fix']}")
-    if not (result["findings"] or result["unexplained"]):
+    for source, error in result.get("overcome", {}).items():
+        say(f"Before the last good start, {source} had an error of no kind that is known:")
+        say(f"  {error}", "dim")
+    if not (result["findings"] or result["unexplained"] or "overcome" in result):
         say("No fault shows in the logs.")

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis import findings
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings import Diagnosis
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import scan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.replicas import diagnose_replicas
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import Scan, scan
 from rackrail.doctor.nodes import examine
 from rackrail.errors import ClusterError, InputError
 from rackrail.results import FabricReport
@@ -29,13 +30,18 @@ def diagnose_cluster(
         folders = {host: Path(scratch, host.replace("/", "_")) for host in access.logins if bundle}
         for folder in folders.values():
             folder.mkdir()
-        examined = pool.map(lambda login: examine(login, since, folders.get(login.name)), access.logins.values())
+        examined = pool.map(
+            lambda login: examine(login, access.services, since, folders.get(login.name)), access.logins.values()
+        )
         nodes = dict(zip(access.logins, examined, strict=True))
         faults = {host: node.fault for host, node in nodes.items() if node.fault}
         if any("Failed to parse timestamp" in fault for fault in faults.values()):
             raise InputError(f"{since!r} is not a time. Write it as journalctl does: -2h, or '2026-03-03 09:00'.")
-        scans = {f"{host} {name}": found for host, node in nodes.items() for name, found in node.scans.items()}
-        result = findings.diagnose(scans, by_clock=True)
+        scans: dict[str, dict[str, Scan]] = {}
+        for host, node in nodes.items():
+            for replica, found in node.scans.items():
+                scans.setdefault(replica, {})[host] = found
+        result = diagnose_replicas(scans)
         if faults:
             result["findings"][:0] = [findings.unreachable(host, fault) for host, fault in faults.items()]
         elif findings.suspects_the_network(result):

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings import Diagnosis, diagnose
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import PIECE, scan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.log_text import PIECE
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import scan
 from rackrail.errors import InputError
 
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}

@@ -1,14 +1,16 @@
 """Reading a node's logs and state over SSH."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
-from ansible_collections.rackrail.vllm.plugins.module_utils.service.releases import engine_unit
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.names import service_of
+from ansible_collections.rackrail.vllm.plugins.module_utils.service.releases import JOURNAL_FIELD, engine_unit
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.log_text import PIECE
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted, secrets_in
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import PIECE, Scan, scan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import Scan, scan
 from rackrail import ssh
 from rackrail.errors import ClusterError
 from rackrail.ssh.logins import Login
@@ -21,8 +23,8 @@ _MARK = "rackrail-said:"
 # The journal also has replicas that were removed. Their last error would be reported for ever, so list the folders.
 _REPLICAS = f"ls {paths.SERVICES} 2>/dev/null | sed 's/^/{_MARK}/'"
 _SECRETS = f"""cd {paths.STATE} 2>/dev/null || exit 0
-for file in doors/*/api.key doors/*/secrets.json services/*/*.token services/*/apps.json services/*/releases/*/*.json \\
-  webui/*.password webui/webui.json
+for file in doors/*/api.key doors/*/secrets.json services/*/*.token services/*/apps.json \\
+  services/*/releases/*/secrets.json services/*/releases/*/release.json webui/*.password webui/webui.json
 do [ ! -f "$file" ] || printf '%s\\n' "{_MARK}$(tr -d '\\n' <"$file")"; done"""
 _STATE = f"""exec 2>&1
 show() {{ echo; echo "\\$ $*"; timeout 20 sh -c "$*"; }}
@@ -43,16 +45,19 @@ class Examined:
     fault: str | None = None
 
 
-def examine(login: Login, since: str, keep_in: Path | None) -> Examined:
+def examine(login: Login, services: Collection[str], since: str, keep_in: Path | None) -> Examined:
     """With `keep_in`, the logs and the node's state are written there too, without their secrets."""
     found = Examined()
     try:
         with ssh.connect(login) as connection:
             secrets = [secret for text in _ask(connection, _SECRETS) for secret in secrets_in(text)]
             for replica in _ask(connection, _REPLICAS):
+                if service_of(replica) not in services and not _is_running(connection, replica):
+                    continue
                 # The kernel's lines are read with the engine's, so that a later good start marks their errors as past.
                 argv = ["journalctl", "--quiet", "--all", "--utc", "--no-hostname", "--output=short-iso-precise"]
                 argv += [f"--since={since}", f"_SYSTEMD_UNIT={engine_unit(replica)}", "+", "_TRANSPORT=kernel"]
+                argv += ["+", f"{JOURNAL_FIELD}={replica}"]
                 text = (redacted(piece, secrets) for piece in _pieces(lines_as_root(connection, argv)))
                 found.scans[replica] = scan(_kept(text, keep_in / f"{replica}.log") if keep_in else text)
             if keep_in:
@@ -63,9 +68,16 @@ def examine(login: Login, since: str, keep_in: Path | None) -> Examined:
     return found
 
 
-def _ask(connection: "Connection", script: str) -> list[str]:
+def _is_running(connection: "Connection", replica: str) -> bool:
+    """A service that has left the inventory runs on until it is removed. One whose start failed is simply gone."""
+    return bool(_ask(connection, f'! systemctl is-active --quiet -- "$1" || echo {_MARK}', engine_unit(replica)))
+
+
+def _ask(connection: "Connection", script: str, *arguments: str) -> list[str]:
     """A login script may print something first."""
-    lines = (line.decode(errors="replace") for line in lines_as_root(connection, ["sh", "-c", script]))
+    lines = (
+        line.decode(errors="replace") for line in lines_as_root(connection, ["sh", "-c", script, "sh", *arguments])
+    )
     return [line.partition(_MARK)[2] for line in lines if _MARK in line]
 
 

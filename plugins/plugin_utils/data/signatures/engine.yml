@@ -16,6 +16,7 @@ nodes-differ:
     - is there a distributed collective mismatch
     - "bootstrap root : mismatch in info from procs"
     - "message truncated : receiving"
+    - "configuration mismatch detected for engine"
 
 no-ray:
   kind: version-skew
@@ -67,8 +68,6 @@ built-for-another:
     - is already used by a transformers config
     - numpy.dtype size changed
     - "fatal python error: illegal instruction"
-    - no valid attention backend found
-    - bfloat16 is only supported on gpus with compute capability
   unless: [warning, "info "]
 
 unknown-flag:
@@ -116,15 +115,22 @@ layout-unsupported:
     - "nnodes > 1 can only be set"
     - "must evenly divide*world size"
     - "world_size*must be divisible by"
-    - "remote engine*must use --headless"
-    - "remote engine*must not use --headless"
-    - "message from engine with unexpected data parallel rank"
-    - "configuration mismatch detected for engine"
     - must be divisible by the number of data parallel node groups
     - "len(partitions)=*does not match"
     - "sum(partitions)=*does not match"
-    - "bootstrap root*has already checked in"
     - deepep kernels require ep ranks
+
+balancing-differs:
+  kind: launch-layout
+  cause: The nodes disagree on who balances the data-parallel ranks. A start rank on the head turns on hybrid balancing.
+  fix: Give --data-parallel-start-rank and --headless to the other nodes only. With hybrid or external balancing, no node is headless.
+  lines: ["remote engine*must use --headless", "remote engine*must not use --headless"]
+
+ranks-overlap:
+  kind: launch-layout
+  cause: Two processes claim one rank, or one claims a rank that the layout does not have.
+  fix: Give each node its own --node-rank or --data-parallel-start-rank, and end what is left of an earlier start.
+  lines: ["message from engine with unexpected data parallel rank", "bootstrap root*has already checked in"]
 
 too-few-gpus:
   kind: launch-layout
@@ -151,6 +157,7 @@ waiting-for-gpus:
   fix: See with `ray status` that every node has joined, and that nothing else holds its GPUs.
   strength: hint
   passing: true
+  until: [starting to load model]
   or: [host-ip-unknown-to-ray]
   lines: [waiting for creating a placement group, no available node types can fulfill resource request]
 
@@ -179,9 +186,19 @@ model-absent:
     - "no supported config format found"
     - "unrecognized model in"
     - incorrect path_or_model_id
-    - "were not initialized from checkpoint"
-    - "weight files referenced in index but missing"
-    - stale file handle
+
+model-incomplete:
+  kind: model-files
+  cause: Some of the model's weights are missing, as after a download that was cut off.
+  fix: Download it again, which keeps the finished files. `rackrail deploy` checks every shard.
+  or: [model-too-new]
+  lines: [were not initialized from checkpoint, weight files referenced in index but missing]
+
+share-replaced:
+  kind: model-files
+  cause: A file on an NFS share was replaced or deleted while it was open, or the share was exported anew.
+  fix: Mount the share again if `ls` fails too, and restart the engine.
+  lines: [stale file handle]
 
 model-damaged:
   kind: model-files
@@ -225,6 +242,7 @@ stale-lock:
   fix: Stop the engine, and delete the lock files in AITER's jit/build and in ~/.cache/torch_extensions.
   strength: hint
   passing: true
+  until: [finish build, model loading took, kv cache size, graph capturing finished]
   lines: [waiting for baton release, "the file lock*could not be acquired", still waiting to acquire lock]
 
 compile-cache:
@@ -270,6 +288,7 @@ ranks-wait:
   fix: If this goes on after the start, restart all of the replica's nodes together.
   strength: consequence
   passing: true
+  until: [kv cache size, graph capturing finished, "init engine ("]
   or: [stale-lock]
   lines: [no available shared memory broadcast block found, no available block found in 60 second]
 

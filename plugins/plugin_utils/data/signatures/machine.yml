@@ -9,6 +9,7 @@ memlock:
     - "ibv_create_cq*cannot allocate memory"
     - "ibv_create_qp*cannot allocate memory"
     - "couldn't allocate mr with error=12"
+    - "registerrdmamemoryregion failed*errno:12"
     - "rlimit_memlock is"
     - "please set max locked memory"
 
@@ -144,7 +145,13 @@ driver-and-library-differ:
     - driver/library version mismatch
     - "nvrm: api mismatch"
     - nvmlerror_librmversionmismatch
-    - unsupported display driver / cuda driver combination
+
+image-has-a-driver:
+  kind: driver-kernel
+  cause: The process has loaded another libcuda than the node's driver's, usually the image's own compatibility library.
+  fix: Put the node's driver folders (/usr/lib/x86_64-linux-gnu, /usr/lib64) first in LD_LIBRARY_PATH, or use another image.
+  or: [driver-and-library-differ]
+  lines: [unsupported display driver / cuda driver combination]
 
 driver-too-old:
   kind: driver-kernel
@@ -202,7 +209,6 @@ fabric-manager:
     - cudaerrorsystemnotready
     - "fabric manager*driver*version*match"
     - "failed to start*fabric manager"
-    - failed to bind nvlink sharp
 
 gpu-fault:
   kind: driver-kernel
@@ -242,6 +248,7 @@ gpu-memory:
     - hsa_status_error_out_of_resources
     - cublas_status_alloc_failed
     - failed to cuda calloc
+    - hip failed with out of memory
     - "not enough gpu memory"
 
 gpu-in-use:

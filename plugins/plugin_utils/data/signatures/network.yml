@@ -41,7 +41,9 @@ host-ip-unknown-to-ray:
 not-this-nodes-address:
   kind: addressing
   cause: A process was told to listen on an address that its node does not have.
-  fix: Check VLLM_HOST_IP, --host, --master-addr and --data-parallel-address against `ip address` on that node.
+  fix: >-
+    Give each node its own address in VLLM_HOST_IP, VLLM_NIXL_SIDE_CHANNEL_HOST and --host.
+    On the head, check --master-addr and --data-parallel-address too.
   lines:
     - cannot assign requested address
     - "zmqerror: no such device"
@@ -178,7 +180,7 @@ peer-gid-unreachable:
 bad-gid:
   kind: roce-fabric
   cause: The GID index is empty or has moved, as it does when a port's address comes and goes.
-  fix: Leave NCCL_IB_GID_INDEX unset, or take it from `show_gids` on each node.
+  fix: See that the port has its address. Leave NCCL_IB_GID_INDEX and its like unset, or take it from `show_gids` on each node.
   lines:
     - "ibv_modify_qp failed*invalid argument"
     - "ibv_modify_qp failed*no data available"
@@ -186,6 +188,7 @@ bad-gid:
     - "ibv_modify_qp failed*cannot assign requested address"
     - "async*event*gid table change"
     - "ibv_query_gid*failed"
+    - failed to auto-detect a valid gid
     - "net/ib*gid table changed"
 
 retries-exceeded:
@@ -255,6 +258,7 @@ no-peer-memory:
     - "dmabuf*not supported by"
     - "failed to register*gpu memory"
     - "registerrdmamemoryregion*assert"
+    - "registerrdmamemoryregion failed*errno:14"
     - "failed to export dmabuf"
     - peermem is not supported
 
@@ -264,7 +268,7 @@ registration-failed:
   fix: If it is the GPU's, load a peer-memory module or use dma-buf.
   strength: hint
   or: [memlock]
-  lines: [couldn't allocate mr, failed to create mr, "ibv_reg_mr*failed"]
+  lines: [couldn't allocate mr, failed to create mr, "ibv_reg_mr*failed", registerrdmamemoryregion failed]
 
 no-verbs-library:
   kind: rdma-userspace
@@ -292,6 +296,7 @@ verbs-provider:
     - "dlvsym failed on ibv_"
     - "undefined symbol: ibv_"
     - "undefined symbol: mlx5dv_"
+    - "device detected but lib*.so not available"
 
 no-rdma-device:
   kind: rdma-userspace

@@ -54,3 +54,9 @@ start-timed-out:
   fix: Raise that if it was still loading. Else its last lines say what it waited for.
   strength: hint
   lines: ["the engine did not come up in"]
+
+failed-proof:
+  kind: wrong-output
+  cause: A new release started, but failed its proof at length and under load.
+  fix: Take back the setting that has changed. docs/proof.md says what each check suspects, and how to accept a trade.
+  lines: ["rackrail: error: the new release fails the check"]

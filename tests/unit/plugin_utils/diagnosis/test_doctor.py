@@ -7,12 +7,12 @@ import tarfile
 import tracemalloc
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings import diagnose
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.log_text import PIECE
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction import redacted
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import PIECE, scan, signatures
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.scanning import scan
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.signatures import signatures
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.failure_message import failure_message
 from rackrail import ClusterError, InputError, diagnose_logs
 from rackrail.cli.doctor import show_what_is_new
@@ -46,6 +46,16 @@ def test_the_public_reports(samples):
     named = [(report["cause_kind"], kinds(found_in(*report["log"]))) for report in reports]
     assert all(kind in found for kind, found in named)
     assert sum(found[0] == kind for kind, found in named) >= 0.9 * len(reports)
+
+
+def test_the_further_public_reports_each_get_their_kind_first(samples):
+    for report in json.loads((samples / "logs/more-failures.json").read_text()):
+        assert kinds(found_in(*report["log"]))[:1] == [report["cause_kind"]], report["id"]
+
+
+def test_the_public_logs_of_healthy_engines_show_nothing(samples):
+    for report in json.loads((samples / "logs/healthy-with-noise.json").read_text()):
+        assert found_in(*report["log"]) == {"findings": [], "unexplained": {}}, report["id"]
 
 
 def test_a_healthy_log_shows_nothing_even_before_its_start_is_over(samples):
@@ -100,11 +110,13 @@ def test_an_unknown_error_is_shown_and_not_blamed_on_what_follows():
     assert found == {"findings": [], "unexplained": {"log": "KeyError: 'x'"}}
 
 
-@given(st.integers(1, 200))
+@pytest.mark.parametrize("size", range(1, 260, 13))
 def test_it_does_not_matter_where_the_pieces_are_cut(size):
     coloured = OOM.replace("HIP", "HIP\x1b[0m")
     text = f"İ {RETRY}\r\n{UP}\r\nloading 1%\rx \x1b[31m{coloured}\r\n{DEAD}"
-    found = diagnose({"log": scan(text[at : at + size] for at in range(0, len(text), size))})
+    # The first piece is full a few characters into the text.
+    padding = "INFO all is well\n".rjust(PIECE - size, "\n")
+    found = diagnose({"log": scan([padding, *(text[at : at + size] for at in range(0, len(text), size))])})
     assert [finding["evidence"] for finding in found["findings"]] == [f"x {OOM}"]
 
 
@@ -160,7 +172,7 @@ def test_a_line_without_end_takes_bounded_memory():
     found = scan(["x" * PIECE] * 14 + [OOM])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (list(found.standing), peak < 12 * PIECE) == (["gpu-memory"], True)
+    assert (list(found.standing.matches), peak < 12 * PIECE) == (["gpu-memory"], True)
 
 
 @pytest.mark.parametrize(
