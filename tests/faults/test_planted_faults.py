@@ -64,7 +64,7 @@ def false_alarms(lab, variables, name, port):
     ("args", "fault", "message"),
     [
         ({}, "load", r"`load`: answers go wrong under load, from about \d requests at once.*PLANTED"),
-        ({}, "late", r"`long_answer`: a long answer falls apart after 10\d tokens.*PLANTED"),
+        ({}, "late", r"`long_answer`: a long answer falls apart after 5\d tokens.*PLANTED"),
         ({"chat-template": "[INST] {{ '{{' }} messages[-1].content }} [/INST]"}, None, "`chat`: .*: chat-template"),
         ({"tool-call-parser": "pythonic"}, None, "`tools`: .* left it in the content.*: tool-call-parser"),
     ],

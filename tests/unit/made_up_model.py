@@ -35,7 +35,8 @@ class Traits:
     gives_ids: bool = True
     gives_logprobs: bool = True
     heeds_rank: bool = True
-    pace: float = 0.0005
+    takes_salt: bool = True
+    pace: float = 0.0002
     window: int = NEVER
     reach: int = NEVER
     shift_from: int = 0
@@ -172,6 +173,7 @@ class MadeUpModel(ThreadingHTTPServer):
                 "right": parsed,
                 "wrong": written,
                 "wrong in a stream": written if body.get("stream") else parsed,
+                "swallowing a stream": {"content": ""} if body.get("stream") else parsed,
                 "with an example": parsed if len(turns) > 1 else said,
                 "slipping": {"content": written["content"].replace("}}", "")},
                 "unused": {"content": f"I could call get_weather for {city}."},
@@ -204,6 +206,8 @@ class Handler(BaseHTTPRequestHandler):
         rank = int(self.headers.get("X-data-parallel-rank", 0)) if model.traits.heeds_rank else 0
         model.bodies.append(body)
         try:
+            if "cache_salt" in body and not model.traits.takes_salt:
+                raise Refusal(400, "Parameter 'cache_salt' is not supported with this instance of vLLM")
             with self.counted(rank):
                 chunks = (model.chat if "messages" in body else model.complete)(body, rank)
                 first = next(chunks)

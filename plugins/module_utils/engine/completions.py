@@ -104,6 +104,8 @@ class Engine:
     deadline: float = math.inf
     salt: str = field(default_factory=lambda: secrets.token_hex(8))
     over: threading.Event = field(default_factory=threading.Event)
+    # vLLM's V0 engine refuses a salt.
+    refuses_salt: threading.Event = field(default_factory=threading.Event)
 
     def until(self, deadline: float) -> Engine:
         return dataclasses.replace(self, deadline=deadline)
@@ -120,12 +122,12 @@ class Engine:
             pass
         return completion
 
-    def stream(self, prompt: str, max_tokens: int, goes_on: Callable[[], bool] = lambda: True) -> Completion:
+    def stream(self, prompt: str, max_tokens: int, goes_on: Callable[[Completion], bool]) -> Completion:
         """As much as has come when `goes_on` says no, or the time is up."""
         completion, fields = Completion(), {**self._exact(prompt, max_tokens), "stream": True}
         try:
             for __ in self._fill(completion.add, "/v1/completions", fields):
-                if not goes_on():
+                if not goes_on(completion):
                     break
         except OutOfTime:
             pass
@@ -148,7 +150,8 @@ class Engine:
 
     def _fill(self, add: Callable[[Any], None], path: str, fields: Mapping[str, object]) -> Iterator[None]:
         """Give `add` the reply, or each of a stream's events in turn."""
-        body = {"model": self.model, "temperature": 0, "cache_salt": self.salt, **fields}
+        salt = {} if self.refuses_salt.is_set() else {"cache_salt": self.salt}
+        body = {"model": self.model, "temperature": 0, **salt, **fields}
         endpoint = dataclasses.replace(self.endpoint, timeout=min(self.endpoint.timeout, self._seconds_left()))
         try:
             with endpoint.reply(path, body, self.rank) as reply:
@@ -161,18 +164,24 @@ class Engine:
                         raise Refused(path, reply.status, text.decode(errors="replace")) from error
                     self._seconds_left()
                     yield
-        except Refused:
-            raise
+        except Refused as refusal:
+            if not (salt and refusal.status == 400 and "'cache_salt' is not supported" in str(refusal)):
+                raise
+            self.refuses_salt.set()
+            yield from self._fill(add, path, fields)
         except Unproven:
             self._seconds_left()
             raise
 
-    def _seconds_left(self) -> float:
-        left = self.deadline - time.monotonic()
+    @property
+    def has_time(self) -> bool:
         # A socket's timeout can end a moment early.
-        if left < 0.05 or self.over.is_set():
+        return self.deadline - time.monotonic() > 0.05 and not self.over.is_set()
+
+    def _seconds_left(self) -> float:
+        if not self.has_time:
             raise OutOfTime
-        return left
+        return max(self.deadline - time.monotonic(), 0.01)
 
 
 def _events(path: str, lines: Iterator[bytes]) -> Iterator[bytes]:

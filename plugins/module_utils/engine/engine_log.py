@@ -53,6 +53,8 @@ CLIENTS_ERRORS = (
     *("conversation roles must alternate", "default chat template is no longer allowed", "tool choice requires --"),
 )
 OF_A_CLIENT = (*CLIENTS_ERRORS, "received request ", "generated response ", "error in preprocessing prompt inputs")
+# The model has written a tool call badly, and the client gets it as text.
+UNPARSED_CALL = "error in extracting tool call"
 _API_SERVER = re.compile(r"\(apiserver|\[(?:serving\w*|api_server|api_router|server_utils|chat_utils|connections)\.py:")
 
 CAUSE, CONSEQUENCE = 0, 1

@@ -24,17 +24,25 @@ def expected_of(answer: str) -> str:
 def is_right(expected: str, reply: str) -> bool:
     """A number or a letter is read after the last "answer is" or the like. Without that, the last one counts."""
     # LaTeX writes 1,000 as 1{,}000 or 1\,000.
-    reply = re.sub(r"\{,\}|,?\\[,!]", ",", reply).replace("\u2212", "-")
+    reply = re.sub(r"\{,\}|,?\\[,!]", ",", reply).replace("\u2212", "-").replace("-$", "-")
     *working, final = _FINAL.split(reply)
     if re.fullmatch(_NUMBER, number := expected.strip("$%. ") if expected[:1] != "." else expected):
-        given = re.findall(_NUMBER, final)[:1] if working else []
-        given = given or re.findall(_NUMBER, reply)[-1:]
-        return bool(given) and Decimal(given[0].replace(",", "")) == Decimal(number.replace(",", ""))
+        given = (_stated_number(final) if working else []) or re.findall(_NUMBER, reply)[-1:]
+        return len(given) == 1 and Decimal(given[0].replace(",", "")) == Decimal(number.replace(",", ""))
     if re.fullmatch(r"\(?[A-H]\)?", expected):
         # The article at the start of a sentence is no choice.
-        letters = re.findall(r"\b(?!A [a-z]{3})[A-H]\b", final)
-        return bool(letters) and letters[0 if working else -1] == expected.strip("()")
+        letters = re.findall(r"\b[A-H]\b", final)[:1] if working else re.findall(r"\b(?!A [a-z]{3})[A-H]\b", final)
+        return letters[-1:] == [expected.strip("()")]
     return contains(" ".join(reply.split()).casefold(), [" ".join(expected.rstrip(".").split()).casefold() or expected])
+
+
+def _stated_number(final: str) -> list[str]:
+    """In the sentence that gives the answer: a number in bold, or else the first after its last equals sign."""
+    sentence = re.split(r"\.\s|\n", final.lstrip("*: \n"))[0]
+    if re.match(r"-?\\[dt]?frac", sentence):
+        return re.findall(_NUMBER, sentence)
+    bold = " ".join(re.findall(r"\*\*([^*]+)\*\*", sentence))
+    return (re.findall(_NUMBER, bold) or re.findall(_NUMBER, sentence.rpartition("=")[2]))[:1]
 
 
 def interval(right: int, asked: int) -> tuple[float, float]:

@@ -9,15 +9,19 @@ from collections.abc import Iterator
 from ..base.threads import side_by_side
 from ..contracts.proof import LOAD
 from ..engine.completions import Completion
+from .busy import Round, busy_round
 from .differences import contradicts, excess_drift, quoted, sample_of
 from .findings import NO_TIME, Failed, LeftOut
 from .long_answer import breakdown
 from .prompts import Prompt, is_recalled, strays_at
-from .survey import RankSurvey, Round, Scope, Survey, busy_round
+from .scope import Scope
+from .survey import RankSurvey, Survey
 
 _FURTHER_ROUNDS = 3
 _MOST_COUNTS_REPLAYED = 4
 _STUCK_SECONDS = 30
+# A large batch has kernels of its own, whose rounding cannot be measured beforehand.
+_LARGE_BATCH_NOISE = 0.2
 
 # By what was asked, what went wrong.
 Suspects = dict[str, str]
@@ -28,8 +32,10 @@ def judge_load(survey: Survey, scope: Scope, left_out: dict[str, str]) -> str:
     if not rounds:
         raise LeftOut("the engine takes one request at a time")
     for rank, busy in rounds:
-        if not busy.answers and not busy.is_whole and busy.seconds > max(_STUCK_SECONDS, 3 * survey.calm_seconds):
-            what = f"with {scope.concurrency} requests at once, no short prompt is answered in {busy.seconds:.0f} s"
+        if busy.unanswered > max(_STUCK_SECONDS, 3 * survey.calm_seconds):
+            what = (
+                f"with {scope.concurrency} requests at once, a short prompt gets no answer in {busy.unanswered:.0f} s"
+            )
             raise Failed(LOAD, rank.where + what)
     suspects = [dict(_suspects(rank, busy, survey, 0)) for rank, busy in rounds]
     if any(suspects) or any(rank.count_broke_under_load for rank in survey.ranks):
@@ -39,7 +45,7 @@ def judge_load(survey: Survey, scope: Scope, left_out: dict[str, str]) -> str:
         left_out[LOAD] = f"{NO_TIME} every prompt"
     if not all(busy.answers for __, busy in rounds):
         raise LeftOut(f"{NO_TIME} it")
-    answers = sum(len(busy.answers) + len(busy.counts) + len(busy.conversation.proved) for __, busy in rounds)
+    answers = sum(len(busy.answers) + len(busy.counts) + len(busy.chats) for __, busy in rounds)
     return f"{answers:,} answers with {scope.concurrency} requests at once{' on each rank' if len(rounds) > 1 else ''}"
 
 
@@ -66,7 +72,7 @@ def _round(survey: Survey, scope: Scope, number: int) -> list[Suspects]:
 
     def keep_busy(rank: RankSurvey) -> Round:
         whole = rank.count_broke_under_load
-        return busy_round(rank.engine, list(rank.calm), scope, survey.conversation.proved, counts_whole=whole)
+        return busy_round(rank.engine, list(rank.calm), scope, survey.conversation, counts_whole=whole)
 
     rounds = side_by_side(keep_busy, survey.ranks)
     return [dict(_suspects(rank, busy, survey, number)) for rank, busy in zip(survey.ranks, rounds)]
@@ -78,13 +84,13 @@ def _suspects(rank: RankSurvey, busy: Round, survey: Survey, number: int) -> Ite
             alone, length = quoted(rank.calm[prompt].tokens), answer.prompt_tokens
             yield prompt.key, f"a prompt of {length:,} tokens gets {quoted(answer.tokens)}, and alone {alone}"
     pairs = [(sample_of(rank.calm[prompt]), sample_of(answer)) for prompt, answer in busy.answers]
-    if how := excess_drift(pairs, survey.noise):
+    if how := excess_drift(pairs, max(survey.noise, _LARGE_BATCH_NOISE)):
         yield f"drift {number}", how
     strayed = (count for count in busy.counts if strays_at(*count) is not None)
     for prompt, answer in itertools.islice(strayed, _MOST_COUNTS_REPLAYED):
         if how := breakdown(rank.engine, prompt, answer):
             yield prompt.key, f"a long answer falls apart {how}"
-    for what in itertools.islice(busy.conversation.faults.values(), 1):
+    for what in itertools.islice(filter(None, busy.chats), 1):
         yield f"chat {number}", what
 
 

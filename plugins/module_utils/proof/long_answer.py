@@ -10,7 +10,8 @@ from ..engine.completions import Completion, Engine
 from .differences import GROSS, contradicts, quoted, sample_of
 from .findings import NO_TIME, Failed, LeftOut
 from .prompts import Prompt, counting_prompt, strays_at
-from .survey import RankSurvey, Scope, Survey
+from .scope import Scope
+from .survey import RankSurvey, Survey
 
 
 def breakdown(engine: Engine, prompt: Prompt, answer: Completion) -> str | None:

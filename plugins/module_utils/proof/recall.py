@@ -9,11 +9,12 @@ from ..engine.completions import Completion, Engine
 from .differences import quoted
 from .findings import Failed, LeftOut
 from .prompts import DEPTHS, Prompt, is_recalled, recall_prompts
-from .survey import RankSurvey, Scope, Survey
+from .scope import Scope
+from .survey import RankSurvey, Survey
 
 # A miss is followed up with two further texts of this many lists, all at its depth.
 _LISTS = 6
-_HALVINGS = 3
+_HALVINGS = 4
 
 
 def judge_recall(survey: Survey, scope: Scope) -> str:
@@ -38,7 +39,7 @@ def judge_recall(survey: Survey, scope: Scope) -> str:
 def _follow_up(rank: RankSurvey, scope: Scope, missed: Prompt, good_sentences: int) -> None:
     def lists(number: int, sentences: int, count: int = _LISTS) -> list[Prompt]:
         # The further lists take the place of as many sentences.
-        fewer = max(sentences - 2 * (count - len(DEPTHS)), 0)
+        fewer = max(sentences - 2 * max(count - len(DEPTHS), 0), 0)
         return recall_prompts((scope.seed, "again", number), fewer, [missed.depth] * count)
 
     long: list[tuple[Prompt, Completion]] = []
@@ -47,7 +48,7 @@ def _follow_up(rank: RankSurvey, scope: Scope, missed: Prompt, good_sentences: i
         if _recalled(long) > 2 + number:
             return
     # Each is read anew, so that a fault of the prefix cache does not pass for the model's own.
-    short = [pair for prompt in lists(0, 0) for pair in _answers(rank.engine.uncached(), [prompt])]
+    short = [pair for number in range(_LISTS) for pair in _answers(rank.engine.uncached(), lists(number, 0, 1))]
     if _recalled(short) < _LISTS - 1:
         raise LeftOut("the model does not repeat a list reliably even from a short prompt")
 

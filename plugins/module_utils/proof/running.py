@@ -20,7 +20,8 @@ from .findings import NO_TIME, Failed, LeftOut
 from .load import judge_load
 from .long_answer import judge_long_answers
 from .recall import judge_recall
-from .survey import Scope, Survey, take_survey
+from .scope import Scope
+from .survey import Survey, take_survey
 
 _LOGPROBS = 5
 _LONGEST_ANSWER = 2048
@@ -50,6 +51,8 @@ class DeepProof:
     subject: Subject
     brief: Brief
     reference: Reference | None
+    # The release whose marks count, if that is not the reference.
+    last_good: Proof | None = None
     _summary: Summary = field(init=False)
 
     def __post_init__(self) -> None:
@@ -77,8 +80,9 @@ class DeepProof:
                 fault = Fault(check=failure.check, what=failure.what, changed=self._changed)
             else:
                 # A request for which there was no time may have hung the engine.
+                patient = dataclasses.replace(self.endpoint, timeout=_FOLLOW_UP_SECONDS)
                 for rank in survey.ranks:
-                    ask_for_a_token(self.endpoint, self.engine.model, rank.engine.rank)
+                    ask_for_a_token(patient, self.engine.model, rank.engine.rank)
         finally:
             self.engine.over.set()
         self._summary["seconds"] = round(time.monotonic() - began, 1)
@@ -98,6 +102,11 @@ class DeepProof:
         return baseline if baseline and baseline["weights"] == self.subject["weights"] else None
 
     @property
+    def _marks_before(self) -> dict[str, bool]:
+        baseline = self.last_good["baseline"] if self.last_good else self._before
+        return baseline["marks"] if baseline and baseline["weights"] == self.subject["weights"] else {}
+
+    @property
     def _changed(self) -> list[str] | None:
         if not self.reference or self.reference.check != checks.COMPARISON:
             return None
@@ -111,11 +120,14 @@ class DeepProof:
         if served and context < served:
             self._summary["left_out"][checks.RECALL] = f"`context` stops it at {context:,} of {served:,} tokens"
         room, seed = served or ASSUMED_CONTEXT, self._terms["seed"]
+        most_tokens = min(_LONGEST_ANSWER, room * 3 // 4)
         return Scope(
             seed=seed,
             context=context,
             is_context_known=bool(served),
-            answer_tokens=min(_LONGEST_ANSWER, room // 4),
+            answer_tokens=min(most_tokens, room // 8) if self._terms["seconds"] else most_tokens,
+            most_answer_tokens=most_tokens,
+            batch=self.subject["offers"]["batch"] or _MOST_ON_A_RANK,
             concurrency=self._terms["concurrency"] or usual_concurrency(self.subject),
             skip=self._terms["skip"],
             talker=Talker(self.subject, room, seed, self._before["abilities"] if self._before else ()),
@@ -150,16 +162,17 @@ class DeepProof:
             self._check(self.reference.check, partial(self._compare, survey, self.reference))
         if self.brief["questions"]:
             self._check(checks.QUESTIONS, partial(self._ask_questions, scope))
-        if self.reference and self._before and self._marks:
-            no_worse = partial(scoring.require_no_worse, self._marks, self._before["marks"], self.reference.name)
-            self._check(checks.COMPARISON, no_worse)
+        if self._marks:
+            self._check(
+                checks.COMPARISON, partial(scoring.require_no_worse, self._marks, self._marks_before, Reference.name)
+            )
         left_out.update(dict.fromkeys(self._terms["skip"], "`skip` names it"))
 
     def _note_time(self, survey: Survey, scope: Scope) -> None:
-        left_out = self._summary["left_out"]
+        left_out, counts = self._summary["left_out"], [rank.count[1] for rank in survey.ranks if rank.count]
         if not all(rank.is_whole for rank in survey.ranks):
             left_out[checks.RECALL] = f"{NO_TIME} the longer prompts, up to {scope.context:,} tokens"
-        if any(rank.count and not rank.count[1].is_cut_off for rank in survey.ranks):
+        if any(not count.is_cut_off and len(count.tokens) < scope.answer_tokens for count in counts):
             left_out[checks.LONG_ANSWER] = f"{NO_TIME} all {scope.answer_tokens:,} tokens"
 
     def _check(self, name: str, judge: Callable[[], str | None]) -> None:
@@ -179,11 +192,9 @@ class DeepProof:
 
     def _traded(self, check: str) -> list[str]:
         """The accepted settings that excuse this loss: new ones, and those for which it was accepted before."""
-        changed = self._changed if self._before else None
-        was_accepted = (
-            self.reference and check != checks.COMPARISON and check in self.reference.proof["summary"]["accepted"]
-        )
-        names = self._settings if changed is None or was_accepted else changed
+        accepted = self.reference.proof["summary"]["accepted"] if self.reference and self._before else {}
+        was_accepted = check != checks.COMPARISON and check in accepted
+        names = self._settings if self._changed is None or was_accepted else self._changed
         return [name for name in names if check in TRADES and is_named(name, self._terms["accept"])]
 
     def _compare(self, survey: Survey, reference: Reference) -> str:

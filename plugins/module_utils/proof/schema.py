@@ -31,6 +31,8 @@ def check_schema(engine: Engine, seed: int, max_tokens: int, *, by_chat: bool) -
         raise
     # The schema allows any amount of white space, and a small model may never leave it.
     said, allowed = "".join(text.split()), [json.dumps({"word": word}, separators=(",", ":")) for word in words]
+    if is_cut_off and not said:
+        raise LeftOut("the model is still thinking when its tokens run out")
     if said in allowed or (is_cut_off and any(document.startswith(said) for document in allowed)):
         return "followed"
     if not by_chat:

@@ -31,11 +31,13 @@ def check_tools(engine: Engine, seed: int, max_tokens: int) -> str:
             if number and refusal.status == 400:
                 break
             raise
-        if _is_a_call(reply):
+        if _arguments(reply) is not None:
             streamed = engine.chat(messages, max_tokens, tools=[_TOOL], stream=True)
-            if _is_a_call(streamed):
+            if _arguments(streamed) is not None and (_arguments(streamed) or not _arguments(reply)):
                 return "a call, whole and streamed"
-            missed += [f"in a stream, {complaint}" for complaint in _missed_call(streamed, city)]
+            is_swallowed = not (streamed.calls or streamed.content.strip() or streamed.is_cut_off)
+            complaints = ["the tool parser swallows the call"] if is_swallowed else _missed_call(streamed, city)
+            missed += [f"in a stream, {complaint}" for complaint in complaints]
         else:
             missed += _missed_call(reply, city)
     # Once may be the model's own slip.
@@ -59,10 +61,12 @@ def _example() -> list[dict[str, object]]:
     ]
 
 
-def _is_a_call(reply: Message) -> bool:
+def _arguments(reply: Message) -> dict[str, object] | None:
+    """None unless the reply has a well-formed call."""
     with contextlib.suppress(ValueError):
-        return any(name == _NAME and isinstance(json.loads(text), dict) for name, text in reply.calls.values())
-    return False
+        given = (json.loads(text) for name, text in reply.calls.values() if name == _NAME)
+        return next((arguments for arguments in given if isinstance(arguments, dict)), None)
+    return None
 
 
 def _missed_call(reply: Message, city: str) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TypedDict
 
@@ -57,11 +58,15 @@ def subject_of(replica: str, number: int, probe: Probe) -> Subject:
     model, recorded = Path(argv[2]), read_recorded(folder)
     files = {Path(path): sha256 for path, sha256 in (recorded["files"] if recorded else {}).items()}
     weights = [sha256 for path, sha256 in files.items() if is_weights(path.name) and model in path.parents]
+    offers = offers_of(argv)
+    # Ray Serve does not tell its context.
+    if "--max-model-len" not in argv:
+        offers["context"] = _positions(model)
     return {
         "model": probe["model"],
         "ranks": probe["ranks"],
         "checks": probe["checks"],
-        "offers": offers_of(argv),
+        "offers": offers,
         "has_own_template": _has_template(model),
         "weights": digest(
             sorted(map(str, weights)) if weights and all(weights) else [argv[2], release["spec"]["model"]]
@@ -91,6 +96,11 @@ def described(replica: str, number: int) -> Described:
     }
 
 
+def _positions(model: Path) -> int | None:
+    found = re.search(r'"(?:max_position_embeddings|n_positions)": *(\d+)', read_text(model / "config.json") or "")
+    return int(found[1]) if found else None
+
+
 def _has_template(model: Path) -> bool:
     return any(model.glob("chat_template.*")) or '"chat_template"' in (read_text(model / "tokenizer_config.json") or "")
 
@@ -101,19 +111,19 @@ def prove_in_depth(changes: Changes, replica: str, number: int, probe: Probe, *,
     brief = read_stored(folder / _BRIEF, Brief)
     if not brief or number in (accepted["release"] for accepted in settled):
         return None
-    if brief["asks_the_pair"] != as_pair:
+    if (brief["asks_the_pair"] and POOLS not in brief["terms"]["skip"]) != as_pair:
         brief["questions"] = []
     endpoint, subject = verification.engine_of(probe, REPLY_SECONDS), subject_of(replica, number, probe)
     alone = read_proof(replica, number) if as_pair else None
+    before = brief["reference"] or (read_proof(replica, settled[0]["release"]) if settled else None)
     if alone:
         if POOLS in brief["terms"]["skip"]:
             return None
         # The router chooses the rank, and words a refusal in its own way.
         brief["terms"]["skip"] += [check for check in CHAT_CHECKS if check not in alone["summary"]["proved"]]
         door, name = verification.door_to(service_of(replica), endpoint), f"{replica} on its own"
-        deep = DeepProof(door, {**subject, "ranks": 1}, brief, Reference(alone, name, POOLS))
+        deep = DeepProof(door, {**subject, "ranks": 1}, brief, Reference(alone, name, POOLS), before)
     else:
-        before = brief["reference"] or (read_proof(replica, settled[0]["release"]) if settled else None)
         deep = DeepProof(endpoint, subject, brief, Reference(before) if before else None)
     was_locked = run_lock.is_held()
 

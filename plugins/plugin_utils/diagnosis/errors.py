@@ -14,11 +14,14 @@ _RAISED = re.compile(
     r"|\b(?:vllm[\w ]{0,20}|rackrail): error: "
 )
 _SOURCE_CODE = re.compile(r"(?:raise|except|class|import|from) +$")
-_VAGUE = re.compile(r"Traceback \(most recent call last\)|\b(?:ERROR|CRITICAL|FATAL)\b|\berror: |\bKilled$")
-_ANCHORS = dict.fromkeys(
-    ("error", "exception", "traceback", "critical", "fatal", "killed", *(form.anchor for form in FORMS))
+_VAGUE = re.compile(
+    r"Traceback \(most recent call last\)|\b(?:ERROR|CRITICAL|FATAL)\b|\berror: |\bKilled$"
+    r'|"POST .*" 500\b'
 )
-_QUIET_LEVEL = re.compile(r"warn|info|debug", re.IGNORECASE)
+_ANCHORS = dict.fromkeys(
+    ("error", "exception", "traceback", "critical", "fatal", "killed", '" 500', *(form.anchor for form in FORMS))
+)
+_QUIET_LEVEL = re.compile(r"(?<![\w./-])(?:\w*warn(?:ing)?|info|debug)(?![\w./-])", re.IGNORECASE)
 
 
 class Weight(IntEnum):
@@ -72,6 +75,11 @@ def _read(line: str) -> tuple[Weight, str] | None:
     if native := native_error(line):
         return Weight.CERTAIN if native[1] else Weight.LOGGED, native[0]
     vague = _VAGUE.search(line)
-    if vague and not _QUIET_LEVEL.search(line, 0, vague.start()) and " kernel: " not in line:
+    # The access log has a failed request at the level INFO.
+    if (
+        vague
+        and (vague[0].endswith("500") or not _QUIET_LEVEL.search(line, 0, vague.start()))
+        and " kernel: " not in line
+    ):
         return Weight.VAGUE, line[vague.start() :]
     return None

@@ -14,6 +14,7 @@ _REACH = 2000
 _LONGEST_TRACEBACK = 2**16
 # Colour codes as a terminal, syslog, `cat -v` and JSON write them, and with the escape character lost in a paste.
 _COLOUR = re.compile(r"(?:\x1b|#033|\^\[|\\u001b|\\x1b|\ufffd)\[[0-9;]{0,20}[A-Za-z]|\[[0-9;]{1,12}m")
+_ENDS_A_TRACEBACK = re.compile(r'http/1.1" |(?:^| )info[ :]')
 _LOWER = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ\r", b"abcdefghijklmnopqrstuvwxyz\n")
 
 
@@ -66,6 +67,9 @@ def _whole_lines(texts: Iterable[str]) -> Iterator[str]:
 def _without_clients(piece: Piece) -> Piece:
     """A refused request is no fault of the service, and a logged prompt may quote any error."""
     lines = [line for words in engine_log.OF_A_CLIENT for line in piece.lines_with(words)]
+    lines += (
+        line for begin, __ in piece.lines_with(engine_log.UNPARSED_CALL) for line in _reported_after(piece, begin)
+    )
     lines += (line for begin, __ in _refusals(piece) for line in _reported_before(piece, begin))
     if not lines:
         return piece
@@ -81,13 +85,29 @@ def _refusals(piece: Piece) -> Iterator[tuple[int, int]]:
         yield from ((begin, end) for begin, end in piece.lines_with(words) if '"get ' not in piece.lower[begin:end])
 
 
-def _reported_before(piece: Piece, begin: int) -> Iterator[tuple[int, int]]:
+def _reported_before(piece: Piece, begin: int) -> list[tuple[int, int]]:
     """The API server's own traceback that leads up to this line. Other processes' lines stay."""
-    limit = max(begin - _LONGEST_TRACEBACK, 0)
+    limit, lines = max(begin - _LONGEST_TRACEBACK, 0), []
+    is_status = 'http/1.1" 4' in piece.lower[begin : piece.lower.find("\n", begin)]
     while begin > limit:
         end, begin = begin - 1, piece.lower.rfind("\n", 0, begin - 1) + 1
         line = piece.lower[begin:end]
-        if "info" in line[:120].replace(":", " ").split() or any(words in line for words in engine_log.CLIENTS_ERRORS):
-            return
+        # The traceback of a request that got 500 comes after its status.
+        if is_status and ('http/1.1" 5' in line or "exception in asgi application" in line):
+            return []
+        if _ENDS_A_TRACEBACK.search(line) or any(words in line for words in engine_log.CLIENTS_ERRORS):
+            break
         if engine_log.is_of_the_api_server(line):
-            yield begin, end
+            lines.append((begin, end))
+    return lines
+
+
+def _reported_after(piece: Piece, begin: int) -> Iterator[tuple[int, int]]:
+    """This line and its traceback, whose every line names the same place in the source."""
+    end = piece.lower.find("\n", begin)
+    place = re.search(r"\[\w+\.py:\d+\]", piece.lower[begin:end])
+    while place and end >= 0 and place[0] in piece.lower[begin:end]:
+        yield begin, end
+        begin, end = end + 1, piece.lower.find("\n", end + 1)
+        if engine_log.UNPARSED_CALL in piece.lower[begin:end]:
+            return

@@ -42,6 +42,7 @@ class Attempt:
     error: Error | None = None
     began: str = ""
     ended: str = ""
+    has_served: bool = False
     has_stopped: bool = False
 
     def __bool__(self) -> bool:
@@ -73,7 +74,8 @@ def scan(texts: Iterable[str]) -> Scan:
             # An engine that is being stopped prints all sorts of errors. The kernel's lines still count.
             for part in _beside_a_stop(passage, line) if is_stopping else [passage]:
                 _look(part, current)
-            if turn == _STARTING:
+            # Without our supervisor, only an engine that is launched after it has served marks a new start.
+            if turn == _STARTING or (turn in engine_log.LAUNCHED and current.has_served):
                 if current:
                     found.standing = replace(current, ended=time_of(line))
                 current = Attempt(began=time_of(line))
@@ -81,7 +83,7 @@ def scan(texts: Iterable[str]) -> Scan:
                 found.overcome = (
                     _outlasting(replace(current, error=None)) or _outlasting(found.standing) or found.overcome
                 )
-                found.standing, current = Attempt(), Attempt(began=current.began)
+                found.standing, current = Attempt(), Attempt(began=current.began, has_served=True)
             elif turn in _STOPPING:
                 current.has_stopped = True
                 found.stops.append(time_of(line))

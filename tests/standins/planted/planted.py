@@ -5,7 +5,7 @@ import os
 from vllm.v1.worker.gpu_model_runner import GPUModelRunner
 
 FAULT = os.environ["PLANTED"]
-BUSY, LATE = 4, 100
+BUSY, LATE = 4, 50
 _sample = GPUModelRunner._sample
 
 

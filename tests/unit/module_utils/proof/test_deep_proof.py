@@ -28,8 +28,8 @@ def test_a_healthy_release_says_what_it_has_shown(good):
     summary = good["summary"]
     assert (good["fault"], summary["left_out"], summary["accepted"]) == (None, {}, {})
     assert summary["proved"].keys() == {"recall", "long_answer", "chat", "schema", "load"}
-    assert re.fullmatch(r"9 of 9 lists at 3 depths, up to 4[5-9]\d tokens", summary["proved"]["recall"])
-    assert summary["proved"]["long_answer"] == "128 tokens"
+    assert re.fullmatch(r"6 of 6 lists at 3 depths, up to 4\d\d tokens", summary["proved"]["recall"])
+    assert summary["proved"]["long_answer"] == "384 tokens"
 
 
 def test_every_rank_has_its_batch_filled():
@@ -61,6 +61,7 @@ def test_every_rank_has_its_batch_filled():
         ({"tool_parser": "slipping"}, {"tools"}),
         ({"subject": {"batch": 1}}, {"load"}),
         ({"context": 128}, set()),
+        ({"takes_salt": False}, set()),
     ],
     ids=str,
 )
@@ -77,6 +78,7 @@ def test_a_healthy_model_passes_however_weak_or_noisy(traits, left_out, seed):
     [
         ({"window": 128}, r"recall: recall fails from about 1[2-4]\d tokens on. It repeats 0 of 12 lists"),
         ({"window": 300, "gives_logprobs": False}, r"recall: recall fails from about 3[0-4]\d tokens"),
+        ({"window": 50}, r"recall: recall fails from about [5-7]\d tokens"),
         ({"reach": 300}, "recall: .* from the start of a prompt of 4"),
         ({"has_bad_cache": True}, "recall: .* It repeats 2 of 12 lists .* and 6 of 6 from a short one"),
         ({"window": 200, "ranks": 2, "bad_rank": 1}, "recall: on data-parallel rank 1, "),
@@ -100,6 +102,7 @@ def test_a_healthy_model_passes_however_weak_or_noisy(traits, left_out, seed):
         ({"reasoning_parser": "leaking"}, "reasoning: the reasoning parser left <think>"),
         ({"tool_parser": "wrong"}, "tools: the model wrote a tool call, and the tool parser left it in the content"),
         ({"tool_parser": "wrong in a stream"}, "tools: in a stream, the model wrote"),
+        ({"tool_parser": "swallowing a stream"}, "tools: in a stream, the tool parser swallows"),
         ({"follows_schema": False}, "schema: a reply does not follow its JSON schema"),
     ],
     ids=str,
@@ -146,6 +149,11 @@ def test_a_trade_is_accepted_by_the_name_of_the_setting_that_changed(good):
     assert proved(good, settings=settings, terms=terms, load_from=5, pace=0.003)["fault"]["check"] == "load"
 
 
+def test_a_name_that_was_left_in_accept_excuses_nothing_of_another_model(good):
+    other = {"settings": {"dtype": "1"}, "subject": {"weights": "others"}, "window": 128}
+    assert proved(good, terms={"accept": ["dtype"]}, **other)["fault"]["changed"] == ["model"]
+
+
 def test_an_accepted_loss_of_recall_does_not_fail_the_next_release(good):
     trade = {"settings": {"hf-overrides.sliding_window": "1"}, "terms": {"accept": ["hf-overrides"]}, "reach": 300}
     traded = proved(good, **trade)
@@ -165,13 +173,13 @@ def test_a_stated_cap_and_a_skipped_check_are_reported():
 def test_a_budget_that_runs_out_fails_nothing_and_says_what_it_left_out():
     proof = proved(context=4096, pace=0.02, terms={"seconds": 2})
     assert (fault_of(proof), proof["summary"]["left_out"].keys() >= {"recall", "long_answer"}) == (None, True)
-    assert "no time for all 1,024 tokens. `proof.seconds` allows more." in " ".join(notices_of("llm", proof["summary"]))
+    assert "no time for all 512 tokens. `proof.seconds` allows more." in " ".join(notices_of("llm", proof["summary"]))
 
 
 def test_an_engine_that_hangs_under_load_does_not_pass_for_lack_of_time(monkeypatch):
     monkeypatch.setattr(load, "_STUCK_SECONDS", 0.5)
     proof = proved(hangs_from=3, terms={"seconds": 4, "skip": ["long_answer"]})
-    assert fault_of(proof).startswith("load: with 8 requests at once, no short prompt is answered")
+    assert fault_of(proof).startswith("load: with 8 requests at once, a short prompt gets no answer")
 
 
 def test_an_engine_that_is_gone_is_an_error():

@@ -104,8 +104,9 @@ def test_what_a_library_only_logs_gives_way_to_the_error_that_ended_the_start():
         ["[2026-01-01 00:00:00,001 E 1 2] core_worker.cc:1: Cannot reach the metrics exporter agent."],
         [STOP, LOST, "KeyError: 'x'", "Fatal Python error: Aborted", "rackrail: vLLM was killed by signal 9"],
         ["INFO [launcher.py:1] Shutting down FastAPI HTTP server.", LOST, "KeyboardInterrupt: terminated"],
+        [f"{API_ERROR}Error in extracting tool call from response.", f"{API_ERROR}json.decoder.JSONDecodeError: x"],
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_refused_request_a_wait_that_ended_and_a_stop_are_no_faults(lines):
     assert found_in(UP, *lines) == HEALTHY
@@ -128,8 +129,12 @@ def test_a_refused_request_a_wait_that_ended_and_a_stop_are_no_faults(lines):
         [STOP, "rackrail: waiting for a link on eth1"],
         ["Shutting down FastAPI HTTP server.", "INFO non-default args: {}", OOM],
         ["rackrail: error: the new release fails the check `recall`: it says '!!'", STOP],
+        ["terminate called recursively", "INFO non-default args: {}", UP],
+        ["[pod/vllm-debug-0/vllm] gpu1.informatik.example RuntimeError: it went wrong"],
+        [ANSWERED.format("500 Internal Server Error"), f"{API_ERROR}KeyError: 'x'", ANSWERED.format("400 Bad Request")],
+        [ANSWERED.format("500 Internal Server Error")],
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_a_fault_beside_such_noise_still_shows(lines):
     assert found_in(UP, *lines) != HEALTHY
