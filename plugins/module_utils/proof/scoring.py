@@ -117,8 +117,8 @@ def marks_by_question(marks: Sequence[Mark]) -> dict[str, bool]:
 def require_floor(score: Score, floor: float | None) -> None:
     """A score from a part of the file gets the benefit of its margin."""
     if floor is not None and score["score" if score["asked"] == score["questions"] else "high"] < floor:
-        counts = ((score["cut_off"], "were cut off"), (score["refused"], "were refused"))
-        why = "".join(f"; {count} {how}" for count, how in counts if count)
+        counts = ((score["cut_off"], "cut off"), (score["refused"], "refused"))
+        why = "".join(f"; {how}: {count}" for count, how in counts if count)
         raise Failed(QUESTIONS, f"it gets {score_in_words(score)}, and the floor is {100 * floor:g} %{why}")
 
 

@@ -70,7 +70,7 @@ def score_lines(score: Score) -> list[str]:
     if score["asked"] < score["questions"]:
         lines.append(f"They are a sample of the file's {score['questions']:,}.")
     if score["cut_off"]:
-        lines.append(f"{score['cut_off']:,} of the wrong answers were cut off, and --max-tokens allows longer ones.")
+        lines.append(f"Wrong answers that were cut off: {score['cut_off']:,}. --max-tokens allows longer ones.")
     if score["refused"]:
-        lines.append(f"{score['refused']:,} were refused, as a question is that does not fit the context.")
+        lines.append(f"Questions that were refused, as when one does not fit the context: {score['refused']:,}.")
     return lines
