@@ -138,6 +138,7 @@ class Talker:
         answered = {"role": "assistant", "content": f"{', '.join(check['expect']) or 'Hello'}."}
         reply = engine.chat([asked, answered, asked], self._most_tokens if check["expect"] else 1)
         if reply.prompt_tokens <= plain + len(str(check["chat"]).split()):
+            _require_message(engine, str(check["chat"]), plain)
             raise Failed(CHAT, "the chat template leaves the earlier turns out of the prompt")
         if not check["expect"]:
             return

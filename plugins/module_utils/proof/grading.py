@@ -11,7 +11,7 @@ from ..engine.client import contains
 _NUMBER = r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])-?\.\d+"
 # Where a reply says that its answer follows.
 _FINAL = re.compile(
-    r"(?<!#)####(?!#)(?=[ \t]*\$?-?[\d,.]+[ \t]*$)|\\boxed\{|answer(?: is\b|:)", re.IGNORECASE | re.MULTILINE
+    r"(?<!#)####(?!#)(?![ \t]*\d+\. )(?=[ \t]*\$?-?\d)|\\boxed\{|answer(?: is\b|:)", re.IGNORECASE | re.MULTILINE
 )
 _Z = 1.96
 
@@ -25,6 +25,8 @@ def is_right(expected: str, reply: str) -> bool:
     """A number or a letter is read after the last "answer is" or the like. Without that, the last one counts."""
     # LaTeX writes 1,000 as 1{,}000 or 1\,000.
     reply = re.sub(r"\{,\}|,?\\[,!]", ",", reply).replace("\u2212", "-").replace("-$", "-")
+    # A box outranks whatever follows it.
+    reply = re.sub(r"(?s)\A(.*\\boxed\{(?:[^{}]|\{[^{}]*\})*\}).*", r"\1", reply) if "\\boxed{" in reply else reply
     *working, final = _FINAL.split(reply)
     if re.fullmatch(_NUMBER, number := expected.strip("$%. ") if expected[:1] != "." else expected):
         given = (_stated_number(final) if working else []) or re.findall(_NUMBER, reply)[-1:]
@@ -37,12 +39,18 @@ def is_right(expected: str, reply: str) -> bool:
 
 
 def _stated_number(final: str) -> list[str]:
-    """In the sentence that gives the answer: a number in bold, or else the first after its last equals sign."""
+    """In the sentence that gives the answer: a number in bold, or else the first after its last equals sign.
+
+    A whole sentence after "Answer:" ends with its number.
+    """
     sentence = re.split(r"\.\s|\n", final.lstrip("*: \n"))[0]
     if re.match(r"-?\\[dt]?frac", sentence):
         return re.findall(_NUMBER, sentence)
     bold = " ".join(re.findall(r"\*\*([^*]+)\*\*", sentence))
-    return (re.findall(_NUMBER, bold) or re.findall(_NUMBER, sentence.rpartition("=")[2]))[:1]
+    rest = sentence.rpartition("=")[2]
+    return (
+        re.findall(_NUMBER, bold)[:1] or re.findall(_NUMBER, rest)[-1 if re.match(r"[A-Z][a-z]* ", rest) else 0 :][:1]
+    )
 
 
 def interval(right: int, asked: int) -> tuple[float, float]:

@@ -158,7 +158,7 @@ def test_an_accepted_loss_of_recall_does_not_fail_the_next_release(good):
     trade = {"settings": {"hf-overrides.sliding_window": "1"}, "terms": {"accept": ["hf-overrides"]}, "reach": 300}
     traded = proved(good, **trade)
     assert (fault_of(traded), fault_of(proved(traded, **trade))) == (None, None)
-    assert fault_of(proved(traded, **{**trade, "reach": 50})).startswith("comparison: ")
+    assert fault_of(proved(traded, **{**trade, "shift": 0.6})).startswith("comparison: ")
 
 
 def test_a_stated_cap_and_a_skipped_check_are_reported():
