@@ -40,11 +40,12 @@ class Round:
 
     def chat(self, check: Callable[[], object]) -> None:
         try:
-            with contextlib.suppress(LeftOut):
+            with contextlib.suppress(LeftOut), _unless_overloaded():
                 check()
             self.chats.append(None)
-        except Failed as failure:
-            self.chats.append(failure.what)
+        # A wrong token breaks a schema's grammar, and the engine then answers 500.
+        except (Failed, Refused) as failure:
+            self.chats.append(str(failure))
 
 
 def busy_round(
