@@ -18,6 +18,7 @@ from rackrail import Cluster
 
 PLANTED = "/mnt/shared/planted"
 TOOLS = {"chat-template": f"{PLANTED}/tools.jinja", "enable-auto-tool-choice": True, "tool-call-parser": "hermes"}
+TWO_RANKS = {"args": {"api-server-count": 1, "max-num-seqs": 16}, "layout": {"data": 2}}
 MOE = yaml.safe_load((ROOT / "molecule/expert/vars/moe.yml").read_text())["moe"]
 
 
@@ -29,6 +30,10 @@ def service(lab, args=(), fault=None, **keys):
         llm["args"]["worker-extension-cls"] = "planted.Extension"
         llm["env"] |= {"PYTHONPATH": PLANTED, "PLANTED": fault}
     return {"rackrail_services": {"llm": llm}, "rackrail_waive": ["all_reduce"]}
+
+
+def base_model(lab, **keys):
+    return service(lab, **{"model": "distilbert/distilgpt2", "hosts": "all", **keys})
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -48,8 +53,9 @@ def replica_of(lab, variables, name="llm"):
 def false_alarms(lab, variables, name, port):
     """The proof of a first release, for each of 20 seeds."""
     cluster = Cluster(lab.inventory, variables=variables)
-    (release,) = cluster.described(*cluster.answering(name))[2]
-    endpoint = Endpoint(lab.addresses["node1"], port, lab.key(name), engine=release["engine"])
+    __, status = cluster.answering(name)
+    (release,) = cluster.described(name, status)[2]
+    endpoint = Endpoint(lab.addresses[status["doors"][0]], port, lab.key(name), engine=release["engine"])
     briefs = ({"terms": ProofSettings(seed=seed).terms(), "settings": {}, "questions": []} for seed in range(1, 21))
     proofs = [DeepProof(endpoint, release["subject"], brief, None).run() for brief in briefs]
     assert all({"long_answer", "load"} <= proof["summary"]["proved"].keys() for proof in proofs if not proof["fault"])
@@ -83,20 +89,20 @@ def test_a_planted_fault_ends_red_and_is_put_back(lab, deployment, note, args, f
     deployment.record()
 
 
-def test_harmless_changes_pass_and_a_fault_on_one_rank_under_load_does_not(lab, note):
-    def variables(args=(), fault=None, **keys):
-        return service(lab, args, fault, **{"model": "distilbert/distilgpt2", "hosts": "all", **keys})
-
+def test_changes_of_the_layout_the_executor_and_the_batch_pass(lab, note):
     lab.remove_services()
-    lab.site(**variables(hosts="node2"))
-    ranks = {"args": {"api-server-count": 1, "max-num-seqs": 16}, "layout": {"data": 2}}
-    for change in ({"layout": {"tensor": 2}, "executor": "ray"}, ranks):
-        lab.site(**variables(**change))
-        replica = replica_of(lab, variables(**change))
-        note(f"{change}: {replica['proof']['proved']['comparison']}")
-    assert false_alarms(lab, variables(**ranks), "llm", 8000) == []
+    lab.site(**base_model(lab, hosts="node2"))
+    for change in ({"layout": {"tensor": 2}, "executor": "ray"}, TWO_RANKS):
+        lab.site(**base_model(lab, **change))
+        note(f"{change}: {replica_of(lab, base_model(lab, **change))['proof']['proved']['comparison']}")
 
-    said = lab.refusal(1, **variables(fault="rank", **ranks))
+
+def test_two_ranks_raise_no_false_alarm_and_a_fault_on_one_under_load_is_put_back(lab, note):
+    lab.remove_services()
+    lab.site(**(healthy := base_model(lab, **TWO_RANKS)))
+    assert false_alarms(lab, healthy, "llm", 8000) == []
+
+    replica, said = replica_of(lab, healthy), lab.refusal(1, **base_model(lab, fault="rank", **TWO_RANKS))
     note(said)
     assert "fails the check `load`: on data-parallel rank 1, answers go wrong under load" in said
     assert said.endswith(f"Release {replica['release']} is serving again.")

@@ -23,6 +23,8 @@ def test_the_kv_cache_travels_from_prefill_to_decode_also_after_a_death(lab, not
     lab.site(rackrail_services=services)
     assert changes_in(lab.site(rackrail_services=services)) == [0, 0]
     assert [replica["name"] for replica in status_of(lab, "llm")["replicas"]] == ["llm.prefill", "llm.decode"]
+    note(across := status_of(lab, "llm")["replicas"][1]["proof"]["proved"]["pools"])
+    assert across.startswith("recall, long_answer, ")
     assert [lab.open_to_a_stranger(node) for node in NODES] == [{22, 8000}, {22}]
 
     lab.sh("node1", "systemctl kill --kill-whom=main --signal=KILL rackrail-engine@llm.prefill")
