@@ -161,7 +161,8 @@ class MadeUpModel(ThreadingHTTPServer):
         shown = {"dropping": [], "forgetful": turns[-1:]}.get(traits.template, turns)
         if len(tokens_of(" ".join(shown))) + body["max_tokens"] > traits.context:
             raise Refusal(400, "This model's maximum context length is exceeded")
-        if "response_format" in body and self.running[rank] >= traits.load_from and traits.load_share == 1:
+        is_spoilt = traits.bad_rank in (None, rank) and self.running[rank] >= traits.load_from
+        if "response_format" in body and is_spoilt and traits.load_share == 1:
             raise Refusal(500, "The grammar has no such token")
         said = {"content": self.reply(body, turns[-1])}
         city = turns[-1].split()[-1].rstrip("?")
