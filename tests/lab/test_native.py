@@ -408,6 +408,7 @@ def test_a_release_that_is_wrong_only_at_length_is_put_back(lab):
 
 
 @pytest.mark.usefixtures("undisturbed")
+@pytest.mark.slow
 def test_evaluate_proves_the_live_service_and_scores_a_file(lab, tmp_path):
     rows = ["Question,Answer", "What is the capital of France?,Paris", "What is the capital of <b>Italy</b>?,Oslo"]
     (tmp_path / "own.csv").write_text("\r\n".join(rows), "utf-8-sig")
