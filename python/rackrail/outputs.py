@@ -13,6 +13,11 @@ def require_writable(*files: Path | None) -> None:
             raise InputError(f"Cannot write {file}. Name a file in a folder that exists.")
 
 
+def require_new(save: Path | None) -> None:
+    if save and save.exists():
+        raise InputError(f"{save} exists. Name another file, so that its result is not lost.")
+
+
 def write_output(file: Path, text: str) -> None:
     try:
         file.write_text(text, encoding="utf-8", errors="replace")

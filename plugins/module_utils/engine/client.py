@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from ..contracts.release import Check
+from .message import Message
 from .metrics import RankMetrics, finished_by_rank, readings_in
 
 # Tells the front door which replica to ask.
@@ -216,7 +217,6 @@ def _chat(endpoint: Endpoint, model: str, question: str, rank: int | None) -> st
     # Ray Serve does not say how long the context is, and the engine refuses a limit beyond it.
     if context := endpoint.json("/v1/models")["data"][0].get("max_model_len"):
         body["max_tokens"] = min(_CHAT_TOKENS, context // 2)
-    message = endpoint.json("/v1/chat/completions", body, rank)["choices"][0]["message"]
-    # A model that ran out of tokens while thinking has only its thoughts to show.
-    said = message.get("content") or message.get("reasoning") or message.get("reasoning_content") or ""
-    return str(said).rpartition("</think>")[2]
+    message = Message()
+    message.add(endpoint.json("/v1/chat/completions", body, rank))
+    return message.answer

@@ -10,7 +10,8 @@ from functools import partial
 from ..contracts.proof import CHAT, REASONING, SCHEMA, TOOLS, Ability, Subject
 from ..contracts.release import Check
 from ..engine.client import contains
-from ..engine.completions import Engine, Message, OutOfTime, Refused
+from ..engine.completions import Engine, OutOfTime, Refused
+from ..engine.message import Message
 from .findings import NO_TIME, Failed, LeftOut
 from .schema import check_schema
 from .tools import check_tools

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 
 from ..contracts.proof import TOOLS
-from ..engine.completions import Engine, Message, Refused
+from ..engine.completions import Engine, Refused
+from ..engine.message import Message
 from .findings import Failed, LeftOut
 
 _NAME = "get_weather"

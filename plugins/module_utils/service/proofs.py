@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import json
 from pathlib import Path
 from typing import TypedDict
 
@@ -97,8 +97,10 @@ def described(replica: str, number: int) -> Described:
 
 
 def _positions(model: Path) -> int | None:
-    found = re.search(r'"(?:max_position_embeddings|n_positions)": *(\d+)', read_text(model / "config.json") or "")
-    return int(found[1]) if found else None
+    config = json.loads(read_text(model / "config.json") or "{}")
+    config = {**config, **(config.get("text_config") or {})}
+    positions: int | None = config.get("max_position_embeddings") or config.get("n_positions")
+    return positions
 
 
 def _has_template(model: Path) -> bool:

@@ -9,13 +9,13 @@ import contextlib
 import os
 import posixpath
 import re
-import threading
 from collections.abc import Callable
 from concurrent import futures
 from pathlib import Path, PurePosixPath
 from typing import TypedDict, TypeVar
 
 from ..base.system import NodeError
+from ..base.threads import in_background
 
 PATIENCE_SECONDS = 20
 _NETWORK_KINDS = re.compile(r"nfs4?|lustre|gpfs|beegfs|ceph|wekafs|cifs|smb3|panfs|fuse\.(glusterfs|juicefs|ceph-fuse)")
@@ -89,7 +89,7 @@ def require_answer(path: str) -> str:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 os.statvfs(folder)
 
-    asking = _in_background(ask)
+    asking = in_background(ask)
     if not futures.wait([asking], PATIENCE_SECONDS).done:
         raise Silent(find_mount(reached[0], _mount_table()), f"gives no answer in {PATIENCE_SECONDS} s")
     if isinstance(error := asking.exception(), OSError):
@@ -108,21 +108,7 @@ def while_answering(path: str, read: Callable[[], T]) -> T:
                 os.close(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
         return read()
 
-    reading = _in_background(read_afresh)
+    reading = in_background(read_afresh)
     while not futures.wait([reading], PATIENCE_SECONDS / 4).done:
         require_answer(path)
     return reading.result()
-
-
-def _in_background(call: Callable[[], T]) -> futures.Future[T]:
-    """Not an executor, whose threads Python waits for at exit."""
-    future: futures.Future[T] = futures.Future()
-
-    def run() -> None:
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future

@@ -1,7 +1,7 @@
 """Which turns bring a release that has never served, and what its deep proof is told."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...module_utils.base.names import pool_of, service_of
@@ -10,10 +10,8 @@ from ...module_utils.service.releases import settled
 from ..serving.node_group import NodeGroup
 from ..settings.cluster import Cluster
 from .model import Change, Turn
-from .states import States
+from .states import Found
 from .steps import ReadReference, Step, WriteBrief
-
-Found = Mapping[str, States]
 
 
 def with_briefs(turns: Sequence[Turn], groups: Sequence[NodeGroup], found: Found, cluster: Cluster) -> Iterator[Turn]:

@@ -10,9 +10,7 @@ from ...module_utils.discovery import Facts
 from ...module_utils.engine.screening import cache_types
 from ..base.problems import refusal
 from .model import Change, ServiceChange, Turn
-from .states import States, collides
-
-Found = Mapping[str, States]
+from .states import Found, States, collides
 
 
 def in_turn(turns: Sequence[Turn], found: Found) -> list[Turn]:

@@ -12,6 +12,8 @@ from ..topology.nodes import Node
 
 # One replica's state on each of its hosts.
 States = Mapping[str, ServiceState]
+# By replica.
+Found = Mapping[str, States]
 
 
 def held_by(hosts: Iterable[str], states: States, facts: Mapping[str, Facts]) -> list[str]:

@@ -13,7 +13,7 @@ from rackrail.bench.running import run_bench
 from rackrail.cli import render
 from rackrail.cli.options import InputTokens, OutputTokens, ReportFile, Service, Shared, print_json, print_stderr
 from rackrail.errors import InputError
-from rackrail.outputs import require_writable, write_output
+from rackrail.outputs import require_new, require_writable, write_output
 from rackrail.report.page import page_of
 
 
@@ -35,8 +35,7 @@ def bench(
     """Measure a service's throughput and latency. Ends with status 1 if a request fails or a target is missed."""
     if not re.fullmatch(r"[0-9, ]*", concurrency):
         raise InputError(f"{concurrency!r} is not a list of numbers. Write it like 1,8,64.")
-    if save and save.exists():
-        raise InputError(f"{save} exists. Name another file, so that its result is not lost.")
+    require_new(save)
     require_writable(save, report)
     cluster = shared.cluster()
 

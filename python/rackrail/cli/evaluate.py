@@ -12,7 +12,7 @@ from rackrail.cli.options import ReportFile, Service, Shared, print_stderr
 from rackrail.errors import InputError
 from rackrail.evaluate.record import Evaluation
 from rackrail.evaluate.running import run_evaluation
-from rackrail.outputs import require_writable, write_output
+from rackrail.outputs import require_new, require_writable, write_output
 from rackrail.report.page import page_of
 
 
@@ -32,8 +32,7 @@ def evaluate(
     report: ReportFile = None,
 ) -> None:
     """Prove a live service at length and under load, and score your own questions. Ends with status 1 if it fails."""
-    if save and save.exists():
-        raise InputError(f"{save} exists. Name another file, so that its result is not lost.")
+    require_new(save)
     if report and report.resolve() in (file.resolve() for file in (questions, save, compare) if file):
         raise InputError(f"The report would replace {report}. Give it a name of its own.")
     require_writable(save, report)
