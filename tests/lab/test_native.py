@@ -423,6 +423,10 @@ def test_evaluate_proves_the_live_service_and_scores_a_file(lab, tmp_path):
     assert json.loads((tmp_path / "saved.json").read_text()) == result
     assert "capital of &lt;b&gt;Italy" in (tmp_path / "page.html").read_text()
 
+    (tmp_path / "own.csv").write_text("Question,Answer\nWhat is the capital of France?,Lyon")
+    options = ("-q", tmp_path / "own.csv", "--compare", tmp_path / "saved.json")
+    assert "has none of the questions" in rackrail_json("evaluate", "-i", lab.inventory, *options, status=2)["error"]
+
 
 @pytest.mark.usefixtures("smol_serving")
 def test_an_update_lets_the_real_engine_finish_its_stream_and_restarts_every_node(lab):

@@ -43,6 +43,7 @@ class Traits:
     load_from: int = NEVER
     load_share: float = 1
     hangs_from: int = NEVER
+    hangs_needs_length: int = 0
     overloaded_from: int = NEVER
     late_from: int = NEVER
     late_needs_load: int = 0
@@ -136,7 +137,7 @@ class MadeUpModel(ThreadingHTTPServer):
         ids = {"prompt_token_ids": list(map(self.id_of, seen))} if traits.gives_ids else {}
         for generated in range(body["max_tokens"]):
             time.sleep(traits.pace)
-            while self.running[rank] >= traits.hangs_from:
+            while self.running[rank] >= traits.hangs_from and usage["prompt_tokens"] >= traits.hangs_needs_length:
                 time.sleep(0.05)
             token, scores = self.step(seen, generated, rank, is_cached)
             seen.append(token)

@@ -22,20 +22,20 @@ _START_SECONDS = 10
 
 @dataclass
 class Round:
-    """`chats` has what was wrong with each, if anything. `unanswered` is the longest vain wait for a short prompt."""
+    """`chats` has what was wrong with each, if anything. `unanswered` has the seconds of each vain wait."""
 
     answers: list[tuple[Prompt, Completion]] = field(default_factory=list)
     counts: list[tuple[Prompt, Completion]] = field(default_factory=list)
     chats: list[str | None] = field(default_factory=list)
     is_whole: bool = False
-    unanswered: float = 0
+    unanswered: list[tuple[Prompt, float]] = field(default_factory=list)
 
     def ask(self, engine: Engine, prompt: Prompt) -> None:
         began = time.monotonic()
         try:
             self.answers.append((prompt, engine.complete(prompt.text, prompt.max_tokens)))
         except OutOfTime:
-            self.unanswered = max(self.unanswered, 0 if prompt.sentences else time.monotonic() - began)
+            self.unanswered.append((prompt, time.monotonic() - began))
             raise
 
     def chat(self, check: Callable[[], object]) -> None:

@@ -20,6 +20,8 @@ from .survey import RankSurvey, Survey
 _FURTHER_ROUNDS = 3
 _MOST_COUNTS_REPLAYED = 4
 _STUCK_SECONDS = 30
+# A request hangs if it takes this many times what all took alone. Under load no prompt is cached, so long ones queue.
+_SLOWDOWN, _SLOWDOWN_AT_LENGTH = 3, 10
 # A large batch has kernels of its own, whose rounding cannot be measured beforehand.
 _LARGE_BATCH_NOISE = 0.2
 
@@ -32,11 +34,11 @@ def judge_load(survey: Survey, scope: Scope, left_out: dict[str, str]) -> str:
     if not rounds:
         raise LeftOut("the engine takes one request at a time")
     for rank, busy in rounds:
-        if busy.unanswered > max(_STUCK_SECONDS, 3 * survey.calm_seconds):
-            what = (
-                f"with {scope.concurrency} requests at once, a short prompt gets no answer in {busy.unanswered:.0f} s"
-            )
-            raise Failed(LOAD, rank.where + what)
+        for prompt, seconds in busy.unanswered:
+            slowdown = _SLOWDOWN_AT_LENGTH if prompt.sentences else _SLOWDOWN
+            if seconds > max(_STUCK_SECONDS, slowdown * survey.calm_seconds):
+                what = f"a prompt of {rank.calm[prompt].prompt_tokens:,} tokens gets no answer in {seconds:.0f} s"
+                raise Failed(LOAD, f"{rank.where}with {scope.concurrency} requests at once, {what}")
     suspects = [dict(_suspects(rank, busy, survey, 0)) for rank, busy in rounds]
     if any(suspects) or any(rank.count_broke_under_load for rank in survey.ranks):
         _follow_up(survey, scope, suspects)

@@ -26,6 +26,7 @@ def judge_recall(survey: Survey, scope: Scope) -> str:
         for __, prompts in rank.by_length():
             missed = [prompt for prompt in prompts if not is_recalled(prompt, rank.calm[prompt])]
             for prompt in missed:
+                # The shortest text has nothing shorter to be held against. A fault there shows in the longer ones too.
                 if prompt.sentences and prompt not in cleared:
                     _follow_up(rank, scope, prompt, good)
                     cleared.add(prompt)

@@ -110,8 +110,13 @@ def score_in_words(score: Score) -> str:
     )
 
 
+def key_of(asked: Question | Mark) -> str:
+    """A question whose answer has been corrected is another question."""
+    return digest([asked["question"], asked["answer"]])
+
+
 def marks_by_question(marks: Sequence[Mark]) -> dict[str, bool]:
-    return {digest([mark["question"], mark["answer"]]): mark["right"] for mark in marks}
+    return {key_of(mark): mark["right"] for mark in marks}
 
 
 def require_floor(score: Score, floor: float | None) -> None:

@@ -25,8 +25,9 @@ from .scope import Scope
 
 # The share of the budget after which the load begins, whatever has yet to be asked.
 _CALM_SHARE = 0.6
-# A quick engine counts for this long, if its context allows, even when all else has been asked.
-_COUNTING_SECONDS = 10
+# The count goes on for this long, if the context allows, even when all else has been asked. A fault that comes late in
+# an answer can only be waited for, and this leaves the proof of a small service within 15 s.
+_COUNTING_SECONDS = 12
 # Each text has four times the sentences of the last. They do not depend on the context, so releases can be compared.
 _FIRST_SENTENCES, _GROWTH = 48, 4
 # The shortest prompt takes as many tokens as this many sentences do, or a little more.

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import os
 import random
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -27,13 +26,11 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status imp
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.proof import MOST_AT_ONCE, ProofSettings
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.questions import read_questions
 from rackrail.chat import read_key
-from rackrail.cluster import Cluster
+from rackrail.cluster import Cluster, StrPath
 from rackrail.errors import ClusterError, InputError
 from rackrail.evaluate.record import FORMAT, Evaluation, ReplicaProof, Scored, read_saved_marks
 from rackrail.tunnel import Tunnel
 from rackrail.tunnel_targets import door_target
-
-StrPath = str | os.PathLike[str]
 
 
 def run_evaluation(
@@ -65,8 +62,11 @@ def run_evaluation(
         questions, asked, floor = inventory_file, _read(inventory_file), terms["floor"] if floor is None else floor
     if not asked and (floor is not None or sample or max_tokens or compare or not proof):
         raise InputError("These options are for a file of questions. Name one with --questions.")
-    if before is not None and {mark["question"] for mark in before}.isdisjoint(one["question"] for one in asked):
-        raise InputError(f"{compare} has none of the questions in {questions}. Give the file that it was scored on.")
+    if before is not None and set(map(scoring.key_of, before)).isdisjoint(map(scoring.key_of, asked)):
+        raise InputError(
+            f"{compare} has none of the questions in {questions}, with their answers. "
+            "Give the file that it was scored on."
+        )
 
     allow_many_sockets()
     scored, failures = None, list[str]()
