@@ -31,7 +31,8 @@ _DEFAULTS = {
     "DEFAULT_FORKS": ("ANSIBLE_FORKS", "50"),
     "INVENTORY_ANY_UNPARSED_IS_FAILED": ("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true"),
 }
-_CREDENTIALS = "^credentials$"
+# Keys and files of questions lie in the inventory's folder.
+_NO_INVENTORIES = ("^credentials$", r"\.(csv|tsv|jsonl|ndjson)$")
 _INI_WITH_BOM = "rackrail.vllm.ini_with_bom"
 
 
@@ -62,8 +63,9 @@ def _environment(config: "ConfigManager", inventory: Iterable[Path]) -> dict[str
         plugin = {"plugin_type": "connection", "plugin_name": "ssh"} if setting in _SSH_OPTIONS else {}
         if config.get_config_value_and_origin(setting, **plugin)[1] == "default":
             environment[variable] = value
-    if _CREDENTIALS not in (ignored := config.get_config_value("INVENTORY_IGNORE_PATTERNS")):
-        environment["ANSIBLE_INVENTORY_IGNORE_REGEX"] = ",".join([*ignored, _CREDENTIALS])
+    ignored = config.get_config_value("INVENTORY_IGNORE_PATTERNS")
+    if lacking := [pattern for pattern in _NO_INVENTORIES if pattern not in ignored]:
+        environment["ANSIBLE_INVENTORY_IGNORE_REGEX"] = ",".join([*ignored, *lacking])
     plugins = config.get_config_value("INVENTORY_ENABLED")
     if any(_has_bom(file) for source in inventory for file in (source, *source.glob("*"))):
         with_ours = (f"{_INI_WITH_BOM},{name}" if name in ("ini", "ansible.builtin.ini") else name for name in plugins)
