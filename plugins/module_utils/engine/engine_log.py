@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
 
-from .native_errors import native_error
+from .native_errors import is_noise, native_error
 
 # In the order of a start. Ranks report out of step, so the furthest stage counts.
 _STAGES = (
@@ -53,6 +53,8 @@ CLIENTS_ERRORS = (
     *("conversation roles must alternate", "default chat template is no longer allowed", "tool choice requires --"),
 )
 OF_A_CLIENT = (*CLIENTS_ERRORS, "received request ", "generated response ", "error in preprocessing prompt inputs")
+# A worker has failed, and its traceback follows. Other ranks may go on answering.
+WORKER_FAILED = "hit an exception"
 # The model has written a tool call badly, and the client gets it as text.
 UNPARSED_CALL = "error in extracting tool call"
 _API_SERVER = re.compile(r"\(apiserver|\[(?:serving\w*|api_server|api_router|server_utils|chat_utils|connections)\.py:")
@@ -92,7 +94,7 @@ def first_error(lines: Sequence[tuple[float, str]]) -> LoggedError | None:
     for number, text in enumerate(texts):
         if _CHAINED.match(text) and errors and _NAMES_NOTHING.match(errors[-1]["text"]):
             errors[-1]["kind"] = CONSEQUENCE
-        if _HARMLESS.match(text) or any(words in text.lower() for words in OF_A_CLIENT):
+        if _HARMLESS.match(text) or is_noise(text) or any(words in text.lower() for words in OF_A_CLIENT):
             continue
         time, native = lines[number][0], native_error(text)
         if _KILLED.match(text):

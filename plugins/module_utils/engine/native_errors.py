@@ -46,7 +46,12 @@ FORMS = (
     # NCCL and RCCL warn of everything.
     _form("ccl warn", r"[NR]CCL WARN .*(?i:fail|error|invalid|unable|timeout|timed out|abort)", is_fatal=False),
     _form("[fatal error]", r"\[FATAL ERROR\]"),
-    # HIP, CUDA and their libraries.
+    _form("ccl failure", r"Test [NR]CCL failure "),
+    # The KV connectors. The engine serves on, with or without the cache that did not arrive.
+    _form("transfer fail", r"\b(?:NIXL|KV|[Mm]ooncake|MoRI-?IO|Prefill|Decode) transfer fail", is_fatal=False),
+    _form("failed to register", r"(?:\w+: )?Failed to register memory", is_fatal=False),
+    # HIP, CUDA and their libraries. HIP's runtime prints at level 0 only what it cannot get over.
+    _form(" us: ", r"(?<!\S):0:\w+\.[ch]pp *:\d+ *: \d+ us: "),
     _form("error", r"\b(?:HIP|Hip|CUDA|Cuda|rocBLAS|rocblaslt|hipBLASLt|MIOpen|LLVM) (?i:error)\b"),
     _form("failure", r"\b(?:HIP|Hip|CUDA|Cuda) failure\b"),
     _form("hsa_status_error", r"(?:Queue \w+ [Aa]borting with error ?: )?HSA_STATUS_ERROR"),
@@ -61,10 +66,16 @@ FORMS = (
     _form("core dumped", r"[A-Z][a-z ]{1,30} +\(core dumped\)"),
     _form(" received at ", r"\*\*\* SIG(?:SEGV|ABRT|BUS|ILL|FPE) received at "),
 )
-_HARMLESS = re.compile(
-    r"metrics exporter agent|is over 95% full|Unable to register cu\w+ factory"
-    r"|\bWARNING\b|\bNCCL INFO\b"
+# Healthy engines print these as errors. Ray prints a stack when it ends a worker; one that crashes has a line above it.
+_NOISE = re.compile(
+    r"metrics exporter agent|is over 95% full|Unable to register cu\w+ factory|Failed to import Triton kernels"
+    r"|\*\*\* SIGTERM received at |logging\.cc:\d+: +(?:PC: )?@ "
 )
+_QUIET_LEVEL = re.compile(r"\bWARNING\b|\bNCCL INFO\b")
+
+
+def is_noise(line: str) -> bool:
+    return bool(_NOISE.search(line))
 
 
 def native_error(line: str) -> tuple[str, bool] | None:
@@ -75,6 +86,6 @@ def native_error(line: str) -> tuple[str, bool] | None:
         for form in FORMS
         if form.anchor in lower and (match := form.pattern.search(line))
     ]
-    if not found or _HARMLESS.search(line):
+    if not found or is_noise(line) or _QUIET_LEVEL.search(line):
         return None
     return line[min(start for start, __ in found) :].strip()[:1000], any(is_fatal for __, is_fatal in found)

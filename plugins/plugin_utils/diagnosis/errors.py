@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from ...module_utils.engine.engine_log import follows_from_another
-from ...module_utils.engine.native_errors import FORMS, native_error
+from ...module_utils.engine.engine_log import WORKER_FAILED, follows_from_another
+from ...module_utils.engine.native_errors import FORMS, is_noise, native_error
 from .log_text import Piece
 
 _RAISED = re.compile(
-    r"(?<![\w.])(?:\w{1,40}\.){0,6}\w{0,60}(?:Error|Exception)(?:\(\w+\))?(?:: |$)"
+    r"(?<![\w.])(?:\w{1,40}\.){0,6}\w{0,60}(?:Error|Exception)(?:\([\w=]+\))?(?:: |$)"
     r"|\b(?:vllm[\w ]{0,20}|rackrail): error: "
 )
 _SOURCE_CODE = re.compile(r"(?:raise|except|class|import|from) +$")
@@ -69,10 +69,13 @@ def errors_in(passage: Piece) -> Iterator[Error]:
 
 
 def _read(line: str) -> tuple[Weight, str] | None:
-    raised = _RAISED.search(line)
+    if is_noise(line):
+        return None
+    raised, native = _RAISED.search(line), native_error(line)
     if raised and not (_QUIET_LEVEL.search(line, 0, raised.start()) or _SOURCE_CODE.search(line, 0, raised.start())):
-        return Weight.CERTAIN, line[raised.start() :]
-    if native := native_error(line):
+        # A library's line may quote an error, and then says more than that does.
+        return Weight.CERTAIN, max(line[raised.start() :], native[0] if native else "", key=len)
+    if native:
         return Weight.CERTAIN if native[1] else Weight.LOGGED, native[0]
     vague = _VAGUE.search(line)
     # The access log has a failed request at the level INFO.
@@ -81,5 +84,7 @@ def _read(line: str) -> tuple[Weight, str] | None:
         and (vague[0].endswith("500") or not _QUIET_LEVEL.search(line, 0, vague.start()))
         and " kernel: " not in line
     ):
-        return Weight.VAGUE, line[vague.start() :]
+        # In a log of JSON objects, the message may stand before the level.
+        text = line if '"message":' in line else line[vague.start() :]
+        return Weight.CONSEQUENCE if WORKER_FAILED in line else Weight.VAGUE, text
     return None

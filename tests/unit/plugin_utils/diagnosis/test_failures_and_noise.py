@@ -17,6 +17,7 @@ OOM, FLAG = "torch.OutOfMemoryError: HIP out of memory", "vllm: error: unrecogni
 LOST = "RuntimeError: [pair.cc:1] Connection closed by peer [192.0.2.1]:1"
 ANSWERED = '(APIServer pid=1) INFO:     192.0.2.1:1 - "POST /v1/chat/completions HTTP/1.1" {}'
 API_ERROR = "(APIServer pid=1) ERROR 01-01 00:00:00 [serving.py:9] "
+RAY_ERROR = "[2026-01-01 00:00:00,001 E 1 2] logging.cc:4: "
 NATIVE = [
     "[shmem] [error] Static heap mode but heap object is invalid",
     "[/src/mori/ops/a.cpp:12] hip failed with operation not supported",
@@ -33,6 +34,10 @@ NATIVE = [
     "NCCL WARN Cuda failure 'operation not permitted'",
     "[FATAL ERROR]: this runtime is not supported",
     "Queue 0x7f00 aborting with error : HSA_STATUS_ERROR_INVALID_ISA: bad code object",
+    ":0:rocdevice.cpp            :12: 345 us: Device::callbackQueue aborting with status: 0x1001",
+    "Test NCCL failure common.cu:7 'unhandled system error'",
+    "NIXL transfer failure: transfer_setup_failed",
+    "[2026-01-01 00:00:00,001 C 12 12] store.cc:5: Check failed: s.ok() Bad status: IOError: No such object",
     "rocBLAS error: Could not initialize Tensile host",
     "[AITER] /app/aiter/csrc/a.cu:31 fail to call hipModuleLoad",
     "[2026-01-01 00:00:00,001 C 12 12] node_manager.cc:5: Check failed: it != end",
@@ -71,6 +76,7 @@ def test_an_unknown_error_of_a_library_is_shown_with_its_line(line, prefix):
         "Exception: it went wrong",
         "RuntimeError: Engine core initialization failed. See root cause above.",
         "Traceback (most recent call last):",
+        '{"message":"This node has been given up.","severity":"FATAL"}',
         "ERROR 01-01 00:00:00 [core.py:1] EngineCore failed to start.",
     ],
 )
@@ -105,8 +111,11 @@ def test_what_a_library_only_logs_gives_way_to_the_error_that_ended_the_start():
         [STOP, LOST, "KeyError: 'x'", "Fatal Python error: Aborted", "rackrail: vLLM was killed by signal 9"],
         ["INFO [launcher.py:1] Shutting down FastAPI HTTP server.", LOST, "KeyboardInterrupt: terminated"],
         [f"{API_ERROR}Error in extracting tool call from response.", f"{API_ERROR}json.decoder.JSONDecodeError: x"],
+        ["(gcs_server) gcs_server.cc:3: Cannot reach the metrics exporter agent. Status: RpcError: Out of retries"],
+        ["ERROR 01-01 00:00:00 [config.py:2] Failed to import Triton kernels. Error: No module named 'x'"],
+        [f"{RAY_ERROR}*** SIGTERM received at time=1 on cpu 2 ***", f"{RAY_ERROR}PC: @     0x7f00  (unknown)"],
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_a_refused_request_a_wait_that_ended_and_a_stop_are_no_faults(lines):
     assert found_in(UP, *lines) == HEALTHY
@@ -133,8 +142,12 @@ def test_a_refused_request_a_wait_that_ended_and_a_stop_are_no_faults(lines):
         ["[pod/vllm-debug-0/vllm] gpu1.informatik.example RuntimeError: it went wrong"],
         [ANSWERED.format("500 Internal Server Error"), f"{API_ERROR}KeyError: 'x'", ANSWERED.format("400 Bad Request")],
         [ANSWERED.format("500 Internal Server Error")],
+        ["ERROR 01-01 00:00:00 [nixl_connector.py:1] NIXL transfer failure: x", ANSWERED.format("200 OK")],
+        ["(Worker pid=2) ERROR 01-01 00:00:00 [executor.py:1] WorkerProc hit an exception.", ANSWERED.format("200 OK")],
+        ["the request ended with exception KVTransferError(room=8): timed out"],
+        [f"{RAY_ERROR}*** SIGSEGV received at time=1 on cpu 2 ***", f"{RAY_ERROR}PC: @     0x7f00  (unknown)"],
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_a_fault_beside_such_noise_still_shows(lines):
     assert found_in(UP, *lines) != HEALTHY
