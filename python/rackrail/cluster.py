@@ -124,7 +124,9 @@ class Cluster:
         """Internal. A service's name and status, if one of its replicas answers, or with `whole` all of them."""
         service, found = self._find(service)
         if not (all if whole else any)(replica["healthy"] for replica in found["replicas"]):
-            raise ClusterError(f"{service} does not answer: {found['detail']}. `rackrail deploy` starts it.")
+            is_away = any(node["state"] == "unreachable" for one in found["replicas"] for node in one["nodes"])
+            fix = "See that its nodes are up, and that `ssh` gets in." if is_away else "`rackrail deploy` starts it."
+            raise ClusterError(f"{service} does not answer: {found['detail']}. {fix}")
         return service, found
 
     def described(self, service: str, status: ServiceStatus) -> tuple[Terms | None, str | None, list[Described]]:

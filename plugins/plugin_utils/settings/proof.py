@@ -7,6 +7,7 @@ from ...module_utils.contracts.proof import CHECKS, QUESTIONS, Terms
 from ..base import parsers
 from ..base.parsers import read_settings, setting
 from ..base.problems import refusal
+from ..base.text_rows import JSON_SUFFIXES, TABLE_SUFFIXES
 
 MOST_AT_ONCE = 4096
 
@@ -48,6 +49,8 @@ class ProofSettings:
 
 
 def read_proof(raw: Any) -> ProofSettings | None:
+    if isinstance(raw, str) and raw.lower().endswith((*JSON_SUFFIXES, *TABLE_SUFFIXES)):
+        raise refusal("this takes settings, not a file", f"Write `proof: {{questions: {raw}}}`.")
     if isinstance(raw, bool) or (isinstance(raw, str) and not raw.lstrip().startswith("{")):
         return ProofSettings() if parsers.boolean(raw) else None
     proof = read_settings(ProofSettings, raw)

@@ -13,6 +13,7 @@ from ..base.text_rows import JSON_SUFFIXES, TABLE_SUFFIXES, Undecodable, matchin
 LARGEST_FILE = 20_000_000
 _QUESTION_COLUMNS = ("question", "prompt", "problem", "input")
 _ANSWER_COLUMNS = ("answer", "expected", "expect", "target")
+_CHOICE_COLUMNS = ("choices", "options")
 _FORM = "Give each row a `question` and an `answer`."
 _FAULTS_SHOWN = 5
 
@@ -25,6 +26,9 @@ def read_questions(file: Path) -> list[Question]:
     for wanted in (_QUESTION_COLUMNS, _ANSWER_COLUMNS):
         if columns and not matching(columns, wanted):
             raise refusal(f"{file} has no column `{wanted[0]}`, only {', '.join(sorted(columns)[:10])}", _FORM)
+    if hidden := matching(columns, _CHOICE_COLUMNS):
+        fix = "Put the choices into each question, give the letter as its answer, and take that column out."
+        raise refusal(f"{file} has `{hidden[0]}`, which the model would not be shown", fix)
     questions, faults = [], []
     for row in rows:
         question, answer = _cell(row, _QUESTION_COLUMNS), expected_of(_cell(row, _ANSWER_COLUMNS))
@@ -35,7 +39,9 @@ def read_questions(file: Path) -> list[Question]:
         questions.append(Question(line=row.number, question=question, answer=answer))
     if faults:
         more = f"; and {len(faults) - _FAULTS_SHOWN:,} more" if len(faults) > _FAULTS_SHOWN else ""
-        raise refusal(f"in {file}, {'; '.join(itertools.islice(faults, _FAULTS_SHOWN))}{more}", _FORM)
+        is_table = file.suffix.lower() in TABLE_SUFFIXES and any(row.fault for row in rows)
+        fix = "Put quotes around a cell that has the separator, and double a quote inside it." if is_table else _FORM
+        raise refusal(f"in {file}, {'; '.join(itertools.islice(faults, _FAULTS_SHOWN))}{more}", fix)
     return questions
 
 
@@ -44,7 +50,8 @@ def _rows_of(file: Path) -> list[Row]:
         if file.stat().st_size > LARGEST_FILE:
             raise refusal(f"{file} is larger than {LARGEST_FILE // 10**6} MB", "Take a sample of its questions.")
         if file.suffix.lower() not in (*JSON_SUFFIXES, *TABLE_SUFFIXES, ".json"):
-            raise refusal(f"the name of {file} does not say what it is", "End it in .jsonl, .csv or .tsv (tabs).")
+            fix = "Save a spreadsheet as CSV UTF-8. End a text file's name in .jsonl, .csv or .tsv (tabs)."
+            raise refusal(f"the name of {file} does not say what it is", fix)
         # GSM8K's answers have several lines, which must not be taken for rows between two stray quotes.
         rows = read_rows(file, _QUESTION_COLUMNS, quotes="csv") if file.suffix.lower() == ".csv" else []
         return (

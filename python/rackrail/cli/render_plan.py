@@ -96,9 +96,11 @@ def _proof(terms: Terms | None) -> str:
     if not terms:
         return "A new release gets only the quick check, since `proof` is false."
     questions = f", and {seconds} s more for your questions" if (seconds := terms["questions_seconds"]) else ""
+    floor = f" It must get {100 * terms['floor']:g} % of them right." if terms["floor"] else ""
     skipped = f" It skips {', '.join(terms['skip'])}." if terms["skip"] else ""
+    traded = f" It may lose accuracy by a change of {', '.join(terms['accept'])}." if terms["accept"] else ""
     budget = f"up to {terms['seconds']} s for each replica{questions}"
-    return f"A new release is proved at length and under load before it gets clients: {budget}.{skipped}"
+    return f"A new release is proved at length and under load before it gets clients: {budget}.{floor}{skipped}{traded}"
 
 
 def _ray_cluster(console: Console, name: str, cluster: RayClusterPlan) -> None:

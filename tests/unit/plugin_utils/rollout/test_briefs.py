@@ -85,6 +85,7 @@ def test_one_replica_is_asked_the_users_questions(tmp_path, keys, asked):
         ({"questions": "a.csv", "floor": 90}, "proof.floor: 90 is not allowed.*from 0 to 1"),
         ({"questions": "absent.csv"}, "proof.questions: cannot read .*absent.csv: No such file"),
         ({"skip": "recal"}, "proof.skip: .*Did you mean recall"),
+        ("own.jsonl", "proof: this takes settings, not a file"),
         ({"accept": ["recall"]}, "proof.accept: recall is a check, not a setting"),
         ({"second": 5}, "Did you mean seconds"),
     ],

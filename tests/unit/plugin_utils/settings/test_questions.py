@@ -36,15 +36,16 @@ def test_a_file_as_people_save_it_gives_the_clean_files_questions(tmp_path, name
             b"question,answer\na,b\nc,\n,d",
             "line 3 has no text or number as its answer; line 4 has no question",
         ),
-        ("a.csv", b"question,answer\na, b,c", "line 2 has 3 fields"),
+        ("a.csv", b"question,answer\na, b,c", "line 2 has 3 fields.*\n  Put quotes around"),
         ("a.csv", b'question,answer\n"a,b\nc,d', "a quote on line 2 is not closed .*\n  Close it or double it.$"),
         ("a.csv", "question,answer\noù,b".encode("cp1252"), "a.csv:2: this is not UTF-8.\n  Save the file as UTF-8.$"),
         ("a.json", b'[{"question": "a", "answer": "b"}]', "it is one JSON array.\n  Put each object on a line"),
         ("a.jsonl", b'{"question": "a", "answer": ["b"]}\n{"question"', "line 1 has no text .*; line 2 is not JSON"),
+        ("a.jsonl", b'{"question": "a", "choices": ["b", "c"], "answer": 1}', "`choices`, which the model would not"),
         ("a.xlsx", b"PK", "does not say what it is"),
         ("a.jsonl", bytes(LARGEST_FILE + 1), "is larger than 20 MB"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_file_that_would_give_another_score_is_refused(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
