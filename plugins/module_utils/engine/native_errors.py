@@ -49,7 +49,6 @@ FORMS = (
     _form("ccl failure", r"Test [NR]CCL failure "),
     # The KV connectors. The engine serves on, with or without the cache that did not arrive.
     _form("transfer fail", r"\b(?:NIXL|KV|[Mm]ooncake|MoRI-?IO|Prefill|Decode) transfer fail", is_fatal=False),
-    _form("failed to register", r"(?:\w+: )?Failed to register memory", is_fatal=False),
     # HIP, CUDA and their libraries. HIP's runtime prints at level 0 only what it cannot get over.
     _form(" us: ", r"(?<!\S):0:\w+\.[ch]pp *:\d+ *: \d+ us: "),
     _form("error", r"\b(?:HIP|Hip|CUDA|Cuda|rocBLAS|rocblaslt|hipBLASLt|MIOpen|LLVM) (?i:error)\b"),
@@ -69,7 +68,7 @@ FORMS = (
 # Healthy engines print these as errors. Ray prints a stack when it ends a worker; one that crashes has a line above it.
 _NOISE = re.compile(
     r"metrics exporter agent|is over 95% full|Unable to register cu\w+ factory|Failed to import Triton kernels"
-    r"|\*\*\* SIGTERM received at |logging\.cc:\d+: +(?:PC: )?@ "
+    r"|Error retrieving safetensors|\*\*\* SIGTERM received at |logging\.cc:\d+: +(?:PC: )?@ "
 )
 _QUIET_LEVEL = re.compile(r"\bWARNING\b|\bNCCL INFO\b")
 

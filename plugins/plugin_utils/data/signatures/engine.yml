@@ -309,6 +309,7 @@ peer-lost:
     - rayactorerror
     - nodediederror
     - has been marked dead because
+    - been marked as dead by the gcs
     - died unexpectedly
     - enginedeaderror
     - engine loop has died

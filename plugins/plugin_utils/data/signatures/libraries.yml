@@ -122,4 +122,9 @@ bad-gpu-access:
   fix: Try another image, or go without AITER, captured graphs or a quantised KV cache. If it is always one GPU, suspect that.
   strength: hint
   or: [gpu-fault, gpu-memory]
-  lines: [memory access fault by gpu, an illegal memory access was encountered, hsa_status_error_memory_aperture_violation]
+  lines:
+    - memory access fault by gpu
+    - an illegal memory access was encountered
+    - hsa_status_error_memory_aperture_violation
+    - hsa_status_error_exception
+    - "amdgpu*illegal opcode in command stream"

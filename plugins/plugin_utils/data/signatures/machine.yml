@@ -35,7 +35,7 @@ bus-error:
   cause: A process touched shared memory or a mapped file that was not there. /dev/shm is usually too small.
   fix: Run the container with --ipc=host or a large --shm-size.
   strength: hint
-  lines: ["fatal python error: bus error", "bus error (core dumped)", sigbus]
+  lines: ["fatal python error: bus error", "bus error (core dumped)", "caught signal 7 (bus error", sigbus]
 
 disk-full:
   kind: host-limits

@@ -176,6 +176,8 @@ peer-gid-unreachable:
     - failed to modify qp
     - "ibv_create_ah*failed"
     - "qp*to rtr*fail"
+    - "failed to*qp to rtr"
+    - "status: 110 ibv_modify_qp failed"
 
 bad-gid:
   kind: roce-fabric
@@ -268,7 +270,12 @@ registration-failed:
   fix: If it is the GPU's, load a peer-memory module or use dma-buf.
   strength: hint
   or: [memlock]
-  lines: [couldn't allocate mr, failed to create mr, "ibv_reg_mr*failed", registerrdmamemoryregion failed]
+  lines:
+    - couldn't allocate mr
+    - failed to create mr
+    - "ibv_reg_mr*failed"
+    - registerrdmamemoryregion failed
+    - "rdma*failed to register memory"
 
 no-verbs-library:
   kind: rdma-userspace
