@@ -32,7 +32,7 @@ _DEFAULTS = {
     "INVENTORY_ANY_UNPARSED_IS_FAILED": ("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true"),
 }
 # Keys and files of questions lie in the inventory's folder.
-_NO_INVENTORIES = ("^credentials$", r"\.(csv|tsv|jsonl|ndjson)$")
+_IGNORED_PATTERNS = ("^credentials$", r"\.(?i:csv|tsv|jsonl|ndjson)$")
 _INI_WITH_BOM = "rackrail.vllm.ini_with_bom"
 
 
@@ -64,7 +64,7 @@ def _environment(config: "ConfigManager", inventory: Iterable[Path]) -> dict[str
         if config.get_config_value_and_origin(setting, **plugin)[1] == "default":
             environment[variable] = value
     ignored = config.get_config_value("INVENTORY_IGNORE_PATTERNS")
-    if lacking := [pattern for pattern in _NO_INVENTORIES if pattern not in ignored]:
+    if lacking := [pattern for pattern in _IGNORED_PATTERNS if pattern not in ignored]:
         environment["ANSIBLE_INVENTORY_IGNORE_REGEX"] = ",".join([*ignored, *lacking])
     plugins = config.get_config_value("INVENTORY_ENABLED")
     if any(_has_bom(file) for source in inventory for file in (source, *source.glob("*"))):

@@ -163,7 +163,7 @@ def test_outside_a_clone_the_users_own_ansible_settings_hold(tmp_path, users_con
     }
     (inventory / "hosts").write_text(INI.replace('{"N": "{{ 2 + 3 }}"}', json.dumps(seen)))
     (inventory / "credentials").mkdir()
-    for ignored in ("notes", "credentials/llm.key", "questions.jsonl", "questions.csv"):
+    for ignored in ("notes", "credentials/llm.key", "questions.jsonl", "Questions.CSV"):
         (inventory / ignored).write_text("[gpu_nodes]\nno-host\n")
     plan = offline("inventory", cwd=tmp_path)
     env = plan["services"]["llm"]["replicas"][0]["nodes"][0]["env"]

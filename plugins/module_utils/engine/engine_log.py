@@ -53,8 +53,8 @@ CLIENTS_ERRORS = (
     *("conversation roles must alternate", "default chat template is no longer allowed", "tool choice requires --"),
 )
 OF_A_CLIENT = (*CLIENTS_ERRORS, "received request ", "generated response ", "error in preprocessing prompt inputs")
-# A worker has failed, and its traceback follows. Other ranks may go on answering.
-WORKER_FAILED = "hit an exception"
+# A worker or a KV transfer has failed. The engine may go on answering, so a later answer proves nothing.
+FAILED_WHILE_SERVING = ("hit an exception", "transfer fail")
 # The model has written a tool call badly, and the client gets it as text.
 UNPARSED_CALL = "error in extracting tool call"
 _API_SERVER = re.compile(r"\(apiserver|\[(?:serving\w*|api_server|api_router|server_utils|chat_utils|connections)\.py:")

@@ -47,10 +47,8 @@ FORMS = (
     _form("ccl warn", r"[NR]CCL WARN .*(?i:fail|error|invalid|unable|timeout|timed out|abort)", is_fatal=False),
     _form("[fatal error]", r"\[FATAL ERROR\]"),
     _form("ccl failure", r"Test [NR]CCL failure "),
-    # The KV connectors. The engine serves on, with or without the cache that did not arrive.
-    _form("transfer fail", r"\b(?:NIXL|KV|[Mm]ooncake|MoRI-?IO|Prefill|Decode) transfer fail", is_fatal=False),
     # HIP, CUDA and their libraries. HIP's runtime prints at level 0 only what it cannot get over.
-    _form(" us: ", r"(?<!\S):0:\w+\.[ch]pp *:\d+ *: \d+ us: "),
+    _form(" us: ", r"(?<!\S):0:\w+\.[ch]pp *:\d+ *: \d+d? us: "),
     _form("error", r"\b(?:HIP|Hip|CUDA|Cuda|rocBLAS|rocblaslt|hipBLASLt|MIOpen|LLVM) (?i:error)\b"),
     _form("failure", r"\b(?:HIP|Hip|CUDA|Cuda) failure\b"),
     _form("hsa_status_error", r"(?:Queue \w+ [Aa]borting with error ?: )?HSA_STATUS_ERROR"),
@@ -70,11 +68,14 @@ _NOISE = re.compile(
     r"metrics exporter agent|is over 95% full|Unable to register cu\w+ factory|Failed to import Triton kernels"
     r"|Error retrieving safetensors|\*\*\* SIGTERM received at |logging\.cc:\d+: +(?:PC: )?@ "
 )
+_RAISED = re.compile(r"(?:Error|Exception|rackrail: error): ")
 _QUIET_LEVEL = re.compile(r"\bWARNING\b|\bNCCL INFO\b")
 
 
 def is_noise(line: str) -> bool:
-    return bool(_NOISE.search(line))
+    """Not if those words are the message of an error that was raised."""
+    noise = _NOISE.search(line)
+    return bool(noise and not _RAISED.search(line, 0, noise.start()))
 
 
 def native_error(line: str) -> tuple[str, bool] | None:

@@ -22,7 +22,7 @@ _START_SECONDS = 10
 
 @dataclass
 class Round:
-    """`chats` has what was wrong with each, if anything. `unanswered` has the seconds of each vain wait."""
+    """`chats` has what was wrong with each, if anything. `unanswered` has how long each such prompt waited."""
 
     answers: list[tuple[Prompt, Completion]] = field(default_factory=list)
     counts: list[tuple[Prompt, Completion]] = field(default_factory=list)

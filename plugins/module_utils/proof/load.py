@@ -20,7 +20,8 @@ from .survey import RankSurvey, Survey
 _FURTHER_ROUNDS = 3
 _MOST_COUNTS_REPLAYED = 4
 _STUCK_SECONDS = 30
-# A request hangs if it takes this many times what all took alone. Under load no prompt is cached, so long ones queue.
+# A prompt hangs if it waits this many times as long as the whole calm part took. Long prompts get more time, since
+# none is cached under load and they wait for each other.
 _SLOWDOWN, _SLOWDOWN_AT_LENGTH = 3, 10
 # A large batch has kernels of its own, whose rounding cannot be measured beforehand.
 _LARGE_BATCH_NOISE = 0.2

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import re
 from pathlib import Path
 from typing import TypedDict
 
@@ -97,10 +97,9 @@ def described(replica: str, number: int) -> Described:
 
 
 def _positions(model: Path) -> int | None:
-    config = json.loads(read_text(model / "config.json") or "{}")
-    config = {**config, **(config.get("text_config") or {})}
-    positions: int | None = config.get("max_position_embeddings") or config.get("n_positions")
-    return positions
+    """At any depth, since models that take images nest their language model's config under many names."""
+    found = re.search(r'"(?:max_position_embeddings|n_positions)": *(\d+)', read_text(model / "config.json") or "")
+    return int(found[1]) if found else None
 
 
 def _has_template(model: Path) -> bool:

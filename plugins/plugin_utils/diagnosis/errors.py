@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from ...module_utils.engine.engine_log import WORKER_FAILED, follows_from_another
+from ...module_utils.engine.engine_log import FAILED_WHILE_SERVING, follows_from_another
 from ...module_utils.engine.native_errors import FORMS, is_noise, native_error
 from .log_text import Piece
 
 _RAISED = re.compile(
-    r"(?<![\w.])(?:\w{1,40}\.){0,6}\w{0,60}(?:Error|Exception)(?:\([\w=]+\))?(?:: |$)"
+    r"(?<![\w.])(?:\w{1,40}\.){0,6}\w{0,60}(?:Error|Exception)(?:(?:\([\w=]+\))?: |(?:\(\w+\))?$)"
     r"|\b(?:vllm[\w ]{0,20}|rackrail): error: "
 )
 _SOURCE_CODE = re.compile(r"(?:raise|except|class|import|from) +$")
@@ -31,7 +31,9 @@ class Weight(IntEnum):
     # At a library's error level.
     LOGGED = 1
     CONSEQUENCE = 2
-    VAGUE = 3
+    # Vague, but no later answer clears it.
+    LASTING = 3
+    VAGUE = 4
 
 
 @dataclass(frozen=True, order=True)
@@ -74,7 +76,7 @@ def _read(line: str) -> tuple[Weight, str] | None:
     raised, native = _RAISED.search(line), native_error(line)
     if raised and not (_QUIET_LEVEL.search(line, 0, raised.start()) or _SOURCE_CODE.search(line, 0, raised.start())):
         # A library's line may quote an error, and then says more than that does.
-        return Weight.CERTAIN, max(line[raised.start() :], native[0] if native else "", key=len)
+        return Weight.CERTAIN, native[0] if native and line[raised.start() :] in native[0] else line[raised.start() :]
     if native:
         return Weight.CERTAIN if native[1] else Weight.LOGGED, native[0]
     vague = _VAGUE.search(line)
@@ -86,5 +88,5 @@ def _read(line: str) -> tuple[Weight, str] | None:
     ):
         # In a log of JSON objects, the message may stand before the level.
         text = line if '"message":' in line else line[vague.start() :]
-        return Weight.CONSEQUENCE if WORKER_FAILED in line else Weight.VAGUE, text
+        return Weight.LASTING if any(words in line for words in FAILED_WHILE_SERVING) else Weight.VAGUE, text
     return None

@@ -13,7 +13,7 @@ from ..base.text_rows import JSON_SUFFIXES, TABLE_SUFFIXES, Undecodable, matchin
 LARGEST_FILE = 20_000_000
 _QUESTION_COLUMNS = ("question", "prompt", "problem", "input")
 _ANSWER_COLUMNS = ("answer", "expected", "expect", "target")
-_CHOICE_COLUMNS = ("choices", "options")
+_CHOICE_COLUMNS = ("choices", "options", *"ABCDEFGH")
 _FORM = "Give each row a `question` and an `answer`."
 _FAULTS_SHOWN = 5
 
@@ -26,9 +26,9 @@ def read_questions(file: Path) -> list[Question]:
     for wanted in (_QUESTION_COLUMNS, _ANSWER_COLUMNS):
         if columns and not matching(columns, wanted):
             raise refusal(f"{file} has no column `{wanted[0]}`, only {', '.join(sorted(columns)[:10])}", _FORM)
-    if hidden := matching(columns, _CHOICE_COLUMNS):
-        fix = "Put the choices into each question, give the letter as its answer, and take that column out."
-        raise refusal(f"{file} has `{hidden[0]}`, which the model would not be shown", fix)
+    if hiding := next(filter(_hides_choices, rows), None):
+        fix = "The model sees only the question. Put the choices into it, and give the letter as the answer."
+        raise refusal(f"in {file}, line {hiding.number} has choices that are not in its question", fix)
     questions, faults = [], []
     for row in rows:
         question, answer = _cell(row, _QUESTION_COLUMNS), expected_of(_cell(row, _ANSWER_COLUMNS))
@@ -62,6 +62,13 @@ def _rows_of(file: Path) -> list[Row]:
     except Unreadable as error:
         what, __, fix = str(error).rpartition(". ")
         raise refusal(what if isinstance(error, Undecodable) else f"in {file}, {what}", f"{fix}.") from error
+
+
+def _hides_choices(row: Row) -> bool:
+    fields, question = row.fields if isinstance(row.fields, dict) else {}, _cell(row, _QUESTION_COLUMNS)
+    cells = (fields[name] for name in matching(fields, _CHOICE_COLUMNS))
+    choices = (choice for cell in cells for choice in (cell if isinstance(cell, list) else [cell]))
+    return any(str(choice).strip() not in question for choice in choices if isinstance(choice, (str, int, float)))
 
 
 def _cell(row: Row, wanted: Sequence[str]) -> str:

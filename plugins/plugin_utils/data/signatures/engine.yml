@@ -309,7 +309,6 @@ peer-lost:
     - rayactorerror
     - nodediederror
     - has been marked dead because
-    - been marked as dead by the gcs
     - died unexpectedly
     - enginedeaderror
     - engine loop has died

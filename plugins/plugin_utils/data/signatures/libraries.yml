@@ -118,7 +118,7 @@ kernel-download:
 
 bad-gpu-access:
   kind: version-skew
-  cause: A kernel has touched GPU memory that is not its own. That is nearly always a fault of the engine's kernels.
+  cause: A kernel has trapped, or touched GPU memory that is not its own. That is nearly always a fault of the engine's kernels.
   fix: Try another image, or go without AITER, captured graphs or a quantised KV cache. If it is always one GPU, suspect that.
   strength: hint
   or: [gpu-fault, gpu-memory]

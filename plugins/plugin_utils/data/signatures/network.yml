@@ -176,7 +176,7 @@ peer-gid-unreachable:
     - failed to modify qp
     - "ibv_create_ah*failed"
     - "qp*to rtr*fail"
-    - "failed to*qp to rtr"
+    - "failed to*qp to rtr*timed out"
     - "status: 110 ibv_modify_qp failed"
 
 bad-gid:

@@ -176,10 +176,12 @@ def test_a_budget_that_runs_out_fails_nothing_and_says_what_it_left_out():
     assert "no time for all 512 tokens. `proof.seconds` allows more." in " ".join(notices_of("llm", proof["summary"]))
 
 
-@pytest.mark.parametrize(("length", "tokens"), [(0, r"\d+"), (200, r"\d{3}")], ids=["any_prompt", "long_prompts"])
-def test_an_engine_that_hangs_under_load_does_not_pass_for_lack_of_time(monkeypatch, length, tokens):
+@pytest.mark.parametrize(
+    ("length", "slowdown", "tokens"), [(0, 1e6, r"\d\d"), (200, 3, r"\d{3}")], ids=["short", "long"]
+)
+def test_an_engine_that_hangs_under_load_does_not_pass_for_lack_of_time(monkeypatch, length, slowdown, tokens):
     monkeypatch.setattr(load, "_STUCK_SECONDS", 0.5)
-    monkeypatch.setattr(load, "_SLOWDOWN_AT_LENGTH", 3)
+    monkeypatch.setattr(load, "_SLOWDOWN_AT_LENGTH", slowdown)
     proof = proved(hangs_from=3, hangs_needs_length=length, terms={"seconds": 10, "skip": ["long_answer"]})
     assert re.match(f"load: with 8 requests at once, a prompt of {tokens} tokens gets no answer", fault_of(proof))
 

@@ -34,9 +34,8 @@ NATIVE = [
     "NCCL WARN Cuda failure 'operation not permitted'",
     "[FATAL ERROR]: this runtime is not supported",
     "Queue 0x7f00 aborting with error : HSA_STATUS_ERROR_INVALID_ISA: bad code object",
-    ":0:rocdevice.cpp            :12: 345 us: Device::callbackQueue aborting with status: 0x1001",
+    ":0:rocdevice.cpp            :12: 345d us: Device::callbackQueue aborting with status: 0x1001",
     "Test NCCL failure common.cu:7 'unhandled system error'",
-    "NIXL transfer failure: transfer_setup_failed",
     "[2026-01-01 00:00:00,001 C 12 12] store.cc:5: Check failed: s.ok() Bad status: IOError: No such object",
     "rocBLAS error: Could not initialize Tensile host",
     "[AITER] /app/aiter/csrc/a.cu:31 fail to call hipModuleLoad",
@@ -114,8 +113,9 @@ def test_what_a_library_only_logs_gives_way_to_the_error_that_ended_the_start():
         ["(gcs_server) gcs_server.cc:3: Cannot reach the metrics exporter agent. Status: RpcError: Out of retries"],
         ["ERROR 01-01 00:00:00 [config.py:2] Failed to import Triton kernels. Error: No module named 'x'"],
         [f"{RAY_ERROR}*** SIGTERM received at time=1 on cpu 2 ***", f"{RAY_ERROR}PC: @     0x7f00  (unknown)"],
+        ["INFO KV transfer failures: 0", "return HTTPException(status_code=404)"],
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_refused_request_a_wait_that_ended_and_a_stop_are_no_faults(lines):
     assert found_in(UP, *lines) == HEALTHY
@@ -142,15 +142,36 @@ def test_a_refused_request_a_wait_that_ended_and_a_stop_are_no_faults(lines):
         ["[pod/vllm-debug-0/vllm] gpu1.informatik.example RuntimeError: it went wrong"],
         [ANSWERED.format("500 Internal Server Error"), f"{API_ERROR}KeyError: 'x'", ANSWERED.format("400 Bad Request")],
         [ANSWERED.format("500 Internal Server Error")],
-        ["ERROR 01-01 00:00:00 [nixl_connector.py:1] NIXL transfer failure: x", ANSWERED.format("200 OK")],
         ["(Worker pid=2) ERROR 01-01 00:00:00 [executor.py:1] WorkerProc hit an exception.", ANSWERED.format("200 OK")],
         ["the request ended with exception KVTransferError(room=8): timed out"],
         [f"{RAY_ERROR}*** SIGSEGV received at time=1 on cpu 2 ***", f"{RAY_ERROR}PC: @     0x7f00  (unknown)"],
+        ["ImportError: Failed to import Triton kernels"],
     ],
     ids=range(18),
 )
 def test_a_fault_beside_such_noise_still_shows(lines):
     assert found_in(UP, *lines) != HEALTHY
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("/src/ibrc.cpp:4: non-zero status: 110 ibv_modify_qp failed", "roce-fabric"),
+        ("E0101 00:00:00.1 1 rdma_endpoint.cpp:3] Failed to move QP to RTR: Connection timed out", "roce-fabric"),
+        ("W0101 00:00:00.1 1 rdma_transport.cpp:1] Failed to register memory: addr 0x7f00", "gpudirect"),
+        ("Caught signal 7 (Bus error: nonexistent physical address)", "host-limits"),
+        ("Queue 0x7f00 aborting with error : HSA_STATUS_ERROR_EXCEPTION: x", "version-skew"),
+        ("[drm:bad_op_irq [amdgpu]] *ERROR* Illegal opcode in command stream", "version-skew"),
+    ],
+)
+def test_a_librarys_line_is_traced_to_its_kind(line, kind):
+    assert summary(found_in(line)) == [("log", kind, False)]
+
+
+def test_a_failed_transfer_is_not_blamed_for_a_later_death():
+    failed = "ERROR 01-01 00:00:00 [nixl_connector.py:1] NIXL transfer failure: x"
+    assert found_in(UP, failed, ANSWERED.format("200 OK"))["unexplained"] == {"log": failed}
+    assert found_in(UP, failed, ANSWERED.format("200 OK"), LOST) == found_in(UP, LOST)
 
 
 def test_of_several_failed_starts_the_latest_is_spoken_of_also_while_the_next_is_under_way():

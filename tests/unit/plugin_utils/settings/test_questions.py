@@ -41,11 +41,12 @@ def test_a_file_as_people_save_it_gives_the_clean_files_questions(tmp_path, name
         ("a.csv", "question,answer\noù,b".encode("cp1252"), "a.csv:2: this is not UTF-8.\n  Save the file as UTF-8.$"),
         ("a.json", b'[{"question": "a", "answer": "b"}]', "it is one JSON array.\n  Put each object on a line"),
         ("a.jsonl", b'{"question": "a", "answer": ["b"]}\n{"question"', "line 1 has no text .*; line 2 is not JSON"),
-        ("a.jsonl", b'{"question": "a", "choices": ["b", "c"], "answer": 1}', "`choices`, which the model would not"),
+        ("a.jsonl", b'{"question": "a", "choices": ["b", "c"], "answer": 1}', "line 1 has choices that are not in"),
+        ("a.csv", b"question,A,B,answer\nx or y?,x,y,A\nwhich?,x,y,B", "line 3 has choices that are not in"),
         ("a.xlsx", b"PK", "does not say what it is"),
         ("a.jsonl", bytes(LARGEST_FILE + 1), "is larger than 20 MB"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_file_that_would_give_another_score_is_refused(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
