@@ -45,6 +45,14 @@ def test_an_ini_inventory_with_patterns_and_templates(tmp_path):
     assert node["env"]["VLLM_HOST_IP"] == "192.168.50.9"
 
 
+def test_the_plan_shows_the_terms_of_a_proof_whose_questions_lie_beside_the_inventory(tmp_path):
+    proof = '"proof": {"questions": "own.jsonl", "floor": 0.9, "accept": ["dtype"]}, "engine"'
+    (tmp_path / "hosts").write_text(INI.replace('"engine"', proof))
+    (tmp_path / "own.jsonl").write_text('{"question": "What is 2 + 2?", "answer": "4"}')
+    shown = " ".join(rackrail("plan", "-i", tmp_path, "--offline").stdout.split())
+    assert "your questions. It must get 90 % of them right. It may lose accuracy by a change of dtype." in shown
+
+
 def test_init_makes_an_inventory_that_plans_and_never_overwrites(tmp_path):
     rackrail("init", "-i", tmp_path / "new", "--host", "a.example.com", "--host", "b.example.com")
     assert "b.example.com: ranks 8 to 15" in rackrail("plan", "-i", tmp_path / "new", "--offline").stdout
