@@ -423,8 +423,10 @@ def test_evaluate_proves_the_live_service_and_scores_a_file(lab, tmp_path):
     assert json.loads((tmp_path / "saved.json").read_text()) == result
     assert "capital of &lt;b&gt;Italy" in (tmp_path / "page.html").read_text()
 
+    options = ("-q", tmp_path / "own.csv", "--compare", tmp_path / "saved.json", "--no-proof", "--max-tokens=1")
+    said = " ".join(lab.rackrail("evaluate", *options).stdout.split())
+    assert "the saved result had 1 right. 1 went from right to wrong, and 0 the other way." in said
     (tmp_path / "own.csv").write_text("Question,Answer\nWhat is the capital of France?,Lyon")
-    options = ("-q", tmp_path / "own.csv", "--compare", tmp_path / "saved.json")
     assert "has none of the questions" in rackrail_json("evaluate", "-i", lab.inventory, *options, status=2)["error"]
 
 

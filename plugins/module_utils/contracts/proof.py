@@ -60,6 +60,15 @@ class Sample(TypedDict):
     likeliest: list[dict[str, float]]
 
 
+class Compared(TypedDict):
+    """Of the questions that two runs share: how many the earlier got right, and how many are now otherwise."""
+
+    shared: int
+    right_before: int
+    lost: int
+    gained: int
+
+
 class Score(TypedDict):
     """The true score is between `low` and `high`, with 95 % confidence. `cut_off` and `refused` count as wrong."""
 

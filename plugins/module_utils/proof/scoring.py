@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ..base.system import digest
 from ..base.threads import side_by_side
-from ..contracts.proof import COMPARISON, QUESTIONS, Question, Score
+from ..contracts.proof import COMPARISON, QUESTIONS, Compared, Question, Score
 from ..engine.completions import Engine, Refused
 from .findings import Failed
 from .grading import interval, is_right, is_worse
@@ -74,7 +74,7 @@ def _mark(engine: Engine, question: Question, max_tokens: int, *, by_chat: bool)
                 raise
             time.sleep(1)
     right = is_right(question["answer"], reply)
-    return {**question, "reply": reply, "right": right, "cut_off": is_cut_off and not right, "refused": False}
+    return {**question, "reply": reply, "right": right, "cut_off": is_cut_off, "refused": False}
 
 
 def _reply(engine: Engine, question: str, max_tokens: int, *, by_chat: bool) -> tuple[str, bool]:
@@ -97,7 +97,7 @@ def score_of(marks: Sequence[Mark], questions: int, concurrency: int) -> Score:
         "margin": (high - low) / 2,
         "low": low,
         "high": high,
-        "cut_off": sum(mark["cut_off"] for mark in marks),
+        "cut_off": sum(mark["cut_off"] and not mark["right"] for mark in marks),
         "refused": sum(mark["refused"] for mark in marks),
         "concurrency": min(concurrency, questions),
     }
@@ -127,9 +127,19 @@ def require_floor(score: Score, floor: float | None) -> None:
         raise Failed(QUESTIONS, f"it gets {score_in_words(score)}, and the floor is {100 * floor:g} %{why}")
 
 
+def compared(now: Mapping[str, bool], before: Mapping[str, bool]) -> Compared:
+    shared = now.keys() & before.keys()
+    return {
+        "shared": len(shared),
+        "right_before": sum(before[key] for key in shared),
+        "lost": sum(before[key] and not now[key] for key in shared),
+        "gained": sum(now[key] and not before[key] for key in shared),
+    }
+
+
 def require_no_worse(now: Mapping[str, bool], before: Mapping[str, bool], name: str) -> None:
-    lost = sum(before[key] and not now[key] for key in now.keys() & before.keys())
-    gained = sum(now[key] and not before[key] for key in now.keys() & before.keys())
+    changes = compared(now, before)
+    lost, gained = changes["lost"], changes["gained"]
     if is_worse(lost, gained):
         raise Failed(
             COMPARISON, f"it gets {lost} questions wrong that {name} got right, and only {gained} the other way"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..contracts import proof as checks
-from ..contracts.proof import Fault, Score, Summary
+from ..contracts.proof import Compared, Fault, Score, Summary
 from .findings import NO_TIME
 from .running import TRADES
 
@@ -61,9 +61,16 @@ def suspects_of(fault: Fault) -> str:
     return _SUSPECTS[fault["check"]]
 
 
+def comparison_line(changes: Compared) -> str:
+    return (
+        f"Of {changes['shared']:,} shared questions, the saved result had {changes['right_before']:,} right. "
+        f"{changes['lost']:,} went from right to wrong, and {changes['gained']:,} the other way."
+    )
+
+
 def score_lines(score: Score) -> list[str]:
     lines = [
-        f"{100 * score['score']:.1f} % right, with a margin of {100 * score['margin']:.1f} points: "
+        f"{100 * score['score']:.1f} % right. With the margin of error that is "
         f"{100 * score['low']:.1f} to {100 * score['high']:.1f} %, at 95 % confidence.",
         f"That is {score['right']:,} of {score['asked']:,} questions, asked {score['concurrency']} at once.",
     ]

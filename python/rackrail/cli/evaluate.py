@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.proof.words import score_lines, suspects_of
+from ansible_collections.rackrail.vllm.plugins.module_utils.proof.words import comparison_line, score_lines, suspects_of
 from rackrail.cli import render
 from rackrail.cli.options import ReportFile, Service, Shared, print_stderr
 from rackrail.errors import InputError
@@ -68,9 +68,14 @@ def _show(result: Evaluation) -> None:
     if scored := result["questions"]:
         console.print(scored["file"], style="bold")
         console.print(*(f"  {line}" for line in score_lines(scored)), sep="\n")
+        if scored["compared"]:
+            console.print(f"  {comparison_line(scored['compared'])}")
+        elif scored["floor"] is None:
+            console.print("  The score was not judged. --floor or --compare would judge it.")
     for failure in result["failures"]:
         console.print(failure, style="red")
     for advice in dict.fromkeys(suspects_of(proof["fault"]) for proof in result["proofs"] if proof["fault"]):
         console.print(f"  {advice}")
-    if result["ok"]:
+    is_judged = result["proofs"] or (scored and (scored["compared"] or scored["floor"] is not None))
+    if result["ok"] and is_judged:
         console.print(f"{result['service']} has passed.", style="green")

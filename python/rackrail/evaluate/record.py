@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import TypedDict, cast
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Fault, Score, Summary
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Compared, Fault, Score, Summary
 from ansible_collections.rackrail.vllm.plugins.module_utils.proof.scoring import Mark
 from rackrail.errors import InputError
 
@@ -24,6 +24,8 @@ class Scored(Score):
 
     file: str
     floor: float | None
+    max_tokens: int
+    compared: Compared | None
     marks: list[Mark]
 
 

@@ -83,8 +83,14 @@ def run_evaluation(
                     engine.context() or releases[-1]["subject"]["offers"]["context"] or ASSUMED_CONTEXT
                 )
                 marks = _ask(engine, _sample(asked, sample, terms["seed"]), at_once, limit, on_progress)
+                changes = scoring.compared(*map(scoring.marks_by_question, (marks, before))) if before else None
                 scored = Scored(
-                    **scoring.score_of(marks, len(asked), at_once), file=str(questions), floor=floor, marks=marks
+                    **scoring.score_of(marks, len(asked), at_once),
+                    file=str(questions),
+                    floor=floor,
+                    max_tokens=limit,
+                    compared=changes,
+                    marks=marks,
                 )
         except Unproven as failure:
             raise ClusterError(
