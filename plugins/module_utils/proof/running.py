@@ -163,9 +163,8 @@ class DeepProof:
         if self.brief["questions"]:
             self._check(checks.QUESTIONS, partial(self._ask_questions, scope))
         if self._marks:
-            self._check(
-                checks.COMPARISON, partial(scoring.require_no_worse, self._marks, self._marks_before, Reference.name)
-            )
+            changes = scoring.compared(self._marks, self._marks_before)
+            self._check(checks.COMPARISON, partial(scoring.require_no_worse, changes, Reference.name))
         left_out.update(dict.fromkeys(self._terms["skip"], "`skip` names it"))
 
     def _note_time(self, survey: Survey, scope: Scope) -> None:

@@ -137,8 +137,7 @@ def compared(now: Mapping[str, bool], before: Mapping[str, bool]) -> Compared:
     }
 
 
-def require_no_worse(now: Mapping[str, bool], before: Mapping[str, bool], name: str) -> None:
-    changes = compared(now, before)
+def require_no_worse(changes: Compared, name: str) -> None:
     lost, gained = changes["lost"], changes["gained"]
     if is_worse(lost, gained):
         raise Failed(

@@ -26,7 +26,7 @@ def read_questions(file: Path) -> list[Question]:
     for wanted in (_QUESTION_COLUMNS, _ANSWER_COLUMNS):
         if columns and not matching(columns, wanted):
             raise refusal(f"{file} has no column `{wanted[0]}`, only {', '.join(sorted(columns)[:10])}", _FORM)
-    if hiding := next(filter(_hides_choices, rows), None):
+    if matching(columns, _CHOICE_COLUMNS) and (hiding := next(filter(_hides_choices, rows), None)):
         fix = "The model sees only the question. Put the choices into it, and give the letter as the answer."
         raise refusal(f"in {file}, line {hiding.number} has choices that are not in its question", fix)
     questions, faults = [], []

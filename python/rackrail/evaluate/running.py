@@ -103,7 +103,7 @@ def run_evaluation(
         for one in proofs
         if (fault := one["fault"])
     )
-    failures += _shortfalls(name, scored, before) if scored else ()
+    failures += _shortfalls(name, scored) if scored else ()
     return {
         "format": FORMAT,
         "ok": not failures,
@@ -180,12 +180,11 @@ def _ask(
     return marks
 
 
-def _shortfalls(service: str, scored: Scored, before: Sequence[scoring.Mark] | None) -> Iterator[str]:
-    now, was = scoring.marks_by_question(scored["marks"]), scoring.marks_by_question(before or ())
-    for require in (
-        partial(scoring.require_floor, scored, scored["floor"]),
-        partial(scoring.require_no_worse, now, was, "the saved result"),
-    ):
+def _shortfalls(service: str, scored: Scored) -> Iterator[str]:
+    requirements = [partial(scoring.require_floor, scored, scored["floor"])]
+    if scored["compared"]:
+        requirements.append(partial(scoring.require_no_worse, scored["compared"], "the saved result"))
+    for require in requirements:
         try:
             require()
         except Failed as failure:
