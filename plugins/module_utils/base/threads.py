@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from functools import partial
 from typing import TypeVar
@@ -23,6 +24,25 @@ def in_background(job: Callable[[], _Result]) -> Future[_Result]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+@contextlib.contextmanager
+def repeating(job: Callable[[], None], seconds: float) -> Iterator[None]:
+    """Run a job again and again while the block lasts. The last run has ended when the block is left."""
+    is_over = threading.Event()
+
+    def repeat() -> None:
+        job()
+        while not is_over.wait(seconds):
+            job()
+
+    repeater = in_background(repeat)
+    try:
+        yield
+    finally:
+        is_over.set()
+        wait([repeater])
+    repeater.result()
 
 
 def side_by_side(job: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:

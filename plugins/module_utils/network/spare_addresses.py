@@ -6,11 +6,11 @@ They are in no network manager's files, and a reboot takes them away.
 from __future__ import annotations
 
 import contextlib
-import threading
 from collections.abc import Iterator, Sequence
 
 from ..base.changes import Changes
 from ..base.system import attempt, record_text
+from ..base.threads import repeating
 from ..contracts.rail import Rail, Spares
 from .links import SPARE_ADDRESSES, read_spare_addresses
 
@@ -52,17 +52,8 @@ def kept(changes: Changes, rails: Sequence[Rail], spares: Spares) -> Iterator[No
     _record(changes, spares)
     in_order = [*_each("delete", spares), *_each("delete", primary), *_each("add", primary), *_each("add", spares)]
     _batch(in_order)
-    is_over = threading.Event()
-
-    def watch() -> None:
-        while spares and not is_over.wait(0.03):
-            _batch(_each("add", spares))
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
     try:
-        yield
+        with repeating(lambda: _batch(_each("add", spares)), 0.03):
+            yield
     finally:
-        is_over.set()
-        watcher.join()
         _batch(in_order)

@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 from ..base.changes import Changes
 from ..base.system import NodeError, attempt, read_text
 from . import proxy
-from .image_store import Room, data_roots, docker_info, image_folders, least_room, main_pid
+from .image_store import data_roots, docker_info, main_pid
 
 POSTPONED = "Docker takes its new settings when it next starts, which a run does once no container is running."
 FILE = Path("/etc/docker/daemon.json")
@@ -23,7 +23,6 @@ class Daemon(TypedDict):
 
     containers: int
     data_roots: dict[str, str]
-    room: Room
     proxy_stamp: str | None
     for_nvidia: bool
     uses_file: bool
@@ -75,8 +74,8 @@ def _flags() -> str:
     return running + attempt(["systemctl", "show", "--property=ExecStart", "docker.service"]).stdout
 
 
-def read_daemon() -> Daemon | None:
-    info, settings = docker_info(), _settings()
+def read_daemon(info: dict[str, Any] | None) -> Daemon | None:
+    settings = _settings()
     if info is None:
         return None
     environment = read_text(Path(f"/proc/{main_pid()}/environ")) or ""
@@ -85,7 +84,6 @@ def read_daemon() -> Daemon | None:
     return {
         "containers": running_containers(info),
         "data_roots": data_roots(info),
-        "room": least_room(image_folders(info)),
         "proxy_stamp": stamp[1] if stamp else None,
         "for_nvidia": settings is not None and for_nvidia(settings, runtimes, _flags()) == settings,
         "uses_file": set(named.get("runtimes", {})) <= set(runtimes)
@@ -98,7 +96,7 @@ def is_stale(daemon: Daemon, proxy_stamp: str | None, *, nvidia: bool) -> bool:
 
 
 def configure(changes: Changes, *, nvidia: bool) -> None:
-    before, daemon = read_text(FILE), read_daemon()
+    before, daemon = read_text(FILE), read_daemon(docker_info())
     if nvidia:
         settings = _valid_settings()
         merged = for_nvidia(settings, list((docker_info() or {}).get("Runtimes") or {}), _flags())

@@ -17,7 +17,7 @@ from ..hardware.pci_config import read_acs_bridges
 from . import boot, nic_firmware, proxy, repositories
 from .docker_daemon import Daemon, read_daemon
 from .holds import Holds, read_holds
-from .image_store import Room, image_folders, least_room
+from .image_store import Room, docker_info, image_folders, least_room
 from .installed import Build, matching, read_builds, read_packages
 from .kernel_modules import field_on_disk, signing_key_is_enrolled, version_on_disk
 from .resolve import native_names
@@ -65,7 +65,7 @@ def read_host_state(watched: Sequence[str] = (), *, flashed: bool = False) -> Ho
     """`watched` names more packages. Reading the NICs' flash takes a second for each, so it is done on request."""
     machine, root = read_machine(), Path("/")
     manager, functions, booting = machine["system"]["manager"], machine["functions"], boot.read_boot()
-    packages, daemon = read_packages(manager), read_daemon()
+    packages, docker = read_packages(manager), docker_info()
     kinds = {function["kind"] for function in functions}
     cards = [function["pci"] for function in functions if function["id"].startswith(MELLANOX)]
     modules = {"amdgpu": "amd" in kinds, "nvidia": "nvidia" in kinds, "mlx5_core": bool(cards)}
@@ -95,7 +95,7 @@ def read_host_state(watched: Sequence[str] = (), *, flashed: bool = False) -> Ho
         "login": os.environ.get("SUDO_USER"),
         "gpu_groups": {group: re.findall(r"[^,]+", members) for group, members in groups},
         "proxy": proxy.read_state(),
-        "docker": daemon,
-        "room_for_images": daemon["room"] if daemon else least_room(image_folders(None)),
+        "docker": read_daemon(docker),
+        "room_for_images": least_room(image_folders(docker)),
         "docker_is_snap": (shutil.which("docker", path=SEARCH_PATH) or "").startswith("/snap/"),
     }

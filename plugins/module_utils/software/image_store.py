@@ -7,13 +7,13 @@ import json
 import re
 import shutil
 import subprocess
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypedDict
 
 from ..base import paths
 from ..base.system import NodeError, attempt, read_text
+from ..base.threads import repeating
 
 # The journal and Rackrail's own state are usually on the same disk.
 RESERVED_BYTES = 4 * 2**30
@@ -73,22 +73,15 @@ def least_room(folders: list[Path]) -> Room:
 @contextlib.contextmanager
 def keeping_room(docker: subprocess.Popen[Any], image: str) -> Iterator[None]:
     """End a pull or a load before it fills the disk. No registry says how large an image is once it is unpacked."""
-    folders, is_over, short = image_folders(docker_info()), threading.Event(), list[Room]()
+    folders, short = image_folders(docker_info()), list[Room]()
 
     def watch() -> None:
-        while (room := least_room(folders))["free_bytes"] >= RESERVED_BYTES:
-            if is_over.wait(0.2):
-                return
-        short.append(room)
-        docker.terminate()
+        if not short and (room := least_room(folders))["free_bytes"] < RESERVED_BYTES:
+            short.append(room)
+            docker.terminate()
 
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
+    with repeating(watch, 0.2):
         yield
-    finally:
-        is_over.set()
-        watcher.join()
     if short and docker.wait() != 0:
         what = f"{image} does not fit in {short[0]['folder']}, where {RESERVED_BYTES >> 30} GiB must stay free"
         raise NodeError(f"{what}. {ROOM_FIX}")

@@ -82,7 +82,6 @@ def _bundled(facts: Facts) -> BundledNode:
     host, health, daemon = facts["host"], facts["health"], facts["host"]["docker"]
     boot, network = host["boot"], facts["network"]
     ssh_address = None if ":" in (network["ssh_address"] or "") else network["ssh_address"]
-    room = {**host["room_for_images"], "folder": "/var/lib"}
     private = {
         "machine": {
             **host["machine"],
@@ -91,8 +90,8 @@ def _bundled(facts: Facts) -> BundledNode:
         },
         "boot": {**boot, "arguments": list(filter(_HARDWARE_ARGUMENT.match, boot["arguments"])), "files": {}},
         "holds": {"held": host["holds"]["ours"], "ours": host["holds"]["ours"]},
-        "docker": daemon and {**daemon, "proxy_stamp": None, "data_roots": {}, "room": room},
-        "room_for_images": room,
+        "docker": daemon and {**daemon, "proxy_stamp": None, "data_roots": {}},
+        "room_for_images": {**host["room_for_images"], "folder": "/var/lib"},
         "login": None,
         "gpu_groups": {group: [] for group in host["gpu_groups"]},
         "proxy": {},
