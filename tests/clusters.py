@@ -103,7 +103,8 @@ def engine(vllm="0.32.0", ray="2.56.1", fingerprint="e1", packages=None, **repor
 
 def model(**more):
     whole = {"missing": [], "damaged": [], "commit": "c1", "fingerprint": "m1", "linked_folders": {}}
-    return {**whole, "config": None, "quantization": None, "checkpoint_bytes": None, "weights": None, **more}
+    described = {"config": None, "quantization": None, "checkpoint_bytes": None, "has_pooling": False}
+    return {**whole, **described, "weights": None, **more}
 
 
 def content(files, changed_at=0, moved_at=0):

@@ -22,5 +22,8 @@ options:
       ready_path: {description: The path that shows readiness under Ray Serve., type: str}
       ray: {description: A Ray cluster's C(dashboard_port) and C(gpus)., type: dict}
       gid_index: {description: The index at which its rails must have their GIDs., type: int}
+      task: {description: What the model does if it does not generate text., type: str}
+      adapters: {description: The checks of each LoRA adapter., type: dict}
+      hybrid: {description: Every node has an API server., type: bool}
       provisional: {description: No rollback leads to this release., type: bool}
 """

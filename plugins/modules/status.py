@@ -57,7 +57,7 @@ from ..module_utils.base import paths
 from ..module_utils.base.changes import Params, Result, run_module
 from ..module_utils.base.names import service_of
 from ..module_utils.base.system import read_record
-from ..module_utils.contracts.release import Probe, head_of, hosts_of
+from ..module_utils.contracts.release import Probe, head_of, hosts_of, task_of
 from ..module_utils.door import front_door
 from ..module_utils.engine.client import Unproven
 from ..module_utils.firewall import nftables
@@ -85,12 +85,13 @@ def describe(replica: str, timeout: int) -> ReplicaReport:
     probe = state["proven"]["probe"]
     report.update({"release": state["proven"]["release"], "hosts": hosts_of(probe)})
     report.update({"model": probe["model"], "edition": probe["edition"], "kind": "ray" if "ray" in probe else "vllm"})
+    report.update({"task": task_of(probe), "adapters": list(probe.get("adapters", ()))})
     report["drift"] = describe_drift(paths.SERVICES / replica / "current") if timeout else None
     if proof := proofs.read_proof(replica, state["proven"]["release"]):
         report["proof"] = proof["summary"]
     is_head = state["spec"] and state["spec"]["address"] == head_of(probe)[1]
     if timeout and is_head and report["running"] and state["supervisor"] and state["supervisor"]["phase"] == SERVING:
-        one_check: Probe = {**probe, "checks": probe["checks"][:1]}
+        one_check: Probe = {**probe, "checks": probe["checks"][:1], "adapters": {}}
         try:
             answers = verification.verify(replica, one_check, through_door=True, timeout=timeout, door_seconds=3)
             report["health"] = {"healthy": True, "detail": f"answered {answers[0]['answer'].strip()[:40]!r}"}

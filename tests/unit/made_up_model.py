@@ -54,6 +54,7 @@ class Traits:
     tool_parser: str | None = None
     reasoning_parser: str | None = None
     follows_schema: bool = True
+    sees: bool | None = None
 
 
 class Refusal(Exception):
@@ -250,7 +251,12 @@ def subject_of(traits, weights="same", checks=DEFAULT_CHECKS, has_own_template=T
     offered = {"batch": 8, "context": None, "most_logprobs": None, "given_template": False}
     offered |= {"tools": bool(traits.tool_parser), "reasoning": bool(traits.reasoning_parser), **offers}
     subject = {"model": "m", "ranks": traits.ranks, "checks": list(checks), "offers": offered, "files": {}}
-    return {**subject, "weights": weights, "has_own_template": has_own_template}
+    return {
+        **subject,
+        "weights": weights,
+        "has_own_template": has_own_template,
+        "takes_images": traits.sees is not None,
+    }
 
 
 def proved(before=None, *, terms=(), settings=(), subject=(), questions=(), **traits):

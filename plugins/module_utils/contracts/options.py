@@ -18,9 +18,9 @@ PROBE: Options = {
     "checks": MAPPINGS,
     **dict.fromkeys(("watch_port", "engine_port", "ranks"), NUMBER),
     **{name: {"type": "int"} for name in ("start_timeout", "hang_timeout", "drain_timeout", "max_failed_starts")},
-    **{name: {"type": "str"} for name in ("edition", "ready_path")},
-    "ray": {"type": "dict"},
-    "provisional": {"type": "bool"},
+    **{name: {"type": "str"} for name in ("edition", "ready_path", "task")},
+    **{name: {"type": "dict"} for name in ("ray", "adapters")},
+    **{name: {"type": "bool"} for name in ("provisional", "hybrid")},
     "gid_index": {"type": "int"},
 }
 NULLABLE_IN_SPEC: Options = {

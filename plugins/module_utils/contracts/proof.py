@@ -8,7 +8,11 @@ from .release import Check
 
 RECALL, LONG_ANSWER, CHAT, REASONING, TOOLS, SCHEMA = "recall", "long_answer", "chat", "reasoning", "tools", "schema"
 LOAD, RANKS, COMPARISON, POOLS, QUESTIONS = "load", "ranks", "comparison", "pools", "questions"
-CHECKS = (RECALL, LONG_ANSWER, CHAT, REASONING, TOOLS, SCHEMA, LOAD, RANKS, COMPARISON, POOLS, QUESTIONS)
+IMAGES, LONG_INPUT = "images", "long_input"
+CHECKS = (
+    *(RECALL, LONG_INPUT, LONG_ANSWER, CHAT, REASONING, TOOLS, SCHEMA, IMAGES),
+    *(LOAD, RANKS, COMPARISON, POOLS, QUESTIONS),
+)
 
 
 class Terms(TypedDict):
@@ -49,6 +53,7 @@ class Subject(TypedDict):
     checks: list[Check]
     offers: Offers
     has_own_template: bool
+    takes_images: bool
     weights: str
     files: dict[str, str]
 
@@ -102,10 +107,14 @@ class Summary(TypedDict):
     accepted: dict[str, str]
 
 
-Ability = Literal["chat", "end_of_turn", "reasoning", "tools", "schema"]
+Ability = Literal["chat", "end_of_turn", "reasoning", "tools", "schema", "images"]
 
 
-class Baseline(TypedDict):
+class _OfAnEmbedder(TypedDict, total=False):
+    vectors: dict[str, list[float]]
+
+
+class Baseline(_OfAnEmbedder):
     """What a later release is compared with. `settings` has digests, and the keys of `samples` and `marks` are too."""
 
     weights: str

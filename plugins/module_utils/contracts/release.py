@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import Final, Literal, TypedDict
 
 from .rail import Rail
+
+Task = Literal["generate", "embed", "rerank", "transcribe"]
+GENERATE: Final = "generate"
+EMBED: Final = "embed"
+RERANK: Final = "rerank"
+TRANSCRIBE: Final = "transcribe"
 
 
 class EngineBuild(TypedDict):
@@ -117,7 +123,15 @@ class Outline(Common):
     ray: RayOutline | None
 
 
-class Check(TypedDict):
+class _ByTask(TypedDict, total=False):
+    """In a search, `prompt` is the query, and the expected text must rank above the `others`. `audio` is base64."""
+
+    others: list[str]
+    audio: str
+    language: str
+
+
+class Check(_ByTask):
     prompt: str | None
     chat: str | None
     expect: list[str]
@@ -131,13 +145,17 @@ class RayProbe(TypedDict):
 class _ProbeVariants(TypedDict, total=False):
     """A Ray cluster has `ray`, and vLLM under Ray Serve a `ready_path`. No rollback leads to a `provisional` one.
 
-    `gid_index` is for an engine that can use no other.
+    `gid_index` is for an engine that can use no other. With no `task`, it generates text. `adapters` has the checks of
+    each, by its name. Under `hybrid` balancing, every node has an API server.
     """
 
     ray: RayProbe
     ready_path: str
     provisional: bool
     gid_index: int
+    task: Task
+    adapters: dict[str, list[Check]]
+    hybrid: bool
 
 
 class Probe(_ProbeVariants):
@@ -190,12 +208,26 @@ def head_of(probe: Probe) -> tuple[str, str]:
     return host, address
 
 
+def task_of(probe: Probe) -> Task:
+    return probe.get("task", GENERATE)
+
+
+def api_servers(probe: Probe) -> list[str]:
+    """As a front door lists them."""
+    nodes = probe["nodes"] if probe.get("hybrid") else probe["nodes"][:1]
+    return [f"{address}:{probe['engine_port']}" for __, address in nodes]
+
+
 def hosts_of(probe: Probe) -> list[str]:
     return [host for host, __ in probe["nodes"]]
 
 
 def is_head(spec: Common) -> bool:
     return spec["address"] == spec["group"]["nodes"][0][1]
+
+
+def is_hybrid(spec: Common) -> bool:
+    return "--data-parallel-hybrid-lb" in (spec["serve"] or ())
 
 
 def dashboard_port(spec: ReleaseSpec | Outline) -> int | None:

@@ -21,6 +21,7 @@ from ..contracts.door import (
     supervisor_of,
 )
 from ..engine.client import ENGINE_HEADER
+from ..relay.admission import FORM_PATHS, SCORING_PATHS
 from ..relay.affinity import CHOICE_HEADERS, HASHED
 from ..relay.exchange import HOLD_SECONDS, NOT_READY
 from ..relay.refusals import NOT_INFERENCE, Refusal
@@ -31,7 +32,7 @@ GET_PATHS = ("/v1/models",)
 ROUTED_PATHS = ("/v1/completions", "/v1/chat/completions")
 POST_PATHS = (
     *(*ROUTED_PATHS, "/v1/responses", "/v1/messages", "/v1/messages/count_tokens"),
-    *("/v1/embeddings", "/v1/score", "/v1/rerank", "/v1/audio/transcriptions", "/v1/audio/translations"),
+    *("/v1/embeddings", *SCORING_PATHS, *FORM_PATHS),
 )
 _DEFAULTS = (
     *("mode http", "log global", "option http-no-delay", "option abortonclose"),

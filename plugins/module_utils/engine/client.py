@@ -1,29 +1,24 @@
-"""Asking an endpoint known questions, and judging what it says."""
+"""Requests to an engine or a front door."""
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import http.client
 import json
 import re
+import secrets
 import ssl
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from ..contracts.release import Check
-from .message import Message
-from .metrics import RankMetrics, finished_by_rank, readings_in
+from ..contracts.release import Probe, head_of
+from .metrics import RankMetrics, readings_in
 
 # Tells the front door which replica to ask.
 ENGINE_HEADER = "x-rackrail-engine"
 HEALTH_PATH = "/health"
-_PLAIN_TOKENS = 24
-# A reasoning model thinks first.
-_CHAT_TOKENS = 2048
-_BURSTS = 6
-_MOST_AT_ONCE = 128
 _PEM_END = "-----END CERTIFICATE-----"
 # OpenSSL's flag, which Python names only from 3.10 on.
 _PARTIAL_CHAIN = 0x80000
@@ -44,8 +39,27 @@ class WrongAnswer(Unproven):
 
 
 @dataclass(frozen=True)
+class Form:
+    """A multipart body with one file."""
+
+    fields: Mapping[str, str]
+    file: bytes
+    boundary: str = dataclasses.field(default_factory=lambda: secrets.token_hex(16))
+
+    def encoded(self) -> bytes:
+        parts = [(f'name="{name}"', value.encode()) for name, value in self.fields.items()]
+        parts.append(('name="file"; filename="recording"', self.file))
+        opening = f"--{self.boundary}\r\nContent-Disposition: form-data; "
+        body = b"".join(f"{opening}{names}\r\n\r\n".encode() + content + b"\r\n" for names, content in parts)
+        return body + f"--{self.boundary}--\r\n".encode()
+
+
+@dataclass(frozen=True)
 class Endpoint:
-    """http.client, because it knows nothing of proxy variables. With a `certificate`, only that one is trusted."""
+    """http.client, because it knows nothing of proxy variables. With a `certificate`, only that one is trusted.
+
+    Under hybrid balancing a replica has several API `servers`, each with `ranks_each` ranks that it numbers from 0.
+    """
 
     address: str
     port: int
@@ -53,6 +67,24 @@ class Endpoint:
     timeout: float = 300
     engine: str | None = None
     certificate: str | None = None
+    servers: tuple[str, ...] = ()
+    ranks_each: int = 1
+
+    def each_server(self) -> list[Endpoint]:
+        """Through a front door, a server is chosen by its name in a header."""
+        single = dataclasses.replace(self, servers=())
+        if self.engine:
+            port = self.engine.partition(":")[2]
+            return [dataclasses.replace(single, engine=f"{address}:{port}") for address in self.servers] or [self]
+        return [dataclasses.replace(single, address=address) for address in self.servers] or [self]
+
+    def metrics(self) -> str:
+        return "\n".join(server.request("/metrics")[1] for server in self.each_server())
+
+    def context(self) -> int | None:
+        """Ray Serve does not say."""
+        models = self.json("/v1/models")["data"]
+        return next((model["max_model_len"] for model in models if model.get("max_model_len")), None)
 
     def request(self, path: str, body: object = None, rank: int | None = None, method: str = "") -> tuple[int, str]:
         with self.reply(path, body, rank, method) as reply:
@@ -61,22 +93,31 @@ class Endpoint:
     @contextlib.contextmanager
     def reply(self, path: str, body: object, rank: int | None, method: str = "") -> Iterator[http.client.HTTPResponse]:
         """Leaving the block hangs up, and the engine then drops the request."""
-        headers = {"Content-Type": "application/json"}
+        server = self
+        if self.servers and rank is not None:
+            # A rank beyond the last goes to the last server, which refuses it.
+            number = min(rank // self.ranks_each, len(self.servers) - 1)
+            server, rank = self.each_server()[number], rank - number * self.ranks_each
+        content: bytes | None
+        if isinstance(body, Form):
+            headers, content = {"Content-Type": f"multipart/form-data; boundary={body.boundary}"}, body.encoded()
+        else:
+            headers, content = {"Content-Type": "application/json"}, None if body is None else json.dumps(body).encode()
         if self.key:
             headers["Authorization"] = f"Bearer {self.key}"
-        if self.engine:
-            headers[ENGINE_HEADER] = self.engine
+        if server.engine:
+            headers[ENGINE_HEADER] = server.engine
         if rank is not None:
             headers["X-data-parallel-rank"] = str(rank)
-        connection = self._connection()
+        connection = server._connection()
         try:
             method = method or ("GET" if body is None else "POST")
-            connection.request(method, path, None if body is None else json.dumps(body), headers)
+            connection.request(method, path, content, headers)
             with connection.getresponse() as reply:
                 yield reply
         except (OSError, http.client.HTTPException) as error:
             reason = f"no answer in {self.timeout:.0f} s" if "timed out" in str(error) else str(error)
-            raise Unproven(f"{path} on {self.address}:{self.port}: {reason}") from error
+            raise Unproven(f"{path} on {server.address}:{self.port}: {reason}") from error
         finally:
             connection.close()
 
@@ -102,6 +143,12 @@ class Endpoint:
         raise Unproven(f"{path} answered {status}: {text.strip()[:300]}")
 
 
+def engine_of(probe: Probe, timeout: float) -> Endpoint:
+    servers = tuple(address for __, address in probe["nodes"]) if probe.get("hybrid") else ()
+    ranks_each = probe["ranks"] // max(len(servers), 1)
+    return Endpoint(head_of(probe)[1], probe["engine_port"], timeout=timeout, servers=servers, ranks_each=ranks_each)
+
+
 def trusting_only(chain: str) -> ssl.SSLContext:
     """The first certificate of a chain, under whatever name or address its server is reached."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -118,17 +165,18 @@ def first_certificate(pem: str) -> str:
 
 def is_up(engine: Endpoint, ready_path: str | None = None) -> bool:
     """That proves nothing yet: it only says when to begin asking. Ray Serve listens long before it has a model."""
-    return engine.status(ready_path) == 200 if ready_path else engine.status(HEALTH_PATH) is not None
+    if ready_path:
+        return engine.status(ready_path) == 200
+    return all(server.status(HEALTH_PATH) is not None for server in engine.each_server())
 
 
 def read_metrics(engine: Endpoint) -> dict[int, RankMetrics]:
-    with contextlib.suppress(Unproven):
-        return readings_in(engine.request("/metrics")[1])
-    return {}
-
-
-def ask_for_a_token(engine: Endpoint, model: str, rank: int | None) -> None:
-    engine.json("/v1/completions", {"model": model, "prompt": "Monday,", "max_tokens": 1}, rank)
+    """A server that is silent does not hide the ranks of the others."""
+    readings: dict[int, RankMetrics] = {}
+    for server in engine.each_server():
+        with contextlib.suppress(Unproven):
+            readings.update(readings_in(server.metrics()))
+    return readings
 
 
 def contains(answer: str, expected: Sequence[str]) -> bool:
@@ -142,81 +190,3 @@ def contains(answer: str, expected: Sequence[str]) -> bool:
             return False
         position = found.end()
     return True
-
-
-def prove(endpoint: Endpoint, model: str, checks: Sequence[Check], ranks: int) -> list[Answer]:
-    """Put every check to every data-parallel rank, all at once, so that batching is tried as well."""
-
-    def examine(rank: int, check: Check) -> Answer:
-        try:
-            return _ask(endpoint, model, check, rank if ranks > 1 else None)
-        except Unproven as failure:
-            raise type(failure)(f"data-parallel rank {rank}: {failure}" if ranks > 1 else str(failure)) from failure
-
-    with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
-        asked = [pool.submit(examine, rank, check) for rank in range(ranks) for check in checks]
-        return [answer.result() for answer in asked]
-
-
-def prove_every_rank(
-    endpoint: Endpoint, engine: Endpoint, model: str, checks: Sequence[Check], ranks: int
-) -> list[Answer]:
-    """Older engines ignore the rank header, so the engine's own counters must show that each rank answered."""
-
-    def counts() -> dict[str, float]:
-        return finished_by_rank(engine.request("/metrics")[1])
-
-    before = counts() if ranks > 1 else {}
-    answers = prove(endpoint, model, checks, ranks)
-    if ranks == 1:
-        return answers
-    if len(before) < ranks:
-        # An engine that heeds the header refuses a rank that it does not have.
-        if engine.request("/v1/completions", {"model": model, "prompt": "a", "max_tokens": 1}, ranks)[0] == 200:
-            raise Unproven(
-                "this engine's ranks can be told apart only by its metrics, which disable-log-stats turns off"
-            )
-        return answers
-    for __ in range(_BURSTS):
-        silent = sorted(rank for rank, count in counts().items() if count <= before.get(rank, 0))
-        if not silent:
-            return answers
-        # Requests that arrive together are spread over the ranks.
-        with ThreadPoolExecutor(2 * ranks) as pool:
-            list(pool.map(lambda __: prove(endpoint, model, checks, 1), range(2 * ranks)))
-    raise Unproven(f"no request reaches data-parallel rank {', '.join(silent)}")
-
-
-def _ask(endpoint: Endpoint, model: str, check: Check, rank: int | None) -> Answer:
-    """A plain completion suits base models and spares reasoning models their thinking; chat is the second chance."""
-    wrong: list[str] = []
-    for asked, complete in ((check["prompt"], _complete), (check["chat"], _chat)):
-        if asked is None:
-            continue
-        try:
-            answer = complete(endpoint, model, asked, rank)
-        except (LookupError, TypeError) as error:
-            raise Unproven(f"the reply to {asked!r} is not a completion") from error
-        except Unproven:
-            if wrong:  # A base model has no chat template.
-                break
-            raise
-        if contains(answer, check["expect"]):
-            return {"rank": rank or 0, "asked": asked, "answer": answer}
-        wrong.append(f"{asked!r} got {answer[-120:]!r}")
-    raise WrongAnswer(f"wrong answer: expected {' then '.join(map(repr, check['expect']))}, but {', and '.join(wrong)}")
-
-
-def _complete(endpoint: Endpoint, model: str, prompt: str, rank: int | None) -> str:
-    body = {"model": model, "temperature": 0, "prompt": prompt, "max_tokens": _PLAIN_TOKENS}
-    return str(endpoint.json("/v1/completions", body, rank)["choices"][0]["text"])
-
-
-def _chat(endpoint: Endpoint, model: str, question: str, rank: int | None) -> str:
-    body = {"model": model, "temperature": 0, "messages": [{"role": "user", "content": question}]}
-    # Ray Serve does not say how long the context is, and the engine refuses a limit beyond it.
-    if context := endpoint.json("/v1/models")["data"][0].get("max_model_len"):
-        body["max_tokens"] = min(_CHAT_TOKENS, context // 2)
-    message = Message()
-    message.add(endpoint.json("/v1/chat/completions", body, rank))
-    return message.answer

@@ -108,11 +108,6 @@ class Engine:
             pass
         return message
 
-    def context(self) -> int | None:
-        """Ray Serve does not say."""
-        models = self.endpoint.json("/v1/models")["data"]
-        return next((model["max_model_len"] for model in models if model.get("max_model_len")), None)
-
     def _exact(self, prompt: str | Sequence[int], max_tokens: int) -> dict[str, object]:
         fields: dict[str, object] = {"prompt": prompt, "max_tokens": max_tokens, "ignore_eos": True}
         return {**fields, "logprobs": self.logprobs, "return_token_ids": True} if self.logprobs else fields

@@ -24,7 +24,10 @@ from .hashes import Hashes, Meter, in_parallel
 from .intake import INCOMING, MANIFEST, Manifest, Sums, WeightSet, admit, expected_of
 
 QUANTIZATION_FILE = "hf_quant_config.json"
-DESCRIPTIONS = ("config.json", "params.json", QUANTIZATION_FILE)
+# Mistral's models have the second in place of the first, and LoRA adapters the third.
+CONFIG_FILES = ("config.json", "params.json", "adapter_config.json")
+MODULES_FILE = "modules.json"
+DESCRIPTIONS = (*CONFIG_FILES, QUANTIZATION_FILE, MODULES_FILE)
 PARTIAL_FILES = ".cache/**/*.incomplete"
 UNWRITABLE_FIX = (
     "Export it with rw. Under root_squash a node's root is the user nobody, "

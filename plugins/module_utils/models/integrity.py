@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 from ..base.system import digest, read_text
 from ..storage.mounts import while_answering
-from .hub_download import QUANTIZATION_FILE
+from .hub_download import CONFIG_FILES, MODULES_FILE, QUANTIZATION_FILE
 from .intake import WeightSet, listed_sizes, read_manifest
 
 _INDEX = "model.safetensors.index.json"
@@ -24,6 +24,7 @@ class ModelState(TypedDict):
     """`missing` is what a download would bring, and `damaged` what it would not mend.
 
     `config` and `quantization` are the texts of two files. The weights' size is known once a download has begun.
+    A model `has_pooling` if Sentence Transformers' list of its modules makes it an embedder.
     """
 
     missing: list[str]
@@ -35,6 +36,7 @@ class ModelState(TypedDict):
     quantization: str | None
     checkpoint_bytes: int | None
     weights: WeightSet | None
+    has_pooling: bool
 
 
 class Damaged(Exception):
@@ -53,6 +55,7 @@ def unread_model() -> ModelState:
         "quantization": None,
         "checkpoint_bytes": None,
         "weights": None,
+        "has_pooling": False,
     }
 
 
@@ -65,9 +68,7 @@ def _inspect(folder: Path) -> ModelState:
     damaged: dict[str, str] = {}
     contents: dict[str, object] = {}
 
-    config = (
-        "params.json" if (folder / "params.json").exists() and not (folder / "config.json").exists() else "config.json"
-    )
+    config = next((name for name in CONFIG_FILES if (folder / name).exists() or name in sizes), CONFIG_FILES[0])
     tensors_of: dict[str, set[str]] = {path.name: set() for path in folder.glob("*.safetensors")}
     indexed: set[str] = set()
     for path in [folder / config, *sorted(folder.glob("*.safetensors.index.json"))]:
@@ -110,6 +111,7 @@ def _inspect(folder: Path) -> ModelState:
         "quantization": read_text(folder / QUANTIZATION_FILE),
         "checkpoint_bytes": None if damaged else _checkpoint_bytes(folder, indexed or {*tensors_of, *sizes}, sizes),
         "weights": manifest.get("weights", "all") if manifest else None,
+        "has_pooling": '.Pooling"' in (read_text(folder / MODULES_FILE) or ""),
     }
 
 

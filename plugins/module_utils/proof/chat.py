@@ -7,16 +7,17 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 
-from ..contracts.proof import CHAT, REASONING, SCHEMA, TOOLS, Ability, Subject
+from ..contracts.proof import CHAT, IMAGES, REASONING, SCHEMA, TOOLS, Ability, Subject
 from ..contracts.release import Check
 from ..engine.client import contains
 from ..engine.completions import Engine, OutOfTime, Refused
 from ..engine.message import Message
 from .findings import NO_TIME, Failed, LeftOut
+from .images import check_images
 from .schema import check_schema
 from .tools import check_tools
 
-CHAT_CHECKS = (CHAT, REASONING, TOOLS, SCHEMA)
+CHAT_CHECKS = (CHAT, REASONING, TOOLS, SCHEMA, IMAGES)
 _THINKING_TOKENS, _PLAIN_TOKENS, _BRIEF_TOKENS = 1024, 64, 8
 # For a service whose `verify` has no chat. Any reply will do.
 _GREETING: Check = {"prompt": None, "chat": "Say hello.", "expect": []}
@@ -55,8 +56,8 @@ class Talker:
                 found.proved[name] = check()
                 found.abilities.append(name)
             except LeftOut as reason:
-                # Thinking can be turned off on purpose.
-                if name in self.had and name != REASONING:
+                # Thinking and images can be turned off on purpose.
+                if name in self.had and name not in (REASONING, IMAGES):
                     found.faults[name] = f"{reason}, which was not so before"
                 else:
                     found.left_out[name] = str(reason)
@@ -73,6 +74,8 @@ class Talker:
         if found.replies and offers["tools"]:
             attempt("tools", lambda: check_tools(engine, self.seed, found.max_tokens))
         attempt("schema", lambda: check_schema(engine, self.seed, found.max_tokens, by_chat=bool(found.replies)))
+        if found.replies and self.subject["takes_images"]:
+            attempt("images", lambda: check_images(engine, found.max_tokens))
         return found
 
     def repeats(self, engine: Engine, before: Conversation) -> list[Callable[[], object]]:

@@ -10,9 +10,10 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 
+from ..answers.text import ask_for_a_token
 from ..contracts import proof as checks
 from ..contracts.proof import Baseline, Brief, Fault, Proof, Score, Subject, Summary
-from ..engine.client import Endpoint, Unproven, ask_for_a_token
+from ..engine.client import Endpoint, Unproven
 from ..engine.completions import Engine, OutOfTime
 from . import comparison, scoring
 from .chat import CHAT_CHECKS, Talker
@@ -31,7 +32,7 @@ _MOST_ON_A_RANK, _MOST_AT_ONCE = 128, 512
 ASSUMED_CONTEXT, _SEARCHED_CONTEXT = 512, 2**20
 _FOLLOW_UP_SECONDS = 600
 # What a setting can be traded for. Nothing excuses an answer that depends on the load or the rank.
-TRADES = (checks.RECALL, checks.LONG_ANSWER, checks.COMPARISON)
+TRADES = (checks.RECALL, checks.LONG_INPUT, checks.LONG_ANSWER, checks.COMPARISON)
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class DeepProof:
         return changed if self._before else ["model", *(name for name in changed if name in self.brief["settings"])]
 
     def _scope(self) -> Scope:
-        served = self.engine.context() or self.subject["offers"]["context"]
+        served = self.endpoint.context() or self.subject["offers"]["context"]
         context = min(served or _SEARCHED_CONTEXT, self._terms["context"] or _SEARCHED_CONTEXT)
         if served and context < served:
             self._summary["left_out"][checks.RECALL] = f"`context` stops it at {context:,} of {served:,} tokens"

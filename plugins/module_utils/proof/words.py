@@ -9,6 +9,8 @@ from .running import TRADES
 
 _SUSPECTS = {
     checks.RECALL: "Suspect the KV cache's type, a sliding window, RoPE's settings or the attention backend.",
+    checks.LONG_INPUT: "Suspect `pooler-config`, RoPE's settings or the attention backend.",
+    checks.IMAGES: "Suspect the vision encoder's attention backend, `mm-processor-kwargs` or the chat template.",
     checks.LONG_ANSWER: "Suspect the decode kernels, captured graphs, speculative decoding or a default penalty.",
     checks.CHAT: "Check the chat template and the reasoning parser against the model's card.",
     checks.REASONING: "Check `reasoning-parser` against the model's card.",

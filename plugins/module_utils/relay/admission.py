@@ -15,6 +15,8 @@ from .refusals import Refusal
 Headers = Sequence[tuple[str, str]]
 
 FORM_PATHS = ("/v1/audio/transcriptions", "/v1/audio/translations")
+# Cohere's client asks for the last, and vLLM's own examples use those with no version.
+SCORING_PATHS = ("/score", "/v1/score", "/rerank", "/v1/rerank", "/v2/rerank")
 # An input to embed or score costs one pass. With the default limit this makes 2,048, as in OpenAI's API.
 ITEMS_PER_SEQUENCE = 8
 LOCAL_MEDIA = "allowed-local-media-path"
@@ -29,7 +31,7 @@ _FLAG_FOR = {
 ENGINE_FLAGS = sorted({LOCAL_MEDIA, *_FLAG_FOR.values()})
 
 _PAIRED = ("query", "queries", "documents", "items", "text_1", "text_2", "data_1", "data_2")
-_INPUTS = {"/v1/embeddings": ("input", "messages"), "/v1/score": _PAIRED, "/v1/rerank": _PAIRED}
+_INPUTS = {"/v1/embeddings": ("input", "messages"), **dict.fromkeys(SCORING_PATHS, _PAIRED)}
 _CONVERSATIONS = ("messages", "input", "system", "previous_input_messages")
 # The engine goes through each of these for every token.
 _STOP_LISTS = ("stop", "stop_sequences", "stop_token_ids", "bad_words")

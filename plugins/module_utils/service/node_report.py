@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 
 from ..contracts.membership import StoredMap
 from ..contracts.proof import Summary
-from ..contracts.release import Update
+from ..contracts.release import Task, Update
 from ..supervision.state import State
 
 
@@ -26,6 +26,8 @@ class _OnceProven(TypedDict, total=False):
     model: str
     edition: str
     kind: Literal["vllm", "ray"]
+    task: Task
+    adapters: list[str]
     drift: str | None
     proof: Summary
     apps: dict[str, AppReport]

@@ -11,13 +11,14 @@ from ..base.changes import Changes
 from ..base.names import role_of, service_of
 from ..base.system import NodeError, digest, read_stored, read_text, record_text
 from ..contracts.proof import POOLS, QUESTIONS, Brief, Proof, Subject
-from ..contracts.release import Probe, StoredRelease
+from ..contracts.release import GENERATE, Probe, StoredRelease, task_of
 from ..door import front_door
-from ..engine.client import first_certificate
+from ..engine.client import engine_of, first_certificate
 from ..engine.offers import offers_of
 from ..models.content import is_weights
 from ..models.release_files import read_recorded
 from ..proof.chat import CHAT_CHECKS
+from ..proof.other_tasks import TaskProof
 from ..proof.running import DeepProof, Reference
 from . import releases, verification
 from .releases import PROOF
@@ -68,6 +69,7 @@ def subject_of(replica: str, number: int, probe: Probe) -> Subject:
         "checks": probe["checks"],
         "offers": offers,
         "has_own_template": _has_template(model),
+        "takes_images": '"vision_config"' in (read_text(model / "config.json") or ""),
         "weights": digest(
             sorted(map(str, weights)) if weights and all(weights) else [argv[2], release["spec"]["model"]]
         ),
@@ -84,7 +86,7 @@ def described(replica: str, number: int) -> Described:
     proven, service = releases.read_service(replica)["proven"], service_of(replica)
     if not proven or proven["release"] != number:
         raise NodeError(f"{replica} is being changed. Run this again once the deployment has ended.")
-    door, engine = front_door.read_description(service), verification.engine_of(proven["probe"], 0)
+    door, engine = front_door.read_description(service), engine_of(proven["probe"], 0)
     return {
         "number": number,
         "subject": subject_of(replica, number, proven["probe"]),
@@ -114,7 +116,7 @@ def prove_in_depth(changes: Changes, replica: str, number: int, probe: Probe, *,
         return None
     if (brief["asks_the_pair"] and POOLS not in brief["terms"]["skip"]) != as_pair:
         brief["questions"] = []
-    endpoint, subject = verification.engine_of(probe, REPLY_SECONDS), subject_of(replica, number, probe)
+    endpoint, subject = engine_of(probe, REPLY_SECONDS), subject_of(replica, number, probe)
     alone = read_proof(replica, number) if as_pair else None
     before = brief["reference"] or (read_proof(replica, settled[0]["release"]) if settled else None)
     if alone:
@@ -124,8 +126,10 @@ def prove_in_depth(changes: Changes, replica: str, number: int, probe: Probe, *,
         brief["terms"]["skip"] += [check for check in CHAT_CHECKS if check not in alone["summary"]["proved"]]
         door, name = verification.door_to(service_of(replica), endpoint), f"{replica} on its own"
         deep = DeepProof(door, {**subject, "ranks": 1}, brief, Reference(alone, name, POOLS), before)
-    else:
+    elif (task := task_of(probe)) == GENERATE:
         deep = DeepProof(endpoint, subject, brief, Reference(before) if before else None)
+    else:
+        deep = TaskProof(endpoint, subject, brief, Reference(before) if before else None, task=task)
     was_locked = run_lock.is_held()
 
     def is_taken_over() -> bool:

@@ -8,15 +8,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from typing import TypeVar
 
+from ..answers.proving import prove, prove_release
 from ..base import paths, systemd
 from ..base.names import service_of
 from ..base.system import tries
 from ..base.threads import in_background
 from ..contracts.door import PING_PATH, Door
-from ..contracts.release import Probe, head_of
+from ..contracts.release import Probe, head_of, task_of
 from ..door import front_door
 from ..engine import engine_log
-from ..engine.client import Answer, Endpoint, Unproven, is_up, prove, prove_every_rank
+from ..engine.client import Answer, Endpoint, Unproven, engine_of, is_up
 from ..ray_cluster import dashboard
 from ..supervision import wire
 from ..supervision.release import token_in
@@ -28,10 +29,6 @@ DOOR_SECONDS = 30
 _WHOLE_START_LINES = 200_000
 
 _Result = TypeVar("_Result")
-
-
-def engine_of(probe: Probe, timeout: float) -> Endpoint:
-    return Endpoint(head_of(probe)[1], probe["engine_port"], timeout=timeout)
 
 
 def head_state(replica: str, probe: Probe, *, is_candidate: bool) -> State:
@@ -110,7 +107,7 @@ def verify(
         # Between prefill and decode the router chooses, so the ranks are asked without it.
         is_paired = through_door and not endpoint.engine
         asked = engine if is_paired else endpoint
-        answers = prove_every_rank(asked, engine, probe["model"], probe["checks"], probe["ranks"])
+        answers = prove_release(asked, engine, probe)
         return _prove_pair(endpoint, probe, door_seconds) if is_paired else answers
 
     return while_watching(replica, probe, ask)
@@ -134,7 +131,7 @@ def _prove_pair(door: Endpoint, probe: Probe, seconds: float) -> list[Answer]:
     deadline = time.monotonic() + seconds
     while True:
         try:
-            return prove(door, probe["model"], probe["checks"], 1)
+            return prove(door, task_of(probe), probe["model"], probe["checks"], 1)
         except Unproven as failure:
             if "answered 503" not in str(failure) or time.monotonic() > deadline:
                 raise
@@ -147,9 +144,9 @@ def door_to(service: str, engine: Endpoint, seconds: float = DOOR_SECONDS, *, ev
         raise Unproven("this node has no record of the front door")
     key = front_door.read_key(service) if door["keyed"] else None
     certificate = front_door.read_secrets(service)["certificate"] if door["tls"] else None
-    target = None if door["prefill"] else f"{engine.address}:{engine.port}"
+    target, servers = (None, ()) if door["prefill"] else (f"{engine.address}:{engine.port}", engine.servers)
     endpoints = {
-        host: Endpoint(address, door["port"], key, engine.timeout, target, certificate)
+        host: Endpoint(address, door["port"], key, engine.timeout, target, certificate, servers, engine.ranks_each)
         for host, address in door["hosts"]
     }
     # For a moment after a reload, the old configuration still answers.
@@ -164,7 +161,7 @@ def door_to(service: str, engine: Endpoint, seconds: float = DOOR_SECONDS, *, ev
 def _door_fault(endpoint: Endpoint, door: Door) -> str | None:
     path = PING_PATH if "routes" in door else "/v1/models"
     try:
-        status = endpoint.request(path)[0]
+        status = max(server.request(path)[0] for server in endpoint.each_server())
         if endpoint.key and dataclasses.replace(endpoint, key=None).request(path)[0] != 401:
             return "answers without the key"
     except Unproven as failure:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import threading
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..contracts.release import Outline, Probe, ReleaseSpec, dashboard_port
-from ..engine.client import Endpoint, Unproven, ask_for_a_token, is_up, prove_every_rank, read_metrics
+from ..answers.proving import nudge, prove_release
+from ..contracts.release import Outline, Probe, ReleaseSpec, dashboard_port, is_hybrid
+from ..engine.client import Endpoint, Unproven, engine_of, is_up, read_metrics
 from ..engine.metrics import RankMetrics
 from ..ray_cluster.dashboard import dashboard_of, has_jobs
 from .clients import Connections, has_moved, is_awaited, read_connections
@@ -63,7 +63,6 @@ class Liveness:
         self.is_serving = self.is_stalled = False
         self.fault: str | None = None
         self._release, self._over = release, threading.Event()
-        self._engine = Endpoint(release.spec["address"], release.spec["group"]["engine_port"], timeout=5)
         threading.Thread(target=self._watch, args=(release.probe(),), daemon=True).start()
 
     def close(self) -> None:
@@ -93,12 +92,11 @@ class Liveness:
         self._ask(probe)
 
     def _is_up(self, probe: Probe) -> bool:
-        return is_up(self._engine, probe.get("ready_path"))
+        return is_up(engine_of(probe, 5), probe.get("ready_path"))
 
     def _ask(self, probe: Probe) -> None:
-        seconds = first_answer_seconds(probe, probe["start_timeout"])
-        patient = Endpoint(self._engine.address, self._engine.port, timeout=seconds)
-        prove_every_rank(patient, patient, probe["model"], probe["checks"], probe["ranks"])
+        patient = engine_of(probe, first_answer_seconds(probe, probe["start_timeout"]))
+        prove_release(patient, patient, probe)
 
     def _open(self, probe: Probe) -> None:
         """What is left to do between the proof and the first request."""
@@ -114,8 +112,8 @@ class Liveness:
             if not (limit := probe["hang_timeout"]):
                 pulse.last, self.is_stalled = dict.fromkeys(pulse.last, time.monotonic()), False
                 continue
-            clients = read_connections(self._engine.port)
-            readings = read_metrics(dataclasses.replace(self._engine, timeout=_STALL_SECONDS))
+            clients = read_connections(probe["engine_port"])
+            readings = read_metrics(engine_of(probe, _STALL_SECONDS))
             pulse.see(readings, now := time.monotonic())
             asking = {rank: thread for rank, thread in asking.items() if thread.is_alive()}
             if asking and not readings and has_moved(ahead, clients):
@@ -134,9 +132,8 @@ class Liveness:
             earlier = clients
 
     def _nudge(self, probe: Probe, rank: int, pulse: Pulse) -> None:
-        engine = Endpoint(self._engine.address, self._engine.port, timeout=probe["hang_timeout"])
         with contextlib.suppress(Unproven):
-            ask_for_a_token(engine, probe["model"], rank if probe["ranks"] > 1 else None)
+            nudge(engine_of(probe, probe["hang_timeout"]), probe, rank if probe["ranks"] > 1 else None)
             pulse.answered(rank, time.monotonic())
 
 
@@ -149,7 +146,9 @@ class DrainWatch:
     """Tells when a group's requests and jobs are over, once the front doors send it no more."""
 
     def __init__(self, replica_folder: Path, spec: ReleaseSpec | Outline, timeout: float) -> None:
-        self._engine, self._timeout = Endpoint(spec["address"], spec["group"]["engine_port"], timeout=5), timeout
+        servers = tuple(address for __, address in spec["group"]["nodes"]) if is_hybrid(spec) else ()
+        self._engine = Endpoint(spec["address"], spec["group"]["engine_port"], timeout=5, servers=servers)
+        self._timeout = timeout
         port = dashboard_port(spec)
         self._dashboard = dashboard_of(replica_folder, port, 10) if port else None
         self._began = self._last_busy = time.monotonic()
@@ -161,7 +160,8 @@ class DrainWatch:
         now = time.monotonic()
         if now - self._began < _NOTICE_SECONDS or (self._dashboard and has_jobs(self._dashboard)):
             return False
-        if not read_connections(self._engine.port):
+        # Only this node's connections can be seen from here.
+        if not (self._engine.servers or read_connections(self._engine.port)):
             return True
         # A connection can stay open with no request on it, as a scraper's does.
         readings = read_metrics(self._engine)

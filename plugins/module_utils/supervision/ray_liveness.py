@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from ..base.system import NodeError
-from ..contracts.release import Probe, dashboard_port
+from ..contracts.release import Probe, dashboard_port, head_of
 from ..engine.client import Endpoint, Unproven
 from ..engine.launcher import say
 from ..ray_cluster import apps, dashboard
@@ -28,7 +28,8 @@ class RayLiveness(Liveness):
     def _open(self, probe: Probe) -> None:
         try:
             if wanted := apps.recorded(self._release.replica_folder):
-                apps.put(self._dashboard(300), apps.serve_config(wanted, {}, self._engine.address, self._engine.port))
+                config = apps.serve_config(wanted, {}, head_of(probe)[1], probe["engine_port"])
+                apps.put(self._dashboard(300), config)
         except (Unproven, NodeError) as failure:
             say(f"the applications were not started again: {failure}")
 

@@ -27,7 +27,13 @@ class Failure(TypedDict):
     is_cause: bool
 
 
-class State(TypedDict):
+class _Told(TypedDict, total=False):
+    """Only in a reply to a peer: what the supervisor would tell a front door."""
+
+    readiness: int
+
+
+class State(_Told):
     """A worker offers a `ticket` for one start, and runs for as long as the head lists it in `tickets`."""
 
     host: str

@@ -69,7 +69,7 @@ class Supervisor:
             spec["watch_port"],
             service=spec["group"]["service"],
             token=release.token,
-            state=lambda: board.state,
+            state=lambda: {**board.state, "readiness": self._readiness()},
             readiness=self._readiness,
             bind=bind,
         )
@@ -135,6 +135,12 @@ class Supervisor:
 
 
 class Worker(Supervisor):
+    _heads_readiness = wire.NOT_READY
+
+    def _readiness(self) -> int:
+        """Under hybrid balancing the front doors ask every node. The head knows of a drain or a stall."""
+        return self._heads_readiness if self.board.state["phase"] == SERVING else wire.NOT_READY
+
     def run_once(self) -> None:
         ticket = self._await_head()
         fault = self.start_engine([])
@@ -160,6 +166,7 @@ class Worker(Supervisor):
     def _is_listed(self, ticket: str) -> bool:
         head = self.release.head
         reply = self.ask([head])[head]
+        self._heads_readiness = wire.NOT_READY if isinstance(reply, Silence) else reply["readiness"]
         if isinstance(reply, Silence):
             return not self.is_lost(head, reply)
         if ticket in reply["tickets"]:

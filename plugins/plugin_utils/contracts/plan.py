@@ -5,6 +5,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from ...module_utils.contracts.proof import Terms
 from ...module_utils.contracts.rail import Rail
+from ...module_utils.contracts.release import Task
 
 
 class RdmaDevice(TypedDict):
@@ -117,6 +118,7 @@ class ServicePlan(PoolPlan, EndpointPlan):
 
     model: str
     model_path: str
+    task: Task
     engine: EnginePlan
     privileged: bool
     trust_remote_code: bool

@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired, TypedDict
 
 from ...module_utils.contracts.proof import Summary
+from ...module_utils.contracts.release import Task
 
 
 class Failure(TypedDict):
@@ -48,9 +49,14 @@ class AppStatus(TypedDict):
 
 
 class ServiceStatus(TypedDict):
-    """`healthy` means that every replica has just answered, or that a Ray cluster is whole and its `apps` run."""
+    """`healthy` means that every replica has just answered, or that a Ray cluster is whole and its `apps` run.
+
+    `task` is None for a Ray cluster, and until a release has been proved.
+    """
 
     kind: Literal["vllm", "ray"]
+    task: Task | None
+    adapters: list[str]
     apps: NotRequired[dict[str, AppStatus]]
     healthy: bool
     detail: str

@@ -27,6 +27,7 @@ def describe_service(replicas: Sequence[Replica], door: Door, cluster: Cluster) 
     return {
         "model": last.served_name,
         "model_path": last.model_path,
+        "task": "generate",
         "engine": {
             "image": service.engine.image,
             "venv": service.engine.venv,

@@ -80,6 +80,8 @@ def _service(name: str, described: Described, found: Collection[str], reports: R
     certificate_file = authority_copy if recorded and recorded.get("is_issued") else wanted.get("certificate_file")
     status: ServiceStatus = {
         "kind": kind,
+        "task": proven.get("task") if proven and kind == "vllm" else None,
+        "adapters": proven.get("adapters", []) if proven else [],
         "healthy": not (failing or exposed),
         "detail": detail,
         "url": origin if kind == "ray" else f"{origin}/v1",

@@ -1,5 +1,6 @@
 """One replica of a vLLM service, and what each of its nodes runs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ...module_utils.base.names import service_of
@@ -15,6 +16,7 @@ from ..engines.vllm.arguments import Arguments
 from ..engines.vllm.capabilities import Capabilities
 from ..engines.vllm.command import Command
 from ..engines.vllm.flags import keeps_statistics
+from ..settings.service import Service
 from ..sizing import mori_heap
 from ..sizing.fit import Fit
 from .containers import bind_mount
@@ -27,6 +29,8 @@ from .release_spec import plain_variables, probe_of, ray_spec, release_spec
 @dataclass(frozen=True, kw_only=True)
 class Replica(NodeGroup):
     model_path: str
+    # By folder: the model, and the draft model and adapters that come with it.
+    models: Mapping[str, Service]
     engine: Capabilities
     arguments: Arguments
     fit: Fit
@@ -57,6 +61,11 @@ class Replica(NodeGroup):
     @property
     def model_roots(self) -> list[str]:
         return [self.model_path, *named_paths(self.service, self.model_path)]
+
+    @property
+    def mounted_paths(self) -> list[str]:
+        """The node's files and folders that a container sees, at the same paths."""
+        return list(dict.fromkeys((*self.models, *self.service.engine.mounts)))
 
     @property
     def log_patterns(self) -> list[str]:

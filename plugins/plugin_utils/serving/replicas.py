@@ -71,6 +71,7 @@ def plan_replicas(
             placement=placement,
             nodes=nodes,
             model_path=path,
+            models=cluster.models(name),
             report=report,
             engine=engine,
             arguments=arguments,

@@ -28,6 +28,7 @@ from .recipes import over_recipe
 
 _OF_A_POOL = {"hosts", "layout", "goal", "replicas", "gpus_per_node", "executor", "all2all", "args", "env"}
 _MOST_BATCHES = 4
+S3 = "s3://"
 
 # Easy enough for the smallest base model. Two answers run to several tokens, because a broken KV cache or
 # all-to-all can get the first one right.
@@ -73,6 +74,11 @@ def _checks(raw: Any) -> tuple[Check, ...]:
 def model_name(raw: Any) -> str:
     if parsers.text(raw).startswith("/"):
         return parsers.absolute_path(raw)
+    if parsers.text(raw).startswith(S3):
+        read = parsers.matching(
+            rf"{S3}[a-z0-9][a-z0-9.-]+(/\w[\w.=+-]*)*/?", "a bucket and a folder", "s3://models/qwen"
+        )
+        return read(raw).rstrip("/")
     return parsers.matching(r"(\w[\w.-]*/)?\w[\w.-]*", "a Hub id or an absolute path", "Qwen/Qwen3-32B")(raw)
 
 
@@ -122,7 +128,7 @@ class Service:
     recipe: str | None = setting(parsers.text)
     """[Defaults](examples.md#recipes) for the other keys."""
     model: str = setting(model_name, "")
-    """A Hub id, or an absolute path on the nodes. Default: required."""
+    """A Hub id, a folder in [S3](storage.md#models-from-s3), or an absolute path on the nodes. Default: required."""
     revision: str | None = setting(parsers.quoted(parsers.matching(r"\w[\w./-]*", "a branch, tag or commit", "main")))
     """A branch, tag or commit, in quotes if it looks like a number. A folder keeps the commit with which its
     download began. Default: the newest commit."""
@@ -223,7 +229,9 @@ class Service:
     @property
     def is_unpinned(self) -> bool:
         """Whoever owns the model on the hub can move a branch or a tag."""
-        return self.from_hub and not re.fullmatch(r"[0-9a-f]{40}", self.revision or "")
+        return (
+            self.from_hub and not self.model.startswith(S3) and not re.fullmatch(r"[0-9a-f]{40}", self.revision or "")
+        )
 
     @property
     def most_sequences(self) -> int:
@@ -265,7 +273,7 @@ class Service:
         if not self.from_hub:
             return self.model
         suffix = f"@{self.revision.replace('/', '--')}" if self.revision else ""
-        return f"{storage_path.rstrip('/')}/models/{self.model}{suffix}"
+        return f"{storage_path.rstrip('/')}/models/{self.model.replace(S3, '@s3/')}{suffix}"
 
 
 def check_name(name: str) -> None:
@@ -289,7 +297,7 @@ def read_service(given: dict[str, Any]) -> Service:
         problems.add("this is a flag of vLLM, not a key of a service", fix, key)
     with problems.collect():
         service = read_settings(Service, {key: value for key, value in merged.items() if key not in misplaced})
-        if service.revision and not service.from_hub:
+        if service.revision and service.model.startswith(("/", S3)):
             raise refusal("a folder has no revisions", "Leave it out, or give a Hub id as the model.", "revision")
         _check_pools(service)
     problems.raise_any()

@@ -86,7 +86,7 @@ def run_evaluation(
             if asked:
                 at_once = concurrency or usual_concurrency(releases[-1]["subject"]) * releases[-1]["subject"]["ranks"]
                 limit = max_tokens or scoring.answer_tokens(
-                    engine.context() or releases[-1]["subject"]["offers"]["context"] or ASSUMED_CONTEXT
+                    engine.endpoint.context() or releases[-1]["subject"]["offers"]["context"] or ASSUMED_CONTEXT
                 )
                 marks = _ask(engine, drawn, at_once, limit, on_progress)
                 changes = scoring.compared(*map(scoring.marks_by_question, (marks, before))) if before else None
