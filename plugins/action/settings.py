@@ -32,12 +32,14 @@ def _described(name: str, cluster: Cluster) -> Result:
     return {
         "kind": service.package,
         "hosts": cluster.endpoint_hosts(name),
-        "model": service.served_name or name,
+        "model": next(iter(service.served_name), name),
         "replicas": {
             replica_name(pool, number + 1): cluster.service_hosts[pool]
             for pool in cluster.pools(name)
-            for number in range(cluster.services[pool].replicas)
+            for number in range(cluster.services[pool].fixed_replicas or 1)
         },
+        "parked": service.is_parked,
+        "is_auto": any(cluster.services[pool].fixed_replicas is None for pool in cluster.pools(name)),
         "door_hosts": cluster.door_hosts.get(name),
         "port": service.port,
         "keyed": service.api_key.first is not False,

@@ -10,7 +10,9 @@ from running import ROOT, eventually
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import record_text
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import bundle
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import DEFAULT_CHECKS
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.verify import checks_of
+
+DEFAULT_CHECKS = checks_of((), "generate")
 
 NODES = {"head": "127.0.0.1", "worker": "127.0.0.2"}
 _DRIVER = """

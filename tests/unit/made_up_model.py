@@ -13,7 +13,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 from ansible_collections.rackrail.vllm.plugins.module_utils.proof.running import DeepProof, Reference
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.proof import ProofSettings
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import DEFAULT_CHECKS
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.verify import checks_of
+
+DEFAULT_CHECKS = checks_of((), "generate")
 
 NO_TEMPLATE = "As of transformers v4.44, default chat template is no longer allowed"
 RIGHT = "France. Thursday, Friday, Saturday. June, July, August."

@@ -1,4 +1,4 @@
-"""The architectures that generate text, and those of them that cannot be split into pipeline stages."""
+"""The architectures, by what they do, and those that cannot be split into pipeline stages."""
 
 import ast
 import re
@@ -54,6 +54,32 @@ def surely_lacks_pipeline(source: Source, definition: Definition, path: tuple[De
 
 def architectures(source: Source) -> set[str]:
     return set(registered(source))
+
+
+def _names_in(source: Source, *tables: str) -> set[str]:
+    found = dict(assignments(source.tree(f"{PACKAGE}.registry").body))
+    keys = (key for name in tables if isinstance(table := found.get(name), ast.Dict) for key in table.keys)
+    return set(map(string, keys)) - {""}
+
+
+def embedders(source: Source) -> set[str]:
+    return _names_in(source, "_EMBEDDING_MODELS") - architectures(source)
+
+
+def rerankers(source: Source) -> set[str]:
+    """Those whose names do not say so."""
+    names = _names_in(source, "_CROSS_ENCODER_MODELS", "_SEQUENCE_CLASSIFICATION_MODELS", "_LATE_INTERACTION_MODELS")
+    return {name for name in names - architectures(source) if not name.endswith("Classification")}
+
+
+def transcribers(source: Source) -> set[str]:
+    """Those that do nothing else. Before 0.10, a release says so by Whisper's name alone."""
+    sign = re.compile(r"supports_transcription_only(: .*)? = True")
+    return {
+        name
+        for name, (module, __) in registered(source).items()
+        if name == "WhisperForConditionalGeneration" or sign.search(source.module_text(module))
+    }
 
 
 def without_pipeline(source: Source) -> set[str]:

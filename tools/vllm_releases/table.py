@@ -8,7 +8,8 @@ from pathlib import Path
 import yaml
 
 from .flags import flags
-from .models import architectures, without_pipeline
+from .models import architectures, embedders, rerankers, transcribers, without_pipeline
+from .output_parsers import reasoning_parsers, tool_parsers
 from .settings import all2all_backends, variables
 from .source import Source, UnreadableError
 from .traits import traits
@@ -22,6 +23,11 @@ SECTIONS: tuple[Callable[[Source], set[str]], ...] = (
     architectures,
     without_pipeline,
     traits,
+    tool_parsers,
+    reasoning_parsers,
+    embedders,
+    rerankers,
+    transcribers,
 )
 HEADER = """\
 ---

@@ -15,7 +15,15 @@ from ..base.system import NodeError, attempt, digest, is_installed, read_record,
 from . import introspect
 
 
-class Report(TypedDict):
+class _Registries(TypedDict, total=False):
+    """A report that was stored without these is still good: the table of releases stands in for them."""
+
+    tool_parsers: list[str]
+    reasoning_parsers: list[str]
+    decodes_audio: bool
+
+
+class Report(_Registries):
     vllm: str | None
     ray: str | None
     python: str
@@ -85,7 +93,7 @@ def read_venv(folder: str) -> EngineState | None:
 def _saved_report(fingerprint: str) -> Report | None:
     record = read_record(paths.ENGINES / f"{fingerprint}.json")
     # An answer that lacks something is asked for again.
-    return record["report"] if record and record["report"].keys() >= Report.__annotations__.keys() else None
+    return record["report"] if record and record["report"].keys() >= Report.__required_keys__ else None
 
 
 def ask(changes: Changes, engine: EngineState, python: Sequence[str], package: str = "vllm") -> Report | None:

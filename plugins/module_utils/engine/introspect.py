@@ -6,7 +6,9 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import importlib.metadata
+import importlib.util
 import json
 import os
 import platform
@@ -19,6 +21,8 @@ from typing import Any
 
 MARK = "rackrail-engine-report "
 _ARITY: dict[object, str] = {0: "none", "?": "optional", "*": "optional"}
+_TOOL_PARSERS, _REASONING = ("vllm.tool_parsers", "vllm.entrypoints.openai.tool_parsers"), ("vllm.reasoning",)
+_AUDIO_DECODERS = ("soundfile", "av", "torchcodec")
 _READ_DIRECTLY = re.compile(r"""(?:getenv\(|environ\.get\(|environ\[)\s*["'](VLLM_\w+)["'](?!\]\s*=[^=])""")
 
 
@@ -44,6 +48,17 @@ def _variables() -> list[str]:
     return sorted(name for name in names if name.startswith("VLLM_"))
 
 
+def _registered(manager: str, modules: Sequence[str], field: str) -> list[str]:
+    """With those that plugins have added. Empty if this release keeps them somewhere else."""
+    for name in modules:
+        try:
+            registry = getattr(importlib.import_module(name), manager)
+        except Exception:
+            continue
+        return sorted({*getattr(registry, field, ()), *getattr(registry, "lazy_parsers", ())})
+    return []
+
+
 def _report(parser: argparse.ArgumentParser | None) -> None:
     options = (
         {flag: action for flag, action in parser._option_string_actions.items() if flag[:2] == "--"} if parser else {}
@@ -60,6 +75,9 @@ def _report(parser: argparse.ArgumentParser | None) -> None:
         "choices": {flag: [str(word) for word in choices] for flag, choices in words.items()},
         "arity": {flag: _ARITY.get(action.nargs, "value") for flag, action in options.items()},
         "variables": _variables(),
+        "tool_parsers": _registered("ToolParserManager", _TOOL_PARSERS, "tool_parsers") if parser else [],
+        "reasoning_parsers": _registered("ReasoningParserManager", _REASONING, "reasoning_parsers") if parser else [],
+        "decodes_audio": any(map(importlib.util.find_spec, _AUDIO_DECODERS)),
     }
     print("\n" + MARK + json.dumps(report), flush=True)
     os._exit(0)

@@ -77,6 +77,11 @@ def list_of(read: Callable[[Any], T], *, split: bool = True) -> Callable[[Any], 
 
 def text(value: Any) -> str:
     """Never shows the value, which may be a secret."""
+    if isinstance(value, (list, tuple, Mapping)):
+        kind = "a mapping" if isinstance(value, Mapping) else "a list"
+        raise refusal(
+            f"this must be text, not {kind}", "Give one value. If the brackets belong to it, put it in quotes."
+        )
     if isinstance(value, bool) or not isinstance(value, (str, int, float)):
         raise refusal(f"this must be text, not {type(value).__name__}", "Put the value in quotes.")
     if "\0" in str(value):

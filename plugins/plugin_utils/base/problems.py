@@ -41,11 +41,15 @@ def fault(what: str, fix: str, host: str = "") -> Refusal:
 
 
 class Problems:
-    def __init__(self) -> None:
-        self._found: list[Problem] = []
+    def __init__(self, found: Iterable[Problem] = ()) -> None:
+        self._found = list(found)
 
     def __bool__(self) -> bool:
         return bool(self._found)
+
+    @property
+    def found(self) -> tuple[Problem, ...]:
+        return tuple(self._found)
 
     def add(self, what: str, fix: str, setting: str = "", host: str = "") -> None:
         self._found.append(Problem(what, fix, setting, host))

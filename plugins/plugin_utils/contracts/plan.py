@@ -183,3 +183,4 @@ class TrialPlan(TypedDict):
     hosts: list[str]
     moves_replicas: bool
     changes_door: bool
+    replicas_are_auto: bool

@@ -81,8 +81,10 @@ def misfit(layout: Layout, nodes: int, gpus_per_node: int) -> str | None:
     if layout.gpus != total:
         have = f"{nodes} nodes of {gpus_per_node} have {total}" if nodes > 1 else f"the node has {total}"
         return f"{layout} takes {layout.gpus} GPUs, but {have}"
-    if layout.data > 1 and gpus_per_node % copy_size:
-        return f"a data-parallel rank of {copy_size} GPUs must lie within one node of {gpus_per_node}"
+    if layout.data > 1 and gpus_per_node % copy_size and copy_size % gpus_per_node:
+        return (
+            f"a data-parallel rank of {copy_size} GPUs must lie within one node of {gpus_per_node}, or fill whole nodes"
+        )
     return None
 
 

@@ -167,7 +167,7 @@ def spanning_over_mori(cluster: Cluster, host: str) -> list[str]:
     return [
         name
         for name, service in cluster.services_on(host).items()
-        if (uses_mori(service.all2all) and len(cluster.service_hosts[name]) > service.replicas)
+        if (uses_mori(service.all2all) and len(cluster.service_hosts[name]) > (service.fixed_replicas or 1))
         or (role_of(name) and service.connector != "nixl")
     ]
 

@@ -66,6 +66,7 @@ def public_plan(
         f"`rackrail remove {service_of(name)}` takes it away."
         for name, place in topology.leftovers.items()
     ]
+    notices += topology.notices
     notices += [*(notice for service in services.values() for notice in service.notices), *rollout.notices]
     notices += (notice for part in parts for notice in part.notices)
     for host, machine in topology.machines.items():

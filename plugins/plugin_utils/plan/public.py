@@ -6,10 +6,11 @@ from typing import cast
 
 from ...module_utils.base.names import service_of
 from ...module_utils.contracts.door import Door
+from ...module_utils.contracts.release import GENERATE
 from ...module_utils.door import router
 from ..base.secrecy import shown
 from ..contracts.plan import ChangePlan, EndpointPlan, NodePlan, PoolPlan, RayClusterPlan, RayNode, ServicePlan
-from ..engines.ranks import NodeRanks
+from ..engines.ranks import Layout, NodeRanks
 from ..engines.vllm.flags import trusts_remote_code
 from ..rollout.model import Change, ServiceChange
 from ..serving.containers import container_options
@@ -18,6 +19,7 @@ from ..serving.node_group import NodeGroup, ray_argv
 from ..serving.ray_cluster import RayGroup
 from ..serving.replica import Replica
 from ..settings.cluster import Cluster
+from ..sizing import memory
 
 
 def describe_service(replicas: Sequence[Replica], door: Door, cluster: Cluster) -> ServicePlan:
@@ -27,7 +29,7 @@ def describe_service(replicas: Sequence[Replica], door: Door, cluster: Cluster) 
     return {
         "model": last.served_name,
         "model_path": last.model_path,
-        "task": "generate",
+        "task": last.task,
         "engine": {
             "image": service.engine.image,
             "venv": service.engine.venv,
@@ -50,6 +52,32 @@ def describe_service(replicas: Sequence[Replica], door: Door, cluster: Cluster) 
             }
             for replica in replicas
         ],
+    }
+
+
+def describe_parked(name: str, cluster: Cluster) -> ServicePlan:
+    """Nothing runs, so neither its model nor its engine is looked at."""
+    service = cluster.endpoints[name]
+    engine = service.engine
+    return {
+        "model": next(iter(service.served_name), name),
+        "model_path": cluster.model_path(cluster.pools(name)[0]),
+        "task": service.task or GENERATE,
+        "engine": {"image": engine.image, "venv": engine.venv, "version": engine.version, "planned_for": ""},
+        "privileged": engine.privileged,
+        "trust_remote_code": False,
+        "unpinned": False,
+        "proof": None,
+        "executor": service.executor or "native",
+        "layout": Layout().summary(),
+        "sizing": {"gpu": None, **memory.UNKNOWN, "reasons": [], "unknown": None, "unchecked": []},
+        "pools": {},
+        "url": "",
+        "doors": [],
+        "api_key_file": None,
+        "certificate_file": None,
+        "router": None,
+        "replicas": [],
     }
 
 

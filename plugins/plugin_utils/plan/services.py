@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..base.problems import Problems, listing
+from ..base.problems import Problems, Refusal, listing
 from ..contracts.plan import ChangePlan, RayClusterPlan, ServicePlan
 from ..rollout.model import ServiceChange
-from ..rollout.service import plan_change, unplaced
+from ..rollout.service import parked, plan_change, unplaced
 from ..serving import artifacts
 from ..serving.artifacts import Present
 from ..serving.door import door_notices, door_of
 from ..serving.fetches import Fetch
-from ..serving.named_files import named_paths
+from ..serving.named_files import found_paths, is_visible, named_paths, screened
 from ..serving.node_group import NodeGroup
 from ..serving.pools import paired
 from ..serving.ray_cluster import RayGroup, apps_work, plan_ray_cluster
@@ -21,8 +21,9 @@ from ..serving.replicas import plan_replicas
 from ..serving.weight_sets import weights_in
 from ..settings.cluster import Cluster
 from ..settings.ray_cluster import RayCluster
+from ..settings.service import Service
 from ..topology.build import Topology
-from .public import describe_change, describe_ray_cluster, describe_service
+from .public import describe_change, describe_parked, describe_ray_cluster, describe_service
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,10 @@ class PlannedService:
 
 def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: Mapping[str, str]) -> PlannedService:
     nodes, facts, problems = topology.nodes, topology.facts, Problems()
+    if cluster.is_parked(name):
+        return PlannedService(
+            shown=describe_parked(name, cluster), change=parked(name, cluster, facts) if facts else None
+        )
     fetches, unknown_models, notices, groups = list[Fetch](), list[str](), list[str](), list[NodeGroup]()
     is_placed = all(topology.of_pool(pool) for pool in cluster.pools(name))
     for pool in cluster.pools(name):
@@ -105,13 +110,25 @@ def _fetches(pool: str, cluster: Cluster, present: Present, problems: Problems) 
         partial(artifacts.model_fetches, source, folder, weights_in(cluster, folder))
         for folder, source in models.items()
     ]
-    named = (path for folder, source in models.items() for path in named_paths(source, folder))
-    finders += [partial(artifacts.named_fetches, path) for path in named]
+    service, facts = cluster.services[pool], [found for __, found in present]
+    # A path on the share is not inside the image, even while the share has yet to be mounted.
+    shared = (path for path in named_paths(service, models) if is_visible(path, [cluster.storage_path(pool)]))
+    finders += [
+        partial(_named_fetches, service, path) for path in sorted({*found_paths(service, models, facts), *shared})
+    ]
     fetches = []
     for find in finders:
         with problems.collect(cluster.setting_of(pool)):
             fetches += find(present)
     return fetches
+
+
+def _named_fetches(service: Service, path: str, present: Present) -> list[Fetch]:
+    try:
+        return artifacts.named_fetches(path, present)
+    except Refusal as refused:
+        hidden = (replace(problem, what=screened(problem.what, service) or "") for problem in refused.problems)
+        raise Refusal(*hidden) from None
 
 
 def _lacks_config(pool: str, cluster: Cluster, present: Present) -> bool:

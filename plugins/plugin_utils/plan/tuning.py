@@ -21,4 +21,5 @@ def describe_trial(service: PlannedService, change: ServiceChange, facts: Mappin
         "hosts": change.hosts,
         "moves_replicas": any(turn.leaving or turn.retires for turn in change.turns),
         "changes_door": bool(change.door and change.door.changes),
+        "replicas_are_auto": first.service.fixed_replicas is None,
     }

@@ -8,9 +8,8 @@ def watch_list(cluster: Cluster, host: str) -> dict[str, list[str]]:
     """Each key is an option of the discover module."""
     settings, services, needs = cluster.hosts[host], cluster.services_on(host), cluster.needs_of(host).values()
     engines = [service.engine for service in services.values()]
-    sources = [pair for name in services for pair in cluster.models(name).items()]
-    models = sorted({folder for folder, __ in sources})
-    named = sorted({path for folder, source in sources for path in named_paths(source, folder)})
+    models = sorted({folder for name in services for folder in cluster.models(name)})
+    named = sorted({path for name, service in services.items() for path in named_paths(service, cluster.models(name))})
     return {
         "images": sorted({engine.image for engine in engines if engine.image}),
         "venvs": sorted({engine.venv for engine in engines if engine.venv}),

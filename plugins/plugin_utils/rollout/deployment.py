@@ -34,7 +34,8 @@ def plan_rollout(
         turns = rail_changes.schedule(changes, turns, nodes, facts)
     # `rackrail tune` has already asked the operator to accept outages.
     found = Counter(pool_of(replica) for replica in states_by_replica(facts) if service_of(replica) != cluster.on_trial)
-    redundant = [pool for pool, service in cluster.services.items() if min(service.replicas, found[pool]) > 1]
+    wanted = Counter(map(pool_of, topology.placements))
+    redundant = [pool for pool in cluster.services if min(wanted[pool], found[pool]) > 1]
     turns = list(covered(turns, facts, redundant, can_cover=rail_changes.doors_reach_both(changes, nodes, facts)))
 
     preparation = rail_changes.preparation(changes, nodes)
@@ -48,6 +49,9 @@ def plan_rollout(
         if service.door
         for notice in address_notices(service.name, service.door.final, cluster, facts)
     ]
+    outages += (
+        f"{service.name} is parked: it finishes its requests and stops." for service in services if service.parking
+    )
     outages += filter(None, (_outage(service.name, turns) for service in services))
     if changes:
         outages.append(

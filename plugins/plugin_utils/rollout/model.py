@@ -12,7 +12,7 @@ from ...module_utils.contracts.release import Accepted, Probe, ReleaseSpec, head
 from ...module_utils.probes.rail_tests import RailTest
 from ..base.problems import listing
 from ..serving.ray_cluster import AppsWork
-from .steps import Block, Step
+from .steps import Block, Step, Withdraw
 
 
 class Change(IntEnum):
@@ -156,6 +156,8 @@ class ServiceChange:
     # The kinds of artifact that its nodes still lack.
     pending: Sequence[str] = ()
     apps: AppsWork | None = None
+    # All that a service with `replicas: 0` needs, while any of its replicas has not been stopped.
+    parking: Withdraw | None = None
 
     @property
     def hosts(self) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...module_utils.base.names import pool_of, replica_number, role_of
 from ...module_utils.contracts.door import Door, supervisor_of
-from ...module_utils.contracts.release import Accepted, Probe, Proven, head_of, hosts_of
+from ...module_utils.contracts.release import Accepted, Proven, api_servers, hosts_of
 from ...module_utils.discovery import Facts
 from ...module_utils.service.release_artifacts import StoredArtifacts
 from ...module_utils.service.releases import settled, way_back
@@ -76,20 +76,17 @@ def _with_door(
     states = door_states(name, facts)
     if not (before := next((state["door"] for state in states.values() if state["door"]), None)):
         raise fault("no node has the record of its front door", "Run a deployment first.")
-    moved = {_engine_of(proven[turn.replica]["probe"]): _engine_of(turn.probe) for turn in turns}
+    moved = {engine: api_servers(turn.probe) for turn in turns for engine in api_servers(proven[turn.replica]["probe"])}
     door = before.copy()
     door["prefill"], door["engines"] = (
-        list(dict.fromkeys(moved.get(engine, engine) for engine in pool)) for pool in (door["prefill"], door["engines"])
+        list(dict.fromkeys(to for engine in pool for to in moved.get(engine, [engine])))
+        for pool in (door["prefill"], door["engines"])
     )
     if door != before and (absent := [host for host, __ in door["hosts"] if host not in facts]):
         raise fault(f"its front door is on {listing(absent)}, which this run leaves out", "Run with all of its nodes.")
     redundant = [pool for pool, count in Counter(map(pool_of, proven)).items() if count > 1 and not is_asked]
     turns = list(covered(turns, facts, redundant, _unseen_supervisors(name, before, facts)))
     return ServiceChange(name=name, turns=turns, door=door_change(door, states, list(states), ()))
-
-
-def _engine_of(probe: Probe) -> str:
-    return f"{head_of(probe)[1]}:{probe['engine_port']}"
 
 
 def _unseen_supervisors(name: str, door: Door, facts: Mapping[str, Facts]) -> dict[str, list[str]]:

@@ -44,6 +44,8 @@ def run_steps(
     }
     blockers = deque(service.blocker for service in services if service.blocker)
     steps = [*(step for turn in turns for step in _consent(turn)), *preparation]
+    # First, since another service may be about to take the GPUs.
+    steps += (service.parking for service in services if service.parking)
     for turn in turns:
         service = scheduled[service_of(turn.replica)]
         while blockers and indexes[blockers[0].subject] < indexes[service.name]:

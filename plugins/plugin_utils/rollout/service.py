@@ -16,7 +16,7 @@ from .model import Change, DoorChange, ServiceChange, Turn
 from .order import in_turn
 from .replica import plan_turn
 from .states import replicas_found
-from .steps import Block
+from .steps import Block, Withdraw
 
 
 def plan_change(
@@ -47,6 +47,18 @@ def unplaced(name: str, cluster: Cluster, facts: Mapping[str, Facts]) -> Service
     hosts = cluster.endpoint_hosts(name)
     message = _left_out(name, [host for host in hosts if host not in facts])
     return ServiceChange(name=name, blocker=Block(name, [host for host in hosts if host in facts], message))
+
+
+def parked(name: str, cluster: Cluster, facts: Mapping[str, Facts]) -> ServiceChange:
+    """Its replicas stop as under `rackrail stop`. Its releases, models, keys and door stay."""
+    running: dict[str, list[str]] = {}
+    for replica, states in replicas_found(name, facts).items():
+        for host, state in states.items():
+            if state["engine"]["active"] or (state["proven"] and not state["proven"]["stopped"]):
+                running.setdefault(host, []).append(replica)
+    if running and (absent := [host for host in cluster.endpoint_hosts(name) if host not in facts]):
+        return ServiceChange(name=name, blocker=Block(name, list(running), _left_out(name, absent)))
+    return ServiceChange(name=name, parking=Withdraw(name, list(running), running, "stopped") if running else None)
 
 
 def _maintenance_blocker(name: str, turns: Sequence[Turn], cluster: Cluster) -> str | None:

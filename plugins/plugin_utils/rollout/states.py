@@ -8,6 +8,7 @@ from ...module_utils.discovery import Facts
 from ...module_utils.service import releases
 from ...module_utils.service.releases import ServiceState
 from ...module_utils.supervision.state import RUNNING, SERVING
+from ..topology.gpu_allocation import MOST_SHARED
 from ..topology.nodes import Node
 
 # One replica's state on each of its hosts.
@@ -79,7 +80,9 @@ def collides(spec: Common | None, state: ServiceState) -> bool:
     had = state["spec"]
     if not (spec and had and state["engine"]["active"]):
         return False
-    return bool(set(spec["gpus"]) & set(had["gpus"]) or spec["watch_port"] == had["watch_port"])
+    shares = sum(memory["share"] if (memory := one["gpu_memory"]) else 1 for one in (spec, had))
+    lacks_memory = shares > MOST_SHARED + 1e-9 and not set(spec["gpus"]).isdisjoint(had["gpus"])
+    return lacks_memory or spec["watch_port"] == had["watch_port"]
 
 
 def replicas_found(service: str, facts: Mapping[str, Facts]) -> dict[str, dict[str, ServiceState]]:

@@ -147,11 +147,11 @@ class HandOver(Step):
 
 @dataclass(frozen=True)
 class Withdraw(Step):
-    """Other `replicas`, by host, finish their requests together. Then they are halted, or leave their nodes."""
+    """Other `replicas`, by host, finish their requests together. Then they are halted, stop for good, or leave."""
 
     tasks = "withdraw"
     replicas: Mapping[str, Sequence[str]]
-    state: Literal["halted", "left"]
+    state: Literal["halted", "stopped", "left"]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from ...module_utils.discovery import Facts
-from ...module_utils.engine.builds import EngineState, Report, package_name
+from ...module_utils.engine.builds import EngineState, package_name
 from ...module_utils.models.content import is_looked_for
 from ...module_utils.models.hub_download import UNWRITABLE_FIX
 from ...module_utils.models.intake import WeightSet
@@ -18,6 +18,7 @@ from ..settings.service import Service
 from ..topology.nodes import Node
 from .containers import container_options
 from .fetches import AfterMounting, EngineFetch, Fetch, Kind, ModelFetch
+from .named_files import is_visible
 from .shared_storage import awaits_share, is_shared, unread_count
 from .weight_sets import cannot_load
 
@@ -154,11 +155,6 @@ def _engine_fix(engine: Engine, states: Mapping[str, EngineState | None]) -> str
     return f"The tag has moved between pulls. Name one build by its digest, as in {digests[0]}."
 
 
-def engine_report(service: Service, present: Present) -> Report | None:
-    states = (facts["engines"][service.engine.name] for __, facts in present)
-    return next((state["report"] for state in states if state and state["report"]), None)
-
-
 def model_fetches(service: Service, path: str, weights: WeightSet, present: Present) -> list[Fetch]:
     """One for each node that lacks some of the model's files, or their hashes."""
     if awaited := _after_mounting("model", path, present):
@@ -198,8 +194,11 @@ def named_fetches(path: str, present: Present) -> list[Fetch]:
     if awaited := _after_mounting("model", path, present):
         return awaited
     # Another service's model is hashed once it has been downloaded.
-    if any(path in facts["models"] and facts["models"][path]["missing"] for __, facts in present):
+    awaited_models = [folder for __, facts in present for folder, state in facts["models"].items() if state["missing"]]
+    if is_visible(path, awaited_models):
         return []
+    if lacking := [node.name for node, facts in present if not facts["contents"][path]["files"]]:
+        raise fault(f"`args` names {path}, which {listing(lacking)} does not have", "Put it there, or mend the path.")
     return _hashing(path, present)
 
 

@@ -16,7 +16,7 @@ from ..topology import ports
 from ..topology.nodes import Node
 from ..topology.placement import door_hosts
 from .exposure import certified_names
-from .node_group import NodeGroup, PortOffset
+from .node_group import NodeGroup
 
 
 def door_of(groups: Sequence[NodeGroup], cluster: Cluster) -> Door:
@@ -35,7 +35,7 @@ def door_of(groups: Sequence[NodeGroup], cluster: Cluster) -> Door:
             raise refusal(what, "Leave it out, or use connector: nixl.", "door_hosts")
 
     def engines(*roles: str | None) -> list[str]:
-        return [f"{group.head_address}:{group.port(PortOffset.ENGINE)}" for group in groups if group.role in roles]
+        return [server for group in groups if group.role in roles for server in group.api_servers]
 
     door: Door = {
         "hosts": [[host, str(first.nodes[host].address)] for host in hosts],

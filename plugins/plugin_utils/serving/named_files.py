@@ -2,28 +2,40 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
+from ...module_utils.discovery import Facts
 from ...module_utils.engine.screening import without
 from ..base.argv import VLLM_PREFIX, to_argv
 from ..engines.vllm.flags import values_naming_files
 from ..settings.service import Service
 
 
-def named_paths(service: Service, model_path: str) -> list[str]:
-    """The files and folders of the node that `args` has the engine read. Any other path is inside the image."""
-    seen = ("/",) if service.engine.venv else (model_path, *service.engine.mounts)
-    return sorted(
-        {
-            str(path)
-            for path in _paths_in(values_naming_files(service.args))
-            if any(map(path.is_relative_to, seen)) and path != PurePosixPath(model_path)
-            # What a download brings is hashed with the model.
-            if not (service.from_hub and path.is_relative_to(model_path))
-        }
-    )
+def named_paths(service: Service, models: Mapping[str, Service]) -> list[str]:
+    """The absolute paths in `args`, other than those of `models`. Each is on the nodes, or else inside the image."""
+    # What a download brings is hashed with its model.
+    downloads = [folder for folder, source in models.items() if source.from_hub]
+    paths = map(str, _paths_in(values_naming_files(service.args)))
+    return sorted({path for path in paths if path not in models and not is_visible(path, downloads)})
+
+
+def is_visible(path: str, folders: Iterable[str]) -> bool:
+    return any(map(PurePosixPath(path).is_relative_to, folders))
+
+
+def must_be_on_nodes(path: str, service: Service, models: Iterable[str]) -> bool:
+    return bool(service.engine.venv) or is_visible(path, (*models, *service.engine.mounts))
+
+
+def found_paths(service: Service, models: Mapping[str, Service], facts: Sequence[Facts]) -> list[str]:
+    """Those that are on the nodes."""
+    return [
+        path
+        for path in named_paths(service, models)
+        if must_be_on_nodes(path, service, models) or any(found["contents"][path]["files"] for found in facts)
+    ]
 
 
 def _paths_in(value: Any) -> Iterator[PurePosixPath]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...module_utils.base.names import service_of
 from ...module_utils.base.system import digest
-from ...module_utils.contracts.release import Probe, ReleaseSpec
+from ...module_utils.contracts.release import GENERATE, Probe, ReleaseSpec, Task
 from ...module_utils.discovery import Facts
 from ..base.argv import Flags, shown_flags, to_argv
 from ..base.secrecy import shown
@@ -15,12 +15,13 @@ from ..engines.vllm.all2all import uses_mori
 from ..engines.vllm.arguments import Arguments
 from ..engines.vllm.capabilities import Capabilities
 from ..engines.vllm.command import Command
-from ..engines.vllm.flags import keeps_statistics
+from ..engines.vllm.flags import HYBRID, keeps_statistics
 from ..settings.service import Service
+from ..settings.verify import checks_of
 from ..sizing import mori_heap
 from ..sizing.fit import Fit
 from .containers import bind_mount
-from .named_files import named_paths
+from .named_files import found_paths, is_visible
 from .network_env import ucx_devices
 from .node_group import NodeGroup, PortOffset, group_environment, ray_argv
 from .release_spec import plain_variables, probe_of, ray_spec, release_spec
@@ -31,6 +32,8 @@ class Replica(NodeGroup):
     model_path: str
     # By folder: the model, and the draft model and adapters that come with it.
     models: Mapping[str, Service]
+    task: Task
+    has_siblings: bool
     engine: Capabilities
     arguments: Arguments
     fit: Fit
@@ -43,7 +46,15 @@ class Replica(NodeGroup):
 
     @property
     def served_name(self) -> str:
-        return self.service.served_name or service_of(self.name)
+        return self.served_names[0]
+
+    @property
+    def served_names(self) -> tuple[str, ...]:
+        return self.service.served_name or (service_of(self.name),)
+
+    @property
+    def is_hybrid(self) -> bool:
+        return self.arguments.args.get(HYBRID) is True and self.layout.data >= len(self.ranks) > 1
 
     @property
     def has_early_mori(self) -> bool:
@@ -60,16 +71,21 @@ class Replica(NodeGroup):
 
     @property
     def model_roots(self) -> list[str]:
-        return [self.model_path, *named_paths(self.service, self.model_path)]
+        facts = [found for host in self.placement.hosts if (found := self.nodes[host].facts)]
+        named = found_paths(self.service, self.models, facts)
+        return [self.model_path, *sorted({*self.models, *named} - {self.model_path})]
 
     @property
     def mounted_paths(self) -> list[str]:
         """The node's files and folders that a container sees, at the same paths."""
-        return list(dict.fromkeys((*self.models, *self.service.engine.mounts)))
+        given = list(dict.fromkeys((self.model_path, *self.service.engine.mounts)))
+        return [*given, *(path for path in self.model_roots if not is_visible(path, given))]
 
     @property
     def log_patterns(self) -> list[str]:
-        return self.arguments.log_patterns
+        """A backend that has no effect leaves no line in the log."""
+        has_effect = self.layout.data > 1 and self.layout.expert
+        return self.arguments.log_patterns if has_effect or self.service.verify_log is not None else []
 
     @property
     def compared_settings(self) -> dict[str, str]:
@@ -96,13 +112,13 @@ class Replica(NodeGroup):
             return None
         if self.under_serve or not keeps_statistics(self.arguments.args):
             return "sees no hang without the engine's statistics"
-        return "would miss a frozen engine or replaced weights" if self.service.replicas > 1 else None
+        return "would miss a frozen engine or replaced weights" if self.has_siblings else None
 
     def argv(self, host: str) -> list[str] | None:
         command = Command(
             engine=self.engine,
             model_path=self.model_path,
-            served_name=self.served_name,
+            served_names=self.served_names,
             args=self._args_on(host),
             mentioned=self.service.args,
             layout=self.layout,
@@ -112,8 +128,9 @@ class Replica(NodeGroup):
             engine_port=self.port(PortOffset.ENGINE),
             master_port=self.port(PortOffset.MASTER),
             data_parallel_port=self.port(PortOffset.DATA_PARALLEL),
+            is_hybrid=self.is_hybrid,
         )
-        return command.argv(self.ranks[self.placement.hosts.index(host)])
+        return command.argv(self.ranks[self.placement.hosts.index(host)], str(self.nodes[host].address))
 
     def _args_on(self, host: str) -> Flags:
         if not (self.role and self.connector):
@@ -136,8 +153,12 @@ class Replica(NodeGroup):
 
     def spec(self, host: str, facts: Facts) -> ReleaseSpec:
         given, model = self.service.engine.mounts, facts["models"][self.model_path]
-        mounts = [bind_mount(path) for path in dict.fromkeys((self.model_path, *given))]
-        mounts += [bind_mount(to, source=source) for to, source in model["linked_folders"].items() if to not in given]
+        mounted = self.mounted_paths
+        linked = (
+            pair for path in self.models if path in mounted for pair in facts["models"][path]["linked_folders"].items()
+        )
+        mounts = [bind_mount(path) for path in mounted]
+        mounts += [bind_mount(to, source=source) for to, source in dict(linked).items() if to not in given]
         ray = ray_spec(self, ray_argv(self, host)) if self.on_ray else None
         if ray and self.under_serve:
             ray["serve_llm"] = True
@@ -157,7 +178,13 @@ class Replica(NodeGroup):
         service, words = self.service, to_argv(self.arguments.args)
         hashed = [self.model_path, service.engine.name, words, plain_variables(service), str(self.layout)]
         probe = probe_of(self, self.served_name, hashed)
-        probe["ranks"], probe["checks"] = self.layout.data, list(service.verify)
+        probe["ranks"], probe["checks"] = self.layout.data, checks_of(service.verify, self.task)
+        if self.task != GENERATE:
+            probe["task"] = self.task
+        if service.adapters:
+            probe["adapters"] = {name: checks_of(service.verify, self.task, name) for name in service.adapters}
+        if self.is_hybrid:
+            probe["hybrid"] = True
         if self.under_serve:
             probe["ready_path"] = "/v1/models"
         if self.gid_index is not None:

@@ -4,27 +4,28 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from ...module_utils.base.names import replica_number, role_of
+from ...module_utils.contracts.release import GENERATE, TRANSCRIBE
 from ..base.problems import Problems, Refusal, listing, refusal
+from ..engines import images
 from ..engines.ranks import assign_ranks
 from ..engines.vllm import kv_transfer
-from ..engines.vllm.arguments import Arguments, translate
-from ..engines.vllm.capabilities import Capabilities, capabilities_of
-from ..engines.vllm.workload import read_workload
-from ..hardware.gpus import GpuKind, runtime_fault
+from ..engines.vllm.capabilities import Capabilities
+from ..engines.vllm.flags import HYBRID
+from ..hardware.gpus import runtime_fault
 from ..settings.cluster import Cluster
 from ..settings.service import Service
+from ..settings.verify import require_suited
 from ..sizing.cases import Case
-from ..sizing.configs import ModelConfig, config_on_node
-from ..sizing.fit import Fit, fit, shape_of
+from ..sizing.fit import Fit, fit
+from ..sizing.layouts import GOALS
 from ..sizing.rules import needs_ray
+from ..topology.demands import Demand, demand_of
+from ..topology.gpu_allocation import DEVICE_VARIABLES
 from ..topology.nodes import Node
 from ..topology.placement import Placement
-from . import artifacts
 from .node_group import NodeGroup
 from .replica import Replica
 
-_DEVICE_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
-_NO_CONFIG = "no node has shown its config.json, and `model_config` does not give it"
 _OVERRULE_MEMORY = "Memory is an estimate: overrule: [memory] goes ahead."
 
 
@@ -32,29 +33,18 @@ def plan_replicas(
     name: str, cluster: Cluster, nodes: Mapping[str, Node], placements: Mapping[str, Placement]
 ) -> tuple[list[Replica], list[str]]:
     """The service's replicas, and notices about them. All replicas have one layout."""
-    service, path = cluster.services[name], cluster.model_path(name)
-    members = [nodes[host] for host in cluster.service_hosts[name]]
-    present = [(node, node.facts) for node in members if node.facts]
-    report, gpu = artifacts.engine_report(service, present), weakest_gpu(members)
-    if report and report["vllm"] is None:
-        raise refusal(f"{service.engine.name} has no vLLM", "Use an engine that has.", "engine")
-    engine = capabilities_of(
-        image=service.engine.image, version=service.engine.version, profile=service.profile, report=report
-    )
-    host_env = {key: value for node in members for key, value in node.settings.engine_env.items() if value is not None}
-    on_nodes = (config_on_node(service.model, facts["models"][path]) for __, facts in present)
-    config = next(filter(None, on_nodes), None) or cluster.model_configs.get(name)
-
-    problems, arguments = Problems(), Arguments(service.args, dict(service.env), service.all2all, [], [])
-    with problems.collect():
-        arguments = translate(service.requested, engine, gpu, host_env)
+    service, demand = cluster.services[name], demand_of(name, cluster, nodes)
+    members, first = [nodes[host] for host in cluster.service_hosts[name]], next(iter(placements.values()))
+    engine, gpu, arguments, problems = demand.case.engine, demand.case.gpu, demand.arguments, Problems(demand.mistakes)
+    _check_image(service, demand.case, problems)
     _check_build(service, engine, members, problems)
-    shares_with_itself = sum(len(placed.hosts) for placed in placements.values()) > len(members)
-    is_shared = shares_with_itself or any(len(cluster.services_on(node.name)) > 1 for node in members)
+    _check_task(service, demand, problems)
+    hosts = [host for placed in placements.values() for host in placed.hosts]
+    is_shared = len(hosts) > len(set(hosts)) or any(len(cluster.services_on(host)) > 1 for host in hosts)
     check_device_variables(service, members, problems, is_shared=is_shared)
     with problems.collect():
-        case = _case(service, config, arguments, host_env, engine, members, next(iter(placements.values())))
-        fitted = fit(case, service.layout, service.goal)
+        case = dataclasses.replace(demand.case, nodes=len(first.hosts), gpus_per_node=first.gpus_per_node)
+        fitted = fit(case, service.layout, service.goal or GOALS[0])
         _require_fit(fitted, service)
     problems.raise_any()
 
@@ -70,9 +60,11 @@ def plan_replicas(
             service=service,
             placement=placement,
             nodes=nodes,
-            model_path=path,
+            model_path=cluster.model_path(name),
             models=cluster.models(name),
-            report=report,
+            task=demand.task,
+            has_siblings=len(placements) > 1,
+            report=engine.report,
             engine=engine,
             arguments=arguments,
             fit=fitted,
@@ -83,52 +75,56 @@ def plan_replicas(
         for placed_name, placement in sorted(placements.items(), key=lambda item: replica_number(item[0]))
     ]
     _check_ray(replicas[0], members)
+    _check_hybrid(replicas[0])
     notices = [f"services.{name}.{notice}" for notice in arguments.notices]
-    notices += [f"services.{name}: {notice}" for notice in _notices(replicas[0], has_config=config is not None)]
+    notices += [f"services.{name}: {notice}" for notice in _notices(replicas[0], has_config=demand.has_config)]
     return replicas, notices
 
 
 def check_device_variables(service: Service, nodes: Sequence[Node], problems: Problems, *, is_shared: bool) -> None:
-    for variable in _DEVICE_VARIABLES:
+    for variable in DEVICE_VARIABLES:
         is_set = service.env.get(variable) or any(node.settings.engine_env.get(variable) for node in nodes)
         if is_set and is_shared:
             problems.add("on shared nodes, the plan chooses the GPUs", "Leave it out.", f"env.{variable}")
 
 
-def weakest_gpu(nodes: Sequence[Node]) -> GpuKind | None:
-    """The GPU with the least memory. If any node has facts, those that are known only from settings are ignored."""
-    asked = [node for node in nodes if node.facts] or nodes
-    kinds = {node.gpu: node.name for node in asked if node.gpu}
-    if len({kind.vendor for kind in kinds}) > 1:
-        found = ", ".join(f"{host} has {kind.name}" for kind, host in kinds.items())
-        raise refusal(f"no engine runs on all of its nodes: {found}", "Give each kind a service.", "hosts")
-    return min(kinds, key=lambda kind: kind.memory_gib or 0, default=None)
+def _check_task(service: Service, demand: Demand, problems: Problems) -> None:
+    task, report = demand.task, demand.case.engine.report
+    with problems.collect():
+        is_known = demand.has_config or service.task or task != GENERATE
+        require_suited(service.verify, task if is_known else None, service.adapters)
+    if task == GENERATE:
+        return
+    only_for_text = {
+        "prefill": service.prefill is not None,
+        "executor": service.executor == "ray_serve",
+        "proof.questions": service.proof and service.proof.questions,
+    }
+    for setting in (setting for setting, is_set in only_for_text.items() if is_set):
+        problems.add(f"this is for a model that generates text, and the task is {task}", "Leave it out.", setting)
+    if task == TRANSCRIBE and report and report.get("decodes_audio") is False:
+        fix = "Use an image with vllm[audio] installed, or a venv with soundfile and av among its `packages`."
+        problems.add(f"{service.engine.name} has no library that reads audio", fix, "engine")
 
 
-def _case(
-    service: Service,
-    config: ModelConfig | None,
-    arguments: Arguments,
-    host_env: Mapping[str, str | None],
-    engine: Capabilities,
-    nodes: Sequence[Node],
-    placement: Placement,
-) -> Case:
-    workload = read_workload(arguments.args, {**arguments.env, **host_env}, arguments.all2all)
-    shape, unknown = shape_of(config, arguments.args) if config else (None, _NO_CONFIG)
-    return Case(
-        shape=shape,
-        workload=workload,
-        engine=engine,
-        gpu=weakest_gpu(nodes),
-        nodes=len(placement.hosts),
-        gpus_per_node=placement.gpus_per_node,
-        unknown=unknown,
-        executor="ray" if service.executor == "ray_serve" else service.executor,
-        # With no facts, assume that discovery will find rails.
-        has_rails=all(node.ports or (not node.facts and node.settings.rail_interfaces is None) for node in nodes),
-        overrule_memory="memory" in service.overrule,
-    )
+def _check_image(service: Service, case: Case, problems: Problems) -> None:
+    """Until the image has been asked, its name is all there is to go by."""
+    image = service.engine.image
+    if not image or case.engine.report:
+        return
+    with problems.collect():
+        if not service.engine.version:
+            images.require_vllm(image)
+        if case.gpu and not case.engine.runtime and "driver" not in service.overrule:
+            images.require_runtime(image, case.gpu)
+
+
+def _check_hybrid(replica: Replica) -> None:
+    setting = f"args.{HYBRID}"
+    if replica.arguments.args.get(HYBRID) is True and len(replica.ranks) > replica.layout.data > 1:
+        raise refusal("hybrid balancing needs whole data-parallel ranks on each node", "Leave it out.", setting)
+    if replica.is_hybrid and replica.connector == "moriio":
+        raise refusal("MoRI-IO finds a pool's ranks through its head alone", "Leave it out, or use nixl.", setting)
 
 
 def _require_fit(fitted: Fit, service: Service) -> None:
@@ -200,10 +196,12 @@ def _notices(replica: Replica, *, has_config: bool) -> list[str]:
     notices, fitted = list(replica.fit.warnings), replica.fit
     if replica.on_ray and replica.service.executor is None:
         notices.append(f"{replica.engine} cannot span nodes by itself, so Ray is used.")
-    if replica.connector == "moriio" and replica.service.replicas > 1:
+    if replica.connector == "moriio" and replica.has_siblings:
         notices.append("under MoRI-IO a replica gets requests as soon as it is up, and is not drained.")
     if replica.has_early_mori and replica.nodes[replica.placement.head].settings.roce_qos:
         notices.append("this engine's MoRI ignores rackrail_roce_qos, so the experts' traffic is not lossless.")
+    if replica.arguments.args.get(HYBRID) is True and not replica.is_hybrid:
+        notices.append(f"--{HYBRID} has no effect without data-parallel ranks on several nodes.")
     if _may_lack_ray(replica):
         notices.append(f"{replica.engine} does not bring Ray along. The image will be asked whether it has it.")
     if has_config and fitted.unknown and fitted.case.gpu and fitted.case.gpu.vendor != "cpu":

@@ -115,12 +115,19 @@ class Cluster:
     def services_on(self, host: str) -> dict[str, Service]:
         return {name: service for name, service in self.services.items() if host in self.service_hosts[name]}
 
+    def is_parked(self, name: str) -> bool:
+        """Of a service, a pool or a replica."""
+        return service_of(name) in self.endpoints and self.endpoints[service_of(name)].is_parked
+
+    def storage_path(self, service: str) -> str:
+        return self.hosts[self.service_hosts[service][0]].storage_path
+
     def model_path(self, service: str) -> str:
-        return self.services[service].model_path(self.hosts[self.service_hosts[service][0]].storage_path)
+        return self.services[service].model_path(self.storage_path(service))
 
     def models(self, service: str) -> dict[str, Service]:
         """By their folders on the nodes."""
-        storage = self.hosts[self.service_hosts[service][0]].storage_path
+        storage = self.storage_path(service)
         return {source.model_path(storage): source for source in self.services[service].model_sources()}
 
     def setting_of(self, name: str) -> str:

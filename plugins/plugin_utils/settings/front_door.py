@@ -26,6 +26,8 @@ class Keys:
 
 
 def read_keys(raw: Any) -> Keys:
+    if isinstance(raw, Mapping):
+        raise refusal("a service's keys have no names", "Give one key, or a list like [FIRST-KEY, SECOND-KEY].")
     keys = parsers.list_of(_key, split=False)(raw)
     others = tuple(key for key in keys[1:] if isinstance(key, str))
     if len(others) != len(keys) - 1 or (others and keys[0] is False):

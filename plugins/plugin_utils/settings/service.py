@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Literal, cast, get_args
 
 from ...module_utils.base.names import POOLS, SERVICE_NAME, service_of
 from ...module_utils.contracts.door import BODY_LIMIT, PROMPT_LOGPROBS_LIMIT, SCHEMA_LIMIT, SEQUENCE_LIMIT
-from ...module_utils.contracts.release import Check
+from ...module_utils.contracts.release import Task
 from ..base import parsers
 from ..base.argv import Flags, long_name
 from ..base.parsers import read_settings, setting
@@ -18,57 +19,26 @@ from ..base.problems import Problems, refusal
 from ..base.vaulted import marked_like
 from ..engines.ranks import Layout, read_layout
 from ..engines.vllm.capabilities import Profile, lifetimes
+from ..engines.vllm.companions import Companion, companions_in
 from ..engines.vllm.flags import SHORT_NAMES, VLLM_OWNED, batch_size, read_args
-from ..engines.vllm.validation import Requested
+from ..engines.vllm.validation import ALL2ALL_VARIABLE, Requested
 from ..sizing.layouts import GOALS
 from .engine import Engine, read_engine
 from .front_door import BALANCES, Keys, Tls, read_keys, read_tls
 from .proof import ProofSettings, read_proof
 from .recipes import over_recipe
+from .verify import KnownAnswer, read_verify
 
 _OF_A_POOL = {"hosts", "layout", "goal", "replicas", "gpus_per_node", "executor", "all2all", "args", "env"}
 _MOST_BATCHES = 4
 S3 = "s3://"
-
-# Easy enough for the smallest base model. Two answers run to several tokens, because a broken KV cache or
-# all-to-all can get the first one right.
-DEFAULT_CHECKS: tuple[Check, ...] = (
-    {
-        "prompt": "Rome is the capital of Italy. London is the capital of England. Paris is the capital of",
-        "chat": "Of which country is Paris the capital?",
-        "expect": ["France"],
-    },
-    {
-        "prompt": "Monday, Tuesday, Wednesday,",
-        "chat": "List the days of the week in English, starting with Monday.",
-        "expect": ["Thursday", "Friday", "Saturday"],
-    },
-    {
-        "prompt": "January, February, March, April, May,",
-        "chat": "List the months of the year in English.",
-        "expect": ["June", "July", "August"],
-    },
-)
+# With one of these in `env`, the engine finds a Hub id by itself: on the hub, or in a cache of the user's.
+_OWN_HUB_ACCESS = ("HF_HUB_OFFLINE", "HF_HOME", "HF_HUB_CACHE")
 
 
 def _media_domain(value: Any) -> str:
     read = parsers.matching(r"\*|[A-Za-z0-9][A-Za-z0-9.-]*", "a host's name", "images.example.com")
     return cast(str, marked_like(value, read(value)))
-
-
-@dataclass(frozen=True)
-class _Check:
-    prompt: str | None = setting(parsers.text)
-    chat: str | None = setting(parsers.text)
-    expect: tuple[str, ...] = setting(parsers.list_of(parsers.text, split=False), ())
-
-
-def _checks(raw: Any) -> tuple[Check, ...]:
-    checks = parsers.list_of(lambda item: read_settings(_Check, item), split=False)(raw)
-    if not checks or not all((check.prompt or check.chat) and check.expect and all(check.expect) for check in checks):
-        example = '[{prompt: "The capital of France is", expect: Paris}]'
-        raise refusal("each check needs a `prompt` or a `chat`, and what to `expect`", f"Write it like {example}.")
-    return tuple({"prompt": check.prompt, "chat": check.chat, "expect": list(check.expect)} for check in checks)
 
 
 def model_name(raw: Any) -> str:
@@ -80,6 +50,15 @@ def model_name(raw: Any) -> str:
         )
         return read(raw).rstrip("/")
     return parsers.matching(r"(\w[\w.-]*/)?\w[\w.-]*", "a Hub id or an absolute path", "Qwen/Qwen3-32B")(raw)
+
+
+def _served_names(raw: Any) -> tuple[str, ...]:
+    read = parsers.matching(r"[^\s-][^\x00-\x1f]*", "a model's name", "my-org/chat")
+    return tuple(dict.fromkeys(parsers.list_of(read, split=False)(raw)))
+
+
+def _replicas(raw: Any) -> int | Literal["auto"]:
+    return "auto" if raw == "auto" else parsers.integer(0, 4096)(raw)
 
 
 def engine_environment(raw: Any) -> dict[str, str | None]:
@@ -135,8 +114,10 @@ class Service:
     model_config: str | Mapping[str, Any] | None = setting(_model_config)
     """The model's shape, until the nodes have the model: a config.json or a folder on the controller (a relative path
     starts at the inventory), or its fields as a mapping."""
-    served_name: str | None = setting(parsers.matching(r"[^\s-][^\x00-\x1f]*", "a model's name", "my-org/chat"))
-    """The model's name in the API. Default: the service's name."""
+    task: Task | None = setting(lambda raw: cast("Task", parsers.one_of(*get_args(Task))(raw)))
+    """`generate`, `embed`, `rerank` or `transcribe`. Default: [found from the model](models.md#tasks)."""
+    served_name: tuple[str, ...] = setting(_served_names, ())
+    """The model's name in the API, or a list of names. Default: the service's name."""
     engine: Engine = setting(read_engine, Engine())
     """See below. Default: required."""
     engine_profile: Profile | None = setting(lambda raw: read_settings(Profile, raw))
@@ -146,8 +127,9 @@ class Service:
     layout: Layout | None = setting(lambda raw: None if raw == "auto" else read_layout(raw))
     """`tensor`, `pipeline`, `data` and `expert`, for one replica. One size may be `auto`, to take the GPUs that are
     left. Default: `auto`."""
-    goal: str = setting(parsers.one_of(*GOALS), GOALS[0])
-    """Or `throughput`: what `layout: auto` [chooses for](sizing.md#choosing-a-layout)."""
+    goal: str | None = setting(parsers.one_of(*GOALS))
+    """`latency` or `throughput`: what `layout: auto` [chooses for](sizing.md#choosing-a-layout). `latency` also keeps
+    `replicas: auto` from dividing a node. Default: the smallest replica, with the layout for latency."""
     gpus_per_node: int | None = setting(parsers.integer(1, 1024))
     """The GPUs that a replica takes on each of its nodes. Default: see below."""
     executor: str | None = setting(parsers.one_of("native", "ray", "ray_serve"))
@@ -155,8 +137,9 @@ class Service:
     `native`; `ray` on an engine too old to span nodes."""
     all2all: str | None = setting(parsers.matching(r"[a-z0-9_]+", "an all-to-all backend", "mori"))
     """The all-to-all backend, such as `mori`, [translated](engines.md) for the engine. Default: vLLM's."""
-    replicas: int = setting(parsers.integer(1, 4096), 1)
-    """Copies of the service behind its one port."""
+    replicas: int | Literal["auto"] | None = setting(_replicas)
+    """[Copies of the service](layouts.md) behind its one port. `auto` fills its hosts, and 0 parks it. Default: `auto`,
+    or 1 with a `layout`, pools, `all2all` or EPLB."""
     port: int = setting(parsers.port, 8000)
     """Where clients connect."""
     args: Flags = setting(read_args, {})
@@ -193,8 +176,8 @@ class Service:
     """The pool that answers. The two come as a pair, and `{}` is enough."""
     connector: str | None = setting(parsers.one_of("moriio", "nixl"))
     """What carries the KV cache between the pools: `moriio` or `nixl`. Default: by the GPUs' maker."""
-    verify: tuple[Check, ...] = setting(_checks, DEFAULT_CHECKS)
-    """See below. Default: three easy prompts."""
+    verify: tuple[KnownAnswer, ...] = setting(read_verify, ())
+    """See below. Default: a few easy questions that suit its task."""
     proof: ProofSettings | None = setting(read_proof, ProofSettings())
     """What a new release must [show at length and under load](proof.md), or `false`. Default: up to 180 s of checks."""
     verify_log: tuple[str, ...] | None = setting(parsers.list_of(_pattern, split=False))
@@ -221,6 +204,40 @@ class Service:
     def requested(self) -> Requested:
         keys = [field.name for field in dataclasses.fields(Service)]
         return Requested(self.args, self.env, self.all2all, self.verify_log, keys)
+
+    @property
+    def fixed_replicas(self) -> int | None:
+        """None if the plan counts them. Settings for experts ask for one wide replica."""
+        if self.replicas is not None:
+            return None if self.replicas == "auto" else self.replicas
+        is_one = self.layout or self.has_wide_experts or self.prefill is not None or self.package != "vllm"
+        return 1 if is_one else None
+
+    @property
+    def has_wide_experts(self) -> bool:
+        return bool(self.all2all or self.env.get(ALL2ALL_VARIABLE) or self.args.get("enable-eplb"))
+
+    @property
+    def is_parked(self) -> bool:
+        return self.replicas == 0
+
+    @property
+    def has_own_hub_access(self) -> bool:
+        return any(name in self.env for name in _OWN_HUB_ACCESS)
+
+    @functools.cached_property
+    def companions(self) -> dict[Companion, Service]:
+        """Its draft model and its adapters, each as a service that has only that model."""
+        named = companions_in(self.args)
+        return {
+            found: self if (found.model, found.revision) == (self.model, None) else _source_of(found)
+            for found in named
+            if found.model.startswith(("/", S3)) or not self.has_own_hub_access
+        }
+
+    @property
+    def adapters(self) -> list[str]:
+        return [found.adapter for found in companions_in(self.args) if found.adapter]
 
     @property
     def from_hub(self) -> bool:
@@ -253,7 +270,7 @@ class Service:
 
     def model_sources(self) -> list[Service]:
         """A service for each model that its nodes need."""
-        return [self]
+        return [self, *(source for source in self.companions.values() if source is not self)]
 
     def pools(self, name: str) -> dict[str, Service]:
         """Each pool as a service of its own. Without prefill and decode, that is this one."""
@@ -265,6 +282,7 @@ class Service:
 
     def _with(self, keys: Mapping[str, Any]) -> Service:
         merged: Any = {key: {**getattr(self, key), **keys.get(key, {})} for key in ("args", "env")}
+        merged |= {"replicas": 0} if self.is_parked else {}
         # The pools have one door, whose limit must not follow a prefill pool's small batch size.
         return dataclasses.replace(self, sequence_limit=self.most_sequences, **{"hosts": None, **keys, **merged})
 
@@ -274,6 +292,10 @@ class Service:
             return self.model
         suffix = f"@{self.revision.replace('/', '--')}" if self.revision else ""
         return f"{storage_path.rstrip('/')}/models/{self.model.replace(S3, '@s3/')}{suffix}"
+
+
+def _source_of(companion: Companion) -> Service:
+    return Service(model=model_name(companion.model), revision=companion.revision)
 
 
 def check_name(name: str) -> None:
@@ -300,8 +322,25 @@ def read_service(given: dict[str, Any]) -> Service:
         if service.revision and service.model.startswith(("/", S3)):
             raise refusal("a folder has no revisions", "Leave it out, or give a Hub id as the model.", "revision")
         _check_pools(service)
+        for pool in service.pools("").values():
+            _check_companions(pool)
     problems.raise_any()
     return service
+
+
+def _check_companions(service: Service) -> None:
+    names = [*service.served_name, *service.adapters]
+    if twice := [name for name in service.adapters if names.count(name) > 1]:
+        raise refusal(f"two models would be served as {twice[0]}", "Rename one.", "args.lora-modules")
+    for flag in ("tokenizer", "hf-config-path"):
+        if not service.has_own_hub_access and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(service.args.get(flag))):
+            fix = "Put its files in a folder on the nodes and give that, or let the engine ask: env: {HF_HUB_OFFLINE: null}."
+            raise refusal("the engine runs offline, and only models and adapters are downloaded", fix, f"args.{flag}")
+    if service.executor == "ray_serve" and (service.adapters or service.served_name[1:]):
+        raise refusal(
+            "Ray Serve LLM serves one name, and no adapters from flags", "Use `ray`, or leave it out.", "executor"
+        )
+    service.model_sources()
 
 
 def _check_pools(service: Service) -> None:
@@ -310,6 +349,8 @@ def _check_pools(service: Service) -> None:
         raise refusal("the pools come as a pair", f"Add `{missing[0]}: {{}}`.", missing[0])
     if missing and service.connector:
         raise refusal("this has no effect without pools", "Add `prefill` and `decode`, or leave it out.", "connector")
+    if not service.is_parked and any(pool.is_parked for pool in service.pools("").values()):
+        raise refusal("one pool cannot serve without the other", "To park both, set it on the service.", "replicas")
     executors = {pool.executor for pool in service.pools("").values()}
     if "ray_serve" in executors and not missing:
         raise refusal("prefill and decode do not run under Ray Serve", "Use `ray`, or leave it out.", "executor")

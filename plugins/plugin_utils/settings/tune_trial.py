@@ -35,4 +35,6 @@ def on_trial(raw: Any, endpoints: Mapping[str, Service]) -> dict[str, Service]:
     layout, args = trial.layout or service.layout, {**service.args, **trial.args}
     # The door stays as it was deployed, whichever batch size is tried.
     tried = dataclasses.replace(service, layout=layout, args=args, sequence_limit=service.most_sequences)
+    if trial.layout and service.fixed_replicas is None:
+        tried = dataclasses.replace(tried, replicas="auto")
     return {trial.service: tried}

@@ -24,10 +24,12 @@ class Topology:
     nodes: dict[str, Node]
     placements: dict[str, Placement]
     leftovers: dict[str, Place]
+    notices: list[str]
 
     def membership(self, cluster: Cluster) -> Membership:
         """A service that --limit leaves unplaced keeps the places that it has."""
-        unplaced = cluster.services.keys() - set(map(pool_of, self.placements))
+        unplaced = {name for name in cluster.services if not cluster.is_parked(name)}
+        unplaced -= set(map(pool_of, self.placements))
         places = {name: place for name, place in self.remembered.services.items() if pool_of(name) in unplaced}
         places |= self.leftovers | {name: placement.place() for name, placement in self.placements.items()}
         members = {name: node.member() for name, node in self.nodes.items() if node.hostname}
@@ -49,8 +51,8 @@ def build_topology(
     remembered = replace(remembered, cluster=cluster.id, planned_from=cluster.credentials.inventory.name)
     require_known_indexes(cluster, facts, stored, remembered)
     nodes = plan_nodes(cluster, facts, remembered)
-    placements = place_services(cluster, nodes, remembered)
-    return Topology(machines, facts, remembered, nodes, placements, leftovers(cluster, nodes, remembered))
+    placements, notices = place_services(cluster, nodes, remembered)
+    return Topology(machines, facts, remembered, nodes, placements, leftovers(cluster, nodes, remembered), notices)
 
 
 def _once_adopted(facts: Facts) -> Facts:

@@ -1,107 +1,219 @@
-"""How a service's hosts are dealt to its replicas, and how many of a node's GPUs each replica gets."""
+"""How many replicas each service has, on which hosts, and with how many of each node's GPUs.
 
-import heapq
+Services with a number of replicas come first. Those with `replicas: auto` fill what is left, and small ones come last.
+"""
+
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from ...module_utils.base.names import filled_up, pool_of, replica_number
+from ...module_utils.base.names import pool_of
 from ...module_utils.contracts.membership import Place
-from ..base.problems import refusal
+from ..base.problems import Problems, listing, refusal
 from ..settings.cluster import Cluster
 from ..settings.service import Service
+from ..sizing import replica_size
+from ..sizing.layouts import GOALS
+from ..sizing.replica_size import Size
+from .dealing import Division, Replicas, deal
+from .demands import Demand
 from .nodes import Node
 
-Replicas = Mapping[str, Sequence[str]]
+# The rest of a GPU's memory is for what each process needs outside its share.
+MOST_SHARED = 0.97
+DEVICE_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 
 
-def replica_hosts(
-    name: str, service: Service, nodes: Sequence[Node], before: Mapping[str, Place], busy: Counter[str]
-) -> Replicas:
-    """Each replica's hosts, the head first. A replica keeps as many of those that it had as it can.
+@dataclass
+class Allocation:
+    """By service, its replicas' `hosts` and the `gpus` that each has on a node."""
 
-    `busy` counts the replicas of other services on each host.
-    """
-    size = _nodes_per_replica(service, len(nodes))
-    ordered = [node.name for node in sorted(nodes, key=lambda node: node.index)]
-    order = {host: position for position, host in enumerate(ordered)}
-    dealt: dict[str, list[str]] = {replica: [] for replica in _names(name, service.replicas, size, order, before)}
-    most, load = -(-service.replicas * size // len(nodes)), Counter[str]()
+    cluster: Cluster
+    nodes: Mapping[str, Node]
+    demands: Mapping[str, Demand]
+    before: Mapping[str, Place]
+    hosts: dict[str, Replicas] = field(default_factory=dict)
+    gpus: dict[str, int] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    _names: list[str] = field(default_factory=list)
+    _had: dict[str, list[Place]] = field(default_factory=dict)
 
-    def had(replica: str) -> list[str]:
-        place = before.get(replica)
-        hosts = [host for host in place["gpus"] if host in order] if place else []
-        return sorted(hosts, key=lambda host: (place is None or host != place["head"], order[host]))
+    def allocate(self, names: Collection[str], problems: Problems) -> None:
+        services = self.cluster.services
+        # A service with few hosts has the least choice, so it is dealt first.
+        names = sorted(names, key=lambda name: (self.is_small(name), len(self.cluster.service_hosts[name]), name))
+        self._names, self._had = names, {name: self._places_of(name) for name in names}
+        for name in sorted(names, key=lambda name: services[name].fixed_replicas is None):
+            with problems.collect(self.cluster.setting_of(name)):
+                count = services[name].fixed_replicas
+                division = self._filled(name) if count is None else self._counted(name, count)
+                self.hosts[name] = deal(name, division, self.before, self._busy(name))
+        for name in (name for name in self.hosts if name not in self.gpus):
+            with problems.collect(self.cluster.setting_of(name)):
+                self.gpus[name] = self._gpus_per_node(name)
+        for name in self.gpus:
+            used = {host for hosts in self.hosts[name].values() for host in hosts}
+            if not self.is_small(name) and (free := [host for host in self._own_hosts(name) if host not in used]):
+                self.notices.append(f"{self.cluster.setting_of(name)}: it has no replica on {listing(free)}.")
 
-    # Replicas that can stay whole choose first, then those that lose or gain a host.
-    for replica in sorted(dealt, key=lambda replica: len(had(replica)) != size):
-        dealt[replica] = [host for host in had(replica) if load[host] < most][:size]
-        load.update(dealt[replica])
-    idlest = sorted((load[host], busy[host], order[host], host) for host in ordered)
-    for hosts in (hosts for hosts in dealt.values() if len(hosts) < size):
-        # At most len(hosts) of these are the replica's own already.
-        candidates = [heapq.heappop(idlest) for __ in range(size)]
-        added = [host for *__, host in candidates if host not in hosts][: size - len(hosts)]
-        load.update(added)
-        for *__, host in candidates:
-            heapq.heappush(idlest, (load[host], busy[host], order[host], host))
-        hosts.extend(sorted(added, key=order.__getitem__))
-        hosts[1:] = sorted(hosts[1:], key=order.__getitem__)
-    return dealt
+    def is_small(self, name: str) -> bool:
+        return name in self.demands and self.demands[name].is_small
 
+    def share_of(self, name: str) -> float:
+        return self.demands[name].share if name in self.demands else 1
 
-def _names(pool: str, count: int, size: int, hosts: Collection[str], before: Mapping[str, Place]) -> list[str]:
-    """When `replicas` is lowered, first drop the replicas whose nodes have left, then the highest-numbered ones."""
+    def _places_of(self, name: str) -> list[Place]:
+        return [place for replica, place in self.before.items() if pool_of(replica) == name]
 
-    def can_stay(replica: str) -> bool:
-        return len(before[replica]["gpus"]) == size and all(host in hosts for host in before[replica]["gpus"])
+    def _own_hosts(self, name: str) -> list[str]:
+        return sorted(self.cluster.service_hosts[name], key=lambda host: self.nodes[host].index)
 
-    had = sorted(
-        (name for name in before if pool_of(name) == pool), key=lambda name: (not can_stay(name), replica_number(name))
-    )
-    return filled_up(pool, had, count)
+    def _counted(self, name: str, count: int) -> Division:
+        service, hosts = self.cluster.services[name], self._own_hosts(name)
+        size = max(len(hosts) // count, 1)
+        fewest = min(filter(None, (self.nodes[host].gpu_count for host in hosts)), default=None)
+        each, gpus = service.gpus_per_node or fewest, service.layout.gpus if service.layout else 0
+        if gpus and each and (gpus <= each or gpus % each == 0):
+            # Several replicas may share their nodes through `gpus_per_node`.
+            needed = max(gpus // each, 1)
+            size = needed if needed <= size or (service.gpus_per_node and needed <= len(hosts)) else size
+        elif self.is_small(name):
+            size, self.gpus[name] = 1, service.gpus_per_node or 1
+        elif each and size > 1 and not (service.layout or service.has_wide_experts or service.prefill is not None):
+            found = self._size(name, [each], size, may_keep=True)
+            size = found.nodes if found else size
+        return Division(count, size, dict.fromkeys(hosts, -(-count * size // len(hosts))))
 
+    def _filled(self, name: str) -> Division:
+        service, hosts = self.cluster.services[name], self._own_hosts(name)
+        if self.is_small(name):
+            self.gpus[name] = service.gpus_per_node or 1
+            return Division(len(hosts), 1, dict.fromkeys(hosts, 1))
+        room = self._room(name)
+        if service.gpus_per_node and service.replicas is None:
+            room = dict.fromkeys(hosts, service.gpus_per_node)
+        elif not any(room.values()):
+            # The services may yet share a GPU by its memory.
+            room = dict.fromkeys(hosts, 1)
+        most = service.gpus_per_node or max(room.values())
+        whole = sum(gpus >= most for gpus in room.values()) or len(hosts)
+        if service.layout and service.layout.gpus:
+            size = Size(min(-(-service.layout.gpus // most), whole), min(service.layout.gpus, most))
+        elif service.layout:
+            size = Size(1, most)
+        else:
+            counts = replica_size.gpu_counts(most) if self._may_divide_a_node(name) else [most]
+            size = self._size(name, counts, whole, may_keep=service.replicas is None) or Size(whole, most)
+        slots = {host: min(room[host] // size.gpus_per_node, replica_size.MOST_ON_A_NODE) for host in hosts}
+        if size.nodes > 1 or not any(slots.values()):
+            slots = {host: int(slots[host] > 0 or not any(slots.values())) for host in hosts}
+        self.gpus[name] = size.gpus_per_node
+        return Division(sum(slots.values()) // size.nodes, size.nodes, slots)
 
-def _nodes_per_replica(service: Service, nodes: int) -> int:
-    replicas, gpus = service.replicas, service.layout.gpus if service.layout else 0
-    if replicas > 1 and gpus and service.gpus_per_node and gpus % service.gpus_per_node == 0:
-        size = gpus // service.gpus_per_node
-        if nodes % size == 0 and replicas * size >= nodes:
-            return size
-    if nodes % replicas and replicas < nodes:
-        even = ", ".join(str(count) for count in range(1, nodes + 1) if nodes % count == 0)
-        raise refusal(f"{nodes} nodes do not divide among {replicas} replicas", f"These do: {even}.", "replicas")
-    return max(nodes // replicas, 1)
+    def _may_divide_a_node(self, name: str) -> bool:
+        service = self.cluster.services[name]
+        variables = [service.env, *(self.nodes[host].settings.engine_env for host in self._own_hosts(name))]
+        names_devices = any(env.get(variable) for env in variables for variable in DEVICE_VARIABLES)
+        return not (service.gpus_per_node or service.goal == GOALS[0] or names_devices)
 
+    def _size(self, name: str, counts: Sequence[int], most_nodes: int, *, may_keep: bool) -> Size | None:
+        """A service that serves keeps its size while that works, since another one would restart it for no reason."""
+        if not (demand := self.demands.get(name)):
+            return None
+        goal = self.cluster.services[name].goal or GOALS[0]
+        best = replica_size.smallest(demand.case, counts, most_nodes, goal)
+        if demand.case.shape and demand.case.gpu and demand.case.gpu.vendor == "cpu":
+            best = Size(1, counts[-1])
+        place = next(iter(self._had[name]), None)
+        had = place and Size(len(place["gpus"]), len(place["gpus"][place["head"]]))
+        if not (had and had.nodes <= most_nodes and had.gpus_per_node <= counts[-1] and self._is_deployed(name)):
+            return best
+        is_kept = may_keep and self._runs_its_model(name) and replica_size.works(demand.case, had, goal)
+        if is_kept and best and best.nodes < had.nodes:
+            self.notices.append(
+                f"{self.cluster.setting_of(name)}: it keeps the {had.nodes} nodes that a replica has, though "
+                f"{best.nodes} would do. `replicas: auto` restarts it as smaller replicas."
+            )
+        return had if is_kept or not demand.has_config or demand.awaits_config else best
 
-def gpus_per_node(name: str, cluster: Cluster, nodes: Mapping[str, Node], hosts_of: Mapping[str, Replicas]) -> int:
-    """What the service asks for. Services that give no number split equally the GPUs that the others leave."""
-    service, members = cluster.services[name], [nodes[host] for host in cluster.service_hosts[name]]
-    counts = {node.gpu_count: node.name for node in reversed(members) if node.gpu_count}
-    fewest, size = min(counts, default=None), len(next(iter(hosts_of[name].values())))
-    if service.gpus_per_node:
-        if fewest and service.gpus_per_node > fewest:
+    def _model_folders(self, name: str) -> list[str | None]:
+        """The model's folder of each proven replica, on each of its nodes. None for a node outside --limit."""
+        folders: list[str | None] = []
+        for replica, place in ((replica, place) for replica, place in self.before.items() if pool_of(replica) == name):
+            for node in (self.nodes[host] for host in place["gpus"] if host in self.nodes):
+                state = node.facts["services"].get(replica) if node.facts else None
+                if not node.facts:
+                    folders.append(None)
+                elif state and state["proven"] and state["spec"]:
+                    folders.append(state["spec"]["needs"][0].removesuffix("/."))
+        return folders
+
+    def _is_deployed(self, name: str) -> bool:
+        return bool(self._model_folders(name))
+
+    def _runs_its_model(self, name: str) -> bool:
+        return any(folder in (None, self.cluster.model_path(name)) for folder in self._model_folders(name))
+
+    def _busy(self, name: str) -> Counter[str]:
+        busy = Counter[str]()
+        for other in (other for other in self._names if other != name):
+            places = [
+                dict.fromkeys(hosts, self._claim(other, len(hosts))) for hosts in self.hosts.get(other, {}).values()
+            ]
+            if other not in self.hosts:
+                places = [{host: len(gpus) for host, gpus in place["gpus"].items()} for place in self._had[other]]
+            for host, gpus in (item for place in places for item in place.items()):
+                busy[host] += gpus or self.nodes[host].gpu_count or 1
+        return busy
+
+    def _claim(self, name: str, nodes: int) -> int:
+        """The GPUs that a replica takes on each of its nodes. 0 if it takes what the others leave."""
+        return self.gpus.get(name) or _asked_for(self.cluster.services[name], nodes)
+
+    def _competes(self, other: str, name: str) -> bool:
+        """Whether that other service takes GPUs from this one. One whose model is yet to be seen may prove small."""
+        if other != name and other in self.demands and self.demands[other].awaits_config:
+            return self._is_deployed(other) or not self._is_deployed(name)
+        return other == name or not (self.is_small(other) and self.share_of(other) + self.share_of(name) <= MOST_SHARED)
+
+    def _room(self, name: str) -> dict[str, int]:
+        """On each host, one replica's GPUs. Those that give no number split equally what the others leave."""
+        hosts, fewest = self._own_hosts(name), self._gpu_count(name)
+        if self.nodes[hosts[0]].gpu_vendor == "cpu":
+            return dict.fromkeys(hosts, fewest)
+        claimed, sharers = Counter[str](), Counter[str]()
+        for other in (other for other in self._names if self._competes(other, name)):
+            service = self.cluster.services[other]
+            claim = 1 if self.is_small(other) else service.gpus_per_node if service.replicas is None else 0
+            taken = [(hosts, self._claim(other, len(hosts))) for hosts in self.hosts.get(other, {}).values()]
+            for its_hosts, gpus in taken or [(self.cluster.service_hosts[other], claim if other != name else 0)]:
+                (claimed if gpus else sharers).update(dict.fromkeys(its_hosts, gpus or 1))
+        return {host: max(fewest - claimed[host], 0) // max(sharers[host], 1) for host in hosts}
+
+    def _gpu_count(self, name: str) -> int:
+        service = self.cluster.services[name]
+        counts = {count: host for host in reversed(self._own_hosts(name)) if (count := self.nodes[host].gpu_count)}
+        fewest = min(counts, default=None)
+        if service.gpus_per_node and fewest and service.gpus_per_node > fewest:
             raise refusal(f"{counts[fewest]} has only {fewest} GPUs", f"Use {fewest} or fewer.", "gpus_per_node")
-        return service.gpus_per_node
-    if len(counts) > 1:
-        found = ", ".join(f"{host} has {count}" for count, host in counts.items())
-        raise refusal(f"its nodes differ in their GPUs: {found}", f"Mend the node, or set gpus_per_node: {fewest}.")
-    gpus = service.layout.gpus if service.layout else 0
-    if gpus and (fewest or gpus % size == 0):
-        return min(gpus, fewest or gpus) if size == 1 else fewest or gpus // size
-    if fewest is None:
-        raise refusal("with no host to ask, the number of GPUs is unknown", "Set rackrail_gpu_count.")
-    if members[0].gpu_vendor == "cpu":
-        return fewest
+        if len(counts) > 1 and not service.gpus_per_node:
+            found = ", ".join(f"{host} has {count}" for count, host in counts.items())
+            raise refusal(f"its nodes differ in their GPUs: {found}", f"Mend the node, or set gpus_per_node: {fewest}.")
+        if not (count := fewest or service.gpus_per_node):
+            raise refusal("with no host to ask, the number of GPUs is unknown", "Set rackrail_gpu_count.")
+        return count
 
-    claimed, sharers = Counter[str](), Counter[str]()
-    for other, replicas in hosts_of.items():
-        for hosts in replicas.values():
-            claim = _claim(cluster.services[other], len(hosts))
-            claimed.update(dict.fromkeys(hosts, claim))
-            if not claim:
-                sharers.update(hosts)
-    return max(min((fewest - claimed[node.name]) // sharers[node.name] for node in members if sharers[node.name]), 1)
+    def _gpus_per_node(self, name: str) -> int:
+        service, replicas = self.cluster.services[name], self.hosts[name].values()
+        size, gpus = len(next(iter(replicas))), service.layout.gpus if service.layout else 0
+        if gpus and gpus % size == 0 and not any(self.nodes[host].gpu_count for host in self._own_hosts(name)):
+            return service.gpus_per_node or gpus // size
+        fewest = self._gpu_count(name)
+        if service.gpus_per_node or gpus:
+            return service.gpus_per_node or (min(gpus, fewest) if size == 1 else fewest)
+        room = self._room(name)
+        return max(min(room[host] for hosts in replicas for host in hosts), 1)
 
 
-def _claim(service: Service, nodes: int) -> int:
+def _asked_for(service: Service, nodes: int) -> int:
     return service.gpus_per_node or -(-(service.layout.gpus if service.layout else 0) // nodes)

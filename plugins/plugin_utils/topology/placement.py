@@ -1,7 +1,7 @@
 """Where each replica runs: its hosts, GPUs and ports. A replica keeps the place that it has."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...module_utils.base.names import pool_of, replica_number, service_of
@@ -9,7 +9,8 @@ from ...module_utils.contracts.membership import Place
 from ..base.problems import Problems, listing, refusal
 from ..settings.cluster import Cluster
 from . import ports
-from .gpu_allocation import gpus_per_node, replica_hosts
+from .demands import known_demands
+from .gpu_allocation import MOST_SHARED, Allocation
 from .membership import Membership
 from .nodes import Node
 
@@ -37,6 +38,15 @@ class Placement:
         return {"head": self.head, "first_port": self.first_port, "gpus": self.gpus}
 
 
+@dataclass(frozen=True)
+class _Request:
+    """A replica of `pool` wants `count` GPUs on each of its nodes. `share_of` gives a pool's part of their memory."""
+
+    pool: str
+    count: int
+    share_of: Callable[[str], float]
+
+
 def door_hosts(endpoint: str, cluster: Cluster, placements: Mapping[str, Placement]) -> list[str]:
     """Where a service must have a front door. Unless it says otherwise, that is on the head of its first replica."""
     pool = cluster.pools(endpoint)[0]
@@ -57,21 +67,22 @@ def leftovers(cluster: Cluster, nodes: Mapping[str, Node], membership: Membershi
     }
 
 
-def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Membership) -> dict[str, Placement]:
-    """By replica. A service with a node that is outside --limit and was never seen is left out."""
+def place_services(
+    cluster: Cluster, nodes: Mapping[str, Node], membership: Membership
+) -> tuple[dict[str, Placement], list[str]]:
+    """By replica, and notices. A service is left out if it is parked, or has a node that no run has seen."""
     online, before = any(node.facts for node in nodes.values()), membership.services
-    problems, hosts_of, counts, busy = Problems(), {}, {}, Counter[str]()
-    # A service with few hosts has the least choice, so it is dealt first.
-    for name in sorted(cluster.services, key=lambda name: (len(cluster.service_hosts[name]), name)):
+    problems, wanted = Problems(), []
+    before = {replica: place for replica, place in before.items() if not cluster.is_parked(replica)}
+    for name in (name for name in cluster.services if not cluster.is_parked(name)):
         members = [nodes[host] for host in cluster.service_hosts[name]]
         if not (online and any(node.hostname is None for node in members)):
             with problems.collect(cluster.setting_of(name)):
                 _require_addresses(members)
-                hosts_of[name] = replica_hosts(name, cluster.services[name], members, before, busy)
-                busy.update(host for hosts in hosts_of[name].values() for host in hosts)
-    for name in hosts_of:
-        with problems.collect(cluster.setting_of(name)):
-            counts[name] = gpus_per_node(name, cluster, nodes, hosts_of)
+                wanted.append(name)
+    allocation = Allocation(cluster, nodes, known_demands(cluster, nodes), before)
+    allocation.allocate(wanted, problems)
+    hosts_of, counts = allocation.hosts, allocation.gpus
 
     taken = leftovers(cluster, nodes, membership)
     for replica, place in before.items():
@@ -86,7 +97,11 @@ def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Memb
     on_host = defaultdict[str, list[str]](list)
     for replica, host in ((replica, host) for replica, place in taken.items() for host in place["gpus"]):
         on_host[host].append(replica)
-    for name in sorted(counts, key=lambda name: (taken.keys().isdisjoint(hosts_of[name]), name)):
+
+    def order(name: str) -> tuple[bool, bool, str]:
+        return taken.keys().isdisjoint(hosts_of[name]), allocation.is_small(name), name
+
+    for name in sorted(counts, key=order):
         with problems.collect(cluster.setting_of(name)):
             former = {replica: taken.pop(replica) for replica in list(taken) if pool_of(replica) == name}
             for replica, hosts in hosts_of[name].items():
@@ -94,7 +109,8 @@ def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Memb
                 members = [nodes[host] for host in hosts]
                 near = [other for host in hosts for other in on_host[host]]
                 others, siblings = ({key: of[key] for key in near if key in of} for of in (taken, former))
-                placements[replica] = _place(cluster, members, counts[name], before.get(replica), others, siblings)
+                request = _Request(name, counts[name], allocation.share_of)
+                placements[replica] = _place(cluster, members, request, before.get(replica), others, siblings)
                 taken[replica] = placements[replica].place()
                 for host in hosts:
                     on_host[host].append(replica)
@@ -103,7 +119,7 @@ def place_services(cluster: Cluster, nodes: Mapping[str, Node], membership: Memb
         with problems.collect(cluster.setting_of(name)):
             ports.check_door_port(name, cluster, doors, taken)
     problems.raise_any()
-    return dict(sorted(placements.items()))
+    return dict(sorted(placements.items())), allocation.notices
 
 
 def _require_addresses(nodes: Sequence[Node]) -> None:
@@ -118,7 +134,7 @@ def _require_addresses(nodes: Sequence[Node]) -> None:
 def _place(
     cluster: Cluster,
     nodes: Sequence[Node],
-    count: int,
+    request: _Request,
     before: Place | None,
     others: Mapping[str, Place],
     siblings: Mapping[str, Place],
@@ -128,7 +144,7 @@ def _place(
     for node in nodes:
         had = before["gpus"].get(node.name, []) if before else []
         spoken_for = {gpu for place in siblings.values() for gpu in place["gpus"].get(node.name, [])}
-        gpus[node.name] = _pick(_free_gpus(node, count, others), count, had, spoken_for)
+        gpus[node.name] = _pick(_usable_gpus(node, request, had, others), request.count, had, spoken_for)
 
     def blocks_of(places: Mapping[str, Place]) -> set[int]:
         return {place["first_port"] for place in places.values() if not gpus.keys().isdisjoint(place["gpus"])}
@@ -149,14 +165,25 @@ def _pick(free: Sequence[int], count: int, had: Sequence[int], spoken_for: Colle
     return sorted(sorted(free, key=lambda gpu: (gpu not in had, gpu in spoken_for))[:count])
 
 
-def _free_gpus(node: Node, count: int, others: Mapping[str, Place]) -> list[int]:
-    # A processor can be shared; a GPU's memory cannot.
-    sharing = {} if node.gpu_vendor == "cpu" else others
-    owners = {gpu: name for name, place in sharing.items() for gpu in place["gpus"].get(node.name, [])}
-    total = node.gpu_count or len(owners) + count
-    free = [gpu for gpu in range(total) if gpu not in owners]
-    if len(free) < count:
-        users = listing(map(pool_of, owners.values()))
+def _usable_gpus(node: Node, request: _Request, had: Sequence[int], others: Mapping[str, Place]) -> list[int]:
+    """The free GPUs. If those are too few, then also the emptiest of those that have memory left for it."""
+    owners = defaultdict[int, list[str]](list)
+    # A processor can be shared freely.
+    for replica, place in ({} if node.gpu_vendor == "cpu" else others).items():
+        for gpu in place["gpus"].get(node.name, []):
+            owners[gpu].append(pool_of(replica))
+    count, share, total = request.count, request.share_of(request.pool), node.gpu_count or len(owners) + request.count
+    used = {gpu: sum(map(request.share_of, pools)) for gpu, pools in owners.items() if request.pool not in pools}
+    roomy = sorted((gpu for gpu in used if used[gpu] + share <= MOST_SHARED + 1e-9 or not share), key=used.__getitem__)
+    usable = [gpu for gpu in range(total) if gpu not in owners or (gpu in had and gpu in roomy)]
+    usable += [gpu for gpu in roomy if gpu not in usable][: max(count - len(usable), 0)]
+    if len(usable) < count:
+        users = listing(pool for pools in owners.values() for pool in pools)
         fix = "Give them different `hosts`, share the node through `gpus_per_node`, or `rackrail remove` one."
+        if used and (taken := min(used.values())) < 1 and share < 1:
+            fix += (
+                f" To share a GPU, their gpu-memory-utilization must add up to {MOST_SHARED} at most, "
+                f"and it is {taken:g} and {share:g}."
+            )
         raise refusal(f"it needs {count} GPUs on {node.name}, but {users} has {len(owners)} of the {total}", fix)
-    return free
+    return sorted(usable)

@@ -26,8 +26,13 @@ def check_door_port(
 ) -> None:
     """`doors` has the hosts on which each service must have one, and `taken` the place of every replica."""
     port, hosts = cluster.endpoints[name].port, doors[name]
-    fix = f"Use {_free_port({service.port for service in cluster.endpoints.values()})}."
-    for other in itertools.takewhile(name.__ne__, cluster.endpoints):
+    ports = {service.port for service in cluster.endpoints.values()}
+    earlier, used = list(itertools.takewhile(name.__ne__, cluster.endpoints)), set[int]()
+    # Each earlier service that repeats a port is told of a free one too, so pass over those.
+    for other in earlier:
+        used.add(_free_port({*used, *ports}) if (own := cluster.endpoints[other].port) in used else own)
+    fix = f"Use {_free_port({*used, *ports})}."
+    for other in earlier:
         shared = [host for host in doors[other] if host in hosts]
         if shared and cluster.endpoints[other].port == port:
             raise refusal(f"{other} has port {port} on {shared[0]} too", fix, "port")

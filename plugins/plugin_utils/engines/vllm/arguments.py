@@ -11,6 +11,7 @@ from ...hardware.gpus import GpuKind
 from . import all2all
 from .capabilities import Capabilities, lifetimes
 from .flags import GRAPH_SIZES, field_of
+from .output_parsers import check_parsers
 from .validation import Requested, Validation
 from .workload import DEFAULT_UTILIZATION
 
@@ -51,6 +52,7 @@ def translate(
     for name, value in {**env, **host_env}.items():
         if value is not None and not _keep_variable(name, value, validation):
             env[name] = None
+    check_parsers(args, validation)
     _check_aiter({**env, **host_env}, gpu, validation.problems)
     validation.problems.raise_any()
     patterns = selection.log_patterns if service.verify_log is None else service.verify_log

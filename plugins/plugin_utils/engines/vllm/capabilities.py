@@ -11,7 +11,19 @@ from ...base.parsers import setting, version_numbers
 from ...base.problems import refusal
 from ...base.tables import table
 
-Section = Literal["flags", "variables", "all2all_backends", "architectures", "without_pipeline", "traits"]
+Section = Literal[
+    "flags",
+    "variables",
+    "all2all_backends",
+    "architectures",
+    "without_pipeline",
+    "traits",
+    "tool_parsers",
+    "reasoning_parsers",
+    "embedders",
+    "rerankers",
+    "transcribers",
+]
 
 _VERSION_IN_TAG = re.compile(r"(?:vllm-openai[\w-]*:v|vllm_?)(\d+\.\d+\.\d+)")
 _RUNTIME_IN_TAG = re.compile(r":.*rocm_?(\d+\.\d+(?:\.\d+)?)")

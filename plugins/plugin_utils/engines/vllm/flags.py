@@ -16,17 +16,23 @@ SHORT_NAMES = {
     "dcp": "decode-context-parallel-size",
     "pcp": "prefill-context-parallel-size",
     "sc": "speculative-config",
+    "dph": "data-parallel-hybrid-lb",
     "q": "quantization",
 }
+HYBRID = "data-parallel-hybrid-lb"
 _LAYOUT = "Use the service's `layout`."
 VLLM_OWNED = {
     **dict.fromkeys(("tensor-parallel-size", "pipeline-parallel-size", "data-parallel-size"), _LAYOUT),
     "enable-expert-parallel": _LAYOUT,
     **dict.fromkeys(("host", "uds", "nnodes", "node-rank", "master-addr", "master-port", "headless"), DERIVED),
     **{f"data-parallel-{name}": DERIVED for name in ("size-local", "start-rank", "rank", "address", "rpc-port")},
-    **{f"data-parallel-{name}": DERIVED for name in ("backend", "hybrid-lb", "external-lb")},
+    "data-parallel-backend": "Use the service's `executor`.",
+    **dict.fromkeys(
+        ("data-parallel-external-lb", "data-parallel-multi-port-external-lb"),
+        f"Use {HYBRID}, under which the front door balances between the nodes.",
+    ),
     **{name: f"Use the service's `{name.replace('-', '_')}`." for name in ("model", "port", "revision", "api-key")},
-    "served-model-name": "Use the service's `served_name`.",
+    "served-model-name": "Use the service's `served_name`, which takes a list too.",
     "distributed-executor-backend": "Use the service's `executor`.",
     "all2all-backend": "Use the service's `all2all`.",
     "prefill-context-parallel-size": "It takes more GPUs than the layout has. Leave it out.",
@@ -38,6 +44,7 @@ BATCH_OWNED = VLLM_OWNED | {
     "tensor-parallel-size": "Use --tensor.",
     "pipeline-parallel-size": "Use --pipeline.",
     "data-parallel-size": "Use --copies.",
+    HYBRID: "Use --copies.",
 }
 # The most sequences, and the most tokens, in one step of the engine.
 SEQUENCES, TOKENS = "max-num-seqs", "max-num-batched-tokens"
@@ -53,6 +60,7 @@ _FLAGS_THAT_NAME_FILES = (
     "hf-config-path",
     "lora-modules",
     "speculative-config",
+    "spec-model",
     "tool-parser-plugin",
     "reasoning-parser-plugin",
 )

@@ -11,7 +11,9 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Unproven, WrongAnswer, contains
 from ansible_collections.rackrail.vllm.plugins.module_utils.service import verification
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision import wire
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import DEFAULT_CHECKS
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.verify import checks_of
+
+DEFAULT_CHECKS = checks_of((), "generate")
 
 RIGHT = " France. Thursday, Friday, Saturday. June, July, August."
 
