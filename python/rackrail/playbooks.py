@@ -14,6 +14,7 @@ from typing import Any
 
 import ansible_runner
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import access
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import did_you_mean
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.registry import COMPONENTS
 from rackrail.ansible_config import ansible_environment
@@ -75,6 +76,8 @@ def _failure(data: Mapping[str, Any]) -> RackrailError:
     # A loop's own message only says that an item failed.
     result = next((item for item in result.get("results", ()) if isinstance(item, dict) and item.get("failed")), result)
     message = str(result.get("msg") or result.get("censored") or "").strip()
+    if "sudo" in (reason := access.reason_of(result)) and ("module_stderr" in result or "sudo password" in reason):
+        return ClusterError(f"{data['host']}: cannot become root: {reason}.\n  {access.fix_for(reason)}")
     # The planner's refusals and `fail` tasks are about the whole cluster, and already name their hosts.
     if "bad_input" not in result and data["task_action"] != "ansible.builtin.fail":
         detail = str(result.get("stderr") or "").strip()[-1000:]

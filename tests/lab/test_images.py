@@ -135,7 +135,7 @@ def test_dockers_data_moves_with_its_images_and_a_pull_does_not_fill_the_disk(la
 
 def test_the_login_and_sudos_password_can_be_given_on_the_command_line(lab, tmp_path):
     inventory = yaml.safe_load(lab.inventory.read_text())
-    del inventory["gpu_nodes"]["vars"]["ansible_user"], inventory["gpu_nodes"]["hosts"]["node2"]
+    del inventory["gpu_nodes"]["hosts"]["node2"]
     inventory["gpu_nodes"]["vars"]["rackrail_services"] = {}
     (tmp_path / "hosts.yml").write_text(yaml.safe_dump(inventory))
     lab.sh(
@@ -159,4 +159,8 @@ def test_the_login_and_sudos_password_can_be_given_on_the_command_line(lab, tmp_
     status, said = typed(PASSWORD, "logs")
     assert status == 0, said
     status, said = typed("wrong", "check")
-    assert (status, "Incorrect sudo password" in said) == (1, True), said
+    assert (status, "Incorrect sudo password" in said, "with -K" in said) == (1, True, True), said
+    lab.sh("node1", "rm /etc/sudoers.d/admin")
+    for verb in ("check", "plan"):
+        status, said = typed(PASSWORD, verb)
+        assert (status, "not in the sudoers file" in said, "use -u" in said) == (1, True, True), said

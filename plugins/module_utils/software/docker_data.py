@@ -14,7 +14,10 @@ from . import docker_daemon
 from .image_store import CONTAINERD_DROP_IN, data_roots, docker_info, roots_under
 
 _SETTING = "rackrail_docker_data_path"
-POSTPONED = f"Docker's data moves to {_SETTING} in a run that finds no container running."
+POSTPONED = (
+    f"Docker's data has not moved to {_SETTING}, since containers are running. "
+    "Stop them, Rackrail's with `rackrail stop`, and run again."
+)
 _DOCKER_DROP_IN = paths.UNITS / "docker.service.d/rackrail-data.conf"
 _UNITS = ("docker.socket", "docker.service", "containerd.service")
 

@@ -81,7 +81,7 @@ class _PassingFault(NodeError):
 def _pull(image: str, login: dict[str, str]) -> None:
     if not (said := _docker(["pull", "--quiet", "--", image], image, login)):
         return
-    what = f"{image} cannot be pulled: {said}"
+    what = f"{image} cannot be pulled: {said}. Nothing was stopped"
     if _PASSING.search(said):
         raise _PassingFault(f"{what}. Check the node's way to the registry, and rackrail_proxy; then run again.")
     if _DENIED.search(said):

@@ -14,6 +14,7 @@ from ansible.template import Templar
 
 from ...module_utils.base.changes import Params, Result
 from ...module_utils.discovery import Facts
+from ..base import access
 from ..base.problems import Problem, Problems, Refusal, fault, refusal
 from ..base.vaulted import UNSHOWN
 from ..components.registry import COMPONENTS
@@ -63,8 +64,8 @@ class ClusterAction(Action):
             result = self.registered(host, "rackrail_facts")
             with problems.collect(host=host):
                 if "facts" not in result:
-                    fix = "Nothing was changed. See that `ssh` gets in with no prompt, or leave it out with --limit."
-                    raise fault(f"the node is unreachable: {result.get('reason', 'it was not discovered')}", fix)
+                    reason = access.reason_of(result)
+                    raise fault(f"the node is unreachable: {reason}", f"Nothing was changed. {access.fix_for(reason)}")
                 facts[host] = result["facts"]
         problems.raise_any()
         return facts

@@ -5,6 +5,7 @@ from typing import Literal, TypedDict
 
 from ...module_utils.base.names import pool_of
 from ...module_utils.discovery import Facts
+from ..base import access
 from ..base.problems import listing
 from ..contracts.plan import PublicPlan, RayNode
 from ..hardware.baselines import gpu_functions
@@ -62,8 +63,7 @@ def make_report(
     for host, result in discovered.items():
         todo = plan["hosts"][host].get("todo", ()) if plan and check_mode else ()
         if "facts" not in result:
-            reason = result.get("reason") or result.get("msg") or "it was not discovered"
-            hosts[host] = {"status": "unreachable", "reason": reason, "gpu": None, "findings": []}
+            hosts[host] = {"status": "unreachable", "reason": access.reason_of(result), "gpu": None, "findings": []}
         elif steps := [step for step in todo if step in _PREPARING]:
             hosts[host] = {"status": "pending", "reason": f"after {', '.join(steps)}", "gpu": None, "findings": []}
         else:
@@ -120,7 +120,7 @@ def paragraphs(report: HealthReport, statuses: Collection[Status]) -> list[str]:
     hosts_of: dict[str, list[str]] = {}
     for host, checked in report["hosts"].items():
         if checked["status"] == "unreachable" and "fail" in statuses:
-            fix = "See that `ssh` and `sudo` work with no prompt, or leave it out with --limit."
+            fix = access.fix_for(checked["reason"] or "")
             hosts_of.setdefault(f"the node cannot be checked: {checked['reason']}\n  fix:      {fix}", []).append(host)
         for finding in _counted(checked, statuses):
             lines = (f"\n  {f'{key}:':9} {finding[key]}" for key in ("expected", "found", "fix"))

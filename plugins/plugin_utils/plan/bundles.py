@@ -90,7 +90,7 @@ def _bundled(facts: Facts) -> BundledNode:
         },
         "boot": {**boot, "arguments": list(filter(_HARDWARE_ARGUMENT.match, boot["arguments"])), "files": {}},
         "holds": {"held": host["holds"]["ours"], "ours": host["holds"]["ours"]},
-        "docker": daemon and {**daemon, "proxy_stamp": None, "data_roots": {}},
+        "docker": daemon and {**daemon, "containers": 0, "proxy_stamp": None, "data_roots": {}},
         "room_for_images": {**host["room_for_images"], "folder": "/var/lib"},
         "login": None,
         "gpu_groups": {group: [] for group in host["gpu_groups"]},

@@ -8,6 +8,7 @@ from ...module_utils.base.names import filled_up, pool_of, replica_number, role_
 from ...module_utils.contracts.release import Update
 from ...module_utils.service.node_report import DoorSummary, NodeReport, ReplicaHealth, ReplicaReport
 from ...module_utils.supervision.state import SERVING, doing
+from ..base import access
 from ..base.problems import listing
 from ..contracts.status import Failure, NodeStatus, ReplicaStatus, ServiceStatus, Status
 from ..settings.cluster import AUTHORITY_COPY
@@ -118,7 +119,8 @@ def _replica(name: str, candidates: list[str] | None, reports: Reports) -> Repli
     on_head = states.get(hosts[0]) if hosts else None
     head, answer = (on_head["supervisor"], on_head["health"]) if on_head else (None, None)
     if silent:
-        fault = f"cannot ask {listing(silent)}: {str(reports[silent[0]].get('msg')).strip()}"
+        reason = access.reason_of(reports[silent[0]])
+        fault = f"cannot ask {listing(silent)}: {reason}" + (f". {access.fix_for(reason)}" if "sudo" in reason else "")
     elif update := next((state["update"] for state in states.values() if state["update"]), None):
         fault = "" if head and head["phase"] == SERVING and answer else _under_way(update)
     elif not proven:

@@ -76,6 +76,8 @@ class RegistryLogin:
 
 
 def _registry_login(raw: Any) -> RegistryLogin:
+    if isinstance(raw, str) and not raw.lstrip().startswith("{"):
+        raise refusal("a login is not one text", "Write each as {registry: HOST, username: NAME, password: SECRET}.")
     # An unknown key is not shown, since it may be a piece of the password.
     if not parsers.mapping(raw).keys() <= {"registry", "username", "password"}:
         fix = "Put a space after each colon, and the password in quotes."

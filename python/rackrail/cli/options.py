@@ -27,7 +27,7 @@ RayCluster = Annotated[str | None, typer.Option("--cluster", help="The Ray clust
 ReportFile = Annotated[Path | None, typer.Option("--report", help="Also write one HTML page to this file.")]
 Force = Annotated[bool, typer.Option("--force", help="Even if a service is then down.")]
 Json = Annotated[bool, typer.Option("--json", help="Write only JSON to standard output.")]
-User = Annotated[str | None, typer.Option("--user", "-u", help="The login, where the inventory names none.")]
+User = Annotated[str | None, typer.Option("--user", "-u", help="The login, in place of the inventory's.")]
 AskBecomePass = Annotated[bool, typer.Option("--ask-become-pass", "-K", help="Ask for sudo's password.")]
 Verbose = Annotated[
     int,
@@ -72,7 +72,8 @@ class Shared:
         if self.vault_file:
             options.append(f"--vault-password-file={self.vault_file}")
         if self.user:
-            options.append(f"--user={self.user}")
+            # Ansible's own --user would lose to an ansible_user in the inventory, with no word of it.
+            options.append(f"--extra-vars={json.dumps({'ansible_user': self.user})}")
         return Cluster(
             self.inventory,
             ansible_options=[*options, *["-v"] * self.verbose],

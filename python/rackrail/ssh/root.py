@@ -64,7 +64,7 @@ def _become(connection: "Connection", channel: "Channel") -> bytes:
             raise connection.lost()
         if not data or prompts > 1:
             cause = one_line(stderr.replace(_PROMPT.encode(), b"")) or "no reason given"
-            fix = "Check ansible_become_password, and that the user may use sudo without a terminal."
+            fix = "Check sudo's password (-K or ansible_become_password), and that sudo works without a terminal."
             raise LoginRefused(f"{connection.login.name}: cannot become root: {cause}.\n  {fix}")
         if prompts and not answered:
             channel.sendall(f"{connection.login.become_pass}\n".encode())
