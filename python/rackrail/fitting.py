@@ -44,10 +44,12 @@ def fit(
     engine_version: str | None = None,
     all2all: str | None = None,
     aiter: bool = False,
+    draft: str | os.PathLike[str] | None = None,
     **args: Any,
 ) -> Fit:
     """`config` is a config.json, a model's folder or a Hub id. `args` are vLLM's flags, such as `max_model_len`.
 
+    `draft` is a draft model, given as `config` is.
     With no sizes, a layout is chosen for the goal. With sizes and no `nodes`, there are as many nodes as they take.
     """
     try:
@@ -61,9 +63,11 @@ def fit(
         env = {"VLLM_ROCM_USE_AITER": "1"} if aiter else {}
         arguments = translate(Service(args=read_args(args), env=env, all2all=all2all).requested, engine, kind, {})
         workload = read_workload(arguments.args, arguments.env, all2all)
-        shape, unknown = sizing.shape_of(_config(os.fspath(config)), arguments.args)
+        model = _config(config)
+        shape, unknown = sizing.shape_of(model, arguments.args)
         used = min(wanted or gpus_per_node, gpus_per_node) if nodes == 1 else gpus_per_node
-        case = Case(shape, workload, engine, kind, nodes, used, unknown)
+        outline, drafter = sizing.outline_of(model, arguments.args), _config(draft) if draft else None
+        case = Case(shape, workload, engine, kind, nodes, used, unknown, outline=outline, draft=drafter)
         return _result(sizing.fit(case, layout, parsers.one_of(*GOALS)(goal)), arguments.notices)
     except Refusal as refused:
         raise InputError(re.sub(r"^args\.", "--", str(refused), flags=re.MULTILINE)) from None
@@ -81,15 +85,15 @@ def _gpu(name: str, memory: float | None) -> GpuKind:
     return kind
 
 
-def _config(given: str) -> ModelConfig:
-    path = Path(given).expanduser()
+def _config(named: str | os.PathLike[str]) -> ModelConfig:
+    given, path = os.fspath(named), Path(named).expanduser()
     return config_from_hub(given) if _HUB_ID.fullmatch(given) and not os.path.lexists(path) else read_config(path)
 
 
 def _result(found: sizing.Fit, notices: list[str]) -> Fit:
     summary, more = found.summary(), found.more_nodes
     result = {
-        "fits": False if found.verdict.refusals else None if found.unknown else True,
+        "fits": found.fits,
         "layout": dataclasses.asdict(found.verdict.layout),
         "nodes": found.case.nodes,
         "engine_version": found.case.engine.version,

@@ -14,6 +14,7 @@ def test_the_exit_status_tells_fits_from_does_not_from_bad_input(tmp_path):
     assert found["layout"] == {"tensor": 8, "pipeline": 2, "data": 1, "expert": False}
     refusal = rackrail("fit", tmp_path, "--gpu", "L40", *cluster, "--gpu-memory-utilization", "0.9", status=1).stdout
     assert "40.2 GiB of weights in 40.0 GiB" in refusal
+    assert rackrail_json("fit", tmp_path, "--gpu", "B200", "--max-loras", "1")["memory_gib"] == 178.35
     assert "Did you mean MI300X?" in rackrail_json("fit", tmp_path, "--gpu", "MI300", status=2)["error"]
     assert rackrail("fit", tmp_path, "--gpu", "L40", "--max-model-len", "big", status=2).stderr.startswith(
         "--max-model-len: 'big' is not a size"

@@ -3,20 +3,35 @@
 
 # Other names for a field.
 aliases:
-  hidden_size: [n_embd, n_embed, d_model, dim]
-  num_attention_heads: [n_head, n_heads, num_heads]
-  num_hidden_layers: [n_layer, n_layers, num_layers]
+  hidden_size: [n_embd, n_embed, d_model, dim, vt_hidden_size]
+  num_attention_heads: [n_head, n_heads, num_heads, decoder_attention_heads]
+  num_hidden_layers: [n_layer, n_layers, num_layers, vt_num_hidden_layers]
   num_key_value_heads: [n_kv_heads, num_kv_heads, multi_query_group_num]
   head_dim: [attention_head_dim, kv_channels]
-  intermediate_size: [n_inner, ffn_dim, ffn_hidden_size, hidden_dim]
-  max_position_embeddings: [n_positions, max_seq_len, seq_length]
+  intermediate_size: [n_inner, ffn_dim, ffn_hidden_size, hidden_dim, decoder_ffn_dim, vt_intermediate_size]
+  max_position_embeddings: [n_positions, max_seq_len, seq_length, max_target_positions]
   num_experts: [n_routed_experts, num_local_experts, moe_num_experts]
   num_shared_experts: [n_shared_experts, moe_num_shared_experts]
   shared_expert_intermediate_size: [moe_shared_expert_intermediate_size, shared_intermediate_size]
+  moe_intermediate_size: [expert_intermediate_size]
+  moe_latent_size: [routed_expert_hidden_size]
+  moe_layer_freq: [expert_layer_period]
+  first_k_dense_replace: [num_dense_layers]
+  num_nextn_predict_layers: [mtp_num_hidden_layers]
+  attn_output_gate: [mla_use_output_gate]
+  attn_layer_indices: [full_attn_idxs]
+  mamba_num_heads: [mamba_n_heads]
+  mamba_head_dim: [mamba_d_head]
+  mamba_ssm_cache_dtype: [mamba_ssm_dtype]
+  ssm_state_size: [mamba_d_state]
+  conv_kernel: [mamba_d_conv]
+  n_groups: [mamba_n_groups]
   dtype: [torch_dtype]
 
 # The defaults of a type's config class, which transformers does not write out, and what only its code says.
 defaults:
+  deepseek_v4: {expert_dtype: fp4}
+  distilbert: {gated_mlp: false}
   gemma2: {sliding_window_pattern: 2}
   gemma3_text:
     vocab_size: 262208
@@ -27,27 +42,37 @@ defaults:
     num_key_value_heads: 4
     head_dim: 256
   gpt_neox: {gated_mlp: false}
+  gte: {gated_mlp: true}
+  lfm2: {tie_word_embeddings: true}
   llama4_text: {num_shared_experts: 1, sliding_window_pattern: 4}
+  mpnet: {gated_mlp: false}
   nemotron: {gated_mlp: false}
+  nemotron_h: {mamba_ssm_cache_dtype: float32}
+  new: {gated_mlp: true}
   phi: {gated_mlp: false}
+  qwen3_next: {attn_output_gate: true}
   starcoder2: {gated_mlp: false}
+
+# Encoders whose configs have neither BERT's type_vocab_size nor a field that says so.
+encoders: [distilbert, llama_bidirec, modernbert, mpnet]
+
+# The vLLM versions that changed how a cache is laid out.
+since:
+  # A layer that reuses another's indexer keeps no keys.
+  borrowed_indexers: 0.24.0
+  # On B200 and B300, FlashInfer serves sparse attention with an FP8 cache.
+  plain_sparse_cache: 0.19.0
+  # FlashMLA takes a buffer in which to unpack a sparse FP8 cache, and later only on a GPU with many heads.
+  unpacking: 0.13.0
+  unpacking_by_heads: 0.35.0
 
 # A field that announces layers for which there is no formula here.
 unfamiliar:
-  - attn_layer_indices
-  - attn_layer_period
+  - altup_num_inputs
   - block_configs
-  - compress_ratios
   - cross_attention_layers
-  - full_attn_idxs
-  - global_head_dim
-  - hidden_size_per_layer_input
-  - hybrid_layer_pattern
-  - is_encoder_decoder
-  - layers_block_type
-  - linear_attn_config
-  - mamba_d_state
+  - layer_group_size
   - moe
-  - moe_latent_size
-  - num_kv_shared_layers
+  - moe_layers_enum
+  - sparse_attention_config
   - zero_expert_num

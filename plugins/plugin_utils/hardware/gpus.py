@@ -50,9 +50,13 @@ def discovered_gpu(gpus: list[Gpu], stated: GpuKind | None) -> GpuKind:
         stated = GpuKind(f"{gpu['vendor'].upper()} GPU", gpu["vendor"])
     memory = gpu["memory_bytes"] / GIB if gpu["memory_bytes"] else stated.memory_gib
     architecture = gpu["architecture"] or stated.architecture
-    for kind in (stated, *listed_gpus().values()):
-        if kind.architecture == architecture and abs((kind.memory_gib or 0) - (memory or 0)) < 1:
-            return dataclasses.replace(kind, memory_gib=memory)
+
+    def is_like(kind: GpuKind) -> bool:
+        return kind.architecture == architecture and abs((kind.memory_gib or 0) - (memory or 0)) < 1
+
+    # Some models differ only in their clocks or their cooling, which the facts do not show.
+    if alike := [stated] if is_like(stated) else list(filter(is_like, listed_gpus().values())):
+        return dataclasses.replace(alike[0], name=" or ".join(kind.name for kind in alike), memory_gib=memory)
     return GpuKind(architecture or stated.name, gpu["vendor"], architecture, memory)
 
 

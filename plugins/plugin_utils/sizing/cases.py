@@ -1,17 +1,23 @@
 """The question that is put to the sizing: this model, used so, by this engine, on these GPUs."""
 
+import functools
 from dataclasses import dataclass
 
 from ..engines.ranks import Layout
 from ..engines.vllm.capabilities import Capabilities
 from ..engines.vllm.workload import Workload
 from ..hardware.gpus import GpuKind
-from .shapes import Shape
+from .configs import ModelConfig, UnknownShape
+from .outlines import Outline
+from .shapes import Shape, read_shape
 
 
 @dataclass(frozen=True)
 class Case:
-    """With no `shape`, `unknown` says why. An `executor` of None is whichever the layout needs."""
+    """With no `shape`, `unknown` says why, and `outline` is what is known all the same.
+
+    An `executor` of None is whichever the layout needs. `pools` is for an embedder whose config does not show it.
+    """
 
     shape: Shape | None
     workload: Workload
@@ -23,6 +29,39 @@ class Case:
     executor: str | None = None
     has_rails: bool = True
     overrule_memory: bool = False
+    outline: Outline | None = None
+    draft: ModelConfig | None = None
+    pools: bool = False
+
+    @property
+    def model(self) -> Outline:
+        return self.shape.outline if self.shape else self.outline or Outline()
+
+    @property
+    def has_experts(self) -> bool:
+        return self.shape.experts is not None if self.shape else self.model.has_experts
+
+    @property
+    def is_pooling(self) -> bool:
+        return self.pools or self.workload.pools or self.model.pools
+
+    @property
+    def is_light(self) -> bool:
+        """It writes no text, or only a transcript, so it needs little beside its weights and is best left whole."""
+        return self.is_pooling or bool(self.shape and self.shape.attention.source_length)
+
+    @property
+    def max_model_len(self) -> int | None:
+        if self.workload.max_model_len is None:
+            return self.shape.context if self.shape else None
+        return self.workload.max_model_len or None
+
+    @functools.cached_property
+    def draft_shape(self) -> Shape | None:
+        try:
+            return read_shape(self.draft) if self.draft else None
+        except UnknownShape:
+            return None
 
     @property
     def gpus(self) -> int:

@@ -1,5 +1,6 @@
 """Whether a model runs on some GPUs, and how: the one answer behind `rackrail fit` and the plan."""
 
+import bisect
 import dataclasses
 from dataclasses import dataclass
 
@@ -12,9 +13,11 @@ from . import layouts, memory
 from .cases import Case
 from .configs import ModelConfig, UnknownShape, with_overrides
 from .layouts import Verdict
+from .outlines import Outline, read_outline
 from .shapes import Shape, read_shape
 
 _ALTERNATIVES = 4
+_LENGTH_STEP = 1024
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,23 @@ class Fit:
     more_nodes: tuple[int, Layout] | None
 
     @property
+    def fits(self) -> bool | None:
+        """False is what a plan refuses, and true means room for a full request. With None a plan goes on, and warns."""
+        if self.verdict.refusals:
+            return False
+        return None if self.unknown or self.verdict.lacks_a_request else True
+
+    @property
     def unknown(self) -> str | None:
         return memory.unknowns(self.case, self.verdict.estimate)
 
     @property
     def warnings(self) -> list[str]:
-        advice = self._other_layouts() if self.alternatives else None
-        return [" ".join(filter(None, (f"{found}.", found.fix or advice))) for found in self.verdict.warnings]
+        advice, lines = self._other_layouts() if self.alternatives or self.more_nodes else None, []
+        for found in self.verdict.warnings:
+            shorter = self._shorter_requests() if found.rule == memory.RULE else None
+            lines.append(" ".join(filter(None, (f"{found}.", found.fix or advice, shorter))))
+        return lines
 
     def problems(self, overrule: str = "") -> list[Problem]:
         """`overrule` says how the user can go ahead against the estimate."""
@@ -59,7 +72,7 @@ class Fit:
     def _other_layouts(self) -> str:
         gpus = f"your {self.case.gpus} GPUs" if self.case.gpus > 1 else "your one GPU"
         if self.alternatives:
-            verb = "work on" if self.case.shape else "use"
+            verb = "work on" if self.verdict.estimate or self.case.shape else "use"
             return f"These {verb} {gpus}: {', '.join(map(str, self.alternatives))}."
         if self.more_nodes:
             nodes, layout = self.more_nodes
@@ -67,10 +80,21 @@ class Fit:
         return f"No layout works on {gpus}, or on more such nodes."
 
     def _shorter_requests(self) -> str | None:
-        found = self.verdict.estimate
-        if found and found.kv_tokens and found.kv_tokens >= 1024:
-            return f"A max-model-len of {found.kv_tokens // 1024 * 1024} would fit."
-        return None
+        def is_too_long(length: int) -> bool:
+            workload = dataclasses.replace(self.case.workload, max_model_len=length)
+            found = memory.estimate(dataclasses.replace(self.case, workload=workload), self.verdict.layout)
+            return found is None or found.lacks_a_request
+
+        if not self.verdict.lacks_a_request:
+            return None
+        lengths = range(_LENGTH_STEP, self.case.max_model_len or 0, _LENGTH_STEP)
+        fitting = bisect.bisect_left(lengths, True, key=is_too_long)
+        return f"A max-model-len of {lengths[fitting - 1]} would fit." if fitting else None
+
+
+def outline_of(config: ModelConfig, args: Flags) -> Outline:
+    """What is known under these flags even if the shape is not."""
+    return read_outline(with_overrides(config, args), quantization(args))
 
 
 def shape_of(config: ModelConfig, args: Flags) -> tuple[Shape | None, str | None]:
@@ -89,11 +113,13 @@ def fit(case: Case, layout: Layout | None, goal: str) -> Fit:
         return Fit(case, verdict, reasons, [], None)
     strict = dataclasses.replace(case, overrule_memory=False)
     others = [other for other in layouts.working(strict, goal) if other.layout != verdict.layout]
-    if verdict.layout_works:
+    others = [other for other in others if not other.lacks_a_request]
+    is_usable = verdict.layout_works and not verdict.lacks_a_request
+    if is_usable:
         others = [other for other in others if len(other.findings) < len(verdict.findings)]
     # Offer only the layouts that have as few findings as the best one.
     others = [other for other in others if len(other.findings) == len(others[0].findings)]
-    more_nodes = None if others or verdict.layout_works else layouts.fewest_nodes(strict, goal)
+    more_nodes = None if others or is_usable else layouts.fewest_nodes(strict, goal)
     by_sizes: dict[Layout, Layout] = {}
     for other in others:
         by_sizes.setdefault(dataclasses.replace(other.layout, expert=False), other.layout)

@@ -1,65 +1,161 @@
-"""The bytes of KV cache that one GPU needs for a token, and for a request of full length."""
+"""The bytes of KV cache that one GPU needs for a token, and for a request."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..engines.ranks import Layout
+from ..base.parsers import version_numbers
+from ..base.tables import table
+from .attention import Attention, Compressed, Latent
 from .cases import Case
-from .shapes import Layer, Shape
+from .layers import Layer
+from .shapes import Shape
 
 _DEFAULT_BLOCK = 16
-# Sparse latent attention keeps an FP8 key and its scale for the indexer, and in FP8 a format of its own.
-_INDEX_SCALE_BYTES, _SPARSE_FP8_BYTES = 4, 656
+_FP8_TYPES = ("fp8", "fp8_e4m3", "fp8_e5m2", "fp8_ds_mla")
+# An indexer's key is FP8, with a 32-bit scale.
+_SCALE_BYTES = 4
+# FlashMLA unpacks the cache of a prompt into a 16-bit buffer of this many full requests.
+_UNPACKED_REQUESTS, _UNPACKING_HEADS = 5, 32
+
+
+@dataclass(frozen=True)
+class Request:
+    """A sliding window holds the `batch` of tokens that is being worked on as well."""
+
+    length: int
+    batch: int
 
 
 @dataclass(frozen=True)
 class CacheCost:
-    """`per_token` counts every layer as full attention, as vLLM's log does. A window lowers only `per_request`."""
+    """`per_token` counts a sliding layer as a full one, as vLLM's log does. States count only in `per_request`."""
 
-    per_token: int
-    per_request: int
+    per_token: float = 0
+    per_request: float = 0
 
-
-def cache_cost(case: Case, shape: Shape, layout: Layout, layers: Sequence[Layer], length: int) -> CacheCost | None:
-    """None for a cache type whose size is not known here."""
-    workload, each_layer = case.workload, _bytes_in_a_layer(case, shape, layout)
-    if each_layer is None:
-        return None
-    full, sliding = (sum(layer.mixer == kind for layer in layers) for kind in ("full", "sliding"))
-    if full and sliding:
-        trait = "chunked_kv_groups" if shape.is_chunked else "hybrid_kv_cache"
-        has_groups = case.engine.has(trait) and not workload.one_kv_group
-        full, sliding = _padded(case, full, sliding) if has_groups else (full + sliding, 0)
-    block = workload.block_size or _DEFAULT_BLOCK
-    in_window = min(shape.window - 1 + case.batched_tokens, length)
-    tokens = full * math.ceil(length / block) * block + sliding * (math.ceil(in_window / block) + 1) * block
-    shards = workload.context_parallel
-    return CacheCost(math.ceil((full + sliding) * each_layer / shards), math.ceil(tokens * each_layer / shards))
+    def __add__(self, other: "CacheCost") -> "CacheCost":
+        return CacheCost(self.per_token + other.per_token, self.per_request + other.per_request)
 
 
-def _bytes_in_a_layer(case: Case, shape: Shape, layout: Layout) -> int | None:
-    named = case.workload.kv_cache_dtype
-    asks_for_fp8 = shape.stored_format and shape.stored_format.fp8_cache and case.engine.has("kv_dtype_from_checkpoint")
-    if named in ("fp8", "fp8_e4m3", "fp8_e5m2", "fp8_ds_mla") or (named == "auto" and asks_for_fp8):
-        size = 1
-    elif named in ("auto", "float16", "bfloat16"):
-        size = case.workload.plain_bytes if named == "auto" else 2
-    else:
-        return None
-    latent = shape.latent
-    if latent is None:
-        return 2 * max(shape.kv_heads // layout.tensor, 1) * shape.head_dim * size
-    # Every tensor-parallel rank keeps the whole latent.
-    whole = (latent.kv_rank + latent.rope_dim) * size
-    if not latent.index_dim:
+def number_bytes(case: Case) -> int | None:
+    """Of one number in the cache. None for a cache type whose size is not known here."""
+    named, stored = case.workload.kv_cache_dtype, case.model.stored_format
+    if named == "auto":
+        asks_for_fp8 = stored and stored.fp8_cache and case.engine.has("kv_dtype_from_checkpoint")
+        return 1 if asks_for_fp8 else case.workload.plain_bytes
+    return 1 if named in _FP8_TYPES else 2 if named in ("float16", "bfloat16") else None
+
+
+def cache_cost(case: Case, shape: Shape, tensor: int, layers: Sequence[Layer], request: Request) -> CacheCost:
+    size, workload = number_bytes(case), case.workload
+    if size is None or case.model.is_encoder:
+        return CacheCost()
+    kinds = Counter(layer.attention for layer in layers if layer.attention and not layer.attention.borrows_kv)
+    full, sliding = (sum(n for kind, n in kinds.items() if bool(kind.window) == slides) for slides in (False, True))
+    states = sum(layer.has_state for layer in layers)
+    trait = "chunked_kv_groups" if shape.is_chunked else "hybrid_kv_cache"
+    has_groups = case.engine.has(trait) and not workload.one_kv_group
+    group = _group_size(case, full, sliding, states) if has_groups else 1
+    block, state = workload.block_size or _DEFAULT_BLOCK, _state_bytes(case, shape, tensor) if states else 0
+    if state and kinds:
+        # A state takes one page, so vLLM lengthens attention's blocks until their pages are as large.
+        each = max(_token_bytes(case, kind, tensor, size) for kind in kinds)
+        block *= math.ceil(state / each / block)
+        state = block * each
+
+    per_token, per_request = 0.0, 0.0
+    for kind, count in kinds.items():
+        if kind.compressed:
+            cost = _compressed_cost(case, kind, kind.compressed, request)
+            per_token, per_request = per_token + count * cost.per_token, per_request + count * cost.per_request
+            continue
+        alike = sliding if kind.window else full
+        padded = count * _token_bytes(case, kind, tensor, size) * _filled(alike, group) / alike
+        is_windowed = kind.window and (has_groups or not full)
+        tokens = _in_window(kind.window, request, block) if is_windowed else _filled(request.length, block)
+        per_token, per_request = per_token + padded, per_request + padded * (tokens + kind.source_length)
+    # Speculation keeps a state for each token that may yet be rejected.
+    in_states = _filled(states, group) * state * (1 + workload.draft_tokens)
+    return CacheCost(per_token / workload.context_parallel, per_request / workload.context_parallel + in_states)
+
+
+def unpacking_bytes(case: Case, shape: Shape, tensor: int) -> int:
+    """A buffer that vLLM takes as it loads the model, and logs as part of the weights."""
+    latent = shape.attention.latent
+    if not (latent and _is_packed(case) and _since(case, "unpacking")):
+        return 0
+    has_few_heads = _since(case, "unpacking_by_heads") and shape.attention.heads < _UNPACKING_HEADS * tensor
+    if has_few_heads or not any(attention.indexer for attention in shape.attentions):
+        return 0
+    return _UNPACKED_REQUESTS * (case.max_model_len or 0) * (latent.kv_rank + latent.rope_dim) * 2
+
+
+def _since(case: Case, change: str) -> bool:
+    return case.engine.planned_for >= version_numbers(table("model_types")["since"][change])
+
+
+def _is_packed(case: Case) -> bool:
+    """FlashMLA's sparse FP8 cache has scales, and RoPE's part in 16 bits. AITER's and FlashInfer's are plain FP8."""
+    gpu = case.gpu
+    has_flashinfer = gpu and gpu.architecture in ("sm100", "sm103") and _since(case, "plain_sparse_cache")
+    is_plain = has_flashinfer or (gpu and gpu.vendor == "amd")
+    return case.workload.kv_cache_dtype == "fp8_ds_mla" or (number_bytes(case) == 1 and not is_plain)
+
+
+def _token_bytes(case: Case, attention: Attention, tensor: int, size: int) -> int:
+    if attention.latent:
+        return _latent_bytes(case, attention, attention.latent, size)
+    return max(attention.kv_heads // tensor, 1) * (attention.head_dim + attention.value_dim) * size
+
+
+def _latent_bytes(case: Case, attention: Attention, latent: Latent, size: int) -> int:
+    """Every tensor-parallel rank keeps the whole latent."""
+    whole, indexer = (latent.kv_rank + latent.rope_dim) * size, attention.indexer
+    if indexer is None:
         return whole
-    return (_SPARSE_FP8_BYTES if size == 1 else whole) + latent.index_dim + _INDEX_SCALE_BYTES
+    if _is_packed(case):
+        whole = latent.kv_rank + latent.kv_rank // 128 * _SCALE_BYTES + 2 * latent.rope_dim
+    has_no_keys = indexer.is_borrowed and _since(case, "borrowed_indexers")
+    return whole + (0 if has_no_keys else indexer.dim + _SCALE_BYTES)
 
 
-def _padded(case: Case, full: int, sliding: int) -> tuple[int, int]:
+def _compressed_cost(case: Case, attention: Attention, compressed: Compressed, request: Request) -> CacheCost:
+    """Only the compressed entries grow with a request. The window and the compressor's 32-bit state slide."""
+    in_fp8, index_dim = attention.head_dim - compressed.rope_dim, attention.indexer.dim if attention.indexer else 0
+    # A byte of scale for every 64 numbers, and one of padding.
+    entry = in_fp8 + in_fp8 // 64 + 1 + 2 * compressed.rope_dim
+    if case.workload.kv_cache_dtype in ("float16", "bfloat16"):
+        entry = 2 * attention.head_dim
+    window = entry * _in_window(attention.window, request, _DEFAULT_BLOCK)
+    if compressed.ratio == 1:
+        return CacheCost(0, window)
+    per_token = (entry + (index_dim and index_dim + _SCALE_BYTES)) / compressed.ratio
+    state = 2 * compressed.overlap * (attention.head_dim + index_dim) * 4
+    in_state = _in_window(compressed.overlap * compressed.ratio, request, min(compressed.ratio, 8))
+    return CacheCost(per_token, per_token * request.length + window + state * in_state)
+
+
+def _state_bytes(case: Case, shape: Shape, tensor: int) -> float:
+    state, plain, named = shape.state, case.workload.plain_bytes, case.workload.state_dtype
+    if state is None:
+        return 0
+    is_32_bit = state.is_32_bit if named == "auto" else named == "float32"
+    return (state.convolution * plain + state.recurrent * (4 if is_32_bit else plain)) / tensor
+
+
+def _in_window(window: int, request: Request, block: int) -> int:
+    """A window need not start where a block does, so it takes one more."""
+    return _filled(min(window - 1 + request.batch, request.length), block) + block
+
+
+def _filled(count: int, unit: int) -> int:
+    return math.ceil(count / unit) * unit
+
+
+def _group_size(case: Case, *counts: int) -> int:
     """vLLM puts the layers into groups of one size, and fills the last group of each kind."""
-    fewer, more = sorted((full, sliding))
+    fewer, more = min(filter(None, counts), default=1), max(*counts, 1)
     ratio = next((ratio for ratio in (1.5, 1.25) if case.engine.has(f"kv_groups_pad_to_larger_{ratio}")), 1)
-    group = more if more < fewer * ratio else fewer
-    return math.ceil(full / group) * group, math.ceil(sliding / group) * group
+    return more if more < fewer * ratio else fewer

@@ -1,6 +1,7 @@
 """Judging a layout, and finding those that work, best first."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -37,6 +38,15 @@ class Verdict:
         return any(finding.rule == memory.RULE for finding in self.findings)
 
     @property
+    def lacks_a_request(self) -> bool:
+        return bool(self.estimate and self.estimate.lacks_a_request)
+
+    @property
+    def serves_well(self) -> bool:
+        """It works, with memory to spare and a useful KV cache. False if the weights or the memory are unknown."""
+        return self.layout_works and not self.is_tight and bool(self.estimate and self.estimate.has_useful_cache)
+
+    @property
     def layout_works(self) -> bool:
         """A finding with a fix of its own would be there under any layout."""
         return all(finding.fix for finding in self.refusals)
@@ -44,9 +54,10 @@ class Verdict:
 
 def judge(case: Case, layout: Layout) -> Verdict:
     found = rules.findings(case, layout)
-    if case.shape is None or layout.pipeline > len(case.shape.layers):
+    has_empty_stage = case.shape and layout.pipeline > len(case.shape.layers)
+    estimate = None if has_empty_stage else memory.estimate(case, layout)
+    if estimate is None:
         return Verdict(layout, found, None)
-    estimate = memory.estimate(case, case.shape, layout)
     return Verdict(layout, [*found, *memory.memory_findings(case, estimate), *heap_findings(case, layout)], estimate)
 
 
@@ -69,25 +80,32 @@ def choose(case: Case, goal: str) -> Verdict:
 
 def fewest_nodes(case: Case, goal: str) -> tuple[int, Layout] | None:
     """The smallest larger cluster of such nodes on which the model fits with the usual overhead."""
-    if case.shape is None:
+    if not _is_sized(case):
         return None
     for nodes in range(case.nodes + 1, _MOST_NODES + 1):
-        for verdict in working(dataclasses.replace(case, nodes=nodes), goal):
-            if not verdict.is_tight or ((verdict.estimate and verdict.estimate.concurrency) or 0) >= 1:
-                return nodes, verdict.layout
+        verdict = choose(dataclasses.replace(case, nodes=nodes), goal)
+        if verdict.layout_works and not verdict.lacks_a_request:
+            return nodes, verdict.layout
     return None
+
+
+def _is_sized(case: Case) -> bool:
+    return bool(case.shape or case.model.checkpoint_bytes)
 
 
 def _ranked(case: Case, goal: str) -> list[Verdict]:
     verdicts = [judge(case, layout) for layout in dict.fromkeys(_candidates(case))]
-    return sorted(verdicts, key=lambda verdict: _rank(case, verdict, goal)) if case.shape else verdicts
+    if _is_sized(case) or case.is_light:
+        verdicts.sort(key=lambda verdict: _rank(case, verdict, goal))
+    # Whoever names an all-to-all backend wants a layout that uses it.
+    return sorted(verdicts, key=lambda verdict: any(found.rule == rules.IDLE_BACKEND for found in verdict.findings))
 
 
 def _candidates(case: Case) -> Iterator[Layout]:
     """Tensor parallelism, with either a pipeline or data parallelism over the GPUs that are left."""
     yield automatic_layout(case.nodes, case.gpus_per_node)
     if case.shape is None:
-        yield Layout(data=case.gpus, expert=case.workload.all2all is not None or case.workload.eplb)
+        yield from _unshaped_candidates(case)
         return
     for tensor in range(1, min(case.gpus, _LARGEST_TENSOR) + 1):
         rest, leftover = divmod(case.gpus, tensor)
@@ -98,10 +116,21 @@ def _candidates(case: Case) -> Iterator[Layout]:
             yield from (layout for layout in both if not misfit(layout, case.nodes, case.gpus_per_node))
 
 
+def _unshaped_candidates(case: Case) -> Iterator[Layout]:
+    """With the heads unknown, a power of two is the likeliest to divide them."""
+    wants_experts = case.workload.all2all is not None or case.workload.eplb
+    # The files do not tell how much of a mixture of experts each data-parallel rank would copy.
+    if wants_experts or not (_is_sized(case) and case.has_experts):
+        yield Layout(data=case.gpus, expert=wants_experts)
+    if _is_sized(case) and not case.has_experts:
+        sizes = (2**power for power in range(case.gpus_per_node.bit_length()))
+        yield from (Layout(size, data=case.gpus // size) for size in sizes if case.gpus_per_node % size == 0)
+
+
 def _rank(case: Case, verdict: Verdict, goal: str) -> tuple[float, ...]:
     layout, found = verdict.layout, verdict.estimate
     kv_memory, weights = (found.kv_memory, found.weights or 0) if found else (None, 0)
-    has_experts = bool(case.shape and case.shape.experts)
+    has_experts = case.has_experts
     # Data-parallel ranks of a mixture of experts exchange tokens in every layer; those of a dense model never do.
     talks_across = has_experts and layout.data > 1 and case.nodes > 1
     safety = (
@@ -111,9 +140,11 @@ def _rank(case: Case, verdict: Verdict, goal: str) -> tuple[float, ...]:
         case.gpus_per_node % layout.tensor != 0,
         talks_across and not case.has_rails,
         # With memory unknown, a whole model for each data-parallel rank may not fit.
-        kv_memory is None and layout.data > 1 and case.nodes > 1,
+        kv_memory is None and layout.data > 1 and case.nodes > 1 and not case.is_light,
     )
     unneeded = has_experts and layout.expert != (layout.data > 1)
+    if case.is_light and (verdict.serves_well or kv_memory is None):
+        return (*safety, -math.inf, layout.pipeline, layout.tensor, unneeded)
     if goal == "latency" or kv_memory is None:
         tensor = layout.tensor if layout.tensor > case.gpus_per_node else -layout.tensor
         return (*safety, tensor, talks_across, layout.pipeline, unneeded)
@@ -126,13 +157,17 @@ def _rank(case: Case, verdict: Verdict, goal: str) -> tuple[float, ...]:
 def reasons(case: Case, verdict: Verdict, goal: str) -> list[str]:
     """Why this layout was chosen, in two lines: what its tensor size is for, and what the other GPUs do."""
     layout, found = verdict.layout, verdict.estimate
-    if case.shape is None:
+    if case.is_light and layout.tensor * layout.pipeline == 1 < case.gpus:
+        first = "One GPU holds the model, and a model of this kind gains nothing from being split."
+    elif not _is_sized(case):
         first = "With the model's shape unknown, each node's GPUs work as one, where the links are fastest."
         first = first if layout.data == 1 else "With the model's shape unknown, the expert settings decide."
     elif case.gpus == 1:
         first = "There is one GPU, so nothing is split."
     elif layout.tensor > case.gpus_per_node:
         first = f"Tensor {layout.tensor} crosses nodes, since no layout that keeps it within one works as well."
+    elif case.is_light and verdict.serves_well:
+        first = f"Tensor {layout.tensor} is the least with which the model serves well."
     elif goal == "latency" or not found or found.kv_memory is None:
         first = f"For latency, tensor {layout.tensor} is the most of a node's GPUs that can work well on one token."
     elif found.kv_memory >= _ROOMY * (found.weights or 0):

@@ -21,7 +21,8 @@ _RUNTIME_GIB = 1
 def heap_gib(case: Case, layout: Layout) -> int | None:
     """What each GPU needs. None without MoRI or a known shape, and for a MoRI from before the heap."""
     profile, ranks = case.engine.profile, layout.expert_shards
-    if not (uses_mori(case.workload.all2all) and case.shape and layout.expert) or (profile and profile.has_early_mori):
+    is_used = uses_mori(case.workload.all2all) and layout.expert and layout.data > 1
+    if not (is_used and case.shape) or (profile and profile.has_early_mori):
         return None
     nodes = math.ceil(ranks / _GPUS_PER_NODE)
     buffers = 2 * ranks + 1 + (3 * nodes + 1 if nodes > 1 else 0)

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from ..engines.ranks import Layout, misfit
 from ..engines.vllm.capabilities import lifetimes
 from .cases import Case, Finding
+from .format_support import format_findings
+from .formats import EXPERTS, Format
 from .shapes import Shape
 
+IDLE_BACKEND = "all-to-all"
+
 _AITER_MLA_HEADS = (16, 128)
-_FP8_ON_GFX90A_SINCE = (0, 20)
 _EVEN_BACKENDS = ("mori", "deepep", "pplx")
 # Their attention has no code that copies a KV head to several GPUs.
 _NEVER_COPY_KV_HEADS = ("GptOssForCausalLM",)
@@ -19,7 +22,7 @@ def findings(case: Case, layout: Layout) -> list[Finding]:
     if case.shape:
         rules = (_heads, _aiter, _dense_shards, _expert_shards, _shared_shards, _pipeline, _experts, _model)
         found += [finding for rule in rules for finding in rule(case, case.shape, layout)]
-    return found
+    return [*found, *format_findings(case)]
 
 
 def needs_ray(case: Case, layout: Layout) -> bool:
@@ -37,6 +40,8 @@ def _engine(case: Case, layout: Layout) -> Iterator[Finding]:
         yield Finding("executor", "data parallelism does not run on Ray")
     elif layout.data > 1 and not engine.serves_data_ranks:
         yield Finding("executor", f"{engine} cannot serve data-parallel ranks")
+    elif layout.data > 1 and layout.tensor * layout.pipeline > case.gpus_per_node and not engine.spans_nodes:
+        yield Finding("executor", f"{engine} cannot spread a data-parallel rank over nodes: it has no --nnodes")
     elif needs_ray(case, layout) and case.executor == "native":
         what = f"{engine} cannot span nodes by itself: it has no --nnodes"
         yield Finding("executor", what, fix="Leave `executor` out, and Ray is used.")
@@ -46,7 +51,7 @@ def _expert_flags(case: Case, layout: Layout) -> Iterator[Finding]:
     workload = case.workload
     if workload.all2all and not (layout.data > 1 and layout.expert):
         what = f"vLLM would ignore all2all: {workload.all2all}, which needs data above 1 and expert: true"
-        yield Finding("all-to-all", what)
+        yield Finding(IDLE_BACKEND, what, refuses=False)
     if workload.eplb and not (layout.expert and layout.expert_shards > 1):
         yield Finding("EPLB", "balancing experts needs expert: true, and tensor or data above 1")
     elif layout.expert and layout.expert_shards == 1:
@@ -59,26 +64,34 @@ def _context_parallel(case: Case, layout: Layout) -> Iterator[Finding]:
     size, shape = case.workload.context_parallel, case.shape
     if layout.tensor % size:
         yield Finding("DCP", f"decode context parallelism {size} does not divide tensor {layout.tensor}")
-    elif size > 1 and shape and not shape.latent and size * shape.kv_heads > layout.tensor:
-        least = size * shape.kv_heads
-        yield Finding("DCP", f"decode context parallelism {size} over {shape.kv_heads} KV heads needs tensor {least}")
+    elif (
+        size > 1 and shape and not shape.attention.latent and size * (heads := shape.attention.kv_heads) > layout.tensor
+    ):
+        yield Finding("DCP", f"decode context parallelism {size} over {heads} KV heads needs tensor {size * heads}")
 
 
 def _heads(__: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
-    tensor, kv_heads = layout.tensor, shape.kv_heads
-    if shape.heads % tensor:
-        yield Finding("attention heads", f"tensor {tensor} does not divide the {shape.heads} attention heads")
-    elif shape.latent is None and kv_heads % tensor and tensor % kv_heads:
+    tensor, kv_heads = layout.tensor, shape.attention.kv_heads
+    if shape.attention.heads % tensor:
+        yield Finding("attention heads", f"tensor {tensor} does not divide the {shape.attention.heads} attention heads")
+    elif shape.attention.latent is None and kv_heads % tensor and tensor % kv_heads:
         yield Finding("KV heads", f"tensor {tensor} neither divides the {kv_heads} KV heads nor is a multiple of them")
     elif tensor > kv_heads and shape.architecture in _NEVER_COPY_KV_HEADS:
         yield Finding("KV heads", f"tensor {tensor} exceeds the {kv_heads} KV heads, which this model cannot copy")
+    elif shape.state and shape.state.heads % tensor:
+        what = f"tensor {tensor} does not divide the {shape.state.heads} heads of the layers that keep a state"
+        yield Finding("attention heads", what)
 
 
 def _aiter(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
     engine, is_on = case.engine, case.workload.aiter_mla
-    if not shape.latent or shape.heads % layout.tensor or (case.gpu.lacks("aiter") if case.gpu else not is_on):
+    if (
+        not shape.attention.latent
+        or shape.attention.heads % layout.tensor
+        or (case.gpu.lacks("aiter") if case.gpu else not is_on)
+    ):
         return
-    heads = shape.heads // layout.tensor
+    heads = shape.attention.heads // layout.tensor
     if engine.has("aiter_mla_fixed_heads") and heads not in _AITER_MLA_HEADS:
         what = f"tensor {layout.tensor} gives each GPU {heads} heads, and AITER's MLA in {engine} takes 16 or 128"
         yield Finding("AITER MLA", what if is_on else f"{what}, so AITER must stay off", is_on and not engine.is_guess)
@@ -87,24 +100,33 @@ def _aiter(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
         yield Finding("AITER MLA", what, not engine.is_guess, "Add block-size: 1 to `args`.")
 
 
-def _dense_shards(__: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
-    stored, tensor = shape.stored_format, layout.tensor
-    dense = next((number for number, layer in enumerate(shape.layers) if layer.mlp == "dense"), None)
-    if dense is None or tensor == 1 or shape.heads % tensor:
+def _format_of(case: Case, layer: int, module: str) -> Format | None:
+    return case.model.stored_format.of(layer, module) if case.model.stored_format else None
+
+
+def _dense_shards(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
+    dense, tensor = next((number for number, layer in enumerate(shape.layers) if layer.width), None), layout.tensor
+    if dense is None or tensor == 1 or shape.attention.heads % tensor:
         return
-    gives = f"tensor {tensor} gives each GPU an MLP width of {shape.width / tensor:g}"
-    if shape.width % tensor:
+    width = shape.layers[dense].width
+    gives = f"tensor {tensor} gives each GPU an MLP width of {width / tensor:g}"
+    if width % tensor:
         yield Finding("MLP width", gives)
-    elif stored and stored.covers(f"layers.{dense}.mlp.up_proj"):
-        if stored.block and shape.width % (tensor * stored.block):
+    elif stored := _format_of(case, dense, "mlp.up_proj"):
+        if stored.block and width % (tensor * stored.block):
             yield Finding("FP8 blocks", f"{gives}, which FP8 blocks of {stored.block} do not divide")
-        if stored.group and shape.width % (tensor * stored.group):
+        if stored.group and width % (tensor * stored.group):
             what = f"{gives}, which {stored.name} groups of {stored.group} do not divide, as most kernels require"
             yield Finding("weight groups", what, refuses=False)
 
 
+def _last_sparse(shape: Shape) -> int:
+    return max((number for number, layer in enumerate(shape.layers) if layer.has_experts), default=0)
+
+
 def _expert_shards(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
-    block, shards = shape.stored_format and shape.stored_format.block, layout.expert_shards
+    stored = _format_of(case, _last_sparse(shape), EXPERTS)
+    block, shards = stored and stored.block, layout.expert_shards
     if not (block and shape.experts) or layout.expert or shards == 1 or shape.experts.width % (shards * block) == 0:
         return
     split = f"tensor {layout.tensor}" if layout.data == 1 else f"tensor {layout.tensor} times data {layout.data}"
@@ -116,13 +138,13 @@ def _expert_shards(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding
         yield Finding("FP8 blocks", what, not case.engine.is_guess)
 
 
-def _shared_shards(__: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
+def _shared_shards(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
     """Shared experts are split as a dense MLP is, unless ranks of data and expert parallelism each keep them whole."""
-    stored, tensor = shape.stored_format, layout.tensor
+    stored, tensor = _format_of(case, _last_sparse(shape), "mlp.shared_experts.up_proj"), layout.tensor
     if not (stored and stored.block and shape.experts) or tensor == 1 or (layout.expert and layout.data > 1):
         return
     width = shape.experts.shared_width
-    if width % (tensor * stored.block) and stored.covers(f"layers.{len(shape.layers) - 1}.mlp.shared_experts.up_proj"):
+    if width % (tensor * stored.block):
         gives = f"tensor {tensor} gives each GPU a shared expert's width of {width / tensor:g}"
         yield Finding("FP8 blocks", f"{gives}, which FP8 blocks of {stored.block} do not divide")
 
@@ -161,7 +183,7 @@ def _experts(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
 
 def _model(case: Case, shape: Shape, __: Layout) -> Iterator[Finding]:
     """What no layout can mend."""
-    engine, gpu, asked = case.engine, case.gpu, case.workload.max_model_len
+    engine, asked = case.engine, case.workload.max_model_len
     is_scaled = shape.has_yarn and engine.has("yarn_already_scaled") and not engine.is_guess
     longest = max(shape.longest, 0 if is_scaled else shape.rope_longest)
     if asked and shape.context and asked > longest and not case.workload.allow_longer:
@@ -172,11 +194,3 @@ def _model(case: Case, shape: Shape, __: Layout) -> Iterator[Finding]:
         has_it = f"from {lifetime[0]}" + (f" to before {lifetime[1]}" if lifetime[1] else "")
         what = f"{engine} as released has no {shape.architecture}, though a vendor's build may"
         yield Finding("architecture", what, refuses=False, fix=f"Releases have it {has_it}.")
-    if gpu and gpu.lacks("fp8") and shape.stored_format and shape.stored_format.name == "FP8":
-        if gpu.vendor == "amd":
-            is_sure = engine.planned_for < _FP8_ON_GFX90A_SINCE and not engine.is_guess
-            what = f"{gpu.name} has no FP8 hardware, and vLLM has only some FP8 kernels for it, from 0.20"
-            yield Finding("weight format", what, is_sure, "Use a 16-bit copy of the model.")
-        elif shape.experts and not engine.has("fp8_moe_marlin"):
-            what = f"{gpu.name} has no FP8 hardware, and {engine} has no other kernels for FP8 experts"
-            yield Finding("weight format", what, not engine.is_guess, "Use a newer engine.")

@@ -5,9 +5,12 @@ import math
 from dataclasses import dataclass
 
 from ..engines.ranks import Layout
+from .attention import WeightCounts, weight_counts
 from .cases import Case, stages
-from .formats import Format, named_format
-from .shapes import Layer, Shape
+from .formats import EXPERTS, Format, named_format
+from .layers import Layer
+from .outlines import Outline
+from .shapes import Shape
 
 # MXFP4 kernels pad each expert: its hidden size to 256, and each GPU's part of its width to 128.
 _MXFP4_HIDDEN_TILE, _MXFP4_WIDTH_TILE = 256, 128
@@ -22,71 +25,104 @@ class _LayerBytes:
     whole: float
     split: float
     kv: float
+    kv_heads: int
     each_expert_weight: float
 
 
-def loaded_format(case: Case, shape: Shape) -> Format | None:
+def loaded_format(case: Case) -> Format | None:
     method = case.workload.quantization
-    return shape.stored_format or (named_format(method) if method else None)
+    return case.model.stored_format or (named_format(method) if method else None)
 
 
 def weights_by_stage(case: Case, shape: Shape, layout: Layout) -> list[float] | None:
     """None if neither the config nor the files tell how the weights are stored."""
-    loaded = loaded_format(case, shape)
-    if loaded and loaded.weight_bytes is None and not (shape.stored_format and shape.checkpoint_bytes):
+    loaded = loaded_format(case)
+    if loaded and loaded.weight_bytes is None and not (shape.outline.stored_format and shape.outline.checkpoint_bytes):
         return None
     plain = case.workload.plain_bytes
     layers = _layer_bytes(shape, loaded, plain)
-    expert_weights = _expert_weights_on_a_gpu(case, shape, layout, is_padded=bool(loaded and loaded.experts_only))
+    is_padded = bool(loaded and (loaded.experts or loaded).experts_only)
+    expert_weights = _expert_weights_on_a_gpu(case, shape, layout, is_padded=is_padded)
     on_a_gpu = [
         layer.whole
         + layer.split / layout.tensor
-        + layer.kv / min(layout.tensor, shape.kv_heads)
+        + layer.kv / min(layout.tensor, layer.kv_heads)
         + layer.each_expert_weight * expert_weights
         for layer in layers
     ]
     by_stage = [sum(on_a_gpu[number] for number in stage) for stage in stages(len(layers), layout, case.workload)]
     embedding = shape.vocabulary * shape.hidden * plain / layout.tensor
-    by_stage[0] += embedding + shape.tower_weights * plain / layout.tensor
-    if layout.pipeline > 1 or not shape.tied:
+    by_stage[0] += embedding + shape.side_weights * plain / layout.tensor
+    if (layout.pipeline > 1 or not shape.tied) and not case.is_pooling:
         by_stage[-1] += embedding
     if case.workload.speculates:
         by_stage[-1] += shape.draft_layers * on_a_gpu[-1]
-    factor = _files_against_config(shape) * (_ROCM_FACTOR if case.gpu and case.gpu.vendor == "amd" else 1)
+    factor = _files_against_config(shape, pools=case.is_pooling)
+    factor *= _ROCM_FACTOR if case.gpu and case.gpu.vendor == "amd" else 1
     # Every rank makes its own table of RoPE's angles, for every position.
-    angles = shape.rope_longest * (shape.latent.rope_dim if shape.latent else shape.head_dim) * plain
+    split_head = shape.attention.latent or next((each.compressed for each in shape.attentions), None)
+    angles = shape.rope_longest * (split_head.rope_dim if split_head else shape.attention.head_dim) * plain
     return [size * factor + angles for size in by_stage]
 
 
-def checkpoint_bytes(shape: Shape, *, with_draft: bool = True) -> float:
+def weights_from_files(case: Case, layout: Layout) -> float | None:
+    """For an unknown shape: the files, spread evenly. Data-parallel ranks share experts, which are nearly all."""
+    size, loaded = loaded_bytes(case.model, case.workload.plain_bytes), loaded_format(case)
+    if size and loaded and not case.model.stored_format:
+        size = loaded.weight_bytes and size * loaded.weight_bytes / case.workload.plain_bytes
+    return size and size / (layout.gpus if case.has_experts else layout.tensor * layout.pipeline)
+
+
+def loaded_bytes(outline: Outline, plain: int) -> float | None:
+    """The files' size once vLLM has cast them to its own number type."""
+    if outline.stored_format or not outline.checkpoint_bytes:
+        return outline.checkpoint_bytes
+    return outline.checkpoint_bytes * plain / (outline.stored_bytes or 2)
+
+
+def checkpoint_bytes(shape: Shape, *, with_draft: bool = True, with_head: bool = True) -> float:
     """The size that the config implies for the files."""
-    experts = shape.experts.count * shape.experts.width * shape.hidden * shape.mlp_matrices if shape.experts else 0
+    plain, found = shape.outline.stored_bytes or 2, shape.experts
+    experts = found.count * found.width * found.hidden * shape.mlp_matrices if found else 0
     layers = [
         layer.whole + layer.split + layer.kv + layer.each_expert_weight * experts
-        for layer in _layer_bytes(shape, shape.stored_format, shape.stored_bytes)
+        for layer in _layer_bytes(shape, shape.outline.stored_format, plain)
     ]
-    embedding = shape.vocabulary * shape.hidden * shape.stored_bytes
+    embedding = shape.vocabulary * shape.hidden * plain
     # Each draft layer is saved with an embedding and a head of its own.
     draft = shape.draft_layers * (layers[-1] + 2 * embedding) if with_draft else 0
-    return sum(layers) + embedding * (1 if shape.tied else 2) + shape.tower_weights * shape.stored_bytes + draft
+    return sum(layers) + embedding * (2 if with_head and not shape.tied else 1) + shape.side_weights * plain + draft
 
 
-def _files_against_config(shape: Shape) -> float:
-    """Real sizes correct whatever the config hides. Quantised copies often drop the draft layers."""
-    if not shape.checkpoint_bytes:
+def _files_against_config(shape: Shape, *, pools: bool) -> float:
+    """Real sizes correct whatever the config hides.
+
+    Quantised copies often drop the draft layers, embedders drop the head, and old configs do not say "32 bits".
+    """
+    outline = shape.outline
+    if not outline.checkpoint_bytes:
         return 1
-    ratios = (shape.checkpoint_bytes / checkpoint_bytes(shape, with_draft=draft) for draft in (True, False))
+    ratios = (
+        outline.checkpoint_bytes / checkpoint_bytes(shape, with_draft=draft, with_head=head) / widening
+        for draft in (True, False)
+        for head in {True, not pools}
+        for widening in ((1,) if outline.stored_bytes or outline.stored_format else (1, 2))
+    )
     return min(ratios, key=lambda ratio: abs(ratio - 1))
 
 
-def _expert_weights_on_a_gpu(case: Case, shape: Shape, layout: Layout, *, is_padded: bool) -> float:
-    """With expert parallelism a GPU has some experts whole; without, a slice of each."""
+def expert_share(case: Case, shape: Shape, layout: Layout) -> tuple[int, float]:
+    """A GPU's experts, and their width. With expert parallelism it has some whole; without, a slice of each."""
     if shape.experts is None:
-        return 0
-    count, hidden = shape.experts.count + case.redundant_experts(layout), shape.hidden
-    width = shape.experts.width / (1 if layout.expert else layout.expert_shards)
+        return 0, 0
+    count = shape.experts.count + case.redundant_experts(layout)
     if layout.expert:
-        count = math.ceil(count / layout.expert_shards)
+        return math.ceil(count / layout.expert_shards), shape.experts.width
+    return count, shape.experts.width / layout.expert_shards
+
+
+def _expert_weights_on_a_gpu(case: Case, shape: Shape, layout: Layout, *, is_padded: bool) -> float:
+    (count, width), hidden = expert_share(case, shape, layout), shape.experts.hidden if shape.experts else 0
     if is_padded:
         hidden = math.ceil(hidden / _MXFP4_HIDDEN_TILE) * _MXFP4_HIDDEN_TILE
         width = math.ceil(width / _MXFP4_WIDTH_TILE) * _MXFP4_WIDTH_TILE
@@ -97,32 +133,19 @@ def _expert_weights_on_a_gpu(case: Case, shape: Shape, layout: Layout, *, is_pad
 def _layer_bytes(shape: Shape, quantized: Format | None, plain: int) -> tuple[_LayerBytes, ...]:
     def of_layer(number: int, layer: Layer) -> _LayerBytes:
         def size(module: str) -> float:
-            is_covered = quantized and quantized.covers(f"layers.{number}.{module}")
-            return (quantized.weight_bytes if quantized and is_covered else None) or plain
+            found = quantized.of(number, module) if quantized else None
+            return (found.weight_bytes if found else None) or plain
 
-        whole, split, kv = (count * size("self_attn.o_proj") for count in _mixer_weights(shape, layer))
-        matrices, each_expert_weight = shape.mlp_matrices * shape.hidden, 0.0
-        if layer.mlp == "dense":
-            split += matrices * shape.width * size("mlp.up_proj")
-        elif layer.mlp and shape.experts:
-            whole += shape.hidden * shape.experts.count * plain
-            split += matrices * shape.experts.shared_width * size("mlp.shared_experts.up_proj")
-            each_expert_weight = size("mlp.experts.0.up_proj")
-        return _LayerBytes(whole + 2 * shape.hidden * plain, split, kv, each_expert_weight)
+        attention, hidden, experts = layer.attention, shape.hidden, shape.experts
+        counts, each = weight_counts(attention, hidden) if attention else WeightCounts(), size("self_attn.o_proj")
+        whole, each_expert_weight = counts.whole * each + (counts.plain + 2 * hidden) * plain, 0.0
+        split = counts.split * each + shape.mlp_matrices * hidden * layer.width * size("mlp.up_proj")
+        if layer.has_state and shape.state:
+            split += shape.state.weights * size(shape.state.module)
+        if layer.has_experts and experts:
+            whole += hidden * (experts.count + (2 * experts.hidden if experts.hidden != hidden else 0)) * plain
+            split += shape.mlp_matrices * hidden * experts.shared_width * size("mlp.shared_experts.up_proj")
+            each_expert_weight = size(EXPERTS)
+        return _LayerBytes(whole, split, counts.kv * each, attention.kv_heads if attention else 1, each_expert_weight)
 
     return tuple(of_layer(number, layer) for number, layer in enumerate(shape.layers))
-
-
-def _mixer_weights(shape: Shape, layer: Layer) -> tuple[int, int, int]:
-    """Counts of weights: whole, split and KV."""
-    hidden, heads, latent = shape.hidden, shape.heads, shape.latent
-    if layer.mixer in (None, "state"):
-        return 0, shape.state_weights if layer.mixer else 0, 0
-    if latent is None:
-        query_and_output = (3 if shape.gated_attention else 2) * hidden * heads * shape.head_dim
-        return 0, query_and_output, 2 * hidden * shape.kv_heads * shape.head_dim
-    down = hidden * (latent.query_rank + latent.kv_rank + latent.rope_dim)
-    indexer = latent.index_dim * (latent.query_rank * latent.index_heads + hidden)
-    query = (latent.query_rank or hidden) * (latent.plain_dim + latent.rope_dim)
-    up = latent.kv_rank * (latent.plain_dim + latent.value_dim)
-    return down + indexer, heads * (query + up + latent.value_dim * hidden), 0

@@ -43,8 +43,10 @@ def _memory(found: Sizing) -> list[Text]:
         return []
     if total is None or overhead is None or cache is None:
         return [Text(f"Weights: {weights:.1f} GiB on each GPU")]
-    parts = [("█", "blue", "weights", weights), ("▒", "yellow", "runtime", overhead), ("▓", "green", "KV cache", cache)]
-    parts.append(("·", "dim", "unused", max(total - weights - overhead - cache, 0)))
+    parts = [("█", "blue", "weights", weights), ("▒", "yellow", "runtime", overhead)]
+    if _has_cache(found):
+        parts.append(("▓", "green", "KV cache", cache))
+    parts.append(("·", "dim", "unused", max(total - sum(size for *__, size in parts), 0)))
     bar, legend, reached = Text(), Text(), 0.0
     for symbol, style, name, size in parts:
         reached += size
@@ -54,9 +56,15 @@ def _memory(found: Sizing) -> list[Text]:
     return [bar.append(f" {total:.1f} GiB on each GPU"), legend]
 
 
+def _has_cache(found: Sizing) -> bool:
+    return found["kv_bytes_per_token"] != 0 or found["concurrency"] is not None
+
+
 def _cache(found: Sizing) -> str | None:
     if found["kv_bytes_per_token"] is None:
         return None
+    if not _has_cache(found):
+        return "An encoder keeps no KV cache."
     text = f"KV cache: {found['kv_bytes_per_token']:,} bytes a token"
     if found["kv_tokens"] is not None:
         text += f", room for {found['kv_tokens']:,} tokens"

@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 # vLLM's own default has been 0.9, 0.92 and 1.0, so the plan always passes one.
 DEFAULT_UTILIZATION = 0.9
+_POOLING_TASKS = ("embed", "embedding", "score", "classify", "reward")
 _CACHE_TYPE = r"auto|(b?float16)|(fp8|int8|nvfp4|turboquant)\w*"
 
 
@@ -21,7 +22,7 @@ _CACHE_TYPE = r"auto|(b?float16)|(fp8|int8|nvfp4|turboquant)\w*"
 class Workload:
     """A `max_model_len` of None is the model's own, and one of 0 is whatever fits.
 
-    `batched_tokens` of None is the engine's default.
+    `batched_tokens` of None is the engine's default. A model that `speculates` drafts with layers of its own.
     """
 
     utilization: float = DEFAULT_UTILIZATION
@@ -35,7 +36,14 @@ class Workload:
     kv_cache_bytes: int | None = None
     offloaded_gib: float = 0
     one_kv_group: bool = False
+    state_dtype: str = "auto"
+    pools: bool = False
     speculates: bool = False
+    draft_model: str | None = None
+    draft_tokens: int = 0
+    draft_tensor: int | None = None
+    lora_slots: int = 0
+    lora_rank: int = 16
     context_parallel: int = 1
     eplb: bool = False
     redundant_experts: int | None = None
@@ -61,6 +69,15 @@ def read_workload(args: Flags, env: Mapping[str, str | None], all2all: str | Non
     def is_on(name: str, default: str = "0") -> bool:
         return (env.get(name) or default).lower() in ("1", "true")
 
+    def speculation(name: str, default: T) -> int | T:
+        value = field_of(args, "speculative-config", name)
+        with problems.collect(f"args.speculative-config.{name}"):
+            return default if value is None else parsers.integer(0, 2**16)(value)
+        return default
+
+    speculates = "mtp" in str(field_of(args, "speculative-config", "method"))
+    draft_model = field_of(args, "speculative-config", "model")
+    has_draft_model = draft_model and not speculates and draft_model not in ("ngram", "[ngram]", "suffix")
     partition = None
     with problems.collect("env.VLLM_PP_LAYER_PARTITION"):
         partition = parsers.list_of(count)(env.get("VLLM_PP_LAYER_PARTITION") or []) or None
@@ -77,7 +94,14 @@ def read_workload(args: Flags, env: Mapping[str, str | None], all2all: str | Non
         kv_cache_bytes=flag("kv-cache-memory-bytes", _size, None),
         offloaded_gib=flag("cpu-offload-gb", parsers.number(0, 2**20), 0.0),
         one_kv_group=args.get("disable-hybrid-kv-cache-manager") is True,
-        speculates="mtp" in str(field_of(args, "speculative-config", "method")),
+        state_dtype=flag("mamba-ssm-cache-dtype", parsers.text, "auto"),
+        pools=args.get("runner") == "pooling" or any(args.get(name) in _POOLING_TASKS for name in ("convert", "task")),
+        speculates=speculates,
+        draft_model=str(draft_model) if has_draft_model else None,
+        draft_tokens=speculation("num_speculative_tokens", 0),
+        draft_tensor=speculation("draft_tensor_parallel_size", None),
+        lora_slots=flag("max-loras", count, 1) if args.get("enable-lora") is True else 0,
+        lora_rank=flag("max-lora-rank", count, 16),
         context_parallel=flag("decode-context-parallel-size", count, 1),
         eplb=args.get("enable-eplb") is True,
         redundant_experts=flag("num-redundant-experts", parsers.integer(0, 2**16), None, redundant),

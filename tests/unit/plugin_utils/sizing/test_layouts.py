@@ -1,6 +1,7 @@
 """The rules that a layout must meet, and the choice of one."""
 
 import json
+import re
 
 import models
 import pytest
@@ -28,7 +29,8 @@ def sizes(found):
     ("rule", "config", "refused_options", "accepted_options"),
     [
         ("GPU count", LLAMA_70B, {"nodes": 2, "tensor": 8}, {"data": 2}),
-        ("data-parallel ranks", LLAMA_70B, {"tensor": 16, "data": 2}, {"data": 1}),
+        ("data-parallel ranks", LLAMA_70B, {"gpus_per_node": 6, "tensor": 4, "data": 3}, {"tensor": 2, "data": 6}),
+        ("attention heads", {**models.HYBRIDS["granite"], "mamba_n_heads": 12}, {"tensor": 8}, {"tensor": 4}),
         ("attention heads", QWEN_14B, {"tensor": 16}, {"tensor": 8}),
         ("KV heads", QWEN_14B, {"tensor": 5}, {"tensor": 4}),
         ("KV heads", GPT_OSS_120B, {"tensor": 16}, {"tensor": 8}),
@@ -57,7 +59,6 @@ def sizes(found):
         ("expert parallelism", LLAMA_70B, {"tensor": 8, **EP}, {"expert": False}),
         ("expert parallelism", GPT_OSS_120B, {"pipeline": 2, **EP}, {"tensor": 2}),
         ("expert parallelism", R1, {**AMD, "data": 24, "all2all": "mori", **EP}, {"all2all": None}),
-        ("all-to-all", R1, {**AMD, "tensor": 8, "all2all": "mori", **EP}, {"data": 2}),
         ("EPLB", R1, {**AMD, "tensor": 8, "enable_eplb": True}, EP),
         (
             "EPLB",
@@ -116,6 +117,25 @@ def test_the_forums_deepseek_on_16_l40_is_refused_with_the_numbers_and_can_be_ov
     assert "40.2 GiB" in planned(R1, "L40", layout={"tensor": 16}, overrule=["memory"])["notices"][0]
     found = fit(R1, "L40", nodes=2)
     assert (found["fits"], found["alternatives"], found["nodes_needed"]) == (False, [], 3)
+
+
+def test_a_backend_that_has_no_effect_is_a_warning_and_a_chosen_layout_uses_it(fit):
+    found = fit(R1, **AMD, tensor=8, all2all="mori", block_size=1, **EP)
+    assert found["fits"]
+    assert "vLLM would ignore all2all: mori" in found["warnings"][0]
+    assert fit(R1, **AMD, all2all="mori", block_size=1)["layout"]["data"] > 1
+
+
+def test_less_than_one_request_does_not_fit_but_the_plan_lets_vllm_try(fit):
+    layout = {"tensor": 2}
+    found = fit(LLAMA_8B, gpu_memory=20, **layout)
+    assert (found["fits"], found["problems"], found["concurrency"] < 1) == (None, [], True)
+    length = int(re.search(r"A max-model-len of (\d+) would fit", found["warnings"][0])[1])
+    verdicts = [fit(LLAMA_8B, gpu_memory=20, max_model_len=size, **layout)["fits"] for size in (length, length + 1024)]
+    assert verdicts == [True, None]
+    llm = service(model_config=LLAMA_8B, layout=layout)
+    plan = offline(hosts=["gpu01"], gpu_model="H100", gpu_memory=20, gpu_count=2, services={"llm": llm})
+    assert any("vLLM may not start" in notice for notice in plan["notices"])
 
 
 def test_near_the_margin_is_a_warning(fit):
@@ -197,7 +217,7 @@ def test_a_config_is_fetched_first_and_is_enough_to_refuse():
 def test_whatever_is_chosen_or_offered_works(fit, config, gpu, nodes, gpus, version):
     common = {"nodes": nodes, "gpus_per_node": gpus, "engine_version": version}
     chosen, given = fit(config, gpu, **common), fit(config, gpu, tensor=nodes * gpus, **common)
-    assert chosen["fits"] or not given["fits"]
+    assert chosen["fits"] is not False or given["fits"] is False
     for layout in [*given["alternatives"], *([chosen["layout"]] if chosen["fits"] else [])]:
         assert layout["tensor"] * layout["pipeline"] * layout["data"] == nodes * gpus
         assert fit(config, gpu, **common, **layout)["fits"]

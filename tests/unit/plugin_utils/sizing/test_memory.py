@@ -4,9 +4,9 @@ import json
 
 import models
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from models import GEMMA_27B, GPT_OSS_120B, LLAMA_8B, LLAMA_70B, QWEN_14B, R1
+from models import GEMMA_27B, GPT_OSS_120B, LLAMA_8B, LLAMA_70B, QWEN_14B, R1, write_model
 
 import rackrail
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.sizing.configs import ModelConfig
@@ -118,18 +118,6 @@ def test_a_window_raises_the_concurrency_unless_it_is_switched_off(fit):
     assert concurrency(sliding_window=1024, use_sliding_window=False) == concurrency()
 
 
-def write_model(folder, config, **files):
-    """Safetensors shards with real headers. Their bodies are sparse."""
-    folder.mkdir(exist_ok=True)
-    (folder / "config.json").write_text(json.dumps(config))
-    for name, size in files.items():
-        header = json.dumps({name: {"data_offsets": [0, size]}}).encode()
-        with (folder / f"{name}.safetensors").open("wb") as stream:
-            stream.write(len(header).to_bytes(8, "little") + header)
-            stream.truncate(8 + len(header) + size)
-    return folder
-
-
 def test_the_files_tell_what_the_config_does_not(tmp_path):
     config = {**LLAMA_8B, "quantization_config": {"quant_method": "brand-new"}}
     without = rackrail.fit(write_model(tmp_path, config), gpu="H100", tensor=2)
@@ -188,7 +176,7 @@ def test_every_published_config_gives_an_answer_or_says_what_is_unknown(samples)
             assert found["kv_bytes_per_token"] > 0
             assert (found["fits"] and found["kv_tokens"] > 0) or found["unknown"]
             unknown.update([path.stem.partition("--")[2]] if found["unknown"] else [])
-    assert unknown == {"Qwen3.5-397B-A17B", "Nemotron-H-56B-Base-8K", "DeepSeek-V3.1-NVFP4"}
+    assert unknown == {"DeepSeek-V3.1-NVFP4"}
 
 
 @pytest.mark.parametrize(
@@ -204,10 +192,13 @@ def test_the_recipes_shapes_size_as_the_published_configs_do(samples, fit, name,
 
 
 ODD = st.sampled_from([None, 0, -1, 3, 2.5, 10**15, True, "x", [], [1, "x"], {}, {"quant_method": [1], "ignore": 1}])
-FIELDS = sorted({*R1, *GPT_OSS_120B, "text_config", "vision_config", "layer_types", "hybrid_override_pattern", "dtype"})
+CONFIGS = [R1, GPT_OSS_120B, LLAMA_8B, models.BERT, models.WHISPER, *models.HYBRIDS.values(), models.COMPRESSED]
+OPTIONAL = {"text_config", "vision_config", "dtype", "indexer_types", "per_layer_config", "num_kv_shared_layers"}
 
 
-@given(st.sampled_from([R1, GPT_OSS_120B, LLAMA_8B]), st.dictionaries(st.sampled_from(FIELDS), ODD, max_size=3))
-def test_no_field_of_a_config_causes_a_traceback(fit, config, odd):
-    found = fit({**config, **odd}, "MI355X")
-    assert found["fits"] or found["problems"] or found["unknown"]
+@settings(max_examples=300)
+@given(st.sampled_from(CONFIGS), st.data())
+def test_no_field_of_a_config_causes_a_traceback(fit, config, data):
+    odd = data.draw(st.dictionaries(st.sampled_from(sorted({*config, *OPTIONAL})), ODD, max_size=3))
+    found = fit({**config, **odd}, "MI355X", tensor=8)
+    assert found["fits"] or found["problems"] or found["unknown"] or found["warnings"]

@@ -1,0 +1,129 @@
+"""The kinds of attention, and how many weights a layer of each has."""
+
+from dataclasses import dataclass
+
+from .fields import Fields
+
+
+@dataclass(frozen=True)
+class Latent:
+    """Multi-head latent attention."""
+
+    kv_rank: int
+    query_rank: int
+    plain_dim: int
+    rope_dim: int
+    value_dim: int
+
+
+@dataclass(frozen=True)
+class Compressed:
+    """Attention over a short window, and over one entry for every `ratio` tokens before it. A ratio of 1 has none."""
+
+    ratio: int
+    query_rank: int
+    rope_dim: int
+    output_rank: int
+    output_groups: int
+
+    @property
+    def overlap(self) -> int:
+        """At a ratio of 4 an entry also sums up the tokens of the entry before."""
+        return 2 if self.ratio == 4 else 1
+
+
+@dataclass(frozen=True)
+class Indexer:
+    """Picks the tokens that sparse attention reads, by keys in a cache of its own.
+
+    A layer whose indexer `is_borrowed` reuses an earlier layer's picks.
+    """
+
+    dim: int
+    heads: int
+    is_borrowed: bool = False
+
+
+@dataclass(frozen=True)
+class Attention:
+    """A `window` of 0 is the whole request. `source_length` is that of an encoder's output, which is attended too."""
+
+    heads: int
+    kv_heads: int
+    head_dim: int
+    value_dim: int
+    window: int = 0
+    is_gated: bool = False
+    borrows_kv: bool = False
+    source_length: int = 0
+    latent: Latent | None = None
+    compressed: Compressed | None = None
+    indexer: Indexer | None = None
+
+
+@dataclass(frozen=True)
+class WeightCounts:
+    """Under tensor parallelism `whole` is on every GPU, `split` is divided, and `kv` is divided by KV head.
+
+    `plain` is on every GPU too, and is never quantised.
+    """
+
+    whole: int = 0
+    split: int = 0
+    kv: int = 0
+    plain: int = 0
+
+
+def read_latent(fields: Fields) -> Latent | None:
+    if not fields.number("kv_lora_rank", 0):
+        return None
+    return Latent(
+        kv_rank=fields.number("kv_lora_rank"),
+        query_rank=fields.number("q_lora_rank", 0),
+        plain_dim=fields.number("qk_nope_head_dim"),
+        rope_dim=fields.number("qk_rope_head_dim", 0),
+        value_dim=fields.number("v_head_dim", fields.number("qk_nope_head_dim")),
+    )
+
+
+def read_compressed(fields: Fields, ratio: int) -> Compressed:
+    return Compressed(
+        ratio=ratio,
+        query_rank=fields.number("q_lora_rank"),
+        rope_dim=fields.number("qk_rope_head_dim", 64),
+        output_rank=fields.number("o_lora_rank"),
+        output_groups=fields.number("o_groups"),
+    )
+
+
+def weight_counts(attention: Attention, hidden: int) -> WeightCounts:
+    if attention.compressed:
+        return _compressed_counts(attention, attention.compressed, hidden)
+    if attention.latent:
+        return _latent_counts(attention, attention.latent, hidden)
+    blocks, both = 2 if attention.source_length else 1, attention.head_dim + attention.value_dim
+    query_and_output = hidden * attention.heads * (both + attention.is_gated * attention.value_dim)
+    kv = 0 if attention.borrows_kv else hidden * attention.kv_heads * both
+    return WeightCounts(split=blocks * query_and_output, kv=blocks * kv)
+
+
+def _latent_counts(attention: Attention, latent: Latent, hidden: int) -> WeightCounts:
+    down, indexer = hidden * (latent.query_rank + latent.kv_rank + latent.rope_dim), attention.indexer
+    if indexer and not indexer.is_borrowed:
+        down += indexer.dim * (latent.query_rank * indexer.heads + hidden)
+    query = (latent.query_rank or hidden) * (latent.plain_dim + latent.rope_dim)
+    up = latent.kv_rank * (latent.plain_dim + latent.value_dim)
+    output = (2 if attention.is_gated else 1) * latent.value_dim * hidden
+    return WeightCounts(whole=down, split=attention.heads * (query + up + output))
+
+
+def _compressed_counts(attention: Attention, compressed: Compressed, hidden: int) -> WeightCounts:
+    indexer, all_heads = attention.indexer or Indexer(0, 0), attention.heads * attention.head_dim
+    down = hidden * (compressed.query_rank + attention.head_dim)
+    output = compressed.output_rank * (all_heads + compressed.output_groups * hidden)
+    compressors = 2 * compressed.overlap * hidden * (attention.head_dim + indexer.dim) if compressed.ratio > 1 else 0
+    return WeightCounts(
+        whole=down + compressed.query_rank * indexer.dim * indexer.heads,
+        split=compressed.query_rank * all_heads + output,
+        plain=compressors,
+    )
