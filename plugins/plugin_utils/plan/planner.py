@@ -1,6 +1,7 @@
 """From settings and facts to the plan, layer by layer. Nothing here reads a file or talks to a host."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from ...module_utils.base.names import service_of
 from ...module_utils.contracts.membership import StoredMap
@@ -18,6 +19,7 @@ from ..serving.peer_copies import plan_copies
 from ..serving.shared_storage import fetched_once
 from ..settings.cluster import GROUP, SERVICES, Cluster
 from ..topology.build import build_topology
+from ..topology.nodes import Node
 from .model import Plan
 from .overview import public_plan, todo_by_host
 from .services import PlannedService, plan_service
@@ -44,7 +46,9 @@ def make_plan(
     services: dict[str, PlannedService] = {}
     for name in cluster.endpoints:
         with problems.collect():
-            services[name] = plan_service(name, cluster, topology, credentials or {})
+            of_recipe = _check_recipe(name, cluster, nodes)
+            service = plan_service(name, cluster, topology, credentials or {})
+            services[name] = replace(service, notices=[*of_recipe, *service.notices])
     changes = {name: service.change for name, service in services.items() if service.change}
     rail_changes = deferred_changes(nodes, facts)
     # A node whose rails change takes no part in copying: it gets its planned address only later, in its turn.
@@ -104,6 +108,19 @@ def _require_loaded_settings(cluster: Cluster, facts: Mapping[str, Facts]) -> No
         what = f"the nodes have {listing(sorted(found))}, but the inventory has no {SERVICES} at all"
         fix = f"See that group_vars/{GROUP}.yml is named so and is not empty. For no service, write `{SERVICES}: {{}}`."
         raise refusal(what, fix)
+
+
+def _check_recipe(name: str, cluster: Cluster, nodes: Mapping[str, Node]) -> list[str]:
+    """The catalogue's layers were chosen before any node showed its GPUs. Returns the recipe's notices."""
+    if not (defaults := cluster.catalogued.get(name)):
+        return []
+    problems, setting = Problems(), f"{cluster.setting_of(name)}.recipe"
+    for host in cluster.endpoint_hosts(name):
+        if (gpu := nodes[host].gpu) and defaults.hardware.differs_from(gpu):
+            what = f"its flags are those for {defaults.hardware.name}, but the node has {gpu.name}"
+            problems.add(what, "Correct rackrail_gpu_model or the recipe's `hardware`, or set `hosts`.", setting, host)
+    problems.raise_any()
+    return [f"{setting}: {notice}" for notice in defaults.notices]
 
 
 def _plan_authority(context: Context, parts: Collection[Part]) -> AuthorityWork | None:

@@ -1,6 +1,7 @@
 ---
 # DeepSeek-R1 in FP8 with expert parallelism over MoRI, on MI300X or MI325X.
 # The values are those of AMD's guide "vLLM distributed inference with MoRI".
+written_for: {gpus: [MI300X, MI325X], nodes: 2}
 model: EmbeddedLLM/deepseek-r1-FP8-Dynamic
 engine:
   image: aigmkt/vllm:mori_rocm6.4.1_20251105
@@ -33,6 +34,10 @@ args:
   kv-cache-dtype: fp8
   enable-prefix-caching: false
   trust-remote-code: true
+  # Not in the guide.
+  reasoning-parser: deepseek_r1
+  tool-call-parser: deepseek_v3
+  enable-auto-tool-choice: true
 model_config:
   architectures: [DeepseekV3ForCausalLM]
   num_hidden_layers: 61

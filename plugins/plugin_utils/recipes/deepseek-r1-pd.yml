@@ -1,6 +1,7 @@
 ---
 # DeepSeek-R1 in FP8 on four MI300X nodes: two for prefill and two for decode, each pair with expert parallelism over
 # MoRI, and MoRI-IO between them. The values are those of AMD's 2P/2D launcher, vllm_dissag in ROCm/MAD.
+written_for: {gpus: [MI300X], nodes: 4}
 model: deepseek-ai/DeepSeek-R1
 # AMD patches an image of its own. vLLM's has MoRI, and from this release on its connector can be told
 # where the ranks of a pool that spans nodes are.
@@ -43,6 +44,10 @@ args:
   distributed-timeout-seconds: 7200
   kv-transfer-config:
     kv_connector_extra_config: {qp_per_transfer: 4, num_workers: 4, transfer_timeout: 600, defer_timeout: 1800}
+  # Not AMD's.
+  reasoning-parser: deepseek_r1
+  tool-call-parser: deepseek_v3
+  enable-auto-tool-choice: true
 start_timeout: 10800
 # As long as a step may take, since AITER can compile a kernel during one.
 hang_timeout: 3600

@@ -1,6 +1,7 @@
 ---
 # DeepSeek-R1 as published, with tensor parallelism over 16 A100 on Ray, from a shared venv.
 # The values are those of Pavlo Khmel's "LLM inferencing on multiple servers and multiple GPUs with ray and vllm".
+written_for: {gpus: [A100-80], nodes: 4, gpus_per_node: 4}
 model: deepseek-ai/DeepSeek-R1
 # The post pins nothing. These were the newest on its date, and they run on Rocky 9's Python 3.9.
 engine:
@@ -11,6 +12,10 @@ executor: ray
 layout: {tensor: 16}
 args:
   max-model-len: 20480
+  # Not in the post.
+  reasoning-parser: deepseek_r1
+  tool-call-parser: deepseek_v3
+  enable-auto-tool-choice: true
 model_config:
   architectures: [DeepseekV3ForCausalLM]
   num_hidden_layers: 61

@@ -1,5 +1,6 @@
 ---
 # Gemma-3-27B on one node, in the image that Motif Technologies uses on MI250. The model is gated.
+written_for: {gpus: [MI250]}
 model: google/gemma-3-27b-it
 engine:
   image: rocm/vllm:rocm6.3.1_instinct_vllm0.8.3_20250410

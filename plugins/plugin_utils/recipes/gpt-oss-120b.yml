@@ -1,9 +1,14 @@
 ---
-# gpt-oss-120b on one node. It needs vLLM 0.10.1 or later, and a GPU with kernels for MXFP4.
+# gpt-oss-120b on one node. It needs vLLM 0.10.2 or later, and a GPU with kernels for MXFP4.
+written_for: {gpus: [MI300X, MI325X, MI355X]}
 model: openai/gpt-oss-120b
 engine:
   image: vllm/vllm-openai-rocm:v0.32.0
   version: 0.32.0
+args:
+  reasoning-parser: openai_gptoss
+  tool-call-parser: openai
+  enable-auto-tool-choice: true
 model_config:
   architectures: [GptOssForCausalLM]
   num_hidden_layers: 36

@@ -1,5 +1,6 @@
 ---
 # Llama-3-70B on one node, in the image that Motif Technologies uses on MI250. The model is gated.
+written_for: {gpus: [MI250]}
 model: meta-llama/Meta-Llama-3-70B-Instruct
 engine:
   image: rocm/vllm:rocm6.3.1_instinct_vllm0.8.3_20250410

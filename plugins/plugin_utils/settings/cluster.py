@@ -12,6 +12,7 @@ from ...module_utils.contracts.door import Secrets
 from ...module_utils.contracts.proof import Question
 from ...module_utils.discovery import Facts
 from ..base.problems import refusal
+from ..catalogue.defaults import Defaults
 from ..sizing.configs import ModelConfig
 from .credentials import Credentials, CredentialsFolder
 from .front_door import Tls
@@ -66,6 +67,8 @@ class Extension:
 class Cluster:
     """`endpoints` are the services and the Ray clusters. In `services`, a service with pools has an entry for each.
 
+    `catalogued` has what each service takes from vLLM's catalogue.
+
     `adopt` are the hosts that may be taken from other clusters. Until `identify` has seen the nodes, `id` and
     `credentials_folder` are what the controller remembers, and `adopted` is empty.
     """
@@ -79,6 +82,7 @@ class Cluster:
     model_configs: dict[str, ModelConfig]
     questions: dict[str, list[Question]] = field(repr=False)
     endpoints: dict[str, Service]
+    catalogued: Mapping[str, Defaults]
     door_hosts: dict[str, list[str]]
     door_secrets: dict[str, Secrets] = field(repr=False)
     inventory_folder: Path

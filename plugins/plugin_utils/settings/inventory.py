@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...module_utils.base.names import role_of
+from ...module_utils.base.names import POOLS, role_of
 from ..base.addressing import natural_order
 from ..base.parsers import read_settings
 from ..base.problems import Problems, did_you_mean, listing, refusal
+from ..catalogue.defaults import Defaults
 from ..sizing.configs import ModelConfig, read_config
+from .catalogued import catalogue_defaults
 from .cluster import GROUP, PREFIX, RAY_CLUSTERS, SERVICES, TRIAL, Cluster, Extension
 from .credentials import Inventory, read_credentials
 from .front_door import door_secrets
@@ -71,9 +73,18 @@ def read_cluster(
                 last = variables, read_settings(HostSettings, variables, PREFIX)
             hosts[name] = last[1]
 
+    folder, catalogued = Path(inventory[names[0]].inventory_dir), dict[str, Defaults]()
+
+    def from_catalogue(name: str, given: Mapping[str, Any]) -> Defaults | None:
+        # The mistake in a host's settings is reported already, and its GPU is unknown.
+        if len(hosts) < len(names):
+            return None
+        catalogued[name] = catalogue_defaults(given, _hosts_given(given, hosts, patterns), folder)
+        return catalogued[name]
+
     endpoints: dict[str, Service] = {}
     with problems.collect():
-        endpoints = read_endpoints(described[SERVICES], described[RAY_CLUSTERS])
+        endpoints = read_endpoints(described[SERVICES], described[RAY_CLUSTERS], from_catalogue)
     section_values = {}
     for section in sections:
         with problems.collect(section.name):
@@ -88,7 +99,6 @@ def read_cluster(
     problems.raise_any()
     endpoints |= tried
 
-    folder = Path(inventory[names[0]].inventory_dir)
     credentials = read_credentials(_inventory_of(inventory), folder, hosts[names[0]].credentials_path)
     remembered = credentials.folder_for(None, None)
     cluster = Cluster(
@@ -101,6 +111,7 @@ def read_cluster(
         model_configs={},
         questions={},
         endpoints=endpoints,
+        catalogued=catalogued,
         door_hosts={},
         door_secrets={},
         inventory_folder=folder,
@@ -144,6 +155,22 @@ def _inventory_of(hosts: Mapping[str, InventoryHost]) -> Inventory:
 
 def _model_config(model: str, given: str | Mapping[str, Any], cluster: Cluster) -> ModelConfig:
     return read_config(cluster.local_path(given)) if isinstance(given, str) else ModelConfig(model, given)
+
+
+def _hosts_given(
+    given: Mapping[str, Any], hosts: Mapping[str, HostSettings], patterns: HostPatterns
+) -> dict[str, HostSettings]:
+    """A service's hosts, before the rest of it can be read."""
+
+    def named_by(keys: Any) -> list[str]:
+        if not (isinstance(keys, Mapping) and "hosts" in keys):
+            return []
+        pattern = read_settings(Service, {"hosts": keys["hosts"]}).hosts
+        return _matching(str(pattern), hosts, patterns, "hosts")
+
+    of_pools = [named_by(given.get(pool)) for pool in POOLS]
+    rest = [] if all(of_pools) else named_by(given) or list(hosts)
+    return {name: hosts[name] for names in (*of_pools, rest) for name in names}
 
 
 def _add_hosts(cluster: Cluster, name: str, patterns: HostPatterns) -> None:

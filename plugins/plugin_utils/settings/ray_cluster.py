@@ -10,6 +10,9 @@ from ..base.parsers import read_settings, setting
 from ..base.problems import Problems, did_you_mean, refusal
 from ..base.secrecy import is_plainly_secret
 from ..base.vaulted import marked_like
+from ..catalogue.defaults import Defaults
+from ..catalogue.selection import Wanted, read_wanted
+from .catalogued import over_catalogue
 from .service import Service, check_name, model_name, read_service
 
 _KEYS = (
@@ -105,25 +108,44 @@ class RayCluster(Service):
         return [Service(model=model) for model in self.models]
 
 
-def read_endpoints(services: Any, ray_clusters: Any) -> dict[str, Service]:
-    """Services and Ray clusters run on the same nodes, so no two of them may have the same name."""
+def read_endpoints(
+    services: Any, ray_clusters: Any, from_catalogue: Callable[[str, Mapping[str, Any]], Defaults | None] | None = None
+) -> dict[str, Service]:
+    """Services and Ray clusters run on the same nodes, so no two of them may have the same name.
+
+    Without `from_catalogue`, a service on one of its recipes has only what the inventory gives it.
+    """
+
+    def service(name: str, given: dict[str, Any]) -> Service:
+        if given.get("recipe") and _wanted(given["recipe"]).is_in_catalogue:
+            given = over_catalogue(given, from_catalogue(name, given) if from_catalogue else None)
+        return read_service(given)
+
     problems, endpoints = Problems(), dict[str, Service]()
     with problems.collect("services"):
-        endpoints |= _read_each(services, read_service, ())
+        endpoints |= _read_each(services, service, ())
     with problems.collect("ray_clusters"):
-        endpoints |= _read_each(ray_clusters, _ray_cluster, endpoints)
+        endpoints |= _read_each(ray_clusters, lambda __, given: _ray_cluster(given), endpoints)
     problems.raise_any()
     return endpoints
 
 
-def _read_each(raw: Any, read: Callable[[dict[str, Any]], Service], taken: Collection[str]) -> dict[str, Service]:
+def _wanted(raw: Any) -> Wanted:
+    problems = Problems()
+    with problems.collect("recipe"):
+        wanted = read_wanted(raw)
+    problems.raise_any()
+    return wanted
+
+
+def _read_each(raw: Any, read: Callable[[str, dict[str, Any]], Service], taken: Collection[str]) -> dict[str, Service]:
     problems, found = Problems(), {}
     for name, entry in sorted(parsers.mapping(raw or {}).items()):
         with problems.collect(name):
             if name in taken:
                 raise refusal("a service has this name too", "Rename one of them.")
             check_name(name)
-            found[name] = read(parsers.mapping(entry))
+            found[name] = read(name, parsers.mapping(entry))
     problems.raise_any()
     return found
 

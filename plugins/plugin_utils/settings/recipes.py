@@ -1,6 +1,8 @@
-"""Recipes: a service's defaults, as data files."""
+"""Recipes: a service's defaults, from Rackrail's own data files or from vLLM's catalogue."""
 
-from pathlib import Path, PurePosixPath
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -8,23 +10,45 @@ import yaml
 from ...module_utils.base.names import POOLS
 from ..base import parsers
 from ..base.problems import Problems, did_you_mean, refusal
+from ..catalogue.selection import is_same_model, read_wanted
 from ..engines.vllm.flags import GRAPH_SIZES, read_args
 
 _FOLDER = Path(__file__).parents[1] / "recipes"
+
+
+@dataclass(frozen=True)
+class OwnRecipe:
+    """`keys` are a service's. They were written for `nodes` nodes, each with `gpus_per_node` of one of the `gpus`."""
+
+    keys: dict[str, Any]
+    gpus: list[str]
+    nodes: int = 1
+    gpus_per_node: int = 8
 
 
 def recipe_names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.yml"))
 
 
-def over_recipe(given: dict[str, Any]) -> dict[str, Any]:
-    """`args`, `env`, `engine`, `engine_profile` and the pools merge key by key; the rest replaces the recipe's."""
-    name = parsers.text(given["recipe"])
+def own_recipe(name: str) -> OwnRecipe:
     if name not in recipe_names():
-        raise refusal(f"there is no recipe {name!r}", did_you_mean(name, recipe_names()), "recipe")
-    recipe = parsers.mapping(yaml.safe_load((_FOLDER / f"{name}.yml").read_text()))
-    if not _is_same_model(given.get("model") or recipe["model"], recipe["model"]):
+        otherwise = f"Choose from: {', '.join(recipe_names())}. One from vLLM's catalogue is named ORG/NAME."
+        raise refusal(f"there is no recipe {name!r}", did_you_mean(name, recipe_names(), otherwise), "recipe")
+    keys = parsers.mapping(yaml.safe_load((_FOLDER / f"{name}.yml").read_text()))
+    return OwnRecipe(keys, **keys.pop("written_for"))
+
+
+def over_recipe(given: dict[str, Any]) -> dict[str, Any]:
+    """For one of Rackrail's own."""
+    name = read_wanted(given["recipe"]).name
+    recipe = own_recipe(name).keys
+    if not is_same_model(given.get("model") or recipe["model"], recipe["model"]):
         recipe.pop("model_config", None)
+    return over_defaults({**given, "recipe": name}, recipe)
+
+
+def over_defaults(given: Mapping[str, Any], recipe: Mapping[str, Any]) -> dict[str, Any]:
+    """`args`, `env`, `engine`, `engine_profile` and the pools merge key by key; the rest replaces the recipe's."""
     merged = {**recipe, **{key: value for key, value in given.items() if value is not None}}
     problems = Problems()
     with problems.collect("args"):
@@ -46,11 +70,6 @@ def over_recipe(given: dict[str, Any]) -> dict[str, Any]:
             )
     problems.raise_any()
     return merged
-
-
-def _is_same_model(given: Any, of_recipe: str) -> bool:
-    """A local copy is known by its folder's name."""
-    return PurePosixPath(str(given)).name.lower() == PurePosixPath(of_recipe).name.lower()
 
 
 def _is_another_engine(given: dict[str, Any], of_recipe: dict[str, Any]) -> bool:
