@@ -12,8 +12,9 @@ from rackrail.events import Event
 from rackrail.fitting import fit
 from rackrail.jobs.ray_jobs import Job, RayJobs
 from rackrail.journal import LogLine
+from rackrail.recipes import Recipe, Recipes, list_recipes, show_recipe
 from rackrail.results import Diagnosis, Export, FabricReport, Fit, Gathered, Outcome, Plan, Report, Status
-from rackrail.scaffold import init
+from rackrail.scaffold import NewInventory, init, init_for_model
 from rackrail.tune.record import Tuning
 from rackrail.tune.running import run_tune
 from rackrail.tunnel import Tunnel, TunnelInfo
@@ -34,10 +35,13 @@ __all__ = [
     "Job",
     "LabError",
     "LogLine",
+    "NewInventory",
     "Outcome",
     "Plan",
     "RackrailError",
     "RayJobs",
+    "Recipe",
+    "Recipes",
     "Report",
     "Status",
     "Tuning",
@@ -46,8 +50,11 @@ __all__ = [
     "diagnose_logs",
     "fit",
     "init",
+    "init_for_model",
+    "list_recipes",
     "run_batch",
     "run_bench",
     "run_evaluation",
     "run_tune",
+    "show_recipe",
 ]

@@ -17,6 +17,7 @@ from rackrail.cli import (
     gather,
     jobs,
     lab,
+    recipes,
     streams,
     tune,
     verbs,
@@ -34,7 +35,7 @@ for verb in (
     *(verbs.init, verbs.plan, verbs.deploy, check.check, verbs.status, verbs.chat),
     *(changes.rollback, changes.drain, changes.resume, changes.stop, changes.remove),
     *(streams.logs, streams.tunnel, evaluate.evaluate, bench.bench, tune.tune, doctor.doctor),
-    *(fit.fit, export.export, gather.gather),
+    *(fit.fit, recipes.recipes, export.export, gather.gather),
 ):
     app.command()(with_shared_options(verb))
 # The options after the program's name are the job's, and not ours.

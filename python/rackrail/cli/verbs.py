@@ -14,20 +14,39 @@ from rackrail.cli import render, render_plan
 from rackrail.cli.options import Force, Json, Limit, Offline, Shared, print_json, print_stderr
 from rackrail.errors import InputError
 
+Catalogue = Annotated[
+    Path | None, typer.Option(envvar="RACKRAIL_RECIPES", help="A checkout of vLLM's catalogue of recipes.")
+]
+
 
 def init(
     inventory: Annotated[Path, typer.Option("--inventory", "-i", help="The folder to make.")],
     host: Annotated[list[str] | None, typer.Option(help="A node's name or address. Repeat it for each node.")] = None,
-    example: Annotated[str, typer.Option("--from", help=f"One of: {', '.join(scaffold.examples())}.")] = "prod",
+    example: Annotated[
+        str | None, typer.Option("--from", help=f"One of: {', '.join(scaffold.examples())}. By default, prod.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="In place of an example: a Hub id, or a path on the nodes.")] = None,
+    gpu: Annotated[str | None, typer.Option(help="With --model: the nodes' GPU, such as H200 or MI300X.")] = None,
+    gpus_per_node: Annotated[int | None, typer.Option(help="With --model. By default, 8 or the recipe's.")] = None,
+    catalogue: Catalogue = None,
     as_json: Json = False,
 ) -> None:
-    """Start a new inventory from one of the examples."""
-    files = [str(path) for path in scaffold.init(inventory, host or (), example=example)]
-    cautions = scaffold.cautions_of(example)
-    if as_json:
-        print_json({"inventory": str(inventory), "files": files, "cautions": cautions})
+    """Start a new inventory for a model, or from one of the examples."""
+    if model is None and gpu is None and gpus_per_node is None:
+        files = [str(path) for path in scaffold.init(inventory, host or (), example=example or "prod")]
+        made = scaffold.NewInventory(
+            inventory=str(inventory), files=files, cautions=scaffold.cautions_of(example or "prod")
+        )
+    elif model and gpu and not example:
+        made = scaffold.init_for_model(
+            inventory, host or (), model=model, gpu=gpu, gpus_per_node=gpus_per_node, catalogue=catalogue
+        )
     else:
-        print(*(f"Wrote {file}" for file in files), *cautions, sep="\n")
+        raise InputError("Give both --model and --gpu, or else start from an example with --from.")
+    if as_json:
+        print_json(made)
+    else:
+        print(*(f"Wrote {file}" for file in made["files"]), *made["cautions"], sep="\n")
         print(f"Edit the files, then run: rackrail plan -i {inventory}")
 
 

@@ -1,0 +1,95 @@
+"""`rackrail recipes` and `rackrail init --model`."""
+
+import json
+
+import pytest
+import yaml
+from catalogues import NAME, RELEASE, heron, write_catalogue
+from clusters import nodes_of, offline, option
+from running import rackrail
+
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import own_recipe, recipe_names
+from rackrail import InputError, init_for_model
+
+CUDA, ROCM = f"vllm/vllm-openai:v{RELEASE}", f"vllm/vllm-openai-rocm:v{RELEASE}"
+
+
+@pytest.fixture(autouse=True)
+def catalogue(tmp_path, monkeypatch):
+    monkeypatch.delenv("RACKRAIL_RECIPES", raising=False)
+    write_catalogue(tmp_path / "vllm", heron("--trust-remote-code", "--max-num-seqs", "7"))
+    write_catalogue(tmp_path / "vllm", "model: [", "Acme/Broken")
+    return tmp_path / "vllm"
+
+
+def test_recipes_lists_ours_and_the_catalogues_and_names_a_bad_file(catalogue):
+    listed = json.loads(rackrail("recipes", "--catalogue", catalogue, "--json").stdout)
+    assert [one["name"] for one in listed["recipes"]] == [*recipe_names(), NAME]
+    assert "Broken.yaml: it is not valid YAML" in listed["notices"][0]
+    assert "no folder" in rackrail("recipes", "--catalogue", catalogue / "gone", status=2).stderr
+
+
+def test_recipes_shows_what_one_gives_a_service(catalogue):
+    shown = rackrail("recipes", NAME, "--catalogue", catalogue, "--gpu", "H100", "--variant", "fp8").stdout
+    assert all(text in shown for text in ("model: acme/Heron-9B-FP8", "max-num-seqs: 7", "wants trust-remote-code"))
+    assert "--catalogue is not given" in rackrail("recipes", NAME, status=2).stderr
+
+
+def test_init_writes_an_inventory_from_the_catalogue_that_ansible_plans(tmp_path, catalogue):
+    # The braces must reach the planner as they are.
+    folder, new = catalogue.rename(tmp_path / "{{ vllm }}"), tmp_path / "new"
+    made = rackrail("init", "-i", new, "--model", "acme/Heron-9B-FP8", "--gpu", "MI300X", "--catalogue", folder)
+    assert "wants trust-remote-code" in made.stdout
+    plan = json.loads(rackrail("plan", "-i", new, "--offline", "--json").stdout)
+    assert option(nodes_of(plan, "heron-9b-fp8")[0], "--max-num-seqs") == "7"
+    assert "variant fp8" in plan["notices"][0]
+    assert "both --model and --gpu" in rackrail("init", "-i", tmp_path / "other", "--model", "a/b", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "gpu", "recipe", "image", "nodes"),
+    [
+        ("org/unheard-of", "H200", None, CUDA, 1),
+        ("/data/unheard.r2", "mi355x", None, ROCM, 1),
+        ("openai/gpt-oss-120b", "MI300X", "gpt-oss-120b", "vllm/vllm-openai-rocm:v0.32.0", 1),
+        ("openai/gpt-oss-120b", "H100", "gpt-oss-120b", CUDA, 1),
+        ("deepseek-ai/DeepSeek-R1", "MI300X", "deepseek-r1-pd", "vllm/vllm-openai-rocm:v0.35.0", 4),
+        ("deepseek-ai/DeepSeek-R1", "H200", None, CUDA, 1),
+        ("acme/Heron-9B", "H200", {"name": NAME, "variant": "default"}, CUDA, 1),
+    ],
+)
+def test_init_takes_a_recipe_only_where_it_suits_the_gpus(tmp_path, model, gpu, recipe, image, nodes):
+    init_for_model(tmp_path / "new", model=model, gpu=gpu, catalogue=tmp_path / "vllm")
+    hosts = yaml.safe_load((tmp_path / "new/hosts.yml").read_text())["gpu_nodes"]["hosts"]
+    settings = yaml.safe_load((tmp_path / "new/group_vars/gpu_nodes.yml").read_text())
+    plan = offline(hosts=list(hosts), **{key.removeprefix("rackrail_"): value for key, value in settings.items()})
+    ((name, service),) = settings["rackrail_services"].items()
+    assert (service.get("recipe"), plan["services"][name]["engine"]["image"], len(hosts)) == (recipe, image, nodes)
+
+
+@pytest.mark.parametrize(
+    ("model", "gpu", "message"),
+    [
+        ("a/../b", "H200", "is not a Hub id"),
+        ("acme/Heron-9B", "MI325X", "does not run on mi325x"),
+        ("acme/Broken", "H200", "not valid YAML"),
+        ("a/b", "{{ x }}", "is not a GPU's name"),
+    ],
+)
+def test_init_writes_nothing_for_bad_input(tmp_path, catalogue, model, gpu, message):
+    with pytest.raises(InputError, match=message):
+        init_for_model(tmp_path / "new", model=model, gpu=gpu, catalogue=catalogue)
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("name", sorted(set(recipe_names()) - {"llama-3-70b", "gemma-3-27b"}))
+def test_our_recipes_have_parsers_that_null_takes_away(name):
+    recipe, off = own_recipe(name), dict.fromkeys(("reasoning-parser", "tool-call-parser", "enable-auto-tool-choice"))
+
+    def parser_flags(args):
+        hosts, services = [f"gpu{number}" for number in range(recipe.nodes)], {"llm": {"recipe": name, "args": args}}
+        plan = offline(hosts=hosts, gpu_count=recipe.gpus_per_node, services=services)
+        return {f"--{flag}" for flag in off}.intersection(nodes_of(plan)[0]["argv"])
+
+    assert parser_flags({})
+    assert not parser_flags(off)
