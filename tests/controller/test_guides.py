@@ -12,6 +12,10 @@ from rackrail.scaffold import examples
 
 # What AMD's two scripts pass to `vllm serve`, beside the addresses and ports.
 AMD_FLAGS = {
+    # The recipe adds these three to the guide's.
+    "--reasoning-parser": ["deepseek_r1"],
+    "--tool-call-parser": ["deepseek_v3"],
+    "--enable-auto-tool-choice": [],
     "--data-parallel-size": ["16"],
     "--enable-expert-parallel": [],
     "--data-parallel-size-local": ["8"],
