@@ -11,11 +11,13 @@ from running import ROOT, rackrail, rackrail_json
 from rackrail.scaffold import examples
 
 # What AMD's two scripts pass to `vllm serve`, beside the addresses and ports.
-AMD_FLAGS = {
-    # The recipe adds these three to the guide's.
+# The recipe adds these to the guide's.
+PARSERS = {
     "--reasoning-parser": ["deepseek_r1"],
     "--tool-call-parser": ["deepseek_v3"],
     "--enable-auto-tool-choice": [],
+}
+AMD_FLAGS = {
     "--data-parallel-size": ["16"],
     "--enable-expert-parallel": [],
     "--data-parallel-size-local": ["8"],
@@ -75,9 +77,10 @@ def without_ports(flags):
 def test_prod_is_amds_guide():
     plan = plan_of("prod")
     head, worker = nodes_of(plan, "deepseek")
-    assert without_ports(flags_of(head["argv"])) == AMD_FLAGS
+    assert without_ports(flags_of(head["argv"])) == AMD_FLAGS | PARSERS
     assert without_ports(flags_of(worker["argv"])) == {
         **AMD_FLAGS,
+        **PARSERS,
         "--headless": [],
         "--data-parallel-start-rank": ["8"],
     }

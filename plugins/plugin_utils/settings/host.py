@@ -87,7 +87,7 @@ class HostSettings(MetalSettings, CheckSettings, FabricSettings):
     """The folder from `rackrail gather`, on the controller: absolute, or from the inventory's folder. Unset, the nodes'
     copy of its software is removed."""
     recipes_path: str | None = setting(parsers.text)
-    """A checkout of [vLLM's catalogue](recipes.md), on the controller: absolute, or from the inventory's folder."""
+    """A checkout of vLLM's catalogue, on the controller: absolute, or from the inventory's folder."""
 
     @property
     def gpu(self) -> GpuKind | None:
