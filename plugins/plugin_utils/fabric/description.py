@@ -117,7 +117,7 @@ def _spanning(replica: Replica, facts: Mapping[str, Facts]) -> SpanningReplica:
         replica.nodes[placement.head],
         [facts[host]["services"].get(replica.name) for host in placement.hosts],
     )
-    references = mori["references"].get(head.gpu.name if head.gpu else "", {})
+    references = mori["references"].get(head.gpu.name.rpartition(" or ")[2] if head.gpu else "", {})
     return SpanningReplica(
         name=replica.name,
         is_new=not all(state and state["proven"] for state in states),

@@ -12,13 +12,13 @@ from ..base.secrecy import shown_fields
 from ..engines.vllm.workload import DEFAULT_UTILIZATION
 from ..settings.cluster import Cluster
 from ..settings.ray_cluster import App, RayCluster
+from ..topology.demands import engine_report, weakest_gpu
 from ..topology.nodes import Node
 from ..topology.placement import Placement
-from . import artifacts
 from .containers import bind_mount
 from .node_group import NodeGroup, PortOffset, group_environment, ray_argv
 from .release_spec import plain_variables, probe_of, ray_spec, release_spec
-from .replicas import check_device_variables, check_ray_is_guarded, weakest_gpu
+from .replicas import check_device_variables, check_ray_is_guarded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +71,7 @@ def plan_ray_cluster(
     name: str, wanted: RayCluster, cluster: Cluster, nodes: Mapping[str, Node], placement: Placement
 ) -> RayGroup:
     members = [nodes[host] for host in placement.hosts]
-    report = artifacts.engine_report(wanted, [(node, node.facts) for node in members if node.facts])
+    report = engine_report(wanted, members)
     group = RayGroup(name=name, service=wanted, placement=placement, nodes=nodes, report=report, executor="ray")
     problems = Problems()
     with problems.collect():

@@ -10,7 +10,7 @@ from ..engines import images
 from ..engines.ranks import assign_ranks
 from ..engines.vllm import kv_transfer
 from ..engines.vllm.capabilities import Capabilities
-from ..engines.vllm.flags import HYBRID
+from ..engines.vllm.flags import HYBRID, relative_template
 from ..hardware.gpus import runtime_fault
 from ..settings.cluster import Cluster
 from ..settings.service import Service
@@ -131,10 +131,12 @@ def _require_fit(fitted: Fit, service: Service) -> None:
     problems = []
     for finding, problem in zip(fitted.verdict.refusals, fitted.problems(_OVERRULE_MEMORY), strict=True):
         is_short = finding.rule == "GPU count" and fitted.verdict.layout.gpus < fitted.case.gpus
-        fewer = " To use fewer, set `hosts`, `gpus_per_node` or `replicas`." if is_short else ""
+        fewer = " To use fewer on each node, set `gpus_per_node`." if is_short else ""
         setting = "layout" if service.layout and not finding.fix else ""
         # With no shape, only the inventory can be at fault; with one, it is the model that fails the check.
-        bad_input = fitted.case.shape is None or finding.rule == "GPU count"
+        bad_input = finding.rule == "GPU count" or not (
+            fitted.case.shape or finding.rule in ("memory", "weight format")
+        )
         problems.append(dataclasses.replace(problem, fix=problem.fix + fewer, setting=setting, bad_input=bad_input))
     if problems:
         raise Refusal(*problems)
@@ -202,6 +204,8 @@ def _notices(replica: Replica, *, has_config: bool) -> list[str]:
         notices.append("this engine's MoRI ignores rackrail_roce_qos, so the experts' traffic is not lossless.")
     if replica.arguments.args.get(HYBRID) is True and not replica.is_hybrid:
         notices.append(f"--{HYBRID} has no effect without data-parallel ranks on several nodes.")
+    if template := relative_template(replica.arguments.args):
+        notices.append(f"{template} is not beside the inventory, so the engine must bring that chat template itself.")
     if _may_lack_ray(replica):
         notices.append(f"{replica.engine} does not bring Ray along. The image will be asked whether it has it.")
     if has_config and fitted.unknown and fitted.case.gpu and fitted.case.gpu.vendor != "cpu":

@@ -16,6 +16,7 @@ from .cluster import GROUP, PREFIX, RAY_CLUSTERS, SERVICES, TRIAL, Cluster, Exte
 from .credentials import Inventory, read_credentials
 from .front_door import door_secrets
 from .host import HostSettings
+from .local_files import with_local_files
 from .questions import read_questions
 from .ray_cluster import read_endpoints
 from .service import Service
@@ -122,6 +123,9 @@ def read_cluster(
         adopt=adopt,
         id=remembered.claim.cluster if remembered.claim and credentials.is_own(remembered.claim) else None,
     )
+    for name, service in cluster.services.items():
+        with problems.collect(cluster.setting_of(name)):
+            cluster.services[name] = with_local_files(service, folder)
     for name, service in endpoints.items():
         with problems.collect(cluster.setting_of(name)):
             _add_hosts(cluster, name, patterns)

@@ -105,7 +105,7 @@ class Service:
     package: ClassVar[str] = "vllm"
 
     recipe: str | None = setting(parsers.text)
-    """[Defaults](examples.md#recipes) for the other keys."""
+    """[Defaults](recipes.md) for the other keys: a name, or a mapping that also chooses within one of vLLM's recipes."""
     model: str = setting(model_name, "")
     """A Hub id, a folder in [S3](storage.md#models-from-s3), or an absolute path on the nodes. Default: required."""
     revision: str | None = setting(parsers.quoted(parsers.matching(r"\w[\w./-]*", "a branch, tag or commit", "main")))

@@ -18,7 +18,7 @@ from ..settings.cluster import Cluster
 from ..settings.service import Service
 from ..sizing.cases import Case
 from ..sizing.configs import ModelConfig, config_on_node, with_overrides
-from ..sizing.fit import shape_of
+from ..sizing.fit import outline_of, shape_of
 from ..sizing.shares import least_utilization
 from .nodes import Node
 
@@ -55,7 +55,7 @@ class Demand:
 def demand_of(name: str, cluster: Cluster, nodes: Mapping[str, Node]) -> Demand:
     service, path = cluster.services[name], cluster.model_path(name)
     members = [nodes[host] for host in cluster.service_hosts[name]]
-    report, gpu = _engine_report(service, members), weakest_gpu(members)
+    report, gpu = engine_report(service, members), weakest_gpu(members)
     if report and report["vllm"] is None:
         raise refusal(f"{service.engine.name} has no vLLM", "Use an engine that has.", "engine")
     engine = capabilities_of(
@@ -92,6 +92,7 @@ def demand_of(name: str, cluster: Cluster, nodes: Mapping[str, Node]) -> Demand:
         # With no facts, assume that discovery will find rails.
         has_rails=all(node.ports or (not node.facts and node.settings.rail_interfaces is None) for node in members),
         overrule_memory="memory" in service.overrule,
+        outline=outline_of(config, arguments.args) if config else None,
         draft=draft,
         pools=task in tasks.POOLING,
     )
@@ -132,7 +133,7 @@ def weakest_gpu(nodes: Sequence[Node]) -> GpuKind | None:
     return min(kinds, key=lambda kind: kind.memory_gib or 0, default=None)
 
 
-def _engine_report(service: Service, nodes: Sequence[Node]) -> Report | None:
+def engine_report(service: Service, nodes: Sequence[Node]) -> Report | None:
     states = (node.facts["engines"][service.engine.name] for node in nodes if node.facts)
     return next((state["report"] for state in states if state and state["report"]), None)
 

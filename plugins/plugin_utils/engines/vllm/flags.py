@@ -19,7 +19,7 @@ SHORT_NAMES = {
     "dph": "data-parallel-hybrid-lb",
     "q": "quantization",
 }
-HYBRID = "data-parallel-hybrid-lb"
+HYBRID, CHAT_TEMPLATE = "data-parallel-hybrid-lb", "chat-template"
 _LAYOUT = "Use the service's `layout`."
 VLLM_OWNED = {
     **dict.fromkeys(("tensor-parallel-size", "pipeline-parallel-size", "data-parallel-size"), _LAYOUT),
@@ -54,7 +54,7 @@ DEFAULT_SEQUENCES, DEFAULT_TOKENS = 128, 8192
 GRAPH_SIZES = ("cuda-graph-sizes", "cudagraph-capture-sizes")
 # Other flags have paths too, but the engine writes to those, or they hold the media that clients refer to.
 _FLAGS_THAT_NAME_FILES = (
-    "chat-template",
+    CHAT_TEMPLATE,
     "tokenizer",
     "generation-config",
     "hf-config-path",
@@ -80,6 +80,13 @@ def field_of(args: Flags, flag: str, name: str) -> Any:
 
 def values_naming_files(args: Flags) -> list[object]:
     return [value for flag, value in args.items() if flag.partition(".")[0] in _FLAGS_THAT_NAME_FILES]
+
+
+def relative_template(args: Flags) -> str | None:
+    """The chat template's path, if it is neither absolute nor the template itself."""
+    given = args.get(CHAT_TEMPLATE)
+    is_path = isinstance(given, str) and not isinstance(given, Vaulted) and set(given).isdisjoint("{}\n")
+    return str(given) if is_path and not str(given).startswith("/") else None
 
 
 def trusts_remote_code(args: Flags) -> bool:
