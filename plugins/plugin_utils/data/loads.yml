@@ -15,3 +15,23 @@ amd-decode:
   reference:
     peak_per_node: 12400
     source: AMD's figure for DeepSeek-R1 FP8 on two nodes of eight MI300X
+
+# These requests end within milliseconds, so it takes more of them to measure a rate.
+embed:
+  task: embed
+  input_tokens: 128
+  batch: 8
+  concurrency: [1, 8, 64]
+  rounds: 32
+
+rerank:
+  task: rerank
+  input_tokens: 128
+  batch: 8
+  concurrency: [1, 8, 64]
+  rounds: 32
+
+transcribe:
+  task: transcribe
+  concurrency: [1, 8, 64]
+  rounds: 8

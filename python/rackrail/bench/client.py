@@ -14,8 +14,9 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
+# It begins each line of the reply: the engine's command, and vLLM's result if it got that far.
 MARK = "rackrail-bench:"
 
 
@@ -26,13 +27,6 @@ class Request(TypedDict):
     door: str
     authority: str
     flags: list[str]
-
-
-class Reply(TypedDict, total=False):
-    """Each comes on a line that begins with MARK: the engine's command, and vLLM's result if it got that far."""
-
-    serve: list[str]
-    result: dict[str, Any]
 
 
 def on_the_node(source: str, request: Request) -> None:

@@ -1,53 +1,45 @@
-"""A load, what it measured, and the search for the highest load that meets a latency target."""
+"""What a load measured, and the search for the highest load that meets a latency target."""
 
 import math
 import re
-import secrets
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NotRequired, TypedDict
+from typing import Any, TypedDict, cast
+
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import Task
+from rackrail.bench.loads import Load, Reference
+from rackrail.bench.task_client import Result
 
 FORMAT = 1
 MOST_AT_ONCE = 16384
+LATENCIES = {"ttft_ms": "TTFT", "tpot_ms": "TPOT", "latency_ms": "latency"}
 _PERCENTILES = (50, 90, 99)
-_LEAST_PROMPTS = 8
 
 
-class Load(TypedDict):
-    input_tokens: int
-    output_tokens: int
-    concurrency: int
-    prompts: int
-    seed: int
+class _OfGeneration(TypedDict, total=False):
+    """`peak` is the output tokens of the best single second, and None before vLLM 0.11."""
+
+    peak: float | None
+    ttft_ms: dict[str, float]
+    tpot_ms: dict[str, float]
 
 
-class Point(Load):
-    """Rates are output tokens a second. `peak` is the best single second, and None before vLLM 0.11."""
+class _OfOtherTasks(TypedDict, total=False):
+    """`client_cpu` is the share of one core that the client took. It cannot use much more than one."""
+
+    requests_per_second: float
+    input_tokens_per_second: float | None
+    latency_ms: dict[str, float]
+    client_cpu: float
+
+
+class Point(Load, _OfGeneration, _OfOtherTasks):
+    """`sustained` is for each second of the whole run: output tokens, inputs, documents or seconds of audio."""
 
     completed: int
     failed: int
     errors: list[str]
     seconds: float
     sustained: float
-    peak: float | None
-    ttft_ms: dict[str, float]
-    tpot_ms: dict[str, float]
-
-
-class Reference(TypedDict):
-    peak_per_node: float
-    source: str
-
-
-class Preset(TypedDict):
-    """An entry of data/loads.yml. Unless `prompts` is given, a load has `rounds` times its concurrency."""
-
-    input_tokens: int
-    output_tokens: int
-    concurrency: list[int]
-    rounds: int
-    prompts: NotRequired[int]
-    seed: NotRequired[int]
-    reference: NotRequired[Reference]
 
 
 class Benchmark(TypedDict):
@@ -56,6 +48,7 @@ class Benchmark(TypedDict):
     format: int
     ok: bool
     service: str
+    task: Task
     time: str
     replicas: list[list[str]]
     nodes: int
@@ -65,17 +58,6 @@ class Benchmark(TypedDict):
     target: dict[str, float]
     highest: int | None
     regressions: list[str]
-
-
-def load_of(preset: Preset, concurrency: int, earlier: int) -> Load:
-    """`earlier` counts the loads before it. Each gets a new seed, or its prompts would be in the prefix cache."""
-    return {
-        "input_tokens": preset["input_tokens"],
-        "output_tokens": preset["output_tokens"],
-        "concurrency": concurrency,
-        "prompts": preset.get("prompts") or max(concurrency * preset["rounds"], _LEAST_PROMPTS),
-        "seed": preset["seed"] + earlier if "seed" in preset else secrets.randbelow(2**31),
-    }
 
 
 def flags_of(load: Load, served_name: str) -> list[str]:
@@ -115,7 +97,7 @@ def point_of(load: Load, result: Mapping[str, Any], errors: Sequence[str]) -> Po
     completed = result["completed"] - math.ceil(lacking / load["output_tokens"])
     cut = [f"answers were cut short, by {lacking} tokens in all"] if lacking else []
     return {
-        **load,
+        **cast("Point", load),
         "completed": completed,
         "failed": load["prompts"] - completed,
         "errors": list(dict.fromkeys([*errors, *cut])),
@@ -127,8 +109,34 @@ def point_of(load: Load, result: Mapping[str, Any], errors: Sequence[str]) -> Po
     }
 
 
+def task_point_of(load: Load, result: Result) -> Point:
+    ordered, seconds = sorted(result["latencies"]), result["seconds"]
+    places = {f"p{rank}": math.ceil(len(ordered) * rank / 100) - 1 for rank in _PERCENTILES if ordered}
+    point: Point = {
+        **cast("Point", load),
+        "completed": len(ordered),
+        "failed": load["prompts"] - len(ordered),
+        "errors": result["errors"],
+        "seconds": round(seconds, 2),
+        "sustained": round(len(ordered) * result["amount"] / seconds, 2),
+        "requests_per_second": round(len(ordered) / seconds, 2),
+        "input_tokens_per_second": None,
+        "latency_ms": {name: round(1000 * ordered[place], 2) for name, place in places.items()},
+        "client_cpu": round(result["cpu_seconds"] / seconds, 2),
+    }
+    if "input_tokens" in load:
+        point["input_tokens"] = result["input_tokens"]
+        point["input_tokens_per_second"] = round(result["tokens"] / seconds, 2) or None
+    return point
+
+
+def latencies(point: Point) -> dict[str, dict[str, float]]:
+    """The percentiles of each latency that its task has."""
+    return {name: cast("Mapping[str, Any]", point)[name] for name in LATENCIES if name in point}
+
+
 def slowest(point: Point) -> dict[str, float]:
-    return {"ttft_ms": point["ttft_ms"].get("p99", 0), "tpot_ms": point["tpot_ms"].get("p99", 0)}
+    return {name: percentiles.get("p99", 0) for name, percentiles in latencies(point).items()}
 
 
 def meets(point: Point, target: Mapping[str, float]) -> bool:

@@ -8,10 +8,20 @@ from typing import Annotated
 import typer
 
 from rackrail.bench import words
-from rackrail.bench.figures import Load
+from rackrail.bench.loads import Load
 from rackrail.bench.running import run_bench
 from rackrail.cli import render
-from rackrail.cli.options import InputTokens, OutputTokens, ReportFile, Service, Shared, print_json, print_stderr
+from rackrail.cli.options import (
+    Batch,
+    InputTokens,
+    LatencyMs,
+    OutputTokens,
+    ReportFile,
+    Service,
+    Shared,
+    print_json,
+    print_stderr,
+)
 from rackrail.errors import InputError
 from rackrail.outputs import require_new, require_writable, write_output
 from rackrail.report.page import page_of
@@ -24,9 +34,11 @@ def bench(
     concurrency: Annotated[str, typer.Option("--concurrency", "-c", help="Requests at once, such as 1,8,64.")] = "",
     input_tokens: InputTokens = None,
     output_tokens: OutputTokens = None,
-    prompts: Annotated[int | None, typer.Option(min=1, help="For each load. By default, 4 times its size.")] = None,
+    batch: Batch = None,
+    prompts: Annotated[int | None, typer.Option(min=1, help="For each load. By default, a multiple of it.")] = None,
     ttft_ms: Annotated[float | None, typer.Option(min=0.001, help="A target for the first token's p99.")] = None,
     tpot_ms: Annotated[float | None, typer.Option(min=0.001, help="A target for each further token's p99.")] = None,
+    latency_ms: LatencyMs = None,
     save: Annotated[Path | None, typer.Option(help="Write the result to this new file, as JSON.")] = None,
     compare: Annotated[Path | None, typer.Option(help="Repeat a saved result, and fail if it is worse.")] = None,
     tolerance: Annotated[float, typer.Option(min=0, max=0.99, help="The share by which it may be worse.")] = 0.1,
@@ -49,9 +61,11 @@ def bench(
         concurrency=[int(number) for number in re.findall("[0-9]+", concurrency)],
         input_tokens=input_tokens,
         output_tokens=output_tokens,
+        batch=batch,
         prompts=prompts,
         ttft_ms=ttft_ms,
         tpot_ms=tpot_ms,
+        latency_ms=latency_ms,
         compare=compare,
         tolerance=tolerance,
         on_load=announce,

@@ -9,7 +9,7 @@ import typer
 import yaml
 
 from rackrail.bench.figures import MOST_AT_ONCE
-from rackrail.cli.options import InputTokens, OutputTokens, Service, Shared, print_stderr
+from rackrail.cli.options import Batch, InputTokens, LatencyMs, OutputTokens, Service, Shared, print_stderr
 from rackrail.errors import InputError
 from rackrail.outputs import require_writable
 from rackrail.tune import words
@@ -26,9 +26,11 @@ def tune(
     ] = None,
     input_tokens: InputTokens = None,
     output_tokens: OutputTokens = None,
-    prompts: Annotated[int | None, typer.Option(min=1, help="For each run. By default, 4 times the load.")] = None,
+    batch: Batch = None,
+    prompts: Annotated[int | None, typer.Option(min=1, help="For each run. By default, as for bench.")] = None,
     ttft_ms: Annotated[float | None, typer.Option(min=0.001, help="A limit on the first token's p99.")] = None,
     tpot_ms: Annotated[float | None, typer.Option(min=0.001, help="A limit on each further token's p99.")] = None,
+    latency_ms: LatencyMs = None,
     flag: Annotated[list[str] | None, typer.Option(help="Values to try, as kv-cache-dtype=auto,fp8.")] = None,
     layouts: Annotated[bool, typer.Option(help="Try the planner's other layouts.")] = True,
     folder: Annotated[Path, typer.Option(help="Where the trials are noted, to go on from.")] = Path(),
@@ -54,9 +56,11 @@ def tune(
         concurrency=concurrency,
         input_tokens=input_tokens,
         output_tokens=output_tokens,
+        batch=batch,
         prompts=prompts,
         ttft_ms=ttft_ms,
         tpot_ms=tpot_ms,
+        latency_ms=latency_ms,
         flags=flags,
         layouts=layouts,
         folder=folder,

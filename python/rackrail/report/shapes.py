@@ -4,10 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rackrail.bench.figures import Point
+from rackrail.bench.figures import Point, slowest
 from rackrail.results import FabricReport, Plan
 
 WIDTH, HEIGHT = 400, 200
+_AXES = {
+    "tpot_ms": "p99 of the time for each further token, ms",
+    "ttft_ms": "p99 of the time to the first token, ms",
+    "latency_ms": "p99 of the time for a request, ms",
+}
 
 
 @dataclass(frozen=True)
@@ -71,10 +76,8 @@ def heat_map(fabric: FabricReport) -> tuple[list[int], dict[str, list[Cell]]]:
 def charts(points: Sequence[Point]) -> list[Chart]:
     if not (done := [point for point in points if point["completed"]]):
         return []
-    return [
-        _chart("p99 of the time for each further token, ms", done, [point["tpot_ms"]["p99"] for point in done]),
-        _chart("p99 of the time to the first token, ms", done, [point["ttft_ms"]["p99"] for point in done]),
-    ]
+    axes = {name: label for name, label in _AXES.items() if name in done[0]}
+    return [_chart(label, done, [slowest(point)[name] for point in done]) for name, label in axes.items()]
 
 
 def _chart(label: str, points: Sequence[Point], latencies: Sequence[float]) -> Chart:

@@ -2,9 +2,10 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import replacing
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import Task
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan
 from rackrail.errors import InputError
 from rackrail.tune.search import Change
@@ -13,7 +14,7 @@ FORMAT = 1
 
 
 class Trial(TypedDict):
-    """`rates` are sustained output tokens a second. A trial with a `failure` cannot win, whatever its rates."""
+    """`rates` are sustained, in the unit of the task. A trial with a `failure` cannot win, whatever its rates."""
 
     change: Change
     rates: list[float]
@@ -25,6 +26,7 @@ class Trial(TypedDict):
 
 class TunedSettings(TypedDict, total=False):
     layout: LayoutPlan
+    replicas: Literal["auto"]
     args: dict[str, Any]
 
 
@@ -32,6 +34,7 @@ class Tuning(TypedDict):
     """`settings` are for the service in the inventory, and None unless they were faster in every confirming run."""
 
     service: str
+    task: Task
     settings: TunedSettings | None
     gain: float | None
     noise: float | None

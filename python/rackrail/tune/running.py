@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, cast
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import Task
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.argv import long_name
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import SHORT_NAMES
-from rackrail.bench import figures
+from rackrail.bench import figures, loads
 from rackrail.bench.figures import Point
-from rackrail.bench.running import Session, read_preset
+from rackrail.bench.running import Session
 from rackrail.cluster import Cluster
 from rackrail.errors import ClusterError, InputError, RackrailError
 from rackrail.tune import record, words
@@ -32,12 +33,14 @@ class Trials:
 
     def __init__(
         self,
+        task: Task,
         start: Callable[[Change], None],
         measure: Callable[[], Callable[[], Point]],
         target: Mapping[str, float],
         report: Callable[[str], None],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        self._task = task
         self._start, self._measure, self._target, self._report, self._clock = start, measure, target, report, clock
 
     def tune(self, name: str, space: Space, file: Path, seconds: float) -> Tuning:
@@ -65,8 +68,12 @@ class Trials:
         winner, baseline = [[] if trial["failure"] else trial["rates"] for trial in confirmation] or ([], [])
         gain, noise = gain_and_noise(winner, baseline) if winner else (None, None)
         settings = cast("TunedSettings", {key: value for key, value in search.best.items() if value})
+        if "layout" in settings and space.fills_hosts:
+            # A layout alone means one replica.
+            settings["replicas"] = "auto"
         return {
             "service": name,
+            "task": self._task,
             "settings": settings if is_faster(winner, baseline) else None,
             "gain": gain,
             "noise": noise,
@@ -101,7 +108,7 @@ class Trials:
             "start_seconds": round((ready or self._clock()) - began, 1),
             "run_seconds": round((self._clock() - ready) / len(points), 1) if ready and points else 0,
         }
-        self._report(f"  {words.outcome(trial)}")
+        self._report(f"  {words.outcome(trial, self._task)}")
         return trial
 
 
@@ -120,9 +127,11 @@ def run_tune(
     concurrency: int | None = None,
     input_tokens: int | None = None,
     output_tokens: int | None = None,
+    batch: int | None = None,
     prompts: int | None = None,
     ttft_ms: float | None = None,
     tpot_ms: float | None = None,
+    latency_ms: float | None = None,
     flags: Mapping[str, Sequence[Any]] | None = None,
     layouts: bool = True,
     folder: str | os.PathLike[str] = ".",
@@ -130,14 +139,18 @@ def run_tune(
     on_progress: Callable[[str], None] = lambda _: None,
 ) -> Tuning:
     """`may_interrupt` is asked if the service is running. However this ends, the service is put back as it was."""
-    sizes = read_preset(preset, input_tokens, output_tokens, prompts)
+    loads.require_known(preset)
+    given = loads.given(input_tokens=input_tokens, output_tokens=output_tokens, batch=batch, prompts=prompts)
+    target = loads.given(ttft_ms=ttft_ms, tpot_ms=tpot_ms, latency_ms=latency_ms)
+    flags = {long_name(flag, SHORT_NAMES): values for flag, values in (flags or {}).items()}
+    stage = cluster.stage(service)
+    plan, found = stage.plan()
+    task = plan["services"][stage.name]["task"]
+    loads.require_applicable(stage.name, task, given | target)
+    sizes = loads.read_preset(task, preset, given)
     # With a fixed seed, every run after the first would find its prompts in the prefix cache.
     sizes.pop("seed", None)
     at_once = concurrency or max(sizes["concurrency"])
-    flags = {long_name(flag, SHORT_NAMES): values for flag, values in (flags or {}).items()}
-    target = {name: limit for name, limit in (("ttft_ms", ttft_ms), ("tpot_ms", tpot_ms)) if limit}
-    stage = cluster.stage(service)
-    plan, found = stage.plan()
     if flags:
         stage.plan({"layout": None, "args": {flag: values[0] for flag, values in flags.items()}})
     if stage.is_live and not may_interrupt(stage.name):
@@ -151,17 +164,24 @@ def run_tune(
     planned = plan["services"][stage.name]
     others = [layout for layout in found["layouts"] if layout != planned["layout"]] if layouts else []
     space = Space(
-        planned["layout"], found["args"], others, flags, len(planned["replicas"]), at_once, sizes["input_tokens"]
+        planned["layout"],
+        found["args"],
+        others,
+        flags,
+        len(planned["replicas"]),
+        at_once * sizes.get("batch", 1),
+        sizes.get("input_tokens", 0),
+        fills_hosts=len(planned["replicas"]) > 1 or bool(found.get("replicas_are_auto")),
     )
     experiment = digest([planned["replicas"], planned["engine"], sizes, at_once, target])
     file, logins = Path(folder, f"tune-{stage.name}-{experiment[:8]}.json"), cluster.access().logins
 
     def measure() -> Callable[[], Point]:
-        session = Session(*cluster.answering(stage.name, whole=True), logins)
-        return lambda: session.measure(figures.load_of(sizes, at_once, 0))
+        session = Session(*cluster.answering(stage.name, whole=True), logins, may_shorten=not input_tokens)
+        return lambda: session.measure(loads.load_of(sizes, at_once, 0))
 
     try:
-        return Trials(stage.start, measure, target, on_progress).tune(stage.name, space, file, minutes * 60)
+        return Trials(task, stage.start, measure, target, on_progress).tune(stage.name, space, file, minutes * 60)
     finally:
         # The terminal or the pipe may be gone.
         with contextlib.suppress(OSError):

@@ -32,7 +32,10 @@ NO_CHANGE: Change = {"layout": None, "args": {}}
 
 @dataclass(frozen=True)
 class Space:
-    """`layout` and `args` are the inventory's, `layouts` the planner's others, best first, and `flags` the user's."""
+    """`layout` and `args` are the inventory's, `layouts` the planner's others, best first, and `flags` the user's.
+
+    `concurrency` counts the sequences in flight. With `fills_hosts`, the service is to stay more than one replica.
+    """
 
     layout: LayoutPlan
     args: Mapping[str, Any]
@@ -41,6 +44,7 @@ class Space:
     replicas: int
     concurrency: int
     input_tokens: int
+    fills_hosts: bool = False
 
     def value(self, change: Change, flag: str) -> int | None:
         """None for the engine's default, and for a spelling such as 8k that only the engine reads."""

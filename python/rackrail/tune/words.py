@@ -4,7 +4,10 @@ import statistics
 
 import yaml
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import Task
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.ranks import Layout
+from rackrail.bench.loads import WORKLOADS
+from rackrail.bench.words import figure
 from rackrail.tune.record import Trial, Tuning
 from rackrail.tune.search import Change
 
@@ -15,16 +18,17 @@ def change(tried: Change) -> str:
     return ", ".join(parts) or "the inventory's settings"
 
 
-def outcome(trial: Trial) -> str:
+def outcome(trial: Trial, task: Task) -> str:
     if trial["failure"]:
         return f"failed: {trial['failure'].splitlines()[0]}"
-    return f"{statistics.mean(trial['rates']):,.0f} tokens/s"
+    return f"{figure(statistics.mean(trial['rates']))} {WORKLOADS[task].unit}"
 
 
 def summary(result: Tuning) -> str:
     """All of it is YAML, so that it can go straight into a file."""
-    lines = [f"{change(trial['change'])}: {outcome(trial)}" for trial in result["trials"]]
-    lines += [f"Measured again, {change(trial['change'])}: {outcome(trial)}" for trial in result["confirmation"]]
+    task = result["task"]
+    lines = [f"{change(trial['change'])}: {outcome(trial, task)}" for trial in result["trials"]]
+    lines += [f"Measured again, {change(trial['change'])}: {outcome(trial, task)}" for trial in result["confirmation"]]
     if not result["is_complete"]:
         lines.append(f"The time ran out. The same command goes on from {result['file']}.")
     if result["settings"]:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.tables import table
 from rackrail import InputError
-from rackrail.bench import figures, words
+from rackrail.bench import figures, loads, words
 from rackrail.bench.comparison import read_saved, regressions
 from rackrail.report.page import html_page
 
@@ -16,7 +16,7 @@ MARKUP = '<script>alert("&")</script>'
 
 
 def point(at_once=8, rate=1000.0, latency=50.0, failed=0, errors=(), lacking=0):
-    load = figures.load_of(table("loads")["default"], at_once, 0)
+    load = loads.load_of(table("loads")["default"], at_once, 0)
     result = {
         "completed": load["prompts"] - failed,
         "total_output_tokens": (load["prompts"] - failed) * load["output_tokens"] - lacking,
@@ -30,12 +30,12 @@ def point(at_once=8, rate=1000.0, latency=50.0, failed=0, errors=(), lacking=0):
 
 def benchmark(*points, **more):
     blank = {"format": 1, "ok": True, "service": "llm", "nodes": 2, "reference": None, "target": {}, "highest": None}
-    return {**blank, "points": list(points), "regressions": [], **more}
+    return {**blank, "task": "generate", "points": list(points), "regressions": [], **more}
 
 
 def test_the_preset_is_the_guides_benchmark_and_its_figure_is_called_amds():
     preset = table("loads")["amd-decode"]
-    flags = figures.flags_of(figures.load_of(preset, *preset["concurrency"], 0), "deepseek")
+    flags = figures.flags_of(loads.load_of(preset, *preset["concurrency"], 0), "deepseek")
     guide = "max-concurrency=3072 num-prompts=6144 served-model-name=deepseek ignore-eos dataset-name=random seed=2025"
     assert {f"--{flag}" for flag in f"{guide} random-input-len=2048 random-output-len=1024".split()} <= set(flags)
     ours, theirs = words.conclusions(benchmark(point(), reference=preset["reference"]))
@@ -69,9 +69,10 @@ def test_of_the_clients_traceback_the_error_is_kept():
 
 
 def test_only_what_is_worse_beyond_the_tolerance_is_a_regression():
-    assert regressions([point()] * 2, [point(rate=901, latency=54), point(rate=5000, latency=1)], 0.1) == []
+    assert regressions([point()] * 2, [point(rate=901, latency=54), point(rate=5000, latency=1)], 0.1, "generate") == []
     assert [
-        regression.partition(" from")[0] for regression in regressions([point()], [point(rate=899, latency=56)], 0.1)
+        regression.partition(" from")[0]
+        for regression in regressions([point()], [point(rate=899, latency=56)], 0.1, "generate")
     ] == [
         "At concurrency 8, output fell",
         "At concurrency 8, the p99 of TTFT rose",
@@ -119,3 +120,13 @@ def test_the_page_keeps_text_as_text_and_loads_nothing(has_plan):
     assert ("td", {"class": "cell fail", "style": "--shade: 0.25"}) in page.tags
     assert [tag for tag, _ in page.tags].count("circle") == 4
     assert ("rank 15" in page.text) == has_plan
+
+
+def test_a_result_that_names_no_task_is_of_generation(tmp_path):
+    saved = benchmark(point())
+    del saved["task"]
+    (tmp_path / "saved.json").write_text(json.dumps(saved))
+    before = read_saved(tmp_path / "saved.json")
+    assert regressions(before["points"], [point(rate=500)], 0.1, before["task"]) == [
+        "At concurrency 8, output fell from 1,000 to 500 tokens/s."
+    ]

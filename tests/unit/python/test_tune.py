@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import random
 
@@ -23,7 +24,9 @@ class Engine:
     def __init__(self, speed, args=(), flags=(), target=()):
         self.speed, self.now, self.started = speed, 0, []
         self.space = Space(TENSOR, dict(args), [PIPELINE, DATA], dict(flags), 1, 512, 1024)
-        self.trials = Trials(self.start, lambda: self.measure, dict(target), lambda _: None, lambda: self.now)
+        self.trials = Trials(
+            "generate", self.start, lambda: self.measure, dict(target), lambda _: None, lambda: self.now
+        )
 
     def start(self, change):
         self.now += 600
@@ -146,3 +149,11 @@ def test_a_replica_that_an_interrupted_trial_had_only_stopped_is_started():
 def test_pools_and_unknown_services_are_refused():
     assert "cannot be tuned" in refused(offline, services={"llm": service(prefill={}, decode={})}, trial=trial(1))
     assert "Did you mean llm2" in refused(offline, services={"llm2": service()}, trial=trial(1))
+
+
+@pytest.mark.parametrize(("fills_hosts", "replicas"), [(True, "auto"), (False, None)])
+def test_a_new_layout_does_not_take_a_service_down_to_one_replica(tmp_path, fills_hosts, replicas):
+    engine = Engine(batching, POOR)
+    engine.space = dataclasses.replace(engine.space, fills_hosts=fills_hosts)
+    settings = yaml.safe_load(words.summary(engine.tune(tmp_path)))["rackrail_services"]["llm"]
+    assert (settings["layout"], settings.get("replicas")) == (DATA, replicas)
