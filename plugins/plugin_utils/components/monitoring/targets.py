@@ -43,9 +43,10 @@ def targets_of(services: Mapping[str, ServicePlan], topology: Topology, monitori
         service = services.get(name)
         executor = (service["pools"][role] if role else service)["executor"] if service else None
         # Under Ray Serve the engine's metrics are among Ray's.
-        if executor in ("native", "ray"):
-            source = f"{topology.nodes[placed.head].address}:{placed.first_port + PortOffset.ENGINE}"
-            yield Target("engine", placed.head, f"/metrics/engine/{replica}", [source], labels)
+        if service and executor in ("native", "ray"):
+            for host in placed.hosts if _is_hybrid(service, replica) else [placed.head]:
+                source = f"{topology.nodes[host].address}:{placed.first_port + PortOffset.ENGINE}"
+                yield Target("engine", host, f"/metrics/engine/{replica}", [source], labels)
         if executor == "native":
             continue
         for host in placed.hosts:
@@ -58,6 +59,12 @@ def targets_of(services: Mapping[str, ServicePlan], topology: Topology, monitori
                 Target("router", host, f"/metrics/router/{name}", sources, {"service": name})
                 for host in service["doors"]
             )
+
+
+def _is_hybrid(service: ServicePlan, replica: str) -> bool:
+    """Each node then has an API server, with the metrics of its own ranks."""
+    nodes = (node for planned in service["replicas"] if planned["name"] == replica for node in planned["nodes"])
+    return any("--data-parallel-hybrid-lb" in node["argv"] for node in nodes)
 
 
 def file_of(targets: Iterable[Target], address_of: Callable[[str], str]) -> list[ScrapeTarget]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ....module_utils.contracts.release import GENERATE
 from ....module_utils.discovery import Facts
 from ....module_utils.webui import files
 from ...contracts.plan import ServicePlan, WebUiPlan
@@ -80,7 +81,8 @@ def _password_file(cluster: Cluster) -> str:
 def _work(context: Context, webui: WebUi, state: files.WebUiState | None, names: list[str], given: str) -> Work:
     """Its certificate is the `given` one, or else one for these `names`, if there are any."""
     cluster, nodes, authority = context.cluster, context.topology.nodes, authority_of(context.topology.facts)
-    connections = [_connection(name, shown, webui, cluster, nodes) for name, shown in context.services.items()]
+    offered = {name: shown for name, shown in context.services.items() if shown["task"] == GENERATE and shown["doors"]}
+    connections = [_connection(name, shown, webui, cluster, nodes) for name, shown in offered.items()]
     trusting: list[Connection] = [
         {**connection, "certificate": authority} if connection["certificate_file"] else connection
         for connection in connections
@@ -90,7 +92,7 @@ def _work(context: Context, webui: WebUi, state: files.WebUiState | None, names:
         settings["certificate"] = given or (issued if issued and is_good(issued, authority, names) else "")
     keys = [context.credentials.get(connection["key_file"] or "") for connection in connections]
     is_same = state and state["is_current"] and state["fingerprint"] == files.fingerprint(settings, keys)
-    has_new_key = any(context.doors[name].key_to_share for name in context.services if name in context.doors)
+    has_new_key = any(context.doors[name].key_to_share for name in offered if name in context.doors)
     if is_same and not has_new_key and _password_file(cluster) in context.credentials:
         return Work(False)
     variables = {

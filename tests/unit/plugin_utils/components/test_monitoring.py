@@ -7,7 +7,10 @@ from standins import sysfs
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint, Unproven
 from ansible_collections.rackrail.vllm.plugins.module_utils.monitoring import exporter, files
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.monitoring.settings import Monitoring
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.monitoring.targets import targets_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import Request, export
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.topology.build import build_topology
 
 MONITORING = {"host": "gpu02"}
 
@@ -119,3 +122,17 @@ def test_the_exporter_passes_on_only_its_routes_and_only_to_those_allowed(serve)
     assert [relay.request(path)[0] for path in ("/metrics/b", "/metrics/a/../../v1/models")] == [503, 404]
     with pytest.raises(Unproven):
         serve(allowed=["10.0.0.0/8"]).request("/metrics")
+
+
+def test_under_hybrid_balancing_every_nodes_api_server_is_scraped():
+    services = offline(services={"llm": service(layout={"data": 16})})["services"]
+    topology = build_topology(cluster_of(services={"llm": service(layout={"data": 16})}), {})
+
+    def engines():
+        targets = targets_of(services, topology, Monitoring())
+        return {target.host: target.sources for target in targets if target.kind == "engine"}
+
+    assert list(engines()) == ["gpu01"]
+    for node in services["llm"]["replicas"][0]["nodes"]:
+        node["argv"].append("--data-parallel-hybrid-lb")
+    assert engines() == {"gpu01": ["192.168.50.2:20000"], "gpu02": ["192.168.50.3:20000"]}

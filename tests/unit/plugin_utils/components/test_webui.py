@@ -1,11 +1,14 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from clusters import Site, cluster_of, offline, refused, service, todo_of
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
 from ansible_collections.rackrail.vllm.plugins.module_utils.webui import files
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.webui.component import COMPONENT
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.webui.settings import WEBUI as SECTION
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.topology.build import build_topology
 
 WEBUI = {"host": "gpu02", "env": {"ENABLE_CHANNELS": True, "OAUTH_CLIENT_SECRET": "hunter2"}}
 
@@ -47,6 +50,20 @@ def test_it_is_connected_to_every_service_and_to_no_ray_cluster():
     ]
     assert 3000 in plan["work"]["hosts"]["gpu02"]["firewall"]["doors"]
     assert "hunter2" not in json.dumps(plan)
+
+
+@pytest.mark.parametrize("planned", [{"task": "embed"}, {"replicas": [], "doors": [], "url": ""}])
+def test_a_service_that_cannot_chat_gives_it_no_work(site, planned):
+    plan, cluster = site.plan(webui=WEBUI), cluster_of(webui=WEBUI)
+    llm = plan["services"]["llm"]
+    context = SimpleNamespace(
+        cluster=cluster,
+        topology=build_topology(cluster, site.facts),
+        services={"llm": llm, "other": {**llm, **planned}},
+        credentials={llm["api_key_file"]: digest("key"), plan["webui"]["password_file"]: "p"},
+        doors={"other": SimpleNamespace(key_to_share="new")},
+    )
+    assert not COMPONENT.plan(context).hosts["gpu02"].is_due
 
 
 def test_it_leaves_a_node_only_when_told_to(site):
