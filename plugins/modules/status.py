@@ -9,6 +9,7 @@ module: status
 short_description: Report the services on a node
 version_added: 0.1.0
 description:
+  - Reads what each engine that serves has said of its memory.
   - On a replica's head, asks every data-parallel rank one known prompt, through the front door.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: rackrail.vllm.attributes.read_only
@@ -63,7 +64,7 @@ from ..module_utils.engine.client import Unproven
 from ..module_utils.firewall import nftables
 from ..module_utils.ray_cluster import apps
 from ..module_utils.ray_cluster.dashboard import dashboard_of
-from ..module_utils.service import proofs, releases, verification
+from ..module_utils.service import memory, proofs, releases, verification
 from ..module_utils.service.node_report import AppReport, DoorReport, DoorSummary, ReplicaReport
 from ..module_utils.service.release_artifacts import describe_drift
 from ..module_utils.supervision.state import SERVING
@@ -90,7 +91,14 @@ def describe(replica: str, timeout: int) -> ReplicaReport:
     if proof := proofs.read_proof(replica, state["proven"]["release"]):
         report["proof"] = proof["summary"]
     is_head = state["spec"] and state["spec"]["address"] == head_of(probe)[1]
-    if timeout and is_head and report["running"] and state["supervisor"] and state["supervisor"]["phase"] == SERVING:
+    supervisor = state["supervisor"]
+    if not (timeout and report["running"] and supervisor and supervisor["phase"] == SERVING):
+        return report
+    if "ray" not in probe:
+        invocation = state["engine"]["invocation"]
+        report["capacity"] = memory.read_capacity(invocation, supervisor["since"], probe if is_head else None)
+        report["estimate"] = memory.read_estimate(replica, supervisor["release"])
+    if is_head:
         one_check: Probe = {**probe, "checks": probe["checks"][:1], "adapters": {}}
         try:
             answers = verification.verify(replica, one_check, through_door=True, timeout=timeout, door_seconds=3)

@@ -1,7 +1,6 @@
-"""A streamed chat completion, and the curl line that asks for one."""
+"""A streamed chat completion."""
 
 import json
-import shlex
 import urllib.error
 import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
@@ -60,16 +59,3 @@ def read_key(endpoint: Endpoint) -> str | None:
         return Path(endpoint["api_key_file"]).read_text().strip() if endpoint["api_key_file"] else None
     except OSError as error:
         raise ClusterError(f"Cannot read the key ({error}). `rackrail deploy` fetches it from the nodes.") from error
-
-
-def curl_line(endpoint: Endpoint) -> str:
-    """The key goes in through a pipe, which keeps it out of `ps` and the shell's history."""
-    question = {"role": "user", "content": "What is the capital of France?"}
-    body = json.dumps({"model": endpoint["model"], "messages": [question]})
-    curl = ["curl", "-s", f"{endpoint['url']}/chat/completions", "-H", "Content-Type: application/json", "-d", body]
-    if certificate := endpoint.get("certificate_file"):
-        curl += ["--cacert", certificate]
-    if endpoint["api_key_file"] is None:
-        return shlex.join(curl)
-    header = ["sed", "s/^/Authorization: Bearer /", endpoint["api_key_file"]]
-    return f"{shlex.join(header)} | {shlex.join([*curl, '-H', '@-'])}"

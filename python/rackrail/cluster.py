@@ -16,6 +16,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.service.proofs impor
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import ServicePlan
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
 from rackrail.chat import stream_answer
+from rackrail.choosing import chosen_service
 from rackrail.doctor.examination import diagnose_cluster, diagnose_failure
 from rackrail.errors import ClusterError, InputError, RackrailError
 from rackrail.events import Event
@@ -140,9 +141,15 @@ class Cluster:
         """An answering service's URL, model name and key file. With one service, its name can be left out."""
         return _endpoint_of(self.answering(service)[1])
 
-    def answering(self, service: str | None = None, *, whole: bool = False) -> tuple[str, ServiceStatus]:
+    def chat_endpoint(self, service: str | None = None) -> Endpoint:
+        """`endpoint`, of a service that generates text. With one such service, its name can be left out."""
+        return _endpoint_of(self.answering(service, to_chat=True)[1])
+
+    def answering(
+        self, service: str | None = None, *, whole: bool = False, to_chat: bool = False
+    ) -> tuple[str, ServiceStatus]:
         """Internal. A service's name and status, if one of its replicas answers, or with `whole` all of them."""
-        service, found = self._find(service)
+        service, found = chosen_service(self.status(), service, to_chat=to_chat)
         if not (all if whole else any)(replica["healthy"] for replica in found["replicas"]):
             is_away = any(node["state"] == "unreachable" for one in found["replicas"] for node in one["nodes"])
             fix = "See that its nodes are up, and that `ssh` gets in." if is_away else "`rackrail deploy` starts it."
@@ -160,7 +167,7 @@ class Cluster:
 
     def stage(self, service: str | None = None) -> Stage:
         """Internal. The service on which `run_tune` runs its trials."""
-        return Stage(self._playbooks, *self._find(service))
+        return Stage(self._playbooks, *chosen_service(self.status(), service))
 
     def access(self, limit: str | None = None) -> Access:
         """Internal. How Ansible would log in to each node, for the verbs that use SSH directly."""
@@ -168,7 +175,7 @@ class Cluster:
 
     def chat(self, prompt: str, *, service: str | None = None, max_tokens: int | None = None) -> Iterator[str]:
         """Stream the answer to one question. This machine must be able to reach the endpoint."""
-        return stream_answer(self.endpoint(service), [{"role": "user", "content": prompt}], max_tokens)
+        return stream_answer(self.chat_endpoint(service), [{"role": "user", "content": prompt}], max_tokens)
 
     def logs(
         self,
@@ -257,14 +264,6 @@ class Cluster:
 
     def _packet_tests(self, limit: str | None) -> FabricReport:
         return self.check_fabric(depth="packets", limit=limit)["fabric"]
-
-    def _find(self, service: str | None) -> tuple[str, ServiceStatus]:
-        services = {name: status for name, status in self.status()["services"].items() if status["kind"] == "vllm"}
-        if service is None and len(services) == 1:
-            service = next(iter(services))
-        if service not in services:
-            raise InputError(f"Name one of the services: {', '.join(services) or 'there are none'}.")
-        return service, services[service]
 
     def _change(self, playbook: str, names: Sequence[str], **variables: Any) -> Outcome:
         run = self._playbooks.run(playbook, **_only(names), **variables)

@@ -2,6 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import Task
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.checks.report import HealthReport
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan, PublicPlan, Sizing
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import Status as Status  # noqa: PLC0414
@@ -37,6 +38,7 @@ class Fit(Sizing):
 class Endpoint(TypedDict):
     url: str
     model: str
+    task: Task | None
     api_key_file: str | None
     certificate_file: str | None
 

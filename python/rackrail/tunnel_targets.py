@@ -12,6 +12,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release im
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.node_group import PortOffset
 from rackrail import ssh
+from rackrail.choosing import require_unparked
 from rackrail.errors import ClusterError, InputError
 from rackrail.playbooks import Playbooks
 from rackrail.results import Status
@@ -35,7 +36,9 @@ def find_target(playbooks: Playbooks, service: str | None, *, dashboard: bool, t
     # Ansible goes only to the nodes whose host keys have just passed. It asks no engine anything, since one may hang.
     run = playbooks.run("status", limit=",".join(reachable), survey_timeout=0)
     services = cast("Status", run.facts["survey"])["services"]
-    name = _chosen(service, list(services))
+    active = [name for name, found in services.items() if not found["parked"]]
+    name = _chosen(service, active if service is None and active else list(services))
+    require_unparked(name, services[name])
     if dashboard:
         first = services[name]["replicas"][0]
         return dashboard_target(first["name"], _login_of(first["hosts"][0], access.logins))

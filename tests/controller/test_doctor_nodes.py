@@ -15,8 +15,9 @@ esac
 
 
 def test_the_error_of_a_service_ends_when_it_is_gone(node, tmp_path, monkeypatch):
-    def sources(inventory=("llm", "embed")):
-        diagnosis = diagnose_cluster(Access({node.name: node.login()}, list(inventory)), dict, "-24h", None)
+    def sources(inventory=("llm", "embed"), parked=()):
+        access = Access({node.name: node.login()}, list(inventory), parked=list(parked))
+        diagnosis = diagnose_cluster(access, dict, "-24h", None)
         return [finding["source"] for finding in diagnosis["findings"]]
 
     (node.folder / "bin/journalctl").write_text(JOURNALCTL)
@@ -28,6 +29,6 @@ def test_the_error_of_a_service_ends_when_it_is_gone(node, tmp_path, monkeypatch
     for status, expected in ((0, ["node1 embed"]), (3, [])):
         (node.folder / "bin/systemctl").write_text(f"#!/bin/sh\nexit {status}\n")
         (node.folder / "bin/systemctl").chmod(0o755)
-        assert sources(["llm"]) == expected
+        assert sources(["llm"]) == sources(parked=["embed"]) == expected
     (services / "embed").rmdir()
     assert sources() == []

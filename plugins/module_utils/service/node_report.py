@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
+from ..contracts.capacity import Capacity
 from ..contracts.membership import StoredMap
 from ..contracts.proof import Summary
 from ..contracts.release import Task, Update
@@ -30,6 +31,8 @@ class _OnceProven(TypedDict, total=False):
     adapters: list[str]
     drift: str | None
     proof: Summary
+    capacity: Capacity
+    estimate: Capacity | None
     apps: dict[str, AppReport]
 
 

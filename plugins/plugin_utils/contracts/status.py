@@ -2,6 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
+from ...module_utils.contracts.capacity import Capacity
 from ...module_utils.contracts.proof import Summary
 from ...module_utils.contracts.release import Task
 
@@ -29,11 +30,19 @@ class NodeStatus(Supervised):
     maintenance: bool
 
 
+class Memory(TypedDict):
+    """What the engine said at its latest start, and what the plan had expected of that release."""
+
+    engine: Capacity
+    estimate: Capacity | None
+
+
 class ReplicaStatus(Supervised):
     """`drift` says which file on disk is no longer the release's own. `proof` is None if it has had no deep proof."""
 
     name: str
     proof: Summary | None
+    memory: Memory | None
     drift: str | None
     healthy: bool
     hosts: list[str]
@@ -51,13 +60,14 @@ class AppStatus(TypedDict):
 class ServiceStatus(TypedDict):
     """`healthy` means that every replica has just answered, or that a Ray cluster is whole and its `apps` run.
 
-    `task` is None for a Ray cluster, and until a release has been proved.
+    `task` is None for a Ray cluster, and until a release has been proved. One that is `parked` has no replicas.
     """
 
     kind: Literal["vllm", "ray"]
     task: Task | None
     adapters: list[str]
     apps: NotRequired[dict[str, AppStatus]]
+    parked: bool
     healthy: bool
     detail: str
     url: str

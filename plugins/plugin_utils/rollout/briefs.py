@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...module_utils.base.names import pool_of, service_of
+from ...module_utils.contracts.capacity import Estimated
 from ...module_utils.contracts.proof import Brief
 from ...module_utils.service.releases import settled
 from ..serving.node_group import NodeGroup
+from ..serving.replica import Replica
 from ..settings.cluster import Cluster
 from .model import Change, Turn
 from .states import Found
@@ -34,9 +36,24 @@ def with_briefs(turns: Sequence[Turn], groups: Sequence[NodeGroup], found: Found
                 asks_the_pair=turn.proves_pair,
                 reference=None,
             )
-            brief = json.dumps(told)
+            brief = json.dumps({**told, **_estimated(group)})
         steps.append(WriteBrief(turn.replica, [turn.head], turn.release, brief, bool(steps), in_check_mode=False))
         yield replace(turn, preparation=[*turn.preparation, *steps], has_deep_proof=bool(proof))
+
+
+def _estimated(group: NodeGroup) -> Estimated:
+    """For `status`, which makes no plan."""
+    if not isinstance(group, Replica):
+        return {}
+    sizing = group.fit.summary()
+    return {
+        "estimate": {
+            "weights_gib": sizing["weights_gib"],
+            "kv_gib": sizing["kv_gib"],
+            "kv_tokens": sizing["kv_tokens"],
+            "concurrency": sizing["concurrency"],
+        }
+    }
 
 
 def _is_new(turn: Turn, found: Found) -> bool:

@@ -6,21 +6,28 @@ from typing import Literal, TypedDict
 
 from ...module_utils.base.names import filled_up, pool_of, replica_number, role_of, service_of
 from ...module_utils.contracts.release import Update
+from ...module_utils.engine.capacity import joined
 from ...module_utils.service.node_report import DoorSummary, NodeReport, ReplicaHealth, ReplicaReport
 from ...module_utils.supervision.state import SERVING, doing
 from ..base.problems import listing
-from ..contracts.status import Failure, NodeStatus, ReplicaStatus, ServiceStatus, Status
+from ..contracts.status import Failure, Memory, NodeStatus, ReplicaStatus, ServiceStatus, Status
 from ..settings.cluster import AUTHORITY_COPY
+from ..topology.membership import recall
 
 Reports = Mapping[str, NodeReport]
 
 
 class DescribedService(DoorSummary, total=False):
-    """`replicas` has the hosts on which each may run. A service that has left the inventory has no keys."""
+    """`replicas` has the hosts on which each may run. A service that has left the inventory has no keys.
+
+    With `is_auto`, the plan has chosen how many there are, and only the nodes know that.
+    """
 
     kind: Literal["vllm", "ray"]
     model: str
     replicas: dict[str, list[str]]
+    parked: bool
+    is_auto: bool
     certificate_file: str | None
 
 
@@ -44,11 +51,17 @@ def _service(name: str, described: Described, found: Collection[str], reports: R
     wanted = described["services"].get(name, {})
     pools = Counter(map(pool_of, wanted.get("replicas", ())))
     names = {replica for replica in found if service_of(replica) == name}
+    # Until a deployment parks it, it runs on and is shown as it is.
+    if wanted.get("parked") and not any(state["running"] for one in names for state in _states(one, reports).values()):
+        return _parked(name, wanted)
+    placed = _placed(name, described, reports) if wanted.get("is_auto") else {}
+    names.update(placed)
     for pool, count in pools.items():
         names.update(filled_up(pool, [replica for replica in names if pool_of(replica) == pool], count))
     names = names or {name}
     ordered = sorted(names, key=lambda replica: (role_of(replica) == "decode", replica_number(replica)))
-    replicas = [_replica(replica, wanted.get("replicas", {}).get(pool_of(replica)), reports) for replica in ordered]
+    allowed = wanted.get("replicas", {})
+    replicas = [_replica(replica, placed.get(replica) or allowed.get(pool_of(replica)), reports) for replica in ordered]
     failing = [replica for replica in replicas if not replica["healthy"]]
     detail = (failing or replicas)[0]["detail"]
     if failing and len(replicas) > 1:
@@ -82,6 +95,7 @@ def _service(name: str, described: Described, found: Collection[str], reports: R
         "kind": kind,
         "task": proven.get("task") if proven and kind == "vllm" else None,
         "adapters": proven.get("adapters", []) if proven else [],
+        "parked": False,
         "healthy": not (failing or exposed),
         "detail": detail,
         "url": origin if kind == "ray" else f"{origin}/v1",
@@ -96,6 +110,36 @@ def _service(name: str, described: Described, found: Collection[str], reports: R
     if kind == "ray":
         status["apps"] = next((state["apps"] for state in _states(name, reports).values() if "apps" in state), {})
     return status
+
+
+def _parked(name: str, wanted: DescribedService) -> ServiceStatus:
+    return {
+        "kind": "vllm",
+        "task": None,
+        "adapters": [],
+        "parked": True,
+        "healthy": False,
+        "detail": "parked",
+        "url": "",
+        "model": wanted.get("model", name),
+        "hosts": [],
+        "doors": [],
+        "release": None,
+        "api_key_file": None,
+        "certificate_file": None,
+        "replicas": [],
+    }
+
+
+def _placed(service: str, described: Described, reports: Reports) -> dict[str, list[str]]:
+    """Each replica's hosts, the head first. An older map may still have a replica that has gone."""
+    stored = {host: report.get("membership") for host, report in reports.items()}
+    newest = max(filter(None, stored.values()), key=lambda copy: copy["generation"], default=None)
+    return {
+        replica: list(dict.fromkeys([place["head"], *place["gpus"]]))
+        for replica, place in recall(stored, described["url_hosts"]).services.items()
+        if service_of(replica) == service and newest and replica in newest["services"]
+    }
 
 
 def _editions(replicas: Collection[str], reports: Reports) -> set[tuple[str, str]]:
@@ -139,6 +183,7 @@ def _replica(name: str, candidates: list[str] | None, reports: Reports) -> Repli
         "name": name,
         "drift": next(drifts, None),
         "proof": on_head.get("proof") if on_head else None,
+        "memory": _memory(states.values()),
         **health,
         "hosts": hosts,
         "release": proven["release"] if proven else None,
@@ -147,6 +192,13 @@ def _replica(name: str, candidates: list[str] | None, reports: Reports) -> Repli
         "last_failure": nodes[0]["last_failure"] if nodes else None,
         "nodes": nodes,
     }
+
+
+def _memory(states: Collection[ReplicaReport]) -> Memory | None:
+    """Each node logs only its own ranks."""
+    engine = joined([state["capacity"] for state in states if "capacity" in state])
+    estimate = next((found for state in states if (found := state.get("estimate")) and any(found.values())), None)
+    return {"engine": engine, "estimate": estimate} if any(engine.values()) else None
 
 
 def _under_way(update: Update) -> str:

@@ -1,15 +1,19 @@
 """Results, for people. Names and log lines are text here, never markup."""
 
+import math
 import time
 from collections.abc import Sequence
 
 from rich.console import Console
 from rich.control import strip_control_codes
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.names import pool_of
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.capacity import Capacity
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Summary
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import GENERATE
 from ansible_collections.rackrail.vllm.plugins.module_utils.proof.words import summary_rows
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ReplicaStatus, ServiceStatus
-from rackrail.chat import curl_line
+from rackrail.cli.try_it import curl_line
 from rackrail.results import Endpoint, Outcome, Status
 
 
@@ -44,15 +48,41 @@ def status(result: Status) -> None:
     if not result["services"]:
         console.print("There are no services.")
     for name, service in result["services"].items():
+        if service["parked"]:
+            console.print(f"{name} is parked, with `replicas: 0`.", style="dim")
+            continue
         verdict, colour = ("healthy", "green") if service["healthy"] else ("NOT healthy", "red")
         console.print(f"{name} is {verdict} on {', '.join(service['hosts'])}: {service['detail']}", style=colour)
+        if service["task"] not in (GENERATE, None):
+            console.print(f"  Task: {service['task']}")
+        if service["adapters"]:
+            console.print(f"  Adapters: {', '.join(service['adapters'])}")
         _replicas(console, service["replicas"])
         if service["kind"] == "ray":
             _apps(console, service)
             continue
+        _memory(console, service["replicas"])
         _proofs(console, service["replicas"])
         if any(replica["healthy"] for replica in service["replicas"]):
             _endpoint(console, service)
+
+
+def _memory(console: Console, replicas: Sequence[ReplicaStatus]) -> None:
+    """Of each pool, the replica with the least room."""
+    known = [(replica["name"], replica["memory"]) for replica in replicas if replica["memory"]]
+    roomiest_first = sorted(known, key=lambda entry: -(entry[1]["engine"]["kv_tokens"] or math.inf))
+    rows = [["Memory", "Weights, GiB", "KV cache, GiB", "KV tokens", "Full requests"]]
+    for name, memory in {pool_of(entry[0]): entry for entry in roomiest_first}.values():
+        rows.append([f"Engine of {name}" if len(replicas) > 1 else "Engine", *_figures(memory["engine"])])
+        if memory["estimate"]:
+            rows.append(["Estimate", *_figures(memory["estimate"])])
+    if rows[1:]:
+        table(console, rows, "  ")
+
+
+def _figures(found: Capacity) -> list[str]:
+    figures = (found["weights_gib"], 2), (found["kv_gib"], 2), (found["kv_tokens"], 0), (found["concurrency"], 1)
+    return ["-" if figure is None else f"{figure:,.{places}f}" for figure, places in figures]
 
 
 def _proofs(console: Console, replicas: Sequence[ReplicaStatus]) -> None:

@@ -1,11 +1,14 @@
 """A plan, for people: nodes by rails, ranks by GPUs, memory, and each node's command."""
 
+import itertools
+import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Terms
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import GENERATE
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import (
     HostPlan,
     LayoutPlan,
@@ -19,6 +22,9 @@ from rackrail.cautions import cautions
 from rackrail.cli.render import new_console, notices, table, whole_line
 from rackrail.cli.render_sizing import layout_text, sizing
 from rackrail.results import Plan
+
+_ADAPTER = re.compile(r'^([^{=]+)=|"name": *"([^"]*)"')
+_TEMPLATE_SHOWN = 40
 
 
 def plan(result: Plan) -> None:
@@ -60,6 +66,11 @@ def _rails(console: Console, hosts: Mapping[str, HostPlan]) -> None:
 
 
 def _service(console: Console, name: str, service: ServicePlan) -> None:
+    if not service["replicas"]:
+        whole_line(console, f"\n{name}: parked, with `replicas: 0`", style="bold")
+        if service.get("reasons"):
+            whole_line(console, f"  Will change{_reasons(service)}.")
+        return
     pools: Mapping[str, PoolPlan] = service["pools"] or {"": service}
     replicas = {role: [replica for replica in service["replicas"] if (replica["pool"] or "") == role] for role in pools}
     shapes = (_shape(role, pool, len(replicas[role])) for role, pool in pools.items())
@@ -67,6 +78,10 @@ def _service(console: Console, name: str, service: ServicePlan) -> None:
     engine, is_single = service["engine"], len(service["replicas"]) == 1
     version = engine["version"] or f"taken to be {engine['planned_for']} until it is asked"
     whole_line(console, f"  {engine['image'] or engine['venv']}, vLLM {version}")
+    if service["task"] != GENERATE:
+        whole_line(console, f"  Task: {service['task']}")
+    if adapters := _adapters(service["replicas"][0]["nodes"][0]["argv"]):
+        whole_line(console, f"  Adapters: {', '.join(adapters)}")
     if len(service["doors"]) > 1:
         whole_line(console, f"  It has doors on {', '.join(service['doors'])}.")
     if service["certificate_file"]:
@@ -90,6 +105,13 @@ def _service(console: Console, name: str, service: ServicePlan) -> None:
             _command(console, node, "" if is_single else f", replica {replica['name']}")
     if service["router"]:
         whole_line(console, f"\n  {', '.join(service['doors'])}: the router\n    {shlex.join(service['router'])}")
+
+
+def _adapters(argv: Sequence[str]) -> list[str]:
+    """vLLM takes each as NAME=PATH, or as JSON with a name."""
+    following = argv[argv.index("--lora-modules") + 1 :] if "--lora-modules" in argv else []
+    modules = itertools.takewhile(lambda word: not word.startswith("--"), following)
+    return ["".join(found.groups("")) for word in modules if (found := _ADAPTER.search(word))]
 
 
 def _proof(terms: Terms | None) -> str:
@@ -158,4 +180,16 @@ def _command(console: Console, node: NodePlan, replica: str) -> None:
     _variables(console, node["env"])
     if node.get("ray_argv", node["argv"]) != node["argv"]:
         whole_line(console, f"    {shlex.join(node['ray_argv'])}")
-    whole_line(console, f"    {shlex.join(node['argv'])}")
+    whole_line(console, f"    {shlex.join(_shortened(node['argv']))}")
+
+
+def _shortened(argv: Sequence[str]) -> list[str]:
+    """A chat template may be given whole, and be hundreds of lines long."""
+    words = []
+    for before, word in itertools.pairwise(["", *argv]):
+        is_template = "--chat-template" in (before, word.partition("=")[0]) and "{" in word
+        if is_template and ("\n" in word or len(word) > 2 * _TEMPLATE_SHOWN):
+            words.append(f"{' '.join(word.split())[:_TEMPLATE_SHOWN]} ... (--json has all {len(word):,} characters)")
+        else:
+            words.append(word)
+    return words

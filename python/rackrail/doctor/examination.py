@@ -26,12 +26,14 @@ def diagnose_cluster(
 ) -> Diagnosis:
     if bundle and (bundle.exists() or not os.access(bundle.absolute().parent, os.W_OK)):
         raise InputError(f"{bundle} exists, or cannot be written. Name a new file in a folder that exists.")
+    # The last errors of a parked service are past, though no good start has followed them.
+    services = set(access.services) - set(access.parked)
     with tempfile.TemporaryDirectory(prefix="rackrail-") as scratch, ThreadPoolExecutor(32) as pool:
         folders = {host: Path(scratch, host.replace("/", "_")) for host in access.logins if bundle}
         for folder in folders.values():
             folder.mkdir()
         examined = pool.map(
-            lambda login: examine(login, access.services, since, folders.get(login.name)), access.logins.values()
+            lambda login: examine(login, services, since, folders.get(login.name)), access.logins.values()
         )
         nodes = dict(zip(access.logins, examined, strict=True))
         faults = {host: node.fault for host, node in nodes.items() if node.fault}

@@ -9,10 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Brief, Question, Terms
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import GENERATE
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint, Unproven
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.completions import Engine
 from ansible_collections.rackrail.vllm.plugins.module_utils.proof import scoring
 from ansible_collections.rackrail.vllm.plugins.module_utils.proof.findings import Failed
+from ansible_collections.rackrail.vllm.plugins.module_utils.proof.other_tasks import TaskProof
 from ansible_collections.rackrail.vllm.plugins.module_utils.proof.running import (
     ASSUMED_CONTEXT,
     DeepProof,
@@ -55,10 +57,13 @@ def run_evaluation(
         raise InputError(f"The floor is a share from 0 to 1, such as 0.9. {floor:g} is not.")
     asked, before = _read(questions), read_saved_marks(Path(compare)) if compare else None
     name, status = cluster.answering(service, whole=True)
+    if status["task"] != GENERATE and (questions or compare or floor is not None or sample or max_tokens or not proof):
+        fix = "Leave out the options for questions, and it is proved with its own checks."
+        raise InputError(f"The task of {name} is {status['task']}, so it answers no questions. {fix}")
     inventory_terms, inventory_file, releases = cluster.described(name, status)
     terms: Terms = {**(inventory_terms or ProofSettings().terms()), "seconds": None, "context": context}
     terms["seed"] = terms["seed"] if seed is None else seed
-    if not questions:
+    if not questions and status["task"] == GENERATE:
         questions, asked, floor = inventory_file, _read(inventory_file), terms["floor"] if floor is None else floor
     if not asked and (floor is not None or sample or max_tokens or compare or not proof):
         raise InputError("These options are for a file of questions. Name one with --questions.")
@@ -154,7 +159,9 @@ def _prove(
         )
         on_progress(f"Proving {name} ...")
         reference = Reference(stored, "its proof at deployment") if stored else None
-        found = DeepProof(dataclasses.replace(door, engine=release["engine"]), subject, brief, reference).run()
+        endpoint, task = dataclasses.replace(door, engine=release["engine"]), status["task"] or GENERATE
+        prover = DeepProof if task == GENERATE else partial(TaskProof, task=task)
+        found = prover(endpoint, subject, brief, reference).run()
         fault = found["fault"]
         yield {
             **found["summary"],

@@ -44,6 +44,7 @@ class Access:
     services: list[str]
     # Each Ray cluster's nodes.
     ray_clusters: dict[str, list[str]] = field(default_factory=dict)
+    parked: list[str] = field(default_factory=list)
 
 
 def read_access(playbooks: Playbooks, limit: str | None = None) -> Access:
@@ -69,4 +70,5 @@ def read_access(playbooks: Playbooks, limit: str | None = None) -> Access:
             server.shutdown()
     services = run.result("settings")["services"]
     clusters = {name: service["hosts"] for name, service in services.items() if service["kind"] == "ray"}
-    return Access(dict(sorted(logins.items())), list(services), clusters)
+    parked = [name for name, service in services.items() if service.get("parked")]
+    return Access(dict(sorted(logins.items())), list(services), clusters, parked)

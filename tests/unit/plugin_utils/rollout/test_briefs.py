@@ -93,3 +93,10 @@ def test_one_replica_is_asked_the_users_questions(tmp_path, keys, asked):
 def test_a_mistake_is_refused_before_anything_stops(proof, message):
     with pytest.raises(Refusal, match=f"(?s){message}"):
         Site().plan(**llm(proof=proof))
+
+
+def test_the_brief_has_the_plans_estimate():
+    plan = Site().plan(**llm())
+    estimate = briefs(plan)["llm"]["estimate"]
+    assert list(estimate) == ["weights_gib", "kv_gib", "kv_tokens", "concurrency"]
+    assert estimate.items() <= plan["services"]["llm"]["sizing"].items()

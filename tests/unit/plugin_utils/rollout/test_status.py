@@ -1,6 +1,7 @@
 """The status of a service, from what its nodes report."""
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.status import left_without, service_status
+from rackrail.cli import render
 
 
 def report(name, host, **supervisor):
@@ -62,3 +63,47 @@ def test_the_node_with_the_only_door_is_not_drained_unasked():
     assert left_without(found, ["a"]) == []
     found["services"]["llm"]["doors"] = ["a"]
     assert "no other front door" in left_without(found, ["a"])[0]
+
+
+def status_of(wanted, **reports):
+    described = {"services": {"llm": wanted}, "url_hosts": {host: host for host in "abc"}, "credentials_path": "/keys"}
+    return service_status(described, reports)
+
+
+def stored(node, generation, **heads):
+    places = {name.replace("_", "."): {"head": at, "first_port": 1, "gpus": {at: [0]}} for name, at in heads.items()}
+    return {"membership": {"node": node, "generation": generation, "hosts": {}, "services": places}}
+
+
+def test_an_automatic_replica_on_a_node_that_is_down_is_missed_and_one_that_has_gone_is_not():
+    reports = {
+        "a": report("llm", "a") | stored("a", 2, llm="a", llm_r2="b", other="c"),
+        "b": {"msg": "timed out"},
+        "c": {"services": {}} | stored("c", 1, llm="a", llm_r2="c", llm_r3="c"),
+    }
+    llm = status_of({"is_auto": True, "replicas": {"llm": ["a", "b", "c"]}}, **reports)["services"]["llm"]
+    assert (llm["healthy"], llm["detail"]) == (False, "1 of 2 replicas answer; llm.r2: cannot ask b: timed out")
+    assert llm["hosts"] == ["a", "b"]
+
+
+def test_a_service_is_parked_once_it_has_stopped(capsys):
+    wanted = {"parked": True, "replicas": {}}
+    assert not status_of(wanted, a=report("llm", "a"))["services"]["llm"]["parked"]
+    found = status_of(wanted, a={"services": {}})
+    assert [found["services"]["llm"][key] for key in ("parked", "healthy", "detail")] == [True, False, "parked"]
+    assert left_without(found, ["a"]) == []
+    render.status(found)
+    assert capsys.readouterr().out == "llm is parked, with `replicas: 0`.\n"
+
+
+def test_the_engines_figures_from_all_nodes_stand_beside_the_estimate(capsys):
+    head, worker = report("llm", "a"), report("llm", "b")
+    unknown = dict.fromkeys(("weights_gib", "kv_gib", "kv_tokens", "concurrency"))
+    head["services"]["llm"] |= {"hosts": ["a", "b"], "task": "embed", "adapters": ["sql"], "capacity": unknown}
+    head["services"]["llm"]["estimate"] = {**unknown, "weights_gib": 4.1}
+    assert status_of({}, a=head, b=worker)["services"]["llm"]["replicas"][0]["memory"] is None
+    head["services"]["llm"]["capacity"] = {"weights_gib": 3.3, "kv_gib": 70.8, "kv_tokens": 2000, "concurrency": 2.5}
+    worker["services"]["llm"]["capacity"] = {**unknown, "weights_gib": 4.26, "kv_gib": 69.8}
+    render.status(status_of({}, a=head, b=worker))
+    lines = {" ".join(line.split()) for line in capsys.readouterr().out.splitlines()}
+    assert {"Engine 4.26 69.80 2,000 2.5", "Estimate 4.10 - - -", "Task: embed", "Adapters: sql"} <= lines

@@ -1,0 +1,8 @@
+---
+minor_changes:
+  - bench, tune - They measure services that embed, rerank or transcribe, with the options ``--batch`` and ``--latency-ms``.
+  - evaluate - It proves a service that embeds, reranks or transcribes.
+  - chat - With no name, it takes the one service that generates text. The chat UI is connected only to such services.
+  - status - It shows the engine's own memory figures beside the estimate, and under ``memory`` in each replica's JSON.
+  - plan, status - They show a service's task and adapters, and whether it is parked. The curl line suits the task.
+  - monitoring - Under hybrid balancing, every node's API server is scraped.

@@ -1,0 +1,31 @@
+"""Which service a verb means, and whether it can do what the verb asks."""
+
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import GENERATE
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus, Status
+from rackrail.errors import InputError
+
+
+def chosen_service(status: Status, name: str | None, *, to_chat: bool = False) -> tuple[str, ServiceStatus]:
+    """With no name, the only one that could be meant."""
+    services = {each: service for each, service in status["services"].items() if service["kind"] == "vllm"}
+    active = [each for each, service in services.items() if not service["parked"]]
+    generating = [each for each in active if services[each]["task"] == GENERATE] if to_chat else []
+    # One that has never been deployed may turn out to generate.
+    possible = generating or [each for each in active if not (to_chat and services[each]["task"])]
+    if name is None and len(meant := possible or active or list(services)) == 1:
+        name = meant[0]
+    if name is None and to_chat and active and not possible:
+        raise InputError("No service generates text. `rackrail status` shows a request that each of them takes.")
+    if name not in services:
+        raise InputError(f"Name one of the services: {', '.join(possible or services) or 'there are none'}.")
+    require_unparked(name, services[name])
+    if to_chat and (task := services[name]["task"]) not in (GENERATE, None):
+        other = f" To chat, name {' or '.join(generating)}." if generating else ""
+        fix = f"`rackrail status` shows a request that it takes.{other}"
+        raise InputError(f"The task of {name} is {task}, so it cannot chat. {fix}")
+    return name, services[name]
+
+
+def require_unparked(name: str, service: ServiceStatus) -> None:
+    if service["parked"]:
+        raise InputError(f"{name} is parked. Raise its `replicas` from 0, and run `rackrail deploy`.")
