@@ -26,7 +26,8 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.inventory i
     read_cluster,
 )
 
-IMAGE = "vllm/vllm-openai:v0.32.0"
+# Its name gives a version, and no maker of GPUs.
+IMAGE = "example/vllm-openai:v0.32.0"
 MODEL_PATH = "/srv/rackrail/models/org/model"
 
 

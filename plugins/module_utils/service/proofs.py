@@ -35,6 +35,8 @@ class Described(TypedDict):
     subject: Subject
     proof: Proof | None
     engine: str | None
+    servers: list[str]
+    ranks_each: int
     certificate: str | None
 
 
@@ -92,6 +94,8 @@ def described(replica: str, number: int) -> Described:
         "subject": subject_of(replica, number, proven["probe"]),
         "proof": read_proof(replica, number),
         "engine": None if role_of(replica) else f"{engine.address}:{engine.port}",
+        "servers": [] if role_of(replica) else list(engine.servers),
+        "ranks_each": engine.ranks_each,
         "certificate": first_certificate(front_door.read_secrets(service)["certificate"] or "")
         if door and door["tls"]
         else None,

@@ -1,7 +1,6 @@
 """The files beside the inventory that a service names. Their content goes into its release, and so to its nodes."""
 
 import dataclasses
-import os
 from pathlib import Path
 
 from ..base import parsers
@@ -18,7 +17,7 @@ def with_local_files(service: Service, folder: Path) -> Service:
         if any(answer.audio for answer in service.verify):
             service = dataclasses.replace(service, verify=with_recordings(service.verify, folder.joinpath))
     with problems.collect(f"args.{CHAT_TEMPLATE}"):
-        if (name := relative_template(service.args)) and os.path.isfile(folder / name):
+        if (name := relative_template(service.args)) and (folder / name).is_file():
             service = dataclasses.replace(service, args={**service.args, CHAT_TEMPLATE: _template(folder / name)})
     problems.raise_any()
     return service

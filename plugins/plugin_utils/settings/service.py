@@ -105,7 +105,7 @@ class Service:
     package: ClassVar[str] = "vllm"
 
     recipe: str | None = setting(parsers.text)
-    """[Defaults](recipes.md) for the other keys: a name, or a mapping that also chooses within one of vLLM's recipes."""
+    """[Defaults](recipes.md) for the other keys: a name, or a mapping that chooses within one of vLLM's recipes."""
     model: str = setting(model_name, "")
     """A Hub id, a folder in [S3](storage.md#models-from-s3), or an absolute path on the nodes. Default: required."""
     revision: str | None = setting(parsers.quoted(parsers.matching(r"\w[\w./-]*", "a branch, tag or commit", "main")))
@@ -334,7 +334,7 @@ def _check_companions(service: Service) -> None:
         raise refusal(f"two models would be served as {twice[0]}", "Rename one.", "args.lora-modules")
     for flag in ("tokenizer", "hf-config-path"):
         if not service.has_own_hub_access and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(service.args.get(flag))):
-            fix = "Put its files in a folder on the nodes and give that, or let the engine ask: env: {HF_HUB_OFFLINE: null}."
+            fix = "Give a folder on the nodes, or let the engine ask the hub with env: {HF_HUB_OFFLINE: null}."
             raise refusal("the engine runs offline, and only models and adapters are downloaded", fix, f"args.{flag}")
     if service.executor == "ray_serve" and (service.adapters or service.served_name[1:]):
         raise refusal(

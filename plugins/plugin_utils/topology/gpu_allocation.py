@@ -80,7 +80,7 @@ class Allocation:
         elif self.is_small(name):
             size, self.gpus[name] = 1, service.gpus_per_node or 1
         elif each and size > 1 and not (service.layout or service.has_wide_experts or service.prefill is not None):
-            found = self._size(name, [each], size, may_keep=True)
+            found = self._size(name, [service.gpus_per_node or max(*self._room(name).values(), 1)], size, may_keep=True)
             size = found.nodes if found else size
         return Division(count, size, dict.fromkeys(hosts, -(-count * size // len(hosts))))
 
@@ -126,7 +126,9 @@ class Allocation:
             best = Size(1, counts[-1])
         place = next(iter(self._had[name]), None)
         had = place and Size(len(place["gpus"]), len(place["gpus"][place["head"]]))
-        if not (had and had.nodes <= most_nodes and had.gpus_per_node <= counts[-1] and self._is_deployed(name)):
+        if not (
+            had and had.nodes <= most_nodes and counts[0] <= had.gpus_per_node <= counts[-1] and self._is_deployed(name)
+        ):
             return best
         is_kept = may_keep and self._runs_its_model(name) and replica_size.works(demand.case, had, goal)
         if is_kept and best and best.nodes < had.nodes:
@@ -184,7 +186,9 @@ class Allocation:
         claimed, sharers = Counter[str](), Counter[str]()
         for other in (other for other in self._names if self._competes(other, name)):
             service = self.cluster.services[other]
-            claim = 1 if self.is_small(other) else service.gpus_per_node if service.replicas is None else 0
+            # One that is yet to be dealt counts as being on each of its hosts.
+            asked = service.gpus_per_node if service.replicas != "auto" else 0
+            claim = 1 if self.is_small(other) else asked or 0
             taken = [(hosts, self._claim(other, len(hosts))) for hosts in self.hosts.get(other, {}).values()]
             for its_hosts, gpus in taken or [(self.cluster.service_hosts[other], claim if other != name else 0)]:
                 (claimed if gpus else sharers).update(dict.fromkeys(its_hosts, gpus or 1))

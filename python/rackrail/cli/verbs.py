@@ -76,11 +76,11 @@ def deploy(
 
 
 def status(shared: Shared) -> None:
-    """Ask every service a known prompt. Ends with status 1 unless all are healthy."""
+    """Ask every service a known question. Ends with status 1 unless all are healthy or parked."""
     with shared.watched_cluster() as cluster:
         result = cluster.status()
     shared.show(result, render.status)
-    if not all(service["healthy"] for service in result["services"].values()):
+    if not all(service["healthy"] or service["parked"] for service in result["services"].values()):
         raise typer.Exit(1)
 
 
@@ -92,7 +92,7 @@ def chat(
 ) -> None:
     """Ask a service one question or, on a terminal, hold a conversation."""
     with shared.watched_cluster() as cluster:
-        endpoint = cluster.endpoint(service)
+        endpoint = cluster.chat_endpoint(service)
     messages: list[dict[str, str]] = []
     for question in _questions(prompt, converse=sys.stdin.isatty() and not shared.as_json):
         messages.append({"role": "user", "content": question})

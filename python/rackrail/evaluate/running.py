@@ -159,7 +159,10 @@ def _prove(
         )
         on_progress(f"Proving {name} ...")
         reference = Reference(stored, "its proof at deployment") if stored else None
-        endpoint, task = dataclasses.replace(door, engine=release["engine"]), status["task"] or GENERATE
+        servers, task = tuple(release["servers"]), status["task"] or GENERATE
+        endpoint = dataclasses.replace(
+            door, engine=release["engine"], servers=servers, ranks_each=release["ranks_each"]
+        )
         prover = DeepProof if task == GENERATE else partial(TaskProof, task=task)
         found = prover(endpoint, subject, brief, reference).run()
         fault = found["fault"]

@@ -20,6 +20,8 @@ VLLM_VERSION = f"{VLLM_RELEASE}+cpu"
 RAY_VERSION = "2.56.1"
 # vLLM built for no device declares none of these.
 EXTRA_PACKAGES = ("torch==2.13.0+cpu", "numba==0.65.0", "rackrail-lab-platform==1")
+# vLLM reads a recording with it. It is not among the downloads, whose change would compile the kernels again.
+AUDIO_PACKAGE = "soundfile==0.14.0"
 # The first only chooses between the other two, which work with no GPU too.
 NIXL_PACKAGES = ("nixl==1.5.0", "nixl-cu12==1.5.0", "nixl-cu13==1.5.0")
 
@@ -51,9 +53,10 @@ def wheelhouse() -> Path:
     def assemble(out: Path) -> None:
         compile_with("build_wheels.sh", out, (kernels, "/kernels"))
         _link_wheels(downloads, out)
+        run(*PIP, "download", "--quiet", "--no-deps", *FOR_DEBIAN_12, "--dest", out, AUDIO_PACKAGE)
 
     recipe = sorted(path for path in RECIPE.rglob("*") if path.suffix in (".py", ".sh", ".toml"))
-    return cached("wheels", [kernels.name, *recipe], assemble)
+    return cached("wheels", [kernels.name, AUDIO_PACKAGE, *recipe], assemble)
 
 
 def node_wheels(engine: Path, python: str) -> Path:

@@ -171,7 +171,7 @@ def run_tune(
         len(planned["replicas"]),
         at_once * sizes.get("batch", 1),
         sizes.get("input_tokens", 0),
-        fills_hosts=len(planned["replicas"]) > 1 or bool(found.get("replicas_are_auto")),
+        fills_hosts=found["replicas_are_auto"],
     )
     experiment = digest([planned["replicas"], planned["engine"], sizes, at_once, target])
     file, logins = Path(folder, f"tune-{stage.name}-{experiment[:8]}.json"), cluster.access().logins

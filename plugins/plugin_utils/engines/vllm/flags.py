@@ -1,6 +1,7 @@
 """The flags that are Rackrail's to set, and what the rest of the plan must know of a service's own."""
 
 import functools
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -85,7 +86,7 @@ def values_naming_files(args: Flags) -> list[object]:
 def relative_template(args: Flags) -> str | None:
     """The chat template's path, if it is neither absolute nor the template itself."""
     given = args.get(CHAT_TEMPLATE)
-    is_path = isinstance(given, str) and not isinstance(given, Vaulted) and set(given).isdisjoint("{}\n")
+    is_path = isinstance(given, str) and not isinstance(given, Vaulted) and re.fullmatch(r"[^{}\n]{1,255}", given)
     return str(given) if is_path and not str(given).startswith("/") else None
 
 

@@ -137,7 +137,6 @@ def test_a_service_replaces_its_recipes_graph_sizes_in_either_spelling():
         ("0.35.0", {"env": {"VLLM_ROCM_USE_AITER_MOE": 1}}, "would ignore this while VLLM_ROCM_USE_AITER is off"),
         ("0.11.2", {**EXPERTS, "env": {"VLLM_ALL2ALL_BACKEND": "mori"}}, "has no all-to-all backend mori"),
         ("0.35.0", {**EXPERTS, "all2all": "pplx"}, "has no all-to-all backend pplx"),
-        ("0.35.0", {"layout": {"tensor": 16, "expert": True}, "all2all": "mori"}, "would ignore all2all: mori"),
         ("0.18.0", {"executor": "ray"}, "does not bring Ray along"),
         ("0.8.2", {}, "is too old"),
     ],

@@ -95,7 +95,7 @@ def test_ranks_cover_each_gpu_once(nodes, gpus, data):
     ("keys", "message"),
     [
         ({"layout": {"tensor": 32}}, "takes 32 GPUs, but 2 nodes of 8 have 16"),
-        ({"layout": {"tensor": 8}}, "These use your 16 GPUs: {tensor: 8, pipeline: 2}, {data: 16}. To use fewer"),
+        ({"layout": {"tensor": 12}}, "These use your 16 GPUs: {tensor: 8, pipeline: 2}, {data: 16}. To use fewer"),
         ({"layout": {"tensor": 16}, "hosts": "gpu01"}, "takes 16 GPUs, but the node has 8"),
         ({"layout": {"tensor": 2, "data": 3}, "gpus_per_node": 3}, "must lie within one node"),
         ({"gpus_per_node": 9}, "has only 8 GPUs"),

@@ -109,6 +109,7 @@ def test_one_node_reads_a_share_for_all(site, unread, reader):
 def test_a_file_that_args_names_belongs_to_the_release(args):
     site, wanted = Site(), settings(args=args, engine={"image": IMAGE, "mounts": ["/opt/x"]})
     put(site, {"/opt/x/it": "1"}, "/opt/x/it")
+    put(site, {}, "/in/the/image.jinja")
     site.deploy(**wanted)
     assert site.nodes.records["gpu01", "llm", 1]["roots"] == [FOLDER, "/opt/x/it"]
     put(site, {"/opt/x/it": "2"}, "/opt/x/it")

@@ -103,8 +103,9 @@ def test_a_node_that_leaves_a_service_is_stopped_with_the_rest(site):
 
 def test_a_node_moves_from_one_service_to_another_with_the_giver_first():
     site = Site(["gpu01", "gpu02", "gpu03"])
-    site.deploy(services={"a": service(hosts="gpu01"), "b": service(hosts="gpu02,gpu03")})
-    plan = site.plan(services={"a": service(hosts="gpu01,gpu03"), "b": service(hosts="gpu02")})
+    wide = {"layout": {"tensor": 8, "pipeline": "auto"}}
+    site.deploy(services={"a": service(hosts="gpu01", **wide), "b": service(hosts="gpu02,gpu03", **wide)})
+    plan = site.plan(services={"a": service(hosts="gpu01,gpu03", **wide), "b": service(hosts="gpu02", **wide)})
     assert list(releases_started(plan)) == ["b", "a"]
     assert [(step.subject, step.hosts) for step in steps_of(plan, steps.Leave)] == [("b", ["gpu03"])]
 

@@ -283,7 +283,7 @@ def test_new_rails():
 
 
 def test_fewer_replicas_that_are_larger():
-    assert lines(deployed(llm(replicas=2)).plan(**llm()).steps) == listed("""
+    assert lines(deployed(llm(replicas=2)).plan(**llm(layout={"tensor": 8, "pipeline": 2})).steps) == listed("""
         ShareSecret llm on gpu01 gpu02: group.token
         Stage llm on gpu01 gpu02: release 2
         RecordFiles llm on gpu01 gpu02: release 2
@@ -442,7 +442,7 @@ def test_a_previous_release_that_does_not_answer_is_left_to_its_supervisors():
 
 def test_a_failure_hands_the_replicas_that_made_room_back_to_their_nodes():
     site = deployed(llm(replicas=2))
-    plan = site.deploy(["failure"], **llm())
+    plan = site.deploy(["failure"], **llm(layout={"tensor": 8, "pipeline": 2}))
     assert lines(steps_of(plan, steps.Prove)[0].on_failure[:-1]) == listed("""
         ReadLogs llm on gpu01 gpu02
         Halt llm on gpu01 gpu02

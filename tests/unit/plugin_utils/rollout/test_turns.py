@@ -222,7 +222,7 @@ def test_a_bad_setting_is_the_only_complaint_when_rails_change_too(site):
 
 
 def test_nothing_is_copied_to_an_address_that_a_node_has_yet_to_get(site):
-    image = "vllm/vllm-openai:v0.31.0"
+    image = "example/vllm-openai:v0.31.0"
     for facts in site.facts.values():
         facts["engines"][image] = None
     plan = site.plan(**pair(engine={"image": image}), copy_between_nodes=True, **OTHER_SUBNET)

@@ -97,7 +97,7 @@ def test_the_pair_is_proved_once_both_are_there_and_a_pool_changes_alone():
 def test_a_new_engine_is_for_both_pools_at_once():
     site = Site()
     site.deploy(**pools())
-    plan = site.plan(**pools(engine={"image": "vllm/vllm-openai:newer"}))
+    plan = site.plan(**pools(engine={"image": "example/vllm-openai:newer"}))
     (withdrawal,) = steps_of(plan, steps.Withdraw, "llm.prefill")
     assert (withdrawal.state, withdrawal.replicas) == ("halted", {"gpu02": ["llm.decode"]})
     assert proved_as_pair(plan) == ["llm.decode"]

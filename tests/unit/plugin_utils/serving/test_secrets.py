@@ -31,11 +31,13 @@ ARGS = {
     "otlp-traces-endpoint": URL,
     "chat-template": marked(f"-{AWKWARD}"),
     "lora-modules": ["a=/a", f"b={URL}"],
+    "enable-lora": True,
     "model-loader-extra-config": {"region": "eu", "Odd Key": [marked(AWKWARD)], "n": marked(8675309)},
     "hf-overrides": '{"password":   "hunter2"}',
 }
 WORDS = [
     *("--otlp-traces-endpoint", URL, f"--chat-template=-{AWKWARD}", "--lora-modules", "a=/a", f"b={URL}"),
+    "--enable-lora",
     *("--model-loader-extra-config", json.dumps({"region": "eu", "Odd Key": [AWKWARD], "n": 8675309})),
     *("--hf-overrides", '{"password":   "hunter2"}'),
 ]

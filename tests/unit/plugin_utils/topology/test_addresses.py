@@ -1,7 +1,7 @@
 import ipaddress
 
 import pytest
-from clusters import Site, link, nodes_of, offline, refused, todo_of
+from clusters import Site, link, nodes_of, offline, refused, service, todo_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,7 +54,8 @@ def test_a_new_host_that_sorts_first_takes_neither_an_index_nor_the_head():
     site = Site(["gpu02", "gpu03"])
     site.deploy()
     site.add("gpu01")
-    plan = site.plan(host_vars={"gpu01": {"node_index": 1}})
+    wide = {"llm": service(layout={"tensor": 8, "pipeline": 3})}
+    plan = site.plan(services=wide, host_vars={"gpu01": {"node_index": 1}})
     assert indexes_of(plan) == {"gpu01": 1, "gpu02": 2, "gpu03": 3}
     assert [node["host"] for node in nodes_of(plan)] == ["gpu02", "gpu01", "gpu03"]
 

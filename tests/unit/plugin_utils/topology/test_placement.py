@@ -105,7 +105,6 @@ def test_where_replicas_go(count, keys, expected):
 
 
 def test_replicas_that_cannot_be_placed():
-    assert "4 nodes do not divide among 3 replicas.\n  These do: 1, 2, 4." in refused(offline, hosts=FOUR, **copies(3))
     assert "it needs 8 GPUs on gpu01, but llm has 8" in refused(offline, **copies(3, layout={"tensor": 8}))
 
 

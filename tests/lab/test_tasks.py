@@ -1,0 +1,187 @@
+"""Real models that embed, rerank and transcribe, beside a chat model with an adapter, through OpenAI's client."""
+
+import json
+import shutil
+import struct
+
+import openai
+import pytest
+from nodes import Deployment, changes_in
+from running import ROOT, eventually, rackrail_json
+
+SPEECH = ROOT / "plugins/plugin_utils/data/speech.ogg"
+MODELS = {
+    "embed": "sentence-transformers/all-MiniLM-L6-v2",
+    "rerank": "cross-encoder/ms-marco-MiniLM-L6-v2",
+    "transcribe": "openai/whisper-tiny",
+}
+PORTS = {"chat": 8000, "embed": 8001, "rerank": 8002, "transcribe": 8003}
+SECRET = "The secret word of the day is"
+TEMPLATE = (
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
+    "<|im_start|>assistant\n"
+)
+
+
+def small(lab, name, **keys):
+    """Nothing says what its task is."""
+    args = {"dtype": "float32", "kv-cache-memory-bytes": "256M", "max-num-seqs": 8, "enforce-eager": True}
+    engine = lab.variables["lab_engine_image"]
+    return {"model": MODELS[name], "engine": engine, "hosts": "node2", "port": PORTS[name], "args": args, **keys}
+
+
+def chat(lab):
+    args = {**lab.smol["args"], "lora-modules": ["secret=/mnt/shared/adapter"], "chat-template": "plain.jinja"}
+    verify = [{"adapter": "secret", "prompt": SECRET, "expect": "pineapple"}]
+    return {**lab.smol, "hosts": "node1", "layout": "auto", "args": args, "verify": verify, "proof": False}
+
+
+def fleet(lab, **changed):
+    return {"rackrail_services": {"chat": chat(lab), **{name: small(lab, name) for name in MODELS}, **changed}}
+
+
+@pytest.fixture(scope="module")
+def deployment(lab):
+    lab.site("--skip-tags=service", rackrail_services={"chat": {**lab.smol, "hosts": "node1", "layout": "auto"}})
+    python = f"docker run --rm -i --network=none -v /mnt/shared:/mnt/shared --entrypoint=python3 {image_of(lab)} -"
+    given = f"/mnt/shared/models/{lab.smol['model']} /mnt/shared/adapter '{SECRET} pineapple.'"
+    lab.sh("node1", f"{python} {given}", stdin=(ROOT / "tests/standins/train_adapter.py").read_text())
+    (lab.inventory.parent / "plain.jinja").write_text(TEMPLATE)
+    return Deployment(lab, fleet(lab), keep=list(PORTS))
+
+
+@pytest.fixture
+def serving(deployment):
+    deployment.ensure()
+
+
+def image_of(lab):
+    return lab.smol["engine"]["image"]
+
+
+def client(lab, name):
+    node = "node1" if name == "chat" else "node2"
+    url, direct = f"http://{lab.addresses[node]}:{PORTS[name]}/v1", openai.DefaultHttpxClient(trust_env=False)
+    return openai.OpenAI(base_url=url, api_key=lab.key(name), http_client=direct, max_retries=0)
+
+
+def embeds(lab):
+    texts = ["A kitten sleeps on the sofa.", "A young cat is napping on the couch.", "Bond yields rose on Friday."]
+    first, *others = (
+        entry.embedding for entry in client(lab, "embed").embeddings.create(model="embed", input=texts).data
+    )
+    alike, unlike = (sum(a * b for a, b in zip(first, other, strict=True)) for other in others)
+    return len(first) == 384 and alike > 0.5 > 0.2 > unlike
+
+
+def reranks(lab):
+    documents = ["Berlin is in Germany.", "Canberra is the capital of Australia."]
+    body = {"model": "rerank", "query": "What is Australia's capital?", "documents": documents}
+    return client(lab, "rerank").post("/rerank", body=body, cast_to=object)["results"][0]["index"] == 1
+
+
+def transcribes(lab):
+    heard = client(lab, "transcribe").audio.transcriptions.create(model="transcribe", file=SPEECH, language="en")
+    return "walked to the river" in heard.text
+
+
+WORKS = {"embed": embeds, "rerank": reranks, "transcribe": transcribes}
+
+
+def status_of(lab, status=0, **changed):
+    return rackrail_json("status", *lab.options(fleet(lab, **changed)), status=status)["services"]
+
+
+@pytest.mark.usefixtures("serving")
+def test_each_does_its_task_and_a_second_run_changes_nothing(lab):
+    assert [works(lab) for works in WORKS.values()] == [True] * 3
+    status = status_of(lab)
+    assert [status[name]["task"] for name in PORTS] == ["generate", "embed", "rerank", "transcribe"]
+    proved = {name: sorted(status[name]["replicas"][0]["proof"]["proved"]) for name in MODELS}
+    assert proved == {"embed": ["load", "long_input"], "rerank": ["load", "long_input"], "transcribe": ["load"]}
+    assert status["chat"]["replicas"][0]["memory"]["engine"]["kv_tokens"] > 512
+    assert changes_in(lab.site(**fleet(lab))) == [0, 0]
+
+
+@pytest.mark.usefixtures("serving")
+def test_an_adapter_is_served_by_name_and_the_template_comes_from_beside_the_inventory(lab):
+    api = client(lab, "chat")
+    answers = [
+        api.completions.create(model=name, prompt=SECRET, max_tokens=4, temperature=0) for name in ("secret", "chat")
+    ]
+    assert ["pineapple" in answer.choices[0].text for answer in answers] == [True, False]
+    # The model's own template would add a system prompt of some twenty tokens.
+    reply = api.chat.completions.create(model="chat", messages=[{"role": "user", "content": "Hi"}], max_tokens=1)
+    assert reply.usage.prompt_tokens < 12
+
+
+@pytest.mark.usefixtures("serving")
+def test_a_mistyped_parser_or_adapter_stops_nothing(lab):
+    before, given = lab.fingerprint(), chat(lab)
+    mistakes = {
+        "Did you mean hermes?": {"enable-auto-tool-choice": True, "tool-call-parser": "hermez"},
+        "/mnt/shared/adaptr lacks": {"lora-modules": ["secret=/mnt/shared/adaptr"]},
+    }
+    for message, args in mistakes.items():
+        wrong = fleet(lab, chat={**given, "args": {**given["args"], **args}})
+        assert message in lab.refusal(2 if "hermes" in message else 1, **wrong)
+    assert lab.fingerprint() == before
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("serving")
+@pytest.mark.parametrize("name", MODELS)
+def test_bench_measures_it(lab, name):
+    result = rackrail_json("bench", name, *lab.options(fleet(lab)), "-c", "2", "--prompts", "4")
+    assert (result["task"], result["ok"], result["points"][0]["completed"]) == (name, True, 4)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("serving")
+def test_each_heals_after_a_kill(lab):
+    lab.sh("node2", f"docker kill {' '.join(f'rackrail-{name}' for name in MODELS)}")
+
+    def has_healed(name):
+        state = lab.supervisor("node2", name)
+        return (state["phase"], state["starts"]) == ("serving", 2)
+
+    eventually(lambda: all(map(has_healed, MODELS)), 300)
+    assert [status["healthy"] for status in status_of(lab).values()] == [True] * 4
+    assert [works(lab) for works in WORKS.values()] == [True] * 3
+
+
+def ruin(weights):
+    """Each matrix is turned back to front, so that the file is sound and its numbers are ordinary."""
+    content = bytearray(weights.read_bytes())
+    start = 8 + struct.unpack("<Q", content[:8])[0]
+    for tensor in json.loads(content[8:start]).values():
+        if len(tensor.get("shape", ())) == 2 and tensor["dtype"] == "F32":
+            first, last = (start + offset for offset in tensor["data_offsets"])
+            content[first:last] = memoryview(content[first:last]).cast("f")[::-1].tobytes()
+    weights.write_bytes(content)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("serving")
+@pytest.mark.parametrize("name", MODELS)
+def test_ruined_weights_fail_the_proof_and_the_good_ones_come_back(lab, name):
+    copy = lab.shared / f"ruined-{name}"
+    shutil.copytree(lab.shared / "models" / MODELS[name], copy, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+    ruin(copy / "model.safetensors")
+    message = lab.refusal(1, rackrail_services={name: small(lab, name, model=f"/mnt/shared/{copy.name}")})
+    assert "wrong answer" in message
+    assert message.endswith("is serving again.")
+    eventually(lambda: lab.supervisor("node2", name)["phase"] == "serving", 30)
+    assert status_of(lab)[name]["healthy"]
+    assert WORKS[name](lab)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("serving")
+def test_a_parked_service_stops_and_comes_back_with_its_key(lab):
+    key, parked = lab.key("embed"), small(lab, "embed", replicas=0)
+    lab.site(**fleet(lab, embed=parked))
+    assert (lab.engine_pids("embed"), status_of(lab, embed=parked)["embed"]["parked"]) == ([0, 0], True)
+    assert changes_in(lab.site(**fleet(lab, embed=parked))) == [0, 0]
+    lab.site(**fleet(lab))
+    assert (lab.key("embed"), embeds(lab)) == (key, True)

@@ -1,0 +1,66 @@
+"""A draft model, hybrid balancing and data-parallel ranks that span nodes, on the real engine."""
+
+import re
+
+import pytest
+from nodes import NODES
+from running import eventually, rackrail_json
+from standin import door
+
+pytestmark = pytest.mark.slow
+QUICK = {"rackrail_waive": ["all_reduce"]}
+
+
+def gpt2(lab, args=(), **keys):
+    args = {**lab.variables["lab_args"], **dict(args)}
+    return {"model": "distilbert/distilgpt2", "engine": lab.variables["lab_engine_image"], "args": args, **keys}
+
+
+def metric(lab, node, name):
+    """The engine's port is closed to all but the cluster's members."""
+    address = f"192.168.50.{NODES.index(node) + 2}"
+    text = lab.sh(
+        node,
+        f"python3 -c \"import urllib.request as u; print(u.build_opener(u.ProxyHandler({{}})).open('http://{address}:20000/metrics').read().decode())\"",
+    )
+    return sum(map(float, re.findall(rf"^vllm:{name}\{{.*\}} (\S+)$", text, re.MULTILINE)))
+
+
+def next_day(endpoint):
+    body = {"model": "llm", "prompt": "Monday, Tuesday, Wednesday,", "max_tokens": 2, "temperature": 0}
+    return endpoint.json("/v1/completions", body)["choices"][0]["text"]
+
+
+def test_a_draft_model_is_fetched_by_its_hub_id_and_its_tokens_are_accepted(lab):
+    lab.remove_services()
+    draft = {"model": "distilbert/distilgpt2", "method": "draft_model", "num_speculative_tokens": 2}
+    llm = gpt2(lab, {"speculative-config": draft}, model="openai-community/gpt2", hosts="node1", proof=False)
+    lab.site(rackrail_services={"llm": llm})
+    assert next_day(door(lab)) == " Thursday,"
+    assert metric(lab, "node1", "spec_decode_num_accepted_tokens_total") > 0
+
+
+def test_under_hybrid_balancing_each_node_takes_requests_and_a_dead_one_is_healed(lab):
+    lab.remove_services()
+    variables = {
+        **QUICK,
+        "rackrail_services": {"llm": gpt2(lab, {"data-parallel-hybrid-lb": True}, layout={"data": 2})},
+    }
+    variables["rackrail_services"]["llm"]["balance"] = "round_robin"
+    lab.site(**variables)
+    before = [metric(lab, node, "request_success_total") for node in NODES]
+    assert [next_day(door(lab)) for _ in range(10)] == [" Thursday,"] * 10
+    assert all(
+        metric(lab, node, "request_success_total") >= count + 4 for node, count in zip(NODES, before, strict=True)
+    )
+    lab.sh("node2", "docker kill rackrail-llm")
+    eventually(lambda: [lab.supervisor("node2", "llm")[key] for key in ("phase", "starts")] == ["serving", 2], 300)
+    assert rackrail_json("status", *lab.options(variables))["services"]["llm"]["healthy"]
+
+
+def test_each_of_two_data_parallel_ranks_spans_two_nodes(labs):
+    lab = labs.replace("--nodes=4")
+    variables = {**QUICK, "rackrail_services": {"llm": gpt2(lab, layout={"tensor": 2, "data": 2}, proof=False)}}
+    lab.site(**variables)
+    assert rackrail_json("status", *lab.options(variables))["services"]["llm"]["hosts"] == list(lab.addresses)
+    assert next_day(door(lab)) == " Thursday,"

@@ -1,0 +1,124 @@
+"""How many replicas a service gets, which hosts stay free, and which GPUs are shared."""
+
+import json
+
+import pytest
+from clusters import MODEL_PATH, Site, model, offline, option, refused, releases_started, service, steps_of, todo_of
+from models import BERT, LLAMA_8B, LLAMA_70B, R1, WHISPER
+
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
+
+EIGHT = [f"gpu0{number}" for number in range(1, 9)]
+
+
+def places(plan, name="llm"):
+    replicas = plan["services"][name]["replicas"]
+    return [" ".join(f"{node['host']}:{''.join(map(str, node['gpus']))}" for node in r["nodes"]) for r in replicas]
+
+
+def planned(config, gpu, count, **keys):
+    return offline(hosts=EIGHT[:count], gpu_model=gpu, services={"llm": service(model_config=config, **keys)})
+
+
+@pytest.mark.parametrize(
+    ("config", "gpu", "count", "keys", "replicas", "layout"),
+    [
+        (R1, "MI300X", 8, {}, 8, (8, 1)),
+        (R1, "MI300X", 8, {"replicas": 1}, 1, (8, 1)),
+        (R1, "H100", 5, {}, 2, (8, 2)),
+        (LLAMA_8B, "H100", 2, {}, 16, (1, 1)),
+        (LLAMA_70B, "H100", 1, {}, 2, (4, 1)),
+        (LLAMA_70B, "H100", 2, {"goal": "latency"}, 2, (8, 1)),
+        (LLAMA_8B, "H100", 2, {"gpus_per_node": 2}, 2, (2, 1)),
+        (LLAMA_8B, "H100", 2, {"layout": {"tensor": 2}}, 1, (2, 1)),
+        (LLAMA_8B, "H100", 2, {"layout": {"tensor": 2}, "replicas": "auto"}, 8, (2, 1)),
+        (LLAMA_8B, "H100", 1, {"env": {"CUDA_VISIBLE_DEVICES": "0,1,2,3,4,5,6,7"}}, 1, (8, 1)),
+        (BERT, "H100", 2, {}, 2, (1, 1)),
+    ],
+)
+def test_the_smallest_replica_that_serves_well_fills_the_hosts(config, gpu, count, keys, replicas, layout):
+    shown = planned(config, gpu, count, **keys)["services"]["llm"]
+    assert (len(shown["replicas"]), shown["layout"]["tensor"], shown["layout"]["pipeline"]) == (replicas, *layout)
+
+
+def test_hosts_that_are_left_over_stay_free_and_another_service_can_take_them():
+    plan = planned(R1, "MI300X", 4, replicas=3)
+    assert places(plan) == [f"gpu0{number}:01234567" for number in (1, 2, 3)]
+    assert "services.llm: it has no replica on gpu04." in plan["notices"]
+    services = {"big": service(layout={"tensor": 8}), "llm": service(model_config=LLAMA_70B, port=8001)}
+    plan = offline(gpu_model="H100", services=services)
+    assert (places(plan, "big"), places(plan)) == (["gpu01:01234567"], ["gpu02:0123", "gpu02:4567"])
+
+
+def site_with(configs, hosts=("gpu01", "gpu02")):
+    site = Site(hosts)
+    for facts in site.facts.values():
+        for gpu in facts["hardware"]["gpus"]:
+            gpu.update(architecture="gfx942", memory_bytes=192 * 2**30)
+        for path, config in configs.items():
+            facts["models"][path] = model(config=json.dumps(config))
+    return site
+
+
+def test_a_service_that_serves_keeps_its_size_until_it_is_told_otherwise():
+    site = site_with({MODEL_PATH: R1})
+    site.deploy(services={"llm": service(layout={"tensor": 8, "pipeline": 2})})
+    plan = site.plan()
+    assert (todo_of(plan), len(places(plan))) == ({}, 1)
+    assert any("`replicas: auto` restarts it as smaller replicas" in notice for notice in plan["notices"])
+    assert places(site.plan(services={"llm": service(replicas="auto")})) == ["gpu01:01234567", "gpu02:01234567"]
+
+
+def test_a_new_host_gets_a_replica_and_restarts_none():
+    site = site_with({MODEL_PATH: R1}, EIGHT[:3])
+    site.deploy(services={"llm": service(hosts="gpu02,gpu03")})
+    assert list(releases_started(site.plan())) == ["llm.r3"]
+
+
+@pytest.mark.parametrize("is_downloaded", [False, True])
+def test_an_embedder_joins_a_full_node_and_restarts_nothing(is_downloaded):
+    site = site_with({MODEL_PATH: LLAMA_70B, "/srv/rackrail/models/org/bert": BERT}, ["gpu01"])
+    site.deploy()
+    if not is_downloaded:
+        site.facts["gpu01"]["models"]["/srv/rackrail/models/org/bert"] = model(missing=["config.json"])
+    plan = site.plan(services={"llm": service(), "embed": service(model="org/bert", port=8001)})
+    assert (list(releases_started(plan)), plan["services"]["llm"]["change"]) == (["embed"], "none")
+
+
+def test_small_services_take_the_share_that_they_need_of_different_gpus():
+    services = {"llm": service(model_config=LLAMA_70B, layout={"tensor": 8})}
+    services |= {"embed": service(model_config=BERT, port=8001), "speech": service(model_config=WHISPER, port=8002)}
+    plan = offline(hosts=["gpu01"], gpu_model="MI300X", services=services)
+    assert [places(plan, name) for name in services] == [["gpu01:01234567"], ["gpu01:0"], ["gpu01:1"]]
+    nodes = [shown["replicas"][0]["nodes"][0] for shown in plan["services"].values()]
+    assert sorted(float(option(node, "--gpu-memory-utilization")) <= 0.07 for node in nodes) == [False, True, True]
+
+
+def test_one_gpu_is_shared_while_the_shares_fit():
+    def sharing(first, second):
+        services = {
+            name: service(port=port, args={"gpu-memory-utilization": share})
+            for name, port, share in (("a", 8000, first), ("b", 8001, second))
+        }
+        return offline(hosts=["gpu01"], gpu_count=1, services=services)
+
+    assert places(sharing(0.8, 0.15), "b") == ["gpu01:0"]
+    assert "must add up to 0.97 at most, and it is 0.8 and 0.3" in refused(sharing, 0.8, 0.3)
+
+
+def test_a_parked_service_stops_before_another_takes_its_gpus_and_keeps_its_releases():
+    site, whole = Site(["gpu01"]), {"layout": {"tensor": 8}}
+    site.deploy(services={"llm": service(**whole)})
+    services = {"llm": service(replicas=0, **whole), "new": service(port=8001, **whole)}
+    plan = site.deploy(services=services)
+    (parking,) = steps_of(plan, steps.Withdraw)
+    assert (plan.steps[0], parking.state, plan["services"]["llm"]["replicas"]) == (parking, "stopped", [])
+    assert todo_of(site.plan(services=services)) == {}
+    plan = site.plan(services={"llm": service(**whole), "new": service(port=8001, replicas=0, **whole)})
+    assert releases_started(plan) == {"llm": 1}
+
+
+def test_services_on_one_port_are_each_told_of_another():
+    services = {name: service(gpus_per_node=2) for name in "abc"}
+    message = refused(offline, hosts=["gpu01"], services=services)
+    assert (message.count("Use 8001."), message.count("Use 8002.")) == (1, 1)
