@@ -10,8 +10,8 @@ short_description: Download a model, and check every shard
 version_added: 0.1.0
 description:
   - Checks each shard against the index and its own header. A damaged file is reported, never deleted.
-  - Downloads what is missing with huggingface_hub, at one commit, if there is room, and shows its progress.
-  - A downloaded file is put in place only if it has the hub's hash.
+  - Downloads what is missing from the hub at one commit, or from S3, if there is room, and shows its progress.
+  - A downloaded file is put in place only if it has the hub's hash, or S3's checksum.
   - The download goes on if the connection is lost, and the next run picks it up.
 author: Rackrail contributors (!UNKNOWN)
 extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.polled]
@@ -21,10 +21,12 @@ options:
     type: str
     required: true
   id:
-    description: The model's id on the hub.
+    description: The model's id on the hub, or C(s3://BUCKET/FOLDER).
     type: str
   revision:
-    description: A branch, tag or commit. A folder keeps the commit with which it began.
+    description:
+      - A branch, tag or commit. A folder keeps the commit with which it began.
+      - For S3, the RV(commit) of another node. The download is refused if the objects have changed since.
     type: str
   weights:
     description:
@@ -46,7 +48,7 @@ options:
     type: bool
     default: true
   python:
-    description: A Python that has huggingface_hub. Without it, the folder is only checked.
+    description: A Python that has huggingface_hub, or boto3 for S3. Without it, the folder is only checked.
     type: str
   token:
     description: The hub's token.
@@ -64,7 +66,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 commit:
-  description: The commit, if Rackrail downloaded the model.
+  description: The commit, if Rackrail downloaded the model. For S3, a digest of the folder's listing.
   returned: when the model is whole
   type: str
 absent:
@@ -80,7 +82,7 @@ from pathlib import Path
 from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.base.system import NodeError
 from ..module_utils.models.download_unit import POLL_SECONDS, Download
-from ..module_utils.models.intake import absent_files
+from ..module_utils.models.intake import S3, absent_files
 from ..module_utils.models.integrity import describe_faults, inspect_model
 from ..module_utils.software import proxy
 
@@ -99,7 +101,8 @@ def provide(params: Params, changes: Changes) -> Result:
         return {"commit": state["commit"]}
     if params["id"] and not state["damaged"]:
         if changes.check_mode:
-            changes.note(str(folder), "", f"{params['id']} at {params['revision'] or 'its newest commit'}\n")
+            at = "" if params["id"].startswith(S3) else f" at {params['revision'] or 'its newest commit'}"
+            changes.note(str(folder), "", f"{params['id']}{at}\n")
             return {}
         if params["python"] and params["elapsed"]:
             raise NodeError(f"{params['id']} could not be downloaded. {download.error() or download.advice()}")

@@ -64,6 +64,12 @@ def _is_read(name: str, depth: int) -> bool:
     return not depth or bool(_READ_IN_A_SUBFOLDER.fullmatch(name))
 
 
+def is_beside_the_model(name: str) -> bool:
+    """A hidden file, or one in a folder such as a trainer's checkpoint."""
+    *folders, file = name.split("/")
+    return file.startswith(".") or any(map(_NEVER_ENTERED.fullmatch, folders))
+
+
 def is_weights(path: str) -> bool:
     return bool(re.fullmatch(_WEIGHTS, path))
 

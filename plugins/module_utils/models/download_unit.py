@@ -14,8 +14,8 @@ from ..base.programs import name_on_node, package_files
 from ..base.system import NodeError, digest, read_text, tries
 from ..storage.mounts import while_answering
 from . import hashes as model_hashes
-from . import hub_download, intake
-from .intake import INCOMING
+from . import hub_download, intake, s3_download
+from .intake import INCOMING, S3
 
 POLL_SECONDS = 10
 _ENTRY = """\
@@ -61,7 +61,12 @@ class TransientUnit:
 
 
 class Download(TransientUnit):
-    kind, program = "download", hub_download
+    kind = "download"
+
+    def start(self, changes: Changes, python: str, request: Mapping[str, object]) -> None:
+        from_s3 = str(request["id"]).startswith(S3)
+        self.program = s3_download if from_s3 else hub_download
+        super().start(changes, python, {**request, "token": None} if from_s3 else request)
 
     def progress(self) -> str:
         return while_answering(str(self._folder), self._progress)
@@ -69,7 +74,7 @@ class Download(TransientUnit):
     def _progress(self) -> str:
         sizes = intake.listed_sizes(self._folder)
         if not sizes:
-            return "asking the hub for the list of files"
+            return "asking for the list of files"
         whole = [place / name for place in (self._folder, self._folder / INCOMING) for name in sizes]
         done = 0
         for path in [*whole, *self._folder.glob(hub_download.PARTIAL_FILES)]:

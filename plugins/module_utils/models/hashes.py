@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypedDict
+from typing import Protocol, TypedDict
 
 from ..base import paths
 from ..base.system import NodeError, digest, read_record, record_text, replacing
@@ -34,6 +34,10 @@ class Content(TypedDict):
     files: dict[str, str | None]
     changed_at: dict[str, float]
     moved_at: float
+
+
+class RunningHash(Protocol):
+    def update(self, piece: bytes, /) -> None: ...
 
 
 class Meter:
@@ -61,7 +65,7 @@ def signature_of(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
-def read_file(path: Path, meter: Meter, also: Sequence[hashlib._Hash] = ()) -> FileHash:
+def read_file(path: Path, meter: Meter, also: Sequence[RunningHash] = ()) -> FileHash:
     """`also` has other hashes to update from the same reading."""
     signature, summed = signature_of(path), hashlib.sha256()
     # A write in the same tick of the file system's clock would leave the signature as it is. Lustre's tick is 1 s.

@@ -1,6 +1,7 @@
-"""Downloads one model. Runs as a program of its own, under the Python that has huggingface_hub.
+"""Downloads one model from the hub. Runs as a program of its own, under the Python that has huggingface_hub.
 
 Its one argument names a request file, which it deletes at once because the token is in it.
+The choice of files, the check of room and the program's frame serve S3 too.
 """
 
 # A program, not a module: it prints and exits.
@@ -8,20 +9,21 @@ Its one argument names a request file, which it deletes at once because the toke
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any, TypedDict
 
 from ..base.retries import PASSING_STATUSES, retrying
-from ..base.system import NodeError, replacing
+from ..base.system import NodeError
 from .content import EXPORT_FOLDERS, OTHER_RUNTIMES
 from .hashes import Hashes, Meter, in_parallel
-from .intake import INCOMING, MANIFEST, Manifest, Sums, WeightSet, admit, expected_of
+from .intake import INCOMING, MANIFEST, Manifest, Sums, WeightSet, admit, expected_of, write_manifest
 
 QUANTIZATION_FILE = "hf_quant_config.json"
 # Mistral's models have the second in place of the first, and LoRA adapters the third.
@@ -97,6 +99,11 @@ def require_space(folder: Path, files: Mapping[str, int]) -> None:
         )
 
 
+def files_to_fetch(request: DownloadRequest, manifest: Manifest) -> list[str]:
+    wanted = (name for name in manifest["files"] if name in DESCRIPTIONS or not request["config_only"])
+    return [name for name in wanted if not Path(request["path"], name).exists()]
+
+
 def manifest_of(model: str, commit: str, entries: Iterable[Any], weights: WeightSet = "all") -> Manifest:
     """`entries` is the hub's listing. It blots out the hashes of a gated model, and a mirror may give none."""
     listed = {entry.path: entry for entry in entries if hasattr(entry, "size")}
@@ -140,11 +147,8 @@ def download(request: DownloadRequest) -> None:
         leftover.unlink()
     require_space(folder, manifest["files"])
     # Written first, so that a download that is resumed next week still gets this commit.
-    with replacing(folder / MANIFEST) as draft:
-        draft.write_text(json.dumps(manifest, indent=2))
-    wanted = [name for name in manifest["files"] if name in DESCRIPTIONS or not request["config_only"]]
-    absent = [name for name in wanted if not (folder / name).exists()]
-    if not absent:
+    write_manifest(folder, manifest)
+    if not (absent := files_to_fetch(request, manifest)):
         raise Refused("The hub's copy lacks config.json or the weights. Check the id.")
     hashes = Hashes(folder)
 
@@ -168,8 +172,6 @@ def may_pass(error: Exception) -> bool:
 
 
 def explain(error: Exception) -> str:
-    if isinstance(error, (Refused, NodeError)):
-        return str(error)
     kind = type(error).__name__
     status = getattr(getattr(error, "response", None), "status_code", None)
     if kind == "GatedRepoError":
@@ -178,19 +180,35 @@ def explain(error: Exception) -> str:
         return "The hub has no such revision. Check the service's `revision`."
     if status in (401, 403, 404):
         return f"The hub answered {status}. Check the id, and set rackrail_hub_token if the model is private or gated."
-    if isinstance(error, PermissionError) and error.filename:
-        return f"{error}. {UNWRITABLE_FIX}"
-    if isinstance(error, OSError) and error.filename:
-        return f"{error}. Check that the storage is writable and has room."
     return f"{kind}: {error}. Check the node's way to the hub; see rackrail_proxy, and HF_ENDPOINT in rackrail_hub_env."
 
 
-def main(request_file: Path) -> None:
+def _local_fault(error: Exception) -> str | None:
+    if isinstance(error, (Refused, NodeError)):
+        return str(error)
+    if isinstance(error, PermissionError) and error.filename:
+        return f"{error}. {UNWRITABLE_FIX}"
+    if isinstance(error, OSError) and (error.filename or error.errno in (errno.ENOSPC, errno.EDQUOT)):
+        return f"{error}. Check that the storage is writable and has room."
+    return None
+
+
+def run(
+    request_file: Path,
+    defaults: Mapping[str, str],
+    fetch: Callable[[DownloadRequest], None],
+    explain_remote: Callable[[Exception], str],
+) -> None:
+    """`defaults` are variables that the request's own override."""
     request = json.loads(request_file.read_text())
     request_file.unlink()
-    os.environ.update({"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1", **request["env"]})
+    os.environ.update({**defaults, **request["env"]})
     try:
-        download(request)
+        fetch(request)
     except Exception as error:
-        request_file.with_suffix(".error").write_text(explain(error))
+        request_file.with_suffix(".error").write_text(_local_fault(error) or explain_remote(error))
         sys.exit(1)
+
+
+def main(request_file: Path) -> None:
+    run(request_file, {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}, download, explain)

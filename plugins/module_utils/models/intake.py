@@ -12,9 +12,10 @@ import threading
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from ..base.system import NodeError, read_stored
-from .hashes import Hashes, Meter, in_parallel, read_file, signature_of
+from ..base.system import NodeError, read_stored, replacing
+from .hashes import FileHash, Hashes, Meter, in_parallel, read_file, signature_of
 
+S3 = "s3://"
 MANIFEST = ".rackrail-model.json"
 INCOMING = ".cache/incoming"
 _DEPOT_FIX = "Delete that file in the depot, run `rackrail gather` again, and bring the file here."
@@ -36,14 +37,15 @@ WeightSet = Literal["shards", "consolidated", "all"]
 
 
 class _Optional(TypedDict, total=False):
-    """An older manifest has no hashes. `weights` is there if another set was left out."""
+    """An older manifest has no hashes. `weights` is there if another set was left out. Only S3 has `etags`."""
 
+    etags: dict[str, str]
     hashes: dict[str, Sums]
     weights: WeightSet
 
 
 class Manifest(_Optional):
-    """What the hub lists for one commit of a model. `files` has the sizes."""
+    """What the hub lists for one commit of a model, or S3 for a folder. `files` has the sizes."""
 
     format: int
     id: str
@@ -53,6 +55,11 @@ class Manifest(_Optional):
 
 def read_manifest(folder: Path) -> Manifest | None:
     return read_stored(folder / MANIFEST, Manifest)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    with replacing(folder / MANIFEST) as draft:
+        draft.write_text(json.dumps(manifest, indent=2))
 
 
 def listed_sizes(folder: Path) -> dict[str, int]:
@@ -70,7 +77,7 @@ def expected_of(manifest: Manifest, name: str) -> Expected:
 
 def admit(hashes: Hashes, name: str, expected: Expected, meter: Meter, source: str, fix: str) -> None:
     """Move a file from INCOMING into its place. One that is wrong is deleted there, so that it is fetched again."""
-    arrived, place = hashes.root / INCOMING / name, hashes.root / name
+    arrived = hashes.root / INCOMING / name
     blob = [hashlib.sha1(b"blob %d\0" % expected["size"], usedforsecurity=False)] if "git_sha1" in expected else []
     entry = read_file(arrived, meter, blob)
     found = {"size": entry["signature"][0], "sha256": entry["sha256"], "git_sha1": blob and blob[0].hexdigest()}
@@ -80,6 +87,11 @@ def admit(hashes: Hashes, name: str, expected: Expected, meter: Meter, source: s
             raise NodeError(
                 f"{name} from {source} is damaged: its {key} is {found[key]}, and should be {wanted}. {fix}"
             )
+    put_in_place(hashes, name, arrived, entry)
+
+
+def put_in_place(hashes: Hashes, name: str, arrived: Path, entry: FileHash) -> None:
+    place = hashes.root / name
     if place.exists():
         # Someone has put a file of this name there meanwhile, and theirs is kept.
         arrived.unlink()

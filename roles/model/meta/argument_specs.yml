@@ -1,13 +1,13 @@
 ---
 argument_specs:
   main:
-    short_description: Download a model from the hub, check every shard on every node, and hash its files
+    short_description: Download a model from the hub or S3, check every shard on every node, and hash its files
     options:
       model_path:
         description: The model's folder.
         type: str
       model_id:
-        description: The model's id on the hub. Without one, the folder is only checked.
+        description: The model's id on the hub, or C(s3://BUCKET/FOLDER). Without one, the folder is only checked.
         type: str
       model_weights:
         description: Which set to take from a repository that has both Mistral's consolidated files and the usual shards.
@@ -42,7 +42,7 @@ argument_specs:
         description: "Internal: The model's files on the controller, in place of the hub. The plan lists them, where there is a depot."
         type: dict
       model_tools:
-        description: The folder of the venv for huggingface_hub.
+        description: The folder of the venv for huggingface_hub and boto3.
         type: str
       model_planned:
         description: "Internal: The plan's values for the path, id, revision, download, reader and hash_only, without the prefix."

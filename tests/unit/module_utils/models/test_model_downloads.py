@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,10 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths, systemd
-from ansible_collections.rackrail.vllm.plugins.module_utils.base.changes import Changes
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
-from ansible_collections.rackrail.vllm.plugins.module_utils.models import hashes as model_hashes
 from ansible_collections.rackrail.vllm.plugins.module_utils.models import hub_download
 from ansible_collections.rackrail.vllm.plugins.module_utils.models.download_unit import Download, Hashing
 from ansible_collections.rackrail.vllm.plugins.module_utils.models.hashes import Hashes
@@ -34,22 +30,6 @@ LISTING = [
         "lfs": {"oid": hashlib.sha256(b"weights").hexdigest(), "size": 7, "pointerSize": 1},
     },
 ]
-
-
-@pytest.fixture
-def changes(tmp_path, monkeypatch):
-    """In place of systemd, it runs a unit's program to its end, with the node's state in the test's folder."""
-    monkeypatch.setattr(paths, "RUNTIME", tmp_path / "run")
-    monkeypatch.setattr(model_hashes, "STORE", tmp_path / "hashes")
-    monkeypatch.setattr(systemd, "state", lambda unit: {"active": False})
-
-    class WithoutSystemd(Changes):
-        def run(self, *argv):
-            for copy in paths.RUNTIME.glob("*/rackrail_node/base/paths.py"):
-                copy.write_text(copy.read_text().replace("/var/lib/rackrail", str(tmp_path)))
-            subprocess.run([sys.executable, *argv[argv.index("-I") :]], env={"HOME": str(tmp_path)}, check=False)
-
-    return WithoutSystemd(SimpleNamespace(check_mode=False))
 
 
 @pytest.fixture
