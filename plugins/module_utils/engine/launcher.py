@@ -1,7 +1,7 @@
 """Runs Ray, if there is one, and vLLM, until either ends. The supervisor starts it under the engine's own Python.
 
 A copy lies in each release folder. Arguments and variables go from release.json straight to exec, through no shell
-and no unit file. A command with a secret in its flags is run by this file again, which keeps that out of `ps`.
+and no unit file. A command with a secret in its flags is run by the launcher again, which keeps that out of `ps`.
 """
 
 # A program, not a module: it prints and exits.
@@ -10,7 +10,6 @@ and no unit file. A command with a secret in its flags is run by this file again
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import json
 import os
 import re
@@ -23,11 +22,12 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from ..contracts.release import RaySpec, ReleaseSpec
+from ..contracts.release import RaySpec, ReleaseSpec
+from .aiter_cache import aiter_variables
+from .vocabulary import NoVocabulary, vocabulary_variables
 
+ENTRY = "launch.py"
 PREFIX = "rackrail: "
 GRACE_SECONDS = 20
 COUNT_RAY = """
@@ -119,39 +119,15 @@ class Children:
             self.watch(0.2)
 
 
-def aiter_variables(spec: ReleaseSpec, env: Mapping[str, str]) -> dict[str, str]:
-    """Give each build of the engine a lasting place for the kernels that AITER compiles.
-
-    AITER would write its modules into its own package, which a container loses. It names its other kernels, in
-    ~/.aiter, by their arguments alone, so one image would load another's.
-    """
-    package = importlib.util.find_spec("aiter")
-    if not (package and package.origin):
-        return {}
-    home = Path(spec["home"])
-    cache, link = home / ".cache/aiter" / str(spec["engine"]["fingerprint"]), home / ".aiter"
-    for name in ("jit", "home"):
-        (cache / name).mkdir(parents=True, exist_ok=True)
-    link.unlink() if link.is_symlink() else shutil.rmtree(link, ignore_errors=True)
-    link.symlink_to(cache / "home")
-    # A build that was killed keeps its lock, for which the next one would wait for ever.
-    for pattern in ("lock", "lock_*", "*.lock", "*.steal"):
-        for lock in filter(Path.is_file, cache.rglob(pattern)):
-            lock.unlink()
-    # With a folder of its own, AITER no longer looks among the modules that came with it.
-    for stale in filter(Path.is_symlink, (cache / "jit").iterdir()):
-        stale.unlink()
-    for module in Path(package.origin).parent.glob("jit/*.so"):
-        if not (cache / "jit" / module.name).exists():
-            (cache / "jit" / module.name).symlink_to(module)
-    return {} if "AITER_JIT_DIR" in env else {"AITER_JIT_DIR": str(cache / "jit")}
-
-
 def engine(folder: Path, spec: ReleaseSpec) -> None:
     env = {**os.environ, **spec["env"], **json.loads((folder / "secrets.json").read_text())["env"]}
     if spec["venv"]:
         env["PATH"] = f"{spec['venv']}/bin:{env['PATH']}"
     env.update(aiter_variables(spec, env))
+    try:
+        env.update(vocabulary_variables(spec["needs"], Path(spec["home"]), env))
+    except NoVocabulary as reason:
+        say(str(reason))
     ray = spec["ray"]
     with Children(env, GRACE_SECONDS) as children:
         if ray:
@@ -159,20 +135,20 @@ def engine(folder: Path, spec: ReleaseSpec) -> None:
                 say("waiting for the Ray head")
                 while not _head_listens(ray):
                     children.watch(1)
-            children.start("Ray", _command(ray["argv"], spec))
+            children.start("Ray", _command(ray["argv"], folder, spec))
         if spec["serve"]:
             if ray:
                 _await_ray(children, env, ray)
             if ray and ray.get("serve_llm"):
                 children.start("vLLM", [sys.executable, "-c", _SERVE_LLM, str(folder), *spec["serve"][2:]])
             else:
-                children.start("vLLM", _command(spec["serve"], spec))
+                children.start("vLLM", _command(spec["serve"], folder, spec))
         children.watch_forever()
 
 
-def _command(argv: list[str], spec: ReleaseSpec) -> list[str]:
+def _command(argv: list[str], folder: Path, spec: ReleaseSpec) -> list[str]:
     has_secret = any(placeholder(name) in word for name in spec.get("secret_args", ()) for word in argv)
-    return [sys.executable, __file__, *argv] if has_secret else argv
+    return [sys.executable, str(folder / ENTRY), *argv] if has_secret else argv
 
 
 def _head_listens(ray: RaySpec) -> bool:
@@ -198,9 +174,8 @@ def _await_ray(children: Children, env: Mapping[str, str], ray: RaySpec) -> None
     say(f"Ray has all {nodes} nodes and {gpus} GPUs")
 
 
-if __name__ == "__main__":
-    if sys.argv[1:]:
-        run_filled(sys.argv[1:])
+def main(folder: Path, argv: Sequence[str]) -> None:
+    if argv:
+        run_filled(argv)
     else:
-        _folder = Path(__file__).resolve().parent
-        engine(_folder, json.loads((_folder / "release.json").read_text())["spec"])
+        engine(folder, json.loads((folder / "release.json").read_text())["spec"])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
-
 from ..base.programs import package_files
 from ..engine import launcher, serve_llm
 from . import supervisor
@@ -21,7 +19,19 @@ from rackrail_node.supervision.supervisor import main
 
 main(folder, sys.argv[1])
 """
+# The folder is last on the path, so that it hides none of the engine's packages.
+_LAUNCH_TEXT = """\
+import sys
+from pathlib import Path
+
+folder = Path(__file__).resolve().parent
+sys.path.append(str(folder))
+from rackrail_node.engine.launcher import main
+
+if __name__ == "__main__":
+    main(folder, sys.argv[1:])
+"""
 
 
 def files() -> dict[str, str]:
-    return {**package_files(supervisor, serve_llm), "launch.py": inspect.getsource(launcher), ENTRY: _ENTRY_TEXT}
+    return {**package_files(supervisor, launcher, serve_llm), launcher.ENTRY: _LAUNCH_TEXT, ENTRY: _ENTRY_TEXT}

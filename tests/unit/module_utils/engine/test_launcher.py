@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine import introspect
-from ansible_collections.rackrail.vllm.plugins.module_utils.engine.launcher import aiter_variables
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.aiter_cache import aiter_variables
 
 
 def test_aiters_builds_outlast_a_restart_and_stay_with_their_image(tmp_path, monkeypatch):
