@@ -10,14 +10,15 @@ from ..base.secrecy import is_secret
 from ..serving.node_group import ray_argv, ray_home_files
 from ..serving.release_spec import secret_args
 from ..serving.replica import Replica
+from ..settings.service import Service
 from .shell import command, word, write_file
 
 RAY_TOKEN = "RAY_AUTH_TOKEN"
-_SKIPPED = json.dumps([*(f"*{end}" for end in OTHER_RUNTIMES), *(f"{folder}/*" for folder in EXPORT_FOLDERS)])
+_SKIPPED = [*(f"*{end}" for end in OTHER_RUNTIMES), *(f"{folder}/*" for folder in EXPORT_FOLDERS)]
 _DOWNLOAD = f"""
 import sys, huggingface_hub
 model, revision, folder = sys.argv[1:]
-huggingface_hub.snapshot_download(model, revision=revision, local_dir=folder, ignore_patterns={_SKIPPED})
+huggingface_hub.snapshot_download(model, revision=revision, local_dir=folder, ignore_patterns={json.dumps(_SKIPPED)})
 """
 _RUN_FILLED = f"""\
 from __future__ import annotations
@@ -28,9 +29,13 @@ PLACEHOLDER = re.compile({launcher.PLACEHOLDER.pattern!r})
 """
 
 
-def download_arguments(replica: Replica) -> list[str]:
+def download_arguments(model: Service, folder: str) -> list[str]:
     """For the engine's Python, which has huggingface_hub."""
-    return ["-c", _DOWNLOAD, replica.service.model, replica.service.revision or "main", replica.model_path]
+    return ["-c", _DOWNLOAD, model.model, model.revision or "main", folder]
+
+
+def s3_command(model: Service, folder: str) -> list[str]:
+    return ["aws", "s3", "sync", f"{model.model}/", folder, *(f"--exclude={name}" for name in (".*", *_SKIPPED))]
 
 
 def split_environment(replica: Replica, host: str) -> tuple[dict[str, str], list[str]]:

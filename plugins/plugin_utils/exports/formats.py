@@ -41,10 +41,15 @@ def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tu
             what = f"there is no vLLM service {name}" if name else "the inventory has no vLLM service"
             raise refusal(what, did_you_mean(name, known) if known else "Add one to rackrail_services.")
     topology, problems, services = build_topology(cluster, facts), Problems(), dict[str, list[Replica]]()
+    parked = []
     for name in request.services or known:
         if absent := [host for host in cluster.endpoint_hosts(name) if facts and host not in facts]:
             raise refusal(f"{name} runs on {listing(absent)} too, which this run leaves out", "Run without --limit.")
-        planned = (plan_replicas(pool, cluster, topology.nodes, topology.of_pool(pool)) for pool in cluster.pools(name))
+        placements = {pool: topology.of_pool(pool) for pool in cluster.pools(name)}
+        if not all(placements.values()):
+            parked.append(f"{name}: it is parked, with no replicas, so it is left out.")
+            continue
+        planned = (plan_replicas(pool, cluster, topology.nodes, placed) for pool, placed in placements.items())
         services[name] = paired([replica for replicas, __ in planned for replica in replicas])
 
     files = scripts(cluster, topology.nodes, services) if request.format == "scripts" else {}
@@ -57,7 +62,7 @@ def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tu
                     name, replicas, request.max_replicas, request.target_qps
                 )
     problems.raise_any()
-    return files, [
+    return files, parked + [
         f"{name}: {notice}"
         for name, planned in services.items()
         for notice in (

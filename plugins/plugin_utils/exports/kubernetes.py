@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import Any
 
 from ...module_utils.base.system import digest
@@ -79,7 +80,7 @@ def _pod(name: str, exported: Portable, rdma_resource: str | None) -> dict[str, 
         "/rackrail": {"configMap": {"name": name}},
         "/dev/shm": {"emptyDir": {"medium": "Memory"}},
     }
-    volumes |= _storage(replica) | {path: {"hostPath": {"path": path}} for path in replica.service.engine.mounts}
+    volumes |= _storage(replica)
     keys: dict[str, Any] = {key: {"name": name, "key": key} for key in exported.secrets}
     keys.setdefault("HF_TOKEN", {"name": name, "key": "HF_TOKEN", "optional": True})
     container = {
@@ -110,11 +111,14 @@ def _pod(name: str, exported: Portable, rdma_resource: str | None) -> dict[str, 
 
 
 def _storage(replica: Replica) -> dict[str, Any]:
-    """The model's volume: the NFS share that the nodes mount now, or else their local disks."""
-    settings = replica.nodes[replica.placement.head].settings
-    storage, is_on_it = settings.storage_path, replica.model_path.startswith(f"{settings.storage_path.rstrip('/')}/")
-    if settings.nfs_source and is_on_it:
-        server, __, path = settings.nfs_source.partition(":/")
-        return {storage: {"nfs": {"server": server, "path": f"/{path}"}}}
-    kind = "DirectoryOrCreate" if replica.service.from_hub else "Directory"
-    return {replica.model_path: {"hostPath": {"path": replica.model_path, "type": kind}}}
+    """The volumes of the models and other files: the NFS share that the nodes mount now, or else their local disks."""
+    settings, volumes = replica.nodes[replica.placement.head].settings, dict[str, Any]()
+    for path in replica.mounted_paths:
+        if settings.nfs_source and PurePosixPath(path).is_relative_to(settings.storage_path):
+            server, __, exported = settings.nfs_source.partition(":/")
+            volumes[settings.storage_path] = {"nfs": {"server": server, "path": f"/{exported}"}}
+        elif model := replica.models.get(path):
+            volumes[path] = {"hostPath": {"path": path, "type": "DirectoryOrCreate" if model.from_hub else "Directory"}}
+        else:
+            volumes[path] = {"hostPath": {"path": path}}
+    return volumes

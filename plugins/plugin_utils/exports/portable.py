@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...module_utils.door.bundle import RULES
 from ...module_utils.door.haproxy import GET_PATHS, POST_PATHS
+from ...module_utils.models.intake import S3
 from ..base.problems import refusal
 from ..engines.vllm.command import listening_openly
 from ..serving.door import limits_of
@@ -46,6 +47,12 @@ def portable(planned: Replica, *, rank: str, head: str) -> Portable:
         raise refusal("prefill and decode are exported only as scripts", "Export another service, or as `scripts`.")
     if not service.engine.image or service.engine.file:
         raise refusal("this platform pulls the engine as an image", "Give the service {image: NAME}.", "engine")
+    if "--data-parallel-hybrid-lb" in (planned.argv(planned.placement.head) or ()):
+        what = "hybrid balancing has an API server on every node, and this platform sends requests only to the first"
+        raise refusal(what, "Leave out data-parallel-hybrid-lb, or export as `scripts`.", "args")
+    if in_s3 := [model.model for model in planned.models.values() if model.model.startswith(S3)]:
+        what = f"{in_s3[0]} would be downloaded inside the engine's image, which need not have a client for S3"
+        raise refusal(what, "Name a Hub id, or for Kubernetes a folder on the nodes, or export as `scripts`.")
     replica = _anywhere(planned)
     env, secrets = split_environment(replica, replica.placement.head)
     if "VLLM_HOST_IP" in env:
@@ -65,7 +72,11 @@ def portable(planned: Replica, *, rank: str, head: str) -> Portable:
             "set -- $way",
             "HEAD=$1 ADDRESS=$2 NIC=$3",
         ],
-        [command(["python3", *download_arguments(replica)])] if service.from_hub else [],
+        [
+            command(["python3", *download_arguments(model, path)])
+            for path, model in replica.models.items()
+            if model.from_hub
+        ],
         exports({**env, **gate_variables(replica)}),
         [*home_lines(replica, env), *write_files(gate_files(Path(replica.home)))],
         [f'export PYTHONPATH={word(replica.home)}"${{PYTHONPATH:+:$PYTHONPATH}}"'],

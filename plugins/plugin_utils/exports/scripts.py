@@ -6,6 +6,7 @@ from pathlib import Path
 from ...module_utils.contracts.door import ROUTER_METRICS_OFFSET, ROUTER_PORTS, Door
 from ...module_utils.door import bundle, router
 from ...module_utils.firewall import nftables
+from ...module_utils.models.intake import S3
 from ...module_utils.network import roce
 from ...module_utils.network.links import table_of
 from ..components.firewall import closed_ports
@@ -14,8 +15,10 @@ from ..serving.containers import bind_mount, container_options
 from ..serving.door import door_of
 from ..serving.replica import Replica
 from ..settings.cluster import Cluster
+from ..settings.engine import Engine
+from ..settings.service import Service
 from ..topology.nodes import Node
-from .engines import download_arguments, home_lines, secret_flags, split_environment, start_lines
+from .engines import download_arguments, home_lines, s3_command, secret_flags, split_environment, start_lines
 from .shell import command, exports, required, script, variable, word, write_files
 
 _FOLDER = "/etc/rackrail-export"
@@ -67,22 +70,34 @@ def _network(node: Node, members: Sequence[str], replicas: Sequence[Replica], do
 
 
 def _fetch(node: Node, replicas: Sequence[Replica]) -> str:
-    blocks, passed = dict[str, list[str]](), dict.fromkeys([*_PASSED_TO_THE_HUB, *node.settings.hub_env])
+    blocks, heeded = dict[str, list[str]](), dict.fromkeys([*_PASSED_TO_THE_HUB, *node.settings.hub_env])
+    passed = [name for name in heeded if not name.startswith("AWS_")]
     for replica in replicas:
-        engine, path = replica.service.engine, replica.model_path
+        engine = replica.service.engine
         if engine.image:
             fetch = ["docker", "load", "--input", engine.file] if engine.file else ["docker", "pull", engine.image]
             blocks[engine.name] = [f"docker image inspect {word(engine.image)} >/dev/null 2>&1 || {command(fetch)}"]
             blocks.setdefault("trust", ['set -- ${SSL_CERT_FILE:+"--volume=$SSL_CERT_FILE:$SSL_CERT_FILE:ro"}'])
-            python = ["docker", "run", "--rm", "--network=host", bind_mount(path, writable=True), variable("@")]
-            python += [*(f"--env={name}" for name in passed), "--entrypoint=python3", engine.image]
         else:
-            python = [f"{engine.venv}/bin/python"]
             blocks[engine.name] = _venv_lines(replica)
-        if replica.service.from_hub:
-            blocks[path] = [command(["mkdir", "-p", path]), command([*python, *download_arguments(replica)])]
+        for path, model in replica.models.items():
+            if model.from_hub:
+                blocks[path] = [command(["mkdir", "-p", path]), *_download_lines(engine, model, path, passed)]
     purpose = f"The engines and models of {node.name}. On shared storage, let one node finish before the next begins."
-    return script(f"{purpose}\nIt heeds {', '.join(passed)}.", *blocks.values())
+    return script(f"{purpose}\nIt heeds {', '.join(heeded)}.", *blocks.values())
+
+
+def _download_lines(engine: Engine, model: Service, path: str, passed: Sequence[str]) -> list[str]:
+    if model.model.startswith(S3):
+        return [
+            'export AWS_EC2_METADATA_DISABLED="${AWS_EC2_METADATA_DISABLED:-true}"',
+            command(s3_command(model, path)),
+        ]
+    python = [f"{engine.venv}/bin/python"]
+    if engine.image:
+        python = ["docker", "run", "--rm", "--network=host", bind_mount(path, writable=True), variable("@")]
+        python += [*(f"--env={name}" for name in passed), "--entrypoint=python3", engine.image]
+    return [command([*python, *download_arguments(model, path)])]
 
 
 def _venv_lines(replica: Replica) -> list[str]:
@@ -100,8 +115,9 @@ def _engine(replica: Replica, node: Node) -> str:
     engine, (env, secrets) = replica.service.engine, split_environment(replica, node.name)
     secrets += secret_flags(replica, node.name)
     if engine.image:
-        linked = node.facts["models"][replica.model_path]["linked_folders"] if node.facts else {}
-        sources = {**linked, **{path: path for path in (replica.model_path, *engine.mounts)}}
+        models = [node.facts["models"][path] for path in replica.models] if node.facts else []
+        sources = {target: source for model in models for target, source in model["linked_folders"].items()}
+        sources |= {path: path for path in replica.mounted_paths}
         run = [
             *("docker", "run", f"--name=rackrail-{replica.name}"),
             *container_options(node, privileged=engine.privileged),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..base.problems import refusal
+from ..base.problems import listing, refusal
 from ..serving.replica import Replica
 from .documents import yaml_text
 from .portable import portable
@@ -19,10 +19,10 @@ def service_file(service: str, replicas: Sequence[Replica], max_replicas: int | 
     exported = portable(replicas[0], rank="$SKYPILOT_NODE_RANK", head='$(echo "$SKYPILOT_NODE_IPS" | head -n 1)')
     replica, least = exported.replica, len(replicas)
     gpu = replica.nodes[replica.placement.head].gpu
-    if not replica.service.from_hub or replica.service.engine.mounts:
-        raise refusal(
-            "a cloud's machines do not have the nodes' folders", "Use a Hub id as the model, and no `mounts`."
-        )
+    downloaded = [path for path, model in replica.models.items() if model.from_hub]
+    if local := [path for path in replica.mounted_paths if path not in downloaded]:
+        fix = "Use a Hub id for each model and adapter, and name no other file of the nodes."
+        raise refusal(f"a cloud's machines do not have {listing(local)}", fix)
     if gpu is None:
         raise refusal("SkyPilot must be told which GPU to rent", "Set rackrail_gpu_model.")
     if (max_replicas or least) < least:

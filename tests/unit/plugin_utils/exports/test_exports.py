@@ -7,6 +7,9 @@ import yaml
 from clusters import cluster_of, nodes_of, offline, refused, service
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import FORMATS, Request, export, write_files
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.replica import Replica
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import Service
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.topology.build import Topology
 
 AWKWARD = 'it\'s "$HOME"; `id` $(id) %n\nRACKRAIL_END\n\\'
 SHOW = "import json, os, sys; print(json.dumps([sys.argv[1:], dict(os.environ)]))"
@@ -62,11 +65,63 @@ def test_a_manifest_asks_for_the_vendors_devices_and_has_none_of_this_clusters_a
     [
         ("kubernetes", {"engine": {"venv": "/v", "version": "0.32.0"}}, "pulls the engine as an image"),
         ("skypilot", {"model": "/models/mine"}, "Use a Hub id"),
+        ("kubernetes", {"model": "s3://bucket/qwen"}, "need not have a client for S3"),
+        ("skypilot", {"model": "s3://bucket/qwen"}, "need not have a client for S3"),
         ("scripts", {"request": {"services": ("lm",)}}, "Did you mean llm"),
     ],
 )
 def test_what_a_format_cannot_hold_is_refused(kind, keys, words):
     assert words in refused(exported, kind, **keys)
+
+
+def with_models(monkeypatch, *models):
+    monkeypatch.setattr(Service, "model_sources", lambda self: [self, *(Service(model=model) for model in models)])
+
+
+def test_scripts_fetch_each_model_from_its_own_source_and_mount_them_all(tmp_path, monkeypatch):
+    with_models(monkeypatch, "org/draft", "/data/adapter")
+    for name in ("aws", "docker", "mkdir"):
+        (tmp_path / name).write_text(f'#!/bin/sh\necho {name} "${{AWS_EC2_METADATA_DISABLED:-}}" $*\n')
+        (tmp_path / name).chmod(0o755)
+    cluster = cluster_of(
+        services={"llm": service(model="s3://bucket/qwen", **TWO_NODES)},
+        gpu_model="MI300X",
+        storage_path="/s",
+        hub_env={"AWS_SECRET_ACCESS_KEY": "hunter2"},
+    )
+    files = export(cluster, {}, Request())[0]
+    fetch = ["/bin/sh", "-c", files["gpu02/2-fetch.sh"]]
+    ran = subprocess.run(fetch, env={"PATH": str(tmp_path)}, capture_output=True, text=True, check=True).stdout
+    assert "aws true s3 sync s3://bucket/qwen/ /s/models/@s3/bucket/qwen " in ran
+    assert ran.endswith(" org/draft main /s/models/org/draft\n")
+    assert ("AWS_SECRET" in ran, "/data/adapter" in ran, "hunter2" in "".join(files.values())) == (False,) * 3
+    for path in ("/s/models/@s3/bucket/qwen", "/s/models/org/draft", "/data/adapter"):
+        assert f"target={path}" in files["gpu02/3-engine-llm.sh"]
+
+
+def test_a_pod_downloads_and_mounts_every_model(monkeypatch):
+    with_models(monkeypatch, "org/draft", "/data/adapter")
+    script, group = list(yaml.safe_load_all(exported("kubernetes")[0]["llm.yaml"]))[:2]
+    volumes = group["spec"]["leaderWorkerTemplate"]["workerTemplate"]["spec"]["volumes"]
+    kinds = {
+        one["hostPath"]["path"].rpartition("/")[2]: one["hostPath"]["type"] for one in volumes if "hostPath" in one
+    }
+    assert kinds == {"model": "DirectoryOrCreate", "draft": "DirectoryOrCreate", "adapter": "Directory"}
+    assert script["data"]["start.sh"].count("snapshot_download") == 2
+    assert "do not have /data/adapter" in refused(exported, "skypilot")
+
+
+@pytest.mark.parametrize("kind", ["kubernetes", "skypilot"])
+def test_a_platform_is_given_no_api_server_without_a_gate(kind, monkeypatch):
+    argv = Replica.argv
+    monkeypatch.setattr(Replica, "argv", lambda self, host: [*argv(self, host), "--data-parallel-hybrid-lb"])
+    assert "an API server on every node" in refused(exported, kind)
+
+
+@pytest.mark.parametrize("kind", ["scripts", "kubernetes", "skypilot"])
+def test_a_parked_service_is_left_out_with_a_word(kind, monkeypatch):
+    monkeypatch.setattr(Topology, "of_pool", lambda self, pool: {})
+    assert exported(kind) == ({}, ["llm: it is parked, with no replicas, so it is left out."])
 
 
 def test_an_edited_file_is_not_overwritten_unasked(tmp_path):
