@@ -10,7 +10,8 @@ from ...module_utils.depot.gathering import INDEX, SOFTWARE
 from ...module_utils.discovery import Facts
 from ...module_utils.hardware.machine import System
 from ...module_utils.models.hub_download import DESCRIPTIONS
-from ...module_utils.models.intake import MANIFEST, Manifest
+from ...module_utils.models.intake import MANIFEST, S3, Manifest
+from ...module_utils.software.image_store import RESERVED_BYTES
 from ..base.problems import Problems, refusal
 from ..serving.fetches import EngineFetch, Fetch
 from ..settings.cluster import Cluster
@@ -28,21 +29,24 @@ class Depot:
     system: System
     sha256: str
     images: dict[str, str]
+    image_sizes: dict[str, int]
     models: dict[str, Manifest]
 
 
 def read_depot(folder: Path) -> Depot:
     try:
         index = read_record(folder / INDEX)
-        manifests = (*folder.glob(f"models/*/*/{MANIFEST}"), *folder.glob(f"models/*/{MANIFEST}"))
+        manifests = folder.glob(f"models/**/{MANIFEST}")
         models = {path.parent: cast("Manifest", read_record(path) or {}) for path in manifests}
         if not (index and index["software"] and (folder / SOFTWARE).exists()):
             raise refusal(f"{folder} lacks {INDEX} or {SOFTWARE}", GATHER_AGAIN, SETTING)
+        images = {image: folder / name for image, name in index["images"].items() if (folder / name).exists()}
         return Depot(
             folder,
             index["software"]["system"],
             index["software"]["sha256"],
-            {image: str(folder / name) for image, name in index["images"].items() if (folder / name).exists()},
+            {image: str(path) for image, path in images.items()},
+            {image: path.stat().st_size for image, path in images.items()},
             {
                 str(path.relative_to(folder)): manifest
                 for path, manifest in models.items()
@@ -66,8 +70,11 @@ class DepotModel(TypedDict):
 
 
 class DepotWork(TypedDict):
+    """`image_room` has the bytes that a node must have free to take each image's archive."""
+
     software: dict[str, str]
     images: Mapping[str, str]
+    image_room: dict[str, int]
     models: dict[str, DepotModel]
 
 
@@ -92,7 +99,8 @@ def depot_work(
             models[path] = _model_files(depot, folders[path], path, begun - {None})
     problems.raise_any()
     software = {"archive": str(depot.folder / SOFTWARE), "sha256": depot.sha256}
-    return {"software": software, "images": depot.images, "models": models}
+    room = {image: size + RESERVED_BYTES for image, size in depot.image_sizes.items()}
+    return {"software": software, "images": depot.images, "image_room": room, "models": models}
 
 
 def _model_files(depot: Depot, folder: str, path: str, begun: set[str | None]) -> DepotModel:
@@ -101,7 +109,12 @@ def _model_files(depot: Depot, folder: str, path: str, begun: set[str | None]) -
         raise refusal(f"it lacks {folder}, or a part of that", GATHER_AGAIN)
     if others := begun - {manifest["commit"]}:
         what = f"it has commit {manifest['commit']} of {manifest['id']}, and a node has {others.pop()} in {path}"
-        raise refusal(what, "Set the service's `revision`, and gather again.")
+        fix = (
+            "Give each version a folder of its own in S3"
+            if manifest["id"].startswith(S3)
+            else "Set the service's `revision`"
+        )
+        raise refusal(what, f"{fix}, and gather again.")
     if "$" in path:
         raise refusal(f"Ansible would expand the $ in {path}", "Choose a rackrail_storage_path without one.")
     return {

@@ -3,6 +3,7 @@ engine_planned: {}
 engine_image: "{{ engine_planned.image | default('', true) }}"
 engine_file: "{{ engine_planned.file | default('', true) }}"
 engine_depot_file: "{{ rackrail_plan.work.depot.images[engine_image] | default('') }}"
+engine_depot_room: "{{ rackrail_plan.work.depot.image_room[engine_image] | default(0) }}"
 engine_venv: "{{ engine_planned.venv | default('', true) }}"
 engine_python: "{{ engine_planned.python | default('python3') }}"
 engine_requirements: "{{ engine_planned.requirements | default([]) }}"

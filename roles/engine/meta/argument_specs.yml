@@ -12,6 +12,9 @@ argument_specs:
       engine_depot_file:
         description: "Internal: Such an archive on the controller. The plan names it, where there is a depot."
         type: str
+      engine_depot_room:
+        description: "Internal: The bytes that must be free on the node before that archive is copied."
+        type: int
       engine_venv:
         description: The folder of a virtual environment to build.
         type: str

@@ -110,6 +110,19 @@ def test_nodes_take_the_software_first_and_a_models_manifest_before_its_files(fo
     assert ["depot" in host["todo"] for host in empty_nodes.plan()["hosts"].values()] == [False, True]
 
 
+def test_an_archive_needs_its_size_and_the_reserve(folder, empty_nodes):
+    (folder / "image.tar").write_text("x" * 7)
+    assert empty_nodes.plan(from_depot=read_depot(folder))["work"]["depot"]["image_room"] == {IMAGE: 4 * 2**30 + 7}
+
+
+def test_a_model_from_s3_is_gathered_and_found_however_deep_its_folder(folder):
+    (gathered,) = wanted(services={"llm": service(model="s3://bucket/team/qwen/v2")})["models"]
+    assert (gathered["id"], gathered["folder"]) == ("s3://bucket/team/qwen/v2", "models/@s3/bucket/team/qwen/v2")
+    (folder / gathered["folder"]).parent.mkdir(parents=True)
+    (folder / "models/org/model").rename(folder / gathered["folder"])
+    assert list(read_depot(folder).models) == [gathered["folder"]]
+
+
 def test_what_was_lost_on_the_way_is_refused_only_if_a_node_needs_it(folder, empty_nodes):
     (folder / "image.tar").unlink()
     (folder / "models/org/model/model.safetensors").write_text("x")
