@@ -75,6 +75,10 @@ class Nodes:
             case steps.Withdraw(state="halted"):
                 for replica in step.replicas[host]:
                     self._halt(host, replica)
+            case steps.Withdraw(state="stopped"):
+                for replica in step.replicas[host]:
+                    self._halt(host, replica)
+                    facts["services"][replica]["proven"]["stopped"] = True
             case steps.Withdraw(state="left"):
                 for replica in step.replicas[host]:
                     del facts["services"][replica]

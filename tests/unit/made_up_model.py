@@ -1,11 +1,13 @@
 """A server with vLLM's API and a toy model that copies and counts, in which any fault can be planted."""
 
+import base64
 import contextlib
 import json
 import random
 import re
 import threading
 import time
+import zlib
 from collections import Counter
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -160,6 +162,12 @@ class MadeUpModel(ThreadingHTTPServer):
 
     def chat(self, body, rank):
         traits, turns = self.traits, [message["content"] for message in body["messages"]]
+        if isinstance(turns[0], list):
+            picture = base64.b64decode(turns[0][0]["image_url"]["url"].partition(",")[2])
+            pixel = zlib.decompress(picture[picture.index(b"IDAT") + 4 :])[1:4]
+            seen = ("Red", "Green", "Blue")[pixel.index(max(pixel))] if traits.sees else "Red"
+            yield {"choices": [{"message": {"content": f"{seen}."}, "finish_reason": "stop"}]}
+            return
         if traits.template in (None, "raising"):
             raise Refusal(400, "unexpected '}'" if traits.template else NO_TEMPLATE)
         shown = {"dropping": [], "forgetful": turns[-1:]}.get(traits.template, turns)

@@ -46,6 +46,7 @@ KIMI_THINKING = {
 }
 
 BERT = {
+    "architectures": ["BertModel"],
     "model_type": "bert",
     "hidden_size": 384,
     "intermediate_size": 1536,
@@ -57,6 +58,7 @@ BERT = {
     "vocab_size": 30522,
 }
 WHISPER = {
+    "architectures": ["WhisperForConditionalGeneration"],
     "is_encoder_decoder": True,
     "activation_function": "gelu",
     "d_model": 1280,

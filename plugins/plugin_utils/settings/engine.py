@@ -35,7 +35,7 @@ class Engine:
     privileged: bool = setting(parsers.boolean, False)
     """For an image. Run with `--privileged`. The default gives only the devices that the node has."""
     mounts: tuple[str, ...] = setting(parsers.list_of(parsers.absolute_path, split=False), ())
-    """For an image. More host paths, read-only, at the same place: chat templates, adapters, draft models."""
+    """For an image. More host paths, read-only, at the same place, such as a folder of media."""
 
     @property
     def name(self) -> str:

@@ -75,7 +75,7 @@ class HostSettings(MetalSettings, CheckSettings, FabricSettings):
     hub_token: str | None = setting(parsers.text, secret=True)
     """For gated and private models."""
     hub_env: Mapping[str, str | None] = setting(parsers.environment, {}, secret=True)
-    """Variables for the download, such as `HF_ENDPOINT`."""
+    """Variables for the download, such as `HF_ENDPOINT`, or the `AWS_` ones for [S3](storage.md#models-from-s3)."""
     engine_env: Mapping[str, str | None] = setting(engine_environment, {}, secret=True)
     """Variables for every engine on this host. They override a service's `env`."""
     ray_args: Flags = setting(read_ray_args, {})

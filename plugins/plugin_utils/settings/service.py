@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, cast, get_args
 from ...module_utils.base.names import POOLS, SERVICE_NAME, service_of
 from ...module_utils.contracts.door import BODY_LIMIT, PROMPT_LOGPROBS_LIMIT, SCHEMA_LIMIT, SEQUENCE_LIMIT
 from ...module_utils.contracts.release import Task
+from ...module_utils.models.intake import S3
 from ..base import parsers
 from ..base.argv import Flags, long_name
 from ..base.parsers import read_settings, setting
@@ -31,7 +32,6 @@ from .verify import KnownAnswer, read_verify
 
 _OF_A_POOL = {"hosts", "layout", "goal", "replicas", "gpus_per_node", "executor", "all2all", "args", "env"}
 _MOST_BATCHES = 4
-S3 = "s3://"
 # With one of these in `env`, the engine finds a Hub id by itself: on the hub, or in a cache of the user's.
 _OWN_HUB_ACCESS = ("HF_HUB_OFFLINE", "HF_HOME", "HF_HUB_CACHE")
 

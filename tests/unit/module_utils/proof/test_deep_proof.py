@@ -73,6 +73,11 @@ def test_a_healthy_model_passes_however_weak_or_noisy(traits, left_out, seed):
     assert fault_of(proved(first, **traits)) is None
 
 
+def test_a_model_that_takes_images_must_see_them():
+    assert proved(sees=True)["summary"]["proved"]["images"] == "3 colours named"
+    assert proved(sees=False)["fault"]["what"] == "asked the colour of a green image, the model says 'Red.'"
+
+
 @pytest.mark.parametrize(
     ("traits", "fault"),
     [

@@ -170,7 +170,7 @@ def test_the_chosen_layout(fit, config, options, for_latency, for_throughput):
 def test_experts_do_not_talk_across_plain_ethernet():
     llm = service(model_config=R1, goal="throughput")
     hosts = {"gpu01": {"cluster_address": "10.0.0.1"}, "gpu02": {"cluster_address": "10.0.0.2"}}
-    plan = offline(gpu_model="MI300X", rail_interfaces=[], host_vars=hosts, services={"llm": llm})
+    plan = offline(gpu_model="H100", rail_interfaces=[], host_vars=hosts, services={"llm": llm})
     assert sizes(plan["services"]["llm"]) == "{tensor: 8, pipeline: 2}"
 
 
