@@ -85,7 +85,13 @@ class Group:
     def accept(self, **limits):
         probe = {"model": "llm", "ranks": 1, "checks": DEFAULT_CHECKS, "start_timeout": 60, "drain_timeout": 60}
         group = self._spec("head")["group"]
-        probe |= {"nodes": group["nodes"], "engine_port": self.engine_port, "hang_timeout": 300, "max_failed_starts": 3, **limits}
+        probe |= {
+            "nodes": group["nodes"],
+            "engine_port": self.engine_port,
+            "hang_timeout": 300,
+            "max_failed_starts": 3,
+            **limits,
+        }
         draft = self.folders["head"] / "draft"
         draft.write_text(record_text({"release": 1, "probe": probe}))
         draft.replace(draft.with_name("proven.json"))

@@ -76,7 +76,7 @@ def test_every_image_model_and_venv_is_listed_once():
     }
     found = wanted(services=services, gpu_model="MI300X", monitoring={"host": "gpu01", "image": "prometheus:3"})
     assert [image.partition(":")[0] for image in found["images"]] == [
-        *("vllm/vllm-openai", "prometheus", "rocm/device-metrics-exporter")
+        *("example/vllm-openai", "prometheus", "rocm/device-metrics-exporter")
     ]
     assert found["models"] == [
         {

@@ -210,6 +210,7 @@ def test_a_diff_shows_old_settings_but_no_dropped_secret_and_no_digest(stage):
 
 def test_a_service_with_nothing_newly_hidden_keeps_its_digests():
     services = {"llm": service(args={"seed": 1}, env={"MY_TOKEN": "sesame", "NCCL_DEBUG": "INFO", "N": 1})}
+    services["llm"]["engine"] = {"image": "vllm/vllm-openai:v0.32.0"}
     plan = Site().plan(services=services)
     spec, probe = steps_of(plan, steps.Stage)[0].specs["gpu01"], steps_of(plan, steps.Accept)[0].probe
     assert (spec["secret_env"], probe["edition"]) == ("7bdb5f78618a7045", "4d03069a08e9c9e9")
