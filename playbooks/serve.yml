@@ -149,6 +149,9 @@
   any_errors_fatal: true
   tags: [serve, service]
   roles:
+    # The replicas' places follow from the models' configs, which may have come since the map was stored.
+    - role: rackrail.vllm.membership
+      when: "'membership' in rackrail_plan.hosts[inventory_hostname].todo and not ansible_check_mode"
     # Tags may have left the fabric stage out, and no engine starts with its ports open.
     - role: rackrail.vllm.firewall
       when: "'firewall' in rackrail_plan.hosts[inventory_hostname].todo and not ansible_check_mode"

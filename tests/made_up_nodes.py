@@ -125,8 +125,10 @@ class Nodes:
     def _start(self, host, name, number):
         services, machine = self.facts[host]["services"], self.facts[host]["hostname"]
         running = [state for other, state in services.items() if other != name and state["engine"]["active"]]
-        busy = {gpu for state in running for gpu in state["spec"]["gpus"]}
-        assert busy.isdisjoint(self.specs[machine, name, number]["gpus"]), f"{name} starts on a GPU of {host} in use"
+        specs = [self.specs[machine, name, number], *(state["spec"] for state in running)]
+        for gpu in specs[0]["gpus"]:
+            shares = [(spec["gpu_memory"] or {"share": 1})["share"] for spec in specs if gpu in spec["gpus"]]
+            assert sum(shares) <= 1, f"{name} starts on a GPU of {host} in use"
         state = services[name]
         assert state["release"] == number or not state["engine"]["active"], f"another release of {name} runs"
         if not state["engine"]["active"]:

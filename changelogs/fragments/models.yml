@@ -17,3 +17,6 @@ breaking_changes:
   - An adapter or a draft model that ``args`` names by path must be on the nodes. Copy one that is inside your image to
     the same path on the nodes.
   - An adapter must pass the service's ``verify``. If it is not made to, add a check with ``adapter`` and its name.
+  - A file that ``args`` names by an absolute path is mounted if the nodes have it, and hides the image's own. Rename the
+    nodes' file to keep the image's.
+  - A ``tokenizer`` that reads like a Hub id is refused, since the engine runs offline. Begin a relative path with ``./``.

@@ -14,7 +14,13 @@ class Member(TypedDict):
     gpu_count: int | None
 
 
-class Place(TypedDict):
+class _OfASmallService(TypedDict, total=False):
+    """Its `share` of a GPU's memory, for a run that cannot see its model."""
+
+    share: float
+
+
+class Place(_OfASmallService):
     """`gpus` has an entry for each of the service's hosts."""
 
     head: str

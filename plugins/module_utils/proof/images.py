@@ -27,7 +27,7 @@ def check_images(engine: Engine, max_tokens: int) -> str:
             if refusal.status == 400:
                 raise LeftOut(f"the engine refuses an image: {refusal}") from refusal
             raise
-        if contains(reply.answer, [name]):
+        if [named for named in _COLOURS if contains(reply.answer, [named])] == [name]:
             continue
         if reply.is_cut_off and not reply.content.strip():
             raise LeftOut("the model is still thinking when its tokens run out")

@@ -1,6 +1,7 @@
 """The order in which a service's replicas change, and in which the services do."""
 
 import graphlib
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -30,17 +31,20 @@ def with_peers(
     turns: Iterable[Turn], roles: set[str | None], serving: set[str], cleared: Collection[str] = ()
 ) -> list[Turn]:
     """A service answers while a replica of each of its `roles` serves. The first turn stops the `cleared` ones."""
-    planned = []
+    planned, serving, count = [], set(serving), Counter(map(role_of, serving))
     for turn in turns:
-        others = serving - {turn.replica}
-        serving = serving if turn.held_by else serving | {turn.replica}
+        own = role_of(turn.replica)
+        has_serving_peer = all(count[role] > (role == own and turn.replica in serving) for role in roles)
+        if not turn.held_by and turn.replica not in serving:
+            serving.add(turn.replica)
+            count[own] += 1
         planned.append(
             replace(
                 turn,
-                still_down=sorted(set(cleared) - others - {turn.replica}),
-                has_serving_peer=roles <= set(map(role_of, others)),
+                still_down=sorted(set(cleared) - serving - {turn.replica}),
+                has_serving_peer=has_serving_peer,
                 # A prefill replica can be asked through the door only once a decode replica is there too.
-                through_door=roles <= set(map(role_of, serving)),
+                through_door=all(count[role] for role in roles),
                 fallback=None if turn.replica in cleared else turn.fallback,
             )
         )
@@ -110,6 +114,7 @@ def services_in_order(services: Iterable[ServiceChange], facts: Mapping[str, Fac
 def _holders(service: ServiceChange, facts: Mapping[str, Facts]) -> Iterator[str]:
     for turn in (turn for turn in service.turns if turn.change >= Change.START):
         for host, spec in turn.specs.items():
-            for other, state in facts[host]["services"].items():
-                if service_of(other) != service.name and collides(spec, state):
+            others = {name: state for name, state in facts[host]["services"].items() if name != turn.replica}
+            for other, state in others.items():
+                if service_of(other) != service.name and collides(spec, state, others.values()):
                     yield service_of(other)

@@ -76,13 +76,20 @@ def is_running(state: ServiceState) -> bool:
     return bool(state["engine"]["active"] and state["supervisor"] and state["supervisor"]["phase"] in RUNNING)
 
 
-def collides(spec: Common | None, state: ServiceState) -> bool:
+def collides(spec: Common | None, state: ServiceState, neighbours: Collection[ServiceState] = ()) -> bool:
+    """Whether that replica has the spec's ports, or a GPU where it and its `neighbours` leave too little memory."""
     had = state["spec"]
     if not (spec and had and state["engine"]["active"]):
         return False
-    shares = sum(memory["share"] if (memory := one["gpu_memory"]) else 1 for one in (spec, had))
-    lacks_memory = shares > MOST_SHARED + 1e-9 and not set(spec["gpus"]).isdisjoint(had["gpus"])
-    return lacks_memory or spec["watch_port"] == had["watch_port"]
+    running = [other["spec"] for other in neighbours if other["spec"] and other["engine"]["active"]] or [had]
+
+    def is_full(gpu: int) -> bool:
+        shares = (
+            one["gpu_memory"]["share"] if one["gpu_memory"] else 1 for one in (spec, *running) if gpu in one["gpus"]
+        )
+        return sum(shares) > MOST_SHARED + 1e-9
+
+    return any(map(is_full, set(spec["gpus"]) & set(had["gpus"]))) or spec["watch_port"] == had["watch_port"]
 
 
 def replicas_found(service: str, facts: Mapping[str, Facts]) -> dict[str, dict[str, ServiceState]]:

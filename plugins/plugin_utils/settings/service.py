@@ -36,6 +36,9 @@ _MOST_BATCHES = 4
 _OWN_HUB_ACCESS = ("HF_HUB_OFFLINE", "HF_HOME", "HF_HUB_CACHE")
 
 
+_revision = parsers.matching(r"\w[\w./-]*", "a branch, tag or commit", "main")
+
+
 def _media_domain(value: Any) -> str:
     read = parsers.matching(r"\*|[A-Za-z0-9][A-Za-z0-9.-]*", "a host's name", "images.example.com")
     return cast(str, marked_like(value, read(value)))
@@ -108,7 +111,7 @@ class Service:
     """[Defaults](recipes.md) for the other keys: a name, or a mapping that chooses within one of vLLM's recipes."""
     model: str = setting(model_name, "")
     """A Hub id, a folder in [S3](storage.md#models-from-s3), or an absolute path on the nodes. Default: required."""
-    revision: str | None = setting(parsers.quoted(parsers.matching(r"\w[\w./-]*", "a branch, tag or commit", "main")))
+    revision: str | None = setting(parsers.quoted(_revision))
     """A branch, tag or commit, in quotes if it looks like a number. A folder keeps the commit with which its
     download began. Default: the newest commit."""
     model_config: str | Mapping[str, Any] | None = setting(_model_config)
@@ -295,7 +298,7 @@ class Service:
 
 
 def _source_of(companion: Companion) -> Service:
-    return Service(model=model_name(companion.model), revision=companion.revision)
+    return Service(model=model_name(companion.model), revision=companion.revision and _revision(companion.revision))
 
 
 def check_name(name: str) -> None:
@@ -329,12 +332,11 @@ def read_service(given: dict[str, Any]) -> Service:
 
 
 def _check_companions(service: Service) -> None:
-    names = [*service.served_name, *service.adapters]
-    if twice := [name for name in service.adapters if names.count(name) > 1]:
-        raise refusal(f"two models would be served as {twice[0]}", "Rename one.", "args.lora-modules")
     for flag in ("tokenizer", "hf-config-path"):
         if not service.has_own_hub_access and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(service.args.get(flag))):
-            fix = "Give a folder on the nodes, or let the engine ask the hub with env: {HF_HUB_OFFLINE: null}."
+            fix = (
+                "Give a path that starts with / or ./, or let the engine ask the hub with env: {HF_HUB_OFFLINE: null}."
+            )
             raise refusal("the engine runs offline, and only models and adapters are downloaded", fix, f"args.{flag}")
     if service.executor == "ray_serve" and (service.adapters or service.served_name[1:]):
         raise refusal(

@@ -31,7 +31,8 @@ class Topology:
         unplaced = {name for name in cluster.services if not cluster.is_parked(name)}
         unplaced -= set(map(pool_of, self.placements))
         places = {name: place for name, place in self.remembered.services.items() if pool_of(name) in unplaced}
-        places |= self.leftovers | {name: placement.place() for name, placement in self.placements.items()}
+        settled = {name: placed.place() for name, placed in self.placements.items() if not placed.is_provisional}
+        places |= self.leftovers | settled
         members = {name: node.member() for name, node in self.nodes.items() if node.hostname}
         return updated(self.remembered, members, places)
 

@@ -1,6 +1,7 @@
 """What a service asks of its GPUs, as far as that can be known before it has a place: its task, flags and memory."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -43,13 +44,14 @@ class Demand:
     awaits_config: bool
     mistakes: Sequence[Problem]
 
-    @property
+    @functools.cached_property
     def share(self) -> float:
-        """Of a GPU's memory. With a fixed KV cache, vLLM does not keep to its utilisation."""
-        if self.awaits_config:
-            return 0
-        is_bounded = _UTILIZATION in self.arguments.args
-        return self.case.workload.utilization if is_bounded else 1
+        """Of a GPU's memory. With a fixed KV cache, vLLM may take more than its utilisation."""
+        workload = self.case.workload
+        if _UTILIZATION not in self.arguments.args:
+            return 1
+        needed = (least_utilization(self.case, Layout()) or 1) if workload.kv_cache_bytes else 0
+        return min(max(workload.utilization, needed), 1)
 
 
 def demand_of(name: str, cluster: Cluster, nodes: Mapping[str, Node]) -> Demand:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils.base.names import pool_of
 from ...module_utils.contracts.membership import Place
+from ...module_utils.service.release_artifacts import model_folder
 from ..base.problems import Problems, listing, refusal
 from ..settings.cluster import Cluster
 from ..settings.service import Service
@@ -37,15 +38,17 @@ class Allocation:
     notices: list[str] = field(default_factory=list)
     _names: list[str] = field(default_factory=list)
     _had: dict[str, list[Place]] = field(default_factory=dict)
+    _deployed: dict[str, tuple[Size, str | None] | None] = field(default_factory=dict)
 
     def allocate(self, names: Collection[str], problems: Problems) -> None:
-        services = self.cluster.services
+        self._had = {name: self._places_of(name) for name in self.cluster.services}
+        self._deployed = {name: self._deployment_of(name) for name in names}
         # A service with few hosts has the least choice, so it is dealt first.
         names = sorted(names, key=lambda name: (self.is_small(name), len(self.cluster.service_hosts[name]), name))
-        self._names, self._had = names, {name: self._places_of(name) for name in names}
-        for name in sorted(names, key=lambda name: services[name].fixed_replicas is None):
+        self._names = list(names)
+        for name in sorted(names, key=lambda name: self._count(name) is None):
             with problems.collect(self.cluster.setting_of(name)):
-                count = services[name].fixed_replicas
+                count = self._count(name)
                 division = self._filled(name) if count is None else self._counted(name, count)
                 self.hosts[name] = deal(name, division, self.before, self._busy(name))
         for name in (name for name in self.hosts if name not in self.gpus):
@@ -53,14 +56,33 @@ class Allocation:
                 self.gpus[name] = self._gpus_per_node(name)
         for name in self.gpus:
             used = {host for hosts in self.hosts[name].values() for host in hosts}
-            if not self.is_small(name) and (free := [host for host in self._own_hosts(name) if host not in used]):
+            if self.is_provisional(name) and not self.cluster.services[name].layout:
+                later = "its replicas and their GPUs are settled once the model's config has been downloaded"
+                self.notices.append(f"{self.cluster.setting_of(name)}: {later}.")
+            elif not self.is_small(name) and (free := [host for host in self._own_hosts(name) if host not in used]):
                 self.notices.append(f"{self.cluster.setting_of(name)}: it has no replica on {listing(free)}.")
 
     def is_small(self, name: str) -> bool:
-        return name in self.demands and self.demands[name].is_small
+        return self._remembered_share(name) is not None or (name in self.demands and self.demands[name].is_small)
+
+    def is_provisional(self, name: str) -> bool:
+        """A new service whose model has yet to be seen may prove small, so nothing makes way for it."""
+        return name in self.demands and self.demands[name].awaits_config and not self._deployed.get(name)
 
     def share_of(self, name: str) -> float:
-        return self.demands[name].share if name in self.demands else 1
+        if self.is_provisional(name):
+            return 0
+        return self._remembered_share(name) or (self.demands[name].share if name in self.demands else 1)
+
+    def _remembered_share(self, name: str) -> float | None:
+        """Of a small service whose model is outside --limit, or is being replaced."""
+        is_unseen = name in self.demands and not self.demands[name].has_config
+        return next((place.get("share") for place in self._had[name]), None) if is_unseen else None
+
+    def _count(self, name: str) -> int | None:
+        """Trials are compared on the same hardware."""
+        count = self.cluster.services[name].fixed_replicas
+        return len(self._had[name]) or count if name == self.cluster.on_trial and count is None else count
 
     def _places_of(self, name: str) -> list[Place]:
         return [place for replica, place in self.before.items() if pool_of(replica) == name]
@@ -80,7 +102,8 @@ class Allocation:
         elif self.is_small(name):
             size, self.gpus[name] = 1, service.gpus_per_node or 1
         elif each and size > 1 and not (service.layout or service.has_wide_experts or service.prefill is not None):
-            found = self._size(name, [service.gpus_per_node or max(*self._room(name).values(), 1)], size, may_keep=True)
+            each = service.gpus_per_node or max(*self._room(name).values(), 1)
+            found = self._size(name, [each], [each] * size, may_keep=True)
             size = found.nodes if found else size
         return Division(count, size, dict.fromkeys(hosts, -(-count * size // len(hosts))))
 
@@ -103,7 +126,7 @@ class Allocation:
             size = Size(1, most)
         else:
             counts = replica_size.gpu_counts(most) if self._may_divide_a_node(name) else [most]
-            size = self._size(name, counts, whole, may_keep=service.replicas is None) or Size(whole, most)
+            size = self._size(name, counts, list(room.values()), may_keep=service.replicas is None) or Size(whole, most)
         slots = {host: min(room[host] // size.gpus_per_node, replica_size.MOST_ON_A_NODE) for host in hosts}
         if size.nodes > 1 or not any(slots.values()):
             slots = {host: int(slots[host] > 0 or not any(slots.values())) for host in hosts}
@@ -116,45 +139,42 @@ class Allocation:
         names_devices = any(env.get(variable) for env in variables for variable in DEVICE_VARIABLES)
         return not (service.gpus_per_node or service.goal == GOALS[0] or names_devices)
 
-    def _size(self, name: str, counts: Sequence[int], most_nodes: int, *, may_keep: bool) -> Size | None:
-        """A service that serves keeps its size while that works, since another one would restart it for no reason."""
+    def _size(self, name: str, counts: Sequence[int], room: Sequence[int], *, may_keep: bool) -> Size | None:
+        """`room` has the GPUs that one replica could have on each node.
+
+        A service that serves keeps its size while that works, since another one would restart it for no reason.
+        """
         if not (demand := self.demands.get(name)):
             return None
         goal = self.cluster.services[name].goal or GOALS[0]
-        best = replica_size.smallest(demand.case, counts, most_nodes, goal)
+        best = replica_size.smallest(demand.case, counts, sum(gpus >= counts[-1] for gpus in room), goal)
         if demand.case.shape and demand.case.gpu and demand.case.gpu.vendor == "cpu":
             best = Size(1, counts[-1])
-        place = next(iter(self._had[name]), None)
-        had = place and Size(len(place["gpus"]), len(place["gpus"][place["head"]]))
-        if not (
-            had and had.nodes <= most_nodes and counts[0] <= had.gpus_per_node <= counts[-1] and self._is_deployed(name)
-        ):
+        had, folder = self._deployed[name] or (None, None)
+        if not had or had.gpus_per_node < counts[0] or sum(gpus >= had.gpus_per_node for gpus in room) < had.nodes:
             return best
-        is_kept = may_keep and self._runs_its_model(name) and replica_size.works(demand.case, had, goal)
+        runs_its_model = folder in (None, self.cluster.model_path(name))
+        is_kept = may_keep and runs_its_model and replica_size.works(demand.case, had, goal)
         if is_kept and best and best.nodes < had.nodes:
             self.notices.append(
                 f"{self.cluster.setting_of(name)}: it keeps the {had.nodes} nodes that a replica has, though "
                 f"{best.nodes} would do. `replicas: auto` restarts it as smaller replicas."
             )
-        return had if is_kept or not demand.has_config or demand.awaits_config else best
+        return had if is_kept or not demand.has_config else best
 
-    def _model_folders(self, name: str) -> list[str | None]:
-        """The model's folder of each proven replica, on each of its nodes. None for a node outside --limit."""
-        folders: list[str | None] = []
-        for replica, place in ((replica, place) for replica, place in self.before.items() if pool_of(replica) == name):
-            for node in (self.nodes[host] for host in place["gpus"] if host in self.nodes):
-                state = node.facts["services"].get(replica) if node.facts else None
-                if not node.facts:
-                    folders.append(None)
-                elif state and state["proven"] and state["spec"]:
-                    folders.append(state["spec"]["needs"][0].removesuffix("/."))
-        return folders
-
-    def _is_deployed(self, name: str) -> bool:
-        return bool(self._model_folders(name))
-
-    def _runs_its_model(self, name: str) -> bool:
-        return any(folder in (None, self.cluster.model_path(name)) for folder in self._model_folders(name))
+    def _deployment_of(self, name: str) -> tuple[Size, str | None] | None:
+        """The size of a replica that has been proved, and its model's folder. Outside --limit, only the map tells."""
+        for facts in filter(None, (self.nodes[host].facts for host in self.cluster.service_hosts[name])):
+            for replica, state in facts["services"].items():
+                if pool_of(replica) == name and state["proven"] and (spec := state["spec"]):
+                    place = self.before.get(replica)
+                    # A spec names no GPUs on a processor.
+                    gpus = len(spec["gpus"]) or (len(place["gpus"][place["head"]]) if place else 1)
+                    return Size(len(spec["group"]["nodes"]), gpus), model_folder(spec)
+        for place in self._had[name]:
+            if place["head"] in self.nodes and not self.nodes[place["head"]].facts:
+                return Size(len(place["gpus"]), len(place["gpus"][place["head"]])), None
+        return None
 
     def _busy(self, name: str) -> Counter[str]:
         busy = Counter[str]()
@@ -173,9 +193,9 @@ class Allocation:
         return self.gpus.get(name) or _asked_for(self.cluster.services[name], nodes)
 
     def _competes(self, other: str, name: str) -> bool:
-        """Whether that other service takes GPUs from this one. One whose model is yet to be seen may prove small."""
-        if other != name and other in self.demands and self.demands[other].awaits_config:
-            return self._is_deployed(other) or not self._is_deployed(name)
+        """Whether that other service takes GPUs from this one."""
+        if self.is_provisional(other):
+            return self.is_provisional(name)
         return other == name or not (self.is_small(other) and self.share_of(other) + self.share_of(name) <= MOST_SHARED)
 
     def _room(self, name: str) -> dict[str, int]:

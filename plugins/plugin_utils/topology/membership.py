@@ -49,7 +49,7 @@ def recall(stored: Mapping[str, StoredMap | None], inventory: Collection[str]) -
     for name, place in (entry for copy in maps for entry in copy["services"].items()):
         gpus = {renamed.get(host, host): ids for host, ids in place["gpus"].items()}
         head = renamed.get(place["head"], place["head"])
-        services.setdefault(name, {"head": head, "first_port": place["first_port"], "gpus": gpus})
+        services.setdefault(name, {**place, "head": head, "gpus": gpus})
     origin = next(filter(None, (copy.get("inventory") for copy in maps)), None)
     return Membership(maps[0]["generation"] if maps else 0, hosts, services, inventory=origin)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...module_utils.base.names import pool_of, replica_number, service_of
 from ...module_utils.contracts.membership import Place
@@ -17,10 +17,12 @@ from .nodes import Node
 
 @dataclass(frozen=True)
 class Placement:
-    """`gpus` has the hosts in rank order, the head first."""
+    """`gpus` has the hosts in rank order, the head first. A place that `is_provisional` is not remembered."""
 
     gpus: dict[str, list[int]]
     first_port: int
+    small_share: float | None = None
+    is_provisional: bool = False
 
     @property
     def hosts(self) -> list[str]:
@@ -35,7 +37,8 @@ class Placement:
         return len(self.gpus[self.head])
 
     def place(self) -> Place:
-        return {"head": self.head, "first_port": self.first_port, "gpus": self.gpus}
+        place: Place = {"head": self.head, "first_port": self.first_port, "gpus": self.gpus}
+        return place if self.small_share is None else {**place, "share": self.small_share}
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,11 @@ def place_services(
                 near = [other for host in hosts for other in on_host[host]]
                 others, siblings = ({key: of[key] for key in near if key in of} for of in (taken, former))
                 request = _Request(name, counts[name], allocation.share_of)
-                placements[replica] = _place(cluster, members, request, before.get(replica), others, siblings)
+                placements[replica] = replace(
+                    _place(cluster, members, request, before.get(replica), others, siblings),
+                    small_share=allocation.share_of(name) if allocation.is_small(name) else None,
+                    is_provisional=allocation.is_provisional(name),
+                )
                 taken[replica] = placements[replica].place()
                 for host in hosts:
                     on_host[host].append(replica)
@@ -183,7 +190,7 @@ def _usable_gpus(node: Node, request: _Request, had: Sequence[int], others: Mapp
         if used and (taken := min(used.values())) < 1 and share < 1:
             fix += (
                 f" To share a GPU, their gpu-memory-utilization must add up to {MOST_SHARED} at most, "
-                f"and it is {taken:g} and {share:g}."
+                f"and it is {taken:g} and {share:g}. A model that does not generate text needs little: give its `task`."
             )
         raise refusal(f"it needs {count} GPUs on {node.name}, but {users} has {len(owners)} of the {total}", fix)
     return sorted(usable)

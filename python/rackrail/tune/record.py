@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import replacing
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import Task
@@ -26,7 +26,7 @@ class Trial(TypedDict):
 
 class TunedSettings(TypedDict, total=False):
     layout: LayoutPlan
-    replicas: Literal["auto"]
+    replicas: int
     args: dict[str, Any]
 
 

@@ -70,7 +70,7 @@ class Trials:
         settings = cast("TunedSettings", {key: value for key, value in search.best.items() if value})
         if "layout" in settings and space.fills_hosts:
             # A layout alone means one replica.
-            settings["replicas"] = "auto"
+            settings["replicas"] = space.replicas
         return {
             "service": name,
             "task": self._task,

@@ -151,8 +151,8 @@ def test_pools_and_unknown_services_are_refused():
     assert "Did you mean llm2" in refused(offline, services={"llm2": service()}, trial=trial(1))
 
 
-@pytest.mark.parametrize(("fills_hosts", "replicas"), [(True, "auto"), (False, None)])
-def test_a_new_layout_does_not_take_a_service_down_to_one_replica(tmp_path, fills_hosts, replicas):
+@pytest.mark.parametrize(("fills_hosts", "replicas"), [(True, 1), (False, None)])
+def test_a_new_layout_comes_with_the_number_of_replicas_that_the_plan_had_chosen(tmp_path, fills_hosts, replicas):
     engine = Engine(batching, POOR)
     engine.space = dataclasses.replace(engine.space, fills_hosts=fills_hosts)
     settings = yaml.safe_load(words.summary(engine.tune(tmp_path)))["rackrail_services"]["llm"]

@@ -37,13 +37,13 @@ def companions_in(args: Flags) -> list[Companion]:
 
 
 def with_folders(args: Flags, locate: Locate) -> Flags:
-    """A flag with a secret in it is left alone, since the node fills that in from the inventory's own words."""
-    shown, located = shown_flags(args), dict(args)
+    """A value with a secret in it is left alone, since the node fills that in from the inventory's own words."""
+    located = dict(args)
     for flag, value in args.items():
-        if value is None or shown[flag] != value:
-            continue
         if flag == _ADAPTERS and isinstance(value, list | tuple):
-            located[flag] = [_adapter(entry, locate) for entry in value]
+            located[flag] = [entry if _is_hidden(flag, entry) else _adapter(entry, locate) for entry in value]
+        elif value is None or _is_hidden(flag, value):
+            continue
         elif flag == _ADAPTERS:
             located[flag] = _adapter(value, locate)
         elif flag == _SPECULATION:
@@ -51,6 +51,10 @@ def with_folders(args: Flags, locate: Locate) -> Flags:
         elif flag in _DRAFT_FLAGS:
             located[flag] = _folder(value, args.get(f"{_SPECULATION}.revision"), None, locate)
     return located
+
+
+def _is_hidden(flag: str, value: Any) -> bool:
+    return bool(shown_flags({flag: value})[flag] != value)
 
 
 def _adapter(entry: Any, locate: Locate) -> Any:

@@ -122,3 +122,58 @@ def test_services_on_one_port_are_each_told_of_another():
     services = {name: service(gpus_per_node=2) for name in "abc"}
     message = refused(offline, hosts=["gpu01"], services=services)
     assert (message.count("Use 8001."), message.count("Use 8002.")) == (1, 1)
+
+
+def test_a_place_that_was_planned_before_the_config_came_is_not_kept():
+    site = site_with({})
+    for facts in site.facts.values():
+        facts["models"][MODEL_PATH] = model(missing=["config.json"])
+    site.prepare(site.plan()["work"])
+    assert site.facts["gpu01"]["membership"]["services"] == {}
+    for facts in site.facts.values():
+        facts["models"][MODEL_PATH] = model(config=json.dumps(R1))
+    assert (len(places(site.deploy())), todo_of(site.plan())) == (2, {})
+
+
+def test_a_wide_replica_is_kept_beside_a_service_on_one_of_its_hosts():
+    site, other = site_with({MODEL_PATH: LLAMA_8B}), service(hosts="gpu02", gpus_per_node=4, port=8001)
+    site.deploy(services={"llm": service(layout={"tensor": 4, "data": 2}, gpus_per_node=4), "b": other})
+    assert releases_started(site.plan(services={"llm": service(), "b": other})) == {}
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_small_service_stays_small_while_its_model_is_out_of_sight(is_replaced):
+    site = site_with({MODEL_PATH: R1, "/srv/rackrail/models/org/bert": BERT})
+    services = {"llm": service(), "embed": service(model="org/bert", hosts="gpu02", port=8001)}
+    before = site.deploy(services=services)
+    if is_replaced:
+        site.facts["gpu02"]["models"]["/srv/rackrail/models/org/next"] = model(missing=["config.json"])
+        services["embed"]["model"] = "org/next"
+    plan = site.plan(limit=None if is_replaced else ["gpu01"], services=services)
+    assert [places(plan, name) for name in services] == [places(before, name) for name in services]
+    assert not steps_of(plan, steps.Block)
+
+
+def test_a_service_that_gives_up_memory_goes_before_the_one_that_takes_it():
+    def sharing(**shares):
+        return {
+            name: service(gpus_per_node=8, port=8000 + ord(name), args={"gpu-memory-utilization": share})
+            for name, share in shares.items()
+        }
+
+    site = Site(["gpu01"])
+    site.deploy(services=sharing(b=0.4, c=0.5))
+    assert list(releases_started(site.deploy(services=sharing(a=0.4, b=0.4, c=0.1)))) == ["c", "a"]
+
+
+def test_a_fixed_kv_cache_counts_in_a_share():
+    args = {"a": {"gpu-memory-utilization": 0.3, "kv-cache-memory-bytes": "50G"}, "b": {"gpu-memory-utilization": 0.6}}
+    services = {name: service(model_config=LLAMA_8B, port=8000 + ord(name), args=args[name]) for name in args}
+    assert "it needs 1 GPUs" in refused(offline, hosts=["gpu01"], gpu_model="H100", gpu_count=1, services=services)
+
+
+def test_a_trial_runs_on_the_gpus_that_the_service_has():
+    site, services = site_with({MODEL_PATH: LLAMA_8B}), {"llm": service(gpus_per_node=4)}
+    before = site.deploy(services=services)
+    trial = {"service": "llm", "layout": {"tensor": 2, "data": 2}}
+    assert places(site.plan(services=services, trial=trial)) == places(before)
