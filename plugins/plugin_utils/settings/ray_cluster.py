@@ -13,7 +13,8 @@ from ..base.vaulted import marked_like
 from ..catalogue.defaults import Defaults
 from ..catalogue.selection import Wanted, read_wanted
 from .catalogued import over_catalogue
-from .service import Service, check_name, model_name, read_service
+from .service import Service, model_name
+from .service_entry import check_name, read_service
 
 _KEYS = (
     *("engine", "hosts", "gpus_per_node", "env", "models", "apps", "port", "api_key", "tls", "door_hosts"),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...module_utils.contracts.release import GENERATE, Task
 from ...module_utils.engine.builds import Report
 from ..base.argv import Flags
-from ..base.problems import Problem, Problems, Refusal, refusal
+from ..base.problems import Problem, Problems, refusal
 from ..engines.ranks import Layout
 from ..engines.vllm import companions, tasks
 from ..engines.vllm.arguments import Arguments, translate
@@ -112,17 +112,6 @@ def demand_of(name: str, cluster: Cluster, nodes: Mapping[str, Node]) -> Demand:
         awaits_config=config is None and any(state["missing"] for state in states),
         mistakes=problems.found,
     )
-
-
-def known_demands(cluster: Cluster, nodes: Mapping[str, Node]) -> dict[str, Demand]:
-    """A Ray cluster has none. Nor has a service with an engine or GPUs that its own plan will refuse."""
-    demands = {}
-    for name in (name for name, service in cluster.services.items() if service.package == "vllm"):
-        try:
-            demands[name] = demand_of(name, cluster, nodes)
-        except Refusal:
-            continue
-    return demands
 
 
 def weakest_gpu(nodes: Sequence[Node]) -> GpuKind | None:

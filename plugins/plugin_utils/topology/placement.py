@@ -1,7 +1,7 @@
 """Where each replica runs: its hosts, GPUs and ports. A replica keeps the place that it has."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...module_utils.base.names import pool_of, replica_number, service_of
@@ -9,10 +9,10 @@ from ...module_utils.contracts.membership import Place
 from ..base.problems import Problems, listing, refusal
 from ..settings.cluster import Cluster
 from . import ports
-from .demands import known_demands
 from .gpu_allocation import MOST_SHARED, Allocation
 from .membership import Membership
 from .nodes import Node
+from .standing import Standing, standing_of
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,15 @@ class Placement:
 
 @dataclass(frozen=True)
 class _Request:
-    """A replica of `pool` wants `count` GPUs on each of its nodes. `share_of` gives a pool's part of their memory."""
+    """A replica of `pool` wants `count` GPUs on each of its nodes."""
 
     pool: str
     count: int
-    share_of: Callable[[str], float]
+    standings: Mapping[str, Standing]
+
+    def share_of(self, pool: str) -> float:
+        """A service that has left the inventory keeps its GPUs whole."""
+        return self.standings[pool].share if pool in self.standings else 1
 
 
 def door_hosts(endpoint: str, cluster: Cluster, placements: Mapping[str, Placement]) -> list[str]:
@@ -83,7 +87,10 @@ def place_services(
             with problems.collect(cluster.setting_of(name)):
                 _require_addresses(members)
                 wanted.append(name)
-    allocation = Allocation(cluster, nodes, known_demands(cluster, nodes), before)
+    standings = {
+        name: standing_of(name, cluster, nodes, before) for name in cluster.services if not cluster.is_parked(name)
+    }
+    allocation = Allocation(cluster, nodes, standings, before)
     allocation.allocate(wanted, problems)
     hosts_of, counts = allocation.hosts, allocation.gpus
 
@@ -102,7 +109,7 @@ def place_services(
         on_host[host].append(replica)
 
     def order(name: str) -> tuple[bool, bool, str]:
-        return taken.keys().isdisjoint(hosts_of[name]), allocation.is_small(name), name
+        return taken.keys().isdisjoint(hosts_of[name]), standings[name].is_small, name
 
     for name in sorted(counts, key=order):
         with problems.collect(cluster.setting_of(name)):
@@ -112,11 +119,11 @@ def place_services(
                 members = [nodes[host] for host in hosts]
                 near = [other for host in hosts for other in on_host[host]]
                 others, siblings = ({key: of[key] for key in near if key in of} for of in (taken, former))
-                request = _Request(name, counts[name], allocation.share_of)
+                request = _Request(name, counts[name], standings)
                 placements[replica] = replace(
                     _place(cluster, members, request, before.get(replica), others, siblings),
-                    small_share=allocation.share_of(name) if allocation.is_small(name) else None,
-                    is_provisional=allocation.is_provisional(name),
+                    small_share=standings[name].share if standings[name].is_small else None,
+                    is_provisional=standings[name].is_provisional,
                 )
                 taken[replica] = placements[replica].place()
                 for host in hosts:

@@ -24,7 +24,7 @@ from models import BERT, LLAMA_8B, WHISPER
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.local_files import with_local_files
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import read_service
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service_entry import read_service
 
 ADAPTER, DRAFT = "/srv/rackrail/models/org/sql@v2", "/srv/rackrail/models/org/draft"
 
