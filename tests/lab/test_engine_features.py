@@ -1,4 +1,4 @@
-"""A draft model, hybrid balancing and data-parallel ranks that span nodes, on the real engine."""
+"""Images, a draft model, hybrid balancing and data-parallel ranks that span nodes, on the real engine."""
 
 import re
 
@@ -29,6 +29,21 @@ def metric(lab, node, name):
 def next_day(endpoint):
     body = {"model": "llm", "prompt": "Monday, Tuesday, Wednesday,", "max_tokens": 2, "temperature": 0}
     return endpoint.json("/v1/completions", body)["choices"][0]["text"]
+
+
+def test_a_model_that_takes_images_names_their_colours(lab):
+    lab.remove_services()
+    args = {"limit-mm-per-prompt": {"image": 1}, "mm-processor-kwargs": {"do_image_splitting": False}}
+    args |= {"max-num-batched-tokens": 512, "enforce-eager": True, "compilation-config": None}
+    keys = {
+        "model": "HuggingFaceTB/SmolVLM-256M-Instruct",
+        "hosts": "node1",
+        "proof": {"skip": ["load", "long_answer"]},
+    }
+    variables = {"rackrail_services": {"llm": gpt2(lab, args, **keys)}}
+    lab.site(**variables)
+    (replica,) = rackrail_json("status", *lab.options(variables))["services"]["llm"]["replicas"]
+    assert replica["proof"]["proved"]["images"] == "3 colours named"
 
 
 def test_a_draft_model_is_fetched_by_its_hub_id_and_its_tokens_are_accepted(lab):
