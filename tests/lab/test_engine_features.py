@@ -1,10 +1,11 @@
 """Images, a draft model, hybrid balancing and data-parallel ranks that span nodes, on the real engine."""
 
+import json
 import re
 
 import pytest
 from nodes import NODES
-from running import eventually, rackrail_json
+from running import eventually, rackrail_json, run
 from standin import door
 
 pytestmark = pytest.mark.slow
@@ -55,19 +56,25 @@ def test_a_draft_model_is_fetched_by_its_hub_id_and_its_tokens_are_accepted(lab)
     assert metric(lab, "node1", "spec_decode_num_accepted_tokens_total") > 0
 
 
+def tiny_experts(lab, args=(), **keys):
+    """The variables for a tiny mixture of experts, which must say what transformers makes it say."""
+    run("ansible-playbook", "molecule/expert/prepare.yml", "-i", lab.inventory)
+    reference = json.loads((lab.shared / "moe/reference.json").read_text())
+    args = {"compilation-config": None, "enforce-eager": True, "api-server-count": 1, **dict(args)}
+    check = {"prompt": reference["prompt"], "expect": reference["expect"]}
+    llm = gpt2(lab, args, model="/mnt/shared/moe", env={"TORCH_COMPILE_DISABLE": 1}, verify=[check], **keys)
+    return {**QUICK, "rackrail_services": {"llm": llm}}
+
+
 def test_under_hybrid_balancing_each_node_takes_requests_and_a_dead_one_is_healed(lab):
     lab.remove_services()
-    variables = {
-        **QUICK,
-        "rackrail_services": {"llm": gpt2(lab, {"data-parallel-hybrid-lb": True}, layout={"data": 2})},
-    }
-    variables["rackrail_services"]["llm"]["balance"] = "round_robin"
+    hybrid = {"data-parallel-hybrid-lb": True}
+    variables = tiny_experts(lab, hybrid, layout={"data": 2, "expert": True}, balance="round_robin")
     lab.site(**variables)
     before = [metric(lab, node, "request_success_total") for node in NODES]
-    assert [next_day(door(lab)) for _ in range(10)] == [" Thursday,"] * 10
-    assert all(
-        metric(lab, node, "request_success_total") >= count + 4 for node, count in zip(NODES, before, strict=True)
-    )
+    assert len({next_day(door(lab)) for _ in range(10)}) == 1
+    after = [metric(lab, node, "request_success_total") for node in NODES]
+    assert min(count - earlier for count, earlier in zip(after, before, strict=True)) >= 5
     lab.sh("node2", "docker kill rackrail-llm")
     eventually(lambda: [lab.supervisor("node2", "llm")[key] for key in ("phase", "starts")] == ["serving", 2], 300)
     assert rackrail_json("status", *lab.options(variables))["services"]["llm"]["healthy"]
@@ -75,7 +82,7 @@ def test_under_hybrid_balancing_each_node_takes_requests_and_a_dead_one_is_heale
 
 def test_each_of_two_data_parallel_ranks_spans_two_nodes(labs):
     lab = labs.replace("--nodes=4")
-    variables = {**QUICK, "rackrail_services": {"llm": gpt2(lab, layout={"tensor": 2, "data": 2}, proof=False)}}
+    variables = tiny_experts(lab, layout={"tensor": 2, "data": 2, "expert": True}, proof=False, start_timeout=240)
     lab.site(**variables)
-    assert rackrail_json("status", *lab.options(variables))["services"]["llm"]["hosts"] == list(lab.addresses)
-    assert next_day(door(lab)) == " Thursday,"
+    status = rackrail_json("status", *lab.options(variables))["services"]["llm"]
+    assert (status["healthy"], status["hosts"]) == (True, list(lab.addresses))

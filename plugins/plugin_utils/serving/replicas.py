@@ -126,6 +126,10 @@ def _check_hybrid(replica: Replica) -> None:
     setting = f"args.{HYBRID}"
     if replica.arguments.args.get(HYBRID) is True and len(replica.ranks) > replica.layout.data > 1:
         raise refusal("hybrid balancing needs whole data-parallel ranks on each node", "Leave it out.", setting)
+    shape = replica.fit.case.shape
+    if replica.is_hybrid and replica.layout.data == len(replica.ranks) and shape and not shape.experts:
+        what = "with one rank on each node, vLLM balances so only for a mixture of experts"
+        raise refusal(what, "Use `replicas` in place of `data`, which does the same for a dense model.", setting)
     if replica.is_hybrid and replica.connector == "moriio":
         raise refusal("MoRI-IO finds a pool's ranks through its head alone", "Leave it out, or use nixl.", setting)
 

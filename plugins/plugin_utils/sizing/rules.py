@@ -164,6 +164,10 @@ def _pipeline(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
 
 
 def _experts(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
+    # vLLM makes a dense model's ranks independent, and their nodes then wait for each other at one address for ever.
+    if shape.experts is None and layout.data > 1 and layout.tensor * layout.pipeline > case.gpus_per_node:
+        what = "a data-parallel rank can span nodes only in a mixture of experts, so use `replicas` for this model"
+        yield Finding("data-parallel ranks", what)
     if not layout.expert:
         return
     if shape.experts is None:

@@ -188,3 +188,15 @@ def test_a_backend_with_no_effect_is_a_notice_and_is_not_looked_for_in_the_log()
     plan = Site().plan(services={"llm": service(layout={"tensor": 16, "expert": True}, all2all="mori")})
     assert any("all2all" in notice for notice in plan["notices"])
     assert not steps_of(plan, steps.Prove)[0].log_patterns
+
+
+@pytest.mark.parametrize(
+    ("count", "keys"),
+    [
+        (4, {"layout": {"tensor": 16, "data": 2}}),
+        (2, {"layout": {"tensor": 8, "data": 2}, "args": {"data-parallel-hybrid-lb": True}}),
+    ],
+)
+def test_what_vllm_does_only_for_experts_is_refused_for_a_dense_model(count, keys):
+    hosts, services = [f"gpu0{number}" for number in range(count)], {"llm": service(model_config=LLAMA_8B, **keys)}
+    assert "`replicas`" in refused(offline, hosts=hosts, services=services)
