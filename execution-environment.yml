@@ -26,5 +26,5 @@ additional_build_files:
 
 additional_build_steps:
   append_final:
-    - ENV ANSIBLE_INVENTORY_IGNORE_REGEX='^credentials$,\.(?i:csv|tsv|jsonl|ndjson)$' ANSIBLE_PIPELINING=true ANSIBLE_FORKS=50
+    - ENV ANSIBLE_INVENTORY_IGNORE_REGEX='^credentials$,\.(?i:csv|tsv|jsonl|ndjson|jinja|j2|ogg|mp3|flac|wav)$' ANSIBLE_PIPELINING=true ANSIBLE_FORKS=50
     - ENV ANSIBLE_SSH_ARGS="-C -o ControlMaster=auto -o ControlPersist=60s -o ServerAliveInterval=10 -o ServerAliveCountMax=3"

@@ -23,7 +23,7 @@ with tempfile.TemporaryDirectory() as private:
         envvars={
             # ansible-runner would turn this off.
             "ANSIBLE_HOST_KEY_CHECKING": "true",
-            "ANSIBLE_INVENTORY_IGNORE_REGEX": r"^credentials$,\.(?i:csv|tsv|jsonl|ndjson)$",
+            "ANSIBLE_INVENTORY_IGNORE_REGEX": r"^credentials$,\.(?i:csv|tsv|jsonl|ndjson|jinja|j2|ogg|mp3|flac|wav)$",
             "ANSIBLE_PIPELINING": "true",
         },
         event_handler=show,

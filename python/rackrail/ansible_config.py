@@ -31,8 +31,8 @@ _DEFAULTS = {
     "DEFAULT_FORKS": ("ANSIBLE_FORKS", "50"),
     "INVENTORY_ANY_UNPARSED_IS_FAILED": ("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true"),
 }
-# Keys and files of questions lie in the inventory's folder.
-_IGNORED_PATTERNS = ("^credentials$", r"\.(?i:csv|tsv|jsonl|ndjson)$")
+# Keys, and the files that services name, lie in the inventory's folder.
+_IGNORED_PATTERNS = ("^credentials$", r"\.(?i:csv|tsv|jsonl|ndjson|jinja|j2|ogg|mp3|flac|wav)$")
 _INI_WITH_BOM = "rackrail.vllm.ini_with_bom"
 
 

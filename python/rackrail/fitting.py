@@ -80,7 +80,9 @@ def _layout(sizes: dict[str, int], *, expert: bool) -> Layout | None:
 def _gpu(name: str, memory: float | None) -> GpuKind:
     kind = named_gpu(name, None if memory is None else parsers.number(1, 4096)(memory))
     if kind.memory_gib is None:
-        fix = f"{did_you_mean(kind.name, listed_gpus())} For another GPU, give its GiB with --gpu-memory."
+        longer = [listed for listed in listed_gpus() if listed.lower().startswith(kind.name.lower())]
+        hint = f"Did you mean {longer[0]}?" if longer else did_you_mean(kind.name, listed_gpus())
+        fix = f"{hint} For another GPU, give its GiB with --gpu-memory."
         raise refusal(f"the memory of {name!r} is not known", fix, "--gpu")
     return kind
 

@@ -52,6 +52,7 @@ def starter_for(model: str, gpu: str, nodes: int | None, gpus_per_node: int | No
     engine = official_engine(kind.vendor)
     where = "No recipe has" if catalogue else "With no --catalogue, no recipe has"
     notices = [f"{where} {model} on these GPUs, so it gets vLLM's defaults, and no tool or reasoning parser."]
+    notices.append(f"Its size has not been checked. `rackrail fit {model} --gpu {gpu}` says how many nodes it needs.")
     if kind.architecture is None:
         notices.append(f"{kind.name} is not a GPU that Rackrail lists. See that {engine['image']} is built for it.")
     return Starter({"model": model, "engine": engine}, notices, nodes or 1, gpus_per_node or _GPUS_PER_NODE)

@@ -93,3 +93,13 @@ def test_our_recipes_have_parsers_that_null_takes_away(name):
 
     assert parser_flags({})
     assert not parser_flags(off)
+
+
+def test_a_chat_template_in_the_inventorys_folder_is_not_read_as_hosts(tmp_path):
+    rackrail("init", "-i", tmp_path / "new", "--model", "org/model", "--gpu", "H100")
+    (tmp_path / "new/it.jinja").write_text("{% for message in messages %}{{ message.content }}{% endfor %}")
+    services = {"llm": {"model": "org/model", "engine": {"image": CUDA}, "args": {"chat-template": "it.jinja"}}}
+    done = rackrail(
+        "plan", "--offline", "--json", "-i", tmp_path / "new", "-e", json.dumps({"rackrail_services": services})
+    )
+    assert option(nodes_of(json.loads(done.stdout))[0], "--chat-template").startswith("{% for message")

@@ -58,12 +58,18 @@ class Refused(Exception):
 
 def wanted_files(sizes: Mapping[str, int], weights: WeightSet = "all") -> dict[str, int]:
     """Leave out copies of the weights in formats that vLLM would not read."""
-    has_safetensors = any(name.endswith(".safetensors") and "/" not in name for name in sizes)
-    skipped = OTHER_RUNTIMES + (_SAME_WEIGHTS_AGAIN if has_safetensors else ())
+    with_safetensors = {name.rpartition("/")[0] for name in sizes if name.endswith(".safetensors")}
+
+    def is_a_copy(name: str) -> bool:
+        """Each of Sentence Transformers' modules, such as 2_Dense, has weights of its own."""
+        folder = name.rpartition("/")[0]
+        owner = folder if re.fullmatch(r"\d+_\w+", folder) else ""
+        return name.endswith(OTHER_RUNTIMES) or (name.endswith(_SAME_WEIGHTS_AGAIN) and owner in with_safetensors)
+
     kept = {
         name: size
         for name, size in sizes.items()
-        if not name.endswith(skipped) and PurePosixPath(name).parts[0] not in EXPORT_FOLDERS
+        if not is_a_copy(name) and PurePosixPath(name).parts[0] not in EXPORT_FOLDERS
     }
     _require_one_gguf(kept)
     if not ({"shards", "consolidated"} <= set(map(_set_of, kept)) and {"params.json", "config.json"} <= kept.keys()):

@@ -9,6 +9,7 @@ from ..base.parsers import version_numbers
 from ..base.problems import refusal
 from ..engines.ranks import Layout
 from ..engines.vllm.capabilities import Capabilities, capabilities_of, lifetimes, version_in_tag
+from ..engines.vllm.companions import companions_in
 from . import images, strategies
 from .checkout import Block
 from .hardware import Hardware
@@ -17,6 +18,7 @@ from .screening import screen_flags, screen_variables
 from .selection import Selection, Wanted, models_of, select
 
 _TRUST, _ALL2ALL, _AITER = "trust-remote-code", "all2all-backend", "VLLM_ROCM_USE_AITER"
+_SPECULATION = {"speculative-config", "spec-model", "spec-method", "spec-tokens"}
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ def _summary(chosen: Selection, wanted: Wanted) -> str:
     preset = f", preset {chosen.preset_name}" if chosen.preset_name else ""
     return (
         f"{wanted.name} for {hardware.name}, on which the catalogue {'marks' if is_verified else 'does not mark'} it "
-        f"as verified: variant {chosen.variant_name}, strategy {chosen.strategy}{preset}, "
+        f"as verified: variant {chosen.variant_name} ({chosen.model}), strategy {chosen.strategy}{preset}, "
         f"features {', '.join(chosen.features) or 'none'}."
     )
 
@@ -121,6 +123,14 @@ def _keys_of(launch: Launch, given: Given, engine: Mapping[str, Any], notices: l
         notices.append(
             "The recipe wants trust-remote-code, which runs the model's own code as root, and that is left out. "
             "To allow it, write args: {trust-remote-code: true} and pin `revision`."
+        )
+    speculation = {name: value for name, value in flags.items() if name.partition(".")[0] in _SPECULATION}
+    drafts = [found.model for found in companions_in(speculation)]
+    if drafts and given.args.get(_TRUST) and _SPECULATION.isdisjoint(given.args):
+        flags = {name: value for name, value in flags.items() if name not in speculation}
+        notices.append(
+            f"The recipe's draft model {drafts[0]} is left out, since trust-remote-code would run its code too. "
+            "To have it, put speculative-config in `args`, with its `revision`."
         )
     args, withheld = screen_flags(flags, given.args, images.examples_folder(engine.get("image")))
     env, variables = screen_variables(launch.env, given.env)

@@ -58,10 +58,12 @@ variables: [
 ]
 # Variables, and fields of a flag's JSON, that name files or code, or change where models come from or who serves them.
 never: ["*_path", "*_dir", "*_file", "*_folder", "*_cls", "*_class", "*plugin*", "*remote_code*", auto_map, inductor_passes,
-        inductor_compile_config, vllm_use_modelscope, vllm_use_ray_*, vllm_use_rust_*]
+        inductor_compile_config, "?*load_format*", "*load_config*",
+        vllm_use_modelscope, vllm_use_ray_*, vllm_use_rust_*]
 # Flags and fields that are taken with these values only, as regular expressions.
 values:
   generation-config: auto|vllm
+  compilation-config.backend: eager|inductor
   # The others unpickle the weights, or make them up.
   load-format: auto|safetensors|fastsafetensors|instanttensor|mistral|runai_streamer
   logits-processors: vllm\.model_executor\.models\.\w+:\w+LogitsProcessor

@@ -48,7 +48,13 @@ def plan_replicas(
     with problems.collect():
         case = dataclasses.replace(demand.case, nodes=len(first.hosts), gpus_per_node=first.gpus_per_node)
         fitted = fit(case, service.layout, service.goal or GOALS[0])
-        _require_fit(fitted, service)
+        neighbours = [
+            other for other in cluster.services_on(first.head) if other != name and not cluster.is_parked(other)
+        ]
+        is_cramped = (
+            not (service.gpus_per_node or service.layout) and first.gpus_per_node != nodes[first.head].gpu_count
+        )
+        _require_fit(fitted, service, neighbours if is_cramped else [])
     problems.raise_any()
 
     layout = fitted.verdict.layout
@@ -134,11 +140,13 @@ def _check_hybrid(replica: Replica) -> None:
         raise refusal("MoRI-IO finds a pool's ranks through its head alone", "Leave it out, or use nixl.", setting)
 
 
-def _require_fit(fitted: Fit, service: Service) -> None:
+def _require_fit(fitted: Fit, service: Service, neighbours: Sequence[str]) -> None:
+    """The `neighbours` have the rest of its nodes' GPUs."""
     problems = []
     for finding, problem in zip(fitted.verdict.refusals, fitted.problems(_OVERRULE_MEMORY), strict=True):
         is_short = finding.rule == "GPU count" and fitted.verdict.layout.gpus < fitted.case.gpus
         fewer = " To use fewer on each node, set `gpus_per_node`." if is_short else ""
+        fewer += f" The node's other GPUs go to {listing(neighbours)}; `hosts` keeps them apart." if neighbours else ""
         setting = "layout" if service.layout and not finding.fix else ""
         # With no shape, only the inventory can be at fault; with one, it is the model that fails the check.
         bad_input = finding.rule == "GPU count" or not (

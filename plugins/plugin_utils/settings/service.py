@@ -31,6 +31,7 @@ from .verify import KnownAnswer, read_verify
 
 _OF_A_POOL = {"hosts", "layout", "goal", "replicas", "gpus_per_node", "executor", "all2all", "args", "env"}
 _MOST_BATCHES = 4
+_MODEL_EXAMPLES = "Qwen/Qwen3-32B, /srv/qwen or s3://bucket/qwen"
 # With one of these in `env`, the engine finds a Hub id by itself: on the hub, or in a cache of the user's.
 _OWN_HUB_ACCESS = ("HF_HUB_OFFLINE", "HF_HOME", "HF_HUB_CACHE")
 _revision = parsers.matching(r"\w[\w./-]*", "a branch, tag or commit", "main")
@@ -49,7 +50,7 @@ def model_name(raw: Any) -> str:
             rf"{S3}[a-z0-9][a-z0-9.-]+(/\w[\w.=+-]*)*/?", "a bucket and a folder", "s3://models/qwen"
         )
         return read(raw).rstrip("/")
-    return parsers.matching(r"(\w[\w.-]*/)?\w[\w.-]*", "a Hub id or an absolute path", "Qwen/Qwen3-32B")(raw)
+    return parsers.matching(r"(\w[\w.-]*/)?\w[\w.-]*", "a Hub id or an absolute path", _MODEL_EXAMPLES)(raw)
 
 
 def _served_names(raw: Any) -> tuple[str, ...]:
@@ -58,7 +59,10 @@ def _served_names(raw: Any) -> tuple[str, ...]:
 
 
 def _replicas(raw: Any) -> int | Literal["auto"]:
-    return "auto" if raw == "auto" else parsers.integer(0, 4096)(raw)
+    if isinstance(raw, str) and raw.isalpha():
+        parsers.matching("auto", "a number or auto", "2, auto or 0")(raw)
+        return "auto"
+    return parsers.integer(0, 4096)(raw)
 
 
 def engine_environment(raw: Any) -> dict[str, str | None]:

@@ -176,12 +176,18 @@ def reasons(case: Case, verdict: Verdict, goal: str) -> list[str]:
     else:
         first = f"For throughput with little memory to spare, tensor {layout.tensor} leaves the most KV cache."
     if case.gpus == 1:
-        second = "More GPUs would allow a faster layout, or more copies."
+        second = (
+            "More GPUs would allow more copies."
+            if case.is_light
+            else "More GPUs would allow a faster layout, or more copies."
+        )
     elif layout.pipeline > 1:
         second = f"A pipeline of {layout.pipeline} stages splits the layers, and sends little between stages."
         fits_one_node = found and found.weights and found.budget and found.weights * case.nodes < found.budget / 2
         if case.nodes > 1 and fits_one_node:
             second += " One node would hold the model too: consider a replica on each."
+        elif case.nodes > 1 and not _is_sized(case):
+            second += " Once the model's config is known, fewer nodes may do."
     elif layout.data > 1 and layout.expert:
         second = f"{layout.data} data-parallel ranks each have their own KV cache, and share one set of experts."
     elif layout.data > 1:
@@ -189,5 +195,5 @@ def reasons(case: Case, verdict: Verdict, goal: str) -> list[str]:
     elif layout.expert:
         second = "Each GPU keeps whole experts, since slices of them would not suit the weights or the settings."
     else:
-        second = "That takes every GPU, so there is no pipeline and no second copy."
+        second = "That takes all of a replica's GPUs, so it has no pipeline and no data-parallel ranks."
     return [first, second]

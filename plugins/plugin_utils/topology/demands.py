@@ -33,7 +33,7 @@ class Demand:
     """`case` is for one GPU. `mistakes` are those in its flags, which are reported with the rest of its plan.
 
     A service that `is_small` does not generate text, and needs at most half of one GPU.
-    One that `awaits_config` has a model that no node has yet, so it is placed again once that has come.
+    One that `awaits_config` cannot be sized until a deployment has downloaded its config, and is placed again then.
     """
 
     task: Task
@@ -100,7 +100,8 @@ def demand_of(name: str, cluster: Cluster, nodes: Mapping[str, Node]) -> Demand:
     )
     least = least_utilization(case, Layout()) if task != GENERATE else None
     is_small = task != GENERATE and (least or 0) <= _SMALL_SHARE and (service.layout or Layout()).gpus == 1
-    if is_small and least and service.args.keys().isdisjoint((_UTILIZATION, _CACHE_BYTES)):
+    is_unsized = is_small and service.args.keys().isdisjoint((_UTILIZATION, _CACHE_BYTES))
+    if is_unsized and least:
         arguments = dataclasses.replace(arguments, args={**arguments.args, _UTILIZATION: least})
         case = dataclasses.replace(case, workload=dataclasses.replace(workload, utilization=least))
     return Demand(
@@ -109,7 +110,7 @@ def demand_of(name: str, cluster: Cluster, nodes: Mapping[str, Node]) -> Demand:
         case=case,
         has_config=config is not None,
         is_small=is_small,
-        awaits_config=config is None and any(state["missing"] for state in states),
+        awaits_config=config is None and (any(state["missing"] for state in states) or (is_unsized and not states)),
         mistakes=problems.found,
     )
 

@@ -42,7 +42,7 @@ class Allocation:
             names, key=lambda name: (self.standings[name].is_small, len(self.cluster.service_hosts[name]), name)
         )
         self._names = list(names)
-        for name in sorted(names, key=lambda name: self._count(name) is None):
+        for name in sorted(names, key=lambda name: (self._count(name) is None, -self._gpus_needed(name))):
             with problems.collect(self.cluster.setting_of(name)):
                 count = self._count(name)
                 division = self._filled(name) if count is None else self._counted(name, count)
@@ -52,18 +52,42 @@ class Allocation:
                 self.gpus[name] = self._gpus_per_node(name)
         for name in self.gpus:
             used = {host for hosts in self.hosts[name].values() for host in hosts}
-            if self.standings[name].is_provisional and not self.cluster.services[name].layout:
-                later = "its replicas and their GPUs are settled once the model's config has been downloaded"
-                self.notices.append(f"{self.cluster.setting_of(name)}: {later}.")
+            service, standing = self.cluster.services[name], self.standings[name]
+            if standing.is_provisional and (standing.is_small or not service.layout):
+                later = "its replicas and their GPUs are settled once a deployment has the model's config"
+                self.notices.append(f"{self.cluster.setting_of(name)}: {later}. `model_config` gives it now.")
             elif not self.standings[name].is_small and (
                 free := [host for host in self._own_hosts(name) if host not in used]
             ):
-                self.notices.append(f"{self.cluster.setting_of(name)}: it has no replica on {listing(free)}.")
+                hint = " `replicas: auto` would fill its hosts." if service.replicas is None and service.layout else ""
+                self.notices.append(f"{self.cluster.setting_of(name)}: it has no replica on {listing(free)}.{hint}")
 
     def _count(self, name: str) -> int | None:
         """Trials are compared on the same hardware."""
         count = self.cluster.services[name].fixed_replicas
         return len(self.standings[name].places) or count if name == self.cluster.on_trial and count is None else count
+
+    def _gpus_needed(self, name: str) -> int:
+        """By one replica of a service whose size is the plan's to choose, if it had its nodes to itself."""
+        service, hosts = self.cluster.services[name], self.cluster.service_hosts[name]
+        most = min(filter(None, (self.nodes[host].gpu_count for host in hosts)), default=0)
+        if len(self.standings) == 1 or service.fixed_replicas is not None or service.layout or not most:
+            return 0
+        size = self.standings[name].best_size(replica_size.gpu_counts(most), [most] * len(hosts), GOALS[0])
+        return size.nodes * size.gpus_per_node if size else 0
+
+    def _whole_nodes(self, name: str, size: Size | None) -> Division | None:
+        """Its part of the nodes, in place of its part of each, if a replica then crosses fewer of them."""
+        standing, shared, alone = self.standings[name], self._room(name), self._room(name, is_split=False)
+        most, goal = max(alone.values()), self.cluster.services[name].goal or GOALS[0]
+        slots = {host: int(gpus == most) for host, gpus in alone.items()}
+        if alone == shared or (size and size == standing.deployed):
+            return None
+        better = standing.best_size([most], list(alone.values()), goal)
+        if not better or (size and size.nodes <= better.nodes) or better.nodes >= sum(slots.values()):
+            return None
+        self.gpus[name] = most
+        return Division(max(sum(shared.values()) // (most * better.nodes), 1), better.nodes, slots)
 
     def _own_hosts(self, name: str) -> list[str]:
         return sorted(self.cluster.service_hosts[name], key=lambda host: self.nodes[host].index)
@@ -104,7 +128,10 @@ class Allocation:
             size = Size(1, most)
         else:
             counts = replica_size.gpu_counts(most) if self._may_divide_a_node(name) else [most]
-            size = self._size(name, counts, list(room.values())) or Size(whole, most)
+            found = self._size(name, counts, list(room.values()))
+            if not service.gpus_per_node and (division := self._whole_nodes(name, found)):
+                return division
+            size = found or Size(whole, most)
         slots = {host: min(room[host] // size.gpus_per_node, replica_size.MOST_ON_A_NODE) for host in hosts}
         if size.nodes > 1 or not any(slots.values()):
             slots = {host: int(slots[host] > 0 or not any(slots.values())) for host in hosts}
@@ -153,7 +180,7 @@ class Allocation:
             return ours.is_provisional
         return other == name or not (theirs.is_small and theirs.share + ours.share <= MOST_SHARED)
 
-    def _room(self, name: str) -> dict[str, int]:
+    def _room(self, name: str, *, is_split: bool = True) -> dict[str, int]:
         """On each host, one replica's GPUs. Those that give no number split equally what the others leave."""
         hosts, fewest = self._own_hosts(name), self._gpu_count(name)
         if self.nodes[hosts[0]].gpu_vendor == "cpu":
@@ -167,7 +194,7 @@ class Allocation:
             taken = [(hosts, self._claim(other, len(hosts))) for hosts in self.hosts.get(other, {}).values()]
             for its_hosts, gpus in taken or [(self.cluster.service_hosts[other], claim if other != name else 0)]:
                 (claimed if gpus else sharers).update(dict.fromkeys(its_hosts, gpus or 1))
-        return {host: max(fewest - claimed[host], 0) // max(sharers[host], 1) for host in hosts}
+        return {host: max(fewest - claimed[host], 0) // (max(sharers[host], 1) if is_split else 1) for host in hosts}
 
     def _gpu_count(self, name: str) -> int:
         service = self.cluster.services[name]

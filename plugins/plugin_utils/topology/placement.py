@@ -197,7 +197,8 @@ def _usable_gpus(node: Node, request: _Request, had: Sequence[int], others: Mapp
         if used and (taken := min(used.values())) < 1 and share < 1:
             fix += (
                 f" To share a GPU, their gpu-memory-utilization must add up to {MOST_SHARED} at most, "
-                f"and it is {taken:g} and {share:g}. A model that does not generate text needs little: give its `task`."
+                f"and it is {taken:g} and {share:g}. "
+                "Lower one. A model that does not generate text is given little once its `task` is known."
             )
         raise refusal(f"it needs {count} GPUs on {node.name}, but {users} has {len(owners)} of the {total}", fix)
     return sorted(usable)

@@ -19,6 +19,8 @@ def layout_text(layout: LayoutPlan) -> str:
 def fit(result: Fit) -> None:
     console = new_console()
     verdict, colour = _VERDICTS[result["fits"]]
+    if result["fits"] is None and not result["unknown"]:
+        verdict = "May not start"
     nodes = f"{result['nodes']} nodes" if result["nodes"] > 1 else "one node"
     where = f"on {nodes} of {result['gpu']}, with vLLM {result['engine_version']}"
     console.print(f"{verdict}: {layout_text(result['layout'])} {where}", style=f"bold {colour}")
@@ -46,7 +48,7 @@ def _memory(found: Sizing) -> list[Text]:
     parts = [("█", "blue", "weights", weights), ("▒", "yellow", "runtime", overhead)]
     if _has_cache(found):
         parts.append(("▓", "green", "KV cache", cache))
-    parts.append(("·", "dim", "unused", max(total - sum(size for *__, size in parts), 0)))
+    parts.append(("·", "dim", "left", max(total - sum(size for *__, size in parts), 0)))
     bar, legend, reached = Text(), Text(), 0.0
     for symbol, style, name, size in parts:
         reached += size

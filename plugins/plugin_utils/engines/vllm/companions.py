@@ -61,8 +61,8 @@ def _adapter(entry: Any, locate: Locate) -> Any:
     if (fields := fields_in(entry)) and fields.get("name") and fields.get("path"):
         return _with_field(entry, "path", str(fields["name"]), locate)
     name, __, place = str(entry).partition("=")
-    if fields is not None or not (name and place):
-        fix = "Write each as NAME=ORG/ADAPTER or NAME=/PATH, in a list."
+    if fields is not None or not (name and _LOCATION.fullmatch(place)) or re.search(r" [\w.-]+=", place):
+        fix = "Write each as NAME=ORG/ADAPTER or NAME=/PATH/ON/THE/NODES, in a list."
         raise refusal("an adapter needs a name, and a Hub id or a path", fix, f"args.{_ADAPTERS}")
     return f"{name}={_folder(place, None, name, locate)}"
 
@@ -77,8 +77,10 @@ def _with_field(value: Any, key: str, adapter: str | None, locate: Locate) -> An
 
 
 def _folder(given: Any, revision: Any, adapter: str | None, locate: Locate) -> Any:
-    if not (isinstance(given, str) and _LOCATION.fullmatch(given)):
+    if not isinstance(given, str) or "/" not in given:
         return given
+    if not _LOCATION.fullmatch(given):
+        raise refusal(f"{given} is not a Hub id or a path on the nodes", "Write it like ORG/NAME or /PATH.", "args")
     if given.startswith(("/", "s3://")):
         return locate(Companion(given, None, adapter)) or given
     model, __, pinned = given.partition("@")

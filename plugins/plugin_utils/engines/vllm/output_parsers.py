@@ -17,19 +17,13 @@ def check_parsers(args: Flags, validation: Validation) -> None:
         fix = "Add the `tool-call-parser` that the model's card names, or leave this out."
         validation.problems.add("automatic tool choice needs a parser", fix, f"args.{_AUTOMATIC}")
     if not args.get("tool-parser-plugin"):
-        # Without automatic tool choice, vLLM starts whatever the parser's name.
-        _check(args, "tool-call-parser", "tool_parsers", validation, stops_the_start=args.get(_AUTOMATIC) is True)
+        _check(args, "tool-call-parser", "tool_parsers", validation)
     if not args.get("reasoning-parser-plugin"):
-        _check(args, "reasoning-parser", "reasoning_parsers", validation, stops_the_start=True)
+        _check(args, "reasoning-parser", "reasoning_parsers", validation)
 
 
 def _check(
-    args: Flags,
-    flag: str,
-    section: Literal["tool_parsers", "reasoning_parsers"],
-    validation: Validation,
-    *,
-    stops_the_start: bool,
+    args: Flags, flag: str, section: Literal["tool_parsers", "reasoning_parsers"], validation: Validation
 ) -> None:
     name, engine = args.get(flag), validation.engine
     reported = engine.report.get(section) if engine.report else None
@@ -44,5 +38,4 @@ def _check(
         fix = did_you_mean(str(name), known)
     # The table does not know what a vendor's build or a plugin adds, but a near miss is a typing mistake.
     is_in_the_table = not (engine.is_guess or engine.profile or engine.report) and (lifetime or "Did you" in fix)
-    is_sure = stops_the_start and bool(reported or is_in_the_table)
-    validation.add(f"{engine} has no parser {name}", fix, f"args.{flag}", is_sure=is_sure)
+    validation.add(f"{engine} has no parser {name}", fix, f"args.{flag}", is_sure=bool(reported or is_in_the_table))

@@ -146,3 +146,9 @@ def test_one_set_of_weights_is_taken_with_its_own_index():
     ] == ["shards", None]
     with pytest.raises(hub_download.Refused, match="It has 2 GGUF models"):
         hub_download.wanted_files(dict.fromkeys(["Q4.gguf", "Q8-00001-of-00002.gguf", "Q8-00002-of-00002.gguf"], 1))
+
+
+def test_an_embedders_own_module_keeps_its_only_weights():
+    kept = ["2_Dense/pytorch_model.bin", "3_Dense/model.safetensors", "model.safetensors"]
+    names = [*kept, "3_Dense/pytorch_model.bin", "pytorch_model.bin", "old/model.pt"]
+    assert sorted(hub_download.wanted_files(dict.fromkeys(names, 1))) == kept

@@ -378,3 +378,21 @@ def test_a_value_of_any_type_in_any_place_plans_or_is_refused(plan, wrong):
 def test_the_roles_find_a_services_secrets_without_the_catalogue():
     services = {"llm": {"recipe": {"name": NAME}, "decode": {"env": {"MY_TOKEN": "s3cret"}}}}
     assert json.loads(service_secrets(services, "llm.decode")["env"]) == {"MY_TOKEN": "s3cret"}
+
+
+def test_trust_in_a_models_code_does_not_reach_a_draft_that_the_recipe_chooses(plan):
+    recipe = heron("--speculative-config", '{"model": "other/draft", "num_speculative_tokens": 2}')
+    assert "other/draft" in option(head(plan(recipe)), "--speculative-config")
+    trusting = plan(recipe, args={"trust-remote-code": True})
+    assert (option(head(trusting), "--speculative-config"), "other/draft is left out" in said(trusting)) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("flag", "value"),
+    [
+        ("--speculative-config", '{"draft_load_config": {"load_format": "pt"}}'),
+        ("--compilation-config", '{"backend": "a:b"}'),
+    ],
+)
+def test_a_field_that_chooses_a_loader_or_a_compiler_is_left_out(plan, flag, value):
+    assert option(head(plan(heron(flag, value))), flag) is None

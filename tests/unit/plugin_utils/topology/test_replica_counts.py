@@ -177,3 +177,24 @@ def test_a_trial_runs_on_the_gpus_that_the_service_has():
     before = site.deploy(services=services)
     trial = {"service": "llm", "layout": {"tensor": 2, "data": 2}}
     assert places(site.plan(services=services, trial=trial)) == places(before)
+
+
+def test_a_model_that_needs_a_whole_node_takes_its_part_of_the_nodes():
+    site = site_with({MODEL_PATH: R1, "/srv/rackrail/models/org/8b": LLAMA_8B}, EIGHT[:4])
+    for facts in site.facts.values():
+        for gpu in facts["hardware"]["gpus"]:
+            gpu["memory_bytes"] = 141 * 2**30
+    services = {"a": service(model="org/8b", port=8001), "llm": service()}
+    plan = site.deploy(services=services)
+    assert (places(plan), len(places(plan, "a"))) == (["gpu01:01234567", "gpu02:01234567"], 16)
+    assert todo_of(site.plan(services=services)) == {}
+    assert "other GPUs go to a" in refused(
+        site_with({MODEL_PATH: R1}, ["gpu01"]).plan, services={**services, "b": service(port=8002)}
+    )
+
+
+def test_offline_an_embedder_of_unknown_size_takes_nothing_from_its_neighbour():
+    services = {"llm": service(model_config=R1), "embed": service(task="embed", port=8001)}
+    plan = offline(hosts=["gpu01"], gpu_model="H200", services=services)
+    assert (places(plan), places(plan, "embed")) == (["gpu01:01234567"], ["gpu01:0"])
+    assert any("settled once a deployment has" in notice for notice in plan["notices"])
