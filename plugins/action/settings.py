@@ -32,7 +32,7 @@ def _described(name: str, cluster: Cluster) -> Result:
     return {
         "kind": service.package,
         "hosts": cluster.endpoint_hosts(name),
-        "model": next(iter(service.served_name), name),
+        "model": service.served_names(name)[0],
         "replicas": {
             replica_name(pool, number + 1): cluster.service_hosts[pool]
             for pool in cluster.pools(name)

@@ -10,14 +10,14 @@ from typing import Any
 from ..base.argv import long_name
 from ..engines.ranks import AUTO, Layout
 from ..engines.vllm.capabilities import lifetimes
-from ..engines.vllm.flags import SHORT_NAMES
+from ..engines.vllm.flags import HYBRID, SHORT_NAMES
 from .checkout import Block
 from .selection import Selection
 from .strategies import layout_of, parallelism_of
 
 _FLAG = re.compile(r"(--?[A-Za-z][\w.+-]*)(?:[= ](.*))?", re.ASCII)
 _SIZES = {"tensor": "tensor-parallel-size", "pipeline": "pipeline-parallel-size", "data": "data-parallel-size"}
-_EXPERT, _HYBRID = "enable-expert-parallel", "data-parallel-hybrid-lb"
+_EXPERT = "enable-expert-parallel"
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def merge(chosen: Selection, nodes: int, pool: str | None = None) -> Launch:
         if layout.sizes[flag.partition("-")[0]] != 1 or flag == _SIZES["tensor"]:
             args.pop(flag, None)
     if chosen.strategy == "multi_node_dep":
-        args[_HYBRID] = True
+        args[HYBRID] = True
     presets = [part for layer in chosen.presets for part in (layer, layer.block("roles").block(pool or ""))]
     lay([*_strategy_layers(chosen, pool), *presets])
     for feature in chosen.features.values():
@@ -57,7 +57,7 @@ def merge(chosen: Selection, nodes: int, pool: str | None = None) -> Launch:
         _edit(args, preset, chosen.recipe)
     layout = _with_flags(layout, args, chosen)
     if nodes == 1 or layout.data == 1:
-        args.pop(_HYBRID, None)
+        args.pop(HYBRID, None)
     return Launch(layout, args, env)
 
 

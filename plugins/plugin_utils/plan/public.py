@@ -60,7 +60,7 @@ def describe_parked(name: str, cluster: Cluster) -> ServicePlan:
     service = cluster.endpoints[name]
     engine = service.engine
     return {
-        "model": next(iter(service.served_name), name),
+        "model": service.served_names(name)[0],
         "model_path": cluster.model_path(cluster.pools(name)[0]),
         "task": service.task or GENERATE,
         "engine": {"image": engine.image, "venv": engine.venv, "version": engine.version, "planned_for": ""},

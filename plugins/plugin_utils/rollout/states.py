@@ -8,7 +8,7 @@ from ...module_utils.discovery import Facts
 from ...module_utils.service import releases
 from ...module_utils.service.releases import ServiceState
 from ...module_utils.supervision.state import RUNNING, SERVING
-from ..topology.gpu_allocation import MOST_SHARED
+from ..topology.gpu_allocation import overfills_a_gpu
 from ..topology.nodes import Node
 
 # One replica's state on each of its hosts.
@@ -87,7 +87,7 @@ def collides(spec: Common | None, state: ServiceState, neighbours: Collection[Se
         shares = (
             one["gpu_memory"]["share"] if one["gpu_memory"] else 1 for one in (spec, *running) if gpu in one["gpus"]
         )
-        return sum(shares) > MOST_SHARED + 1e-9
+        return overfills_a_gpu(sum(shares))
 
     return any(map(is_full, set(spec["gpus"]) & set(had["gpus"]))) or spec["watch_port"] == had["watch_port"]
 

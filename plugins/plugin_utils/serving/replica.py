@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...module_utils.base.names import service_of
 from ...module_utils.base.system import digest
 from ...module_utils.contracts.release import GENERATE, Probe, ReleaseSpec, Task
 from ...module_utils.discovery import Facts
@@ -46,11 +45,7 @@ class Replica(NodeGroup):
 
     @property
     def served_name(self) -> str:
-        return self.served_names[0]
-
-    @property
-    def served_names(self) -> tuple[str, ...]:
-        return self.service.served_name or (service_of(self.name),)
+        return self.service.served_names(self.name)[0]
 
     @property
     def is_hybrid(self) -> bool:
@@ -118,7 +113,7 @@ class Replica(NodeGroup):
         command = Command(
             engine=self.engine,
             model_path=self.model_path,
-            served_names=self.served_names,
+            served_names=self.service.served_names(self.name),
             args=self._args_on(host),
             mentioned=self.service.args,
             layout=self.layout,

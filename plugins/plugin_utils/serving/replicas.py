@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from ...module_utils.base.names import replica_number, role_of, service_of
+from ...module_utils.base.names import replica_number, role_of
 from ...module_utils.contracts.release import GENERATE, TRANSCRIBE
 from ..base.problems import Problems, Refusal, listing, refusal
 from ..engines import images
@@ -39,7 +39,7 @@ def plan_replicas(
     _check_image(service, demand.case, problems)
     _check_build(service, engine, members, problems)
     _check_task(service, demand, problems)
-    names = [*(service.served_name or [service_of(name)]), *service.adapters]
+    names = [*service.served_names(name), *service.adapters]
     for twice in sorted({adapter for adapter in service.adapters if names.count(adapter) > 1}):
         problems.add(f"two models would be served as {twice}", "Rename one.", "args.lora-modules")
     hosts = [host for placed in placements.values() for host in placed.hosts]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, cast, get_args
 
-from ...module_utils.base.names import POOLS
+from ...module_utils.base.names import POOLS, service_of
 from ...module_utils.contracts.door import BODY_LIMIT, PROMPT_LOGPROBS_LIMIT, SCHEMA_LIMIT, SEQUENCE_LIMIT
 from ...module_utils.contracts.release import Task
 from ...module_utils.models.intake import S3
@@ -271,6 +271,10 @@ class Service:
     def app_folders(self) -> dict[str, str]:
         """On the controller, by Serve application."""
         return {}
+
+    def served_names(self, name: str) -> tuple[str, ...]:
+        """`name` is the service's own, or that of one of its pools or replicas."""
+        return self.served_name or (service_of(name),)
 
     def model_sources(self) -> list[Service]:
         """A service for each model that its nodes need."""

@@ -38,11 +38,10 @@ class Allocation:
 
     def allocate(self, names: Collection[str], problems: Problems) -> None:
         # A service with few hosts has the least choice, so it is dealt first.
-        names = sorted(
+        self._names = sorted(
             names, key=lambda name: (self.standings[name].is_small, len(self.cluster.service_hosts[name]), name)
         )
-        self._names = list(names)
-        for name in sorted(names, key=lambda name: (self._count(name) is None, -self._gpus_needed(name))):
+        for name in sorted(self._names, key=lambda name: (self._count(name) is None, -self._gpus_needed(name))):
             with problems.collect(self.cluster.setting_of(name)):
                 count = self._count(name)
                 division = self._filled(name) if count is None else self._counted(name, count)
@@ -56,9 +55,7 @@ class Allocation:
             if standing.is_provisional and (standing.is_small or not service.layout):
                 later = "its replicas and their GPUs are settled once a deployment has the model's config"
                 self.notices.append(f"{self.cluster.setting_of(name)}: {later}. `model_config` gives it now.")
-            elif not self.standings[name].is_small and (
-                free := [host for host in self._own_hosts(name) if host not in used]
-            ):
+            elif not standing.is_small and (free := [host for host in self._own_hosts(name) if host not in used]):
                 hint = " `replicas: auto` would fill its hosts." if service.replicas is None and service.layout else ""
                 self.notices.append(f"{self.cluster.setting_of(name)}: it has no replica on {listing(free)}.{hint}")
 
@@ -219,6 +216,11 @@ class Allocation:
             return service.gpus_per_node or (min(gpus, fewest) if size == 1 else fewest)
         room = self._room(name)
         return max(min(room[host] for hosts in replicas for host in hosts), 1)
+
+
+def overfills_a_gpu(shares: float) -> bool:
+    """With room for rounding, since 0.9 + 0.07 is a little over 0.97."""
+    return shares > MOST_SHARED + 1e-9
 
 
 def _asked_for(service: Service, nodes: int) -> int:

@@ -9,7 +9,7 @@ from ...module_utils.contracts.membership import Place
 from ..base.problems import Problems, listing, refusal
 from ..settings.cluster import Cluster
 from . import ports
-from .gpu_allocation import MOST_SHARED, Allocation
+from .gpu_allocation import MOST_SHARED, Allocation, overfills_a_gpu
 from .membership import Membership
 from .nodes import Node
 from .standing import Standing, standing_of
@@ -81,15 +81,15 @@ def place_services(
     online, before = any(node.facts for node in nodes.values()), membership.services
     problems, wanted = Problems(), []
     before = {replica: place for replica, place in before.items() if not cluster.is_parked(replica)}
-    for name in (name for name in cluster.services if not cluster.is_parked(name)):
+    standings = {
+        name: standing_of(name, cluster, nodes, before) for name in cluster.services if not cluster.is_parked(name)
+    }
+    for name in standings:
         members = [nodes[host] for host in cluster.service_hosts[name]]
         if not (online and any(node.hostname is None for node in members)):
             with problems.collect(cluster.setting_of(name)):
                 _require_addresses(members)
                 wanted.append(name)
-    standings = {
-        name: standing_of(name, cluster, nodes, before) for name in cluster.services if not cluster.is_parked(name)
-    }
     allocation = Allocation(cluster, nodes, standings, before)
     allocation.allocate(wanted, problems)
     hosts_of, counts = allocation.hosts, allocation.gpus
@@ -188,7 +188,7 @@ def _usable_gpus(node: Node, request: _Request, had: Sequence[int], others: Mapp
             owners[gpu].append(pool_of(replica))
     count, share, total = request.count, request.share_of(request.pool), node.gpu_count or len(owners) + request.count
     used = {gpu: sum(map(request.share_of, pools)) for gpu, pools in owners.items() if request.pool not in pools}
-    roomy = sorted((gpu for gpu in used if used[gpu] + share <= MOST_SHARED + 1e-9 or not share), key=used.__getitem__)
+    roomy = sorted((gpu for gpu in used if not (share and overfills_a_gpu(used[gpu] + share))), key=used.__getitem__)
     usable = [gpu for gpu in range(total) if gpu not in owners or (gpu in had and gpu in roomy)]
     usable += [gpu for gpu in roomy if gpu not in usable][: max(count - len(usable), 0)]
     if len(usable) < count:
