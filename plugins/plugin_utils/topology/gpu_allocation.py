@@ -175,7 +175,7 @@ class Allocation:
         ours, theirs = self.standings[name], self.standings[other]
         if theirs.is_provisional:
             return ours.is_provisional
-        return other == name or not (theirs.is_small and theirs.share + ours.share <= MOST_SHARED)
+        return other == name or not theirs.is_small or overfills_a_gpu(theirs.share + ours.share)
 
     def _room(self, name: str, *, is_split: bool = True) -> dict[str, int]:
         """On each host, one replica's GPUs. Those that give no number split equally what the others leave."""
@@ -219,7 +219,7 @@ class Allocation:
 
 
 def overfills_a_gpu(shares: float) -> bool:
-    """With room for rounding, since 0.9 + 0.07 is a little over 0.97."""
+    """With room for rounding in the sum."""
     return shares > MOST_SHARED + 1e-9
 
 
