@@ -32,7 +32,11 @@ def plan_change(
     number = max((state["highest_release"] for states in found.values() for state in states.values()), default=0) + 1
     turns = in_turn([plan_turn(group, number, cluster, facts, credentials) for group in groups], found)
     why_not = _maintenance_blocker(name, turns, cluster) or _absence_blocker(name, turns, door_change, cluster, facts)
-    if any(turn.change >= Change.PROVE for turn in turns) and (held := held_back(name, door_change, facts)):
+    # A service that was parked or stopped has no clients to spare, and must not come back with a revoked key.
+    records = [state["proven"] for states in found.values() for state in states.values() if state["proven"]]
+    is_stopped = bool(records) and all(record["stopped"] for record in records)
+    is_update = not is_stopped and any(turn.change >= Change.PROVE for turn in turns)
+    if is_update and (held := held_back(name, door_change, facts)):
         # Until the door has its final form, only the nodes that have its record can ask through it.
         knowing = {host for host, state in door_states(name, facts).items() if state["door"] and host in held.hosts}
         turns = [turn if turn.head in knowing else replace(turn, through_door=False) for turn in turns]

@@ -198,3 +198,18 @@ def test_offline_an_embedder_of_unknown_size_takes_nothing_from_its_neighbour():
     plan = offline(hosts=["gpu01"], gpu_model="H200", services=services)
     assert (places(plan), places(plan, "embed")) == (["gpu01:01234567"], ["gpu01:0"])
     assert any("settled once a deployment has" in notice for notice in plan["notices"])
+
+
+def test_a_key_that_was_replaced_while_parked_is_gone_before_a_replica_starts():
+    site = Site(["gpu01"])
+    site.deploy(services={"llm": service(api_key="the-leaked-key")})
+    site.deploy(services={"llm": service(api_key="the-next-key", replicas=0)})
+    plan = site.plan(services={"llm": service(api_key="the-next-key")})
+    rekeying = next(step for step in steps_of(plan, steps.ConfigureDoor) if step.secrets == "given")
+    assert plan.steps.index(rekeying) < plan.steps.index(steps_of(plan, steps.Start)[0])
+
+
+def test_a_share_that_just_fits_takes_no_gpu_from_its_neighbour():
+    embed = service(model_config=BERT, port=8001, args={"gpu-memory-utilization": 0.07})
+    plan = offline(hosts=["gpu01"], gpu_model="H100", services={"llm": service(model_config=LLAMA_8B), "embed": embed})
+    assert len(places(plan)) == 8
