@@ -29,6 +29,8 @@ _NEVER_ENTERED = re.compile(
     r"|(tmp-)?(checkpoints?|ckpt|global_step|step|epoch|iter)([\d_-].*)?",
     re.IGNORECASE,
 )
+# Not .gz alone, since CLIP's vocabulary is such a file.
+_LEFT_BEHIND = re.compile(rf"\..*|.*\.(tar(\.\w+)?|tgz|zip|bak)|{_FROM_A_TRAINER}\.(pt|pth|bin)", re.IGNORECASE)
 _READ_IN_A_SUBFOLDER = re.compile(rf"{_WEIGHTS}|.*\.(json|py|jinja|txt|model|tiktoken|yaml)")
 # What loaders look for by name. Any other new file is read only once a file that names it has changed too.
 _LOOKED_FOR = re.compile(
@@ -65,9 +67,9 @@ def _is_read(name: str, depth: int) -> bool:
 
 
 def is_beside_the_model(name: str) -> bool:
-    """A hidden file, or one in a folder such as a trainer's checkpoint."""
+    """A hidden file, an archive, a trainer's state, or a file in a folder such as a trainer's checkpoint."""
     *folders, file = name.split("/")
-    return file.startswith(".") or any(map(_NEVER_ENTERED.fullmatch, folders))
+    return bool(_LEFT_BEHIND.fullmatch(file)) or any(map(_NEVER_ENTERED.fullmatch, folders))
 
 
 def is_weights(path: str) -> bool:

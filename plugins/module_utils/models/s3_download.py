@@ -19,7 +19,7 @@ from . import s3_errors
 from .content import is_beside_the_model
 from .hashes import READERS, FileHash, Hashes, Meter, in_parallel, read_file
 from .hub_download import CONFIG_FILES, DownloadRequest, Refused, files_to_fetch, require_space, run, wanted_files
-from .intake import INCOMING, S3, Manifest, WeightSet, put_in_place, read_manifest, write_manifest
+from .intake import INCOMING, S3, Manifest, WeightSet, absent_files, put_in_place, read_manifest, write_manifest
 from .s3_checksums import Checksum, Summer, checksum_of
 
 _PIECE = 1 << 20
@@ -166,9 +166,17 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _begin(client: Any, bucket: str, prefix: str, request: DownloadRequest) -> Manifest:
+def _manifest_for(client: Any, bucket: str, prefix: str, request: DownloadRequest) -> Manifest:
+    """A download that began before the upload had ended takes the objects that have come since."""
+    begun = read_manifest(folder := Path(request["path"]))
+    is_replacing_a_lost_file = begun and begun["hashes"].keys() == begun["files"].keys() and absent_files(folder)
+    if begun and is_replacing_a_lost_file:
+        return begun
     objects = retrying(lambda: list_objects(client, bucket, prefix), s3_errors.may_pass)
-    manifest = manifest_of(request["id"], objects, request["weights"])
+    manifest = manifest_of(request["id"], objects, begun.get("weights", "all") if begun else request["weights"])
+    if begun:
+        has_only_grown = begun["etags"].items() <= manifest["etags"].items()
+        return {**manifest, "hashes": begun["hashes"]} if has_only_grown else begun
     if request["revision"] not in (None, manifest["commit"]):
         raise Refused(
             "Its objects have changed since the other nodes downloaded it. Copy theirs with "
@@ -180,13 +188,13 @@ def _begin(client: Any, bucket: str, prefix: str, request: DownloadRequest) -> M
 def download(request: DownloadRequest) -> None:
     folder, client = Path(request["path"]), connect()
     bucket, __, prefix = f"{request['id'].removeprefix(S3).rstrip('/')}/".partition("/")
-    manifest = read_manifest(folder) or _begin(client, bucket, prefix, request)
+    manifest = _manifest_for(client, bucket, prefix, request)
     partials = {name: folder / INCOMING / f"{name}{_PARTIAL}" for name in manifest["files"]}
     folder.mkdir(parents=True, exist_ok=True)
     require_space(folder, {name: size - _size(partials[name]) for name, size in manifest["files"].items()})
     write_manifest(folder, manifest)
     if not (absent := files_to_fetch(request, manifest)):
-        raise Refused(f"It lacked some of the weights when it was listed. Upload them, delete {folder}, and run again.")
+        raise Refused("S3 lacks some of its weights. Upload them, or wait for the upload to end, and run again.")
     hashes, writing = Hashes(folder), threading.Lock()
 
     def fetch(name: str) -> None:

@@ -6,10 +6,9 @@ import random
 import shutil
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
+from standins.s3 import MIB, SHARD, Bucket
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
 from ansible_collections.rackrail.vllm.plugins.module_utils.copies import server, taking
@@ -25,78 +24,15 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.models.intake import
 )
 from ansible_collections.rackrail.vllm.plugins.module_utils.models.s3_checksums import Summer, checksum_of
 
-MIB = 2**20
-SHARD, WEIGHTS = "model.safetensors", random.Random(1).randbytes(6 * MIB)
+WEIGHTS = random.Random(1).randbytes(6 * MIB)
 FILES = {"config.json": b"{}", "empty.py": b"", SHARD: WEIGHTS}
 KEYS = {"AWS_ACCESS_KEY_ID": "AKIDMINE", "AWS_SECRET_ACCESS_KEY": "hunter2"}
 
 
-class Handler(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def do_HEAD(self):
-        self.do_GET()
-
-    def do_GET(self):
-        bucket, url = self.server, urlsplit(self.path)
-        query, name = dict(parse_qsl(url.query)), unquote(url.path).removeprefix("/bucket/qwen/")
-        bucket.requests.append((self.command, self.path, dict(self.headers)))
-        if bucket.errors:
-            status, code = bucket.errors.pop(0)
-            return self.answer(status, f"<Error><Code>{code}</Code><Message>hunter2</Message></Error>".encode())
-        if "list-type" in query:
-            return self.list_one(query.get("prefix", ""), int(query.get("continuation-token", 0)))
-        etag = bucket.etag(name)
-        if bucket.heeds_if_match and self.headers.get("If-Match", etag) != etag:
-            return self.answer(412, b"")
-        if "partNumber" in query and bucket.tells_parts:
-            return self.answer(206, bucket.parts(name)[int(query["partNumber"]) - 1], ETag=etag)
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
-        body = bucket.damaged.get(name, bucket.objects[name])[start:]
-        return self.answer(206 if start else 200, body, ETag=etag)
-
-    def list_one(self, prefix, at):
-        """A page for each object."""
-        bucket = self.server
-        names = [name for name in bucket.objects if f"qwen/{name}".startswith(prefix)][at:]
-        page = "".join(
-            f"<Contents><Key>qwen/{name}</Key><Size>{bucket.sizes.get(name, len(bucket.objects[name]))}</Size>"
-            f"<ETag>{bucket.etag(name)}</ETag></Contents>"
-            for name in names[:1]
-        )
-        if names[1:]:
-            page += f"<IsTruncated>true</IsTruncated><NextContinuationToken>{at + 1}</NextContinuationToken>"
-        self.answer(200, f"<ListBucketResult>{page}</ListBucketResult>".encode())
-
-    def answer(self, status, body, **headers):
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command == "GET":
-            is_cut = len(body) > MIB and self.server.at_a_cut
-            if is_cut:
-                self.server.at_a_cut()
-            self.wfile.write(body[:MIB] if is_cut else body)
-
-
-class Bucket(ThreadingHTTPServer):
-    """`at_a_cut` has every long answer cut off after 1 MiB, and is called then. `cuts` divide the shard's upload."""
-
+class DownloadedBucket(Bucket):
     def __init__(self, changes, folder):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.changes, self.folder, self.url = changes, folder, f"http://127.0.0.1:{self.server_port}"
-        self.objects, self.damaged, self.sizes, self.errors, self.requests, self.cuts = dict(FILES), {}, {}, [], [], []
-        self.at_a_cut, self.heeds_if_match, self.tells_parts = None, True, True
-
-    def parts(self, name):
-        cuts = self.cuts if name == SHARD else []
-        return [self.objects[name][start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
-
-    def etag(self, name):
-        sums = [hashlib.md5(part).digest() for part in self.parts(name)]
-        return f'"{hashlib.md5(b"".join(sums)).hexdigest()}-{len(sums)}"' if sums[1:] else f'"{sums[0].hex()}"'
+        super().__init__(dict(FILES))
+        self.changes, self.folder = changes, folder
 
     def download(self, folder=None, env=KEYS, **keys):
         request = {"id": "s3://bucket/qwen", "revision": None, "token": "hf_mine", "config_only": False, **keys}
@@ -110,10 +46,8 @@ class Bucket(ThreadingHTTPServer):
 
 @pytest.fixture
 def s3(changes, tmp_path):
-    with Bucket(changes, tmp_path / "model") as bucket:
-        threading.Thread(target=bucket.serve_forever, args=(0.01,), daemon=True).start()
+    with DownloadedBucket(changes, tmp_path / "model") as bucket:
         yield bucket
-        bucket.shutdown()
 
 
 def is_whole(folder):
@@ -123,6 +57,7 @@ def is_whole(folder):
 
 def test_the_config_comes_first_and_only_the_models_files_follow(s3):
     s3.objects |= dict.fromkeys(["", "sub/", MANIFEST, ".cache/x", f"checkpoint-5/{SHARD}", "pytorch_model.bin"], b"x")
+    s3.objects |= dict.fromkeys(["model.tar.gz", "qwen.zip", "optimizer.pt", "rng_state_0.pth"], b"x")
     assert (s3.download(config_only=True), absent_files(s3.folder)) == (None, ["empty.py", SHARD])
     assert (s3.download(), is_whole(s3.folder), list(read_manifest(s3.folder)["files"])) == (None, True, list(FILES))
     assert all("Credential=AKIDMINE/" in headers["Authorization"] for *_, headers in s3.requests)
@@ -188,6 +123,23 @@ def test_an_object_that_changes_in_mid_download_is_noticed(s3, heeds_if_match):
     s3.heeds_if_match, s3.at_a_cut = heeds_if_match, lambda: s3.objects.update({SHARD: WEIGHTS[::-1]})
     assert f"{SHARD} has changed in S3" in s3.download()
     assert absent_files(s3.folder) == [SHARD]
+
+
+def test_a_download_that_began_before_the_upload_ended_takes_the_rest(s3, tmp_path):
+    s3.objects = {"config.json": FILES["config.json"]}
+    assert s3.download(config_only=True) is None
+    commit = read_manifest(s3.folder)["commit"]
+    assert "wait for the upload to end" in s3.download(revision=commit)
+    s3.objects = dict(FILES)
+    assert (s3.download(revision=commit), is_whole(s3.folder)) == (None, True)
+    assert s3.download(tmp_path / "second", revision=read_manifest(s3.folder)["commit"]) is None
+
+
+def test_a_lost_file_comes_back_without_the_objects_that_were_added_later(s3):
+    s3.download()
+    (s3.folder / SHARD).unlink()
+    s3.objects["generation_config.json"] = b"{}"
+    assert (s3.download(), is_whole(s3.folder)) == (None, True)
 
 
 def test_a_node_that_joins_gets_the_same_files_or_an_error(s3, tmp_path):
