@@ -153,6 +153,12 @@ def test_a_bad_value_from_a_vault_is_named_by_its_setting_alone(tmp_path):
     assert (leaks(said), "services.llm.port: (a value from a vault) is not allowed" in said) == ([], True)
 
 
+def test_a_short_adapter_name_from_a_vault_is_kept_out_of_an_error(tmp_path):
+    settings = services(verify=[{"prompt": "a", "expect": "b", "adapter": "{{ short }}"}]) + f"short: {inline('acme')}"
+    said = rackrail("plan", "--offline", *inventory(tmp_path, settings), status=2).stderr
+    assert "there is no adapter (a value from a vault)" in said
+
+
 @pytest.mark.parametrize("example", sorted(path.parent.name for path in ROOT.glob("inventories/*/hosts.yml")))
 def test_an_example_hides_nothing_and_init_says_what_it_trusts(tmp_path, example):
     said = rackrail("init", "-i", tmp_path / "new", "--from", example).stdout

@@ -50,9 +50,11 @@ class ClusterAction(Action):
             # If this is registered, an earlier action has checked the inventory's files.
             if "rackrail_cluster" not in self.variables:
                 refuse_slips(self.variables, self._loader)
-            with _not_echoing(tracer.texts):
+            with _not_echoing(tracer.texts, even_unquoted=True):
                 cluster = self._read_cluster(tracer)
-            result = self.decide(cluster, args)
+            # The planner's messages name models and folders, which a plan shows too.
+            with _not_echoing(tracer.texts, even_unquoted=False):
+                result = self.decide(cluster, args)
         except Refusal as refused:
             raise Refusal(*self._placed(refused.problems)) from None
         # Ansible cannot serialise the types that mark a value as from a vault.
@@ -143,13 +145,13 @@ def _setting_names(variables: Mapping[str, Any]) -> list[str]:
 
 
 @contextlib.contextmanager
-def _not_echoing(vaulted: Collection[str]) -> Iterator[None]:
+def _not_echoing(vaulted: Collection[str], *, even_unquoted: bool) -> Iterator[None]:
     """Keep vaulted values out of refusals, since a message about a bad value often quotes it."""
 
     def screened(message: str) -> str:
         for text in sorted(filter(None, vaulted), key=len, reverse=True):
             message = message.replace(repr(text), UNSHOWN)
-            if len(text) >= _SHORTEST_UNQUOTED:
+            if even_unquoted and len(text) >= _SHORTEST_UNQUOTED:
                 message = message.replace(text.strip() or text, UNSHOWN)
         return without_passwords(message)
 

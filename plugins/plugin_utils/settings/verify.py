@@ -115,5 +115,5 @@ def require_suited(answers: Sequence[KnownAnswer], task: Task | None, adapters: 
             fix = f"Leave it out, or write it like {_EXAMPLES[_KINDS[task]]}."
             raise refusal(f"the service's task is {task}, which this check does not suit", fix, "verify")
         if answer.adapter and answer.adapter not in adapters:
-            fix = did_you_mean(answer.adapter, adapters, "Add it to lora-modules in `args`.")
-            raise refusal(f"there is no adapter {answer.adapter}", fix, "verify")
+            fix = did_you_mean(answer.adapter, adapters, "Add it to lora-modules in `args`, outside any vault.")
+            raise refusal(f"there is no adapter {answer.adapter!r}", fix, "verify")
