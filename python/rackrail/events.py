@@ -32,6 +32,13 @@ def without_colour(text: str) -> str:
     return _COLOUR.sub("", text).replace("\r", "")
 
 
+def is_unreachable(raw: Mapping[str, Any]) -> bool:
+    """Discovery succeeds on a host that it cannot reach, and leaves it to the plan to report that."""
+    data = raw.get("event_data", {})
+    is_discovery = raw["event"] == "runner_on_ok" and data["task_action"] == "rackrail.vllm.discover"
+    return raw["event"] == "runner_on_unreachable" or (is_discovery and "reason" in data["res"])
+
+
 def events_in(raw: Mapping[str, Any]) -> Iterator[Event]:
     """Translate one of ansible-runner's events."""
     data, kind = raw.get("event_data", {}), _KINDS.get(raw["event"])
@@ -41,6 +48,7 @@ def events_in(raw: Mapping[str, Any]) -> Iterator[Event]:
                 yield Event(found["host"], "progress", found["text"])
     elif not data["task_action"].endswith(_BOOKKEEPING):
         changed = kind == "ok" and data["res"].get("changed")
-        yield Event(data["host"], "changed" if changed else kind, data["task"].rpartition(" : ")[2])
+        kind = "failed" if is_unreachable(raw) else "changed" if changed else kind
+        yield Event(data["host"], kind, data["task"].rpartition(" : ")[2])
         if kind == "ok" and data["task_action"] == "rackrail.vllm.plan":
             yield from (Event(data["host"], "notice", text) for text in data["res"].get("work", {}).get("outages", ()))

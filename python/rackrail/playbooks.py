@@ -20,7 +20,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.registry 
 from rackrail.ansible_config import ansible_environment
 from rackrail.collection import collection_folder
 from rackrail.errors import ClusterError, InputError, RackrailError
-from rackrail.events import Event, events_in, without_colour
+from rackrail.events import Event, events_in, is_unreachable, without_colour
 from rackrail.inventories import parse_failure, vars_failure
 
 _HOST_KEY_CHECKING = "ANSIBLE_HOST_KEY_CHECKING"
@@ -52,18 +52,16 @@ class Run:
 
     def record(self, event: Mapping[str, Any]) -> None:
         data = event.get("event_data", {})
+        if is_unreachable(event):
+            self.unreachable.add(data["host"])
         if event["event"] == "runner_on_ok":
             self.results[data["task_action"]] = data["res"]
             self.facts |= data["res"].get("ansible_facts", {})
             if data["task_action"] == "rackrail.vllm.prove":
                 self.proofs += data["res"].get("notices", [])
-            # Discovery succeeds on a host that it cannot reach, and leaves it to the plan to report that.
-            if data["task_action"] == "rackrail.vllm.discover" and "reason" in data["res"]:
-                self.unreachable.add(data["host"])
         elif event["event"] == "runner_on_failed" and not data.get("ignore_errors"):
             self.failures.append(_failure(data))
         elif event["event"] == "runner_on_unreachable":
-            self.unreachable.add(data["host"])
             self.output.append(f"[ERROR]: {data['host']} is unreachable: {data['res'].get('msg')}")
         elif event["event"] == "playbook_on_stats":
             self.changed = {host: data["changed"].get(host, 0) for host in sorted(data["ok"])}
@@ -108,10 +106,14 @@ class Playbooks:
 
         def handle(event: Mapping[str, Any]) -> bool:
             run.record(event)
-            if self.on_output and (said := without_colour(event.get("stdout", "")).replace("\r\n", "\n")):
+            # The prompt has been answered, and would look like a second one.
+            said = re.sub(_BECOME_PROMPT, "", without_colour(event.get("stdout", "")))
+            if self.on_output and said:
                 self.on_output(_QUOTED_SOURCE.sub(r"\1", said))
-            if self.on_event:
-                for progress in events_in(event):
+            for progress in events_in(event):
+                # The controller's own tasks run in the first host's name, even if it cannot be reached.
+                is_misleading = progress.kind == "ok" and progress.host in run.unreachable
+                if self.on_event and not is_misleading:
                     self.on_event(progress)
             return False  # Nothing is written to disk.
 

@@ -12,6 +12,8 @@ from running import rackrail, rackrail_json, run
 from standins import sysfs
 from unit.checked_nodes import Server, complaints
 
+from rackrail import Cluster
+
 NODE_PYTHON = """\
 import json, sys, time
 open(__file__ + ".calls", "a").write("x")
@@ -83,6 +85,14 @@ def test_every_node_is_reported_whatever_the_others_do(found, closed_port, tmp_p
     assert complaints(report, "late") == {"clock": "fail"}
     page = (tmp_path / "page.html").read_text()
     assert [words for words in (*hosts, "Connection refused", "gpu_driver", "clock") if words not in page] == []
+
+
+def test_a_node_that_cannot_be_reached_gets_no_tick_and_sudos_prompt_is_not_shown_again(closed_port, tmp_path):
+    hosts, events, output = {"down": {"ansible_host": "127.0.0.1", "ansible_port": closed_port}}, [], []
+    Cluster(inventory(tmp_path, hosts), become_password="x", on_event=events.append, on_output=output.append).check()
+    last = [event for event in events if event.kind != "started"][-1]
+    assert (last.kind, last.text) == ("failed", "Discover the node")
+    assert ("Discover the node" in str(output), "BECOME" in str(output)) == (True, False)
 
 
 def test_a_failed_deployment_does_not_try_an_unreachable_node_again(closed_port, tmp_path):
