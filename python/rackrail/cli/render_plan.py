@@ -3,6 +3,7 @@
 import itertools
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from rich.console import Console
@@ -31,8 +32,9 @@ def plan(result: Plan) -> None:
     console = new_console()
     _hosts(console, result["hosts"])
     _rails(console, result["hosts"])
+    sharers = _sharers(result["services"], result["hosts"])
     for name, service in result["services"].items():
-        _service(console, name, service)
+        _service(console, name, service, sharers[name])
     for name, cluster in result["ray_clusters"].items():
         _ray_cluster(console, name, cluster)
     if webui := result.get("webui"):
@@ -65,7 +67,21 @@ def _rails(console: Console, hosts: Mapping[str, HostPlan]) -> None:
         table(console, rows)
 
 
-def _service(console: Console, name: str, service: ServicePlan) -> None:
+def _sharers(services: Mapping[str, ServicePlan], hosts: Mapping[str, HostPlan]) -> Mapping[str, set[str]]:
+    """For each service, the others that use one of its GPUs."""
+    users = defaultdict[tuple[str, int], set[str]](set)
+    for name, service in services.items():
+        for node in (node for replica in service["replicas"] for node in replica["nodes"]):
+            for gpu in node["gpus"] if hosts[node["host"]]["gpu_vendor"] != "cpu" else ():
+                users[node["host"], gpu].add(name)
+    sharers = defaultdict[str, set[str]](set)
+    for names in users.values():
+        for name in names:
+            sharers[name] |= names - {name}
+    return sharers
+
+
+def _service(console: Console, name: str, service: ServicePlan, sharers: set[str]) -> None:
     if not service["replicas"]:
         whole_line(console, f"\n{name}: parked, with `replicas: 0`", style="bold")
         if service.get("reasons"):
@@ -82,6 +98,8 @@ def _service(console: Console, name: str, service: ServicePlan) -> None:
         whole_line(console, f"  Task: {service['task']}")
     if adapters := _adapters(service["replicas"][0]["nodes"][0]["argv"]):
         whole_line(console, f"  Adapters: {', '.join(adapters)}")
+    if sharers:
+        whole_line(console, f"  It shares a GPU with {', '.join(sorted(sharers))}.")
     if len(service["doors"]) > 1:
         whole_line(console, f"  It has doors on {', '.join(service['doors'])}.")
     if service["certificate_file"]:

@@ -1,12 +1,14 @@
 """What the operator is shown of a service's task, and which service a verb takes."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from clusters import offline, service
+from models import BERT, LLAMA_8B
 
 from rackrail import InputError, run_evaluation
 from rackrail.choosing import chosen_service
@@ -71,6 +73,16 @@ def test_the_plan_shows_the_task_and_adapters_and_shortens_a_template(capsys):
     assert {"  Task: rerank", "  Adapters: sql, law", "old: parked, with `replicas: 0`"} <= set(text.splitlines())
     assert (text.count("{% for"), "all 2,200 characters" in text) == (1, True)
     assert "<b>old</b>: parked." in html_page(plan, {"ok": True, "hosts": {}})
+
+
+@pytest.mark.parametrize(
+    ("kind", "gpus", "shared_with"), [("H100", 1, ["embed", "llm"]), ("H100", 2, []), ("cpu", 1, [])]
+)
+def test_the_plan_says_which_services_share_a_gpu(capsys, kind, gpus, shared_with):
+    llm = service(model_config=LLAMA_8B, layout={"tensor": 1})
+    services = {"llm": llm, "embed": service(model="org/bert", model_config=BERT, task="embed", port=8001)}
+    render_plan.plan(offline(hosts=["gpu01"], gpu_model=kind, gpu_count=gpus, services=services))
+    assert sorted(re.findall(r"It shares a GPU with (\w+)", capsys.readouterr().out)) == shared_with
 
 
 def test_only_a_service_that_generates_is_asked_questions():
