@@ -45,11 +45,10 @@ def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tu
     for name in request.services or known:
         if absent := [host for host in cluster.endpoint_hosts(name) if facts and host not in facts]:
             raise refusal(f"{name} runs on {listing(absent)} too, which this run leaves out", "Run without --limit.")
-        placements = {pool: topology.of_pool(pool) for pool in cluster.pools(name)}
-        if not all(placements.values()):
+        if not all(map(topology.of_pool, cluster.pools(name))):
             parked.append(f"{name}: it is parked, with no replicas, so it is left out.")
             continue
-        planned = (plan_replicas(pool, cluster, topology.nodes, placed) for pool, placed in placements.items())
+        planned = (plan_replicas(pool, cluster, topology) for pool in cluster.pools(name))
         services[name] = paired([replica for replicas, __ in planned for replica in replicas])
 
     files = scripts(cluster, topology.nodes, services) if request.format == "scripts" else {}

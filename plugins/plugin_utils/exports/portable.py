@@ -47,7 +47,7 @@ def portable(planned: Replica, *, rank: str, head: str) -> Portable:
         raise refusal("prefill and decode are exported only as scripts", "Export another service, or as `scripts`.")
     if not service.engine.image or service.engine.file:
         raise refusal("this platform pulls the engine as an image", "Give the service {image: NAME}.", "engine")
-    if "--data-parallel-hybrid-lb" in (planned.argv(planned.placement.head) or ()):
+    if planned.is_hybrid:
         what = "hybrid balancing has an API server on every node, and this platform sends requests only to the first"
         raise refusal(what, "Leave out data-parallel-hybrid-lb, or export as `scripts`.", "args")
     if in_s3 := [model.model for model in planned.models.values() if model.model.startswith(S3)]:

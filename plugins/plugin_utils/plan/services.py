@@ -88,7 +88,7 @@ def _node_groups(pool: str, cluster: Cluster, topology: Topology) -> tuple[Seque
     """A pool's replicas or the one Ray cluster, and notices about them."""
     if isinstance(wanted := cluster.services[pool], RayCluster):
         return [plan_ray_cluster(pool, wanted, cluster, topology.nodes, topology.placements[pool])], []
-    return plan_replicas(pool, cluster, topology.nodes, topology.of_pool(pool))
+    return plan_replicas(pool, cluster, topology)
 
 
 def _with_apps(service: PlannedService, group: RayGroup, cluster: Cluster, seen: Collection[str]) -> PlannedService:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ...module_utils.base.names import service_of
 from ...module_utils.contracts.door import Door, RouterSpec
+from ...module_utils.contracts.release import api_servers
 from ...module_utils.discovery import Facts
 from ...module_utils.door.front_door import DoorState
 from ...module_utils.relay.admission import ENGINE_FLAGS, Limits
@@ -35,7 +36,7 @@ def door_of(groups: Sequence[NodeGroup], cluster: Cluster) -> Door:
             raise refusal(what, "Leave it out, or use connector: nixl.", "door_hosts")
 
     def engines(*roles: str | None) -> list[str]:
-        return [server for group in groups if group.role in roles for server in group.api_servers]
+        return [server for group in groups if group.role in roles for server in api_servers(group.probe())]
 
     door: Door = {
         "hosts": [[host, str(first.nodes[host].address)] for host in hosts],

@@ -104,16 +104,6 @@ class NodeGroup(ABC):
         return None
 
     @property
-    def is_hybrid(self) -> bool:
-        """Whether each node has an API server for its own ranks."""
-        return False
-
-    @property
-    def api_servers(self) -> list[str]:
-        hosts = self.placement.hosts if self.is_hybrid else [self.placement.head]
-        return [f"{self.nodes[host].address}:{self.port(PortOffset.ENGINE)}" for host in hosts]
-
-    @property
     def addresses(self) -> list[list[str]]:
         return [[host, str(self.nodes[host].address)] for host in self.placement.hosts]
 

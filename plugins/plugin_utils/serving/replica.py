@@ -49,6 +49,7 @@ class Replica(NodeGroup):
 
     @property
     def is_hybrid(self) -> bool:
+        """Whether each node has an API server for its own ranks."""
         return self.arguments.args.get(HYBRID) is True and self.layout.data >= len(self.ranks) > 1
 
     @property

@@ -1,10 +1,11 @@
 """From a service and its places to what each replica runs, checked against the model, the engine and the GPUs."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from ...module_utils.base.names import replica_number, role_of
 from ...module_utils.contracts.release import GENERATE, TRANSCRIBE
+from ...module_utils.models.intake import S3
 from ..base.problems import Problems, Refusal, listing, refusal
 from ..engines import images
 from ..engines.ranks import assign_ranks
@@ -19,21 +20,22 @@ from ..sizing.cases import Case
 from ..sizing.fit import Fit, fit
 from ..sizing.layouts import GOALS
 from ..sizing.rules import needs_ray
-from ..topology.demands import Demand, demand_of
+from ..topology.build import Topology
+from ..topology.demands import Demand
 from ..topology.gpu_allocation import DEVICE_VARIABLES
 from ..topology.nodes import Node
-from ..topology.placement import Placement
 from .node_group import NodeGroup
 from .replica import Replica
 
+_S3_KEY = "AWS_ACCESS_KEY_ID"
 _OVERRULE_MEMORY = "Memory is an estimate: overrule: [memory] goes ahead."
 
 
-def plan_replicas(
-    name: str, cluster: Cluster, nodes: Mapping[str, Node], placements: Mapping[str, Placement]
-) -> tuple[list[Replica], list[str]]:
+def plan_replicas(name: str, cluster: Cluster, topology: Topology) -> tuple[list[Replica], list[str]]:
     """The service's replicas, and notices about them. All replicas have one layout."""
-    service, demand = cluster.services[name], demand_of(name, cluster, nodes)
+    service, nodes, placements = cluster.services[name], topology.nodes, topology.of_pool(name)
+    if not (demand := topology.standings[name].demand):
+        raise Refusal(*topology.standings[name].refused)
     members, first = [nodes[host] for host in cluster.service_hosts[name]], next(iter(placements.values()))
     engine, gpu, arguments, problems = demand.case.engine, demand.case.gpu, demand.arguments, Problems(demand.mistakes)
     _check_image(service, demand.case, problems)
@@ -219,6 +221,8 @@ def _notices(replica: Replica, *, has_config: bool) -> list[str]:
         notices.append("this engine's MoRI ignores rackrail_roce_qos, so the experts' traffic is not lossless.")
     if replica.arguments.args.get(HYBRID) is True and not replica.is_hybrid:
         notices.append(f"--{HYBRID} has no effect without data-parallel ranks on several nodes.")
+    if _has_misplaced_s3_keys(replica):
+        notices.append("the download from S3 does not get the keys in `env`. Put them in rackrail_hub_env.")
     if template := relative_template(replica.arguments.args):
         notices.append(f"{template} is not beside the inventory, so the engine must bring that chat template itself.")
     if _may_lack_ray(replica):
@@ -226,3 +230,9 @@ def _notices(replica: Replica, *, has_config: bool) -> list[str]:
     if has_config and fitted.unknown and fitted.case.gpu and fitted.case.gpu.vendor != "cpu":
         notices.append(f"{fitted.unknown} The layout goes ahead with that unchecked.")
     return notices
+
+
+def _has_misplaced_s3_keys(replica: Replica) -> bool:
+    is_from_s3 = any(source.model.startswith(S3) for source in replica.models.values())
+    hub_env = replica.nodes[replica.placement.head].settings.hub_env
+    return is_from_s3 and _S3_KEY in replica.service.env and _S3_KEY not in hub_env

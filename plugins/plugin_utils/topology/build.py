@@ -12,6 +12,7 @@ from .membership import Membership, recall, updated
 from .nodes import Node, plan_nodes, require_known_indexes
 from .placement import Placement, leftovers, place_services
 from .ports import PORTS_PER_SERVICE
+from .standing import Standing, standing_of
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Topology:
     facts: dict[str, Facts]
     remembered: Membership
     nodes: dict[str, Node]
+    standings: dict[str, Standing]
     placements: dict[str, Placement]
     leftovers: dict[str, Place]
     notices: list[str]
@@ -52,8 +54,11 @@ def build_topology(
     remembered = replace(remembered, cluster=cluster.id, planned_from=cluster.credentials.inventory.name)
     require_known_indexes(cluster, facts, stored, remembered)
     nodes = plan_nodes(cluster, facts, remembered)
-    placements, notices = place_services(cluster, nodes, remembered)
-    return Topology(machines, facts, remembered, nodes, placements, leftovers(cluster, nodes, remembered), notices)
+    wanted = (name for name in cluster.services if not cluster.is_parked(name))
+    standings = {name: standing_of(name, cluster, nodes, remembered.services) for name in wanted}
+    placements, notices = place_services(cluster, nodes, remembered, standings)
+    left = leftovers(cluster, nodes, remembered)
+    return Topology(machines, facts, remembered, nodes, standings, placements, left, notices)
 
 
 def _once_adopted(facts: Facts) -> Facts:

@@ -12,7 +12,7 @@ from . import ports
 from .gpu_allocation import MOST_SHARED, Allocation, overfills_a_gpu
 from .membership import Membership
 from .nodes import Node
-from .standing import Standing, standing_of
+from .standing import Standing
 
 
 @dataclass(frozen=True)
@@ -75,15 +75,12 @@ def leftovers(cluster: Cluster, nodes: Mapping[str, Node], membership: Membershi
 
 
 def place_services(
-    cluster: Cluster, nodes: Mapping[str, Node], membership: Membership
+    cluster: Cluster, nodes: Mapping[str, Node], membership: Membership, standings: Mapping[str, Standing]
 ) -> tuple[dict[str, Placement], list[str]]:
     """By replica, and notices. A service is left out if it is parked, or has a node that no run has seen."""
     online, before = any(node.facts for node in nodes.values()), membership.services
     problems, wanted = Problems(), []
     before = {replica: place for replica, place in before.items() if not cluster.is_parked(replica)}
-    standings = {
-        name: standing_of(name, cluster, nodes, before) for name in cluster.services if not cluster.is_parked(name)
-    }
     for name in standings:
         members = [nodes[host] for host in cluster.service_hosts[name]]
         if not (online and any(node.hostname is None for node in members)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...module_utils.base.names import pool_of
 from ...module_utils.contracts.membership import Place
 from ...module_utils.service.release_artifacts import model_folder
-from ..base.problems import Refusal
+from ..base.problems import Problem, Problems
 from ..settings.cluster import Cluster
 from ..sizing import replica_size
 from ..sizing.replica_size import Size
@@ -16,12 +16,13 @@ from .nodes import Node
 
 @dataclass(frozen=True)
 class Standing:
-    """A Ray cluster has no `demand`. Nor has a service with an engine or GPUs that its own plan will refuse.
+    """A Ray cluster has no `demand`. Nor has a service whose engine or GPUs are `refused`, which its own plan reports.
 
     `deployed` is the size of a replica that has been proved.
     """
 
     demand: Demand | None
+    refused: Sequence[Problem]
     places: Sequence[Place]
     deployed: Size | None
     runs_its_model: bool
@@ -69,16 +70,15 @@ class Standing:
 
 def standing_of(name: str, cluster: Cluster, nodes: Mapping[str, Node], before: Mapping[str, Place]) -> Standing:
     places = {replica: place for replica, place in before.items() if pool_of(replica) == name}
-    try:
+    demand, problems = None, Problems()
+    with problems.collect():
         demand = demand_of(name, cluster, nodes) if cluster.services[name].package == "vllm" else None
-    except Refusal:
-        demand = None
     size, folder = _deployment(name, (nodes[host] for host in cluster.service_hosts[name]), places)
     for place in places.values():
         # Outside --limit, only the map tells.
         if not size and place["head"] in nodes and not nodes[place["head"]].facts:
             size = Size(len(place["gpus"]), len(place["gpus"][place["head"]]))
-    return Standing(demand, list(places.values()), size, folder in (None, cluster.model_path(name)))
+    return Standing(demand, problems.found, list(places.values()), size, folder in (None, cluster.model_path(name)))
 
 
 def _deployment(name: str, nodes: Iterable[Node], places: Mapping[str, Place]) -> tuple[Size | None, str | None]:

@@ -8,6 +8,7 @@ from ....module_utils.contracts.door import ROUTER_METRICS_OFFSET, ROUTER_PORTS,
 from ....module_utils.monitoring.files import GpuExporter, ScrapeTarget
 from ...base.tables import table
 from ...contracts.plan import ServicePlan
+from ...engines.vllm.flags import HYBRID
 from ...serving.node_group import PortOffset
 from ...topology.build import Topology
 from .settings import EXPORTER_PORT, GPU_PORT, Monitoring
@@ -64,7 +65,7 @@ def targets_of(services: Mapping[str, ServicePlan], topology: Topology, monitori
 def _is_hybrid(service: ServicePlan, replica: str) -> bool:
     """Each node then has an API server, with the metrics of its own ranks."""
     nodes = (node for planned in service["replicas"] if planned["name"] == replica for node in planned["nodes"])
-    return any("--data-parallel-hybrid-lb" in node["argv"] for node in nodes)
+    return any(f"--{HYBRID}" in node["argv"] for node in nodes)
 
 
 def file_of(targets: Iterable[Target], address_of: Callable[[str], str]) -> list[ScrapeTarget]:

@@ -7,7 +7,6 @@ import yaml
 from clusters import cluster_of, nodes_of, offline, refused, service
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import FORMATS, Request, export, write_files
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.replica import Replica
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import Service
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.topology.build import Topology
 
@@ -112,10 +111,9 @@ def test_a_pod_downloads_and_mounts_every_model(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["kubernetes", "skypilot"])
-def test_a_platform_is_given_no_api_server_without_a_gate(kind, monkeypatch):
-    argv = Replica.argv
-    monkeypatch.setattr(Replica, "argv", lambda self, host: [*argv(self, host), "--data-parallel-hybrid-lb"])
-    assert "an API server on every node" in refused(exported, kind)
+def test_a_platform_is_given_no_api_server_without_a_gate(kind):
+    hybrid = {"layout": {"data": 16, "expert": True}, "args": {"data-parallel-hybrid-lb": True}}
+    assert "an API server on every node" in refused(exported, kind, **hybrid)
 
 
 @pytest.mark.parametrize("kind", ["scripts", "kubernetes", "skypilot"])

@@ -76,7 +76,7 @@ def test_a_language_model_with_a_pooling_module_embeds_and_is_asked_searches():
         ({"task": "embed", "verify": [{"prompt": "a", "expect": "b"}]}, "task is embed, which this check does not"),
         ({"task": "embed", "executor": "ray_serve"}, "this is for a model that generates text"),
         ({"verify": [{"query": "a", "expect": "b"}]}, "a search needs"),
-        ({"verify": [{"prompt": "a", "expect": "b", "adapter": "sql"}]}, "there is no adapter sql"),
+        ({"verify": [{"prompt": "a", "expect": "b", "adapter": "sql"}]}, "there is no adapter 'sql'"),
         ({"args": {"lora-modules": ["org/sql"]}}, "an adapter needs a name"),
         ({"args": {"lora-modules": "a=org/a b=org/b"}}, "in a list"),
         ({"args": {"lora-modules": ["a=./adapters/a"]}}, "an adapter needs a name"),
@@ -96,6 +96,13 @@ def test_a_language_model_with_a_pooling_module_embeds_and_is_asked_searches():
 )
 def test_what_can_be_known_is_refused(keys, message):
     assert message in refused(one, **keys)
+
+
+@pytest.mark.parametrize(("hub_env", "is_noticed"), [({}, True), ({"AWS_ACCESS_KEY_ID": "a"}, False)])
+def test_s3_keys_that_only_the_engine_would_get_are_noticed(hub_env, is_noticed):
+    llm = service(model="s3://bucket/qwen", env={"AWS_ACCESS_KEY_ID": "a"})
+    notices = offline(services={"llm": llm}, hub_env=hub_env)["notices"]
+    assert any("rackrail_hub_env" in notice for notice in notices) == is_noticed
 
 
 def test_the_engines_own_parsers_and_audio_libraries_count():
