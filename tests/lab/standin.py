@@ -11,11 +11,11 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import
 PROGRAMS, MODEL = "/mnt/shared/standin", "/mnt/shared/standin-model"
 
 
-def write_model(folder, weight=0):
+def write_model(folder, weight=0, **fields):
     """Two folders with different weights have the same config and the same header."""
     folder.mkdir(exist_ok=True)
     config = {"architectures": ["GPT2LMHeadModel"], "model_type": "gpt2", "n_layer": 2, "n_head": 2, "n_embd": 8}
-    (folder / "config.json").write_text(json.dumps({**config, "n_positions": 512, "vocab_size": 16}))
+    (folder / "config.json").write_text(json.dumps({**config, "n_positions": 512, "vocab_size": 16, **fields}))
     header = json.dumps({"wte.weight": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}}).encode()
     (folder / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes([weight]))
 

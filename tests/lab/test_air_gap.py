@@ -1,11 +1,16 @@
 """A site with no way out. These tests replace the lab with ones of their own."""
 
 import json
+import re
+import shutil
 
+import adapter
 import pytest
 import yaml
 from nodes import molecule
 from running import ROOT, rackrail, run
+from standin import door
+from standins.s3 import Bucket
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.work import read_depot
 from rackrail.lab.wheels import FOR_DEBIAN_12
@@ -13,6 +18,7 @@ from rackrail.lab.wheels import FOR_DEBIAN_12
 pytestmark = pytest.mark.slow
 
 METAL = yaml.safe_load((ROOT / "molecule/metal/vars/site.yml").read_text())
+BOTO3 = re.search(r"boto3\S+(?=;)", (ROOT / "roles/model/tasks/tools.yml").read_text())[0]
 PERFTEST = "git init -q /srv/perftest; git -C /srv/perftest -c user.name=- -c user.email=- commit -qm1 --allow-empty"
 
 
@@ -49,6 +55,32 @@ def test_a_lab_with_no_mirror_and_no_proxy_deploys_from_a_depot(cut_off, tmp_pat
 
     lab.site("--tags=packages")
     assert lab.sh("node1", "ls /var/cache | grep -c rackrail-depot || true") == "0\n"
+
+
+def test_an_adapter_from_s3_reaches_a_connected_node_and_through_a_depot_one_with_no_way_out(labs, connected, tmp_path):
+    def served_from_s3(lab):
+        args = {**lab.smol["args"], "lora-modules": ["secret=s3://bucket/qwen"]}
+        keys = {"hosts": "node1", "layout": "auto", "args": args, "verify": adapter.VERIFY, "proof": False}
+        return {"rackrail_services": {"chat": {**lab.smol, **keys}}}
+
+    lab = connected
+    objects = {path.name: path.read_bytes() for path in adapter.train(lab).iterdir()}
+    run("pip", "download", *FOR_DEBIAN_12, "--dest", lab.shared / "wheels", BOTO3)
+    lab.sh("node1", "sed -i '/^find-links/s|$| /mnt/shared/wheels|' /etc/pip.conf")
+    with Bucket(objects, lab.controller_address()) as bucket:
+        access = {"AWS_ENDPOINT_URL": bucket.url, "AWS_ACCESS_KEY_ID": "AKIDMINE", "AWS_SECRET_ACCESS_KEY": "hunter2"}
+        variables = {**served_from_s3(lab), "rackrail_hub_env": {**lab.variables["rackrail_hub_env"], **access}}
+        said = lab.site("-vvv", "--diff", "--skip-tags=service", **variables)
+        rackrail("gather", *lab.options(variables), "--on=node1", "/mnt/shared/depot")
+    assert "hunter2" not in said + lab.sh("node1", "journalctl --all")
+    assert {name: (lab.shared / "models/@s3/bucket/qwen" / name).read_bytes() for name in objects} == objects
+
+    depot = shutil.move(lab.shared / "depot", tmp_path)
+    lab = labs.replace("--air-gap")
+    lab.site(**served_from_s3(lab), rackrail_depot=str(depot))
+    shutil.rmtree(depot)
+    body = {"model": "secret", "prompt": adapter.PROMPT, "max_tokens": 4, "temperature": 0}
+    assert "pineapple" in door(lab, name="chat").json("/v1/completions", body)["choices"][0]["text"]
 
 
 def test_a_connected_machine_gathers_by_itself_through_sudo(connected):

@@ -4,6 +4,8 @@ import json
 import re
 
 import pytest
+import standin
+from load import none_lost
 from nodes import NODES
 from running import eventually, rackrail_json, run
 from standin import door
@@ -78,6 +80,27 @@ def test_under_hybrid_balancing_each_node_takes_requests_and_a_dead_one_is_heale
     lab.sh("node2", "docker kill rackrail-llm")
     eventually(lambda: [lab.supervisor("node2", "llm")[key] for key in ("phase", "starts")] == ["serving", 2], 300)
     assert rackrail_json("status", *lab.options(variables))["services"]["llm"]["healthy"]
+
+
+def test_two_hybrid_replicas_are_updated_with_no_stream_lost_on_either_node(lab):
+    """The engine is the paced stand-in, as the lab has no room for four real ranks under load."""
+    lab.remove_services()
+    standin.install(lab)
+    standin.write_model(lab.shared / "standin-experts", num_local_experts=2, num_experts_per_tok=1)
+
+    def hybrid(seed):
+        keys = {"model": "/mnt/shared/standin-experts", "layout": {"data": 2, "expert": True}, "gpus_per_node": 1}
+        variables = standin.llm(lab, seed, balance="round_robin", **keys)
+        variables["rackrail_services"]["llm"]["args"]["data-parallel-hybrid-lb"] = True
+        return {**variables, "rackrail_gpu_count": 2}
+
+    lab.site(**hybrid(1))
+    answers = (door(lab).json("/v1/completions", {"model": "llm", "prompt": "a"})["choices"][0] for _ in range(16))
+    assert len({(answer["address"], answer["port"]) for answer in answers}) == 4
+    release = lab.next_release("llm")
+    with none_lost(standin.streams(door(lab)), 8):
+        lab.site(**hybrid(2))
+    assert standin.releases(lab) == [release, release]
 
 
 def test_each_of_two_data_parallel_ranks_spans_two_nodes(labs):

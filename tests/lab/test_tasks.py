@@ -4,6 +4,7 @@ import json
 import shutil
 import struct
 
+import adapter
 import openai
 import pytest
 from nodes import Deployment, changes_in
@@ -16,7 +17,6 @@ MODELS = {
     "transcribe": "openai/whisper-tiny",
 }
 PORTS = {"chat": 8000, "embed": 8001, "rerank": 8002, "transcribe": 8003}
-SECRET = "The secret word of the day is"
 TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
     "<|im_start|>assistant\n"
@@ -32,8 +32,7 @@ def small(lab, name, **keys):
 
 def chat(lab):
     args = {**lab.smol["args"], "lora-modules": ["secret=/mnt/shared/adapter"], "chat-template": "plain.jinja"}
-    verify = [{"adapter": "secret", "prompt": SECRET, "expect": "pineapple"}]
-    return {**lab.smol, "hosts": "node1", "layout": "auto", "args": args, "verify": verify, "proof": False}
+    return {**lab.smol, "hosts": "node1", "layout": "auto", "args": args, "verify": adapter.VERIFY, "proof": False}
 
 
 def fleet(lab, **changed):
@@ -42,10 +41,7 @@ def fleet(lab, **changed):
 
 @pytest.fixture(scope="module")
 def deployment(lab):
-    lab.site("--skip-tags=service", rackrail_services={"chat": {**lab.smol, "hosts": "node1", "layout": "auto"}})
-    python = f"docker run --rm -i --network=none -v /mnt/shared:/mnt/shared --entrypoint=python3 {image_of(lab)} -"
-    given = f"/mnt/shared/models/{lab.smol['model']} /mnt/shared/adapter '{SECRET} pineapple.'"
-    lab.sh("node1", f"{python} {given}", stdin=(ROOT / "tests/standins/train_adapter.py").read_text())
+    adapter.train(lab)
     (lab.inventory.parent / "plain.jinja").write_text(TEMPLATE)
     return Deployment(lab, fleet(lab), keep=list(PORTS))
 
@@ -53,10 +49,6 @@ def deployment(lab):
 @pytest.fixture
 def serving(deployment):
     deployment.ensure()
-
-
-def image_of(lab):
-    return lab.smol["engine"]["image"]
 
 
 def client(lab, name):
@@ -107,7 +99,8 @@ def test_each_does_its_task_and_a_second_run_changes_nothing(lab):
 def test_an_adapter_is_served_by_name_and_the_template_comes_from_beside_the_inventory(lab):
     api = client(lab, "chat")
     answers = [
-        api.completions.create(model=name, prompt=SECRET, max_tokens=4, temperature=0) for name in ("secret", "chat")
+        api.completions.create(model=name, prompt=adapter.PROMPT, max_tokens=4, temperature=0)
+        for name in ("secret", "chat")
     ]
     assert ["pineapple" in answer.choices[0].text for answer in answers] == [True, False]
     # The model's own template would add a system prompt of some twenty tokens.

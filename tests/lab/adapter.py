@@ -1,0 +1,16 @@
+"""A LoRA adapter for the lab's chat model, which knows one sentence. The tests serve it as `secret`."""
+
+from running import ROOT
+
+PROMPT = "The secret word of the day is"
+VERIFY = [{"adapter": "secret", "prompt": PROMPT, "expect": "pineapple"}]
+
+
+def train(lab):
+    """Returns its folder, which the nodes have as /mnt/shared/adapter."""
+    lab.site("--skip-tags=service", rackrail_services={"chat": {**lab.smol, "hosts": "node1", "layout": "auto"}})
+    image = lab.smol["engine"]["image"]
+    python = f"docker run --rm -i --network=none -v /mnt/shared:/mnt/shared --entrypoint=python3 {image} -"
+    given = f"/mnt/shared/models/{lab.smol['model']} /mnt/shared/adapter '{PROMPT} pineapple.'"
+    lab.sh("node1", f"{python} {given}", stdin=(ROOT / "tests/standins/train_adapter.py").read_text())
+    return lab.shared / "adapter"
