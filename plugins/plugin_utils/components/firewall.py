@@ -13,6 +13,8 @@ from ..topology.ports import PORTS_PER_SERVICE
 from .api import Component, Context, Part, Work, on_each_host
 
 _USUAL_EPHEMERAL_PORTS = [32768, 60999]
+# The rules, and the files that keep them.
+_Table = tuple[nftables.Rules, dict[str, str]]
 
 
 class PortRules(TypedDict):
@@ -23,13 +25,21 @@ class PortRules(TypedDict):
 def _plan(context: Context) -> Part:
     members = [address for node in context.topology.nodes.values() for address in node.addresses]
     members += passing_addresses(context.rail_changes, context.topology.facts)
+    # A table lists every member, and most hosts have the same one.
+    tables: dict[str, _Table] = {}
+
+    def table_of(rules: PortRules) -> _Table:
+        if str(rules) not in tables:
+            wanted = nftables.rules_of(members, rules["closed"], rules["open"])
+            tables[str(rules)] = wanted, nftables.files_for(wanted)
+        return tables[str(rules)]
 
     def plan_host(node: Node, facts: Facts) -> Work:
         public, is_on = sorted(_public_ports(context, node.name, facts)), node.settings.firewall
         firsts = port_blocks(context, node, facts)
         rules = closed_ports(node, firsts, public) if firsts and is_on else PortRules(closed=[], open=[])
         differs = is_on and site_firewalls.differ(facts["site_firewalls"], members, public)
-        differs = differs or _table_differs(facts, members, rules)
+        differs = differs or _table_differs(facts, table_of(rules) if rules["closed"] else None)
         notices = []
         if differs and (others := _other_programs(facts, rules)):
             notices.append(
@@ -73,12 +83,11 @@ def closed_ports(node: Node, firsts: Collection[int], doors: Sequence[int]) -> P
     return {"closed": rules["closed"], "open": rules["open"]}
 
 
-def _table_differs(facts: Facts, members: Collection[str], rules: PortRules) -> bool:
+def _table_differs(facts: Facts, wanted: _Table | None) -> bool:
     files = {str(path): facts["files"].get(str(path)) for path in nftables.FILES}
-    if not rules["closed"]:
+    if not wanted:
         return bool(facts["firewall_rules"]) or any(files.values())
-    wanted = nftables.rules_of(members, rules["closed"], rules["open"])
-    return (facts["firewall_rules"], files) != (wanted, nftables.files_for(wanted)) or not facts["firewall_kept"]
+    return (facts["firewall_rules"], files) != wanted or not facts["firewall_kept"]
 
 
 def _other_programs(facts: Facts, rules: PortRules) -> list[int]:
