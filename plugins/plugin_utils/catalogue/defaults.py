@@ -23,7 +23,11 @@ _SPECULATION = {"speculative-config", "spec-model", "spec-method", "spec-tokens"
 
 @dataclass(frozen=True)
 class Given:
-    """What the inventory says of the service. `nodes` is the most that one replica can have, or None for any number."""
+    """What the inventory says of the service.
+
+    `nodes` is the most that one replica can have, or None for any number. `layout: auto` is `has_layout` with no
+    `layout`. `trusts_remote_code` is true if the service or either of its pools does.
+    """
 
     nodes: int | None = None
     model: str | None = None
@@ -32,6 +36,7 @@ class Given:
     engine: Mapping[str, Any] = field(default_factory=dict)
     args: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, Any] = field(default_factory=dict)
+    trusts_remote_code: bool = False
 
 
 @dataclass(frozen=True)
@@ -119,20 +124,18 @@ def _check_version(chosen: Selection, engine: Mapping[str, Any]) -> None:
 def _keys_of(launch: Launch, given: Given, engine: Mapping[str, Any], notices: list[str]) -> dict[str, Any]:
     """Adds to `notices` what it leaves out."""
     flags = {name: value for name, value in launch.args.items() if name != _TRUST}
-    if launch.args.get(_TRUST) and _TRUST not in given.args:
+    if launch.args.get(_TRUST) and not (_TRUST in given.args or given.trusts_remote_code):
         notices.append(
             "The recipe wants trust-remote-code, which runs the model's own code as root, and that is left out. "
-            "To allow it, write args: {trust-remote-code: true} and pin `revision`."
-        )
-    speculation = {name: value for name, value in flags.items() if name.partition(".")[0] in _SPECULATION}
-    drafts = [found.model for found in companions_in(speculation)]
-    if drafts and given.args.get(_TRUST) and _SPECULATION.isdisjoint(given.args):
-        flags = {name: value for name, value in flags.items() if name not in speculation}
-        notices.append(
-            f"The recipe's draft model {drafts[0]} is left out, since trust-remote-code would run its code too. "
-            "To have it, put speculative-config in `args`, with its `revision`."
+            "To allow it, write args: {trust-remote-code: true} and pin `model` and `revision`."
         )
     args, withheld = screen_flags(flags, given.args, images.examples_folder(engine.get("image")))
+    if given.trusts_remote_code and (drafts := companions_in(args)):
+        args = {name: value for name, value in args.items() if name.partition(".")[0] not in _SPECULATION}
+        notices.append(
+            f"The recipe's draft model {drafts[0].model} is left out, since trust-remote-code would run its code too. "
+            "To have it, put speculative-config in `args`, with its `revision`."
+        )
     env, variables = screen_variables(launch.env, given.env)
     if withheld or variables:
         notices.append(

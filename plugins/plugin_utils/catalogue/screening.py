@@ -57,8 +57,12 @@ def screen_variables(env: Mapping[str, Any], given: Collection[str]) -> tuple[di
 def _is_safe_flag(name: str, value: Any) -> bool:
     flag, rules = name.partition(".")[0], table("catalogue")
     is_listed = flag in rules["values"] or _matches(flag, rules["flags"])
+    # Each item of a list is a word of the command line, where vLLM would take one such as -cc for another flag.
+    hides_a_flag = isinstance(value, list) and any(isinstance(word, str) and word.startswith("-") for word in value)
     # The nodes get secrets from the inventory alone, so nothing that counts as one can come from here.
-    return is_listed and _is_plain(name, value) and HIDDEN not in shown_flags({name: value}).values()
+    is_secret = HIDDEN in shown_flags({name: value}).values()
+    # A name that ends in + adds to the field that it names.
+    return is_listed and _is_plain(name.removesuffix("+"), value) and not (hides_a_flag or is_secret)
 
 
 def _is_plain(path: str, value: Any, depth: int = 0) -> bool:

@@ -6,6 +6,8 @@ from typing import Any
 
 from ...module_utils.base.names import POOLS
 from ..base import parsers
+from ..base.argv import Flags
+from ..base.parsers import read_settings
 from ..base.problems import Problems, listing, refusal
 from ..catalogue.checkout import HOW_TO_GET, find_recipe
 from ..catalogue.defaults import Defaults, Given, defaults_of
@@ -13,9 +15,10 @@ from ..catalogue.hardware import Hardware, named_hardware
 from ..catalogue.selection import Wanted, read_wanted
 from ..engines.ranks import read_layout
 from ..engines.vllm.capabilities import read_version
-from ..engines.vllm.flags import read_args
+from ..engines.vllm.flags import read_args, trusts_remote_code
 from .host import HostSettings
 from .recipes import over_defaults
+from .service import Service
 
 
 def catalogue_defaults(given: Mapping[str, Any], hosts: Mapping[str, HostSettings], inventory: Path) -> Defaults:
@@ -32,6 +35,10 @@ def catalogue_defaults(given: Mapping[str, Any], hosts: Mapping[str, HostSetting
     for key in (key for key in readers if given.get(key) is not None):
         with problems.collect(key):
             read[key] = readers[key](given[key])
+    all_args = [read.get("args", {})]
+    for pool in POOLS:
+        with problems.collect(pool):
+            all_args.append(_pool_args(given.get(pool)))
     problems.raise_any()
     replicas = int(count) if (count := str(given.get("replicas"))).isdecimal() else 1
     with problems.collect("recipe"):
@@ -39,7 +46,9 @@ def catalogue_defaults(given: Mapping[str, Any], hosts: Mapping[str, HostSetting
         recipe = find_recipe(_checkout(hosts, inventory), wanted.name)
         hardware = _hardware(wanted, hosts, read.pop("gpus_per_node", None))
         nodes = max(len(hosts) // max(replicas, 1), 1)
-        defaults = defaults_of(recipe, wanted, hardware, Given(nodes, has_layout="layout" in read, **read))
+        trusts = any(map(trusts_remote_code, all_args))
+        of_inventory = Given(nodes, has_layout="layout" in read, trusts_remote_code=trusts, **read)
+        defaults = defaults_of(recipe, wanted, hardware, of_inventory)
     problems.raise_any()
     return defaults
 
@@ -54,6 +63,10 @@ def over_catalogue(given: Mapping[str, Any], defaults: Defaults | None) -> dict[
     if given.get("all2all"):
         keys = keys | {pool: {**keys[pool], "all2all": None} for pool in POOLS if pool in keys}
     return over_defaults({**given, "recipe": None}, keys)
+
+
+def _pool_args(raw: Any) -> Flags:
+    return read_settings(Service, {"args": parsers.mapping(raw or {}).get("args")}).args
 
 
 def _engine(raw: Any) -> dict[str, Any]:

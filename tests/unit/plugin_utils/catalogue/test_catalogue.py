@@ -244,9 +244,11 @@ def test_remote_code_is_trusted_only_by_the_inventory(plan):
         "--chat-template {{ x }}",
         '--hf-overrides {"text_config": {"auto_map": {"AutoModel": "x"}}}',
         "--hf-overrides.auto-map.AutoModel x",
+        "--compilation-config.inductor_passes+ x",
         '--compilation-config {"backend": "os.system"}',
         "--compilation-config.cache_dir etc",
         '--speculative-config {"model": "/root"}',
+        '--speculative-config {"model": "./draft"}',
         "--override-generation-config.password x",
     ],
 )
@@ -256,8 +258,9 @@ def test_a_flag_that_could_do_harm_is_left_out(plan, flag):
     assert f"Left out: {flag.split()[0]}" in said(planned)
 
 
-def test_a_flag_cannot_hide_in_anothers_values(plan):
-    assert "--middleware" not in " ".join(head(plan(heron("--dtype=--middleware", "x")))["argv"])
+@pytest.mark.parametrize(("flag", "value"), [("--middleware", "x"), ("-cc", '{"backend": "a:b"}'), ("-tp", "4")])
+def test_a_flag_cannot_hide_in_anothers_values(plan, flag, value):
+    assert head(plan(heron(f"--enforce-eager={flag}", value)))["argv"] == head(plan(heron()))["argv"]
 
 
 @pytest.mark.parametrize(
@@ -380,11 +383,31 @@ def test_the_roles_find_a_services_secrets_without_the_catalogue():
     assert json.loads(service_secrets(services, "llm.decode")["env"]) == {"MY_TOKEN": "s3cret"}
 
 
-def test_trust_in_a_models_code_does_not_reach_a_draft_that_the_recipe_chooses(plan):
+TRUST = {"trust-remote-code": True}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"args": TRUST},
+        {"args": TRUST | {"spec-tokens": None}},
+        {"nodes": 2, "choices": {"strategy": "pd_cluster"}, "decode": {"args": TRUST}},
+        {"nodes": 2, "prefill": {}, "decode": {"args": TRUST}},
+    ],
+)
+def test_trust_in_a_models_code_does_not_reach_a_draft_that_the_recipe_chooses(plan, keys):
     recipe = heron("--speculative-config", '{"model": "other/draft", "num_speculative_tokens": 2}')
     assert "other/draft" in option(head(plan(recipe)), "--speculative-config")
-    trusting = plan(recipe, args={"trust-remote-code": True})
-    assert (option(head(trusting), "--speculative-config"), "other/draft is left out" in said(trusting)) == (None, True)
+    trusting = plan(recipe, **keys)
+    assert "other/draft" not in json.dumps(trusting["services"])
+    assert "other/draft is left out" in said(trusting)
+
+
+def test_a_draft_that_the_inventory_names_is_kept_under_trust(plan):
+    recipe = heron("--speculative-config", '{"model": "other/draft", "num_speculative_tokens": 2}')
+    planned = plan(recipe, args=TRUST | {"speculative-config": {"model": "mine/draft", "num_speculative_tokens": 1}})
+    assert "mine/draft" in option(head(planned), "--speculative-config")
+    assert "left out" not in said(planned)
 
 
 @pytest.mark.parametrize(
