@@ -26,5 +26,6 @@ def heron(*base_args, **fields):
 def write_catalogue(folder, recipe, name=NAME, models="recipes/models"):
     file = folder / models / f"{name}.yaml"
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(recipe if isinstance(recipe, str) else yaml.safe_dump(recipe, sort_keys=False))
+    content = recipe if isinstance(recipe, str | bytes) else yaml.safe_dump(recipe, sort_keys=False)
+    file.write_bytes(content.encode() if isinstance(content, str) else content)
     return file

@@ -1,7 +1,6 @@
 """Listing and showing recipes: Rackrail's own, and those in a checkout of vLLM's catalogue."""
 
 import os
-from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal, refusal
@@ -48,7 +47,7 @@ def list_recipes(catalogue: Folder | None = None) -> Recipes:
     """Ours, then those in the folder `catalogue`."""
     found = Recipes(recipes=[_own(name) for name in recipe_names()], notices=[])
     try:
-        files = checkout.recipe_files(Path(catalogue).expanduser()) if catalogue else {}
+        files = checkout.recipe_files(checkout.checkout_folder(catalogue)) if catalogue else {}
     except Refusal as refused:
         raise InputError(str(refused)) from None
     for name, file in files.items():
@@ -68,7 +67,7 @@ def show_recipe(name: str, catalogue: Folder | None = None, *, gpu: str | None =
             return {**_own(name), "service": own.keys, "nodes": own.nodes}
         if not catalogue:
             raise refusal("a name with / is in vLLM's catalogue, but --catalogue is not given", checkout.HOW_TO_GET)
-        recipe = checkout.find_recipe(Path(catalogue).expanduser(), name)
+        recipe = checkout.find_recipe(checkout.checkout_folder(catalogue), name)
         if not gpu and any(choices.values()):
             raise refusal("what these choices give depends on the GPU", "Add --gpu.")
         if not gpu:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +16,9 @@ from ..base.problems import Refusal, did_you_mean, refusal
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 HOW_TO_GET = "Give the folder of a clone of https://github.com/vllm-project/vllm."
 _MOST_BYTES, _MOST_VALUES, _MOST_DEPTH = 2**20, 100_000, 32
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# A long text counts as one value for each so many characters.
+_CHARACTERS_PER_VALUE = 32
+_SAFE_LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -65,6 +68,31 @@ class Block:
         return found
 
 
+class _Loader(_SAFE_LOADER):  # type: ignore[misc]
+    """PyYAML lets the last of two equal keys win, and fails with no line on a value such as the date 2026-13-01."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            seen = set[str]()
+            for key in (key for key, __ in node.value if isinstance(key, yaml.ScalarNode)):
+                if key.value in seen:
+                    raise _RepeatedKey(problem=key.value, problem_mark=key.start_mark)
+                seen.add(key.value)
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError):
+            raise yaml.MarkedYAMLError(problem_mark=node.start_mark) from None
+
+
+class _RepeatedKey(yaml.MarkedYAMLError):
+    """`problem` is the key."""
+
+
+def checkout_folder(given: str | os.PathLike[str]) -> Path:
+    """Unlike Path's method, this does not fail on the home of a user who does not exist."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111
+
+
 def recipe_files(checkout: Path) -> dict[str, Path]:
     """By name. vLLM's repository has them in recipes/models, and vllm-project/recipes had them in models."""
     try:
@@ -99,16 +127,27 @@ def read_recipe(file: Path) -> Block:
             raise _unreadable(file, "it is larger than 1 MiB")
         content = file.read_bytes()
         _check_size(file, content)
-        found = _printable(yaml.load(content, _LOADER))
+        found = _printable(yaml.load(content, _Loader))
     except OSError as error:
         raise _unreadable(file, str(error.strerror)) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise _unreadable(file, "it is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
+        raise _unreadable(file, _damage(error)) from None
+    if found is None:
+        raise _unreadable(file, "it is empty")
     recipe = Block(file, found if isinstance(found, dict) else {})
     if not recipe.block("model").text("model_id"):
         raise _unreadable(file, "it has no model.model_id")
     return recipe
+
+
+def _damage(error: Exception) -> str:
+    if isinstance(error, yaml.reader.ReaderError):
+        return "it is not UTF-8 text"
+    mark = getattr(error, "problem_mark", None)
+    line = f" at line {mark.line + 1}" if mark else ""
+    if isinstance(error, _RepeatedKey):
+        return f"it gives {_printable(error.problem)} a second time{line}"
+    return f"it is not valid YAML{line}"
 
 
 def _unreadable(file: Path, why: str) -> Refusal:
@@ -118,8 +157,10 @@ def _unreadable(file: Path, why: str) -> Refusal:
 def _check_size(file: Path, content: bytes) -> None:
     """Before it is loaded: aliases can make a small file vast, and deep nesting overflows libyaml's stack."""
     total, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
-    for event in yaml.parse(content, _LOADER):
-        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+    for event in yaml.parse(content, _Loader):
+        if isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // _CHARACTERS_PER_VALUE
+        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent | yaml.ScalarEvent) else 1
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, total))
         elif isinstance(event, yaml.CollectionEndEvent):
@@ -135,4 +176,6 @@ def _printable(value: Any) -> Any:
         return {_printable(str(key)): _printable(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_printable(item) for item in value]
-    return value if value is None or isinstance(value, int | float) else _CONTROL.sub(" ", str(value)).strip()
+    # This raises ValueError for a number that is too long to print.
+    text = _CONTROL.sub(" ", str(value)).strip()
+    return value if value is None or isinstance(value, int | float) else text

@@ -5,6 +5,7 @@ import copy
 import json
 
 import pytest
+import yaml
 from catalogues import NAME, RELEASE, heron, write_catalogue
 from clusters import Site, nodes_of, offline, option, refused
 
@@ -185,6 +186,7 @@ def test_a_preset_edits_the_other_layers(plan):
         ({"choices": {"name": "llama-3-70b", "variant": "fp8"}}, "only the catalogue's recipes"),
         ({"host_vars": {"gpu0": {"recipes_path": None}}}, "rackrail_recipes_path is not set"),
         ({"host_vars": {"gpu0": {"recipes_path": "gone"}}}, "there is no folder /inv/gone"),
+        ({"host_vars": {"gpu0": {"recipes_path": "~no-such-user/vllm"}}}, "there is no folder /inv/~no-such-user"),
         ({"engine": {"image": "vllm/vllm-openai:v0.19.0"}}, "needs vLLM 0.20.0 or later"),
     ],
 )
@@ -346,6 +348,32 @@ BAD_FILES = {
 @pytest.mark.parametrize("message", BAD_FILES)
 def test_a_bad_file_is_refused(plan, message):
     assert message in refused(plan, BAD_FILES[message])
+
+
+WHOLE = yaml.safe_dump(heron(SEQS, "7"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        pytest.param(f"# caf\xe9\n{WHOLE}".encode("latin-1"), "not UTF-8 text", id="latin-1"),
+        pytest.param(WHOLE + "\0" * 8, "not UTF-8 text", id="zeros after a crash"),
+        pytest.param("", "it is empty", id="empty"),
+        pytest.param(f"features: {{}}\nfeatures: {{}}\n{WHOLE}", "gives features a second time at line 2", id="merge"),
+        pytest.param(f"x: !!bool maybe\n{WHOLE}", "not valid YAML at line 1", id="bool"),
+        pytest.param(f"x: !!timestamp soon\n{WHOLE}", "not valid YAML at line 1", id="timestamp"),
+        pytest.param(f"x: 2026-13-01\n{WHOLE}", "not valid YAML at line 1", id="date"),
+        pytest.param(WHOLE.replace("0.20.0", "0x" + "f" * 5000), "not valid YAML", id="vast number"),
+        pytest.param(f"a: &a {'x' * 10_000}\nb: [{'*a,' * 1000}]\n{WHOLE}", "too many values", id="repeated text"),
+    ],
+)
+def test_a_damaged_file_is_refused_with_the_reason(plan, content, message):
+    assert message in refused(plan, content)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_was_saved_on_windows_is_read(plan, encoding):
+    assert option(head(plan(WHOLE.replace("\n", "\r\n").encode(encoding))), SEQS) == "7"
 
 
 def test_a_link_out_of_the_catalogue_is_not_followed(tmp_path, plan):
