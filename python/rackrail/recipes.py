@@ -7,9 +7,11 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue import checkout
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.defaults import Given, defaults_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.hardware import named_hardware
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.lookup import find_recipe, name_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.selection import models_of, read_wanted
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.strategies import offered_strategies
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import own_recipe, recipe_names
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.hardware.gpus import named_gpu
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import OwnRecipe, own_recipe, recipe_names
 from rackrail.errors import InputError
 
 Folder = str | os.PathLike[str]
@@ -50,9 +52,9 @@ def list_recipes(catalogue: Folder | None = None) -> Recipes:
         files = checkout.recipe_files(checkout.checkout_folder(catalogue)) if catalogue else {}
     except Refusal as refused:
         raise InputError(str(refused)) from None
-    for name, file in files.items():
+    for file in files.values():
         try:
-            found["recipes"].append(_catalogued(name, checkout.read_recipe(file)))
+            found["recipes"].append(_catalogued(checkout.read_recipe(file)))
         except Refusal as refused:
             found["notices"].append(str(refused))
     return found
@@ -62,18 +64,19 @@ def show_recipe(name: str, catalogue: Folder | None = None, *, gpu: str | None =
     """One of the catalogue's has its `service` only for a `gpu`. `choices` are the keys of a service's `recipe`."""
     try:
         wanted = read_wanted({"name": name, **choices})
+        folder = checkout.checkout_folder(catalogue) if catalogue else None
         if not wanted.is_in_catalogue:
-            own = own_recipe(name)
-            return {**_own(name), "service": own.keys, "nodes": own.nodes}
-        if not catalogue:
+            own = own_recipe(name, checkout.recipe_files(folder) if folder and name not in recipe_names() else ())
+            return {**_own(name), "service": own.keys, "nodes": own.nodes, "notices": _other_gpus(own, gpu)}
+        if not folder:
             raise refusal("a name with / is in vLLM's catalogue, but --catalogue is not given", checkout.HOW_TO_GET)
-        recipe = checkout.find_recipe(checkout.checkout_folder(catalogue), name)
+        recipe = find_recipe(folder, name, recipe_names())
         if not gpu and any(choices.values()):
             raise refusal("what these choices give depends on the GPU", "Add --gpu.")
         if not gpu:
-            return _catalogued(name, recipe)
+            return _catalogued(recipe)
         made = defaults_of(recipe, wanted, named_hardware(gpu), Given())
-        return {**_catalogued(name, recipe), "service": made.keys, "nodes": made.nodes, "notices": made.notices}
+        return {**_catalogued(recipe), "service": made.keys, "nodes": made.nodes, "notices": made.notices}
     except Refusal as refused:
         raise InputError(str(refused)) from None
 
@@ -83,10 +86,16 @@ def _own(name: str) -> Recipe:
     return {"name": name, "source": "rackrail", "model": recipe.keys["model"], "gpus": recipe.gpus}
 
 
-def _catalogued(name: str, recipe: checkout.Block) -> Recipe:
+def _other_gpus(recipe: OwnRecipe, gpu: str | None) -> list[str]:
+    if not gpu or (name := named_gpu(gpu).name) in recipe.gpus:
+        return []
+    return [f"This recipe was written for {', '.join(recipe.gpus)}, not {name}. Give the service an `engine` for that."]
+
+
+def _catalogued(recipe: checkout.Block) -> Recipe:
     meta = recipe.block("meta")
     return {
-        "name": name,
+        "name": name_of(recipe),
         "source": "catalogue",
         "model": models_of(recipe)["default"],
         "gpus": [gpu.upper() for gpu, mark in meta.block("hardware").fields.items() if mark == "verified"],

@@ -7,15 +7,14 @@ from typing import Any
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import parsers
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import refusal
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.checkout import find_recipe
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.defaults import Given, defaults_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.hardware import named_hardware
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.images import official_engine
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.selection import Wanted, is_same_model
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.lookup import name_of, recipe_for_model
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.selection import Wanted, is_model
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.hardware.gpus import GpuKind, named_gpu
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import own_recipe, recipe_names
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import model_name
-from rackrail.recipes import list_recipes
 
 _GPUS_PER_NODE = 8
 
@@ -58,17 +57,13 @@ def starter_for(model: str, gpu: str, nodes: int | None, gpus_per_node: int | No
     return Starter({"model": model, "engine": engine}, notices, nodes or 1, gpus_per_node or _GPUS_PER_NODE)
 
 
-def _has_model(given: str, of_recipe: str) -> bool:
-    return is_same_model(given, of_recipe) if given.startswith("/") else given.lower() == of_recipe.lower()
-
-
 def _ours(model: str, gpu: GpuKind, nodes: int | None, gpus_per_node: int | None) -> Starter | None:
     """One with a layout is tuned for its nodes. The others run anywhere, given an image for the GPUs."""
     for name in recipe_names():
         recipe = own_recipe(name)
         service: dict[str, Any] = {"recipe": name, "model": model}
         is_for_these = nodes in (None, recipe.nodes) and gpus_per_node in (None, recipe.gpus_per_node)
-        if not _has_model(model, recipe.keys["model"]):
+        if not is_model(model, recipe.keys["model"]):
             continue
         if "layout" in recipe.keys and not (gpu.name in recipe.gpus and is_for_these):
             continue
@@ -80,16 +75,10 @@ def _ours(model: str, gpu: GpuKind, nodes: int | None, gpus_per_node: int | None
 
 
 def _catalogued(model: str, gpu: GpuKind, nodes: int | None, gpus_per_node: int | None, folder: Path) -> Starter | None:
-    listed = list_recipes(folder)
-    having = [one for one in listed["recipes"] if any(_has_model(model, of) for of in one.get("variants", {}).values())]
-    name = next((one["name"] for one in sorted(having, key=lambda one: not _has_model(model, one["model"]))), None)
-    if name is None:
-        # The model's own file may be one of those that cannot be read.
-        if any(f"/{model}.yaml".lower() in notice.lower() for notice in listed["notices"]):
-            find_recipe(folder, model)
+    if not (recipe := recipe_for_model(folder, model)):
         return None
-    hardware = named_hardware(gpu.name, gpus_per_node)
-    made = defaults_of(find_recipe(folder, name), Wanted(name=name), hardware, Given(nodes, model))
+    name, hardware = name_of(recipe), named_hardware(gpu.name, gpus_per_node)
+    made = defaults_of(recipe, Wanted(name=name), hardware, Given(nodes, model))
     # Written out, so that neither a pull of the catalogue nor a newer Rackrail changes what runs as root.
     service = {"recipe": {"name": name, "variant": made.variant}, "model": model, "engine": made.keys["engine"]}
     return Starter(service, made.notices, nodes or made.nodes, hardware.gpus, folder)

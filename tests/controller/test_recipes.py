@@ -9,7 +9,7 @@ from clusters import nodes_of, offline, option
 from running import rackrail
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import own_recipe, recipe_names
-from rackrail import InputError, init_for_model
+from rackrail import InputError, init_for_model, show_recipe
 
 CUDA, ROCM = f"vllm/vllm-openai:v{RELEASE}", f"vllm/vllm-openai-rocm:v{RELEASE}"
 
@@ -33,6 +33,30 @@ def test_recipes_shows_what_one_gives_a_service(catalogue):
     shown = rackrail("recipes", NAME, "--catalogue", catalogue, "--gpu", "H100", "--variant", "fp8").stdout
     assert all(text in shown for text in ("model: acme/Heron-9B-FP8", "max-num-seqs: 7", "wants trust-remote-code"))
     assert "--catalogue is not given" in rackrail("recipes", NAME, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("heron", NAME),
+        ("herron-9b", NAME),
+        ("Acme/Heron9b", NAME),
+        ("llama", "llama-3-70b"),
+        ("GPT-OSS-120B", "gpt-oss-120b"),
+    ],
+)
+def test_recipes_suggests_near_names_from_both_sources(catalogue, typed, meant):
+    with pytest.raises(InputError, match=f"Did you mean {meant}[?]"):
+        show_recipe(typed, catalogue)
+
+
+def test_a_recipe_is_shown_under_its_own_spelling(catalogue):
+    assert show_recipe(NAME.lower(), catalogue)["name"] == NAME
+
+
+def test_one_of_our_recipes_says_if_it_was_written_for_other_gpus():
+    assert "written for MI300X, MI325X, MI355X, not H200" in show_recipe("gpt-oss-120b", gpu="h200")["notices"][0]
+    assert show_recipe("gpt-oss-120b", gpu="mi300x")["notices"] == []
 
 
 def test_init_writes_an_inventory_from_the_catalogue_that_ansible_plans(tmp_path, catalogue):

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from ..base.problems import Refusal, did_you_mean, refusal
+from ..base.problems import Refusal, refusal
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 HOW_TO_GET = "Give the folder of a clone of https://github.com/vllm-project/vllm."
@@ -105,18 +105,6 @@ def recipe_files(checkout: Path) -> dict[str, Path]:
     except OSError as error:
         raise refusal(f"cannot read {checkout}: {error.strerror}", HOW_TO_GET) from None
     raise refusal(f"{checkout} has no recipes in recipes/models or in models", HOW_TO_GET)
-
-
-def find_recipe(checkout: Path, name: str) -> Block:
-    """Some folders differ from the Hub's organisation in their case."""
-    if not HUB_ID.fullmatch(name):
-        raise refusal(f"{name!r} is not the name of a recipe", "Write it like Qwen/Qwen3-32B.")
-    files = recipe_files(checkout)
-    file = files.get(name) or next((file for known, file in files.items() if known.lower() == name.lower()), None)
-    if file is None:
-        fix = did_you_mean(name, files, "`rackrail recipes` lists those that it has.")
-        raise refusal(f"the catalogue in {checkout} has no recipe {name}", fix)
-    return read_recipe(file)
 
 
 def read_recipe(file: Path) -> Block:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
+from ...module_utils.models.intake import S3
 from ..base import parsers
 from ..base.parsers import read_settings, setting
 from ..base.problems import did_you_mean, refusal
@@ -83,6 +84,18 @@ def is_same_model(one: Any, other: str) -> bool:
     return PurePosixPath(str(one)).name.lower() == PurePosixPath(other).name.lower()
 
 
+def is_model(given: str, hub_id: str) -> bool:
+    """Unlike `is_same_model`, this tells apart two organisations' models of one name."""
+    return is_same_model(given, hub_id) if given.startswith(("/", S3)) else given.lower() == hub_id.lower()
+
+
+def variants_with(recipe: Block, model: str) -> list[str]:
+    """Those with this very model, or else those with another organisation's model of that name."""
+    models = models_of(recipe)
+    exact = [name for name in models if is_model(model, models[name])]
+    return exact or [name for name in models if is_same_model(model, models[name])]
+
+
 def select(
     recipe: Block, wanted: Wanted, hardware: Hardware, model: str | None, layout: Layout | None, nodes: int
 ) -> Selection:
@@ -121,7 +134,7 @@ def _variant(recipe: Block, wanted: str | None, hardware: Hardware, model: str |
         raise refusal(f"the recipe has no variant {wanted}", did_you_mean(wanted, models), "variant")
     running = [name for name in models if _runs_on(variants.block(name), hardware)]
     preferred = recipe.block("meta").block("default_variant")
-    meant = [wanted] if wanted else [name for name in models if model and is_same_model(model, models[name])]
+    meant = [wanted] if wanted else variants_with(recipe, model) if model else []
     candidates = meant or ["default", preferred.text(hardware.key_in(preferred)), *running]
     if found := next((name for name in candidates if name in running), None):
         return found

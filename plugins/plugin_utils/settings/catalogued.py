@@ -9,15 +9,16 @@ from ..base import parsers
 from ..base.argv import Flags
 from ..base.parsers import read_settings
 from ..base.problems import Problems, listing, refusal
-from ..catalogue.checkout import HOW_TO_GET, checkout_folder, find_recipe
+from ..catalogue.checkout import HOW_TO_GET, checkout_folder
 from ..catalogue.defaults import Defaults, Given, defaults_of
 from ..catalogue.hardware import Hardware, named_hardware
+from ..catalogue.lookup import find_recipe
 from ..catalogue.selection import Wanted, read_wanted
 from ..engines.ranks import read_layout
 from ..engines.vllm.capabilities import read_version
 from ..engines.vllm.flags import read_args, trusts_remote_code
 from .host import HostSettings
-from .recipes import over_defaults
+from .recipes import over_defaults, recipe_names
 from .service import Service
 
 
@@ -43,7 +44,7 @@ def catalogue_defaults(given: Mapping[str, Any], hosts: Mapping[str, HostSetting
     replicas = int(count) if (count := str(given.get("replicas"))).isdecimal() else 1
     with problems.collect("recipe"):
         wanted = read_wanted(given["recipe"])
-        recipe = find_recipe(_checkout(hosts, inventory), wanted.name)
+        recipe = find_recipe(_checkout(hosts, inventory), wanted.name, recipe_names())
         hardware = _hardware(wanted, hosts, read.pop("gpus_per_node", None))
         nodes = max(len(hosts) // max(replicas, 1), 1)
         trusts = any(map(trusts_remote_code, all_args))

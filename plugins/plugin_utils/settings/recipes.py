@@ -1,6 +1,6 @@
 """Recipes: a service's defaults, from Rackrail's own data files or from vLLM's catalogue."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,8 @@ import yaml
 
 from ...module_utils.base.names import POOLS
 from ..base import parsers
-from ..base.problems import Problems, did_you_mean, refusal
+from ..base.problems import Problems, refusal
+from ..catalogue.lookup import suggestion
 from ..catalogue.selection import is_same_model, read_wanted
 from ..engines.vllm.flags import GRAPH_SIZES, read_args
 
@@ -30,10 +31,13 @@ def recipe_names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.yml"))
 
 
-def own_recipe(name: str) -> OwnRecipe:
+def own_recipe(name: str, other_names: Iterable[str] = ()) -> OwnRecipe:
+    """`other_names` are recipes from elsewhere, which are suggested too."""
     if name not in recipe_names():
-        otherwise = f"Choose from: {', '.join(recipe_names())}. One from vLLM's catalogue is named ORG/NAME."
-        raise refusal(f"there is no recipe {name!r}", did_you_mean(name, recipe_names(), otherwise), "recipe")
+        choice = suggestion(name, [*recipe_names(), *other_names]) or f"Choose from: {', '.join(recipe_names())}."
+        raise refusal(
+            f"there is no recipe {name!r}", f"{choice} One from vLLM's catalogue is named ORG/NAME.", "recipe"
+        )
     keys = parsers.mapping(yaml.safe_load((_FOLDER / f"{name}.yml").read_text()))
     return OwnRecipe(keys, **keys.pop("written_for"))
 

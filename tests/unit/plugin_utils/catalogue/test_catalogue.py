@@ -115,6 +115,12 @@ def test_the_layout_follows_the_variant_the_gpus_and_the_inventory(plan, gpu, no
     assert layout(plan(heron(), gpu, nodes, **keys)) == expected
 
 
+def test_of_two_variants_with_one_name_the_models_owner_decides(plan):
+    recipe = heron()
+    recipe["variants"]["theirs"] = {"model_id": "other/Heron-9B-FP8"}
+    assert "variant theirs" in said(plan(recipe, model="other/Heron-9B-FP8"))
+
+
 def test_a_model_that_one_node_does_not_hold_takes_more_or_is_refused(plan):
     recipe = heron()
     recipe["variants"]["default"]["vram_minimum_gb"] = 900
@@ -183,6 +189,10 @@ def test_a_preset_edits_the_other_layers(plan):
         ({"choices": {"name": "Acme/../../etc"}}, "is not the name of a recipe"),
         ({"choices": {"name": "../x"}}, "is not the name of a recipe"),
         ({"choices": {"name": "Acme/Heron-8B"}}, "Did you mean Acme/Heron-9B?"),
+        ({"choices": {"name": "AnotherCompany/HERON-9B"}}, "Did you mean Acme/Heron-9B?"),
+        ({"choices": {"name": "acme/Heron-9B-FP8"}}, "Write recipe: {name: Acme/Heron-9B, variant: fp8}."),
+        ({"choices": {"name": "openai/gpt-oss-120b"}}, "Did you mean gpt-oss-120b?"),
+        ({"choices": {"name": "DeepSeek-R1"}}, "Did you mean deepseek-r1-pd, deepseek-r1-ray or deepseek-r1-mori?"),
         ({"choices": {"name": "llama-3-70b", "variant": "fp8"}}, "only the catalogue's recipes"),
         ({"host_vars": {"gpu0": {"recipes_path": None}}}, "rackrail_recipes_path is not set"),
         ({"host_vars": {"gpu0": {"recipes_path": "gone"}}}, "there is no folder /inv/gone"),
