@@ -1,7 +1,7 @@
 """From a recipe of the catalogue to the defaults of one service, and what the operator should know about them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils.base.names import POOLS
@@ -31,6 +31,7 @@ class Given:
 
     nodes: int | None = None
     model: str | None = None
+    gpus_per_node: int | None = None
     layout: Layout | None = None
     has_layout: bool = False
     engine: Mapping[str, Any] = field(default_factory=dict)
@@ -55,7 +56,7 @@ def defaults_of(recipe: Block, wanted: Wanted, hardware: Hardware, given: Given)
     nodes, pools = _nodes(chosen, wanted, given), POOLS if chosen.strategy == strategies.POOLED else (None,)
     launches = {pool: merge(chosen, nodes, pool) for pool in pools}
     keys: dict[str, Any] = {"model": chosen.model}
-    notices = [_summary(chosen, wanted)]
+    notices = [_summary(chosen, wanted), *_shortage(chosen, nodes, given)]
     if given.engine.get("image") or given.engine.get("venv"):
         engine = given.engine
     else:
@@ -109,6 +110,18 @@ def _summary(chosen: Selection, wanted: Wanted) -> str:
     )
 
 
+def _shortage(chosen: Selection, nodes: int, given: Given) -> list[str]:
+    """Not a refusal, since the recipe's figures are rough. A deployment checks the memory from the model's shape."""
+    hardware = chosen.hardware
+    needed = strategies.nodes_needed(chosen.recipe, chosen.variant, hardware, chosen.strategy)
+    if given.has_layout or chosen.presets or needed <= nodes:
+        return []
+    return [
+        f"The model may not fit: by the recipe's figures it takes {needed} nodes of {hardware.gpus} {hardware.name}, "
+        f"and a replica has {nodes}. `rackrail fit` gives an estimate from the model's shape."
+    ]
+
+
 def _version_of(engine: Mapping[str, Any]) -> str | None:
     return engine.get("version") or version_in_tag(engine.get("image"))
 
@@ -145,17 +158,20 @@ def _keys_of(launch: Launch, given: Given, engine: Mapping[str, Any], notices: l
     known = capabilities_of(image=engine.get("image"), version=engine.get("version"))
     if ignored := list(_ignored(env, given, known)):
         notices.append(f"Left out, since {known} would ignore them: {', '.join(ignored)}.")
-    keys = {"args": args, "env": {name: value for name, value in env.items() if name not in ignored}}
-    if given.has_layout:
-        return keys | _all2all(launch, given.layout)
-    layout = {name: size or "auto" for name, size in launch.layout.sizes.items() if size != 1} or {"tensor": 1}
-    return (
-        keys | _all2all(launch, launch.layout) | {"layout": layout | ({"expert": True} if launch.layout.expert else {})}
-    )
+    keys: dict[str, Any] = {"args": args, "env": {name: value for name, value in env.items() if name not in ignored}}
+    layout = given.layout if given.has_layout else _on_given_gpus(launch.layout, given.gpus_per_node)
+    if layout and layout.expert and _ALL2ALL in launch.args:
+        keys["all2all"] = launch.args[_ALL2ALL]
+    if layout and not given.has_layout:
+        sizes = {name: size or "auto" for name, size in layout.sizes.items() if size != 1} or {"tensor": 1}
+        keys["layout"] = sizes | ({"expert": True} if layout.expert else {})
+    return keys
 
 
-def _all2all(launch: Launch, layout: Layout | None) -> dict[str, Any]:
-    return {"all2all": launch.args[_ALL2ALL]} if _ALL2ALL in launch.args and layout and layout.expert else {}
+def _on_given_gpus(layout: Layout, gpus_per_node: int | None) -> Layout:
+    """A replica takes all of the service's `gpus_per_node`, even where the recipe would do with fewer."""
+    is_only_tensor = layout.tensor == layout.gpus > 0
+    return replace(layout, tensor=max(layout.tensor, gpus_per_node or 1)) if is_only_tensor else layout
 
 
 def _ignored(env: Mapping[str, Any], given: Given, engine: Capabilities) -> Iterator[str]:

@@ -45,7 +45,7 @@ def catalogue_defaults(given: Mapping[str, Any], hosts: Mapping[str, HostSetting
     with problems.collect("recipe"):
         wanted = read_wanted(given["recipe"])
         recipe = find_recipe(_checkout(hosts, inventory), wanted.name, recipe_names())
-        hardware = _hardware(wanted, hosts, read.pop("gpus_per_node", None))
+        hardware = _hardware(wanted, hosts, read.get("gpus_per_node"))
         nodes = max(len(hosts) // max(replicas, 1), 1)
         trusts = any(map(trusts_remote_code, all_args))
         of_inventory = Given(nodes, has_layout="layout" in read, trusts_remote_code=trusts, **read)

@@ -105,6 +105,7 @@ def test_flags_that_rackrail_owns_become_keys_or_go(plan):
         ("H200", 1, {}, {}),
         ("H100", 1, {}, {"tensor": 8}),
         ("H100", 1, {"gpus_per_node": 2}, {"tensor": 2}),
+        ("H200", 1, {"gpus_per_node": 2}, {"tensor": 2}),
         ("H100", 1, {"choices": {"variant": "fp8"}}, {}),
         ("H100", 1, {"model": "/data/heron-9b-fp8"}, {}),
         ("H100", 1, {"layout": {"tensor": 4}}, {"tensor": 4}),
@@ -126,6 +127,18 @@ def test_a_model_that_one_node_does_not_hold_takes_more_or_is_refused(plan):
     recipe["variants"]["default"]["vram_minimum_gb"] = 900
     assert layout(plan(recipe, "H100", 2)) == {"tensor": 16}
     assert "takes 2 nodes of 8 h100 for this variant, but a replica has 1" in refused(plan, recipe, "H100")
+
+
+def test_a_model_that_outgrows_the_recipes_only_strategy_gets_a_notice(plan):
+    recipe = heron(compatible_strategies=["single_node_tp"])
+    assert "may not fit" not in said(plan(recipe, "H100", gpus_per_node=2))
+    assert "may not fit" in said(plan(recipe, "H100", gpus_per_node=1))
+
+
+@pytest.mark.parametrize(("keys", "count"), [({}, 1), ({"replicas": "auto"}, 16)])
+def test_a_recipes_layout_is_one_replica_unless_more_are_asked_for(plan, keys, count):
+    planned = plan(heron(), nodes=2, host_vars={host: {"gpu_count": 8} for host in ("gpu0", "gpu1")}, **keys)
+    assert len(planned["services"]["llm"]["replicas"]) == count
 
 
 def test_a_layout_in_the_inventory_brings_its_strategys_flags(plan):
