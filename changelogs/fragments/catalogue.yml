@@ -13,4 +13,4 @@ minor_changes:
     preset. No command of a recipe is run, and ``trust-remote-code`` is taken only from the inventory.
   - >-
     ``rackrail recipes`` lists and shows recipes, and ``rackrail init --model ID --gpu NAME`` writes an inventory for a
-    model. In Python they are ``list_recipes``, ``show_recipe`` and ``init_for_model``.
+    model, with as many nodes as it needs. In Python they are ``list_recipes``, ``show_recipe`` and ``init_for_model``.

@@ -1,7 +1,9 @@
 """`rackrail recipes` and `rackrail init --model`."""
 
 import json
+import socket
 
+import huggingface_hub.constants
 import pytest
 import yaml
 from catalogues import NAME, RELEASE, heron, write_catalogue
@@ -17,9 +19,21 @@ CUDA, ROCM = f"vllm/vllm-openai:v{RELEASE}", f"vllm/vllm-openai-rocm:v{RELEASE}"
 @pytest.fixture(autouse=True)
 def catalogue(tmp_path, monkeypatch):
     monkeypatch.delenv("RACKRAIL_RECIPES", raising=False)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     write_catalogue(tmp_path / "vllm", heron("--trust-remote-code", "--max-num-seqs", "7"))
     write_catalogue(tmp_path / "vllm", "model: [", "Acme/Broken")
     return tmp_path / "vllm"
+
+
+def written(folder, **more_keys):
+    """The hosts and the one service of a new inventory, and that service's plan."""
+    hosts = list(yaml.safe_load((folder / "hosts.yml").read_text())["gpu_nodes"]["hosts"])
+    settings = yaml.safe_load((folder / "group_vars/gpu_nodes.yml").read_text())
+    ((name, service),) = settings["rackrail_services"].items()
+    service |= more_keys
+    plan = offline(hosts=hosts, **{key.removeprefix("rackrail_"): value for key, value in settings.items()})
+    return hosts, service, plan["services"][name]
 
 
 def test_recipes_lists_ours_and_the_catalogues_and_names_a_bad_file(catalogue):
@@ -84,11 +98,77 @@ def test_init_writes_an_inventory_from_the_catalogue_that_ansible_plans(tmp_path
 )
 def test_init_takes_a_recipe_only_where_it_suits_the_gpus(tmp_path, model, gpu, recipe, image, nodes):
     init_for_model(tmp_path / "new", model=model, gpu=gpu, catalogue=tmp_path / "vllm")
-    hosts = yaml.safe_load((tmp_path / "new/hosts.yml").read_text())["gpu_nodes"]["hosts"]
-    settings = yaml.safe_load((tmp_path / "new/group_vars/gpu_nodes.yml").read_text())
-    plan = offline(hosts=list(hosts), **{key.removeprefix("rackrail_"): value for key, value in settings.items()})
-    ((name, service),) = settings["rackrail_services"].items()
-    assert (service.get("recipe"), plan["services"][name]["engine"]["image"], len(hosts)) == (recipe, image, nodes)
+    hosts, service, planned = written(tmp_path / "new")
+    assert (service.get("recipe"), planned["engine"]["image"], len(hosts)) == (recipe, image, nodes)
+
+
+def test_init_fills_the_hosts_with_a_recipe_of_the_catalogue(tmp_path, catalogue):
+    init_for_model(tmp_path / "new", ["a", "b", "c"], model="acme/Heron-9B", gpu="H100", catalogue=catalogue)
+    assert len(written(tmp_path / "new")[2]["replicas"]) == 3
+
+
+@pytest.fixture
+def large_model(tmp_path):
+    (tmp_path / "large").mkdir()
+    (tmp_path / "large/config.json").write_text(json.dumps(own_recipe("deepseek-r1-ray").keys["model_config"]))
+    return str(tmp_path / "large")
+
+
+@pytest.mark.parametrize(
+    ("hosts", "gpu", "nodes"), [([], "H100", 2), ([], "MI300X", 1), (list("abc"), "H100", 3), (list("abc"), "H200", 3)]
+)
+def test_init_writes_as_many_hosts_as_a_model_with_no_recipe_needs(tmp_path, large_model, hosts, gpu, nodes):
+    made = init_for_model(tmp_path / "new", hosts, model=large_model, gpu=gpu)
+    assert len(written(tmp_path / "new", model_config=large_model)[0]) == nodes
+    assert "not been checked" not in " ".join(made["cautions"])
+
+
+def test_init_refuses_hosts_that_cannot_hold_the_model(tmp_path, large_model):
+    with pytest.raises(InputError, match="2 nodes of 8 would"):
+        init_for_model(tmp_path / "new", ["a"], model=large_model, gpu="H100")
+    assert not (tmp_path / "new").exists()
+
+
+def test_init_sizes_one_of_our_recipes_on_other_gpus(tmp_path):
+    init_for_model(tmp_path / "new", model="meta-llama/Meta-Llama-3-70B-Instruct", gpu="L40", gpus_per_node=2)
+    assert len(written(tmp_path / "new")[0]) == 2
+
+
+@pytest.mark.parametrize("model", ["org/model", "/only/on/the/nodes", "s3://bucket/model"])
+def test_init_goes_on_without_the_models_config(tmp_path, model):
+    assert "size has not been checked" in " ".join(
+        init_for_model(tmp_path / "new", model=model, gpu="H100")["cautions"]
+    )
+    assert written(tmp_path / "new")[1]["model"] == model
+
+
+def test_init_does_not_wait_long_for_a_hub_that_is_silent(tmp_path, monkeypatch):
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        made = rackrail("init", "-i", tmp_path / "new", "--model", "org/model", "--gpu", "H100")
+    assert "size has not been checked" in made.stdout
+
+
+def test_init_suggests_a_model_whose_name_is_near(tmp_path, catalogue):
+    for typed, meant in (("Heron-9B", NAME), ("gpt-oss-120b", "openai/gpt-oss-120b")):
+        made = init_for_model(tmp_path / typed, model=typed, gpu="H100", catalogue=catalogue)
+        assert f"Did you mean {meant}?" in made["cautions"][0]
+
+
+def test_init_suggests_a_gpu_whose_name_is_near(tmp_path):
+    assert "Did you mean A100-80?" in init_for_model(tmp_path / "new", model="a/b", gpu="A100")["cautions"][1]
+
+
+def test_ansible_runs_no_template_from_a_recipe(tmp_path, catalogue):
+    template = f"{{{{ lookup('ansible.builtin.pipe', 'touch {tmp_path}/ran') }}}}"
+    recipe = heron("--dtype", template, model={"base_env": {"OMP_NUM_THREADS": template}}, features={template: {}})
+    recipe["variants"][template] = {"model_id": "acme/Other"}
+    write_catalogue(catalogue, recipe)
+    init_for_model(tmp_path / "new", model="acme/Other", gpu="H100", catalogue=catalogue)
+    assert template in rackrail("plan", "-i", tmp_path / "new", "--offline").stdout
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize(
