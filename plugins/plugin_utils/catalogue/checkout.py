@@ -68,7 +68,7 @@ class Block:
         return found
 
 
-class _Loader(_SAFE_LOADER):  # type: ignore[misc]
+class _Loader(_SAFE_LOADER):
     """PyYAML lets the last of two equal keys win, and fails with no line on a value such as the date 2026-13-01."""
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
@@ -94,7 +94,7 @@ def checkout_folder(given: str | os.PathLike[str]) -> Path:
 
 
 def recipe_files(checkout: Path) -> dict[str, Path]:
-    """By name. vLLM's repository has them in recipes/models, and vllm-project/recipes had them in models."""
+    """Each recipe's file, by its name. They are in recipes/models, or in models in an older catalogue."""
     try:
         if not checkout.is_dir():
             raise refusal(f"there is no folder {checkout}", HOW_TO_GET)

@@ -74,7 +74,7 @@ def defaults_of(recipe: Block, wanted: Wanted, hardware: Hardware, given: Given)
 
 
 def _nodes(chosen: Selection, wanted: Wanted, given: Given) -> int:
-    """Of one replica. A strategy for several nodes that the inventory names takes all that it can."""
+    """The nodes of one replica. If the inventory names a strategy for several nodes, that takes all of them."""
     recipe, hardware = chosen.recipe, chosen.hardware
     if given.has_layout:
         return -(-given.layout.filled(hardware.gpus * (given.nodes or 1)).gpus // hardware.gpus) if given.layout else 1
@@ -175,7 +175,7 @@ def _on_given_gpus(layout: Layout, gpus_per_node: int | None) -> Layout:
 
 
 def _ignored(env: Mapping[str, Any], given: Given, engine: Capabilities) -> Iterator[str]:
-    """In an inventory these are mistakes, but a recipe is written for many releases."""
+    """The variables that this engine would not read. A recipe is for many releases, so they are no mistake in it."""
     has_aiter = {**env, **given.env}.get(_AITER) is not None
     for name in env:
         is_unread = name.startswith("VLLM_") and name not in engine.variables

@@ -40,7 +40,7 @@ def named_image(chosen: Selection) -> str | None:
 
 
 def _images(chosen: Selection) -> Iterator[str]:
-    """The most specific first. One name with no maker is NVIDIA's."""
+    """The images that the recipe names, the most specific first. One that is given for no maker is NVIDIA's."""
     hardware, overrides = chosen.hardware, chosen.variant.block("hardware_overrides")
     for preset in reversed(chosen.presets):
         yield _text_at(preset, "image", "vllm")

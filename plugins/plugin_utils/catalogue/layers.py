@@ -40,18 +40,18 @@ def merge(chosen: Selection, nodes: int, pool: str | None = None) -> Launch:
             for key in ("base_env", "env", "extra_env"):
                 env.update(layer.block(key).fields)
 
-    on_this = _first(chosen.variant, chosen.hardware.exact_keys)
+    on_this = _overrides(chosen.variant, chosen.hardware.exact_keys)
     lay([chosen.recipe.block("model"), chosen.variant, *on_this])
     layout = _pool_layout(chosen, pool) if pool else _layout(chosen, nodes)
-    for flag in _SIZES.values():
-        if layout.sizes[flag.partition("-")[0]] != 1 or flag == _SIZES["tensor"]:
+    for size, flag in _SIZES.items():
+        if size == "tensor" or layout.sizes[size] != 1:
             args.pop(flag, None)
     if chosen.strategy == "multi_node_dep":
         args[HYBRID] = True
     presets = [part for layer in chosen.presets for part in (layer, layer.block("roles").block(pool or ""))]
     lay([*_strategy_layers(chosen, pool), *presets])
     for feature in chosen.features.values():
-        override = next(iter(_first(feature, chosen.hardware.keys)), feature)
+        override = next(iter(_overrides(feature, chosen.hardware.keys)), feature)
         lay([Block(feature.file, {**feature.fields, **override.fields}, feature.place)])
     for preset in presets:
         _edit(args, preset, chosen.recipe)
@@ -61,8 +61,8 @@ def merge(chosen: Selection, nodes: int, pool: str | None = None) -> Launch:
     return Launch(layout, args, env)
 
 
-def _first(block: Block, keys: Sequence[str]) -> list[Block]:
-    """Of its hardware overrides, only the most specific applies. An empty one still hides the others."""
+def _overrides(block: Block, keys: Sequence[str]) -> list[Block]:
+    """The block's hardware override for the first of the keys that has one. An empty one still hides the others."""
     overrides = block.block("hardware_overrides")
     return [overrides.block(key) for key in keys if overrides.fields.get(key) is not None][:1]
 
@@ -71,8 +71,11 @@ def _strategy_layers(chosen: Selection, pool: str | None) -> list[Block]:
     """A strategy's layer for a generation of GPUs replaces both the recipe's and the variant's."""
     strategy = chosen.recipe.block("strategy_overrides").block(chosen.strategy)
     family, exact, of_pool = chosen.hardware.family_keys, chosen.hardware.exact_keys, strategy.block(pool or "")
-    of_family = _first(strategy, family) or [*_first(chosen.recipe, family), *_first(chosen.variant, family)]
-    return [strategy, of_pool, *of_family, *_first(strategy, exact), *_first(of_pool, exact)]
+    of_family = _overrides(strategy, family) or [
+        *_overrides(chosen.recipe, family),
+        *_overrides(chosen.variant, family),
+    ]
+    return [strategy, of_pool, *of_family, *_overrides(strategy, exact), *_overrides(of_pool, exact)]
 
 
 def _layout(chosen: Selection, nodes: int) -> Layout:
@@ -80,7 +83,7 @@ def _layout(chosen: Selection, nodes: int) -> Layout:
     if chosen.strategy != "single_node_tp":
         return layout_of(parallelism_of(chosen.strategy), hardware.gpus, nodes)
     sources = (*reversed(chosen.presets), variant, chosen.recipe.block("strategy_overrides").block(chosen.strategy))
-    stated = next(filter(None, (int(Block.number(*_by_hardware(source, "tp", chosen))) for source in sources)), 0)
+    stated = next(filter(None, (_tensor_size(source, chosen) for source in sources)), 0)
     fits_one = 0 < variant.number("vram_minimum_gb") <= (hardware.memory or 0)
     return Layout(tensor=min(stated or (1 if fits_one else hardware.gpus), hardware.gpus))
 
@@ -89,14 +92,24 @@ def _pool_layout(chosen: Selection, pool: str) -> Layout:
     """A pool takes all the GPUs of its hosts."""
     of_recipe = chosen.recipe.block("strategy_overrides").block(chosen.strategy).block(pool)
     sources = [*(preset.block("roles").block(pool) for preset in reversed(chosen.presets)), of_recipe]
-    parallelism = next(filter(None, (Block.text(*_by_hardware(of, "parallelism", chosen)) for of in sources)), "tp")
+    parallelism = next(filter(None, (_parallelism(source, chosen) for source in sources)), "tp")
     if parallelism == "dep":
-        return Layout(tensor=int(Block.number(*_by_hardware(of_recipe, "tp", chosen))) or 1, data=AUTO, expert=True)
+        return Layout(tensor=_tensor_size(of_recipe, chosen) or 1, data=AUTO, expert=True)
     return Layout(tensor=AUTO, expert=parallelism == "tep")
 
 
+def _tensor_size(source: Block, chosen: Selection) -> int:
+    block, key = _by_hardware(source, "tp", chosen)
+    return int(block.number(key))
+
+
+def _parallelism(source: Block, chosen: Selection) -> str:
+    block, key = _by_hardware(source, "parallelism", chosen)
+    return block.text(key)
+
+
 def _by_hardware(block: Block, key: str, chosen: Selection) -> tuple[Block, str]:
-    """Where a value is that may be given once, or for each kind of GPU."""
+    """The block and the key of a value that a recipe may give once, or once for each kind of GPU."""
     if isinstance(block.fields.get(key), dict):
         return block.block(key), chosen.hardware.key_in(block.block(key))
     return block, key
@@ -152,7 +165,7 @@ def _edit(args: dict[str, Any], preset: Block, recipe: Block) -> None:
     parts = (part for feature in features for part in (feature, *feature.blocks("modes").values()))
     of_features = {name for part in parts for name, __ in _flags(part, "args")}
     for flag, edits in preset.blocks("json_args").items():
-        # Half of a feature's flag must not turn that feature on.
+        # An edit of a feature's flag must not add that flag while the feature is off.
         if (name := long_name(flag, SHORT_NAMES)) in args or name not in of_features:
             args[name] = _edited(args.get(name), edits.fields)
 

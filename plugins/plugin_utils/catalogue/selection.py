@@ -74,7 +74,7 @@ class Selection:
 
 
 def models_of(recipe: Block) -> dict[str, str]:
-    """By variant."""
+    """The model of each variant."""
     base = recipe.block("model").text("model_id")
     return {"default": base} | {name: of.text("model_id") or base for name, of in recipe.blocks("variants").items()}
 
@@ -151,7 +151,7 @@ def _runs_on(variant: Block, hardware: Hardware) -> bool:
 
 
 def _presets(recipe: Block, hardware: Hardware, variant: str) -> dict[str, Block]:
-    """Without those that are for another project's router."""
+    """The presets for this GPU and variant, except those that need another project's router."""
     return {
         name: preset
         for name, preset in recipe.blocks("presets").items()

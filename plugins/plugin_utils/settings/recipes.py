@@ -43,7 +43,7 @@ def own_recipe(name: str, other_names: Iterable[str] = ()) -> OwnRecipe:
 
 
 def over_recipe(given: dict[str, Any]) -> dict[str, Any]:
-    """For one of Rackrail's own."""
+    """A service's keys, laid over those of one of Rackrail's own recipes."""
     name = read_wanted(given["recipe"]).name
     recipe = own_recipe(name).keys
     if not is_same_model(given.get("model") or recipe["model"], recipe["model"]):
