@@ -1,7 +1,7 @@
 """From a recipe of the catalogue to the defaults of one service, and what the operator should know about them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils.base.names import POOLS
@@ -23,15 +23,21 @@ _SPECULATION = {"speculative-config", "spec-model", "spec-method", "spec-tokens"
 
 @dataclass(frozen=True)
 class Given:
-    """What the inventory says of the service. `nodes` is the most that one replica can have, or None for any number."""
+    """What the inventory says of the service.
+
+    `nodes` is the most that one replica can have, or None for any number. `layout: auto` is `has_layout` with no
+    `layout`. `trusts_remote_code` is true if the service or either of its pools does.
+    """
 
     nodes: int | None = None
     model: str | None = None
+    gpus_per_node: int | None = None
     layout: Layout | None = None
     has_layout: bool = False
     engine: Mapping[str, Any] = field(default_factory=dict)
     args: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, Any] = field(default_factory=dict)
+    trusts_remote_code: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ def defaults_of(recipe: Block, wanted: Wanted, hardware: Hardware, given: Given)
     nodes, pools = _nodes(chosen, wanted, given), POOLS if chosen.strategy == strategies.POOLED else (None,)
     launches = {pool: merge(chosen, nodes, pool) for pool in pools}
     keys: dict[str, Any] = {"model": chosen.model}
-    notices = [_summary(chosen, wanted)]
+    notices = [_summary(chosen, wanted), *_shortage(chosen, nodes, given)]
     if given.engine.get("image") or given.engine.get("venv"):
         engine = given.engine
     else:
@@ -68,7 +74,7 @@ def defaults_of(recipe: Block, wanted: Wanted, hardware: Hardware, given: Given)
 
 
 def _nodes(chosen: Selection, wanted: Wanted, given: Given) -> int:
-    """Of one replica. A strategy for several nodes that the inventory names takes all that it can."""
+    """The nodes of one replica. If the inventory names a strategy for several nodes, that takes all of them."""
     recipe, hardware = chosen.recipe, chosen.hardware
     if given.has_layout:
         return -(-given.layout.filled(hardware.gpus * (given.nodes or 1)).gpus // hardware.gpus) if given.layout else 1
@@ -104,6 +110,18 @@ def _summary(chosen: Selection, wanted: Wanted) -> str:
     )
 
 
+def _shortage(chosen: Selection, nodes: int, given: Given) -> list[str]:
+    """Not a refusal, since the recipe's figures are rough. A deployment checks the memory from the model's shape."""
+    hardware = chosen.hardware
+    needed = strategies.nodes_needed(chosen.recipe, chosen.variant, hardware, chosen.strategy)
+    if given.has_layout or chosen.presets or needed <= nodes:
+        return []
+    return [
+        f"The model may not fit: by the recipe's figures it takes {needed} nodes of {hardware.gpus} {hardware.name}, "
+        f"and a replica has {nodes}. `rackrail fit` gives an estimate from the model's shape."
+    ]
+
+
 def _version_of(engine: Mapping[str, Any]) -> str | None:
     return engine.get("version") or version_in_tag(engine.get("image"))
 
@@ -119,20 +137,18 @@ def _check_version(chosen: Selection, engine: Mapping[str, Any]) -> None:
 def _keys_of(launch: Launch, given: Given, engine: Mapping[str, Any], notices: list[str]) -> dict[str, Any]:
     """Adds to `notices` what it leaves out."""
     flags = {name: value for name, value in launch.args.items() if name != _TRUST}
-    if launch.args.get(_TRUST) and _TRUST not in given.args:
+    if launch.args.get(_TRUST) and not (_TRUST in given.args or given.trusts_remote_code):
         notices.append(
             "The recipe wants trust-remote-code, which runs the model's own code as root, and that is left out. "
-            "To allow it, write args: {trust-remote-code: true} and pin `revision`."
-        )
-    speculation = {name: value for name, value in flags.items() if name.partition(".")[0] in _SPECULATION}
-    drafts = [found.model for found in companions_in(speculation)]
-    if drafts and given.args.get(_TRUST) and _SPECULATION.isdisjoint(given.args):
-        flags = {name: value for name, value in flags.items() if name not in speculation}
-        notices.append(
-            f"The recipe's draft model {drafts[0]} is left out, since trust-remote-code would run its code too. "
-            "To have it, put speculative-config in `args`, with its `revision`."
+            "To allow it, write args: {trust-remote-code: true} and pin `model` and `revision`."
         )
     args, withheld = screen_flags(flags, given.args, images.examples_folder(engine.get("image")))
+    if given.trusts_remote_code and (drafts := companions_in(args)):
+        args = {name: value for name, value in args.items() if name.partition(".")[0] not in _SPECULATION}
+        notices.append(
+            f"The recipe's draft model {drafts[0].model} is left out, since trust-remote-code would run its code too. "
+            "To have it, put speculative-config in `args`, with its `revision`."
+        )
     env, variables = screen_variables(launch.env, given.env)
     if withheld or variables:
         notices.append(
@@ -142,21 +158,24 @@ def _keys_of(launch: Launch, given: Given, engine: Mapping[str, Any], notices: l
     known = capabilities_of(image=engine.get("image"), version=engine.get("version"))
     if ignored := list(_ignored(env, given, known)):
         notices.append(f"Left out, since {known} would ignore them: {', '.join(ignored)}.")
-    keys = {"args": args, "env": {name: value for name, value in env.items() if name not in ignored}}
-    if given.has_layout:
-        return keys | _all2all(launch, given.layout)
-    layout = {name: size or "auto" for name, size in launch.layout.sizes.items() if size != 1} or {"tensor": 1}
-    return (
-        keys | _all2all(launch, launch.layout) | {"layout": layout | ({"expert": True} if launch.layout.expert else {})}
-    )
+    keys: dict[str, Any] = {"args": args, "env": {name: value for name, value in env.items() if name not in ignored}}
+    layout = given.layout if given.has_layout else _on_given_gpus(launch.layout, given.gpus_per_node)
+    if layout and layout.expert and _ALL2ALL in launch.args:
+        keys["all2all"] = launch.args[_ALL2ALL]
+    if layout and not given.has_layout:
+        sizes = {name: size or "auto" for name, size in layout.sizes.items() if size != 1} or {"tensor": 1}
+        keys["layout"] = sizes | ({"expert": True} if layout.expert else {})
+    return keys
 
 
-def _all2all(launch: Launch, layout: Layout | None) -> dict[str, Any]:
-    return {"all2all": launch.args[_ALL2ALL]} if _ALL2ALL in launch.args and layout and layout.expert else {}
+def _on_given_gpus(layout: Layout, gpus_per_node: int | None) -> Layout:
+    """A replica takes all of the service's `gpus_per_node`, even where the recipe would do with fewer."""
+    is_only_tensor = layout.tensor == layout.gpus > 0
+    return replace(layout, tensor=max(layout.tensor, gpus_per_node or 1)) if is_only_tensor else layout
 
 
 def _ignored(env: Mapping[str, Any], given: Given, engine: Capabilities) -> Iterator[str]:
-    """In an inventory these are mistakes, but a recipe is written for many releases."""
+    """The variables that this engine would not read. A recipe is for many releases, so they are no mistake in it."""
     has_aiter = {**env, **given.env}.get(_AITER) is not None
     for name in env:
         is_unread = name.startswith("VLLM_") and name not in engine.variables

@@ -5,6 +5,7 @@ import copy
 import json
 
 import pytest
+import yaml
 from catalogues import NAME, RELEASE, heron, write_catalogue
 from clusters import Site, nodes_of, offline, option, refused
 
@@ -104,6 +105,7 @@ def test_flags_that_rackrail_owns_become_keys_or_go(plan):
         ("H200", 1, {}, {}),
         ("H100", 1, {}, {"tensor": 8}),
         ("H100", 1, {"gpus_per_node": 2}, {"tensor": 2}),
+        ("H200", 1, {"gpus_per_node": 2}, {"tensor": 2}),
         ("H100", 1, {"choices": {"variant": "fp8"}}, {}),
         ("H100", 1, {"model": "/data/heron-9b-fp8"}, {}),
         ("H100", 1, {"layout": {"tensor": 4}}, {"tensor": 4}),
@@ -114,11 +116,29 @@ def test_the_layout_follows_the_variant_the_gpus_and_the_inventory(plan, gpu, no
     assert layout(plan(heron(), gpu, nodes, **keys)) == expected
 
 
+def test_of_two_variants_with_one_name_the_models_owner_decides(plan):
+    recipe = heron()
+    recipe["variants"]["theirs"] = {"model_id": "other/Heron-9B-FP8"}
+    assert "variant theirs" in said(plan(recipe, model="other/Heron-9B-FP8"))
+
+
 def test_a_model_that_one_node_does_not_hold_takes_more_or_is_refused(plan):
     recipe = heron()
     recipe["variants"]["default"]["vram_minimum_gb"] = 900
     assert layout(plan(recipe, "H100", 2)) == {"tensor": 16}
     assert "takes 2 nodes of 8 h100 for this variant, but a replica has 1" in refused(plan, recipe, "H100")
+
+
+def test_a_model_that_outgrows_the_recipes_only_strategy_gets_a_notice(plan):
+    recipe = heron(compatible_strategies=["single_node_tp"])
+    assert "may not fit" not in said(plan(recipe, "H100", gpus_per_node=2))
+    assert "may not fit" in said(plan(recipe, "H100", gpus_per_node=1))
+
+
+@pytest.mark.parametrize(("keys", "count"), [({}, 1), ({"replicas": "auto"}, 16)])
+def test_a_recipes_layout_is_one_replica_unless_more_are_asked_for(plan, keys, count):
+    planned = plan(heron(), nodes=2, host_vars={host: {"gpu_count": 8} for host in ("gpu0", "gpu1")}, **keys)
+    assert len(planned["services"]["llm"]["replicas"]) == count
 
 
 def test_a_layout_in_the_inventory_brings_its_strategys_flags(plan):
@@ -182,9 +202,14 @@ def test_a_preset_edits_the_other_layers(plan):
         ({"choices": {"name": "Acme/../../etc"}}, "is not the name of a recipe"),
         ({"choices": {"name": "../x"}}, "is not the name of a recipe"),
         ({"choices": {"name": "Acme/Heron-8B"}}, "Did you mean Acme/Heron-9B?"),
+        ({"choices": {"name": "AnotherCompany/HERON-9B"}}, "Did you mean Acme/Heron-9B?"),
+        ({"choices": {"name": "acme/Heron-9B-FP8"}}, "Write recipe: {name: Acme/Heron-9B, variant: fp8}."),
+        ({"choices": {"name": "openai/gpt-oss-120b"}}, "Did you mean gpt-oss-120b?"),
+        ({"choices": {"name": "DeepSeek-R1"}}, "Did you mean deepseek-r1-pd, deepseek-r1-ray or deepseek-r1-mori?"),
         ({"choices": {"name": "llama-3-70b", "variant": "fp8"}}, "only the catalogue's recipes"),
         ({"host_vars": {"gpu0": {"recipes_path": None}}}, "rackrail_recipes_path is not set"),
         ({"host_vars": {"gpu0": {"recipes_path": "gone"}}}, "there is no folder /inv/gone"),
+        ({"host_vars": {"gpu0": {"recipes_path": "~no-such-user/vllm"}}}, "there is no folder /inv/~no-such-user"),
         ({"engine": {"image": "vllm/vllm-openai:v0.19.0"}}, "needs vLLM 0.20.0 or later"),
     ],
 )
@@ -244,9 +269,11 @@ def test_remote_code_is_trusted_only_by_the_inventory(plan):
         "--chat-template {{ x }}",
         '--hf-overrides {"text_config": {"auto_map": {"AutoModel": "x"}}}',
         "--hf-overrides.auto-map.AutoModel x",
+        "--compilation-config.inductor_passes+ x",
         '--compilation-config {"backend": "os.system"}',
         "--compilation-config.cache_dir etc",
         '--speculative-config {"model": "/root"}',
+        '--speculative-config {"model": "./draft"}',
         "--override-generation-config.password x",
     ],
 )
@@ -256,8 +283,9 @@ def test_a_flag_that_could_do_harm_is_left_out(plan, flag):
     assert f"Left out: {flag.split()[0]}" in said(planned)
 
 
-def test_a_flag_cannot_hide_in_anothers_values(plan):
-    assert "--middleware" not in " ".join(head(plan(heron("--dtype=--middleware", "x")))["argv"])
+@pytest.mark.parametrize(("flag", "value"), [("--middleware", "x"), ("-cc", '{"backend": "a:b"}'), ("-tp", "4")])
+def test_a_flag_cannot_hide_in_anothers_values(plan, flag, value):
+    assert head(plan(heron(f"--enforce-eager={flag}", value)))["argv"] == head(plan(heron()))["argv"]
 
 
 @pytest.mark.parametrize(
@@ -345,6 +373,32 @@ def test_a_bad_file_is_refused(plan, message):
     assert message in refused(plan, BAD_FILES[message])
 
 
+WHOLE = yaml.safe_dump(heron(SEQS, "7"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        pytest.param(f"# caf\xe9\n{WHOLE}".encode("latin-1"), "not UTF-8 text", id="latin-1"),
+        pytest.param(WHOLE + "\0" * 8, "not UTF-8 text", id="zeros after a crash"),
+        pytest.param("", "it is empty", id="empty"),
+        pytest.param(f"features: {{}}\nfeatures: {{}}\n{WHOLE}", "gives features a second time at line 2", id="merge"),
+        pytest.param(f"x: !!bool maybe\n{WHOLE}", "not valid YAML at line 1", id="bool"),
+        pytest.param(f"x: !!timestamp soon\n{WHOLE}", "not valid YAML at line 1", id="timestamp"),
+        pytest.param(f"x: 2026-13-01\n{WHOLE}", "not valid YAML at line 1", id="date"),
+        pytest.param(WHOLE.replace("0.20.0", "0x" + "f" * 5000), "not valid YAML", id="vast number"),
+        pytest.param(f"a: &a {'x' * 10_000}\nb: [{'*a,' * 1000}]\n{WHOLE}", "too many values", id="repeated text"),
+    ],
+)
+def test_a_damaged_file_is_refused_with_the_reason(plan, content, message):
+    assert message in refused(plan, content)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_was_saved_on_windows_is_read(plan, encoding):
+    assert option(head(plan(WHOLE.replace("\n", "\r\n").encode(encoding))), SEQS) == "7"
+
+
 def test_a_link_out_of_the_catalogue_is_not_followed(tmp_path, plan):
     outside = write_catalogue(tmp_path / "elsewhere", heron())
     (tmp_path / "recipes/models/Acme").mkdir(parents=True)
@@ -380,11 +434,31 @@ def test_the_roles_find_a_services_secrets_without_the_catalogue():
     assert json.loads(service_secrets(services, "llm.decode")["env"]) == {"MY_TOKEN": "s3cret"}
 
 
-def test_trust_in_a_models_code_does_not_reach_a_draft_that_the_recipe_chooses(plan):
+TRUST = {"trust-remote-code": True}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"args": TRUST},
+        {"args": TRUST | {"spec-tokens": None}},
+        {"nodes": 2, "choices": {"strategy": "pd_cluster"}, "decode": {"args": TRUST}},
+        {"nodes": 2, "prefill": {}, "decode": {"args": TRUST}},
+    ],
+)
+def test_trust_in_a_models_code_does_not_reach_a_draft_that_the_recipe_chooses(plan, keys):
     recipe = heron("--speculative-config", '{"model": "other/draft", "num_speculative_tokens": 2}')
     assert "other/draft" in option(head(plan(recipe)), "--speculative-config")
-    trusting = plan(recipe, args={"trust-remote-code": True})
-    assert (option(head(trusting), "--speculative-config"), "other/draft is left out" in said(trusting)) == (None, True)
+    trusting = plan(recipe, **keys)
+    assert "other/draft" not in json.dumps(trusting["services"])
+    assert "other/draft is left out" in said(trusting)
+
+
+def test_a_draft_that_the_inventory_names_is_kept_under_trust(plan):
+    recipe = heron("--speculative-config", '{"model": "other/draft", "num_speculative_tokens": 2}')
+    planned = plan(recipe, args=TRUST | {"speculative-config": {"model": "mine/draft", "num_speculative_tokens": 1}})
+    assert "mine/draft" in option(head(planned), "--speculative-config")
+    assert "left out" not in said(planned)
 
 
 @pytest.mark.parametrize(
