@@ -6,6 +6,8 @@ Services with a number of replicas come first. Those with `replicas: auto` fill 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
 
 from ...module_utils.contracts.membership import Place
 from ..base.problems import Problems, listing, refusal
@@ -21,6 +23,13 @@ from .standing import Standing
 # The rest of a GPU's memory is for what each process needs outside its share.
 MOST_SHARED = 0.97
 DEVICE_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+
+
+class _Room(NamedTuple):
+    """A host's GPUs that no service has claimed by number, and how many replicas share them."""
+
+    gpus: int
+    sharers: int
 
 
 @dataclass
@@ -65,26 +74,43 @@ class Allocation:
         return len(self.standings[name].places) or count if name == self.cluster.on_trial and count is None else count
 
     def _gpus_needed(self, name: str) -> int:
-        """By one replica of a service whose size is the plan's to choose, if it had its nodes to itself."""
+        """By one replica, if it had its hosts to itself. The largest are dealt first, while nodes are still whole."""
         service, hosts = self.cluster.services[name], self.cluster.service_hosts[name]
         most = min(filter(None, (self.nodes[host].gpu_count for host in hosts)), default=0)
-        if len(self.standings) == 1 or service.fixed_replicas is not None or service.layout or not most:
+        if service.layout:
+            return service.layout.gpus
+        if len(self.standings) == 1 or service.fixed_replicas is not None or not most:
             return 0
         size = self.standings[name].best_size(replica_size.gpu_counts(most), [most] * len(hosts), GOALS[0])
         return size.nodes * size.gpus_per_node if size else 0
 
     def _whole_nodes(self, name: str, size: Size | None) -> Division | None:
         """Its part of the nodes, in place of its part of each, if a replica then crosses fewer of them."""
-        standing, shared, alone = self.standings[name], self._room(name), self._room(name, is_split=False)
+        standing, alone = self.standings[name], self._room_alone(name)
         most, goal = max(alone.values()), self.cluster.services[name].goal or GOALS[0]
-        slots = {host: int(gpus == most) for host, gpus in alone.items()}
-        if alone == shared or (size and size == standing.deployed):
+        if alone == self._room(name) or (size and size == standing.deployed):
             return None
         better = standing.best_size([most], list(alone.values()), goal)
-        if not better or (size and size.nodes <= better.nodes) or better.nodes >= sum(slots.values()):
+        whole = sum(gpus == most for gpus in alone.values())
+        if not better or (size and size.nodes <= better.nodes) or better.nodes >= whole:
             return None
-        self.gpus[name] = most
-        return Division(max(sum(shared.values()) // (most * better.nodes), 1), better.nodes, slots)
+        return self._part_of_the_nodes(name, Size(better.nodes, most))
+
+    def _part_of_the_nodes(self, name: str, size: Size) -> Division:
+        """As many replicas as its parts of all the nodes add up to, and at least one."""
+        rooms = self._rooms(name)
+        slots = {host: min(room.gpus // size.gpus_per_node, 1) for host, room in rooms.items()}
+        count = sum(Fraction(room.gpus, room.sharers) for room in rooms.values()) // (size.nodes * size.gpus_per_node)
+        self.gpus[name] = size.gpus_per_node
+        return Division(max(min(count, sum(slots.values()) // size.nodes), 1), size.nodes, slots)
+
+    def _layouts_size(self, name: str, gpus: int) -> Size | None:
+        """The fewest nodes that have that many GPUs left, if no other service that fills its hosts took any."""
+        alone = self._room_alone(name).values()
+        for nodes in (nodes for nodes in range(1, len(alone) + 1) if gpus % nodes == 0):
+            if sum(left >= gpus // nodes for left in alone) >= nodes:
+                return Size(nodes, gpus // nodes)
+        return None
 
     def _own_hosts(self, name: str) -> list[str]:
         return sorted(self.cluster.service_hosts[name], key=lambda host: self.nodes[host].index)
@@ -120,6 +146,9 @@ class Allocation:
         most = service.gpus_per_node or max(room.values())
         whole = sum(gpus >= most for gpus in room.values()) or len(hosts)
         if service.layout and service.layout.gpus:
+            is_cramped = not service.gpus_per_node and service.layout.gpus > most and room != self._room_alone(name)
+            if is_cramped and (fewest := self._layouts_size(name, service.layout.gpus)):
+                return self._part_of_the_nodes(name, fewest)
             size = Size(min(-(-service.layout.gpus // most), whole), min(service.layout.gpus, most))
         elif service.layout:
             size = Size(1, most)
@@ -177,11 +206,17 @@ class Allocation:
             return ours.is_provisional
         return other == name or not theirs.is_small or overfills_a_gpu(theirs.share + ours.share)
 
-    def _room(self, name: str, *, is_split: bool = True) -> dict[str, int]:
+    def _room(self, name: str) -> dict[str, int]:
         """On each host, one replica's GPUs. Those that give no number split equally what the others leave."""
+        return {host: room.gpus // room.sharers for host, room in self._rooms(name).items()}
+
+    def _room_alone(self, name: str) -> dict[str, int]:
+        return {host: room.gpus for host, room in self._rooms(name).items()}
+
+    def _rooms(self, name: str) -> dict[str, _Room]:
         hosts, fewest = self._own_hosts(name), self._gpu_count(name)
         if self.nodes[hosts[0]].gpu_vendor == "cpu":
-            return dict.fromkeys(hosts, fewest)
+            return dict.fromkeys(hosts, _Room(fewest, 1))
         claimed, sharers = Counter[str](), Counter[str]()
         for other in (other for other in self._names if self._competes(other, name)):
             service = self.cluster.services[other]
@@ -191,7 +226,7 @@ class Allocation:
             taken = [(hosts, self._claim(other, len(hosts))) for hosts in self.hosts.get(other, {}).values()]
             for its_hosts, gpus in taken or [(self.cluster.service_hosts[other], claim if other != name else 0)]:
                 (claimed if gpus else sharers).update(dict.fromkeys(its_hosts, gpus or 1))
-        return {host: max(fewest - claimed[host], 0) // (max(sharers[host], 1) if is_split else 1) for host in hosts}
+        return {host: _Room(max(fewest - claimed[host], 0), max(sharers[host], 1)) for host in hosts}
 
     def _gpu_count(self, name: str) -> int:
         service = self.cluster.services[name]

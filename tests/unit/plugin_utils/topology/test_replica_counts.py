@@ -4,6 +4,8 @@ import json
 
 import pytest
 from clusters import MODEL_PATH, Site, model, offline, option, refused, releases_started, service, steps_of, todo_of
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from models import BERT, LLAMA_8B, LLAMA_70B, R1, WHISPER
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
@@ -191,6 +193,48 @@ def test_a_model_that_needs_a_whole_node_takes_its_part_of_the_nodes():
     assert "other GPUs go to a" in refused(
         site_with({MODEL_PATH: R1}, ["gpu01"]).plan, services={**services, "b": service(port=8002)}
     )
+
+
+def test_the_largest_layout_is_placed_first_whatever_its_name():
+    tensors = {"a": 4, "b": 4, "llm": 8}
+    plan = offline(
+        services={name: service(layout={"tensor": tensors[name]}, port=8000 + ord(name[0])) for name in tensors}
+    )
+    assert [places(plan, name) for name in tensors] == [["gpu02:0123"], ["gpu02:4567"], ["gpu01:01234567"]]
+
+
+def filling(tensors):
+    return {
+        f"s{number}": service(layout={"tensor": tensor}, replicas="auto", port=8000 + number)
+        for number, tensor in enumerate(tensors)
+    }
+
+
+@pytest.mark.parametrize(
+    ("nodes", "tensors", "counts"),
+    [
+        (2, [8, 8], [1, 1]),
+        (3, [8, 8, 8], [1, 1, 1]),
+        (6, [8, 8, 8], [2, 2, 2]),
+        (1, [1, 1, 4], [2, 2, 1]),
+        (2, [2, 8], [4, 1]),
+        (4, [16, 8], [1, 2]),
+        (2, [2, 2], [4, 4]),
+    ],
+)
+def test_services_that_fill_their_hosts_with_a_layout_get_an_equal_part(nodes, tensors, counts):
+    plan = offline(hosts=EIGHT[:nodes], services=filling(tensors))
+    assert [len(shown["replicas"]) for shown in plan["services"].values()] == counts
+
+
+@given(st.integers(1, 6), st.lists(st.sampled_from([1, 2, 4, 8, 16]), min_size=2, max_size=5))
+def test_layouts_that_fit_together_each_get_a_replica_on_the_fewest_nodes_and_stay_there(nodes, tensors):
+    assume(sum(tensors) <= 8 * nodes)
+    site = Site(EIGHT[:nodes])
+    plan = site.deploy(services=filling(tensors))
+    for shown, tensor in zip(plan["services"].values(), tensors, strict=True):
+        assert {len(replica["nodes"]) for replica in shown["replicas"]} == {-(-tensor // 8)}
+    assert todo_of(site.plan(services=filling(tensors))) == {}
 
 
 def test_offline_an_embedder_of_unknown_size_takes_nothing_from_its_neighbour():
