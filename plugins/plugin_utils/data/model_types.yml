@@ -58,6 +58,8 @@ encoders: [distilbert, llama_bidirec, modernbert, mpnet]
 
 # The vLLM versions that changed how a cache is laid out.
 since:
+  # A window holds every batch that is in flight, and no longer just one.
+  batches_in_flight: 0.26.0
   # A layer that reuses another's indexer keeps no keys.
   borrowed_indexers: 0.24.0
   # On B200 and B300, FlashInfer serves sparse attention with an FP8 cache.

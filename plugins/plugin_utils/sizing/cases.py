@@ -3,6 +3,8 @@
 import functools
 from dataclasses import dataclass
 
+from ..base.parsers import version_numbers
+from ..base.tables import table
 from ..engines.ranks import Layout
 from ..engines.vllm.capabilities import Capabilities
 from ..engines.vllm.workload import Workload
@@ -69,9 +71,22 @@ class Case:
 
     @property
     def batched_tokens(self) -> int:
-        """vLLM's default is smaller on an A100 and below 70 GiB, so there this errs on the safe side."""
-        is_large = self.gpu and (self.gpu.memory_gib or 0) >= 160 and self.engine.has("large_gpu_batch")
-        return self.workload.batched_tokens or (16384 if is_large else 8192)
+        """vLLM's default grows with the GPU. A pooling model's can exceed the smallest, so it is given more."""
+        if self.workload.batched_tokens:
+            return self.workload.batched_tokens
+        gib = self.gpu.memory_gib if self.gpu else None
+        if self.gpu and gib and (gib < 70 or self.gpu.architecture == "sm80") and not self.is_light:
+            return 2048
+        return 16384 if gib and gib >= 160 and self.engine.has("large_gpu_batch") else 8192
+
+    def tokens_in_flight(self, layout: Layout) -> int:
+        """Each stage works on a batch, and the scheduler prepares one more unless the model pools."""
+        batches = layout.pipeline + (0 if self.is_pooling else 1) if self.engine_has("batches_in_flight") else 1
+        return batches * self.batched_tokens
+
+    def engine_has(self, change: str) -> bool:
+        """Whether the engine is as new as one of the changes that model_types.yml dates."""
+        return self.engine.planned_for >= version_numbers(table("model_types")["since"][change])
 
     def redundant_experts(self, layout: Layout) -> int:
         if not (self.workload.eplb and self.shape and self.shape.experts):

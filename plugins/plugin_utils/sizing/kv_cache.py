@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..base.parsers import version_numbers
-from ..base.tables import table
 from .attention import Attention, Compressed, Latent
 from .cases import Case
 from .layers import Layer
@@ -18,14 +16,16 @@ _FP8_TYPES = ("fp8", "fp8_e4m3", "fp8_e5m2", "fp8_ds_mla")
 _SCALE_BYTES = 4
 # FlashMLA unpacks the cache of a prompt into a 16-bit buffer of this many full requests.
 _UNPACKED_REQUESTS, _UNPACKING_HEADS = 5, 32
+# In compressed attention a block holds this many tokens' entries, a window's tokens, or a compressor's states by ratio.
+_ENTRY_BLOCK, _WINDOW_BLOCK, _STATE_BLOCKS = 256, 64, {4: 4, 128: 8}
 
 
 @dataclass(frozen=True)
 class Request:
-    """A sliding window holds the `batch` of tokens that is being worked on as well."""
+    """A sliding window also holds the tokens that are `in_flight`: scheduled, but not yet worked through."""
 
     length: int
-    batch: int
+    in_flight: int
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,10 @@ def cache_cost(case: Case, shape: Shape, tensor: int, layers: Sequence[Layer], r
     if size is None or case.model.is_encoder:
         return CacheCost()
     kinds = Counter(layer.attention for layer in layers if layer.attention and not layer.attention.borrows_kv)
-    full, sliding = (sum(n for kind, n in kinds.items() if bool(kind.window) == slides) for slides in (False, True))
-    states = sum(layer.has_state for layer in layers)
+    if any(kind.compressed for kind in kinds):
+        return _compressed_cost(case, kinds, request)
+    full = sum(count for kind, count in kinds.items() if not kind.window)
+    sliding, states = kinds.total() - full, sum(layer.has_state for layer in layers)
     trait = "chunked_kv_groups" if shape.is_chunked else "hybrid_kv_cache"
     has_groups = case.engine.has(trait) and not workload.one_kv_group
     group = _group_size(case, full, sliding, states) if has_groups else 1
@@ -67,10 +69,6 @@ def cache_cost(case: Case, shape: Shape, tensor: int, layers: Sequence[Layer], r
 
     per_token, per_request = 0.0, 0.0
     for kind, count in kinds.items():
-        if kind.compressed:
-            cost = _compressed_cost(case, kind, kind.compressed, request)
-            per_token, per_request = per_token + count * cost.per_token, per_request + count * cost.per_request
-            continue
         alike = sliding if kind.window else full
         padded = count * _token_bytes(case, kind, tensor, size) * _filled(alike, group) / alike
         is_windowed = kind.window and (has_groups or not full)
@@ -84,22 +82,18 @@ def cache_cost(case: Case, shape: Shape, tensor: int, layers: Sequence[Layer], r
 def unpacking_bytes(case: Case, shape: Shape, tensor: int) -> int:
     """A buffer that vLLM takes as it loads the model, and logs as part of the weights."""
     latent = shape.attention.latent
-    if not (latent and _is_packed(case) and _since(case, "unpacking")):
+    if not (latent and _is_packed(case) and case.engine_has("unpacking")):
         return 0
-    has_few_heads = _since(case, "unpacking_by_heads") and shape.attention.heads < _UNPACKING_HEADS * tensor
+    has_few_heads = case.engine_has("unpacking_by_heads") and shape.attention.heads < _UNPACKING_HEADS * tensor
     if has_few_heads or not any(attention.indexer for attention in shape.attentions):
         return 0
     return _UNPACKED_REQUESTS * (case.max_model_len or 0) * (latent.kv_rank + latent.rope_dim) * 2
 
 
-def _since(case: Case, change: str) -> bool:
-    return case.engine.planned_for >= version_numbers(table("model_types")["since"][change])
-
-
 def _is_packed(case: Case) -> bool:
     """FlashMLA's sparse FP8 cache has scales, and RoPE's part in 16 bits. AITER's and FlashInfer's are plain FP8."""
     gpu = case.gpu
-    has_flashinfer = gpu and gpu.architecture in ("sm100", "sm103") and _since(case, "plain_sparse_cache")
+    has_flashinfer = gpu and gpu.architecture in ("sm100", "sm103") and case.engine_has("plain_sparse_cache")
     is_plain = has_flashinfer or (gpu and gpu.vendor == "amd")
     return case.workload.kv_cache_dtype == "fp8_ds_mla" or (number_bytes(case) == 1 and not is_plain)
 
@@ -117,24 +111,33 @@ def _latent_bytes(case: Case, attention: Attention, latent: Latent, size: int) -
         return whole
     if _is_packed(case):
         whole = latent.kv_rank + latent.kv_rank // 128 * _SCALE_BYTES + 2 * latent.rope_dim
-    has_no_keys = indexer.is_borrowed and _since(case, "borrowed_indexers")
+    has_no_keys = indexer.is_borrowed and case.engine_has("borrowed_indexers")
     return whole + (0 if has_no_keys else indexer.dim + _SCALE_BYTES)
 
 
-def _compressed_cost(case: Case, attention: Attention, compressed: Compressed, request: Request) -> CacheCost:
-    """Only the compressed entries grow with a request. The window and the compressor's 32-bit state slide."""
-    in_fp8, index_dim = attention.head_dim - compressed.rope_dim, attention.indexer.dim if attention.indexer else 0
-    # A byte of scale for every 64 numbers, and one of padding.
-    entry = in_fp8 + in_fp8 // 64 + 1 + 2 * compressed.rope_dim
+def _compressed_cost(case: Case, kinds: Counter[Attention], request: Request) -> CacheCost:
+    """Only the compressed entries grow with a request. The windows and the compressors' states slide.
+
+    All take their blocks from one pool, so a block of a few states costs as much as one of 256 tokens' entries.
+    """
+    per_token, blocks = 0.0, float(math.ceil(request.length / _ENTRY_BLOCK))
+    for kind, count in kinds.items():
+        # A block has a page for as many layers as the commonest ratio has.
+        blocks += count / max(kinds.values()) * _in_window(kind.window, request, _WINDOW_BLOCK) / _WINDOW_BLOCK
+        if (compressed := kind.compressed) and (states := _STATE_BLOCKS.get(compressed.ratio)):
+            per_token += count * _entry_bytes(case, kind, compressed) / compressed.ratio
+            blocks += _in_window(compressed.overlap * compressed.ratio, request, states) / states
+    size = per_token / case.workload.context_parallel
+    return CacheCost(size, size * _ENTRY_BLOCK * blocks)
+
+
+def _entry_bytes(case: Case, attention: Attention, compressed: Compressed) -> int:
+    key = attention.indexer.dim + _SCALE_BYTES if attention.indexer else 0
     if case.workload.kv_cache_dtype in ("float16", "bfloat16"):
-        entry = 2 * attention.head_dim
-    window = entry * _in_window(attention.window, request, _DEFAULT_BLOCK)
-    if compressed.ratio == 1:
-        return CacheCost(0, window)
-    per_token = (entry + (index_dim and index_dim + _SCALE_BYTES)) / compressed.ratio
-    state = 2 * compressed.overlap * (attention.head_dim + index_dim) * 4
-    in_state = _in_window(compressed.overlap * compressed.ratio, request, min(compressed.ratio, 8))
-    return CacheCost(per_token, per_token * request.length + window + state * in_state)
+        return 2 * attention.head_dim + key
+    # RoPE's part stays in 16 bits. The rest has a byte of scale for every 64 numbers, and one of padding.
+    in_fp8 = attention.head_dim - compressed.rope_dim
+    return in_fp8 + in_fp8 // 64 + 1 + 2 * compressed.rope_dim + key
 
 
 def _state_bytes(case: Case, shape: Shape, tensor: int) -> float:
@@ -147,7 +150,7 @@ def _state_bytes(case: Case, shape: Shape, tensor: int) -> float:
 
 def _in_window(window: int, request: Request, block: int) -> int:
     """A window need not start where a block does, so it takes one more."""
-    return _filled(min(window - 1 + request.batch, request.length), block) + block
+    return _filled(min(window - 1 + request.in_flight, request.length), block) + block
 
 
 def _filled(count: int, unit: int) -> int:

@@ -98,7 +98,7 @@ def estimate(case: Case, layout: Layout) -> Estimate | None:
     if shape is None or number_bytes(case) is None:
         return found
 
-    costs = _cache_by_stage(case, shape, layout, Request(length or 1, case.batched_tokens))
+    costs = _cache_by_stage(case, shape, layout, Request(length or 1, case.tokens_in_flight(layout)))
     rooms = [(max(room, 0), cost) for room, cost in zip(free, costs, strict=False)]
     requests = _USEFUL_POOLED if case.is_pooling else _USEFUL_REQUESTS
     usual = Request(min(length or _USEFUL_LENGTH, _USEFUL_LENGTH), math.ceil(case.batched_tokens / requests))

@@ -51,11 +51,36 @@ def test_the_largest_models_fit_where_they_were_seen_to_and_not_on_eight_h100(sa
 def test_a_request_to_compressed_attention_costs_about_what_was_logged(samples):
     found = published(samples, "DeepSeek-V4", "H200", **V4_AS_LOGGED)
     assert found["fits"]
-    assert found["kv_gib"] / found["concurrency"] == pytest.approx(2.5 / 7.33, rel=0.15)
+    assert found["kv_gib"] / found["concurrency"] == pytest.approx(2.5 / 7.33, rel=0.07)
 
 
 def request_bytes(fit, config, **options):
-    return GIB / fit(config, tensor=1, kv_cache_memory_bytes=GIB, **options)["concurrency"]
+    return 64 * GIB / fit(config, tensor=1, kv_cache_memory_bytes=64 * GIB, **options)["concurrency"]
+
+
+@pytest.mark.parametrize(
+    ("version", "batch", "length", "gib"), [("0.22.0", 16384, 30000, 6.66), ("0.26.0", 8192, 121344, 7.71 / 1.244)]
+)
+def test_the_compressors_states_take_whole_blocks_as_logged_for_deepseek_v4_flash(fit, version, batch, length, gib):
+    config = {**COMPRESSED, "num_hidden_layers": 43, "compress_ratios": [0, 0, *[4, 128] * 20, 4]}
+    options = {"engine_version": version, "max_num_batched_tokens": batch, "max_model_len": length}
+    assert request_bytes(fit, config, **options) / GIB == pytest.approx(gib, rel=0.07)
+
+
+@pytest.mark.parametrize(
+    ("options", "in_flight"),
+    [
+        ({"engine_version": "0.25.0"}, 8192),
+        ({"engine_version": "0.26.0"}, 2 * 8192),
+        ({"pipeline": 2}, 3 * 8192),
+        ({"runner": "pooling"}, 8192),
+        ({"gpu": "L40"}, 2 * 2048),
+        ({"gpu": "A100-80"}, 2 * 2048),
+    ],
+)
+def test_a_window_also_holds_every_batch_that_is_in_flight(fit, options, in_flight):
+    found = fit({**SMALL, "sliding_window": 1024}, tensor=1, kv_cache_memory_bytes=8 * GIB, **options)
+    assert found["kv_tokens"] / found["concurrency"] == pytest.approx(1024 + in_flight, rel=0.01)
 
 
 @pytest.mark.parametrize(

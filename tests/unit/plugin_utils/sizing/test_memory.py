@@ -114,7 +114,7 @@ def test_a_window_raises_the_concurrency_unless_it_is_switched_off(fit):
     def concurrency(**fields):
         return fit({**LLAMA_8B, **fields}, tensor=1, max_num_batched_tokens=1024)["concurrency"]
 
-    assert concurrency(sliding_window=1024) == pytest.approx(concurrency() * 131072 / (2048 + 16), rel=0.01)
+    assert concurrency(sliding_window=1024) == pytest.approx(concurrency() * 131072 / (1024 + 2 * 1024 + 16), rel=0.01)
     assert concurrency(sliding_window=1024, use_sliding_window=False) == concurrency()
 
 
