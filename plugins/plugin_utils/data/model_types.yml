@@ -37,6 +37,7 @@ defaults:
     vocab_size: 262208
     max_position_embeddings: 131072
     tie_word_embeddings: true
+    positions_are_scaled: true
     sliding_window_pattern: 6
     num_attention_heads: 8
     num_key_value_heads: 4
@@ -56,7 +57,7 @@ defaults:
 # Encoders whose configs have neither BERT's type_vocab_size nor a field that says so.
 encoders: [distilbert, llama_bidirec, modernbert, mpnet]
 
-# The vLLM versions that changed how a cache is laid out.
+# The vLLM versions that changed how much memory a model or a request takes.
 since:
   # A window holds every batch that is in flight, and no longer just one.
   batches_in_flight: 0.26.0
@@ -64,6 +65,8 @@ since:
   borrowed_indexers: 0.24.0
   # On B200 and B300, FlashInfer serves sparse attention with an FP8 cache.
   plain_sparse_cache: 0.19.0
+  # A model with LongRoPE gets its unscaled length unless max-model-len asks for more.
+  short_longrope: 0.11.1
   # FlashMLA takes a buffer in which to unpack a sparse FP8 cache, and later only on a GPU with many heads.
   unpacking: 0.13.0
   unpacking_by_heads: 0.35.0

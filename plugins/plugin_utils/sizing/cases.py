@@ -54,9 +54,14 @@ class Case:
 
     @property
     def max_model_len(self) -> int | None:
-        if self.workload.max_model_len is None:
-            return self.shape.context if self.shape else None
-        return self.workload.max_model_len or None
+        if self.workload.max_model_len is not None or self.shape is None:
+            return self.workload.max_model_len or None
+        positions = self.shape.positions
+        if positions.short and self.engine_has("short_longrope"):
+            return positions.short
+        is_scaled_already = positions.is_yarn and self.engine.has("yarn_already_scaled")
+        # An encoder's length comes from its tokenizer or its pooling settings, which do not scale it.
+        return (positions.stated if is_scaled_already or self.model.is_encoder else positions.scaled) or None
 
     @functools.cached_property
     def draft_shape(self) -> Shape | None:

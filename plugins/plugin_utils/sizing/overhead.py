@@ -49,5 +49,5 @@ def _activations(case: Case, shape: Shape) -> float:
     tokens = max(case.batched_tokens, (case.max_model_len or 0) if case.model.is_encoder else 0)
     widest = max(layer.width for layer in shape.layers)
     logits = 0 if case.is_pooling else shape.vocabulary * _LOGIT_BYTES
-    towers = GIB if case.is_pooling and shape.side_weights > shape.hidden * shape.longest else 0
+    towers = GIB if case.is_pooling and shape.side_weights > shape.hidden * shape.positions.stated else 0
     return tokens * (6 * shape.hidden + 3 * widest) * case.workload.plain_bytes + logits + towers

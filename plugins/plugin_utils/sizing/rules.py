@@ -187,10 +187,10 @@ def _experts(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
 
 def _model(case: Case, shape: Shape, __: Layout) -> Iterator[Finding]:
     """What no layout can mend."""
-    engine, asked = case.engine, case.workload.max_model_len
-    is_scaled = shape.has_yarn and engine.has("yarn_already_scaled") and not engine.is_guess
-    longest = max(shape.longest, 0 if is_scaled else shape.rope_longest)
-    if asked and shape.context and asked > longest and not case.workload.allow_longer:
+    engine, asked, positions = case.engine, case.workload.max_model_len, shape.positions
+    is_scaled_already = positions.is_yarn and engine.has("yarn_already_scaled") and not engine.is_guess
+    longest = max(positions.stated, 0 if is_scaled_already else positions.scaled)
+    if asked and positions.stated and asked > longest and not case.workload.allow_longer:
         fix = f"Use {longest} or less, or raise max_position_embeddings through hf-overrides."
         yield Finding("context length", f"max-model-len {asked} exceeds the model's {longest} positions", fix=fix)
     lifetime = lifetimes("architectures").get(shape.architecture or "")

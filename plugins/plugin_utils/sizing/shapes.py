@@ -1,8 +1,6 @@
 """A model's shape, from the fields of its config."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from ..base.tables import table
 from .attention import Attention
@@ -10,6 +8,7 @@ from .configs import ModelConfig, UnknownShape
 from .fields import Fields, language_fields
 from .layers import Layer, read_layers, usual_attention
 from .outlines import Outline, read_outline
+from .positions import Positions, read_positions
 from .states import State, read_state
 
 
@@ -25,7 +24,7 @@ class Experts:
 
 @dataclass(frozen=True)
 class Shape:
-    """`context` is the default of --max-model-len. `draft_layers` are in the files, but load only for speculation.
+    """`draft_layers` are in the files, but load only for speculation.
 
     `side_weights` are outside the layers: vision and audio towers, an encoder before a decoder, further embeddings.
     """
@@ -43,10 +42,7 @@ class Shape:
     mlp_matrices: int
     experts: Experts | None
     side_weights: int
-    context: int | None
-    longest: int
-    rope_longest: int
-    has_yarn: bool
+    positions: Positions
 
     @property
     def attentions(self) -> list[Attention]:
@@ -62,8 +58,7 @@ def read_shape(config: ModelConfig, quantization: str | None = None) -> Shape:
     if 0 in fields.listed("attn_type_list"):
         raise UnknownShape("its config's attn_type_list has linear attention of a kind for which there is no formula")
     hidden, layers, outline = fields.number("hidden_size"), read_layers(fields), read_outline(config, quantization)
-    architectures, context = config.fields.get("architectures"), fields.number("max_position_embeddings", 0)
-    rope_longest, has_yarn = _scaled_context(fields.get("rope_scaling") or fields.get("rope_parameters"), context)
+    architectures = config.fields.get("architectures")
     return Shape(
         architecture=str(architectures[0]) if isinstance(architectures, list) and architectures else None,
         outline=outline,
@@ -78,10 +73,7 @@ def read_shape(config: ModelConfig, quantization: str | None = None) -> Shape:
         mlp_matrices=3 if fields.get("gated_mlp", not _has_plain_mlp(fields)) else 2,
         experts=_experts(fields) if any(layer.has_experts for layer in layers) else None,
         side_weights=_side_weights(fields, len(layers)),
-        context=context or None,
-        longest=max(context, stated) if isinstance(stated := fields.get("model_max_length"), int) else context,
-        rope_longest=rope_longest,
-        has_yarn=has_yarn,
+        positions=read_positions(fields),
     )
 
 
@@ -89,16 +81,6 @@ def _has_plain_mlp(fields: Fields) -> bool:
     if activation := fields.get("activation_function"):
         return "glu" not in str(activation)
     return fields.get("mlp_hidden_act") == "relu2" or fields.get("type_vocab_size") is not None
-
-
-def _scaled_context(rope: Any, context: int) -> tuple[int, bool]:
-    """The length that RoPE's factor reaches, and whether it is YaRN's."""
-    if not isinstance(rope, Mapping) or not isinstance(rope.get("factor"), (int, float)):
-        return context, False
-    kind, original = str(rope.get("rope_type") or rope.get("type")), rope.get("original_max_position_embeddings")
-    if kind in ("llama3", "longrope", "su") or not 1 < rope["factor"] < 2**20:
-        return context, False
-    return int(rope["factor"] * (original if "yarn" in kind and isinstance(original, int) else context)), "yarn" in kind
 
 
 def _experts(fields: Fields) -> Experts:

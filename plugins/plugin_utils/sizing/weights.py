@@ -61,7 +61,7 @@ def weights_by_stage(case: Case, shape: Shape, layout: Layout) -> list[float] | 
     factor *= _ROCM_FACTOR if case.gpu and case.gpu.vendor == "amd" else 1
     # Every rank makes its own table of RoPE's angles, for every position.
     split_head = shape.attention.latent or next((each.compressed for each in shape.attentions), None)
-    angles = shape.rope_longest * (split_head.rope_dim if split_head else shape.attention.head_dim) * plain
+    angles = shape.positions.scaled * (split_head.rope_dim if split_head else shape.attention.head_dim) * plain
     return [size * factor + angles for size in by_stage]
 
 

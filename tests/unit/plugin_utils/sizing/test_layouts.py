@@ -223,3 +223,31 @@ def test_whatever_is_chosen_or_offered_works(fit, config, gpu, nodes, gpus, vers
         assert fit(config, gpu, **common, **layout)["fits"]
     if chosen["nodes_needed"]:
         assert fit(config, gpu, **{**common, "nodes": chosen["nodes_needed"]})["fits"]
+
+
+EXTENDED = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 131072}
+LONGROPE = {"rope_scaling": {"type": "longrope"}, "original_max_position_embeddings": 4096}
+LINEAR = {"rope_scaling": {"rope_type": "linear", "factor": 8.0}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "version", "length"),
+    [
+        ({"rope_scaling": EXTENDED}, "0.29.0", 4 * 131072),
+        ({"rope_scaling": EXTENDED}, "0.30.0", 131072),
+        (LINEAR, "0.36.0", 8 * 131072),
+        ({**LINEAR, "model_type": "gemma3_text"}, "0.36.0", 131072),
+        ({**LINEAR, "is_causal": False}, "0.36.0", 131072),
+        (LONGROPE, "0.11.0", 131072),
+        (LONGROPE, "0.11.1", 4096),
+        ({"max_position_embeddings": 8192, "model_max_length": 131072}, "0.36.0", 131072),
+        ({"max_position_embeddings": None, "model_max_length": 131072}, "0.36.0", 131072),
+    ],
+)
+def test_a_full_request_is_as_long_as_vllm_makes_it_by_default(fit, fields, version, length):
+    assert fit({**LLAMA_8B, **fields}, tensor=1, engine_version=version)["max_model_len"] == length
+
+
+def test_gemma_3s_positions_are_already_scaled(fit):
+    found = fit({**LLAMA_8B, **LINEAR, "model_type": "gemma3_text"}, tensor=8, max_model_len=262144)
+    assert "exceeds the model's 131072 positions" in found["problems"][0]
