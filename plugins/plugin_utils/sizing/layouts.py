@@ -135,6 +135,7 @@ def _rank(case: Case, verdict: Verdict, goal: str) -> tuple[float, ...]:
     talks_across = has_experts and layout.data > 1 and case.nodes > 1
     safety = (
         verdict.is_tight,
+        verdict.lacks_a_request,
         -round((kv_memory or 0) / GIB, 1) if verdict.is_tight else 0,
         len(verdict.warnings),
         case.gpus_per_node % layout.tensor != 0,
@@ -156,44 +157,52 @@ def _rank(case: Case, verdict: Verdict, goal: str) -> tuple[float, ...]:
 
 def reasons(case: Case, verdict: Verdict, goal: str) -> list[str]:
     """Why this layout was chosen, in two lines: what its tensor size is for, and what the other GPUs do."""
+    return [_tensor_reason(case, verdict, goal), _other_gpus_reason(case, verdict)]
+
+
+def _tensor_reason(case: Case, verdict: Verdict, goal: str) -> str:
     layout, found = verdict.layout, verdict.estimate
     if case.is_light and layout.tensor * layout.pipeline == 1 < case.gpus:
-        first = "One GPU holds the model, and a model of this kind gains nothing from being split."
+        reason = "One GPU holds the model, and a model of this kind gains nothing from being split."
+    elif not _is_sized(case) and layout.data == 1:
+        reason = "With the model's shape unknown, each node's GPUs work as one, where the links are fastest."
     elif not _is_sized(case):
-        first = "With the model's shape unknown, each node's GPUs work as one, where the links are fastest."
-        first = first if layout.data == 1 else "With the model's shape unknown, the expert settings decide."
+        reason = "With the model's shape unknown, the expert settings decide."
     elif case.gpus == 1:
-        first = "There is one GPU, so nothing is split."
+        reason = "There is one GPU, so nothing is split."
+    elif verdict.is_tight:
+        reason = f"Memory is short in every layout, and tensor {layout.tensor} is the likeliest to start."
+        reason += " A lower max-model-len may allow a faster one." if layout.tensor < case.gpus_per_node else ""
     elif layout.tensor > case.gpus_per_node:
-        first = f"Tensor {layout.tensor} crosses nodes, since no layout that keeps it within one works as well."
+        reason = f"Tensor {layout.tensor} crosses nodes, since no layout that keeps it within one works as well."
     elif case.is_light and verdict.serves_well:
-        first = f"Tensor {layout.tensor} is the least with which the model serves well."
+        reason = f"Tensor {layout.tensor} is the least with which the model serves well."
     elif goal == "latency" or not found or found.kv_memory is None:
-        first = f"For latency, tensor {layout.tensor} is the most of a node's GPUs that can work well on one token."
+        reason = f"For latency, tensor {layout.tensor} is the most of a node's GPUs that can work well on one token."
     elif found.kv_memory >= _ROOMY * (found.weights or 0):
         room = f"{found.kv_memory / GIB:.0f} GiB"
-        first = f"For throughput, tensor {layout.tensor} is the least that leaves each GPU ample KV cache: {room}."
+        reason = f"For throughput, tensor {layout.tensor} is the least that leaves each GPU ample KV cache: {room}."
     else:
-        first = f"For throughput with little memory to spare, tensor {layout.tensor} leaves the most KV cache."
+        reason = f"For throughput with little memory to spare, tensor {layout.tensor} leaves the most KV cache."
+    return reason
+
+
+def _other_gpus_reason(case: Case, verdict: Verdict) -> str:
+    layout, found = verdict.layout, verdict.estimate
     if case.gpus == 1:
-        second = (
-            "More GPUs would allow more copies."
-            if case.is_light
-            else "More GPUs would allow a faster layout, or more copies."
-        )
-    elif layout.pipeline > 1:
-        second = f"A pipeline of {layout.pipeline} stages splits the layers, and sends little between stages."
+        return f"More GPUs would allow {'' if case.is_light else 'a faster layout, or '}more copies."
+    if layout.pipeline > 1:
+        reason = f"A pipeline of {layout.pipeline} stages splits the layers, and sends little between stages."
         fits_one_node = found and found.weights and found.budget and found.weights * case.nodes < found.budget / 2
         if case.nodes > 1 and fits_one_node:
-            second += " One node would hold the model too: consider a replica on each."
+            reason += " One node would hold the model too: consider a replica on each."
         elif case.nodes > 1 and not _is_sized(case):
-            second += " Once the model's config is known, fewer nodes may do."
-    elif layout.data > 1 and layout.expert:
-        second = f"{layout.data} data-parallel ranks each have their own KV cache, and share one set of experts."
-    elif layout.data > 1:
-        second = f"{layout.data} data-parallel ranks each serve their own requests."
-    elif layout.expert:
-        second = "Each GPU keeps whole experts, since slices of them would not suit the weights or the settings."
-    else:
-        second = "That takes all of a replica's GPUs, so it has no pipeline and no data-parallel ranks."
-    return [first, second]
+            reason += " Once the model's config is known, fewer nodes may do."
+        return reason
+    if layout.data > 1 and layout.expert:
+        return f"{layout.data} data-parallel ranks each have their own KV cache, and share one set of experts."
+    if layout.data > 1:
+        return f"{layout.data} data-parallel ranks each serve their own requests."
+    if layout.expert:
+        return "Each GPU keeps whole experts, since slices of them would not suit the weights or the settings."
+    return "That takes all of a replica's GPUs, so it has no pipeline and no data-parallel ranks."

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from models import GPT_OSS_120B, LLAMA_8B, LLAMA_70B, QWEN_14B, QWEN_235B, QWEN_235B_FP8, R1
 
+import rackrail
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.ranks import Layout
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.workload import Workload
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.sizing.cases import stages
@@ -251,3 +252,12 @@ def test_a_full_request_is_as_long_as_vllm_makes_it_by_default(fit, fields, vers
 def test_gemma_3s_positions_are_already_scaled(fit):
     found = fit({**LLAMA_8B, **LINEAR, "model_type": "gemma3_text"}, tensor=8, max_model_len=262144)
     assert "exceeds the model's 131072 positions" in found["problems"][0]
+
+
+def test_a_layout_that_holds_a_request_is_chosen_over_a_faster_one_that_may_not_start(samples):
+    config, hardware = samples / "models/moonshotai--Kimi-K2-Instruct.json", {"gpu": "H100", "nodes": 2}
+    assert rackrail.fit(config, tensor=8, pipeline=2, **hardware)["fits"] is None
+    chosen = rackrail.fit(config, **hardware)
+    assert (chosen["fits"], sizes(chosen)) == (True, "{pipeline: 16}")
+    assert "A lower max-model-len" in chosen["reasons"][0]
+    assert sizes(rackrail.fit(config, max_model_len=32768, **hardware)) == "{tensor: 8, pipeline: 2}"
