@@ -6,20 +6,25 @@ aliases:
   hidden_size: [n_embd, n_embed, d_model, dim, vt_hidden_size]
   num_attention_heads: [n_head, n_heads, num_heads, decoder_attention_heads]
   num_hidden_layers: [n_layer, n_layers, num_layers, vt_num_hidden_layers]
-  num_key_value_heads: [n_kv_heads, num_kv_heads, multi_query_group_num]
+  num_key_value_heads: [n_kv_heads, num_kv_heads, multi_query_group_num, num_attention_groups]
   head_dim: [attention_head_dim, kv_channels]
   intermediate_size: [n_inner, ffn_dim, ffn_hidden_size, hidden_dim, decoder_ffn_dim, vt_intermediate_size]
+  intermediate_size_mlp: [dense_intermediate_size]
   max_position_embeddings: [n_positions, max_seq_len, seq_length, max_target_positions]
   num_experts: [n_routed_experts, num_local_experts, moe_num_experts]
   num_shared_experts: [n_shared_experts, moe_num_shared_experts]
-  shared_expert_intermediate_size: [moe_shared_expert_intermediate_size, shared_intermediate_size]
+  shared_expert_intermediate_size: [moe_shared_expert_intermediate_size, shared_intermediate_size, share_expert_dim]
   moe_intermediate_size: [expert_intermediate_size]
   moe_latent_size: [routed_expert_hidden_size]
   moe_layer_freq: [expert_layer_period]
-  first_k_dense_replace: [num_dense_layers]
+  first_k_dense_replace: [num_dense_layers, dense_mlp_idx]
   num_nextn_predict_layers: [mtp_num_hidden_layers]
   attn_output_gate: [mla_use_output_gate]
   attn_layer_indices: [full_attn_idxs]
+  full_attention_interval: [layer_group_size]
+  index_head_dim: [indexer_head_dim]
+  index_n_heads: [indexer_n_heads]
+  index_kpool: [indexer_compress_ratio]
   mamba_num_heads: [mamba_n_heads]
   mamba_head_dim: [mamba_d_head]
   mamba_ssm_cache_dtype: [mamba_ssm_dtype]
@@ -31,6 +36,7 @@ aliases:
 # The defaults of a type's config class, which transformers does not write out, and what only its code says.
 defaults:
   deepseek_v4: {expert_dtype: fp4}
+  deepseek_v41_text: {expert_dtype: fp4}
   distilbert: {gated_mlp: false}
   gemma2: {sliding_window_pattern: 2}
   gemma3_text:
@@ -52,6 +58,7 @@ defaults:
   new: {gated_mlp: true}
   phi: {gated_mlp: false}
   qwen3_next: {attn_output_gate: true}
+  qwen4_exp_text: {attn_output_gate: true}
   starcoder2: {gated_mlp: false}
 
 # Encoders whose configs have neither BERT's type_vocab_size nor a field that says so.
@@ -65,6 +72,8 @@ since:
   borrowed_indexers: 0.24.0
   # On B200 and B300, FlashInfer serves sparse attention with an FP8 cache.
   plain_sparse_cache: 0.19.0
+  # Tables of n-grams stay in the host's memory. On AMD that began one release later.
+  ngrams_on_the_host: 0.30.0
   # A model with LongRoPE gets its unscaled length unless max-model-len asks for more.
   short_longrope: 0.11.1
   # FlashMLA takes a buffer in which to unpack a sparse FP8 cache, and later only on a GPU with many heads.
@@ -74,10 +83,9 @@ since:
 # A field that announces layers for which there is no formula here.
 unfamiliar:
   - altup_num_inputs
-  - block_configs
   - cross_attention_layers
-  - layer_group_size
   - moe
-  - moe_layers_enum
-  - sparse_attention_config
   - zero_expert_num
+
+# A field that announces a cache for which there is no formula here. The weights are counted all the same.
+unfamiliar_cache: [kv_source_layer_ids, use_sconv]

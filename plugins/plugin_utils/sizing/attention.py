@@ -36,12 +36,13 @@ class Compressed:
 class Indexer:
     """Picks the tokens that sparse attention reads, by keys in a cache of its own.
 
-    A layer whose indexer `is_borrowed` reuses an earlier layer's picks.
+    A layer whose indexer `is_borrowed` reuses an earlier layer's picks. One key stands for a `pool` of tokens.
     """
 
     dim: int
     heads: int
     is_borrowed: bool = False
+    pool: int = 1
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,23 @@ def read_compressed(fields: Fields, ratio: int) -> Compressed:
     )
 
 
+def read_indexers(fields: Fields, count: int) -> list[Indexer | None]:
+    """One for each layer."""
+    sparse = Fields(fields.get("sparse_attention_config"))
+    if flags := sparse.by_layer("sparse_attention_freq", count):
+        indexer = Indexer(sparse.number("sparse_index_dim"), sparse.number("sparse_num_index_heads"))
+        return [indexer if flag else None for flag in flags]
+    dim, heads = fields.number("index_head_dim", 0), fields.number("index_n_heads", 0)
+    if not dim:
+        return [None] * count
+    if named := fields.by_layer("indexer_types", count) or fields.by_layer("index_topk_pattern", count):
+        borrows = [name in ("shared", "S") for name in named]
+    else:
+        period, offset = fields.number("index_topk_freq", 1), fields.number("index_skip_topk_offset", 2)
+        borrows = [max(number + 1 - offset, 0) % period != 0 for number in range(count)]
+    return [Indexer(dim, heads, is_borrowed, fields.number("index_kpool", 1)) for is_borrowed in borrows]
+
+
 def weight_counts(attention: Attention, hidden: int) -> WeightCounts:
     if attention.compressed:
         return _compressed_counts(attention, attention.compressed, hidden)
@@ -104,7 +122,8 @@ def weight_counts(attention: Attention, hidden: int) -> WeightCounts:
     blocks, both = 2 if attention.source_length else 1, attention.head_dim + attention.value_dim
     query_and_output = hidden * attention.heads * (both + attention.is_gated * attention.value_dim)
     kv = 0 if attention.borrows_kv else hidden * attention.kv_heads * both
-    return WeightCounts(split=blocks * query_and_output, kv=blocks * kv)
+    index = hidden * attention.indexer.dim * (attention.indexer.heads + 1) if attention.indexer else 0
+    return WeightCounts(whole=index, split=blocks * query_and_output, kv=blocks * kv)
 
 
 def _latent_counts(attention: Attention, latent: Latent, hidden: int) -> WeightCounts:

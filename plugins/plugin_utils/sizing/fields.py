@@ -18,14 +18,7 @@ class Fields:
         return next((self._fields[key] for key in names if self._fields.get(key) is not None), default)
 
     def number(self, name: str, default: int | None = None) -> int:
-        value = self.get(name)
-        if value is None and default is None:
-            raise UnknownShape(f"its config has no {name}")
-        if value is None or (value == 0 and default is not None):
-            return default or 0
-        if isinstance(value, bool) or not isinstance(value, int) or not 0 < value < 2**40:
-            raise UnknownShape(f"its config's {name} is not one positive whole number")
-        return int(value)
+        return whole_number(name, self.get(name), default)
 
     def listed(self, name: str) -> list[Any]:
         value = self.get(name) or []
@@ -39,6 +32,17 @@ class Fields:
         if 0 < len(values) < count:
             raise UnknownShape(f"its config's {name} is shorter than its {count} layers")
         return values[:count]
+
+
+def whole_number(name: str, value: Any, default: int | None = None) -> int:
+    """Where there is a default, configs write 0 as well as null for "not set"."""
+    if value is None and default is None:
+        raise UnknownShape(f"its config has no {name}")
+    if value is None or (value == 0 and default is not None):
+        return default or 0
+    if isinstance(value, bool) or not isinstance(value, int) or not 0 < value < 2**40:
+        raise UnknownShape(f"its config's {name} is not one positive whole number")
+    return int(value)
 
 
 def language_fields(config: Mapping[str, Any]) -> Fields:

@@ -18,6 +18,7 @@ _SKIP_LISTS = (*_FP8_SKIP_LISTS, "ignore", "exclude_modules", "exclude")
 _OUTSIDE_THE_LAYERS = re.compile(r"vision|visual|audio|multi_modal|^(model\.)?mtp")
 _OTHER_NAMES = {
     r"feed_forward|block_sparse_moe|\bffn\b|mixer(?=\.(experts|shared_expert|up_proj|down_proj))": "mlp",
+    r"share_expert\b": "mlp.shared_experts",
     r"shared_expert\b": "shared_experts",
     r"\battn\b|mixer(?=\.[qkvo]_proj)": "self_attn",
     r"linear_attn|\bmamba\b": "mixer",

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .attention import Attention, Compressed, Latent
+from .attention import Attention, Compressed
 from .cases import Case
 from .layers import Layer
 from .shapes import Shape
 
 _DEFAULT_BLOCK = 16
 _FP8_TYPES = ("fp8", "fp8_e4m3", "fp8_e5m2", "fp8_ds_mla")
-# An indexer's key is FP8, with a 32-bit scale.
+# FP8 numbers in a cache come with a 32-bit scale.
 _SCALE_BYTES = 4
 # FlashMLA unpacks the cache of a prompt into a 16-bit buffer of this many full requests.
 _UNPACKED_REQUESTS, _UNPACKING_HEADS = 5, 32
@@ -99,20 +99,21 @@ def _is_packed(case: Case) -> bool:
 
 
 def _token_bytes(case: Case, attention: Attention, tensor: int, size: int) -> int:
-    if attention.latent:
-        return _latent_bytes(case, attention, attention.latent, size)
-    return max(attention.kv_heads // tensor, 1) * (attention.head_dim + attention.value_dim) * size
+    """Every tensor-parallel rank keeps the whole of a latent, and of an indexer's keys."""
+    latent, keys = attention.latent, _key_bytes(case, attention)
+    if latent is None:
+        return max(attention.kv_heads // tensor, 1) * (attention.head_dim + attention.value_dim) * size + keys
+    if attention.indexer and _is_packed(case):
+        return latent.kv_rank + latent.kv_rank // 128 * _SCALE_BYTES + 2 * latent.rope_dim + keys
+    return (latent.kv_rank + latent.rope_dim) * size + keys
 
 
-def _latent_bytes(case: Case, attention: Attention, latent: Latent, size: int) -> int:
-    """Every tensor-parallel rank keeps the whole latent."""
-    whole, indexer = (latent.kv_rank + latent.rope_dim) * size, attention.indexer
-    if indexer is None:
-        return whole
-    if _is_packed(case):
-        whole = latent.kv_rank + latent.kv_rank // 128 * _SCALE_BYTES + 2 * latent.rope_dim
-    has_no_keys = indexer.is_borrowed and case.engine_has("borrowed_indexers")
-    return whole + (0 if has_no_keys else indexer.dim + _SCALE_BYTES)
+def _key_bytes(case: Case, attention: Attention) -> int:
+    """An indexer's key is FP8 in DeepSeek's kinds of attention, and 16 bits in others, whatever the cache's type."""
+    indexer = attention.indexer
+    if indexer is None or (indexer.is_borrowed and case.engine_has("borrowed_indexers")):
+        return 0
+    return (indexer.dim + _SCALE_BYTES if attention.latent or attention.compressed else 2 * indexer.dim) // indexer.pool
 
 
 def _compressed_cost(case: Case, kinds: Counter[Attention], request: Request) -> CacheCost:
@@ -132,7 +133,7 @@ def _compressed_cost(case: Case, kinds: Counter[Attention], request: Request) ->
 
 
 def _entry_bytes(case: Case, attention: Attention, compressed: Compressed) -> int:
-    key = attention.indexer.dim + _SCALE_BYTES if attention.indexer else 0
+    key = _key_bytes(case, attention)
     if case.workload.kv_cache_dtype in ("float16", "bfloat16"):
         return 2 * attention.head_dim + key
     # RoPE's part stays in 16 bits. The rest has a byte of scale for every 64 numbers, and one of padding.

@@ -2,12 +2,14 @@
 
 import dataclasses
 import math
+import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from .attention import Attention, Indexer, read_compressed, read_latent
+from ..base.tables import table
+from .attention import Attention, read_compressed, read_indexers, read_latent
 from .configs import UnknownShape
-from .fields import Fields
+from .fields import Fields, whole_number
 
 # "both" is attention and a state side by side. The last two are layers that hold nothing else.
 Kind = Literal["full", "sliding", "state", "both", "mlp", "experts"]
@@ -15,12 +17,13 @@ Kind = Literal["full", "sliding", "state", "both", "mlp", "experts"]
 _MOST_LAYERS = 4096
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("full_attention", "attention", "deepseek_sparse_attention", "*"), "full"),
+    **dict.fromkeys(("compressed_sparse_attention", "heavily_compressed_attention"), "full"),
     **dict.fromkeys(("sliding_attention", "chunked_attention"), "sliding"),
     **dict.fromkeys(("linear_attention", "mamba", "conv", "M"), "state"),
     **dict.fromkeys(("mlp", "-"), "mlp"),
     **dict.fromkeys(("moe", "E"), "experts"),
 }
-_INDEXED_RATIO, _RATIOS = 4, (0, 1, 4, 128)
+_INDEXED_RATIO, _RATIOS = 4, (1, 4, 128)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Layer:
 
 
 def read_layers(fields: Fields) -> tuple[Layer, ...]:
+    if blocks := fields.listed("block_configs"):
+        return tuple(_pruned_layer(fields, Fields(block)) for block in blocks[:_MOST_LAYERS])
     kinds = _kinds(fields)
     count, width = len(kinds), _dense_width(fields)
     is_one_part_each = bool(fields.get("hybrid_override_pattern")) or "mlp" in kinds or "experts" in kinds
@@ -45,6 +50,19 @@ def read_layers(fields: Fields) -> tuple[Layer, ...]:
         own_width = width * (2 if is_doubled else 1) if is_dense else 0
         layers.append(Layer(attention, kind in ("state", "both"), own_width, has_experts))
     return tuple(layers)
+
+
+def _pruned_layer(fields: Fields, block: Fields) -> Layer:
+    """In a model that an architecture search has pruned, each layer has its own sizes and may lack either part."""
+    if not (block.get("attention") and block.get("ffn")):
+        raise UnknownShape("its config's block_configs has layers for which there is no formula")
+    own, mlp, attention, width = Fields(block.get("attention")), Fields(block.get("ffn")), None, 0
+    if not own.get("no_op"):
+        usual = usual_attention(fields)
+        attention = dataclasses.replace(usual, kv_heads=max(usual.heads // own.number("n_heads_in_group"), 1))
+    if not mlp.get("no_op"):
+        width = mlp.number("intermediate_size", 0) or _gated_width(fields.number("hidden_size"), mlp.get("ffn_mult"))
+    return Layer(attention, has_state=False, width=width, has_experts=False)
 
 
 def _kinds(fields: Fields) -> list[Kind]:
@@ -88,23 +106,35 @@ def _window(fields: Fields) -> int:
 
 def _attentions(fields: Fields, kinds: list[Kind]) -> list[Attention | None]:
     count, usual = len(kinds), usual_attention(fields)
-    ratios, indexers = fields.by_layer("compress_ratios", count), _indexers(fields, count)
-    if not all(ratio in _RATIOS for ratio in ratios):
-        raise UnknownShape("its config's compress_ratios has a ratio for which there is no formula")
-    full = _resized(usual, fields, "global_head_dim", "global_head_dim", _global_kv_heads(fields))
-    sliding = _resized(usual, fields, "swa_head_dim", "swa_v_head_dim", fields.number("swa_num_key_value_heads", 0))
+    ratios, indexers = _compress_ratios(fields, count), read_indexers(fields, count)
+    global_kv_heads = fields.number("num_global_key_value_heads", 0) if fields.get("attention_k_eq_v") else 0
+    global_dim = fields.number("global_head_dim", 0)
+    full = _resized(usual, kv_heads=global_kv_heads, head_dim=global_dim, value_dim=global_dim)
+    sliding = _resized(
+        usual,
+        window=_window(fields),
+        heads=Fields(fields.get("attention_other_setting")).number("num_attention_heads", 0),
+        kv_heads=fields.number("swa_num_key_value_heads", 0),
+        head_dim=fields.number("swa_head_dim", 0),
+        value_dim=fields.number("swa_v_head_dim", 0),
+    )
+    heads = fields.by_layer("num_attention_heads_per_layer", count) or [0] * count
     first_borrower = count - fields.number("num_kv_shared_layers", 0)
 
     def of_layer(number: int, kind: Kind) -> Attention:
         own = Fields(Fields(fields.get("per_layer_config")).get(str(number)))
-        found = dataclasses.replace(sliding, window=_window(fields)) if kind == "sliding" else full
-        found = _resized(found, own, "head_dim", "head_dim", own.number("num_key_value_heads", 0))
+        found = _resized(
+            sliding if kind == "sliding" else full,
+            heads=own.number("num_attention_heads", 0) or whole_number("number of heads", heads[number], 0),
+            kv_heads=own.number("num_key_value_heads", 0),
+            head_dim=own.number("head_dim", 0),
+            value_dim=own.number("head_dim", 0),
+        )
         if ratios:
-            compressed = read_compressed(fields, int(ratios[number]) or 1)
+            compressed = read_compressed(fields, ratios[number])
             indexer = indexers[number] if compressed.ratio == _INDEXED_RATIO else None
             return dataclasses.replace(found, window=_window(fields), compressed=compressed, indexer=indexer)
-        indexer = indexers[number] if found.latent else None
-        return dataclasses.replace(found, indexer=indexer, borrows_kv=number >= first_borrower > 0)
+        return dataclasses.replace(found, indexer=indexers[number], borrows_kv=number >= first_borrower > 0)
 
     return [of_layer(*layer) if layer[1] in ("full", "sliding", "both") else None for layer in enumerate(kinds)]
 
@@ -124,27 +154,24 @@ def usual_attention(fields: Fields) -> Attention:
     )
 
 
-def _global_kv_heads(fields: Fields) -> int:
-    return fields.number("num_global_key_value_heads", 0) if fields.get("attention_k_eq_v") else 0
+def _compress_ratios(fields: Fields, count: int) -> list[int]:
+    """Empty for a model without compressed attention."""
+    ratios = [whole_number("compress_ratios", ratio, 1) for ratio in fields.by_layer("compress_ratios", count)]
+    if not ratios and "compressed_sparse_attention" in fields.listed("layer_types"):
+        raise UnknownShape("its config has no compress_ratios")
+    if not (set(ratios) <= set(_RATIOS) or unfamiliar_cache(fields)):
+        raise UnknownShape("its config's compress_ratios has a ratio for which there is no formula")
+    return ratios
 
 
-def _resized(attention: Attention, fields: Fields, head_dim: str, value_dim: str, kv_heads: int) -> Attention:
-    return dataclasses.replace(
-        attention,
-        kv_heads=kv_heads or attention.kv_heads,
-        head_dim=fields.number(head_dim, attention.head_dim),
-        value_dim=fields.number(value_dim, attention.value_dim),
-    )
+def unfamiliar_cache(fields: Fields) -> str | None:
+    """A field that announces a cache for which there is no formula, in layers whose weights can be counted."""
+    return next((name for name in table("model_types")["unfamiliar_cache"] if fields.get(name)), None)
 
 
-def _indexers(fields: Fields, count: int) -> list[Indexer | None]:
-    dim, heads = fields.number("index_head_dim", 0), fields.number("index_n_heads", 0)
-    if not dim:
-        return [None] * count
-    if named := fields.by_layer("indexer_types", count) or fields.by_layer("index_topk_pattern", count):
-        return [Indexer(dim, heads, is_borrowed=name in ("shared", "S")) for name in named]
-    period, offset = fields.number("index_topk_freq", 1), fields.number("index_skip_topk_offset", 2)
-    return [Indexer(dim, heads, is_borrowed=max(number + 1 - offset, 0) % period != 0) for number in range(count)]
+def _resized(attention: Attention, **sizes: Any) -> Attention:
+    """A size of 0 is one that the config does not give."""
+    return dataclasses.replace(attention, **{name: size for name, size in sizes.items() if size})
 
 
 def _sparse(fields: Fields, count: int) -> list[bool]:
@@ -153,6 +180,9 @@ def _sparse(fields: Fields, count: int) -> list[bool]:
         return [False] * count
     if named := fields.by_layer("mlp_layer_types", count):
         return [name != "dense" for name in named]
+    if numbers := fields.get("moe_layers_enum"):
+        named = re.findall(r"\d+", str(numbers))
+        return [str(number) in named for number in range(count)]
     if isinstance(fields.get("moe_layer_freq"), list):
         return [bool(flag) for flag in fields.by_layer("moe_layer_freq", count)] or [True] * count
     dense_layers, first = fields.listed("mlp_only_layers"), fields.number("first_k_dense_replace", 0)
@@ -172,6 +202,10 @@ def _dense_width(fields: Fields) -> int:
     width = fields.number("block_ff_dim", fields.number("intermediate_size_mlp", usual))
     if not fields.get("block_auto_adjust_ff_dim"):
         return width
-    factor, multiple = fields.get("block_ffn_dim_multiplier"), fields.number("block_multiple_of", 256)
+    return _gated_width(width, fields.get("block_ffn_dim_multiplier"), fields.number("block_multiple_of", 256))
+
+
+def _gated_width(width: int, factor: Any, multiple: int = 256) -> int:
+    """A gated MLP has three matrices, so two thirds of the width gives it the weights of a plain one."""
     factor = factor if isinstance(factor, (int, float)) and 0 < factor < 2**10 else 1
     return math.ceil(int(factor * (2 * width // 3)) / multiple) * multiple

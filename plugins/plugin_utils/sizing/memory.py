@@ -95,7 +95,7 @@ def estimate(case: Case, layout: Layout) -> Estimate | None:
     found = Estimate(total, budget, max(weights, default=None), overhead, min(free, default=None), length)
     if case.model.is_encoder:
         return dataclasses.replace(found, kv_bytes_per_token=0, request_bytes=0, useful_bytes=0)
-    if shape is None or number_bytes(case) is None:
+    if shape is None or shape.unfamiliar_cache or number_bytes(case) is None:
         return found
 
     costs = _cache_by_stage(case, shape, layout, Request(length or 1, case.tokens_in_flight(layout)))
@@ -167,6 +167,8 @@ def unknowns(case: Case, found: Estimate | None) -> str | None:
     if found.weights is None and (loaded := loaded_format(case)):
         hint = " The model's own folder would tell." if case.model.stored_format else ""
         return f"The size of the weights is unknown: they are {loaded}.{hint}"
+    if name := case.shape.unfamiliar_cache:
+        return f"The KV capacity is unknown: its config has {name}, for which there is no formula."
     if found.kv_bytes_per_token is None:
         return f"The KV capacity is unknown: there is no formula for a {case.workload.kv_cache_dtype} cache."
     if found.total is None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from ..base.tables import table
 from .attention import Attention
 from .configs import ModelConfig, UnknownShape
-from .fields import Fields, language_fields
-from .layers import Layer, read_layers, usual_attention
+from .fields import Fields, language_fields, whole_number
+from .layers import Layer, read_layers, unfamiliar_cache, usual_attention
 from .outlines import Outline, read_outline
 from .positions import Positions, read_positions
 from .states import State, read_state
@@ -27,6 +27,7 @@ class Shape:
     """`draft_layers` are in the files, but load only for speculation.
 
     `side_weights` are outside the layers: vision and audio towers, an encoder before a decoder, further embeddings.
+    `ngram_weights` are tables of embeddings, which can be a third of the files and need not be on a GPU.
     """
 
     architecture: str | None
@@ -42,6 +43,8 @@ class Shape:
     mlp_matrices: int
     experts: Experts | None
     side_weights: int
+    ngram_weights: int
+    unfamiliar_cache: str | None
     positions: Positions
 
     @property
@@ -73,6 +76,8 @@ def read_shape(config: ModelConfig, quantization: str | None = None) -> Shape:
         mlp_matrices=3 if fields.get("gated_mlp", not _has_plain_mlp(fields)) else 2,
         experts=_experts(fields) if any(layer.has_experts for layer in layers) else None,
         side_weights=_side_weights(fields, len(layers)),
+        ngram_weights=_ngram_weights(fields),
+        unfamiliar_cache=unfamiliar_cache(fields),
         positions=read_positions(fields),
     )
 
@@ -104,6 +109,13 @@ def _side_weights(fields: Fields, layers: int) -> int:
     if fields.get("position_embedding_type") == "absolute":
         count += hidden * fields.number("max_position_embeddings", 0)
     return count
+
+
+def _ngram_weights(fields: Fields) -> int:
+    if rows := fields.listed("engram_num_embeddings"):
+        return sum(whole_number("engram_num_embeddings", each) for each in rows) * fields.number("engram_head_dim")
+    tables = len(fields.listed("ple_layer_ids"))
+    return tables and tables * fields.number("ngram_vocab_size_base") * fields.number("ple_embed_dim")
 
 
 def _tower_weights(fields: Fields) -> int:

@@ -28,6 +28,8 @@ def read_state(fields: Fields) -> State:
     if fields.get("conv_L_cache"):
         inner = fields.number("conv_dim", hidden)
         return State(inner, 4 * hidden * inner, inner * (fields.number("conv_L_cache") - 1), 0, is_32_bit=False)
+    if fields.get("layer_group_size"):
+        return _ling(fields, hidden)
     is_32_bit = fields.get("mamba_ssm_cache_dtype") == "float32"
     if heads := fields.number("linear_num_value_heads", 0):
         inner, size = heads * fields.number("linear_value_head_dim"), fields.number("linear_key_head_dim")
@@ -61,3 +63,11 @@ def _kimi_delta(fields: Fields, hidden: int) -> State:
     gate = hidden * inner if fields.get("use_full_rank_gate") else low_rank
     weights = 4 * hidden * inner + low_rank + gate
     return State(heads, weights, 3 * inner * (kernel - 1), inner * size, is_32_bit=True, module="self_attn.o_proj")
+
+
+def _ling(fields: Fields, hidden: int) -> State:
+    """Ling 2 has lightning attention. Ling 3 has Kimi's, with a convolution and a second gate of full rank."""
+    heads, size = fields.number("num_attention_heads"), fields.number("head_dim")
+    inner, kernel = heads * size, fields.number("short_conv_kernel_size", 1)
+    weights, convolution = (6 if kernel > 1 else 5) * hidden * inner, 3 * inner * (kernel - 1)
+    return State(heads, weights, convolution, inner * size, is_32_bit=kernel > 1, module="self_attn.o_proj")

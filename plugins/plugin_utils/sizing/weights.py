@@ -16,6 +16,8 @@ from .shapes import Shape
 _MXFP4_HIDDEN_TILE, _MXFP4_WIDTH_TILE = 256, 128
 # Logs from ROCm show 2 to 3 % more than the arithmetic.
 _ROCM_FACTOR = 1.02
+# A config does not say whether its tables of n-grams are stored as NVFP4, FP8 or 16 bits.
+_NGRAM_BYTES = (0.5625, 1, 2)
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ def weights_by_stage(case: Case, shape: Shape, layout: Layout) -> list[float] | 
     by_stage = [sum(on_a_gpu[number] for number in stage) for stage in stages(len(layers), layout, case.workload)]
     embedding = shape.vocabulary * shape.hidden * plain / layout.tensor
     by_stage[0] += embedding + shape.side_weights * plain / layout.tensor
+    if not case.engine_has("ngrams_on_the_host"):
+        by_stage[0] += shape.ngram_weights * (1 if loaded else plain) / layout.tensor
     if (layout.pipeline > 1 or not shape.tied) and not case.is_pooling:
         by_stage[-1] += embedding
     if case.workload.speculates:
@@ -81,7 +85,7 @@ def loaded_bytes(outline: Outline, plain: int) -> float | None:
 
 
 def checkpoint_bytes(shape: Shape, *, with_draft: bool = True, with_head: bool = True) -> float:
-    """The size that the config implies for the files."""
+    """The size that the config implies for the files, less any tables of n-grams."""
     plain, found = shape.outline.stored_bytes or 2, shape.experts
     experts = found.count * found.width * found.hidden * shape.mlp_matrices if found else 0
     layers = [
@@ -103,12 +107,13 @@ def _files_against_config(shape: Shape, *, pools: bool) -> float:
     if not outline.checkpoint_bytes:
         return 1
     ratios = (
-        outline.checkpoint_bytes / checkpoint_bytes(shape, with_draft=draft, with_head=head) / widening
+        size / checkpoint_bytes(shape, with_draft=draft, with_head=head) / widening
+        for size in {outline.checkpoint_bytes - shape.ngram_weights * each for each in _NGRAM_BYTES}
         for draft in (True, False)
         for head in {True, not pools}
         for widening in ((1,) if outline.stored_bytes or outline.stored_format else (1, 2))
     )
-    return min(ratios, key=lambda ratio: abs(ratio - 1))
+    return min((ratio for ratio in ratios if ratio > 0), key=lambda ratio: abs(ratio - 1), default=1)
 
 
 def expert_share(case: Case, shape: Shape, layout: Layout) -> tuple[int, float]:
