@@ -38,6 +38,7 @@ defaults:
   deepseek_v4: {expert_dtype: fp4}
   deepseek_v41_text: {expert_dtype: fp4}
   distilbert: {gated_mlp: false}
+  falcon: {gated_mlp: false}
   gemma2: {sliding_window_pattern: 2}
   gemma3_text:
     vocab_size: 262208
@@ -53,16 +54,18 @@ defaults:
   lfm2: {tie_word_embeddings: true}
   llama4_text: {num_shared_experts: 1, sliding_window_pattern: 4}
   mpnet: {gated_mlp: false}
+  muse_glimmer_text: {attn_output_gate: true}
   nemotron: {gated_mlp: false}
   nemotron_h: {mamba_ssm_cache_dtype: float32}
   new: {gated_mlp: true}
+  nomic_bert: {gated_mlp: true}
   phi: {gated_mlp: false}
   qwen3_next: {attn_output_gate: true}
   qwen4_exp_text: {attn_output_gate: true}
   starcoder2: {gated_mlp: false}
 
 # Encoders whose configs have neither BERT's type_vocab_size nor a field that says so.
-encoders: [distilbert, llama_bidirec, modernbert, mpnet]
+encoders: [distilbert, eurobert, llama_bidirec, modernbert, mpnet]
 
 # The vLLM versions that changed how much memory a model or a request takes.
 since:
@@ -85,6 +88,7 @@ unfamiliar:
   - altup_num_inputs
   - cross_attention_layers
   - moe
+  - state_size
   - zero_expert_num
 
 # A field that announces a cache for which there is no formula here. The weights are counted all the same.

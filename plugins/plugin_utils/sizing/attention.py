@@ -66,13 +66,14 @@ class Attention:
 class WeightCounts:
     """Under tensor parallelism `whole` is on every GPU, `split` is divided, and `kv` is divided by KV head.
 
-    `plain` is on every GPU too, and is never quantised.
+    `plain` is on every GPU too, and is never quantised. `output` is divided too, and is often quantised otherwise.
     """
 
     whole: int = 0
     split: int = 0
     kv: int = 0
     plain: int = 0
+    output: int = 0
 
 
 def read_latent(fields: Fields) -> Latent | None:
@@ -119,11 +120,13 @@ def weight_counts(attention: Attention, hidden: int) -> WeightCounts:
         return _compressed_counts(attention, attention.compressed, hidden)
     if attention.latent:
         return _latent_counts(attention, attention.latent, hidden)
-    blocks, both = 2 if attention.source_length else 1, attention.head_dim + attention.value_dim
-    query_and_output = hidden * attention.heads * (both + attention.is_gated * attention.value_dim)
-    kv = 0 if attention.borrows_kv else hidden * attention.kv_heads * both
+    # A decoder that attends to an encoder has a second block of the same size for that.
+    blocks = 2 if attention.source_length else 1
+    output = hidden * attention.heads * attention.value_dim
+    query = hidden * attention.heads * attention.head_dim + (output if attention.is_gated else 0)
+    kv = 0 if attention.borrows_kv else hidden * attention.kv_heads * (attention.head_dim + attention.value_dim)
     index = hidden * attention.indexer.dim * (attention.indexer.heads + 1) if attention.indexer else 0
-    return WeightCounts(whole=index, split=blocks * query_and_output, kv=blocks * kv)
+    return WeightCounts(whole=index, split=blocks * query, kv=blocks * kv, output=blocks * output)
 
 
 def _latent_counts(attention: Attention, latent: Latent, hidden: int) -> WeightCounts:
@@ -132,8 +135,9 @@ def _latent_counts(attention: Attention, latent: Latent, hidden: int) -> WeightC
         down += indexer.dim * (latent.query_rank * indexer.heads + hidden)
     query = (latent.query_rank or hidden) * (latent.plain_dim + latent.rope_dim)
     up = latent.kv_rank * (latent.plain_dim + latent.value_dim)
-    output = (2 if attention.is_gated else 1) * latent.value_dim * hidden
-    return WeightCounts(whole=down, split=attention.heads * (query + up + output))
+    output = attention.heads * latent.value_dim * hidden
+    gate = output if attention.is_gated else 0
+    return WeightCounts(whole=down, split=attention.heads * (query + up) + gate, output=output)
 
 
 def _compressed_counts(attention: Attention, compressed: Compressed, hidden: int) -> WeightCounts:
@@ -143,6 +147,7 @@ def _compressed_counts(attention: Attention, compressed: Compressed, hidden: int
     compressors = 2 * compressed.overlap * hidden * (attention.head_dim + indexer.dim) if compressed.ratio > 1 else 0
     return WeightCounts(
         whole=down + compressed.query_rank * indexer.dim * indexer.heads,
-        split=compressed.query_rank * all_heads + output,
+        split=compressed.query_rank * all_heads,
+        output=output,
         plain=compressors,
     )

@@ -47,6 +47,8 @@ def whole_number(name: str, value: Any, default: int | None = None) -> int:
 
 def language_fields(config: Mapping[str, Any]) -> Fields:
     """Those of the language model, which a multimodal config nests, over the defaults of its type."""
+    if isinstance(thinker := config.get("thinker_config"), Mapping):
+        config = {**config, **thinker}
     nested: Mapping[str, Any] = next((config[key] for key in _NESTED if isinstance(config.get(key), Mapping)), {})
     merged = {**config, **{key: value for key, value in nested.items() if value is not None}}
     defaults = table("model_types")["defaults"].get(str(merged.get("model_type")), {})

@@ -21,6 +21,7 @@ _OTHER_NAMES = {
     r"share_expert\b": "mlp.shared_experts",
     r"shared_expert\b": "shared_experts",
     r"\battn\b|mixer(?=\.[qkvo]_proj)": "self_attn",
+    r"qkv_proj": "q_proj",
     r"linear_attn|\bmamba\b": "mixer",
     r"(?<=\d\.)(moe\.)?experts": "mlp.experts",
 }

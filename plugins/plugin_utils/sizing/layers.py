@@ -15,9 +15,9 @@ from .fields import Fields, whole_number
 Kind = Literal["full", "sliding", "state", "both", "mlp", "experts"]
 
 _MOST_LAYERS = 4096
+_RATIO_OF_TYPE = {"compressed_sparse_attention": 4, "heavily_compressed_attention": 128}
 _KINDS: dict[str, Kind] = {
-    **dict.fromkeys(("full_attention", "attention", "deepseek_sparse_attention", "*"), "full"),
-    **dict.fromkeys(("compressed_sparse_attention", "heavily_compressed_attention"), "full"),
+    **dict.fromkeys(("full_attention", "attention", "deepseek_sparse_attention", "*", *_RATIO_OF_TYPE), "full"),
     **dict.fromkeys(("sliding_attention", "chunked_attention"), "sliding"),
     **dict.fromkeys(("linear_attention", "mamba", "conv", "M"), "state"),
     **dict.fromkeys(("mlp", "-"), "mlp"),
@@ -143,9 +143,10 @@ def usual_attention(fields: Fields) -> Attention:
     """Before what sets some layers apart."""
     heads = fields.number("num_attention_heads")
     head_dim = fields.number("head_dim", max(fields.number("hidden_size") // heads, 1))
+    has_one_kv_head = fields.get("multi_query") and not fields.get("new_decoder_architecture")
     return Attention(
         heads=heads,
-        kv_heads=1 if fields.get("multi_query") else fields.number("num_key_value_heads", heads),
+        kv_heads=1 if has_one_kv_head else fields.number("num_key_value_heads", heads),
         head_dim=head_dim,
         value_dim=fields.number("v_head_dim", head_dim),
         is_gated=bool(fields.get("attn_output_gate")),
@@ -156,9 +157,10 @@ def usual_attention(fields: Fields) -> Attention:
 
 def _compress_ratios(fields: Fields, count: int) -> list[int]:
     """Empty for a model without compressed attention."""
-    ratios = [whole_number("compress_ratios", ratio, 1) for ratio in fields.by_layer("compress_ratios", count)]
-    if not ratios and "compressed_sparse_attention" in fields.listed("layer_types"):
-        raise UnknownShape("its config has no compress_ratios")
+    listed = fields.by_layer("compress_ratios", count)
+    if not listed and "compressed_sparse_attention" in fields.listed("layer_types"):
+        listed = [_RATIO_OF_TYPE.get(str(name)) for name in fields.by_layer("layer_types", count)]
+    ratios = [whole_number("compress_ratios", ratio, 1) for ratio in listed]
     if not (set(ratios) <= set(_RATIOS) or unfamiliar_cache(fields)):
         raise UnknownShape("its config's compress_ratios has a ratio for which there is no formula")
     return ratios

@@ -37,7 +37,8 @@ def read_outline(config: ModelConfig, quantization: str | None = None) -> Outlin
         stored = with_experts_apart(stored)
     is_encoder = _is_encoder(fields)
     return Outline(
-        checkpoint_bytes=config.checkpoint_bytes,
+        # vLLM does not load an omni model's talker, so its files say too much.
+        checkpoint_bytes=None if fields.get("talker_config") else config.checkpoint_bytes,
         stored_format=stored,
         stored_bytes=None if fields.get("dtype") is None else 4 if fields.get("dtype") == "float32" else 2,
         has_experts=_counts_experts(config.fields),

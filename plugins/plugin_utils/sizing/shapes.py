@@ -85,7 +85,8 @@ def read_shape(config: ModelConfig, quantization: str | None = None) -> Shape:
 def _has_plain_mlp(fields: Fields) -> bool:
     if activation := fields.get("activation_function"):
         return "glu" not in str(activation)
-    return fields.get("mlp_hidden_act") == "relu2" or fields.get("type_vocab_size") is not None
+    activation = fields.get("mlp_hidden_act") or fields.get("hidden_act")
+    return activation in ("relu2", "xielu") or fields.get("type_vocab_size") is not None
 
 
 def _experts(fields: Fields) -> Experts:
@@ -122,8 +123,11 @@ def _tower_weights(fields: Fields) -> int:
     """A tower is a small part of its model, so one that cannot be read is left to the files' size."""
     try:
         hidden = fields.number("embed_dim", 0) or fields.number("hidden_size")
-        depth = fields.number("depth", 0) or fields.number("num_hidden_layers")
-        matrices = 3 if fields.get("hidden_act") == "silu" else 2
-        return depth * hidden * (4 * hidden + matrices * fields.number("intermediate_size", 4 * hidden))
+        depth = fields.number("depth", 0) or fields.number("encoder_layers", 0) or fields.number("num_hidden_layers")
+        width = fields.number("encoder_ffn_dim", fields.number("intermediate_size", 4 * hidden))
+        # In GLM-4V, intermediate_size is that of the projector after the tower.
+        if str(fields.get("model_type")).startswith("glm4v"):
+            width = fields.number("out_hidden_size", width)
+        return depth * hidden * (4 * hidden + (3 if fields.get("hidden_act") == "silu" else 2) * width)
     except UnknownShape:
         return 0

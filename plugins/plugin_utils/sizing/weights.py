@@ -142,9 +142,11 @@ def _layer_bytes(shape: Shape, quantized: Format | None, plain: int) -> tuple[_L
             return (found.weight_bytes if found else None) or plain
 
         attention, hidden, experts = layer.attention, shape.hidden, shape.experts
-        counts, each = weight_counts(attention, hidden) if attention else WeightCounts(), size("self_attn.o_proj")
+        counts = weight_counts(attention, hidden) if attention else WeightCounts()
+        each = size("self_attn.kv_b_proj" if attention and attention.latent else "self_attn.q_proj")
         whole, each_expert_weight = counts.whole * each + (counts.plain + 2 * hidden) * plain, 0.0
-        split = counts.split * each + shape.mlp_matrices * hidden * layer.width * size("mlp.up_proj")
+        split = counts.split * each + counts.output * size("self_attn.o_proj")
+        split += shape.mlp_matrices * hidden * layer.width * size("mlp.up_proj")
         if layer.has_state and shape.state:
             split += shape.state.weights * size(shape.state.module)
         if layer.has_experts and experts:

@@ -1,7 +1,7 @@
 """Families whose configs have fields of their own. Each is held to the number of weights that its files have."""
 
 import pytest
-from models import COMPRESSED, LLAMA_8B, SMALL, write_model
+from models import COMPRESSED, LLAMA_8B, R1, SMALL, write_model
 
 import rackrail
 
@@ -175,3 +175,59 @@ def test_compressed_attention_can_be_named_by_layer_type(fit):
     names = {0: "sliding_attention", 4: "compressed_sparse_attention", 128: "heavily_compressed_attention"}
     saved_again = {**COMPRESSED, "layer_types": [names[ratio] for ratio in COMPRESSED["compress_ratios"]]}
     assert fit(saved_again) == fit(COMPRESSED)
+    rates = {"compressed_sparse_attention": 4, "heavily_compressed_attention": 128}
+    assert fit({**saved_again, "compress_ratios": None, "compress_rates": rates}) == fit(COMPRESSED)
+
+
+@pytest.mark.parametrize("fields", [{"hidden_act": "xielu"}, {"hidden_act": "relu2"}, {"model_type": "falcon"}])
+def test_an_mlp_without_a_gate_has_two_matrices(fit, fields):
+    assert weights(fit, SMALL) - weights(fit, {**SMALL, **fields}) == pytest.approx(8 * 4096 * 14336, rel=0.02)
+
+
+def test_the_later_falcons_have_several_kv_heads_though_they_say_multi_query(fit):
+    config = {**SMALL, "multi_query": True, "new_decoder_architecture": True}
+    assert fit(config, tensor=1)["kv_bytes_per_token"] == 8 * 4096
+
+
+def test_a_model_of_mamba_alone_is_not_taken_for_attention(fit):
+    config = {"num_hidden_layers": 64, "hidden_size": 4096, "num_heads": 128, "vocab_size": 32768, "state_size": 128}
+    assert "state_size" in fit(config)["unknown"]
+
+
+@pytest.mark.parametrize(
+    ("tower", "count"),
+    [
+        ({"audio_config": {"d_model": 1024, "encoder_layers": 24, "encoder_ffn_dim": 2048}}, 24 * 8 * 1024**2),
+        (
+            {
+                "vision_config": {
+                    "model_type": "glm4v",
+                    "hidden_act": "silu",
+                    "hidden_size": 1024,
+                    "depth": 24,
+                    "out_hidden_size": 4096,
+                    "intermediate_size": 13696,
+                }
+            },
+            24 * 16 * 1024**2,
+        ),
+    ],
+)
+def test_a_tower_is_counted(fit, tower, count):
+    assert weights(fit, {"text_config": SMALL, **tower}) - weights(fit, SMALL) == pytest.approx(count, rel=0.03)
+
+
+def test_only_the_thinker_of_an_omni_model_is_loaded(fit, tmp_path):
+    config = {"thinker_config": {"text_config": SMALL}, "talker_config": {"num_experts": 128}}
+    found = rackrail.fit(write_model(tmp_path, config, model=8 * GIB), gpu="H100")
+    assert found == fit(SMALL)
+
+
+def test_a_quantisation_can_take_attentions_output_and_skip_the_rest(fit):
+    def quantised(*skipped):
+        described = {"quant_algo": "NVFP4", "ignore": [f"model.layers.*.self_attn.{name}" for name in skipped]}
+        return weights(fit, {**R1, "quantization_config": described})
+
+    inputs = quantised("q_a_proj", "q_b_proj", "kv_a_proj_with_mqa", "kv_b_proj") - quantised()
+    assert inputs == pytest.approx(61 * 69.7e6 * (1 - 0.5625 / 2), rel=0.01)
+    assert quantised("o_proj") - quantised() == pytest.approx(61 * 7168 * 16384 * (1 - 0.5625 / 2), rel=0.01)
