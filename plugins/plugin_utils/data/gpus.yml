@@ -6,6 +6,7 @@ models:
   MI250: {vendor: amd, architecture: gfx90a, memory_gib: 63.98, aliases: [MI250X]}
   MI300X: {vendor: amd, architecture: gfx942, memory_gib: 191.98, logged: true}
   MI325X: {vendor: amd, architecture: gfx942, memory_gib: 255.98}
+  # Some report only 251.98.
   MI350X: {vendor: amd, architecture: gfx950, memory_gib: 287.98}
   MI355X: {vendor: amd, architecture: gfx950, memory_gib: 287.98}
   A100-80: {vendor: nvidia, architecture: sm80, memory_gib: 79.25, aliases: [A100-80GB, A100-SXM4-80GB]}

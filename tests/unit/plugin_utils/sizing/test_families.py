@@ -54,6 +54,12 @@ def test_a_request_to_compressed_attention_costs_about_what_was_logged(samples):
     assert found["kv_gib"] / found["concurrency"] == pytest.approx(2.5 / 7.33, rel=0.07)
 
 
+def test_minimax_has_its_logged_cache_on_a_gpu_that_reports_252_gib(samples):
+    options = {"tensor": 8, "expert": True, "engine_version": "0.21.0", "gpu_memory_utilization": 0.92, **FP8}
+    found = published(samples, "MiniMax-M2.5", "MI350X", gpu_memory=251.98, **options)
+    assert found["kv_gib"] == pytest.approx(191.72, rel=0.03)
+
+
 def request_bytes(fit, config, **options):
     return 64 * GIB / fit(config, tensor=1, kv_cache_memory_bytes=64 * GIB, **options)["concurrency"]
 
