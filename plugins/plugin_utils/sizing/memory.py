@@ -64,12 +64,14 @@ class Estimate:
         def gib(size: float | None) -> float | None:
             return None if size is None else round(size / GIB, 2)
 
+        needs_no_cache = self.useful_bytes == 0
+        cache = None if self.kv_memory is None else 0 if needs_no_cache else max(self.kv_memory, 0)
         return {
             "memory_gib": gib(self.total),
             "budget_gib": gib(self.budget),
             "weights_gib": gib(self.weights),
             "overhead_gib": gib(self.overhead.usual),
-            "kv_gib": gib(self.kv_memory and (0 if self.useful_bytes == 0 else max(self.kv_memory, 0))),
+            "kv_gib": gib(cache),
             "kv_bytes_per_token": self.kv_bytes_per_token,
             "kv_tokens": self.kv_tokens,
             "max_model_len": self.max_model_len,
@@ -87,10 +89,9 @@ def estimate(case: Case, layout: Layout) -> Estimate | None:
     if shape is None and not weights:
         return None
     total = case.gpu.memory_gib * GIB if case.gpu and case.gpu.memory_gib else None
-    budget, overhead = (
-        total and total * (1 if workload.kv_cache_bytes else workload.utilization),
-        overhead_of(case, layout),
-    )
+    # vLLM ignores the utilisation once it is given the cache's size.
+    budget = total and total * (1 if workload.kv_cache_bytes else workload.utilization)
+    overhead = overhead_of(case, layout)
     free = [workload.kv_cache_bytes or budget - overhead.usual - size for size in weights] if budget else []
     found = Estimate(total, budget, max(weights, default=None), overhead, min(free, default=None), length)
     if case.model.is_encoder:
@@ -101,14 +102,14 @@ def estimate(case: Case, layout: Layout) -> Estimate | None:
     costs = _cache_by_stage(case, shape, layout, Request(length or 1, case.tokens_in_flight(layout)))
     rooms = [(max(room, 0), cost) for room, cost in zip(free, costs, strict=False)]
     requests = _USEFUL_POOLED if case.is_pooling else _USEFUL_REQUESTS
-    usual = Request(min(length or _USEFUL_LENGTH, _USEFUL_LENGTH), math.ceil(case.batched_tokens / requests))
+    typical = Request(min(length or _USEFUL_LENGTH, _USEFUL_LENGTH), math.ceil(case.batched_tokens / requests))
     at_once = [room / cost.per_request for room, cost in rooms if cost.per_request and length]
     return dataclasses.replace(
         found,
         kv_bytes_per_token=round(max(cost.per_token for cost in costs)),
         kv_tokens=min((int(room // cost.per_token) for room, cost in rooms if cost.per_token), default=None),
         request_bytes=max(cost.per_request for cost in costs) if length else None,
-        useful_bytes=requests * max(cost.per_request for cost in _cache_by_stage(case, shape, layout, usual)),
+        useful_bytes=requests * max(cost.per_request for cost in _cache_by_stage(case, shape, layout, typical)),
         concurrency=min(at_once, default=None),
     )
 
@@ -120,7 +121,8 @@ def _loaded_by_stage(case: Case, layout: Layout) -> list[float]:
         own = zip(weights_by_stage(case, shape, layout) or (), _stage_layers(case, shape, layout), strict=False)
         sizes = [size + buffer + companions.adapter_bytes(case, shape, layout, layers) for size, layers in own]
     else:
-        sizes = list(filter(None, [weights_from_files(case, layout)]))
+        from_files = weights_from_files(case, layout)
+        sizes = [from_files] if from_files else []
     if sizes:
         sizes[-1] += companions.draft_weights(case, layout)
     return [max(size - case.workload.offloaded_gib * GIB, 0) for size in sizes]

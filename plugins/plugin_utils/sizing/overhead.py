@@ -34,11 +34,8 @@ def overhead_of(case: Case, layout: Layout) -> Overhead:
         return Overhead(floor=GIB / 4, least=GIB / 4, usual=min(GIB + activations, 4 * GIB), margin=GIB / 4)
     least, usual = (6, 7) if is_large_moe else (1, 4)
     # MoRI's default heap stands for the buffers in which data-parallel ranks exchange a batch.
-    buffers = (
-        mori_heap.DEFAULT_GIB * min(case.batched_tokens / _USUAL_BATCH, 1)
-        if case.has_experts and layout.data > 1
-        else 0
-    )
+    exchanges = case.has_experts and layout.data > 1
+    buffers = mori_heap.DEFAULT_GIB * min(case.batched_tokens / _USUAL_BATCH, 1) if exchanges else 0
     # MoRI's own heap lies outside gpu-memory-utilization, so it counts only where the budget is the whole GPU.
     heap = (mori_heap.heap_gib(case, layout) or 0) if case.workload.kv_cache_bytes else 0
     return Overhead(floor=GIB, least=(least + heap) * GIB, usual=(usual + max(buffers, heap)) * GIB, margin=2 * GIB)
@@ -49,5 +46,6 @@ def _activations(case: Case, shape: Shape) -> float:
     tokens = max(case.batched_tokens, (case.max_model_len or 0) if case.model.is_encoder else 0)
     widest = max(layer.width for layer in shape.layers)
     logits = 0 if case.is_pooling else shape.vocabulary * _LOGIT_BYTES
+    # Side weights beyond a table of positions are a tower, whose images take memory too.
     towers = GIB if case.is_pooling and shape.side_weights > shape.hidden * shape.positions.stated else 0
     return tokens * (6 * shape.hidden + 3 * widest) * case.workload.plain_bytes + logits + towers

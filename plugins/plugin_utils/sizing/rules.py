@@ -64,9 +64,8 @@ def _context_parallel(case: Case, layout: Layout) -> Iterator[Finding]:
     size, shape = case.workload.context_parallel, case.shape
     if layout.tensor % size:
         yield Finding("DCP", f"decode context parallelism {size} does not divide tensor {layout.tensor}")
-    elif (
-        size > 1 and shape and not shape.attention.latent and size * (heads := shape.attention.kv_heads) > layout.tensor
-    ):
+    elif size > 1 and shape and not shape.attention.latent and size * shape.attention.kv_heads > layout.tensor:
+        heads = shape.attention.kv_heads
         yield Finding("DCP", f"decode context parallelism {size} over {heads} KV heads needs tensor {size * heads}")
 
 
@@ -85,11 +84,8 @@ def _heads(__: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
 
 def _aiter(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
     engine, is_on = case.engine, case.workload.aiter_mla
-    if (
-        not shape.attention.latent
-        or shape.attention.heads % layout.tensor
-        or (case.gpu.lacks("aiter") if case.gpu else not is_on)
-    ):
+    could_be_on = not case.gpu.lacks("aiter") if case.gpu else is_on
+    if not (shape.attention.latent and could_be_on) or shape.attention.heads % layout.tensor:
         return
     heads = shape.attention.heads // layout.tensor
     if engine.has("aiter_mla_fixed_heads") and heads not in _AITER_MLA_HEADS:

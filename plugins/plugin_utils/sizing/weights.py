@@ -63,15 +63,19 @@ def weights_by_stage(case: Case, shape: Shape, layout: Layout) -> list[float] | 
         by_stage[-1] += shape.draft_layers * on_a_gpu[-1]
     factor = _files_against_config(shape, pools=case.is_pooling)
     factor *= _ROCM_FACTOR if case.gpu and case.gpu.vendor == "amd" else 1
-    # Every rank makes its own table of RoPE's angles, for every position.
-    split_head = shape.attention.latent or next((each.compressed for each in shape.attentions), None)
-    angles = shape.positions.scaled * (split_head.rope_dim if split_head else shape.attention.head_dim) * plain
-    return [size * factor + angles for size in by_stage]
+    return [size * factor + _rope_angles(shape) * plain for size in by_stage]
+
+
+def _rope_angles(shape: Shape) -> int:
+    """Every rank has its own table of them, for every position. Some kinds of attention rotate only part of a head."""
+    partly_rotated = shape.attention.latent or next((each.compressed for each in shape.attentions), None)
+    return shape.positions.scaled * (partly_rotated.rope_dim if partly_rotated else shape.attention.head_dim)
 
 
 def weights_from_files(case: Case, layout: Layout) -> float | None:
     """For an unknown shape: the files, spread evenly. Data-parallel ranks share experts, which are nearly all."""
     size, loaded = loaded_bytes(case.model, case.workload.plain_bytes), loaded_format(case)
+    # 16-bit files can be quantised as they load.
     if size and loaded and not case.model.stored_format:
         size = loaded.weight_bytes and size * loaded.weight_bytes / case.workload.plain_bytes
     return size and size / (layout.gpus if case.has_experts else layout.tensor * layout.pipeline)
