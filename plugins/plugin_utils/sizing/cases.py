@@ -59,9 +59,9 @@ class Case:
         positions = self.shape.positions
         if positions.short and self.engine_has("short_longrope"):
             return positions.short
-        is_scaled_already = positions.is_yarn and self.engine.has("yarn_already_scaled")
+        usable = positions.usable(with_yarn=not self.engine.has("yarn_already_scaled"))
         # An encoder's length comes from its tokenizer or its pooling settings, which do not scale it.
-        return (positions.stated if is_scaled_already or self.model.is_encoder else positions.scaled) or None
+        return (positions.stated if self.model.is_encoder else usable) or None
 
     @functools.cached_property
     def draft_shape(self) -> Shape | None:

@@ -12,12 +12,18 @@ class Positions:
     """`stated` is the config's own figure, or 0 if it has none. `scaled` is what RoPE's factor makes of it.
 
     `short` is the length up to which a model with LongRoPE needs no scaling, and 0 for any other model.
+    If `stated` already `includes_factor`, `scaled` is only the length of vLLM's table of angles.
     """
 
     stated: int
     scaled: int
     is_yarn: bool = False
     short: int = 0
+    includes_factor: bool = False
+
+    def usable(self, *, with_yarn: bool) -> int:
+        """Later engines take `stated` to include YaRN's factor."""
+        return self.stated if self.includes_factor or (self.is_yarn and not with_yarn) else self.scaled
 
 
 def read_positions(fields: Fields) -> Positions:
@@ -29,8 +35,8 @@ def read_positions(fields: Fields) -> Positions:
     if kind == "longrope":
         return Positions(stated, stated, short=fields.number("original_max_position_embeddings", 0))
     is_factor = isinstance(factor, (int, float)) and 1 < factor < 2**20
-    if not is_factor or kind in _UNSCALED or fields.get("positions_are_scaled"):
+    if not is_factor or kind in _UNSCALED:
         return Positions(stated, stated)
     is_yarn = "yarn" in kind
     unscaled = rope.number("original_max_position_embeddings", stated) if is_yarn else stated
-    return Positions(stated, int(factor * unscaled), is_yarn)
+    return Positions(stated, int(factor * unscaled), is_yarn, includes_factor=bool(fields.get("positions_are_scaled")))

@@ -184,8 +184,8 @@ def _experts(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
 def _model(case: Case, shape: Shape, __: Layout) -> Iterator[Finding]:
     """What no layout can mend."""
     engine, asked, positions = case.engine, case.workload.max_model_len, shape.positions
-    is_scaled_already = positions.is_yarn and engine.has("yarn_already_scaled") and not engine.is_guess
-    longest = max(positions.stated, 0 if is_scaled_already else positions.scaled)
+    with_yarn = engine.is_guess or not engine.has("yarn_already_scaled")
+    longest = max(positions.stated, positions.usable(with_yarn=with_yarn))
     if asked and positions.stated and asked > longest and not case.workload.allow_longer:
         fix = f"Use {longest} or less, or raise max_position_embeddings through hf-overrides."
         yield Finding("context length", f"max-model-len {asked} exceeds the model's {longest} positions", fix=fix)

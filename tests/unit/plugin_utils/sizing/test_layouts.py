@@ -252,6 +252,7 @@ def test_a_full_request_is_as_long_as_vllm_makes_it_by_default(fit, fields, vers
 def test_gemma_3s_positions_are_already_scaled(fit):
     found = fit({**LLAMA_8B, **LINEAR, "model_type": "gemma3_text"}, tensor=8, max_model_len=262144)
     assert "exceeds the model's 131072 positions" in found["problems"][0]
+    assert fit(models.GEMMA_27B, tensor=1)["weights_gib"] == pytest.approx(51.45, abs=0.2)
 
 
 def test_a_layout_that_holds_a_request_is_chosen_over_a_faster_one_that_may_not_start(samples):
