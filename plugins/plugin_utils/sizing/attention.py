@@ -36,12 +36,13 @@ class Compressed:
 class Indexer:
     """Picks the tokens that sparse attention reads, by keys in a cache of its own.
 
-    A layer whose indexer `is_borrowed` reuses an earlier layer's picks.
+    A layer whose indexer `is_borrowed` reuses an earlier layer's picks. One key stands for a `pool` of tokens.
     """
 
     dim: int
     heads: int
     is_borrowed: bool = False
+    pool: int = 1
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,14 @@ class Attention:
 class WeightCounts:
     """Under tensor parallelism `whole` is on every GPU, `split` is divided, and `kv` is divided by KV head.
 
-    `plain` is on every GPU too, and is never quantised.
+    `plain` is on every GPU too, and is never quantised. `output` is divided too, and is often quantised otherwise.
     """
 
     whole: int = 0
     split: int = 0
     kv: int = 0
     plain: int = 0
+    output: int = 0
 
 
 def read_latent(fields: Fields) -> Latent | None:
@@ -96,15 +98,35 @@ def read_compressed(fields: Fields, ratio: int) -> Compressed:
     )
 
 
+def read_indexers(fields: Fields, count: int) -> list[Indexer | None]:
+    """One for each layer."""
+    sparse = Fields(fields.get("sparse_attention_config"))
+    if flags := sparse.by_layer("sparse_attention_freq", count):
+        indexer = Indexer(sparse.number("sparse_index_dim"), sparse.number("sparse_num_index_heads"))
+        return [indexer if flag else None for flag in flags]
+    dim, heads = fields.number("index_head_dim", 0), fields.number("index_n_heads", 0)
+    if not dim:
+        return [None] * count
+    if named := fields.by_layer("indexer_types", count) or fields.by_layer("index_topk_pattern", count):
+        borrows = [name in ("shared", "S") for name in named]
+    else:
+        period, offset = fields.number("index_topk_freq", 1), fields.number("index_skip_topk_offset", 2)
+        borrows = [max(number + 1 - offset, 0) % period != 0 for number in range(count)]
+    return [Indexer(dim, heads, is_borrowed, fields.number("index_kpool", 1)) for is_borrowed in borrows]
+
+
 def weight_counts(attention: Attention, hidden: int) -> WeightCounts:
     if attention.compressed:
         return _compressed_counts(attention, attention.compressed, hidden)
     if attention.latent:
         return _latent_counts(attention, attention.latent, hidden)
-    blocks, both = 2 if attention.source_length else 1, attention.head_dim + attention.value_dim
-    query_and_output = hidden * attention.heads * (both + attention.is_gated * attention.value_dim)
-    kv = 0 if attention.borrows_kv else hidden * attention.kv_heads * both
-    return WeightCounts(split=blocks * query_and_output, kv=blocks * kv)
+    # A decoder that attends to an encoder has a second block of the same size for that.
+    blocks = 2 if attention.source_length else 1
+    output = hidden * attention.heads * attention.value_dim
+    query = hidden * attention.heads * attention.head_dim + (output if attention.is_gated else 0)
+    kv = 0 if attention.borrows_kv else hidden * attention.kv_heads * (attention.head_dim + attention.value_dim)
+    index = hidden * attention.indexer.dim * (attention.indexer.heads + 1) if attention.indexer else 0
+    return WeightCounts(whole=index, split=blocks * query, kv=blocks * kv, output=blocks * output)
 
 
 def _latent_counts(attention: Attention, latent: Latent, hidden: int) -> WeightCounts:
@@ -113,8 +135,9 @@ def _latent_counts(attention: Attention, latent: Latent, hidden: int) -> WeightC
         down += indexer.dim * (latent.query_rank * indexer.heads + hidden)
     query = (latent.query_rank or hidden) * (latent.plain_dim + latent.rope_dim)
     up = latent.kv_rank * (latent.plain_dim + latent.value_dim)
-    output = (2 if attention.is_gated else 1) * latent.value_dim * hidden
-    return WeightCounts(whole=down, split=attention.heads * (query + up + output))
+    output = attention.heads * latent.value_dim * hidden
+    gate = output if attention.is_gated else 0
+    return WeightCounts(whole=down, split=attention.heads * (query + up) + gate, output=output)
 
 
 def _compressed_counts(attention: Attention, compressed: Compressed, hidden: int) -> WeightCounts:
@@ -124,6 +147,7 @@ def _compressed_counts(attention: Attention, compressed: Compressed, hidden: int
     compressors = 2 * compressed.overlap * hidden * (attention.head_dim + indexer.dim) if compressed.ratio > 1 else 0
     return WeightCounts(
         whole=down + compressed.query_rank * indexer.dim * indexer.heads,
-        split=compressed.query_rank * all_heads + output,
+        split=compressed.query_rank * all_heads,
+        output=output,
         plain=compressors,
     )

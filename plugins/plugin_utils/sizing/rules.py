@@ -64,9 +64,8 @@ def _context_parallel(case: Case, layout: Layout) -> Iterator[Finding]:
     size, shape = case.workload.context_parallel, case.shape
     if layout.tensor % size:
         yield Finding("DCP", f"decode context parallelism {size} does not divide tensor {layout.tensor}")
-    elif (
-        size > 1 and shape and not shape.attention.latent and size * (heads := shape.attention.kv_heads) > layout.tensor
-    ):
+    elif size > 1 and shape and not shape.attention.latent and size * shape.attention.kv_heads > layout.tensor:
+        heads = shape.attention.kv_heads
         yield Finding("DCP", f"decode context parallelism {size} over {heads} KV heads needs tensor {size * heads}")
 
 
@@ -85,11 +84,8 @@ def _heads(__: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
 
 def _aiter(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
     engine, is_on = case.engine, case.workload.aiter_mla
-    if (
-        not shape.attention.latent
-        or shape.attention.heads % layout.tensor
-        or (case.gpu.lacks("aiter") if case.gpu else not is_on)
-    ):
+    could_be_on = not case.gpu.lacks("aiter") if case.gpu else is_on
+    if not (shape.attention.latent and could_be_on) or shape.attention.heads % layout.tensor:
         return
     heads = shape.attention.heads // layout.tensor
     if engine.has("aiter_mla_fixed_heads") and heads not in _AITER_MLA_HEADS:
@@ -187,10 +183,10 @@ def _experts(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
 
 def _model(case: Case, shape: Shape, __: Layout) -> Iterator[Finding]:
     """What no layout can mend."""
-    engine, asked = case.engine, case.workload.max_model_len
-    is_scaled = shape.has_yarn and engine.has("yarn_already_scaled") and not engine.is_guess
-    longest = max(shape.longest, 0 if is_scaled else shape.rope_longest)
-    if asked and shape.context and asked > longest and not case.workload.allow_longer:
+    engine, asked, positions = case.engine, case.workload.max_model_len, shape.positions
+    with_yarn = engine.is_guess or not engine.has("yarn_already_scaled")
+    longest = max(positions.stated, positions.usable(with_yarn=with_yarn))
+    if asked and positions.stated and asked > longest and not case.workload.allow_longer:
         fix = f"Use {longest} or less, or raise max_position_embeddings through hf-overrides."
         yield Finding("context length", f"max-model-len {asked} exceeds the model's {longest} positions", fix=fix)
     lifetime = lifetimes("architectures").get(shape.architecture or "")

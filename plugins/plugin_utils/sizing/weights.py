@@ -16,6 +16,8 @@ from .shapes import Shape
 _MXFP4_HIDDEN_TILE, _MXFP4_WIDTH_TILE = 256, 128
 # Logs from ROCm show 2 to 3 % more than the arithmetic.
 _ROCM_FACTOR = 1.02
+# A config does not say whether its tables of n-grams are stored as NVFP4, FP8 or 16 bits.
+_NGRAM_BYTES = (0.5625, 1, 2)
 
 
 @dataclass(frozen=True)
@@ -53,21 +55,27 @@ def weights_by_stage(case: Case, shape: Shape, layout: Layout) -> list[float] | 
     by_stage = [sum(on_a_gpu[number] for number in stage) for stage in stages(len(layers), layout, case.workload)]
     embedding = shape.vocabulary * shape.hidden * plain / layout.tensor
     by_stage[0] += embedding + shape.side_weights * plain / layout.tensor
+    if not case.engine_has("ngrams_on_the_host"):
+        by_stage[0] += shape.ngram_weights * (1 if loaded else plain) / layout.tensor
     if (layout.pipeline > 1 or not shape.tied) and not case.is_pooling:
         by_stage[-1] += embedding
     if case.workload.speculates:
         by_stage[-1] += shape.draft_layers * on_a_gpu[-1]
     factor = _files_against_config(shape, pools=case.is_pooling)
     factor *= _ROCM_FACTOR if case.gpu and case.gpu.vendor == "amd" else 1
-    # Every rank makes its own table of RoPE's angles, for every position.
-    split_head = shape.attention.latent or next((each.compressed for each in shape.attentions), None)
-    angles = shape.rope_longest * (split_head.rope_dim if split_head else shape.attention.head_dim) * plain
-    return [size * factor + angles for size in by_stage]
+    return [size * factor + _rope_angles(shape) * plain for size in by_stage]
+
+
+def _rope_angles(shape: Shape) -> int:
+    """Every rank has its own table of them, for every position. Some kinds of attention rotate only part of a head."""
+    partly_rotated = shape.attention.latent or next((each.compressed for each in shape.attentions), None)
+    return shape.positions.scaled * (partly_rotated.rope_dim if partly_rotated else shape.attention.head_dim)
 
 
 def weights_from_files(case: Case, layout: Layout) -> float | None:
     """For an unknown shape: the files, spread evenly. Data-parallel ranks share experts, which are nearly all."""
     size, loaded = loaded_bytes(case.model, case.workload.plain_bytes), loaded_format(case)
+    # 16-bit files can be quantised as they load.
     if size and loaded and not case.model.stored_format:
         size = loaded.weight_bytes and size * loaded.weight_bytes / case.workload.plain_bytes
     return size and size / (layout.gpus if case.has_experts else layout.tensor * layout.pipeline)
@@ -81,7 +89,7 @@ def loaded_bytes(outline: Outline, plain: int) -> float | None:
 
 
 def checkpoint_bytes(shape: Shape, *, with_draft: bool = True, with_head: bool = True) -> float:
-    """The size that the config implies for the files."""
+    """The size that the config implies for the files, less any tables of n-grams."""
     plain, found = shape.outline.stored_bytes or 2, shape.experts
     experts = found.count * found.width * found.hidden * shape.mlp_matrices if found else 0
     layers = [
@@ -103,12 +111,13 @@ def _files_against_config(shape: Shape, *, pools: bool) -> float:
     if not outline.checkpoint_bytes:
         return 1
     ratios = (
-        outline.checkpoint_bytes / checkpoint_bytes(shape, with_draft=draft, with_head=head) / widening
+        size / checkpoint_bytes(shape, with_draft=draft, with_head=head) / widening
+        for size in {outline.checkpoint_bytes - shape.ngram_weights * each for each in _NGRAM_BYTES}
         for draft in (True, False)
         for head in {True, not pools}
         for widening in ((1,) if outline.stored_bytes or outline.stored_format else (1, 2))
     )
-    return min(ratios, key=lambda ratio: abs(ratio - 1))
+    return min((ratio for ratio in ratios if ratio > 0), key=lambda ratio: abs(ratio - 1), default=1)
 
 
 def expert_share(case: Case, shape: Shape, layout: Layout) -> tuple[int, float]:
@@ -137,9 +146,11 @@ def _layer_bytes(shape: Shape, quantized: Format | None, plain: int) -> tuple[_L
             return (found.weight_bytes if found else None) or plain
 
         attention, hidden, experts = layer.attention, shape.hidden, shape.experts
-        counts, each = weight_counts(attention, hidden) if attention else WeightCounts(), size("self_attn.o_proj")
+        counts = weight_counts(attention, hidden) if attention else WeightCounts()
+        each = size("self_attn.kv_b_proj" if attention and attention.latent else "self_attn.q_proj")
         whole, each_expert_weight = counts.whole * each + (counts.plain + 2 * hidden) * plain, 0.0
-        split = counts.split * each + shape.mlp_matrices * hidden * layer.width * size("mlp.up_proj")
+        split = counts.split * each + counts.output * size("self_attn.o_proj")
+        split += shape.mlp_matrices * hidden * layer.width * size("mlp.up_proj")
         if layer.has_state and shape.state:
             split += shape.state.weights * size(shape.state.module)
         if layer.has_experts and experts:

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from models import GPT_OSS_120B, LLAMA_8B, LLAMA_70B, QWEN_14B, QWEN_235B, QWEN_235B_FP8, R1
 
+import rackrail
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.ranks import Layout
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.workload import Workload
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.sizing.cases import stages
@@ -223,3 +224,41 @@ def test_whatever_is_chosen_or_offered_works(fit, config, gpu, nodes, gpus, vers
         assert fit(config, gpu, **common, **layout)["fits"]
     if chosen["nodes_needed"]:
         assert fit(config, gpu, **{**common, "nodes": chosen["nodes_needed"]})["fits"]
+
+
+EXTENDED = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 131072}
+LONGROPE = {"rope_scaling": {"type": "longrope"}, "original_max_position_embeddings": 4096}
+LINEAR = {"rope_scaling": {"rope_type": "linear", "factor": 8.0}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "version", "length"),
+    [
+        ({"rope_scaling": EXTENDED}, "0.29.0", 4 * 131072),
+        ({"rope_scaling": EXTENDED}, "0.30.0", 131072),
+        (LINEAR, "0.36.0", 8 * 131072),
+        ({**LINEAR, "model_type": "gemma3_text"}, "0.36.0", 131072),
+        ({**LINEAR, "is_causal": False}, "0.36.0", 131072),
+        (LONGROPE, "0.11.0", 131072),
+        (LONGROPE, "0.11.1", 4096),
+        ({"max_position_embeddings": 8192, "model_max_length": 131072}, "0.36.0", 131072),
+        ({"max_position_embeddings": None, "model_max_length": 131072}, "0.36.0", 131072),
+    ],
+)
+def test_a_full_request_is_as_long_as_vllm_makes_it_by_default(fit, fields, version, length):
+    assert fit({**LLAMA_8B, **fields}, tensor=1, engine_version=version)["max_model_len"] == length
+
+
+def test_gemma_3s_positions_are_already_scaled(fit):
+    found = fit({**LLAMA_8B, **LINEAR, "model_type": "gemma3_text"}, tensor=8, max_model_len=262144)
+    assert "exceeds the model's 131072 positions" in found["problems"][0]
+    assert fit(models.GEMMA_27B, tensor=1)["weights_gib"] == pytest.approx(51.45, abs=0.2)
+
+
+def test_a_layout_that_holds_a_request_is_chosen_over_a_faster_one_that_may_not_start(samples):
+    config, hardware = samples / "models/moonshotai--Kimi-K2-Instruct.json", {"gpu": "H100", "nodes": 2}
+    assert rackrail.fit(config, tensor=8, pipeline=2, **hardware)["fits"] is None
+    chosen = rackrail.fit(config, **hardware)
+    assert (chosen["fits"], sizes(chosen)) == (True, "{pipeline: 16}")
+    assert "A lower max-model-len" in chosen["reasons"][0]
+    assert sizes(rackrail.fit(config, max_model_len=32768, **hardware)) == "{tensor: 8, pipeline: 2}"
