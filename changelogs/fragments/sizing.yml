@@ -12,4 +12,7 @@ minor_changes:
     ``--max-num-batched-tokens``.
 bugfixes:
   - '``rackrail fit`` says that a model fits only if one request of full length does.'
+  - A full request's default length follows RoPE's factor, ``model_max_length`` and LongRoPE, as in vLLM.
+  - From vLLM 0.26, a sliding window is counted with every batch that is in flight.
+  - Models whose MLP has no gate are no longer estimated too large.
   - An encoder is no longer given a KV cache, or split over several GPUs.

@@ -85,8 +85,9 @@ class Case:
         return 16384 if gib and gib >= 160 and self.engine.has("large_gpu_batch") else 8192
 
     def tokens_in_flight(self, layout: Layout) -> int:
-        """Each stage works on a batch, and the scheduler prepares one more unless the model pools."""
-        batches = layout.pipeline + (0 if self.is_pooling else 1) if self.engine_has("batches_in_flight") else 1
+        """Each stage works on a batch, and an asynchronous scheduler prepares one more unless the model pools."""
+        ahead = int(self.workload.async_scheduling and not self.is_pooling)
+        batches = layout.pipeline + ahead if self.engine_has("batches_in_flight") else 1
         return batches * self.batched_tokens
 
     def engine_has(self, change: str) -> bool:

@@ -55,7 +55,7 @@ def weights_by_stage(case: Case, shape: Shape, layout: Layout) -> list[float] | 
     by_stage = [sum(on_a_gpu[number] for number in stage) for stage in stages(len(layers), layout, case.workload)]
     embedding = shape.vocabulary * shape.hidden * plain / layout.tensor
     by_stage[0] += embedding + shape.side_weights * plain / layout.tensor
-    if not case.engine_has("ngrams_on_the_host"):
+    if not (case.engine_has("ngrams_on_the_host") and case.workload.offloads_ngrams):
         by_stage[0] += shape.ngram_weights * (1 if loaded else plain) / layout.tensor
     if (layout.pipeline > 1 or not shape.tied) and not case.is_pooling:
         by_stage[-1] += embedding

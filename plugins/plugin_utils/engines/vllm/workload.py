@@ -29,12 +29,14 @@ class Workload:
     max_model_len: int | None = None
     allow_longer: bool = False
     batched_tokens: int | None = None
+    async_scheduling: bool = True
     block_size: int | None = None
     dtype: str = "auto"
     quantization: str | None = None
     kv_cache_dtype: str = "auto"
     kv_cache_bytes: int | None = None
     offloaded_gib: float = 0
+    offloads_ngrams: bool = True
     one_kv_group: bool = False
     state_dtype: str = "auto"
     pools: bool = False
@@ -87,12 +89,14 @@ def read_workload(args: Flags, env: Mapping[str, str | None], all2all: str | Non
         max_model_len=flag("max-model-len", lambda value: 0 if value in (-1, "-1", "auto") else _size(value), None),
         allow_longer=is_on("VLLM_ALLOW_LONG_MAX_MODEL_LEN") or args.get("rope-scaling") is not None,
         batched_tokens=flag("max-num-batched-tokens", _size, None),
+        async_scheduling=args.get("async-scheduling") is not False,
         block_size=flag("block-size", count, None),
         dtype=flag("dtype", parsers.text, "auto"),
         quantization=flag("quantization", parsers.text, None),
         kv_cache_dtype=flag("kv-cache-dtype", parsers.matching(_CACHE_TYPE, "a KV cache type", "fp8"), "auto"),
         kv_cache_bytes=flag("kv-cache-memory-bytes", _size, None),
         offloaded_gib=flag("cpu-offload-gb", parsers.number(0, 2**20), 0.0),
+        offloads_ngrams=str(field_of(args, "engram-config", "cpu_offload")).lower() != "false",
         one_kv_group=args.get("disable-hybrid-kv-cache-manager") is True,
         state_dtype=flag("mamba-ssm-cache-dtype", parsers.text, "auto"),
         pools=args.get("runner") == "pooling" or any(args.get(name) in _POOLING_TASKS for name in ("convert", "task")),

@@ -80,6 +80,7 @@ def test_the_compressors_states_take_whole_blocks_as_logged_for_deepseek_v4_flas
         ({"engine_version": "0.26.0"}, 2 * 8192),
         ({"pipeline": 2}, 3 * 8192),
         ({"runner": "pooling"}, 8192),
+        ({"async_scheduling": False}, 8192),
         ({"gpu": "L40"}, 2 * 2048),
         ({"gpu": "A100-80"}, 2 * 2048),
     ],

@@ -169,6 +169,8 @@ def test_tables_of_n_grams_stay_in_the_hosts_memory(tmp_path, config, files, tab
     found = rackrail.fit(write_model(tmp_path, config, model=int(files * 1e9)), gpu="B300", tensor=2)
     assert found["problems"] == []
     assert 2 * found["weights_gib"] * GIB == pytest.approx((files - tables) * 1e9, rel=0.02)
+    on_the_gpus = rackrail.fit(tmp_path, gpu="B300", tensor=2, engram_config={"cpu_offload": False})
+    assert on_the_gpus["weights_gib"] > found["weights_gib"] + 10
 
 
 def test_compressed_attention_can_be_named_by_layer_type(fit):
