@@ -20,6 +20,7 @@ from .content import is_beside_the_model
 from .hashes import READERS, FileHash, Hashes, Meter, in_parallel, read_file
 from .hub_download import CONFIG_FILES, DownloadRequest, Refused, files_to_fetch, require_space, run, wanted_files
 from .intake import INCOMING, S3, Manifest, WeightSet, absent_files, put_in_place, read_manifest, write_manifest
+from .integrity import inspect_model
 from .s3_checksums import Checksum, Summer, checksum_of
 
 _PIECE = 1 << 20
@@ -167,16 +168,17 @@ def _size(path: Path) -> int:
 
 
 def _manifest_for(client: Any, bucket: str, prefix: str, request: DownloadRequest) -> Manifest:
-    """A download that began before the upload had ended takes the objects that have come since."""
+    """A folder keeps its listing, unless it has all of that and still lacks weights: the upload had not ended."""
     begun = read_manifest(folder := Path(request["path"]))
-    is_replacing_a_lost_file = begun and begun["hashes"].keys() == begun["files"].keys() and absent_files(folder)
-    if begun and is_replacing_a_lost_file:
+    if begun and (absent_files(folder) or not inspect_model(folder)["missing"]):
         return begun
     objects = retrying(lambda: list_objects(client, bucket, prefix), s3_errors.may_pass)
-    manifest = manifest_of(request["id"], objects, begun.get("weights", "all") if begun else request["weights"])
+    manifest = manifest_of(request["id"], objects, request["weights"])
     if begun:
-        has_only_grown = begun["etags"].items() <= manifest["etags"].items()
-        return {**manifest, "hashes": begun["hashes"]} if has_only_grown else begun
+        same = dict(begun["etags"].items() & manifest["etags"].items())
+        for name in begun["files"].keys() - same.keys():
+            (folder / name).unlink()
+        return {**manifest, "hashes": {name: sums for name, sums in begun["hashes"].items() if name in same}}
     if request["revision"] not in (None, manifest["commit"]):
         raise Refused(
             "Its objects have changed since the other nodes downloaded it. Copy theirs with "
@@ -193,8 +195,6 @@ def download(request: DownloadRequest) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     require_space(folder, {name: size - _size(partials[name]) for name, size in manifest["files"].items()})
     write_manifest(folder, manifest)
-    if not (absent := files_to_fetch(request, manifest)):
-        raise Refused("S3 lacks some of its weights. Upload them, or wait for the upload to end, and run again.")
     hashes, writing = Hashes(folder), threading.Lock()
 
     def fetch(name: str) -> None:
@@ -216,7 +216,9 @@ def download(request: DownloadRequest) -> None:
             write_manifest(folder, manifest)
         put_in_place(hashes, name, partials[name], entry)
 
-    in_parallel(fetch, absent)
+    in_parallel(fetch, files_to_fetch(request, manifest))
+    if not request["config_only"] and (missing := inspect_model(folder)["missing"]):
+        raise Refused(f"S3 lacked {missing[0]}. Upload it, or wait for the upload to end, and run again.")
 
 
 def main(request_file: Path) -> None:

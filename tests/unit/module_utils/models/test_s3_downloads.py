@@ -126,7 +126,7 @@ def test_an_object_that_changes_in_mid_download_is_noticed(s3, heeds_if_match):
 
 
 def test_a_download_that_began_before_the_upload_ended_takes_the_rest(s3, tmp_path):
-    s3.objects = {"config.json": FILES["config.json"]}
+    s3.objects = {"config.json": b'{"draft": 1}', "empty.py": b""}
     assert s3.download(config_only=True) is None
     commit = read_manifest(s3.folder)["commit"]
     assert "wait for the upload to end" in s3.download(revision=commit)
@@ -135,10 +135,17 @@ def test_a_download_that_began_before_the_upload_ended_takes_the_rest(s3, tmp_pa
     assert s3.download(tmp_path / "second", revision=read_manifest(s3.folder)["commit"]) is None
 
 
-def test_a_lost_file_comes_back_without_the_objects_that_were_added_later(s3):
-    s3.download()
-    (s3.folder / SHARD).unlink()
+@pytest.mark.parametrize("config_only", [False, True])
+def test_weights_that_were_listed_come_without_the_objects_that_were_added_later(s3, config_only):
+    s3.download(config_only=config_only)
+    (s3.folder / SHARD).unlink(missing_ok=True)
     s3.objects["generation_config.json"] = b"{}"
+    assert (s3.download(), is_whole(s3.folder)) == (None, True)
+
+
+def test_a_whole_model_stays_as_it_is_when_its_objects_change(s3):
+    s3.download()
+    s3.objects[SHARD] = WEIGHTS[::-1]
     assert (s3.download(), is_whole(s3.folder)) == (None, True)
 
 
