@@ -46,11 +46,8 @@ class Allocation:
     _names: list[str] = field(default_factory=list)
 
     def allocate(self, names: Collection[str], problems: Problems) -> None:
-        # A service with few hosts has the least choice, so it is dealt first.
-        self._names = sorted(
-            names, key=lambda name: (self.standings[name].is_small, len(self.cluster.service_hosts[name]), name)
-        )
-        for name in sorted(self._names, key=lambda name: (self._count(name) is None, -self._gpus_needed(name))):
+        self._names = sorted(names)
+        for name in sorted(self._names, key=self._turn):
             with problems.collect(self.cluster.setting_of(name)):
                 count = self._count(name)
                 division = self._filled(name) if count is None else self._counted(name, count)
@@ -68,13 +65,18 @@ class Allocation:
                 hint = " `replicas: auto` would fill its hosts." if service.replicas is None and service.layout else ""
                 self.notices.append(f"{self.cluster.setting_of(name)}: it has no replica on {listing(free)}.{hint}")
 
+    def _turn(self, name: str) -> tuple[bool, bool, int, int]:
+        """A service with few hosts has the least choice, and large replicas need nodes that are still whole."""
+        hosts = len(self.cluster.service_hosts[name])
+        return self._count(name) is None, self.standings[name].is_small, hosts, -self._gpus_needed(name)
+
     def _count(self, name: str) -> int | None:
         """Trials are compared on the same hardware."""
         count = self.cluster.services[name].fixed_replicas
         return len(self.standings[name].places) or count if name == self.cluster.on_trial and count is None else count
 
     def _gpus_needed(self, name: str) -> int:
-        """By one replica, if it had its hosts to itself. The largest are dealt first, while nodes are still whole."""
+        """By one replica, if it had its hosts to itself."""
         service, hosts = self.cluster.services[name], self.cluster.service_hosts[name]
         most = min(filter(None, (self.nodes[host].gpu_count for host in hosts)), default=0)
         if service.layout:

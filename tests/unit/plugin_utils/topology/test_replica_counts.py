@@ -203,6 +203,13 @@ def test_the_largest_layout_is_placed_first_whatever_its_name():
     assert [places(plan, name) for name in tensors] == [["gpu02:0123"], ["gpu02:4567"], ["gpu01:01234567"]]
 
 
+@pytest.mark.parametrize("replicas", [1, "auto"])
+def test_a_service_with_one_host_is_placed_before_a_larger_one_with_a_choice(replicas):
+    narrow = service(layout={"tensor": 4}, hosts="gpu01", port=8001, replicas=replicas)
+    plan = offline(services={"narrow": narrow, "llm": service(layout={"tensor": 8}, replicas=replicas)})
+    assert (places(plan, "narrow"), places(plan)) == (["gpu01:0123"], ["gpu02:01234567"])
+
+
 def filling(tensors):
     return {
         f"s{number}": service(layout={"tensor": tensor}, replicas="auto", port=8000 + number)
