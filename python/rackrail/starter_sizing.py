@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.models.intake import S3
 from rackrail.errors import InputError
 from rackrail.fitting import fit
 from rackrail.results import Fit
@@ -20,6 +21,8 @@ _SECONDS_FOR_A_CONFIG = 15
 def nodes_for(service: Mapping[str, Any], gpu: str, nodes: int | None, gpus_per_node: int) -> tuple[int, list[str]]:
     """The number of nodes, and notices. Given `nodes` that cannot hold the model, this raises InputError."""
     model = service["model"]
+    if model.startswith(S3):
+        return nodes or 1, ["Its size has not been checked, since only the nodes read from S3.", _how_to_check(gpu)]
     with tempfile.TemporaryDirectory() as folder:
         if shape := service.get("model_config"):
             Path(folder, "config.json").write_text(json.dumps(shape))
