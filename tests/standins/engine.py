@@ -3,6 +3,7 @@
 Files in FOLDER set its mood: `crash` ends it, `garbage` spoils its answers, `hang` stops its tokens, and `busy` has it
 make tokens for others while a request waits. STANDIN_MOOD gives it one for good. A request with `draw_500` gets that
 status, and one with `kill` ends the engine. Only in the mood `chat` does it take chats too.
+With STANDIN_RANK it is that data-parallel rank, and counts the requests that it has finished.
 """
 
 import asyncio
@@ -14,6 +15,9 @@ from pathlib import Path
 RIGHT = " France. Thursday, Friday, Saturday. June, July, August."
 ADDRESS, PORT, FOLDER = sys.argv[1], int(sys.argv[2]), Path(*sys.argv[3:])
 counts = {"generation_tokens_total": 0, "num_requests_running": 0}
+RANK = os.environ.get("STANDIN_RANK")
+if RANK:
+    counts["request_success_total"] = 0
 
 
 def is_in(mood):
@@ -33,6 +37,8 @@ async def complete(body, writer):
         await asyncio.sleep(body.get("pace", 0))
     counts["generation_tokens_total"] += 1
     counts["num_requests_running"] -= 1
+    if RANK:
+        counts["request_success_total"] += 1
     if "messages" in body:
         choice |= {"message": {"content": choice["text"]}, "finish_reason": "stop"}
     usage = {"prompt_tokens": len(str(body.get("messages") or body.get("prompt"))) // 4}
@@ -54,7 +60,7 @@ async def answer(reader, writer):
         head = f"HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Type: {kind}\r\n\r\n".encode()
         if body.get("stream"):
             writer.write(head)
-        text = "".join(f'vllm:{name}{{engine="0"}} {count}\n' for name, count in counts.items())
+        text = "".join(f'vllm:{name}{{engine="{RANK or 0}"}} {count}\n' for name, count in counts.items())
         text = "" if is_in("no-statistics") else text
         text = json.dumps({"data": [{"max_model_len": 512}]}) if path == "/v1/models" else text
         text = await complete(body, writer) if completes else text
