@@ -13,6 +13,7 @@ WEBUI = {"host": "node2", "image": "open-webui:1"}
 QUESTION = {
     "model": "smol",
     "max_tokens": 12,
+    "temperature": 0,
     "messages": [{"role": "user", "content": "What is the capital of France?"}],
 }
 DERIVE = "docker create --name=draft open-webui:1; docker commit --change='{}' draft open-webui:{}; docker rm draft"
