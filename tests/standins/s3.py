@@ -1,9 +1,10 @@
 """Stands in for S3, with the one folder s3://bucket/qwen. It checks no signature."""
 
 import hashlib
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+from standins.background_server import BackgroundServer
 
 MIB, SHARD = 2**20, "model.safetensors"
 
@@ -58,7 +59,7 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(body[:MIB] if is_cut else body)
 
 
-class Bucket(ThreadingHTTPServer):
+class Bucket(BackgroundServer):
     """`at_a_cut` has every long answer cut off after 1 MiB, and is called then. `cuts` divide the shard's upload."""
 
     def __init__(self, objects, address="127.0.0.1"):
@@ -66,14 +67,6 @@ class Bucket(ThreadingHTTPServer):
         self.url = f"http://{address}:{self.server_port}"
         self.objects, self.damaged, self.sizes, self.errors, self.requests, self.cuts = objects, {}, {}, [], [], []
         self.at_a_cut, self.heeds_if_match, self.tells_parts = None, True, True
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def parts(self, name):
         cuts = self.cuts if name == SHARD else []

@@ -10,7 +10,9 @@ import time
 import zlib
 from collections import Counter
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from standins.background_server import BackgroundServer
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 from ansible_collections.rackrail.vllm.plugins.module_utils.proof.running import DeepProof, Reference
@@ -69,7 +71,7 @@ def tokens_of(text):
     return re.findall(r" ?\w+|[^\w\s]", text)
 
 
-class MadeUpModel(ThreadingHTTPServer):
+class MadeUpModel(BackgroundServer):
     request_queue_size = 256
 
     def __init__(self, **traits):
@@ -77,14 +79,6 @@ class MadeUpModel(ThreadingHTTPServer):
         self.traits, self.running, self.busiest, self.salts = Traits(**traits), Counter(), Counter(), set()
         self.lock, self.chance, self.words, self.bodies = threading.Lock(), random.Random(0), [], []
         self.endpoint = Endpoint(*self.server_address, timeout=20)
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def handle_error(self, *_):
         """A client may hang up."""
