@@ -21,8 +21,10 @@ class Division:
     slots: Mapping[str, int]
 
 
-def deal(name: str, division: Division, before: Mapping[str, Place], busy: Counter[str]) -> Replicas:
-    """`busy` counts the GPUs that other services have on each host."""
+def deal(
+    name: str, division: Division, before: Mapping[str, Place], busy: Counter[str], gaps: Collection[str]
+) -> Replicas:
+    """`busy` counts the GPUs that other services have on each host. The hosts in `gaps` are taken before idle ones."""
     size, slots, load = division.nodes, division.slots, Counter[str]()
     order = {host: position for position, host in enumerate(slots) if slots[host]}
     dealt: dict[str, list[str]] = {replica: [] for replica in _names(name, division.count, size, order, before)}
@@ -33,7 +35,7 @@ def deal(name: str, division: Division, before: Mapping[str, Place], busy: Count
         return sorted(hosts, key=lambda host: (place is None or host != place["head"], order[host]))
 
     def turn_of(host: str) -> tuple[bool, int, int, int, str]:
-        return load[host] >= slots[host], load[host], busy[host], order[host], host
+        return load[host] >= slots[host], load[host], -busy[host] if host in gaps else busy[host], order[host], host
 
     # Replicas that can stay whole choose first, then those that lose or gain a host.
     for replica in sorted(dealt, key=lambda replica: len(had(replica)) != size):

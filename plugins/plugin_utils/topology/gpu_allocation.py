@@ -51,7 +51,8 @@ class Allocation:
             with problems.collect(self.cluster.setting_of(name)):
                 count = self._count(name)
                 division = self._filled(name) if count is None else self._counted(name, count)
-                self.hosts[name] = deal(name, division, self.before, self._busy(name))
+                busy = self._busy(name)
+                self.hosts[name] = deal(name, division, self.before, busy, self._gaps(name, division, busy))
         for name in (name for name in self.hosts if name not in self.gpus):
             with problems.collect(self.cluster.setting_of(name)):
                 self.gpus[name] = self._gpus_per_node(name)
@@ -196,6 +197,16 @@ class Allocation:
             for host, gpus in (item for place in places for item in place.items()):
                 busy[host] += gpus or self.nodes[host].gpu_count or 1
         return busy
+
+    def _gaps(self, name: str, division: Division, busy: Counter[str]) -> set[str]:
+        """Hosts in use that still hold its replica, if a service yet to be placed needs the others whole."""
+        gpus, hosts = self._claim(name, division.nodes), self.cluster.service_hosts[name]
+        sizes = {host: self.nodes[host].gpu_count or 0 for host in hosts}
+        waiting = (other for other in self._names if other != name and other not in self.hosts)
+        neighbours = (other for other in waiting if not sizes.keys().isdisjoint(self.cluster.service_hosts[other]))
+        if not gpus or all(self._gpus_needed(other) + gpus <= min(sizes.values()) for other in neighbours):
+            return set()
+        return {host for host, size in sizes.items() if 0 < busy[host] <= size - gpus}
 
     def _claim(self, name: str, nodes: int) -> int:
         """The GPUs that a replica takes on each of its nodes. 0 if it takes what the others leave."""

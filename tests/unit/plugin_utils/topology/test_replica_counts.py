@@ -244,6 +244,34 @@ def test_layouts_that_fit_together_each_get_a_replica_on_the_fewest_nodes_and_st
     assert todo_of(site.plan(services=filling(tensors))) == {}
 
 
+def beside_fixed(tensors, llm):
+    fixed = {
+        f"s{number}": service(layout={"tensor": tensor}, port=8001 + number) for number, tensor in enumerate(tensors)
+    }
+    return {**fixed, "llm": llm}
+
+
+@pytest.mark.parametrize("llm", [service(layout={"tensor": 8}, replicas="auto"), service(model_config=R1)])
+def test_fixed_services_share_a_node_when_one_that_fills_its_hosts_needs_a_whole_one(llm):
+    plan = offline(gpu_model="H200", services=beside_fixed([4, 4], llm))
+    assert [places(plan, name) for name in ("s0", "s1", "llm")] == [["gpu01:0123"], ["gpu01:4567"], ["gpu02:01234567"]]
+
+
+def test_fixed_services_spread_out_when_the_one_that_fills_its_hosts_fits_beside_them():
+    plan = offline(services=beside_fixed([4, 4], service(layout={"tensor": 4}, replicas="auto")))
+    assert places(plan) == ["gpu01:0123", "gpu02:0123"]
+
+
+@given(st.integers(2, 6), st.lists(st.sampled_from([1, 2, 4, 8]), min_size=1, max_size=5), st.sampled_from([8, 16]))
+def test_a_layout_of_whole_nodes_fills_all_that_the_fixed_services_need_not_touch(nodes, tensors, tensor):
+    whole = nodes - -(-sum(tensors) // 8)
+    assume(whole * 8 >= tensor)
+    site, services = Site(EIGHT[:nodes]), beside_fixed(tensors, service(layout={"tensor": tensor}, replicas="auto"))
+    replicas = site.deploy(services=services)["services"]["llm"]["replicas"]
+    assert [len(replica["nodes"]) for replica in replicas] == [tensor // 8] * (whole * 8 // tensor)
+    assert todo_of(site.plan(services=services)) == {}
+
+
 def test_offline_an_embedder_of_unknown_size_takes_nothing_from_its_neighbour():
     services = {"llm": service(model_config=R1), "embed": service(task="embed", port=8001)}
     plan = offline(hosts=["gpu01"], gpu_model="H200", services=services)
