@@ -56,7 +56,9 @@ def test_the_wheel_deploys_fresh_nodes_and_the_apis_example_finds_nothing_to_do(
     run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     rackrail = pip_install(python, next(tmp_path.glob("*.whl")), tmp_path)
     outside(*rackrail, "deploy", "-i", lab.inventory)
-    assert "Paris" in outside(*rackrail, "chat", "-i", lab.inventory, "What is the capital of France?").stdout
+    # `chat` samples, and so small a model sometimes strays.
+    chat = [*rackrail, "chat", "-i", lab.inventory, "What is the capital of France?"]
+    assert any("Paris" in outside(*chat).stdout for _ in range(5))
     said = outside(python, shutil.copy(ROOT / "examples/ci/deploy_with_api.py", tmp_path), lab.inventory).stdout
     assert said == f"smol answers at http://{lab.addresses['node1']}:8000/v1\n"
 

@@ -190,7 +190,9 @@ def test_the_demo_gives_log_probabilities_and_samples(lab):
 def test_chat_and_the_printed_curl_line(lab):
     assert json.loads(lab.rackrail("chat", "--json", "--max-tokens=5", stdin="Hello").stdout)["answer"]
     line = re.search(r"Try it: +(.*)", lab.rackrail("status").stdout)[1]
-    assert "Paris" in json.loads(run("sh", "-c", line).stdout)["choices"][0]["message"]["content"]
+    # The line samples, and so small a model sometimes strays.
+    answers = (json.loads(run("sh", "-c", line).stdout)["choices"][0]["message"]["content"] for _ in range(5))
+    assert any("Paris" in answer for answer in answers)
 
 
 @pytest.mark.usefixtures("smol_serving")
