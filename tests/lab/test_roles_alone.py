@@ -1,14 +1,14 @@
 import json
 import socket
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 import yaml
 from labs import FRESH, REWIRED, RUINED, USED
 from nodes import changes_in, molecule
 from running import run
+from standins.background_server import BackgroundServer
 
 from rackrail.lab import state
 
@@ -76,14 +76,10 @@ def test_a_download_takes_up_where_it_stopped_at_the_commit_that_it_began_with(l
 
 @pytest.mark.slow
 def test_the_token_reaches_the_hub_and_no_log_and_free_space_is_checked_first(lab, play):
-    with HTTPServer((str(state.load().controller_address), 0), GatedHub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
+    with BackgroundServer((str(state.load().controller_address), 0), GatedHub) as hub:
         endpoint = {"HF_ENDPOINT": "http://{}:{}".format(*hub.server_address)}
         model = {"model_id": "big/model", "model_path": "/srv/big", "model_env": endpoint, "status": 2}
-        try:
-            without, given = play("model", **model), play("model", "-vvv", rackrail_hub_token="hf_hunter2", **model)
-        finally:
-            hub.shutdown()
+        without, given = play("model", **model), play("model", "-vvv", rackrail_hub_token="hf_hunter2", **model)
     assert "The model is gated" in without
     assert "It needs 1048576.0 GiB more" in given
     assert "hunter2" not in given + lab.sh("node2", "journalctl --all; grep -r '' /run/rackrail")

@@ -2,11 +2,11 @@
 
 import email
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from made_up_model import Traits, subject_of
+from standins.background_server import BackgroundServer
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.answers.proving import nudge, prove_release
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint, WrongAnswer, engine_of
@@ -62,7 +62,7 @@ class Engine(BaseHTTPRequestHandler):
         pass
 
 
-class Server(ThreadingHTTPServer):
+class Server(BackgroundServer):
     request_queue_size = 128
 
 
@@ -70,7 +70,6 @@ def serve(address, port=0):
     server = Server((address, port), Engine)
     server.embed, server.heard, server.asked = by_meaning, "The children walked to the river on Monday morning.", []
     server.models = {"m": (DAYS, -0.5)}
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     return server
 
 
@@ -78,7 +77,6 @@ def serve(address, port=0):
 def engine():
     with serve("127.0.0.1") as server:
         yield server
-        server.shutdown()
 
 
 def probe_of(engine, task, **more):
@@ -130,7 +128,6 @@ def test_under_hybrid_balancing_a_rank_is_asked_on_its_own_node_by_its_number_th
         probe = probe_of(engine, "generate", nodes=[["a", "127.0.0.1"], ["b", "127.0.0.2"]], ranks=4, hybrid=True)
         for rank in range(4):
             nudge(engine_of(probe, 10), probe, rank)
-        second.shutdown()
     assert engine.asked + second.asked == [(f"127.0.0.{node}", rank) for node in (1, 2) for rank in "01"]
 
 

@@ -3,9 +3,10 @@
 import itertools
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
+from standins.background_server import BackgroundServer
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Unproven, WrongAnswer, contains
@@ -48,7 +49,7 @@ class Engine(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def engine(tmp_path, monkeypatch):
-    ThreadingHTTPServer.request_queue_size = 64
+    monkeypatch.setattr(BackgroundServer, "request_queue_size", 64)
     monkeypatch.setattr(paths, "SERVICES", tmp_path)
     (tmp_path / "llm").mkdir()
     (tmp_path / "llm/group.token").write_text("token")
@@ -56,14 +57,12 @@ def engine(tmp_path, monkeypatch):
     watch = wire.serve(
         "127.0.0.1", 0, service="llm", token=lambda: "token", state=lambda: state, readiness=int, bind="127.0.0.1"
     )
-    with ThreadingHTTPServer(("127.0.0.1", 0), Engine) as server, watch:
+    with BackgroundServer(("127.0.0.1", 0), Engine) as server, watch:
         server.complete, server.message, server.route = lambda rank: RIGHT, None, lambda rank: rank
         server.finished, server.watch, server.released = {0: 0, 1: 0}, watch, threading.Event()
         server.handle_error = lambda *_: None  # A client that gave up has closed its connection.
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.released.set()
-        server.shutdown()
         watch.shutdown()
 
 

@@ -4,12 +4,12 @@ import hashlib
 import json
 import shutil
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
+from standins.background_server import BackgroundServer
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import NodeError
 from ansible_collections.rackrail.vllm.plugins.module_utils.models import hub_download
@@ -60,12 +60,10 @@ def hub(changes, tmp_path):
         (job := Download(tmp_path / "model")).start(changes, sys.executable, {**request, "env": env})
         return job.error()
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with BackgroundServer(("127.0.0.1", 0), Handler) as server:
         yield SimpleNamespace(
             served=served, listings=listings, heads=heads, outages=outages, download=download, folder=tmp_path / "model"
         )
-        server.shutdown()
 
 
 @pytest.mark.parametrize(("name", "kind"), [("config.json", "git_sha1"), ("model.safetensors", "sha256")])
