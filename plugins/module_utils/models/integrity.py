@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
@@ -18,6 +19,7 @@ _INDEX = "model.safetensors.index.json"
 _MAX_HEADER_BYTES = 100_000_000
 _LFS_POINTER = b"version https://git-lfs"
 _OTHER_WEIGHTS = (".bin", ".pt", ".gguf")
+_NUMBERED_SHARD = re.compile(r"(model-)(\d{5})(-of-(\d{5})\.safetensors)")
 
 
 class ModelState(TypedDict):
@@ -83,7 +85,7 @@ def _inspect(folder: Path) -> ModelState:
         except Damaged as fault:
             damaged[path.name] = str(fault)
 
-    expected = {config, *tensors_of, *sizes}
+    expected = {config, *tensors_of, *sizes, *([] if indexed else _shard_that_is_lacking(tensors_of))}
     missing = sorted(name for name in expected if not (folder / name).is_file())
     for name in sorted(expected.difference(missing, damaged)):
         try:
@@ -113,6 +115,15 @@ def _inspect(folder: Path) -> ModelState:
         "weights": manifest.get("weights", "all") if manifest else None,
         "has_pooling": '.Pooling"' in (read_text(folder / MODULES_FILE) or ""),
     }
+
+
+def _shard_that_is_lacking(names: Collection[str]) -> list[str]:
+    """The first one, by the shards' own numbers. An index is the last thing that an upload or a copy brings."""
+    shards = [shard for shard in map(_NUMBERED_SHARD.fullmatch, sorted(names)) if shard]
+    if not shards or len(shards) >= int(shards[0][4]):
+        return []
+    every = (f"{shards[0][1]}{number:05}{shards[0][3]}" for number in range(1, len(shards) + 2))
+    return [next(name for name in every if name not in names)]
 
 
 def weight_files(names: Collection[str]) -> list[str]:

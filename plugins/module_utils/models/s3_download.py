@@ -174,21 +174,32 @@ def _manifest_for(client: Any, bucket: str, prefix: str, request: DownloadReques
         return begun
     objects = retrying(lambda: list_objects(client, bucket, prefix), s3_errors.may_pass)
     manifest = manifest_of(request["id"], objects, request["weights"])
-    if begun:
-        same = dict(begun["etags"].items() & manifest["etags"].items())
-        for name in begun["files"].keys() - same.keys():
-            (folder / name).unlink()
-        return {**manifest, "hashes": {name: sums for name, sums in begun["hashes"].items() if name in same}}
-    if request["revision"] not in (None, manifest["commit"]):
+    if request["revision"] not in (None, manifest["commit"], begun and begun["commit"]):
         raise Refused(
             "Its objects have changed since the other nodes downloaded it. Copy theirs with "
             "rackrail_copy_between_nodes: true, or put the new files in a new folder in S3 and name that as the model."
         )
-    return manifest
+    if not begun:
+        return manifest
+    same = dict(begun["etags"].items() & manifest["etags"].items())
+    for name in begun["files"].keys() - same.keys():
+        (folder / name).unlink()
+    return {**manifest, "hashes": {name: sums for name, sums in begun["hashes"].items() if name in same}}
 
 
 def download(request: DownloadRequest) -> None:
     folder, client = Path(request["path"]), connect()
+    _fetch_listed(client, request)
+    if request["config_only"] or not inspect_model(folder)["missing"]:
+        return
+    # An earlier run may have listed the folder before the upload ended.
+    _fetch_listed(client, request)
+    if missing := inspect_model(folder)["missing"]:
+        raise Refused(f"S3 lacks {missing[0]}. Upload it, or wait for the upload to end, and run again.")
+
+
+def _fetch_listed(client: Any, request: DownloadRequest) -> None:
+    folder = Path(request["path"])
     bucket, __, prefix = f"{request['id'].removeprefix(S3).rstrip('/')}/".partition("/")
     manifest = _manifest_for(client, bucket, prefix, request)
     partials = {name: folder / INCOMING / f"{name}{_PARTIAL}" for name in manifest["files"]}
@@ -217,8 +228,6 @@ def download(request: DownloadRequest) -> None:
         put_in_place(hashes, name, partials[name], entry)
 
     in_parallel(fetch, files_to_fetch(request, manifest))
-    if not request["config_only"] and (missing := inspect_model(folder)["missing"]):
-        raise Refused(f"S3 lacked {missing[0]}. Upload it, or wait for the upload to end, and run again.")
 
 
 def main(request_file: Path) -> None:

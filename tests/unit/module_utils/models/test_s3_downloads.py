@@ -136,6 +136,26 @@ def test_a_download_that_began_before_the_upload_ended_takes_the_rest(s3, tmp_pa
 
 
 @pytest.mark.parametrize("config_only", [False, True])
+def test_one_shard_of_two_is_no_model_though_the_index_has_not_come(s3, config_only):
+    first, second = (f"model-0000{number}-of-00002.safetensors" for number in (1, 2))
+    s3.objects = {"config.json": b"{}", first: WEIGHTS}
+    error = s3.download(config_only=config_only)
+    assert error is None if config_only else f"S3 lacks {second}" in error
+    s3.objects[second] = WEIGHTS
+    assert (s3.download(), (s3.folder / second).exists()) == (None, True)
+
+
+def test_a_node_that_lists_again_gets_the_other_nodes_files_or_an_error(s3, tmp_path):
+    s3.objects = {"config.json": b"{}"}
+    s3.download(tmp_path / "second", config_only=True)
+    s3.objects = dict(FILES)
+    s3.download()
+    s3.objects[SHARD] = WEIGHTS[::-1]
+    error = s3.download(tmp_path / "second", revision=read_manifest(s3.folder)["commit"])
+    assert "have changed since the other nodes" in error
+
+
+@pytest.mark.parametrize("config_only", [False, True])
 def test_weights_that_were_listed_come_without_the_objects_that_were_added_later(s3, config_only):
     s3.download(config_only=config_only)
     (s3.folder / SHARD).unlink(missing_ok=True)
