@@ -22,7 +22,7 @@ from ..sizing.layouts import GOALS
 from ..sizing.rules import needs_ray
 from ..topology.build import Topology
 from ..topology.demands import Demand
-from ..topology.gpu_allocation import DEVICE_VARIABLES
+from ..topology.needs import DEVICE_VARIABLES
 from ..topology.nodes import Node
 from .node_group import NodeGroup
 from .replica import Replica

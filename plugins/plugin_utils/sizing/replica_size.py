@@ -17,6 +17,10 @@ class Size(NamedTuple):
     nodes: int
     gpus_per_node: int
 
+    @property
+    def gpus(self) -> int:
+        return self.nodes * self.gpus_per_node
+
 
 def gpu_counts(most: int) -> list[int]:
     """The numbers of a node's GPUs that a replica may have. Models' heads and widths divide by powers of two."""

@@ -189,7 +189,8 @@ def _usable_gpus(node: Node, request: _Request, had: Sequence[int], others: Mapp
     usable = [gpu for gpu in range(total) if gpu not in owners or (gpu in had and gpu in roomy)]
     usable += [gpu for gpu in roomy if gpu not in usable][: max(count - len(usable), 0)]
     if len(usable) < count:
-        users = listing(pool for pools in owners.values() for pool in pools)
+        users = sorted({pool for pools in owners.values() for pool in pools})
+        have = f"{listing(users)} {'have' if len(users) > 1 else 'has'} {len(owners)} of the {total}"
         fix = "Give them different `hosts`, share the node through `gpus_per_node`, or `rackrail remove` one."
         if used and (taken := min(used.values())) < 1 and share < 1:
             fix += (
@@ -197,5 +198,5 @@ def _usable_gpus(node: Node, request: _Request, had: Sequence[int], others: Mapp
                 f"and it is {taken:g} and {share:g}. "
                 "Lower one. A model that does not generate text is given little once its `task` is known."
             )
-        raise refusal(f"it needs {count} GPUs on {node.name}, but {users} has {len(owners)} of the {total}", fix)
+        raise refusal(f"it needs {count} GPUs on {node.name}, but {have}", fix)
     return sorted(usable)

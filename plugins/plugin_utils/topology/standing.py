@@ -1,5 +1,6 @@
 """What placing a service goes by: its demand, the places that it has, and the size at which it serves."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -48,6 +49,10 @@ class Standing:
         """Of a small service whose model is outside --limit, or is being replaced."""
         return self.places[0].get("share") if self.places and self.demand and not self.demand.has_config else None
 
+    @property
+    def most_on_a_host(self) -> int:
+        return max(Counter(host for place in self.places for host in place["gpus"]).values(), default=1)
+
     def best_size(self, counts: Sequence[int], room: Sequence[int], goal: str) -> Size | None:
         """`counts` are the numbers of GPUs that a replica may have on a node, and `room` has the most on each."""
         if not self.demand:
@@ -57,6 +62,9 @@ class Standing:
             return Size(1, counts[-1])
         return replica_size.smallest(case, counts, sum(gpus >= counts[-1] for gpus in room), goal)
 
+    def works(self, size: Size, goal: str) -> bool:
+        return not self.demand or replica_size.works(self.demand.case, size, goal)
+
     def kept_size(self, counts: Sequence[int], room: Sequence[int], goal: str, *, is_free: bool) -> Size | None:
         """Another size would restart it for no reason. One that `is_free` keeps it only while its model is unseen."""
         size = self.deployed
@@ -64,7 +72,7 @@ class Standing:
             return None
         if sum(gpus >= size.gpus_per_node for gpus in room) < size.nodes:
             return None
-        still_works = not is_free and self.runs_its_model and replica_size.works(self.demand.case, size, goal)
+        still_works = not is_free and self.runs_its_model and self.works(size, goal)
         return size if still_works or not self.demand.has_config else None
 
 

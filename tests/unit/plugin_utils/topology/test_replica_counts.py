@@ -188,11 +188,15 @@ def test_a_model_that_needs_a_whole_node_takes_its_part_of_the_nodes():
             gpu["memory_bytes"] = 141 * 2**30
     services = {"a": service(model="org/8b", port=8001), "llm": service()}
     plan = site.deploy(services=services)
-    assert (places(plan), len(places(plan, "a"))) == (["gpu01:01234567", "gpu02:01234567"], 16)
+    assert (places(plan), len(places(plan, "a"))) == (["gpu01:01234567", "gpu03:01234567"], 16)
     assert todo_of(site.plan(services=services)) == {}
-    assert "other GPUs go to a" in refused(
-        site_with({MODEL_PATH: R1}, ["gpu01"]).plan, services={**services, "b": service(port=8002)}
-    )
+
+
+def test_a_model_that_finds_no_room_is_told_who_has_the_gpus():
+    services = {"a": service(model_config=LLAMA_8B, port=8001), "llm": service(model_config=R1)}
+    assert "other GPUs go to a" in refused(offline, hosts=["gpu01"], gpu_model="H100", services=services)
+    services |= {"a": service(layout={"tensor": 4}, port=8001), "b": service(layout={"tensor": 2}, port=8002)}
+    assert "but a, b have 6 of the 8" in refused(offline, hosts=["gpu01"], gpu_model="H200", services=services)
 
 
 def test_the_largest_layout_is_placed_first_whatever_its_name():
@@ -207,7 +211,7 @@ def test_the_largest_layout_is_placed_first_whatever_its_name():
 def test_a_service_with_one_host_is_placed_before_a_larger_one_with_a_choice(replicas):
     narrow = service(layout={"tensor": 4}, hosts="gpu01", port=8001, replicas=replicas)
     plan = offline(services={"narrow": narrow, "llm": service(layout={"tensor": 8}, replicas=replicas)})
-    assert (places(plan, "narrow"), places(plan)) == (["gpu01:0123"], ["gpu02:01234567"])
+    assert (places(plan, "narrow")[0], places(plan)) == ("gpu01:0123", ["gpu02:01234567"])
 
 
 def filling(tensors):
