@@ -1,11 +1,10 @@
 """See the documentation in modules/export.py."""
 
-from pathlib import Path
-
 from ..module_utils.base.changes import Params, Result
 from ..plugin_utils.actions.cluster_action import ClusterAction
 from ..plugin_utils.actions.sightings import LEFT_OUT_IN, identified, sighted
 from ..plugin_utils.base.parsers import read_settings
+from ..plugin_utils.base.typed_paths import expanded
 from ..plugin_utils.exports.formats import Request, export, write_files
 from ..plugin_utils.settings.cluster import Cluster
 
@@ -24,6 +23,6 @@ class ActionModule(ClusterAction):
         request = read_settings(Request, {name: args[name] for name in Request.__annotations__})
         facts = {} if args["offline"] else self.discovered(cluster)
         files, notices = export(identified(cluster, sighted(facts, self.variables, args), adopts=True), facts, request)
-        folder = Path(args["folder"]).expanduser().absolute()
+        folder = expanded(args["folder"]).absolute()
         changed = write_files(folder, files, force=args["force"], check_mode=self._task.check_mode)
         return {"changed": changed, "files": [str(folder / name) for name in files], "notices": notices}

@@ -3,11 +3,11 @@
 import dataclasses
 import os
 import re
-from pathlib import Path
 from typing import Any, cast
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import parsers
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal, did_you_mean, refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.typed_paths import expanded
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.ranks import Layout, read_layout
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.arguments import translate
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import (
@@ -88,7 +88,7 @@ def _gpu(name: str, memory: float | None) -> GpuKind:
 
 
 def _config(named: str | os.PathLike[str]) -> ModelConfig:
-    given, path = os.fspath(named), Path(named).expanduser()
+    given, path = os.fspath(named), expanded(named)
     return config_from_hub(given) if _HUB_ID.fullmatch(given) and not os.path.lexists(path) else read_config(path)
 
 

@@ -4,6 +4,7 @@ import os
 from typing import Any, NotRequired, TypedDict
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal, refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.typed_paths import expanded
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue import checkout
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.defaults import Given, defaults_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.hardware import named_hardware
@@ -49,7 +50,7 @@ def list_recipes(catalogue: Folder | None = None) -> Recipes:
     """Ours, then those in the folder `catalogue`."""
     found = Recipes(recipes=[_own(name) for name in recipe_names()], notices=[])
     try:
-        files = checkout.recipe_files(checkout.checkout_folder(catalogue)) if catalogue else {}
+        files = checkout.recipe_files(expanded(catalogue)) if catalogue else {}
     except Refusal as refused:
         raise InputError(str(refused)) from None
     for file in files.values():
@@ -64,7 +65,7 @@ def show_recipe(name: str, catalogue: Folder | None = None, *, gpu: str | None =
     """One of the catalogue's has its `service` only for a `gpu`. `choices` are the keys of a service's `recipe`."""
     try:
         wanted = read_wanted({"name": name, **choices})
-        folder = checkout.checkout_folder(catalogue) if catalogue else None
+        folder = expanded(catalogue) if catalogue else None
         if not wanted.is_in_catalogue:
             own = own_recipe(name, checkout.recipe_files(folder) if folder and name not in recipe_names() else ())
             return {**_own(name), "service": own.keys, "nodes": own.nodes, "notices": _other_gpus(own, gpu)}

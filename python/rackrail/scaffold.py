@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 import yaml
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.checkout import checkout_folder
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.typed_paths import expanded
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import trusts_remote_code
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import over_recipe
 from rackrail.cautions import cautions
@@ -71,7 +71,7 @@ def init_for_model(
     catalogue: str | os.PathLike[str] | None = None,
 ) -> NewInventory:
     """Write an inventory that serves one model. Without `hosts`, it has as many placeholders as the model takes."""
-    checkout = checkout_folder(catalogue).absolute() if catalogue else None
+    checkout = expanded(catalogue).absolute() if catalogue else None
     try:
         starter = starter_for(model, gpu, len(set(hosts)) or None, gpus_per_node, checkout)
     except Refusal as refused:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -86,11 +85,6 @@ class _Loader(_SAFE_LOADER):
 
 class _RepeatedKey(yaml.MarkedYAMLError):
     """`problem` is the key."""
-
-
-def checkout_folder(given: str | os.PathLike[str]) -> Path:
-    """Unlike Path's method, this does not fail on the home of a user who does not exist."""
-    return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
 def recipe_files(checkout: Path) -> dict[str, Path]:

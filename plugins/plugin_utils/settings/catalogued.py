@@ -9,7 +9,8 @@ from ..base import parsers
 from ..base.argv import Flags
 from ..base.parsers import read_settings
 from ..base.problems import Problems, listing, refusal
-from ..catalogue.checkout import HOW_TO_GET, checkout_folder
+from ..base.typed_paths import expanded
+from ..catalogue.checkout import HOW_TO_GET
 from ..catalogue.defaults import Defaults, Given, defaults_of
 from ..catalogue.hardware import Hardware, named_hardware
 from ..catalogue.lookup import find_recipe
@@ -82,7 +83,7 @@ def _checkout(hosts: Mapping[str, HostSettings], inventory: Path) -> Path:
         raise refusal("rackrail_recipes_path differs between its nodes", "Set it once, for all of them.")
     if not (folder := given.pop()):
         raise refusal("a name with / is in vLLM's catalogue, but rackrail_recipes_path is not set", HOW_TO_GET)
-    return inventory / checkout_folder(folder)
+    return inventory / expanded(folder)
 
 
 def _hardware(wanted: Wanted, hosts: Mapping[str, HostSettings], gpus_per_node: int | None) -> Hardware:

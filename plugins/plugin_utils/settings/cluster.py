@@ -12,6 +12,7 @@ from ...module_utils.contracts.door import Secrets
 from ...module_utils.contracts.proof import Question
 from ...module_utils.discovery import Facts
 from ..base.problems import refusal
+from ..base.typed_paths import expanded
 from ..catalogue.defaults import Defaults
 from ..sizing.configs import ModelConfig
 from .credentials import Credentials, CredentialsFolder
@@ -140,7 +141,7 @@ class Cluster:
 
     def local_path(self, given: str) -> Path:
         """On the controller: beside the inventory, or else as typed."""
-        beside_inventory, as_typed = self.inventory_folder / Path(given).expanduser(), Path(given)
+        beside_inventory, as_typed = self.inventory_folder / expanded(given), Path(given)
         return as_typed if as_typed.exists() and not beside_inventory.exists() else beside_inventory
 
     def depot_folder(self) -> Path | None:

@@ -11,6 +11,7 @@ from ...module_utils.contracts.door import Secrets
 from ..base import parsers
 from ..base.parsers import read_settings, setting
 from ..base.problems import refusal
+from ..base.typed_paths import expanded
 
 # All but the last are also policies of vllm-router, which prefill and decode need.
 BALANCES = ("cache_aware", "consistent_hash", "power_of_two", "round_robin", "least_busy")
@@ -52,7 +53,7 @@ class Tls:
     key: str = setting(parsers.text, "", secret=True)
 
     def certificate_file(self, folder: Path) -> str | None:
-        return None if _PEM in self.certificate else str(folder / Path(self.certificate).expanduser())
+        return None if _PEM in self.certificate else str(folder / expanded(self.certificate))
 
 
 def read_tls(raw: Any) -> Tls | bool:
@@ -97,7 +98,7 @@ def door_secrets(keys: Keys, tls: Tls | bool | None, inventory_folder: Path) -> 
 def _pem(given: str, folder: Path, name: str) -> str:
     """Never shows `given`, which may be a key that has lost its first line."""
     try:
-        text = given if _PEM in given else (folder / Path(given).expanduser()).read_text("utf-8-sig", "replace")
+        text = given if _PEM in given else (folder / expanded(given)).read_text("utf-8-sig", "replace")
     except OSError as error:
         fix = "Give PEM text, or a path that is absolute or starts at the inventory's folder."
         raise refusal(f"cannot read the file ({error.strerror})", fix, name) from None

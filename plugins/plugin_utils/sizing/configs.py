@@ -48,9 +48,9 @@ def config_on_node(name: str, state: ModelState) -> ModelConfig | None:
 
 
 def read_config(path: Path) -> ModelConfig:
-    file = path / "config.json" if path.is_dir() else path
-    beside = file.with_name(QUANTIZATION_FILE)
     try:
+        file = path / "config.json" if path.is_dir() else path
+        beside = file.with_name(QUANTIZATION_FILE)
         if file.stat().st_size > _LARGEST_CONFIG:
             raise refusal(f"{file} is too large for a config.json", "Give the model's folder, or its config.json.")
         if file.name != "config.json":
@@ -59,7 +59,7 @@ def read_config(path: Path) -> ModelConfig:
         return parse_config(str(file), file.read_bytes(), beside.read_bytes() if beside.exists() else None, size)
     except OSError as error:
         fix = "Give a config.json, or a folder that has one."
-        raise refusal(f"cannot read {error.filename or file}: {error.strerror}", fix) from error
+        raise refusal(f"cannot read {error.filename or path}: {error.strerror}", fix) from error
 
 
 def with_overrides(config: ModelConfig, args: Flags) -> ModelConfig:

@@ -8,6 +8,7 @@ import subprocess
 from collections import defaultdict
 from pathlib import Path
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.typed_paths import expanded
 from rackrail.errors import InputError
 from rackrail.printable import one_line
 from rackrail.ssh.logins import Login
@@ -41,13 +42,13 @@ class SshConfig:
         return "" if value == "none" and name not in ("hostname", "user", "identityagent") else value
 
     def paths(self, name: str) -> list[Path]:
-        return [Path(os.path.expandvars(self._expand(value))).expanduser() for value in self._options[name]]
+        return [expanded(os.path.expandvars(self._expand(value))) for value in self._options[name]]
 
     def known_hosts_files(self, name: str) -> list[Path]:
         # `ssh -G` joins these with spaces and quotes none, so a space may also be part of a path.
         joined = self.get(name)
         guesses = dict.fromkeys([*re.split(r" (?=[/~])", joined), *joined.split()])
-        return [Path(guess).expanduser() for guess in guesses if guess]
+        return [expanded(guess) for guess in guesses if guess]
 
     def proxy_argv(self) -> list[str] | None:
         """The program that leads to the node. For ProxyJump, it is the one that ssh would start."""
@@ -79,7 +80,7 @@ class SshConfig:
 
 def _arguments(login: Login) -> list[str]:
     """In the order of Ansible's ssh plugin, because an option's first value wins."""
-    key_file = login.private_key_file and not login.private_key and Path(login.private_key_file).expanduser()
+    key_file = login.private_key_file and not login.private_key and expanded(login.private_key_file)
     options = {
         "StrictHostKeyChecking": None if login.host_key_checking else "no",
         "Port": login.port,

@@ -74,6 +74,7 @@ def test_too_many_rails_are_refused():
         ({"services": {"llm": service(layout={"tensor": "auto", "data": "auto"})}}, "only one size can be auto"),
         ({"services": {"llm": service(verify_log="(")}}, "not a regular expression"),
         ({"services": {"llm": service(model_config="no/such.json")}}, "services.llm.model_config: cannot read"),
+        ({"services": {"llm": service(model_config="~no-such-user/config.json")}}, "model_config: cannot read"),
         ({"host_vars": {"gpu02": {"services": {}}}}, "gpu02: rackrail_services: this differs"),
         ({"host_vars": {"gpu02": {"storage_path": "/data"}}}, "under different paths"),
         ({"services": {"llm": service(hosts=[])}}, "services.llm.hosts: this names no host"),
