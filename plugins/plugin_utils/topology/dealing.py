@@ -38,6 +38,13 @@ class Deal:
                 if self._is_unchanged(name, replica) and not any(self._has_its_part(name, host) for host in hosts):
                     self._seat(name, replica, hosts)
 
+    def seat_until_crowded(self, names: Sequence[str]) -> str:
+        """Returns the first service that finds no room for its least, or an empty name."""
+        for name in names:
+            if not self.seat_least(name):
+                return name
+        return ""
+
     def seat_least(self, name: str) -> bool:
         """All of its replicas, or one if it fills its hosts. False if some of them got hosts that lack the room."""
         need, has_room = self._needs[name], True
@@ -52,10 +59,11 @@ class Deal:
     def fill(self) -> None:
         """Share what is left between the services with no number of replicas, as equally as their sizes allow."""
         names = [name for name, need in self._needs.items() if not need.count]
-        for name in names:
-            for replica in list(self._waiting[name]):
-                if self._can_stay(name, replica):
-                    self._seat(name, replica, self._former_hosts(name, replica))
+        waiting = [(name, replica) for name in names for replica in self._waiting[name]]
+        # Those that change their size restart anyway, so they choose last.
+        for name, replica in sorted(waiting, key=lambda pair: not self._is_unchanged(*pair)):
+            if self._can_stay(name, replica):
+                self._seat(name, replica, self._former_hosts(name, replica))
         self._held.clear()
         while True:
             names.sort(key=lambda name: (self._totals[name], -self._needs[name].size.gpus, name))
@@ -118,22 +126,24 @@ class Deal:
         def cost(position: int) -> tuple[float, ...]:
             host = among[position]
             displaces = host not in had and self._would_displace(name, host, self._held)
-            busy = self._busy[host] + self._held[host]
             return (
+                # What it must have.
                 not self._is_open(name, host),
                 not self._fits(name, host),
-                # A replica that has a place does not take another's.
+                # It leaves its own place only to be spread evenly, and then takes no other replica's.
                 displaces and bool(had),
                 self._has_its_part(name, host),
                 host not in had,
                 # A number of replicas is given so that one node can fail.
                 load[host] if need.count else 0,
+                # What it costs the neighbours.
                 self._would_displace(name, host, doors),
                 displaces,
                 -self._busy[host] if packs else 0,
+                # Otherwise the idlest host.
                 load[host],
-                busy,
-                # A second front door is on one of the first hosts.
+                self._busy[host] + self._held[host],
+                # A neighbour's second front door is on one of the first hosts.
                 -position if displaces else position,
             )
 
@@ -172,32 +182,34 @@ class Deal:
 
     def _is_open(self, name: str, host: str) -> bool:
         need = self._needs[name]
-        return self._load[name][host] < (1 if need.size.nodes > 1 and not need.count else need.most_on_a_host)
+        # Filling the hosts with replicas that cross nodes would put several on one node's NICs.
+        most = 1 if need.size.nodes > 1 and not need.count else need.most_on_a_host
+        return most is None or self._load[name][host] < most
 
     def _has_its_part(self, name: str, host: str) -> bool:
         """Of a number of replicas that are spread evenly."""
         need = self._needs[name]
         return bool(need.count and self._load[name][host] * len(need.hosts) >= need.count * need.size.nodes)
 
+    def _is_whole(self, name: str, replica: str) -> bool:
+        """Whether it had as many nodes as it needs, and may still have them all."""
+        had = self._before[replica]["gpus"]
+        return len(had) == len(self._former_hosts(name, replica)) == self._needs[name].size.nodes
+
     def _can_stay(self, name: str, replica: str) -> bool:
         hosts = self._former_hosts(name, replica)
-        is_whole = len(hosts) == self._needs[name].size.nodes
-        return is_whole and all(self._fits(name, host) and self._is_open(name, host) for host in hosts)
+        has_room = all(self._fits(name, host) and self._is_open(name, host) for host in hosts)
+        return has_room and len(hosts) == self._needs[name].size.nodes
 
     def _is_unchanged(self, name: str, replica: str) -> bool:
-        size, gpus = self._needs[name].size, self._before[replica]["gpus"]
-        is_whole = len(gpus) == len(self._former_hosts(name, replica)) == size.nodes
-        return is_whole and all(len(numbers) == size.gpus_per_node for numbers in gpus.values())
+        counts = {len(gpus) for gpus in self._before[replica]["gpus"].values()}
+        return self._is_whole(name, replica) and counts == {self._needs[name].size.gpus_per_node}
 
     def _former_replicas(self, name: str) -> list[str]:
         """When `replicas` is lowered, first drop the replicas whose nodes have left, then the highest-numbered ones."""
-        need = self._needs[name]
-
-        def order(replica: str) -> tuple[bool, int]:
-            is_whole = len(self._before[replica]["gpus"]) == len(self._former_hosts(name, replica)) == need.size.nodes
-            return not is_whole, replica_number(replica)
-
-        return sorted((replica for replica in self._before if pool_of(replica) == name), key=order)[: need.count]
+        had = [replica for replica in self._before if pool_of(replica) == name]
+        had.sort(key=lambda replica: (not self._is_whole(name, replica), replica_number(replica)))
+        return had[: self._needs[name].count]
 
     def _former_hosts(self, name: str, replica: str) -> list[str]:
         """Those that it may still have, the head first."""
@@ -206,7 +218,8 @@ class Deal:
         return sorted(hosts, key=lambda host: place is None or host != place["head"])
 
     def _holding(self, name: str, replica: str) -> dict[str, int]:
-        return dict.fromkeys(self._former_hosts(name, replica), self._needs[name].claim)
+        gpus, claim = self._before[replica]["gpus"], self._needs[name].claim
+        return {host: min(len(gpus[host]), claim) for host in self._former_hosts(name, replica)}
 
     def _next_name(self, name: str) -> str:
         names = itertools.chain(self._waiting[name], (replica_name(name, number) for number in itertools.count(1)))

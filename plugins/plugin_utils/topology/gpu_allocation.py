@@ -5,8 +5,9 @@ First every service gets the least that it needs: its number of replicas, or one
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ...module_utils.base.names import replica_number
 from ...module_utils.contracts.membership import Place
@@ -20,6 +21,14 @@ from .standing import Standing
 
 # The rest of a GPU's memory is for what each process needs outside its share.
 MOST_SHARED = 0.97
+
+
+class _Attempt(NamedTuple):
+    """`crowded` names the first service that found no room at these sizes, and is empty if all did."""
+
+    needs: Mapping[str, Need]
+    deal: Deal
+    crowded: str
 
 
 @dataclass
@@ -53,7 +62,7 @@ class Allocation:
 
     def _allocate(self, needs: Mapping[str, Need], free: Mapping[str, float]) -> dict[str, float]:
         """Returns the GPUs that are left."""
-        deal, needs = self._least_for_all(needs, free)
+        needs, deal, __ = self._least_for_all(needs, free)
         deal.fill()
         stretching = [name for name in needs if self._stretches(name, needs, deal.replicas[name])]
         sharers = Counter(host for name in stretching for hosts in deal.replicas[name].values() for host in hosts)
@@ -77,48 +86,64 @@ class Allocation:
             return False
         return all(needs[other].count for other in (name, *_neighbours(name, needs)))
 
-    def _least_for_all(self, wished: Mapping[str, Need], free: Mapping[str, float]) -> tuple[Deal, dict[str, Need]]:
-        """When a service finds no room, it first gets to choose before the others. Then some replicas get smaller.
+    def _least_for_all(self, needs: Mapping[str, Need], free: Mapping[str, float]) -> _Attempt:
+        """If narrower replicas do not make room, one service takes a makeshift size, and the others start over.
 
-        If nothing helps, it is put on GPUs that are taken. It may share them by their memory, or is refused there.
+        If none can, the service is put on GPUs that are taken. It may share them by their memory, or is refused there.
         """
-        needs, ahead, hopeless = dict(wished), list[str](), list[str]()
+        needs, overbooked = dict(needs), list[str]()
+        while crowded := (attempt := self._narrowed(needs, free, overbooked)).crowded:
+            makeshifts = self._other_sizes(attempt, Sizer.makeshift)
+            if name := crowded if crowded in makeshifts else next(iter(makeshifts), None):
+                needs[name] = replace(needs[name], size=makeshifts[name])
+                continue
+            overbooked.append(crowded)
+            needs[crowded] = self._overbooking(crowded, needs[crowded], attempt.needs[crowded])
+        for name in overbooked:
+            attempt.deal.seat_least(name)
+        return attempt
+
+    def _overbooking(self, name: str, wished: Need, narrowest: Need) -> Need:
+        """A service that serves asks for what it has, so that the newcomer is the one to be refused."""
+        if places := self.standings[name].places:
+            return replace(wished, count=wished.count or len(places))
+        return narrowest if narrowest.count else narrowest.once_on_each_host()
+
+    def _narrowed(self, needs: Mapping[str, Need], free: Mapping[str, float], left_out: Collection[str]) -> _Attempt:
+        """The largest replicas give way: all that are new alike, or else one service that then restarts."""
+        while (attempt := self._dealt(needs, free, left_out)).crowded:
+            if not (sizes := self._other_sizes(attempt, Sizer.narrower)):
+                break
+            most = max(needs[name].claim for name in sizes)
+            largest = [name for name in sizes if needs[name].claim == most]
+            new = [name for name in largest if not self.standings[name].places]
+            needs = {**needs, **{name: replace(needs[name], size=sizes[name]) for name in new or largest[-1:]}}
+        return attempt
+
+    def _dealt(self, needs: Mapping[str, Need], free: Mapping[str, float], left_out: Collection[str]) -> _Attempt:
+        """A service that finds no room gets one more try, in which it chooses before the others."""
+        order = sorted((name for name in needs if name not in left_out), key=lambda name: self._turn(name, needs[name]))
+        tried = set[str]()
         while True:
             deal = Deal(needs, free, self.before)
             deal.keep_counted()
-            order = dict.fromkeys([*ahead, *sorted(needs, key=lambda name: self._turn(name, needs[name]))])
-            crowded = next((name for name in order if name not in hopeless and not deal.seat_least(name)), None)
-            if crowded is None:
-                for name in hopeless:
-                    deal.seat_least(name)
-                return deal, needs
-            if crowded not in ahead:
-                ahead.insert(0, crowded)
-            elif smaller := self._smaller(crowded, needs, deal):
-                needs |= {name: replace(needs[name], size=size) for name, size in smaller.items()}
-                ahead = []
-            else:
-                hopeless.append(crowded)
-                newcomers = {name: needs[name] for name in hopeless if not self.standings[name].places}
-                needs, ahead = {**wished, **newcomers}, []
+            crowded = deal.seat_until_crowded(order)
+            if not crowded or crowded in tried:
+                return _Attempt(needs, deal, crowded)
+            tried.add(crowded)
+            order = list(dict.fromkeys([crowded, *order]))
+
+    def _other_sizes(self, attempt: _Attempt, resize: Callable[[Sizer, Size], Size | None]) -> dict[str, Size]:
+        """For each service on the crowded one's hosts that may have another size."""
+        needs, deal, crowded = attempt
+        hosts = set(needs[crowded].hosts)
+        near = (name for name in needs if needs[name].is_flexible and deal.is_on(name, hosts))
+        return {name: size for name in near if (size := resize(self._sizer(name), needs[name].size))}
 
     def _turn(self, name: str, need: Need) -> tuple[bool | int, ...]:
         """A service with few hosts has the least choice, and large replicas need nodes that are still whole."""
         standing = self.standings[name]
         return not need.count, need.spans, standing.is_small, not standing.places, len(need.hosts), -need.size.gpus
-
-    def _smaller(self, crowded: str, needs: Mapping[str, Need], deal: Deal) -> dict[str, Size]:
-        """The largest replicas on its hosts give way: all that are new alike, or else one service that must restart."""
-        need, hosts = needs[crowded], set(needs[crowded].hosts)
-        near = (name for name in needs if needs[name].is_flexible and (name == crowded or deal.is_on(name, hosts)))
-        sizes = {name: size for name in near if (size := self._sizer(name).narrower(needs[name].size))}
-        if not sizes:
-            makeshift = self._sizer(crowded).makeshift(need.size) if need.is_flexible else None
-            return {crowded: makeshift} if makeshift else {}
-        most = max(needs[name].claim for name in sizes)
-        largest = [name for name in sizes if needs[name].claim == most]
-        new = [name for name in largest if not self.standings[name].places]
-        return {name: sizes[name] for name in new or largest[-1:]}
 
     def _among(self, name: str, needs: Mapping[str, Need], free: Mapping[str, float]) -> Need:
         """Its need, given its neighbours."""
@@ -127,7 +152,7 @@ class Allocation:
             large = (self.standings[other] for other in neighbours if not self.standings[other].is_small)
             shares = [other.share + standing.share for other in large]
             return replace(need, is_guest=not any(map(overfills_a_gpu, shares)))
-        if need.spans and free[need.hosts[0]] < math.inf:
+        if need.spans and need.is_flexible and free[need.hosts[0]] < math.inf:
             sharers = 1 + sum(needs[other].spans or not needs[other].count for other in neighbours)
             return replace(need, size=Size(need.size.nodes, max(need.claim // sharers, 1)))
         return need

@@ -1,7 +1,8 @@
 """How many replicas a service asks for and of what size, and which other sizes would do when its nodes are crowded."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..base.problems import refusal
 from ..settings.cluster import Cluster
@@ -26,7 +27,7 @@ class Need:
     hosts: Sequence[str]
     size: Size
     count: int | None
-    most_on_a_host: int
+    most_on_a_host: int | None = None
     is_flexible: bool = False
     spans: bool = False
     is_guest: bool = False
@@ -35,6 +36,9 @@ class Need:
     def claim(self) -> int:
         """The GPUs that a replica takes from the others on each of its nodes."""
         return 0 if self.is_guest else self.size.gpus_per_node
+
+    def once_on_each_host(self) -> "Need":
+        return replace(self, count=len(self.hosts) // self.size.nodes, most_on_a_host=1)
 
 
 @dataclass
@@ -61,7 +65,7 @@ class Sizer:
         return smaller if smaller.gpus_per_node and self.standing.works(smaller, self._goal) else None
 
     def makeshift(self, size: Size) -> Size | None:
-        """The next size to try if no narrower one works: an odd number of GPUs, and then more nodes.
+        """The next size to try if no narrower one works: part of more nodes, or else an odd number of GPUs.
 
         Both serve poorly, so a service that serves takes none but the one that it has.
         """
@@ -70,28 +74,32 @@ class Sizer:
             return kept if kept.gpus_per_node < size.gpus_per_node and kept.nodes <= hosts else None
         if not (half := _power_of_two_below(size.gpus_per_node)):
             return None
-        if standing.works(odd := Size(size.nodes, size.gpus_per_node - 1), self._goal):
-            return odd
-        return standing.best_size([half], [half] * hosts, self._goal) if self._chooses_its_nodes else None
+        if self._chooses_its_nodes and (wider := standing.best_size([half], [half] * hosts, self._goal)):
+            return wider
+        odd = Size(size.nodes, size.gpus_per_node - 1)
+        return odd if standing.works(odd, self._goal) else None
 
     def _counted(self, count: int) -> Need:
         service, hosts = self._service, self._hosts
         nodes, gpus = max(len(hosts) // count, 1), service.layout.gpus if service.layout else 0
         if self.standing.is_small:
-            return Need(hosts, Size(1, service.gpus_per_node or 1), count, count)
+            return Need(hosts, self._small_size(), count)
         if gpus:
-            return Need(hosts, self._size_of_layout(gpus, nodes), count, count)
-        most = self._most_gpus()
+            return Need(hosts, self._size_of_layout(gpus, nodes), count)
+        most = self._checked_most_gpus()
         if nodes > 1 and self._chooses_its_nodes:
             best, kept = self._sizes_of_model(nodes, may_divide=False)
             nodes = found.nodes if (found := kept or best) else nodes
         if service.gpus_per_node:
-            return Need(hosts, Size(nodes, most), count, count)
-        size = Size(nodes, most if self._is_on_cpu else max(most // -(-count * nodes // len(hosts)), 1))
-        kept = self.standing.deployed
-        if kept and kept.nodes == nodes and kept < size and self.standing.works(kept, self._goal):
+            return Need(hosts, Size(nodes, most), count)
+        on_a_node = 1 if self._is_on_cpu else math.ceil(count * nodes / len(hosts))
+        size, kept = Size(nodes, max(most // on_a_node, 1)), self.standing.deployed
+        if kept and kept.nodes == nodes and kept.gpus < size.gpus and self.standing.works(kept, self._goal):
             size = kept
-        return Need(hosts, size, count, count, is_flexible=True)
+        return Need(hosts, size, count, is_flexible=True)
+
+    def _small_size(self) -> Size:
+        return Size(1, self._checked_most_gpus() if self._service.gpus_per_node else 1)
 
     def _size_of_layout(self, gpus: int, nodes: int) -> Size:
         """`nodes` is a replica's part of the hosts. A layout that these do not add up to is refused later."""
@@ -103,33 +111,35 @@ class Sizer:
             nodes = needed if needed <= (len(self._hosts) if asked else nodes) else nodes
         if not fewest and gpus % nodes == 0:
             return Size(nodes, asked or gpus // nodes)
-        most = self._most_gpus()
+        most = self._checked_most_gpus()
         return Size(nodes, min(gpus, most) if nodes == 1 and not asked else most)
 
     def _filling(self) -> Need:
         service, hosts = self._service, self._hosts
         if self.standing.is_small:
-            return Need(hosts, Size(1, service.gpus_per_node or 1), len(hosts), 1)
-        most, gpus = self._most_gpus(), service.layout.gpus if service.layout else 0
+            return Need(hosts, self._small_size(), None).once_on_each_host()
+        most, gpus = self._checked_most_gpus(), service.layout.gpus if service.layout else 0
         is_flexible, on_a_host = not (gpus or service.gpus_per_node), replica_size.MOST_ON_A_NODE
         if gpus:
-            size = Size(min(-(-gpus // most), len(hosts)), min(gpus, most))
+            size = Size(min(math.ceil(gpus / most), len(hosts)), min(gpus, most))
         elif service.layout:
             size = Size(1, most)
         else:
             best, kept = self._sizes_of_model(len(hosts), may_divide=self._may_divide_a_node)
-            if not (found := kept or best):
-                return Need(hosts, Size(len(hosts), most), 1, 1, is_flexible, spans=is_flexible)
-            # With no estimate, nothing says that more replicas on a node would serve well.
-            size, on_a_host = found, on_a_host if best else self.standing.most_on_a_host
+            if found := (kept or best) if best or self._has_a_whole_replica else None:
+                # With no estimate, nothing says that more replicas on a node would serve well.
+                size, on_a_host = found, on_a_host if best else self.standing.most_on_a_host
+            else:
+                spans = is_flexible or service.replicas == "auto"
+                return Need(hosts, Size(len(hosts), most), 1, is_flexible=is_flexible, spans=spans)
         if service.gpus_per_node and service.replicas is None:
             # That is its part of each node, however many such parts there are.
-            return Need(hosts, size, len(hosts) // size.nodes, 1)
+            return Need(hosts, size, None).once_on_each_host()
         return Need(hosts, size, None, min(on_a_host, self._fewest_gpus() // size.gpus_per_node), is_flexible)
 
     def _sizes_of_model(self, nodes: int, *, may_divide: bool) -> tuple[Size | None, Size | None]:
         """On at most that many nodes: the smallest that serves well, and the one that it has, if that still works."""
-        service, standing, most = self._service, self.standing, self._most_gpus()
+        service, standing, most = self._service, self.standing, self._checked_most_gpus()
         counts, room = [most] if service.gpus_per_node else replica_size.gpu_counts(most), [most] * nodes
         is_free = service.replicas == "auto" and self.name != self.cluster.on_trial
         best = standing.best_size(counts if may_divide else [most], room, self._goal)
@@ -141,8 +151,8 @@ class Sizer:
             )
         return best, kept
 
-    def _most_gpus(self) -> int:
-        """For one replica on a node."""
+    def _checked_most_gpus(self) -> int:
+        """For one replica on a node. Refused if a node lacks them."""
         fewest = self._fewest_gpus()
         return self._service.gpus_per_node or fewest
 
@@ -174,6 +184,10 @@ class Sizer:
     @property
     def _is_on_cpu(self) -> bool:
         return self.nodes[self._hosts[0]].gpu_vendor == "cpu"
+
+    @property
+    def _has_a_whole_replica(self) -> bool:
+        return any(place["gpus"].keys() <= set(self._hosts) for place in self.standing.places)
 
     @property
     def _chooses_its_nodes(self) -> bool:

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from clusters import Site, model, refused, releases_started, service, todo_of
+from clusters import IMAGE, Site, model, refused, releases_started, service, todo_of
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 from models import BERT, LLAMA_8B, LLAMA_70B, R1
@@ -104,6 +104,38 @@ def test_a_neighbour_that_leaves_restarts_nothing_but_a_lower_count_takes_the_gp
     parked = tensor(4, replicas=0)
     assert restarted(site.deploy(services=fleet(a=sized("8b", replicas=2), b=parked))) == set()
     assert places(site.plan(services=fleet(a=sized("8b", replicas=1), b=parked)), "a") == [f"1:{WHOLE}"]
+
+
+@pytest.mark.parametrize("replicas", [1, "auto"])
+def test_a_ray_cluster_and_a_model_that_needs_a_whole_node_have_half_of_each_node(replicas):
+    site, ray = site_of(2), {"jobs": {"engine": {"image": IMAGE}}}
+    services = fleet(a=sized("r1", replicas=replicas))
+    plan = site.deploy(services=services, ray_clusters=ray)
+    assert places(plan, "a") == ["1:0123 2:0123"]
+    assert releases_started(site.plan(services=services, ray_clusters=ray)) == {}
+
+
+def test_a_larger_model_restarts_no_neighbour():
+    site = site_of(2)
+    site.deploy(services=fleet(a=sized("8b"), b=sized("70b")))
+    assert {replica[0] for replica in restarted(site.plan(services=fleet(a=sized("70b"), b=sized("70b"))))} == {"a"}
+
+
+def test_a_host_can_leave_a_model_of_unknown_size():
+    site, services = site_of(3), fleet(a=sized("model"), b=tensor(8, replicas="auto"), c=sized("8b"))
+    site.deploy(services=services)
+    assert restarted(site.plan(services=services, hosts=["gpu01", "gpu03"])) == {"a"}
+
+
+def test_a_service_that_can_only_share_gpus_by_memory_has_a_replica_on_each_host():
+    share = {"args": {"gpu-memory-utilization": 0.45}}
+    site, services = site_of(3), fleet(a=tensor(8, replicas=3, **share), b=sized("8b", **share))
+    assert places(site.deploy(services=services), "b") == ["1:0", "2:0", "3:0"]
+    assert todo_of(site.plan(services=services)) == {}
+
+
+def test_a_small_service_cannot_ask_for_more_gpus_than_a_node_has():
+    assert "gpu01 has only 8 GPUs" in refused(site_of(1).plan, services=fleet(a=sized("bert", gpus_per_node=9)))
 
 
 SERVICES = st.one_of(
