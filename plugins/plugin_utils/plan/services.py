@@ -105,9 +105,10 @@ def _fetches(pool: str, cluster: Cluster, present: Present, problems: Problems) 
     if not present:
         return []
     models = cluster.models(pool)
+    adapters = {companion.model: companion.adapter for companion in cluster.services[pool].companions}
     finders = [partial(artifacts.engine_fetches, cluster.services[pool])]
     finders += [
-        partial(artifacts.model_fetches, source, folder, weights_in(cluster, folder))
+        partial(artifacts.model_fetches, source, folder, weights_in(cluster, folder), adapters.get(source.model))
         for folder, source in models.items()
     ]
     service, facts = cluster.services[pool], [found for __, found in present]

@@ -155,14 +155,19 @@ def _engine_fix(engine: Engine, states: Mapping[str, EngineState | None]) -> str
     return f"The tag has moved between pulls. Name one build by its digest, as in {digests[0]}."
 
 
-def model_fetches(service: Service, path: str, weights: WeightSet, present: Present) -> list[Fetch]:
-    """One for each node that lacks some of the model's files, or their hashes."""
+def model_fetches(
+    service: Service, path: str, weights: WeightSet, adapter: str | None, present: Present
+) -> list[Fetch]:
+    """One for each node that lacks some of the model's files, or their hashes. `adapter` is its name, if it is one."""
     if awaited := _after_mounting("model", path, present):
         return awaited
     problems = Problems()
     for node, facts in present:
         state = facts["models"][path]
         with problems.collect(host=node.name):
+            if adapter and state["missing"] and not service.from_hub:
+                fix = "Put its adapter_config.json and weights there on every node, or give its Hub id."
+                raise fault(f"{path} does not hold the adapter {adapter} of lora-modules", fix)
             if state["damaged"] or (state["missing"] and not service.from_hub):
                 raise fault(*describe_faults(path, state, from_hub=service.from_hub))
             if cannot_load(service, state["weights"]):

@@ -72,6 +72,8 @@ def demand_of(name: str, cluster: Cluster, nodes: Mapping[str, Node]) -> Demand:
     with problems.collect():
         fields = with_overrides(config, args).fields if config else {}
         found = tasks.found_task(args, fields, has_pooling=any(state["has_pooling"] for state in states))
+        if service.task:
+            tasks.require_able(service.task, fields)
         task = service.task or found
         args = {**args, **tasks.task_flags(task, found, args, engine, is_known=config is not None)}
     with problems.collect():

@@ -1,5 +1,7 @@
 """What a model does once vLLM has loaded it, by vLLM's own rules, and the flags that make it do something else."""
 
+import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,21 +25,22 @@ _BY_FLAG: dict[tuple[str, str], Task] = {
 }
 _GENERATING_NAMES = ("ChatModel", "LMHeadModel")
 _UNSERVED_NAMES = ("Classification", "ClassificationModel", "RewardModel", "RewardModeling")
+# A model that hears has one of these somewhere in its config.
+_HEARING = re.compile(r"audio|speech|sound|whisper|asr|mel_bins|voxtral", re.IGNORECASE)
 
 
 def found_task(args: Flags, config: Mapping[str, Any], *, has_pooling: bool) -> Task:
     """What the engine will do under these flags. With no config, only the flags can tell of another task."""
     if named := _named_task(args):
         return named
-    names = config.get("architectures")
-    architecture = str(names[0]) if isinstance(names, list) and names else ""
+    architecture = _architecture(config)
     if architecture.endswith("ForSequenceClassification") and (labels := _label_count(config)) > 1:
         raise refusal(
             f"this is a classifier with {labels} labels, and Rackrail can neither prove nor serve classification",
             "Use a model that generates, embeds, reranks or transcribes.",
             "model",
         )
-    if architecture.endswith("ForSequenceClassification") or architecture in lifetimes("rerankers"):
+    if _only_reranks(architecture):
         return RERANK
     if architecture.endswith(_UNSERVED_NAMES):
         fix = "Use a model that generates, embeds, reranks or transcribes."
@@ -49,6 +52,32 @@ def found_task(args: Flags, config: Mapping[str, Any], *, has_pooling: bool) -> 
     if architecture in lifetimes("architectures") or architecture.endswith(_GENERATING_NAMES):
         return GENERATE
     return EMBED if architecture in lifetimes("embedders") or architecture.endswith("Model") else GENERATE
+
+
+def require_able(wanted: Task, config: Mapping[str, Any]) -> None:
+    """Refuse a task that the model cannot do under any flags. An unfamiliar architecture is taken at its word."""
+    architecture = _architecture(config)
+    able: tuple[str, ...] = (wanted,)
+    if _only_reranks(architecture):
+        able = (RERANK,)
+    elif architecture in lifetimes("transcribers"):
+        able = (TRANSCRIBE,)
+    elif architecture in lifetimes("architectures"):
+        able = able if _HEARING.search(json.dumps(config, default=str)) else (GENERATE, *POOLING)
+    elif architecture in lifetimes("embedders"):
+        # vLLM scores a pair of texts with an embedder too, by their cosine.
+        able = POOLING
+    if wanted not in able:
+        raise refusal(f"a {architecture} cannot {wanted}", f"Leave `task` out, or use {able[0]}.", "task")
+
+
+def _architecture(config: Mapping[str, Any]) -> str:
+    names = config.get("architectures")
+    return str(names[0]) if isinstance(names, list) and names else ""
+
+
+def _only_reranks(architecture: str) -> bool:
+    return architecture.endswith("ForSequenceClassification") or architecture in lifetimes("rerankers")
 
 
 def _named_task(args: Flags) -> Task | None:

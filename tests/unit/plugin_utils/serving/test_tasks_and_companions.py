@@ -53,6 +53,12 @@ def probe_of(plan):
         ({"args": {"runner": "pooling"}}, "embed", "pooling"),
         ({"model_config": named("LlamaForCausalLM", LLAMA_8B), "task": "embed"}, "embed", "pooling"),
         ({"task": "rerank"}, "rerank", None),
+        ({"model_config": named("BertModel"), "task": "rerank"}, "rerank", None),
+        (
+            {"model_config": named("Phi4MMForCausalLM", LLAMA_8B, audio_processor={}), "task": "transcribe"},
+            "transcribe",
+            None,
+        ),
     ],
 )
 def test_the_task_is_found_or_given(keys, task, runner):
@@ -72,6 +78,11 @@ def test_a_language_model_with_a_pooling_module_embeds_and_is_asked_searches():
     [
         ({"model_config": named("BertForSequenceClassification", num_labels=3)}, "a classifier with 3 labels"),
         ({"model_config": named("BertForTokenClassification")}, "neither prove nor serve"),
+        ({"model_config": named("BertModel"), "task": "generate"}, "llm.task: a BertModel cannot generate"),
+        ({"model_config": named("BertModel"), "task": "transcribe"}, "Leave `task` out, or use embed."),
+        ({"model_config": named("BertForSequenceClassification"), "task": "embed"}, "or use rerank."),
+        ({"model_config": named("WhisperForConditionalGeneration", WHISPER), "task": "generate"}, "or use transcribe."),
+        ({"model_config": named("LlamaForCausalLM", LLAMA_8B), "task": "transcribe"}, "cannot transcribe"),
         ({"task": "embed", "args": {"runner": "generate"}}, "--runner in `args` makes the engine generate"),
         ({"task": "embed", "verify": [{"prompt": "a", "expect": "b"}]}, "task is embed, which this check does not"),
         ({"task": "embed", "executor": "ray_serve"}, "this is for a model that generates text"),
@@ -213,3 +224,10 @@ def test_a_backend_with_no_effect_is_a_notice_and_is_not_looked_for_in_the_log()
 def test_what_vllm_does_only_for_experts_is_refused_for_a_dense_model(count, keys):
     hosts, services = [f"gpu0{number}" for number in range(count)], {"llm": service(model_config=LLAMA_8B, **keys)}
     assert "`replicas`" in refused(offline, hosts=hosts, services=services)
+
+
+def test_an_adapter_that_is_not_there_is_named():
+    site = Site(["gpu01"])
+    site.facts["gpu01"]["models"]["/srv/sql"] = model(missing=["config.json"])
+    message = refused(site.plan, services={"llm": service(args={"lora-modules": ["sql=/srv/sql"]})})
+    assert "/srv/sql does not hold the adapter sql of lora-modules" in message
