@@ -5,7 +5,9 @@ import os
 import re
 from typing import Any, cast
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import Task
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import parsers
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.argv import Flags
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal, did_you_mean, refusal
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.typed_paths import expanded
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.ranks import Layout, read_layout
@@ -15,6 +17,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabil
     newest_version,
 )
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags import read_args
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.tasks import found_task
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.workload import read_workload
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.hardware.gpus import GpuKind, listed_gpus, named_gpu
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import Service
@@ -68,7 +71,8 @@ def fit(
         used = min(wanted or gpus_per_node, gpus_per_node) if nodes == 1 else gpus_per_node
         outline, drafter = sizing.outline_of(model, arguments.args), _config(draft) if draft else None
         case = Case(shape, workload, engine, kind, nodes, used, unknown, outline=outline, draft=drafter)
-        return _result(sizing.fit(case, layout, parsers.one_of(*GOALS)(goal)), arguments.notices)
+        found = sizing.fit(case, layout, parsers.one_of(*GOALS)(goal))
+        return _result(found, _task(model, arguments.args), arguments.notices)
     except Refusal as refused:
         raise InputError(re.sub(r"^args\.", "--", str(refused), flags=re.MULTILINE)) from None
 
@@ -92,10 +96,19 @@ def _config(named: str | os.PathLike[str]) -> ModelConfig:
     return config_from_hub(given) if _HUB_ID.fullmatch(given) and not os.path.lexists(path) else read_config(path)
 
 
-def _result(found: sizing.Fit, notices: list[str]) -> Fit:
+def _task(model: ModelConfig, args: Flags) -> Task | None:
+    """None for a model that Rackrail can size and not serve."""
+    try:
+        return found_task(args, model.fields, has_pooling=False)
+    except Refusal:
+        return None
+
+
+def _result(found: sizing.Fit, task: Task | None, notices: list[str]) -> Fit:
     summary, more = found.summary(), found.more_nodes
     result = {
         "fits": found.fits,
+        "task": task,
         "layout": dataclasses.asdict(found.verdict.layout),
         "nodes": found.case.nodes,
         "engine_version": found.case.engine.version,

@@ -26,6 +26,7 @@ class Fit(Sizing):
     """`fits` is None when nothing speaks against the layout, but something is unknown."""
 
     fits: bool | None
+    task: Task | None
     layout: LayoutPlan
     nodes: int
     engine_version: str

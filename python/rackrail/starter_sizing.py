@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import Task
 from ansible_collections.rackrail.vllm.plugins.module_utils.models.intake import S3
 from rackrail.errors import InputError
 from rackrail.fitting import fit
@@ -18,11 +19,21 @@ from rackrail.results import Fit
 _SECONDS_FOR_A_CONFIG = 15
 
 
-def nodes_for(service: Mapping[str, Any], gpu: str, nodes: int | None, gpus_per_node: int) -> tuple[int, list[str]]:
-    """The number of nodes, and notices. Given `nodes` that cannot hold the model, this raises InputError."""
+class Sized(NamedTuple):
+    """`task` is None if the model's config could not be had."""
+
+    nodes: int
+    notices: list[str]
+    task: Task | None = None
+
+
+def sized(service: Mapping[str, Any], gpu: str, nodes: int | None, gpus_per_node: int) -> Sized:
+    """Given `nodes` that cannot hold the model, this raises InputError."""
     model = service["model"]
     if model.startswith(S3):
-        return nodes or 1, ["Its size has not been checked, since only the nodes read from S3.", _how_to_check(gpu)]
+        return Sized(
+            nodes or 1, ["Its size has not been checked, since only the nodes read from S3.", _how_to_check(gpu)]
+        )
     with tempfile.TemporaryDirectory() as folder:
         if shape := service.get("model_config"):
             Path(folder, "config.json").write_text(json.dumps(shape))
@@ -37,14 +48,14 @@ def nodes_for(service: Mapping[str, Any], gpu: str, nodes: int | None, gpus_per_
                 found = _in_time(fit_on, min(needed, nodes or needed))
         except InputError as error:
             reason = str(error).partition("\n")[0].removeprefix("--gpu: ")
-            return nodes or 1, [f"Its size has not been checked: {reason}", _how_to_check(gpu)]
+            return Sized(nodes or 1, [f"Its size has not been checked: {reason}", _how_to_check(gpu)])
     if found["fits"] is False:
         heading = f"{model} cannot run on {nodes or found['nodes']} x {gpus_per_node} {gpu}, so nothing was written."
         raise InputError("\n  ".join([heading, *found["problems"]]))
-    if found["unknown"]:
-        return nodes or found["nodes"], [f"Its size is not fully known: {found['unknown']}.", *found["warnings"]]
     verdict = f"By Rackrail's estimate, its weights fit on {found['nodes']} x {gpus_per_node} {gpu}."
-    return nodes or found["nodes"], [verdict, *found["warnings"]]
+    if found["unknown"]:
+        verdict = f"Its size is not fully known: {found['unknown']}."
+    return Sized(nodes or found["nodes"], [verdict, *found["warnings"]], found["task"])
 
 
 def _how_to_check(gpu: str) -> str:

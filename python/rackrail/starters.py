@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import GENERATE
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base import parsers
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import refusal
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.checkout import Block, recipe_files
@@ -20,7 +21,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.catalogue.selection 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.hardware.gpus import GpuKind, listed_gpus, named_gpu
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import own_recipe, recipe_names
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service import model_name
-from rackrail.starter_sizing import nodes_for
+from rackrail.starter_sizing import sized
 
 _GPUS_PER_NODE = 8
 
@@ -76,13 +77,13 @@ def _from_ours(name: str, model: str, gpu: GpuKind, nodes: int | None, gpus_per_
     if gpu.name not in recipe.gpus:
         service["engine"] = official_engine(gpu.vendor)
     gpus_per_node = gpus_per_node or recipe.gpus_per_node
-    nodes, of_size = nodes_for(recipe.keys | service, gpu.name, nodes, gpus_per_node)
+    nodes, of_size, __ = sized(recipe.keys | service, gpu.name, nodes, gpus_per_node)
     return Starter(service, notices + of_size, nodes, gpus_per_node)
 
 
 def _plain(model: str, gpu: GpuKind, nodes: int | None, gpus_per_node: int, catalogue: Path | None) -> Starter:
     engine = official_engine(gpu.vendor)
-    service = {"model": model, "engine": engine}
+    service: dict[str, Any] = {"model": model, "engine": engine}
     where = "No recipe has" if catalogue else "With no --catalogue, no recipe has"
     notices = [f"{where} {model} on these GPUs, so it gets vLLM's defaults, and no tool or reasoning parser."]
     known = {
@@ -94,7 +95,10 @@ def _plain(model: str, gpu: GpuKind, nodes: int | None, gpus_per_node: int, cata
     if gpu.architecture is None:
         advice = suggestion(gpu.name, listed_gpus()) or f"See that {engine['image']} is built for it."
         notices.append(f"{gpu.name} is not a GPU that Rackrail lists. {advice}")
-    nodes, of_size = nodes_for(service, gpu.name, nodes, gpus_per_node)
+    nodes, of_size, task = sized(service, gpu.name, nodes, gpus_per_node)
+    if task not in (None, GENERATE):
+        # An offline plan has no config to tell it so, and would give the model whole nodes.
+        service["task"] = task
     return Starter(service, notices + of_size, nodes, gpus_per_node)
 
 

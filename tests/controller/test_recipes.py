@@ -8,6 +8,7 @@ import pytest
 import yaml
 from catalogues import NAME, RELEASE, heron, write_catalogue
 from clusters import nodes_of, offline, option
+from models import BERT
 from running import rackrail
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import own_recipe, recipe_names
@@ -121,6 +122,13 @@ def test_init_writes_as_many_hosts_as_a_model_with_no_recipe_needs(tmp_path, lar
     made = init_for_model(tmp_path / "new", hosts, model=large_model, gpu=gpu)
     assert len(written(tmp_path / "new", model_config=large_model)[0]) == nodes
     assert "not been checked" not in " ".join(made["cautions"])
+
+
+def test_init_writes_an_embedders_task_so_that_an_offline_plan_gives_it_one_gpu(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({**BERT, "architectures": ["BertModel"]}))
+    init_for_model(tmp_path / "new", model=str(tmp_path), gpu="H100")
+    __, service, planned = written(tmp_path / "new")
+    assert (service["task"], planned["layout"]["tensor"]) == ("embed", 1)
 
 
 def test_init_refuses_hosts_that_cannot_hold_the_model(tmp_path, large_model):
