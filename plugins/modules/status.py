@@ -69,6 +69,8 @@ from ..module_utils.service.node_report import AppReport, DoorReport, DoorSummar
 from ..module_utils.service.release_artifacts import describe_drift
 from ..module_utils.supervision.state import SERVING
 
+_VERBS = {"embed": "found", "rerank": "ranked first", "transcribe": "heard"}
+
 
 def describe(replica: str, timeout: int) -> ReplicaReport:
     state = releases.read_service(replica)
@@ -102,7 +104,8 @@ def describe(replica: str, timeout: int) -> ReplicaReport:
         one_check: Probe = {**probe, "checks": probe["checks"][:1], "adapters": {}}
         try:
             answers = verification.verify(replica, one_check, through_door=True, timeout=timeout, door_seconds=3)
-            report["health"] = {"healthy": True, "detail": f"answered {answers[0]['answer'].strip()[:40]!r}"}
+            verb = _VERBS.get(probe.get("task", ""), "answered")
+            report["health"] = {"healthy": True, "detail": f"{verb} {answers[0]['answer'].strip()[:40]!r}"}
             if "ray" in probe:
                 report["apps"], fault = describe_apps(replica, probe, timeout)
                 report["health"] = {"healthy": not fault, "detail": fault or f"Ray has {answers[0]['answer']}"}

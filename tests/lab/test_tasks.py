@@ -175,6 +175,7 @@ def test_a_parked_service_stops_and_comes_back_with_its_key(lab):
     key, parked = lab.key("embed"), small(lab, "embed", replicas=0)
     lab.site(**fleet(lab, embed=parked))
     assert (lab.engine_pids("embed"), status_of(lab, embed=parked)["embed"]["parked"]) == ([0, 0], True)
+    assert PORTS["embed"] not in lab.listening("node2")
     assert changes_in(lab.site(**fleet(lab, embed=parked))) == [0, 0]
     lab.site(**fleet(lab))
     assert (lab.key("embed"), embeds(lab)) == (key, True)

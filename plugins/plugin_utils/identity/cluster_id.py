@@ -108,7 +108,7 @@ class _Evidence:
             return f"{fix}If this is that cluster with its hosts renamed, adopt it with {adopt}. It keeps its keys."
         fix += f"Or adopt it with {adopt}: a deployment then takes that cluster's services and keys off it."
         if rival := self.cluster.credentials.rival_for(peers.id):
-            return f"{fix} That cluster's inventory is {rival}."
+            return f"{fix} That cluster's inventory is {rival}. If this one is a copy of it, run from there instead."
         if is_alone and self.our_claims and peers.namesakes:
             claim = self.cluster.credentials_folder.path / CLAIM
             return f"{fix} If this inventory now stands for that whole cluster, delete {claim} instead."

@@ -54,7 +54,7 @@ def unplaced(name: str, cluster: Cluster, facts: Mapping[str, Facts]) -> Service
 
 
 def parked(name: str, cluster: Cluster, facts: Mapping[str, Facts]) -> ServiceChange:
-    """Its replicas stop as under `rackrail stop`. Its releases, models, keys and door stay."""
+    """Its replicas and its door stop as under `rackrail stop`. Its releases, models and keys stay."""
     running: dict[str, list[str]] = {}
     for replica, states in replicas_found(name, facts).items():
         for host, state in states.items():

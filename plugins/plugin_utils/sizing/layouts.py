@@ -169,7 +169,7 @@ def _tensor_reason(case: Case, verdict: Verdict, goal: str) -> str:
     elif not _is_sized(case):
         reason = "With the model's shape unknown, the expert settings decide."
     elif case.gpus == 1:
-        reason = "There is one GPU, so nothing is split."
+        reason = "A replica has one GPU, so nothing is split."
     elif verdict.is_tight:
         reason = f"Memory is short in every layout, and tensor {layout.tensor} is the likeliest to start."
         reason += " A lower max-model-len may allow a faster one." if layout.tensor < case.gpus_per_node else ""

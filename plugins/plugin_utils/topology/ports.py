@@ -35,7 +35,9 @@ def check_door_port(
     for other in earlier:
         shared = [host for host in doors[other] if host in hosts]
         if shared and cluster.endpoints[other].port == port:
-            raise refusal(f"{other} has port {port} on {shared[0]} too", fix, "port")
+            raise refusal(
+                f"{other} has port {port} on {shared[0]} too", f"{fix} Move the one that has no clients there.", "port"
+            )
     if port in LOOPBACK_PORTS:
         raise refusal(f"{port} is one of the front door's internal ports", fix, "port")
     for other, place in taken.items():

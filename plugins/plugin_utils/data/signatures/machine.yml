@@ -269,6 +269,13 @@ kv-cache:
     - no available memory for the cache blocks
     - "kv cache is needed, which is larger than the available kv cache memory"
 
+cpu-engine-memory:
+  kind: memory
+  cause: On a CPU, vLLM reserves gpu-memory-utilization of the node's own memory, and less than that is free.
+  fix: Set kv-cache-memory-bytes, or lower gpu-memory-utilization.
+  lines:
+    - "available memory on node*is less than desired"
+
 host-memory:
   kind: memory
   cause: The node's own memory ran out, and a process was killed or refused.
@@ -285,7 +292,6 @@ host-memory:
     - "[errno 12] cannot allocate memory"
     - "unable to mmap*cannot allocate memory"
     - std::bad_alloc
-    - "available memory on node*is less than desired"
     - "kv cache*exceeds*available*memory"
     - object store memory size is greater than the total available memory
 
