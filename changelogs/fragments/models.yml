@@ -7,6 +7,8 @@ minor_changes:
   - A chat template may be a file beside the inventory, and ``served_name`` a list.
   - The deep proof has the checks ``images`` and ``long_input``.
   - '``replicas`` may be ``auto`` or 0. Hosts that are left over stay free.'
+  - Services with no layout divide a node only if they do not fit otherwise, and one that serves is no longer restarted
+    to take the GPUs of a neighbour that has left.
   - Data-parallel ranks may span nodes, and ``data-parallel-hybrid-lb`` gives each node an API server.
   - A parser that the engine lacks, automatic tool choice with no parser, and an image for other GPUs or without vLLM
     are refused before anything stops.

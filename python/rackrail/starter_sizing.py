@@ -31,9 +31,8 @@ def sized(service: Mapping[str, Any], gpu: str, nodes: int | None, gpus_per_node
     """Given `nodes` that cannot hold the model, this raises InputError."""
     model = service["model"]
     if model.startswith(S3):
-        return Sized(
-            nodes or 1, ["Its size has not been checked, since only the nodes read from S3.", _how_to_check(gpu)]
-        )
+        unchecked = "Its size has not been checked, since only the nodes read from S3."
+        return Sized(nodes or 1, [unchecked, _how_to_check(gpu)])
     with tempfile.TemporaryDirectory() as folder:
         if shape := service.get("model_config"):
             Path(folder, "config.json").write_text(json.dumps(shape))
