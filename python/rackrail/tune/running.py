@@ -18,7 +18,7 @@ from rackrail.cluster import Cluster
 from rackrail.errors import ClusterError, InputError, RackrailError
 from rackrail.tune import record, words
 from rackrail.tune.record import Trial, TunedSettings, Tuning
-from rackrail.tune.search import NO_CHANGE, Change, Search, Space, gain_and_noise, is_faster
+from rackrail.tune.search import NO_CHANGE, Change, Search, Space, gain_and_noise, is_close, is_faster
 
 # The first run on a new engine warms it up, and is not counted.
 _SCREENING_RUNS, _CONFIRMING_RUNS = 2, 4
@@ -65,7 +65,11 @@ class Trials:
         # The best of several noisy trials overstates its rate, so the winner and the baseline are measured again.
         sides = () if search.best == NO_CHANGE else (search.best, NO_CHANGE)
         confirmation = [self._trial(change, _CONFIRMING_RUNS) for change in sides]
-        winner, baseline = [[] if trial["failure"] else trial["rates"] for trial in confirmation] or ([], [])
+        is_settled = not is_close(*_rates(confirmation))
+        if not is_settled and self._clock() + sum(map(_seconds_of, confirmation)) <= deadline:
+            confirmation += [self._trial(change, _CONFIRMING_RUNS) for change in sides]
+            is_settled = True
+        winner, baseline = _rates(confirmation)
         gain, noise = gain_and_noise(winner, baseline) if winner else (None, None)
         settings = cast("TunedSettings", {key: value for key, value in search.best.items() if value})
         if "layout" in settings and space.fills_hosts:
@@ -74,10 +78,10 @@ class Trials:
         return {
             "service": name,
             "task": self._task,
-            "settings": settings if is_faster(winner, baseline) else None,
+            "settings": settings if is_settled and is_faster(winner, baseline) else None,
             "gain": gain,
             "noise": noise,
-            "is_complete": is_complete,
+            "is_complete": is_complete and is_settled,
             "trials": trials,
             "confirmation": confirmation,
             "file": str(file),
@@ -110,6 +114,18 @@ class Trials:
         }
         self._report(f"  {words.outcome(trial, self._task)}")
         return trial
+
+
+def _rates(confirmation: Sequence[Trial]) -> tuple[list[float], list[float]]:
+    """Of the winner and of the baseline, which take turns. Neither has any if a trial failed."""
+    if any(trial["failure"] for trial in confirmation):
+        return [], []
+    winner, baseline = ([rate for trial in confirmation[side::2] for rate in trial["rates"]] for side in (0, 1))
+    return winner, baseline
+
+
+def _seconds_of(trial: Trial) -> float:
+    return trial["start_seconds"] + _CONFIRMING_RUNS * trial["run_seconds"]
 
 
 def _seconds_to_finish(trials: Sequence[Trial]) -> float:

@@ -16,6 +16,8 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.flags i
 
 # A smaller gain is not worth a restart, and is seldom more than noise.
 LEAST_GAIN = 1.03
+# Two starts of the same settings can differ by more than the runs of one start do, though seldom by this much.
+_PLAIN_GAIN = 1.25
 _MOST_TOKENS = 65536
 _LAYOUTS_FIRST = 3
 
@@ -132,6 +134,11 @@ class Search:
 
 def is_faster(winner: Sequence[float], baseline: Sequence[float]) -> bool:
     return bool(winner and baseline) and min(winner) > max(baseline) * LEAST_GAIN
+
+
+def is_close(winner: Sequence[float], baseline: Sequence[float]) -> bool:
+    """Whether the winner is faster, but by no more than a lucky start could explain."""
+    return is_faster(winner, baseline) and min(winner) < max(baseline) * _PLAIN_GAIN
 
 
 def gain_and_noise(winner: Sequence[float], baseline: Sequence[float]) -> tuple[float, float]:

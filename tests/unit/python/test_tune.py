@@ -82,6 +82,20 @@ def test_a_lucky_trial_is_found_out(tmp_path):
     assert (result["confirmation"][0]["change"]["layout"], result["gain"], result["settings"]) == (DATA, 1, None)
 
 
+@pytest.mark.parametrize(
+    ("lucky_starts", "minutes", "is_recommended"), [(2, 1000, False), (3, 1000, True), (3, 70, False)]
+)
+def test_a_small_gain_must_hold_over_a_second_start(tmp_path, lucky_starts, minutes, is_recommended):
+    def speed(layout, args):
+        return 110 if args.get("seed") and engine.started.count(engine.started[-1]) <= lucky_starts else 100
+
+    engine = Engine(speed, {SEQUENCES: 512}, flags={"seed": [1], SEQUENCES: [512], TOKENS: []})
+    engine.space = dataclasses.replace(engine.space, layouts=[])
+    result = engine.tune(tmp_path, minutes)
+    assert (result["confirmation"][0]["rates"], bool(result["settings"])) == ([110] * 3, is_recommended)
+    assert engine.now <= minutes * 60
+
+
 def test_it_keeps_to_its_budget_and_goes_on_where_it_stopped(tmp_path):
     first, second = Engine(batching, POOR), Engine(batching, POOR)
     result = first.tune(tmp_path, minutes=60)
