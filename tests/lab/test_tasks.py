@@ -113,7 +113,7 @@ def test_a_mistyped_parser_or_adapter_stops_nothing(lab):
     before, given = lab.fingerprint(), chat(lab)
     mistakes = {
         "Did you mean hermes?": {"enable-auto-tool-choice": True, "tool-call-parser": "hermez"},
-        "/mnt/shared/adaptr lacks": {"lora-modules": ["secret=/mnt/shared/adaptr"]},
+        "/mnt/shared/adaptr does not hold the adapter secret": {"lora-modules": ["secret=/mnt/shared/adaptr"]},
     }
     for message, args in mistakes.items():
         wrong = fleet(lab, chat={**given, "args": {**given["args"], **args}})
