@@ -6,3 +6,6 @@ minor_changes:
   - status - It shows the engine's own memory figures beside the estimate, and under ``memory`` in each replica's JSON.
   - plan, status - They show a service's task and adapters, and whether it is parked. The curl line suits the task.
   - monitoring - Under hybrid balancing, every node's API server is scraped.
+bugfixes:
+  - tune - A gain under 25 % must hold over a second start of both settings. One lucky start could get a setting
+    recommended that was no faster. ``confirmation`` then lists four trials.
