@@ -1,7 +1,7 @@
 ---
 # For `rackrail logs` and `rackrail tunnel`, which give the variables. It connects to no host.
 - name: Work out how to reach the nodes
-  hosts: gpu_nodes
+  hosts: "{{ login_hosts | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   tasks:

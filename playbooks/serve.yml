@@ -142,6 +142,12 @@
         plan_again: true
       when: "'model' in rackrail_plan.work.awaits and not ansible_check_mode"
 
+# A rollout can take hours, or fail. Keys change before it, and the gateway learns of doors that are about to move.
+- name: Prepare the gateway for the rollout
+  ansible.builtin.import_playbook: plays/gateway.yml
+  vars:
+    gateway_is_last: false
+
 - name: Start and verify the services
   hosts: gpu_nodes
   become: true
@@ -174,6 +180,11 @@
       loop: "{{ rackrail_plan.work.steps | selectattr('tasks', 'eq', 'verify') | map(attribute='service') | unique }}"
       when: inventory_hostname == ansible_play_hosts | first and not ansible_check_mode
 
+- name: Bring the gateway up to date, and verify it
+  ansible.builtin.import_playbook: plays/gateway.yml
+  vars:
+    gateway_is_last: true
+
 - name: Run the chat UI and monitoring
   hosts: gpu_nodes
   become: true
@@ -195,6 +206,12 @@
       loop_control: {loop_var: phase_component, label: "{{ phase_component.role }}"}
       tags: [always]
 
+    - name: Show the gateway's address
+      ansible.builtin.debug:
+        msg: "The gateway is at {{ rackrail_plan.gateway.url }}."
+      when: "'gateway' in rackrail_plan and inventory_hostname == ansible_play_hosts | first and not ansible_check_mode"
+      tags: [gateway]
+
     - name: Show the chat UI's address
       ansible.builtin.debug:
         msg: "Open WebUI is at {{ webui.url }}. Sign in as {{ webui.admin_email }}, with the password in {{ webui.password_file }}."
@@ -202,3 +219,10 @@
         webui: "{{ rackrail_plan.webui }}"
       when: inventory_hostname == rackrail_plan.webui.host | default('') and not ansible_check_mode
       tags: [webui]
+
+    - name: Report the gateway's hosts that were not reached  # noqa: run-once[task]
+      ansible.builtin.fail:
+        msg: "{{ rackrail_plan.work.shared.gateway.failure }}"
+      when: rackrail_plan.work.shared.gateway.failure | default(none) is not none
+      run_once: true
+      tags: [gateway]

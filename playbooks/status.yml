@@ -9,6 +9,23 @@
       vars:
         survey_timeout: 30
 
+    - name: Ask the gateway's hosts that are no nodes  # noqa: run-once[task]
+      rackrail.vllm.status:
+        timeout: "{{ survey_timeout | default(30) }}"
+      delegate_to: "{{ item }}"
+      loop: "{{ rackrail_cluster.gateway.hosts | default([]) | reject('in', groups.gpu_nodes) }}"
+      register: status_outsiders
+      run_once: true
+      ignore_unreachable: true
+
+    - name: Add the gateway  # noqa: run-once[task]
+      ansible.builtin.set_fact:
+        survey: "{{ survey | combine(rackrail_cluster | rackrail.vllm.gateway_status(status_reports | combine(status_outside))) }}"
+      vars:
+        status_reports: "{{ hostvars | rackrail.vllm.by_host(ansible_play_hosts, 'survey_report') }}"
+        status_outside: "{{ dict(status_outsiders.results | map(attribute='item') | zip(status_outsiders.results)) }}"
+      run_once: true
+
     - name: Show the status
       ansible.builtin.debug:
         msg: "{{ survey }}"

@@ -173,6 +173,7 @@ class Site:
             "doors": {},
             "maintenance": False,
             "depot": None,
+            "gateway": None,
             "webui": None,
             "monitoring": {},
         }

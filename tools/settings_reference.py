@@ -18,6 +18,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.webui.set
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import Profile
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.cluster import PREFIX
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.engine import Engine
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.gateway import GatewaySettings, NamedKey
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.host import HostSettings
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.proof import ProofSettings
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.ray_cluster import App, RayCluster
@@ -26,7 +27,19 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.service imp
 DOCS = Path(__file__).parents[1] / "docs"
 RECORDS: dict[str, Any] = {
     record.__name__: record
-    for record in (HostSettings, Service, ProofSettings, Engine, Profile, RayCluster, App, WebUi, Monitoring)
+    for record in (
+        HostSettings,
+        Service,
+        ProofSettings,
+        Engine,
+        Profile,
+        RayCluster,
+        App,
+        WebUi,
+        Monitoring,
+        GatewaySettings,
+        NamedKey,
+    )
 }
 TABLE = re.compile(r"(<!-- `make docs` writes these rows from (\w+)\. -->\n\|.*\n\|.*\n)((?:\|.*\n)+)")
 ROW = re.compile(r"^\| `(\w+)` \|.*\n", re.MULTILINE)

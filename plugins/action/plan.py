@@ -10,7 +10,7 @@ from ..module_utils.base.changes import Params, Result
 from ..module_utils.base.system import digest, read_line
 from ..plugin_utils.actions.cluster_action import ClusterAction
 from ..plugin_utils.actions.sightings import LEFT_OUT_IN, identified, sighted
-from ..plugin_utils.actions.vault_tracing import Tracer
+from ..plugin_utils.actions.vault_tracing import Tracer, plain
 from ..plugin_utils.base.problems import fault, refusal
 from ..plugin_utils.contracts.plan import PublicPlan
 from ..plugin_utils.depot.work import read_depot
@@ -26,6 +26,7 @@ _OPTIONS = {
     "bundle": {"type": "str"},
     "adopt": {"type": "bool", "default": True},
     "claim": {"type": "bool", "default": False},
+    "outsiders_in": {"type": "str", "default": "plan_outsiders"},
 }
 _KEY_AS_HOST = (
     "Ansible has read a key in {folder} as a host's name, and would show it in any list of all hosts. "
@@ -49,9 +50,10 @@ class ActionModule(ClusterAction):
         other_maps = {host: seen.map for host, seen in sightings.items() if host not in facts}
         check_mode = bool(self.variables.get("ansible_check_mode"))
         depot = read_depot(folder) if facts and (folder := cluster.depot_folder()) else None
-        plan = make_plan(
-            cluster, facts, {**copies.usable, **_authority_copy(cluster)}, other_maps, depot, check_mode=check_mode
-        )
+        answers = plain(self.variables.get(args["outsiders_in"], {}).get("results", [])) if facts else []
+        outsiders = {answer["item"]: answer.get("facts") for answer in answers}
+        credentials = {**copies.usable, **_authority_copy(cluster)}
+        plan = make_plan(cluster, facts, credentials, other_maps, depot, check_mode=check_mode, outsiders=outsiders)
         if args["claim"] and facts and not self._task.check_mode and not claim(cluster, sightings, copies):
             return self.decide(self._read_cluster(Tracer(self._loader)), args)
         notices = (

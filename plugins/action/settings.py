@@ -5,6 +5,7 @@ from ..module_utils.base.names import replica_name
 from ..plugin_utils.actions.cluster_action import ClusterAction
 from ..plugin_utils.actions.sightings import LEFT_OUT_IN, identified, sighted
 from ..plugin_utils.plan.watch_list import watch_list
+from ..plugin_utils.rollout.status import DescribedGateway
 from ..plugin_utils.settings.cluster import Cluster
 
 
@@ -21,9 +22,17 @@ class ActionModule(ClusterAction):
             "id": cluster.id,
             "watch": {host: watch_list(cluster, host) for host in cluster.hosts},
             "url_hosts": {host: cluster.url_host(host) for host in cluster.hosts},
+            "gateway": _gateway(cluster),
             "credentials_path": cluster.credentials_path,
             "services": {name: _described(name, cluster) for name in cluster.endpoints},
         }
+
+
+def _gateway(cluster: Cluster) -> DescribedGateway | None:
+    if cluster.gateway is None:
+        return None
+    hosts = {host: cluster.url_host(host) for host in cluster.gateway_hosts}
+    return {"is_wanted": bool(cluster.gateway), "hosts": hosts, "certificate_file": cluster.gateway_certificate_file}
 
 
 def _described(name: str, cluster: Cluster) -> Result:

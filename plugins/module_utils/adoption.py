@@ -7,6 +7,7 @@ import time
 from .base import paths
 from .base.changes import Changes
 from .door import front_door
+from .gateway import installation as gateway
 from .service import releases
 from .webui import files as webui
 from .webui import rollout as webui_rollout
@@ -19,6 +20,7 @@ def leave_cluster(changes: Changes) -> None:
         releases.leave(changes, replica)
     for service in front_door.door_names():
         front_door.remove(changes, service)
+    gateway.forget(changes)
     changes.remove(paths.AUTHORITY.parent)
     webui_rollout.remove(changes)
     if webui.DATA.exists():

@@ -10,11 +10,13 @@ from typing import TypedDict
 
 from .base import paths
 from .base.system import read_stored, read_text
+from .contracts.gateway import GatewayState
 from .contracts.membership import StoredMap
 from .door import front_door
 from .engine.builds import Docker, EngineState, read_docker, read_image, read_venv
 from .engine.client import first_certificate
 from .firewall import nftables, site_firewalls
+from .gateway import files as gateway
 from .hardware import rdma
 from .hardware.gpus import Hardware, read_gpu_paths, read_hardware
 from .hardware.health import Health, read_health
@@ -63,6 +65,7 @@ class Facts(TypedDict):
     membership: StoredMap | None
     services: dict[str, releases.ServiceState]
     doors: dict[str, front_door.DoorState]
+    gateway: GatewayState | None
     authority: str | None
     watchdog_is_current: bool
     maintenance: bool
@@ -116,6 +119,7 @@ def discover(
         "membership": read_stored(paths.MEMBERSHIP, StoredMap),
         "services": {name: releases.read_service(name) for name in releases.replica_names()},
         "doors": {name: front_door.read_door(name) for name in front_door.door_names()},
+        "gateway": gateway.read_state(),
         "authority": first_certificate(read_text(paths.AUTHORITY) or "") or None,
         "watchdog_is_current": watchdog.is_current(),
         "maintenance": paths.MAINTENANCE.exists(),

@@ -25,7 +25,7 @@ options:
     type: str
     required: true
   format:
-    description: V(scripts), V(kubernetes), V(skypilot) or V(monitoring). The default is the first.
+    description: V(scripts), V(kubernetes), V(skypilot), V(monitoring) or V(litellm). The default is the first.
     type: raw
   services:
     description: The services' names. By default, all.

@@ -34,6 +34,10 @@ options:
       - Otherwise they are refused, like any node of another cluster.
     type: bool
     default: true
+  outsiders_in:
+    description: The variable with the results of M(rackrail.vllm.discover) for the gateway's hosts that are no nodes.
+    type: str
+    default: plan_outsiders
   claim:
     description:
       - Mark the folder of the credentials as this cluster's, and set aside the copies that no node may be given.

@@ -34,6 +34,14 @@ doors:
   description: Each service's front door, and whether it is open here.
   returned: success
   type: dict
+gateway:
+  description: The node's record of the gateway, if there is one.
+  returned: success
+  type: dict
+gateway_fault:
+  description: Why the gateway takes no requests on this node, or null.
+  returned: success
+  type: str
 firewall_is_missing:
   description: Whether ports are open that Rackrail's rules should close.
   returned: success
@@ -57,11 +65,13 @@ import socket
 from ..module_utils.base import paths
 from ..module_utils.base.changes import Params, Result, run_module
 from ..module_utils.base.names import service_of
-from ..module_utils.base.system import read_record
+from ..module_utils.base.system import read_record, read_stored
 from ..module_utils.contracts.release import Probe, head_of, hosts_of, task_of
 from ..module_utils.door import front_door
 from ..module_utils.engine.client import Unproven
 from ..module_utils.firewall import nftables
+from ..module_utils.gateway import files as gateway_files
+from ..module_utils.gateway.verification import fault_of_gateway
 from ..module_utils.ray_cluster import apps
 from ..module_utils.ray_cluster.dashboard import dashboard_of
 from ..module_utils.service import memory, proofs, releases, verification
@@ -136,9 +146,12 @@ def describe_door(service: str) -> DoorReport | None:
 
 
 def report(params: Params, __: object) -> Result:
+    gateway = read_stored(gateway_files.RECORD, gateway_files.Record)
     return {
         "services": {name: describe(name, params["timeout"]) for name in releases.replica_names()},
         "doors": {name: describe_door(name) for name in front_door.door_names()},
+        "gateway": gateway and gateway["door"],
+        "gateway_fault": fault_of_gateway() if params["timeout"] else None,
         "firewall_is_missing": nftables.is_missing(),
         "maintenance": paths.MAINTENANCE.exists(),
         "hostname": socket.gethostname(),

@@ -13,7 +13,7 @@ from rackrail.fitting import fit
 from rackrail.jobs.ray_jobs import Job, RayJobs
 from rackrail.journal import LogLine
 from rackrail.recipes import Recipe, Recipes, list_recipes, show_recipe
-from rackrail.results import Diagnosis, Export, FabricReport, Fit, Gathered, Outcome, Plan, Report, Status
+from rackrail.results import Diagnosis, Export, FabricReport, Fit, Gathered, Outcome, Plan, Report, Status, Usage
 from rackrail.scaffold import NewInventory, init, init_for_model
 from rackrail.tune.record import Tuning
 from rackrail.tune.running import run_tune
@@ -47,6 +47,7 @@ __all__ = [
     "Tuning",
     "Tunnel",
     "TunnelInfo",
+    "Usage",
     "diagnose_logs",
     "fit",
     "init",

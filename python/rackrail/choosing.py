@@ -1,8 +1,9 @@
 """Which service a verb means, and whether it can do what the verb asks."""
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import GENERATE
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus, Status
-from rackrail.errors import InputError
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import GatewayStatus, ServiceStatus, Status
+from rackrail.errors import ClusterError, InputError
+from rackrail.results import Endpoint
 
 
 def chosen_service(status: Status, name: str | None, *, to_chat: bool = False) -> tuple[str, ServiceStatus]:
@@ -29,3 +30,36 @@ def chosen_service(status: Status, name: str | None, *, to_chat: bool = False) -
 def require_unparked(name: str, service: ServiceStatus) -> None:
     if service["parked"]:
         raise InputError(f"{name} is parked. Raise its `replicas` from 0, and run `rackrail deploy`.")
+
+
+def deployed_gateway(status: Status) -> GatewayStatus:
+    if not (gateway := status.get("gateway")):
+        raise InputError("The cluster has no gateway. Set rackrail_gateway, and run `rackrail deploy`.")
+    if not gateway["hosts"]:
+        raise ClusterError("The gateway is not deployed. `rackrail deploy` starts it.")
+    return gateway
+
+
+def through_gateway(status: Status, key: str, model: str | None) -> Endpoint:
+    """With no `model`, the only service that generates text, or else the only one that the key may use."""
+    gateway = deployed_gateway(status)
+    # What was typed is not shown, since it may be the key itself.
+    if key not in gateway["key_files"]:
+        raise InputError(
+            f"Give the name of one of the gateway's keys: {', '.join(gateway['key_files']) or 'it has none'}."
+        )
+    allowed = gateway["models"][key]
+    generating = [
+        name for name in allowed if name in status["services"] and status["services"][name]["task"] == GENERATE
+    ]
+    if model is None and len(meant := generating or allowed) == 1:
+        model = meant[0]
+    if model is None or model not in allowed:
+        raise InputError(f"Name one of the models that {key} may use: {', '.join(allowed) or 'there are none'}.")
+    return {
+        "url": gateway["url"],
+        "model": model,
+        "task": status["services"][model]["task"] if model in status["services"] else None,
+        "api_key_file": gateway["key_files"][key],
+        "certificate_file": gateway["certificate_file"],
+    }

@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -16,7 +17,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.service.proofs impor
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import ServicePlan
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
 from rackrail.chat import stream_answer
-from rackrail.choosing import chosen_service
+from rackrail.choosing import chosen_service, through_gateway
 from rackrail.doctor.examination import diagnose_cluster, diagnose_failure
 from rackrail.errors import ClusterError, InputError, RackrailError
 from rackrail.events import Event
@@ -25,7 +26,7 @@ from rackrail.jobs.ray_jobs import RayJobs
 from rackrail.journal import LogLine
 from rackrail.logs import merged_logs
 from rackrail.playbooks import Playbooks, Run
-from rackrail.results import Diagnosis, Endpoint, Export, FabricReport, Gathered, Outcome, Plan, Report, Status
+from rackrail.results import Diagnosis, Endpoint, Export, FabricReport, Gathered, Outcome, Plan, Report, Status, Usage
 from rackrail.ssh.logins import Access, read_access
 from rackrail.tune.stage import Stage
 from rackrail.tunnel import Tunnel
@@ -92,7 +93,7 @@ class Cluster:
                 error.diagnosis = diagnose_failure(error, began, self.access(limit), partial(self._packet_tests, limit))
             raise
         plan = _plan_of(run)
-        notices = [*plan["notices"], *run.proofs]
+        notices = [*dict.fromkeys([*run.rollout_notices, *plan["notices"]]), *run.proofs]
         for action in ("check", "fabric"):
             notices += run.results.get(f"rackrail.vllm.{action}", {}).get("notices", [])
         if not check:
@@ -132,6 +133,14 @@ class Cluster:
         run.result("settings")  # It raises if the run had no host.
         return cast("Status", run.facts["survey"])
 
+    def usage(self, *, since: date | None = None, until: date | None = None) -> Usage:
+        """The gateway's usage on those days, in UTC. A host that is down is `missing`, and raises nothing."""
+        if since and until and since > until:
+            raise InputError(f"The first day, {since}, is after the last, {until}.")
+        run = self._playbooks.run("usage", **_literal("usage", {"since": since, "until": until}))
+        run.result("settings")
+        return cast("Usage", run.facts["usage"])
+
     def doctor(self, *, since: str = "-24h", bundle: StrPath | None = None, limit: str | None = None) -> Diagnosis:
         """The likely causes of a failure, from every node's logs `since` a time as journalctl takes it."""
         test_fabric = partial(self._packet_tests, limit)
@@ -141,8 +150,13 @@ class Cluster:
         """An answering service's URL, model name and key file. With one service, its name can be left out."""
         return _endpoint_of(self.answering(service)[1])
 
-    def chat_endpoint(self, service: str | None = None) -> Endpoint:
-        """`endpoint`, of a service that generates text. With one such service, its name can be left out."""
+    def chat_endpoint(self, service: str | None = None, *, gateway_key: str | None = None) -> Endpoint:
+        """`endpoint`, of a service that generates text. With one such service, its name can be left out.
+
+        With the name of a `gateway_key` it is the gateway's, and `service` is any model or alias of that key's.
+        """
+        if gateway_key is not None:
+            return through_gateway(self.status(), gateway_key, service)
         return _endpoint_of(self.answering(service, to_chat=True)[1])
 
     def answering(
@@ -173,9 +187,12 @@ class Cluster:
         """Internal. How Ansible would log in to each node, for the verbs that use SSH directly."""
         return read_access(self._playbooks, limit)
 
-    def chat(self, prompt: str, *, service: str | None = None, max_tokens: int | None = None) -> Iterator[str]:
+    def chat(
+        self, prompt: str, *, service: str | None = None, max_tokens: int | None = None, gateway_key: str | None = None
+    ) -> Iterator[str]:
         """Stream the answer to one question. This machine must be able to reach the endpoint."""
-        return stream_answer(self.chat_endpoint(service), [{"role": "user", "content": prompt}], max_tokens)
+        endpoint = self.chat_endpoint(service, gateway_key=gateway_key)
+        return stream_answer(endpoint, [{"role": "user", "content": prompt}], max_tokens)
 
     def logs(
         self,
@@ -198,11 +215,13 @@ class Cluster:
         *,
         port: int | None = None,
         dashboard: bool = False,
+        gateway: bool = False,
         to: str | None = None,
         on_notice: Callable[[str], None] | None = None,
     ) -> Tunnel:
-        """Bring a service's endpoint, its Ray dashboard, or `to` (HOST:PORT) to 127.0.0.1. Use it in a `with` block."""
-        return Tunnel(find_target(self._playbooks, service, dashboard=dashboard, to=to), port, on_notice)
+        """Bring a service, its Ray dashboard, the gateway or `to` (HOST:PORT) to 127.0.0.1, for a `with` block."""
+        target = find_target(self._playbooks, service, dashboard=dashboard, gateway=gateway, to=to)
+        return Tunnel(target, port, on_notice)
 
     def jobs(self, ray_cluster: str | None = None) -> RayJobs:
         """A Ray cluster's jobs, over SSH. Use it in a `with` block. With one cluster, its name can be left out."""
@@ -219,7 +238,7 @@ class Cluster:
         max_replicas: int | None = None,
         target_qps: float | None = None,
     ) -> Export:
-        """Write the services named, or all, as `scripts`, or for `kubernetes`, `skypilot` or `monitoring`."""
+        """Write the named services, or all, as `scripts`, `kubernetes`, `skypilot`, `monitoring` or `litellm`."""
         options: dict[str, object] = {"format": format, "force": force, "rdma_resource": rdma_resource}
         options |= {"folder": Path(folder).absolute(), "max_replicas": max_replicas, "target_qps": target_qps}
         run = self._playbooks.run("export", rackrail_offline=offline, **_only(services), **_literal("export", options))
@@ -282,7 +301,11 @@ def _endpoints_in_run(plan: Plan) -> dict[str, Endpoint]:
 
 
 def _app_notices(plan: Plan, run: Run) -> Iterator[str]:
-    """Where to find the Ray applications and the chat UI that this run has deployed."""
+    """Where to find the gateway, the Ray applications and the chat UI that this run has deployed."""
+    if "rackrail.vllm.gateway" in run.results and (gateway := plan.get("gateway")):
+        files = ", ".join(Path(file).name for file in gateway["key_files"].values())
+        folder = next((Path(file).parent for file in gateway["key_files"].values()), None)
+        yield f"The gateway is at {gateway['url']}." + (f" Its keys are in {folder}: {files}." if folder else "")
     if "rackrail.vllm.ray_apps" in run.results:
         for name, cluster in plan["ray_clusters"].items():
             yield from (f"{name} serves {app} at {url}." for app, url in cluster["apps"].items())

@@ -33,12 +33,13 @@ _QUOTED_SOURCE = re.compile(r"(?m)^(Origin: .*)\n+(?: *\d+(?: .*)?\n)+ *\^.*")
 @dataclass
 class Run:
     """`results` has the last result of each action, such as rackrail.vllm.plan, `facts` what was set, and
-    `proofs` what every deep proof had to say.
+    `proofs` what every deep proof had to say. A later plan no longer has the `rollout_notices`.
     """
 
     results: dict[str, dict[str, Any]] = field(default_factory=dict)
     facts: dict[str, object] = field(default_factory=dict)
     proofs: list[str] = field(default_factory=list)
+    rollout_notices: list[str] = field(default_factory=list)
     changed: dict[str, int] = field(default_factory=dict)
     failures: list[RackrailError] = field(default_factory=list)
     unreachable: set[str] = field(default_factory=set)
@@ -59,6 +60,8 @@ class Run:
             self.facts |= data["res"].get("ansible_facts", {})
             if data["task_action"] == "rackrail.vllm.prove":
                 self.proofs += data["res"].get("notices", [])
+            if data["task_action"] == "rackrail.vllm.verify" and "rackrail.vllm.plan" in self.results:
+                self.rollout_notices = self.results["rackrail.vllm.plan"]["notices"]
         elif event["event"] == "runner_on_failed" and not data.get("ignore_errors"):
             self.failures.append(_failure(data))
         elif event["event"] == "runner_on_unreachable":

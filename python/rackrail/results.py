@@ -6,6 +6,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release im
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.checks.report import HealthReport
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan, PublicPlan, Sizing
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import Status as Status  # noqa: PLC0414
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import Usage as Usage  # noqa: PLC0414
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings import (
     Diagnosis as Diagnosis,  # noqa: PLC0414
 )

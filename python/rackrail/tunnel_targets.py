@@ -1,4 +1,4 @@
-"""Where a tunnel leads: to a service's front door, to its Ray dashboard, or to any port of a node."""
+"""Where a tunnel leads: to a service's front door, to its Ray dashboard, to the gateway, or to any port of a node."""
 
 import json
 import re
@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import ReleaseSpec
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import GatewayStatus, ServiceStatus
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.serving.node_group import PortOffset
 from rackrail import ssh
-from rackrail.choosing import require_unparked
+from rackrail.choosing import deployed_gateway, require_unparked
 from rackrail.errors import ClusterError, InputError
 from rackrail.playbooks import Playbooks
 from rackrail.results import Status
@@ -20,7 +20,9 @@ from rackrail.ssh.logins import Login, read_access
 from rackrail.tunnel import Target
 
 
-def find_target(playbooks: Playbooks, service: str | None, *, dashboard: bool, to: str | None) -> Target:
+def find_target(playbooks: Playbooks, service: str | None, *, dashboard: bool, gateway: bool, to: str | None) -> Target:
+    if gateway and (service is not None or dashboard or to is not None):
+        raise InputError("--gateway leads to every service. Give it without a service, --dashboard or --to.")
     if to is not None and (service is not None or dashboard):
         raise InputError("--to names a node's port. Give it without a service and without --dashboard.")
     place = None if to is None else _host_and_port(to)
@@ -35,7 +37,10 @@ def find_target(playbooks: Playbooks, service: str | None, *, dashboard: bool, t
         raise ClusterError("\n".join(faults.values()))
     # Ansible goes only to the nodes whose host keys have just passed. It asks no engine anything, since one may hang.
     run = playbooks.run("status", limit=",".join(reachable), survey_timeout=0)
-    services = cast("Status", run.facts["survey"])["services"]
+    status = cast("Status", run.facts["survey"])
+    if gateway:
+        return gateway_target(deployed_gateway(status), playbooks)
+    services = status["services"]
     active = [name for name, found in services.items() if not found["parked"]]
     name = _chosen(service, active if service is None and active else list(services))
     require_unparked(name, services[name])
@@ -56,6 +61,12 @@ def door_target(status: ServiceStatus, logins: Mapping[str, Login]) -> Target:
         status["model"],
         status["api_key_file"],
     )
+
+
+def gateway_target(status: GatewayStatus, playbooks: Playbooks) -> Target:
+    url, logins = urlsplit(status["url"]), read_access(playbooks, hosts=status["hosts"]).logins
+    if_closed = "`rackrail status` says why, and `rackrail deploy` starts the gateway."
+    return Target(list(logins.values()), url.port or 0, url.scheme, url.path, if_closed)
 
 
 def dashboard_target(replica: str, head: Login) -> Target:

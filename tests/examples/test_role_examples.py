@@ -3,8 +3,8 @@
 import pytest
 from running import ROOT, documentation, rackrail, run
 
-# These need a depot and a Ray cluster. Their roles run in tests/lab/test_air_gap.py and test_ray_jobs_and_apps.py.
-ROLES = sorted({path.name for path in ROOT.glob("roles/*")} - {"depot", "ray_apps"})
+# These need a depot, a Ray cluster and a play before theirs. Other tests run their roles.
+ROLES = sorted({path.name for path in ROOT.glob("roles/*")} - {"depot", "ray_apps", "gateway"})
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from clients import answers, door, gpt2
 from nodes import Deployment
 from running import run
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.door.haproxy import POST_PATHS
+from ansible_collections.rackrail.vllm.plugins.module_utils.relay.routes import POST_PATHS
 
 ROUTES = "journalctl -u rackrail-engine@llm | grep -o 'Route: .*'"
 REQUESTS = "journalctl --sync; journalctl -u rackrail-engine@llm | grep -o '\"[A-Z]* /.* HTTP' | sort -u"

@@ -9,6 +9,8 @@ MEMBERSHIP = STATE / "membership.json"
 ENGINES = STATE / "engines"
 SERVICES = STATE / "services"
 DOORS = STATE / "doors"
+# No service can have this name.
+GATEWAY = DOORS / "@gateway"
 AUTHORITY = STATE / "authority/authority.pem"
 MAINTENANCE = STATE / "maintenance.json"
 CACHES = Path("/var/cache/rackrail")

@@ -63,6 +63,14 @@ def install(changes: Changes, name: str, text: str) -> bool:
     return changed
 
 
+def add(changes: Changes, name: str, text: str) -> None:
+    """systemd finds a new unit with no daemon-reload."""
+    if (paths.UNITS / name).exists():
+        install(changes, name, text)
+    else:
+        changes.write(paths.UNITS / name, text, 0o644)
+
+
 def enable(changes: Changes, unit: str) -> None:
     if not state(unit)["enabled"]:
         changes.run("systemctl", "enable", "--no-reload", unit)

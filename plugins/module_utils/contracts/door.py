@@ -40,8 +40,10 @@ class _Variants(TypedDict, total=False):
     """A Ray cluster's door passes its applications' `routes`, in place of the inference API.
 
     A door whose certificate is from the cluster's own authority has the `names` that are to be in it.
+    Pages from the `origins` may call it from a browser.
     """
 
+    origins: list[str]
     routes: list[str]
     names: list[str]
 

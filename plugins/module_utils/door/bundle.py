@@ -7,13 +7,26 @@ from pathlib import Path
 
 from ..base.system import record_text
 from ..contracts.door import BALANCER_PORT, RELAY_PORT, Door, has_relay, router_address
-from ..relay import admission, affinity, bodies, exchange, judging, media, messages, program, refusals, schemas
+from ..relay import (
+    admission,
+    affinity,
+    bodies,
+    exchange,
+    judging,
+    lookups,
+    media,
+    messages,
+    program,
+    refusals,
+    room,
+    routes,
+    schemas,
+    workers,
+)
 from . import haproxy
 
-RULES = (admission, bodies, media, refusals, schemas)
+RULES = (admission, bodies, media, refusals, routes, schemas)
 _WORKERS = 4
-# In MiB, for each worker. It grows with body_limit, so that a few of the largest bodies fit.
-_LEAST_MEMORY, _BODIES_AT_ONCE = 512, 4
 _ENTRY_TEXT = """\
 import sys
 from pathlib import Path
@@ -45,13 +58,13 @@ def _relay_files(service: str, door: Door) -> dict[str, str]:
         "port": RELAY_PORT,
         "balancer_port": BALANCER_PORT,
         "workers": _WORKERS,
-        "memory": max(_LEAST_MEMORY, _BODIES_AT_ONCE * door["body_limit"]),
+        "memory": room.size_for(door["body_limit"]),
         "body_limit": door["body_limit"],
         "limits": door["limits"],
         "balance": door["balance"],
         "engines": door["engines"],
     }
-    modules = (*RULES, affinity, exchange, judging, messages, program)
+    modules = (*RULES, affinity, exchange, judging, lookups, messages, program, room, workers)
     package = {
         f"rackrail_relay/{module.__name__.rpartition('.')[2]}.py": inspect.getsource(module) for module in modules
     }

@@ -4,30 +4,20 @@ from __future__ import annotations
 
 import hashlib
 import inspect
-import tempfile
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from ..base import paths, systemd
 from ..base.changes import Changes
 from ..base.names import SERVICE_NAME
-from ..base.system import NodeError, attempt, digest, output, read_record, read_stored, read_text, record_text
+from ..base.system import NodeError, digest, read_record, read_stored, read_text, record_text
 from ..contracts.door import Door, Secrets, completed, has_relay
-from . import bundle, router, router_controller
+from . import bundle, haproxy_parts, router, router_controller
 
 _FOLDER = paths.CONFIG / "front-door"
 # Its unit has this name in it, and a changed unit restarts every router.
 _ROUTER_CONTROLLER = _FOLDER / "keeper.py"
-_DOOR_SERVICE = f"""\
-Type=notify
-ExecStart=/usr/sbin/haproxy -Ws -f {_FOLDER}/%i.cfg
-ExecReload=/bin/kill -USR2 $MAINPID
-SyslogIdentifier=rackrail-door-%i
-Restart=always
-RestartSec=2
-KillMode=mixed
-SuccessExitStatus=143
-LimitNOFILE=65536"""
+_DOOR_SERVICE = haproxy_parts.service_text(_FOLDER / "%i.cfg", "rackrail-door-%i")
 _RELAY_SERVICE = f"""\
 ExecStart=/usr/bin/python3 -IB {bundle.relay_folder("%i", _FOLDER)}
 ExecReload=/bin/kill -HUP $MAINPID
@@ -175,7 +165,7 @@ def configure(changes: Changes, service: str, door: Door, secrets: Secrets, *, r
     here, record = door if runs_here else None, paths.DOORS / service / "door.json"
     files = _files(service, here, secrets)
     if here and not changes.check_mode:
-        _check(files)
+        haproxy_parts.check(_FOLDER, {path: file.text or "" for path, file in files.items()})
     changed = [path for path, file in files.items() if not record.exists() or read_text(path) != file.text]
     # The record comes last, so a run that ends before the reloads is not taken to be complete.
     if changed and not changes.check_mode:
@@ -200,24 +190,10 @@ def configure(changes: Changes, service: str, door: Door, secrets: Secrets, *, r
     changes.write(record, record_text({"door": door, "runs_here": runs_here}), 0o600)
 
 
-def _check(files: dict[Path, _File]) -> None:
-    """HAProxy reads a draft of every file, so that it is never left with one that it cannot start from."""
-    with tempfile.TemporaryDirectory() as folder:
-        for path in (path for path in files if path.parent == _FOLDER):
-            Path(folder, path.name).write_text((files[path].text or "").replace(f" {_FOLDER}/", f" {folder}/"))
-        output(["haproxy", "-c", "-f", str(next(Path(folder).glob("*.cfg")))])
-
-
 def _open(changes: Changes, service: str, door: Door, changed: list[Path]) -> None:
-    # SELinux lets HAProxy use only the web's usual ports.
-    if attempt(["getsebool", "haproxy_connect_any"]).stdout.strip().endswith("off"):
-        changes.run("setsebool", "-P", "haproxy_connect_any", "on")
+    haproxy_parts.allow_any_port(changes)
     for name, text in _UNIT_TEXTS.items():
-        if (paths.UNITS / name).exists():
-            systemd.install(changes, name, text)
-        else:
-            # systemd finds a new unit with no daemon-reload, which can take the GPUs from engines that are serving.
-            changes.write(paths.UNITS / name, text, 0o644)
+        systemd.add(changes, name, text)
     changes.write(_ROUTER_CONTROLLER, inspect.getsource(router_controller), 0o644, secret=True)
     relay = bundle.relay_folder(service, _FOLDER)
     is_stale = {

@@ -20,30 +20,15 @@ from ..contracts.door import (
     router_address,
     supervisor_of,
 )
-from ..engine.client import ENGINE_HEADER
-from ..relay.admission import FORM_PATHS, SCORING_PATHS
 from ..relay.affinity import CHOICE_HEADERS, HASHED
-from ..relay.exchange import HOLD_SECONDS, NOT_READY
-from ..relay.refusals import NOT_INFERENCE, Refusal
+from ..relay.exchange import HOLD_SECONDS
+from ..relay.refusals import NOT_INFERENCE, WRONG_KEY
+from ..relay.routes import CHAT, COMPLETIONS, ENGINE_HEADER, MODELS, POST_PATHS, STORED_RESPONSE
 from ..supervision.wire import READY, ready_path
+from . import haproxy_parts as parts
+from .haproxy_parts import NOT_READY_REPLY, refusal_reply
 
-# Matched exactly, before any decoding, so there is no other spelling by which to reach the engine's other routes.
-GET_PATHS = ("/v1/models",)
-ROUTED_PATHS = ("/v1/completions", "/v1/chat/completions")
-POST_PATHS = (
-    *(*ROUTED_PATHS, "/v1/responses", "/v1/messages", "/v1/messages/count_tokens"),
-    *("/v1/embeddings", *SCORING_PATHS, *FORM_PATHS),
-)
-_DEFAULTS = (
-    *("mode http", "log global", "option http-no-delay", "option abortonclose"),
-    *("timeout connect 5s", "timeout check 5s", "timeout http-request 30s", "timeout http-keep-alive 10m"),
-    "# An answer that is not streamed is silent until it is whole. Keep-alives find a node that has lost power.",
-    *("timeout client 1d", "timeout server 1d", "option clitcpka"),
-    *("option srvtcpka", "srvtcpka-idle 30s", "srvtcpka-intvl 10s", "srvtcpka-cnt 3"),
-    "# The engine drops idle connections after 5 s, and a POST that meets such a drop cannot be sent again.",
-    *("option http-server-close", "retries 3", "option redispatch 1", "balance leastconn"),
-    "default-server check inter 500ms fastinter 100ms downinter 250ms rise 1 fall 2",
-)
+ROUTED_PATHS = (COMPLETIONS, CHAT)
 _ALGORITHMS = {"round_robin": ["balance roundrobin"], "power_of_two": ["balance random(2)"]}
 # The random choice draws from a ring, which is even only with many points for each server.
 _WEIGHT = 64
@@ -51,49 +36,39 @@ _WEIGHT = 64
 # hash-balance-factor has no slack, so with a few requests in flight it would send many away from their cache.
 _LOAD_PERCENT, _LOAD_SLACK = 120, 4
 _STARTS_DOWN = "load-server-state-from-file global"
-# Under half of what 65,536 descriptors allow, since each request comes in a second time, from the relay.
-_MOST_CLIENTS = 16000
 # Both fit in HAProxy's buffer together, so a body under this size has arrived whole.
 _SMALL_BODY, _SMALL_HEAD = 8192, 4096
 
 
-def _refusal(status: int, message: str) -> str:
-    return f"status {status} content-type application/json string '{Refusal(message, status=status).body().decode()}'"
-
-
-_NOT_READY = f"{_refusal(503, NOT_READY)} hdr retry-after 10"
 _INFERENCE = (
-    f"acl readable path {' '.join(GET_PATHS)}",
-    f"acl inference path {' '.join(POST_PATHS)}",
-    f"http-request return {_refusal(404, NOT_INFERENCE)} unless METH_GET readable || METH_POST inference",
+    *(f"acl readable path {MODELS}", f"acl readable path_beg {MODELS}/"),
+    f"acl readable path_reg '{STORED_RESPONSE['GET']}'",
+    *(f"acl inference path {' '.join(POST_PATHS)}", f"acl inference path_reg '{STORED_RESPONSE['POST']}'"),
+    "# METH_GET would let HEAD pass too.",
+    f"http-request return {refusal_reply(404, NOT_INFERENCE)} unless {{ method GET }} readable || METH_POST inference",
 )
 
 
 def config_text(service: str, door: Door, folder: Path) -> str:
     """The keys' digests, the certificate and `states_text` are files in `folder`."""
-    tls = f" ssl crt {folder}/{service}.pem ssl-min-ver TLSv1.2 alpn http/1.1" if door["tls"] else ""
     sections = {
-        "global": [
-            *("user haproxy", "group haproxy", "log stdout format short daemon notice", "max-spread-checks 1ms"),
-            f"server-state-file {folder}/{service}.states",
-            "# Before 2.5, a reload needs this to hand the port over with no reset.",
-            f"stats socket /run/rackrail-door-{service}.sock mode 600 level user expose-fd listeners",
-        ],
-        "defaults": [
-            *_DEFAULTS,
-            f"http-error {_NOT_READY}",
-            f"http-error {_refusal(502, 'The replica ended the request with no answer.')}",
-        ],
+        "global": [*parts.global_lines(f"door-{service}"), f"server-state-file {folder}/{service}.states"],
+        "defaults": list(parts.DEFAULTS),
         "frontend api": [
-            f"bind :{door['port']}{tls}",
+            parts.bind(door["port"], folder / f"{service}.pem" if door["tls"] else None),
+            *([*parts.cors(door.get("origins", [])), *_health(door)] if has_relay(door) else []),
             *(_key_check(folder / f"{service}.digests") if door["keyed"] else []),
             *("http-request del-header authorization", "http-request del-header x-api-key"),
         ],
     }
     for name, entries in (_inference if has_relay(door) else _ray)(service, door).items():
         sections.setdefault(name, []).extend(entries)
-    lines = (line for name, entries in sections.items() for line in (name, *(f"  {entry}" for entry in entries)))
-    return "\n".join(["# Written by Rackrail.", *lines]) + "\n"
+    return parts.text_of(sections)
+
+
+def _health(door: Door) -> list[str]:
+    needed = " { nbsrv(prefill) gt 0 } { nbsrv(router) gt 0 }" if door["router"] else ""
+    return parts.health([f"{{ nbsrv({backend}) gt 0 }}{needed}" for backend in ("engines", "stalled_too")])
 
 
 def states_text(service: str, door: Door) -> str:
@@ -126,20 +101,15 @@ def _key_check(digests: Path) -> list[str]:
         # What follows "Bearer ". The fetch made for this needs HAProxy 2.5, and Ubuntu 22.04 has 2.4.
         f"acl keyed req.fhdr(authorization),bytes(7),{known}",
         f"acl keyed req.fhdr(x-api-key),{known}",
-        f"http-request return {_refusal(401, 'The API key is missing or wrong.')} hdr www-authenticate Bearer"
-        " unless keyed",
+        f"http-request return {refusal_reply(401, WRONG_KEY)} hdr www-authenticate Bearer unless keyed",
     ]
 
 
 def _inference(service: str, door: Door) -> dict[str, list[str]]:
     address = router_address(service)
     sections = {
-        "frontend api": [f"maxconn {_MOST_CLIENTS}", *_INFERENCE, "default_backend relay"],
-        "backend relay": [
-            f"http-error {_refusal(503, 'The relay of the front door is not running.')} hdr retry-after 10",
-            "# Unchecked: a refused connection is tried again for 3 s, by when systemd has restarted the relay.",
-            f"server relay {address}:{RELAY_PORT} no-check",
-        ],
+        "frontend api": [*_INFERENCE, *parts.TO_THE_RELAY],
+        **parts.relay_backends(address, "front door"),
         "frontend balancer": [f"bind {address}:{BALANCER_PORT}", *_readiness(door)],
         "backend engines": [_STARTS_DOWN, *_balancing(door), *_pool(service, door, door["engines"])],
         # A replica that makes no tokens may only be slow. It is better than none, and can still be asked by name.
@@ -161,7 +131,7 @@ def _names(header: str, engine: str) -> str:
 
 
 def _readiness(door: Door) -> list[str]:
-    refuse = f"http-request return {_NOT_READY} if"
+    refuse = f"http-request return {NOT_READY_REPLY} if"
     lines = [f"{refuse} {{ nbsrv(engines) eq 0 }} {{ nbsrv(stalled_too) eq 0 }}"]
     for number, engine in enumerate(door["engines"]):
         is_up = f"srv_is_up(stalled_too/{_name(number)})"
@@ -213,17 +183,19 @@ def _pool(service: str, door: Door, engines: Sequence[str]) -> list[str]:
 def _ray(service: str, door: Door) -> dict[str, list[str]]:
     """With no relay, HAProxy itself bounds a body and holds a request."""
     routes = door["routes"]
-    too_large = _refusal(413, f"The body is over {door['body_limit']} MiB, which is the body_limit of the cluster.")
-    unmeasured = _refusal(411, f"A body of {_SMALL_BODY} bytes or more needs a Content-Length.")
+    too_large = refusal_reply(
+        413, f"The body is over {door['body_limit']} MiB, which is the body_limit of the cluster."
+    )
+    unmeasured = refusal_reply(411, f"A body of {_SMALL_BODY} bytes or more needs a Content-Length.")
     return {
         "frontend api": [
             f"acl admitted path {' '.join([PING_PATH, *routes])}",
             *(f"acl admitted path_beg {route.rstrip('/')}/" for route in routes),
-            f"http-request return {_refusal(404, 'No application has this route.')} unless admitted",
+            f"http-request return {refusal_reply(404, 'No application has this route.')} unless admitted",
             f"http-request return {too_large} if {{ req.hdr_val(content-length) gt {door['body_limit'] * MIB} }}",
             *(f"acl ready srv_is_up(engines/{_name(number)})" for number in range(len(door["engines"]))),
             f"http-request return status 200 if {{ path {PING_PATH} }} ready",
-            f"http-request return {_NOT_READY} if {{ path {PING_PATH} }}",
+            f"http-request return {NOT_READY_REPLY} if {{ path {PING_PATH} }}",
             "# HAProxy cannot count a chunked body that is larger than its buffer.",
             "acl chunked req.hdr(transfer-encoding) -m found",
             f"http-request wait-for-body time 30s at-least {_SMALL_BODY} if chunked",

@@ -14,10 +14,9 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from ..contracts.release import Probe, head_of
+from ..relay.routes import ENGINE_HEADER
 from .metrics import RankMetrics, readings_in
 
-# Tells the front door which replica to ask.
-ENGINE_HEADER = "x-rackrail-engine"
 HEALTH_PATH = "/health"
 _PEM_END = "-----END CERTIFICATE-----"
 # OpenSSL's flag, which Python names only from 3.10 on.

@@ -11,12 +11,10 @@ from typing import Any, TypedDict
 
 from . import bodies, media, schemas
 from .refusals import Refusal
+from .routes import CHAT, CHAT_BATCH, COMPLETIONS, DECISIONS, EMBEDDINGS, FORM_PATHS, SCORING_PATHS
 
 Headers = Sequence[tuple[str, str]]
 
-FORM_PATHS = ("/v1/audio/transcriptions", "/v1/audio/translations")
-# Cohere's client asks for the last, and vLLM's own examples use those with no version.
-SCORING_PATHS = ("/score", "/v1/score", "/rerank", "/v1/rerank", "/v2/rerank")
 # An input to embed or score costs one pass. With the default limit this makes 2,048, as in OpenAI's API.
 ITEMS_PER_SEQUENCE = 8
 LOCAL_MEDIA = "allowed-local-media-path"
@@ -31,7 +29,8 @@ _FLAG_FOR = {
 ENGINE_FLAGS = sorted({LOCAL_MEDIA, *_FLAG_FOR.values()})
 
 _PAIRED = ("query", "queries", "documents", "items", "text_1", "text_2", "data_1", "data_2")
-_INPUTS = {"/v1/embeddings": ("input", "messages"), **dict.fromkeys(SCORING_PATHS, _PAIRED)}
+_INPUTS = {EMBEDDINGS: ("input", "messages"), **dict.fromkeys(SCORING_PATHS, _PAIRED)}
+_BATCHES = {CHAT_BATCH: "messages", DECISIONS: "questions"}
 _CONVERSATIONS = ("messages", "input", "system", "previous_input_messages")
 # The engine goes through each of these for every token.
 _STOP_LISTS = ("stop", "stop_sequences", "stop_token_ids", "bad_words")
@@ -59,7 +58,8 @@ def admit(path: str, headers: Headers, body: bytes, limits: Limits) -> dict[str,
         _check_request_id(name, value)
     if path in FORM_PATHS:
         content_type = "; ".join(value for name, value in headers if name == "content-type")
-        for name, value in bodies.form_fields(body, content_type):
+        for name, start, end in bodies.form_fields(body, content_type):
+            value = body[start:end].decode(errors="replace")
             is_json = name == "vllm_xargs" and value.strip()
             _check_options(path, {name: bodies.json_fields(value.encode()) if is_json else value or None}, limits)
         return {}
@@ -83,12 +83,14 @@ def _check_options(path: str, fields: Mapping[str, Any], limits: Limits) -> None
     # With beam search, `n` is the width.
     each, field = max((_number(name, fields.get(name)), name) for name in ("n", "best_of"))
     prompts = 1
-    if path == "/v1/completions":
+    if path == COMPLETIONS:
         prompts = max(1, _count(fields.get("prompt")) + _count(fields.get("prompt_embeds")))
+    elif path in _BATCHES:
+        prompts = max(1, len(_list(fields.get(_BATCHES[path]))))
     if max(each, 1) * prompts > limits["sequences"]:
         what = f"The request asks for more than {limits['sequences']} answers ({field} times its prompts)"
         fix = "Send several requests, or have the service's sequence_limit raised."
-        raise Refusal(f"{what}. {fix}", field if each > 1 else "prompt")
+        raise Refusal(f"{what}. {fix}", field if each > 1 else _BATCHES.get(path, "prompt"))
 
 
 def _check_request_id(name: str, value: Any) -> None:
@@ -99,7 +101,7 @@ def _check_request_id(name: str, value: Any) -> None:
 def _check_lists(path: str, fields: Mapping[str, Any], sequences: int) -> None:
     most = sequences * ITEMS_PER_SEQUENCE
     sizes = {name: len(fields[name]) for name in _STOP_LISTS if isinstance(fields.get(name), list)}
-    sizes |= {name: _count(fields.get(name), is_chat=path == "/v1/embeddings") for name in _INPUTS.get(path, ())}
+    sizes |= {name: _count(fields.get(name), is_chat=path == EMBEDDINGS) for name in _INPUTS.get(path, ())}
     for name, size in sizes.items():
         if size > most:
             why = f"{ITEMS_PER_SEQUENCE} times the service's sequence_limit"
@@ -109,8 +111,8 @@ def _check_lists(path: str, fields: Mapping[str, Any], sequences: int) -> None:
 def _check_scoring(path: str, fields: Mapping[str, Any], body_size: int, most: int) -> None:
     """A prompt's log-probabilities take six bytes for each token times the vocabulary, and vLLM keeps no GPU memory
     for them. The door has no tokenizer, so it counts bytes, of which a token has at least one."""
-    is_chat = path == "/v1/chat/completions"
-    if not is_chat and path != "/v1/completions":
+    is_chat = path in (CHAT, CHAT_BATCH)
+    if not is_chat and path != COMPLETIONS:
         return
     # A chat's `top_logprobs` is 0 when it is left out, and that scores the prompt too.
     echoes = fields.get("echo") and (is_chat or fields.get("logprobs") is not None)

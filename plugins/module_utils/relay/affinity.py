@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .admission import Headers
+from .routes import CHAT, COMPLETIONS, MESSAGES, RESPONSES
 
 # HAProxy tries these in turn, and then the least busy replica.
 CHOICE_HEADERS = ("x-rackrail-first-choice", "x-rackrail-second-choice")
 HASHED = ("cache_aware", "consistent_hash")
 _CHARACTERS, _TOKENS = 256, 64
-_CHAT_PATHS = ("/v1/chat/completions", "/v1/responses", "/v1/messages")
+_CHAT_PATHS = (CHAT, RESPONSES, MESSAGES)
 # In vllm-router's order, so that they mean the same with and without prefill and decode.
 _SESSION_HEADERS = ("x-session-id", "x-user-id", "x-tenant-id", "x-request-id", "x-correlation-id", "x-trace-id")
 _SESSION_FIELDS = ("user", "session_id", "user_id")
@@ -45,7 +46,7 @@ def _session(headers: Mapping[str, str], fields: Mapping[str, Any]) -> str | Non
 
 
 def _prompt_start(path: str, fields: Mapping[str, Any]) -> object:
-    if path == "/v1/completions":
+    if path == COMPLETIONS:
         prompt = fields.get("prompt")
         if isinstance(prompt, list) and prompt and not isinstance(prompt[0], int):
             prompt = prompt[0]

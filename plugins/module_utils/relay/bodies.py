@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import re
@@ -12,6 +13,7 @@ from typing import Any
 
 from .refusals import Refusal
 
+NO_OBJECT = "The body must be a JSON object."
 # vLLM parses a body on the loop that serves every stream. Beyond these, that takes it seconds and gigabytes.
 _MOST_VALUES = 2**22
 _MOST_STRINGS_AND_CONTAINERS = 2**20
@@ -24,18 +26,28 @@ _OTHER_CHARSET = re.compile(r'charset(?!="?(utf-?8|us-ascii|iso-8859-1)"?\s*(;|$
 
 def json_fields(body: bytes) -> dict[str, Any]:
     """As in the engine, UTF-16 and a byte-order mark are understood, and the last of two equal keys counts."""
-    try:
+    with reading_json():
         text = body.decode(json.detect_encoding(body), "surrogatepass")
-        if len(text) > _MOST_STRINGS_AND_CONTAINERS and _has_too_many_values(text):
-            raise Refusal("The body has millions of JSON values. Send it as several requests.")
+        check_value_count(text)
         fields = json.loads(text)
+    if not isinstance(fields, dict):
+        raise Refusal(NO_OBJECT)
+    return fields
+
+
+@contextlib.contextmanager
+def reading_json() -> Iterator[None]:
+    try:
+        yield
     except RecursionError:
         raise Refusal("The body's JSON is nested too deeply.") from None
     except ValueError as error:
         raise Refusal(f"The body is not valid JSON: {error}.") from None
-    if not isinstance(fields, dict):
-        raise Refusal("The body must be a JSON object.")
-    return fields
+
+
+def check_value_count(text: str) -> None:
+    if len(text) > _MOST_STRINGS_AND_CONTAINERS and _has_too_many_values(text):
+        raise Refusal("The body has millions of JSON values. Send it as several requests.")
 
 
 def _has_too_many_values(text: str) -> bool:
@@ -49,8 +61,8 @@ def _has_too_many_values(text: str) -> bool:
     return strings + containers > _MOST_STRINGS_AND_CONTAINERS or structure.count(",") > _MOST_VALUES
 
 
-def form_fields(body: bytes, content_type: str) -> Iterator[tuple[str, str]]:
-    """Whatever a parser could take for a field of a multipart form, wherever it finds the boundaries. Not the audio."""
+def form_fields(body: bytes, content_type: str) -> Iterator[tuple[str, int, int]]:
+    """The name, start and end of whatever a parser could take for a field of a multipart form, but the audio."""
     if not content_type.lower().startswith("multipart/form-data") or _OTHER_CHARSET.search(content_type):
         raise Refusal("Send audio as multipart/form-data, with its other fields in UTF-8.")
     parts = list(itertools.islice(_DISPOSITION.finditer(body), _MOST_FORM_FIELDS + 1))
@@ -66,7 +78,7 @@ def form_fields(body: bytes, content_type: str) -> Iterator[tuple[str, str]]:
             raise Refusal("The form is malformed: its last boundary is missing.")
         for name in _names(part[1]):
             if name != "file":
-                yield name, body[start:end].decode(errors="replace")
+                yield name, start, end
 
 
 def _names(disposition: bytes) -> set[str]:

@@ -8,18 +8,19 @@ import time
 from collections.abc import Iterator
 from typing import TypedDict, cast
 
-from . import affinity, messages
+from . import admission, affinity, lookups, messages, routes
 from .admission import Headers, Limits
 from .judging import Judge
 from .messages import Head
-from .refusals import Refusal, too_large
+from .refusals import NO_ANSWER, NOT_READY, Refusal, too_large
+from .room import Room
 
 # How long a request waits for a replica, so that a reload or a blink of the network fails none.
 HOLD_SECONDS = 1.5
-NOT_READY = "No replica is ready."
-_ASK_AGAIN_SECONDS = 0.05
-_SILENCE_SECONDS = 60
-_DISCARD_SECONDS, _DISCARD_SILENCE_SECONDS = 60, 2
+ASK_AGAIN_SECONDS = 0.05
+SILENCE_SECONDS = 60
+TOO_SILENT = (f"Nothing more of the request came for {SILENCE_SECONDS} s.", None, 408)
+DISCARD_SECONDS, _DISCARD_SILENCE_SECONDS = 60, 2
 _CUT_OFF = (OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError)
 
 
@@ -37,33 +38,6 @@ class Settings(TypedDict):
     engines: list[str]
 
 
-class Room:
-    """Counts bytes that have arrived, so that a slow upload takes up no more than it has sent."""
-
-    def __init__(self, size: int) -> None:
-        self._free = size
-        # Each body's size, and the sum of its bytes' times of arrival.
-        self._held: dict[Exchange, tuple[int, float]] = {}
-
-    def take(self, exchange: Exchange, size: int) -> None:
-        """When it is full, the body that has held the most for the longest goes. That spares small and quick ones."""
-        now = time.monotonic()
-        held, arrivals = self._held.get(exchange, (0, 0.0))
-        self._held[exchange] = (held + size, arrivals + size * now)
-        self._free -= size
-        while self._free < 0:
-            byte_seconds = {holder: held * now - arrivals for holder, (held, arrivals) in self._held.items()}
-            costliest = max(byte_seconds, key=byte_seconds.__getitem__)
-            self.release(costliest)
-            refusal = Refusal("Too many large requests are arriving at once. Try again.", status=503)
-            if costliest is exchange:
-                raise refusal
-            costliest.interrupt(refusal)
-
-    def release(self, exchange: Exchange) -> None:
-        self._free += self._held.pop(exchange, (0, 0.0))[0]
-
-
 class Exchange:
     """It is made and run in a task of its own."""
 
@@ -72,6 +46,7 @@ class Exchange:
     ) -> None:
         self._reader, self._writer = reader, writer
         self._settings, self._judge, self._room = settings, judge, room
+        self._balancer = (settings["address"], settings["balancer_port"])
         self._task = cast("asyncio.Task[None]", asyncio.current_task())
         self._body = bytearray()
         self._upload = messages.Upload(reader, 0)
@@ -96,10 +71,13 @@ class Exchange:
         try:
             head = await self._receive()
             with self._until_hang_up():
-                await self._pass_on(head, await self._admit(head))
+                if head.method == "GET" and head.path.startswith(f"{routes.MODELS}/"):
+                    self._writer.write(messages.answer(200, await lookups.model(self._balancer, head.path)))
+                else:
+                    await self._pass_on(head, await self._admit(head))
         except Refusal as refusal:
             # A copy, since the traceback holds the body.
-            return Refusal(refusal.message, refusal.field, refusal.status)
+            return refusal.copy()
         except asyncio.CancelledError:
             return self._interruption
         finally:
@@ -130,8 +108,7 @@ class Exchange:
 
     @contextlib.contextmanager
     def _unless_silent(self) -> Iterator[None]:
-        refusal = Refusal(f"Nothing more of the request came for {_SILENCE_SECONDS} s.", status=408)
-        timer = asyncio.get_running_loop().call_later(_SILENCE_SECONDS, self.interrupt, refusal)
+        timer = asyncio.get_running_loop().call_later(SILENCE_SECONDS, self.interrupt, Refusal(*TOO_SILENT))
         try:
             yield
         finally:
@@ -153,7 +130,7 @@ class Exchange:
 
     async def _discard_upload(self) -> None:
         """Most clients read no answer until they have sent all, and would see only a broken pipe."""
-        deadline = time.monotonic() + _DISCARD_SECONDS
+        deadline = time.monotonic() + DISCARD_SECONDS
         with contextlib.suppress(asyncio.TimeoutError, Refusal):
             while time.monotonic() < deadline:
                 piece = await asyncio.wait_for(self._upload.read(), _DISCARD_SILENCE_SECONDS)
@@ -162,11 +139,21 @@ class Exchange:
 
     async def _admit(self, head: Head) -> Headers:
         """Return the headers that tell HAProxy where the request belongs."""
-        if head.method == "GET":
+        settings, body = self._settings, cast("bytes", self._body)
+
+        def judge() -> tuple[str | None, str | None]:
+            fields = admission.admit(head.path, head.headers, body, settings["limits"])
+            key = affinity.key_of(settings["balance"], head.path, head.headers, fields)
+            return key, lookups.continued_response(head.path, fields)
+
+        key, stored = None, routes.stored_response_in(head.method, head.path)
+        if head.method == "GET" or stored:
             self._drop_body()
-            return []
-        key = await self._judge.admit(head, cast("bytes", self._body))
-        return list(zip(affinity.CHOICE_HEADERS, affinity.choices(key, self._settings["engines"]))) if key else []
+        else:
+            key, stored = await self._judge.run(head.path, body, judge)
+        if stored and (holder := await lookups.holder_of(self._balancer, stored, settings["engines"])):
+            return [(routes.ENGINE_HEADER, holder)]
+        return list(zip(affinity.CHOICE_HEADERS, affinity.choices(key, settings["engines"]))) if key else []
 
     async def _pass_on(self, head: Head, choices: Headers) -> None:
         reader, writer, answer = await self._await_replica(head.passed_on(len(self._body), choices))
@@ -187,9 +174,7 @@ class Exchange:
         deadline = time.monotonic() + HOLD_SECONDS
         while True:
             with contextlib.suppress(*_CUT_OFF), contextlib.ExitStack() as unless_ready:
-                reader, writer = await asyncio.open_connection(
-                    self._settings["address"], self._settings["balancer_port"]
-                )
+                reader, writer = await asyncio.open_connection(*self._balancer)
                 unless_ready.callback(writer.transport.abort)
                 writer.write(head)
                 answer = await reader.readuntil(messages.END_OF_HEAD)
@@ -198,7 +183,7 @@ class Exchange:
                     return reader, writer, answer
             if time.monotonic() > deadline:
                 raise Refusal(NOT_READY, status=503)
-            await asyncio.sleep(_ASK_AGAIN_SECONDS)
+            await asyncio.sleep(ASK_AGAIN_SECONDS)
 
     async def _send_body(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bytes:
         """Return the start of the answer."""
@@ -209,7 +194,7 @@ class Exchange:
             self._drop_body()
             if answer := await reader.read(messages.PIECE):
                 return answer
-        raise Refusal("The replica ended the request with no answer.", status=502)
+        raise Refusal(NO_ANSWER, status=502)
 
     def _drop_body(self) -> None:
         self._body = bytearray()

@@ -15,39 +15,33 @@ import socket
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn, cast
+from typing import NoReturn, TypeVar, cast
 
-from . import admission, affinity
-from .messages import Head
 from .refusals import Refusal
+from .routes import FORM_PATHS
 
 # Within both, a body is judged in milliseconds. The time goes by the number of values more than by the size.
 _QUICK_BYTES = 2**20
 _QUICK_PUNCTUATION = 30_000
 _HUGE_BYTES = 8 * 2**20
+_Verdict = TypeVar("_Verdict")
 
 
 class Judge:
-    def __init__(self, limits: admission.Limits, balance: str) -> None:
-        self._limits, self._balance = limits, balance
+    def __init__(self) -> None:
         # One child for each bounds the memory, and huge bodies wait only for each other.
         self._large, self._huge = asyncio.Lock(), asyncio.Lock()
 
-    async def admit(self, head: Head, body: bytes) -> str | None:
-        """Raise a Refusal, or return the request's affinity key."""
-
-        def judge() -> str | None:
-            fields = admission.admit(head.path, head.headers, body, self._limits)
-            return affinity.key_of(self._balance, head.path, head.headers, fields)
-
+    async def run(self, path: str, body: bytes, judge: Callable[[], _Verdict]) -> _Verdict:
+        """`judge` reads the body. It raises a Refusal, or returns something that JSON can carry."""
         is_small = len(body) <= _QUICK_BYTES and sum(map(body.count, b",[{")) <= _QUICK_PUNCTUATION
-        if is_small and head.path not in admission.FORM_PATHS:
+        if is_small and path not in FORM_PATHS:
             return judge()
         async with self._huge if len(body) > _HUGE_BYTES else self._large:
             return await _in_child(judge)
 
 
-async def _in_child(judge: Callable[[], str | None]) -> str | None:
+async def _in_child(judge: Callable[[], _Verdict]) -> _Verdict:
     """A thread would not do: the JSON parser holds the interpreter's lock until it is done."""
     ours, theirs = socket.socketpair()
     with ours:
@@ -65,13 +59,13 @@ async def _in_child(judge: Callable[[], str | None]) -> str | None:
             raise
     if not said:
         raise Refusal("The front door could not check this request.", status=503)
-    key, refusal = json.loads(said)
+    verdict, refusal = json.loads(said)
     if refusal:
         raise Refusal(*refusal)
-    return cast("str | None", key)
+    return cast("_Verdict", verdict)
 
 
-def _report(judge: Callable[[], str | None], parent: socket.socket) -> NoReturn:
+def _report(judge: Callable[[], object], parent: socket.socket) -> NoReturn:
     try:
         gc.disable()
         # A client's connection would stay open for as long as this copy of it does.

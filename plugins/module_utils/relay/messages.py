@@ -9,7 +9,7 @@ from http import HTTPStatus
 
 from .admission import Headers
 from .affinity import CHOICE_HEADERS
-from .refusals import Refusal
+from .refusals import NOT_READY, UNSENT_HEADER, Refusal
 
 PIECE = 2**18
 END_OF_HEAD = b"\r\n\r\n"
@@ -39,7 +39,8 @@ class Head:
 
     def passed_on(self, length: int, added: Headers) -> bytes:
         """With a body, it asks HAProxy to say first whether a replica is ready for it."""
-        headers = [(name, value) for name, value in self.headers if name not in _NOT_PASSED_ON]
+        dropped = {*_NOT_PASSED_ON, *dict(added)}
+        headers = [(name, value) for name, value in self.headers if name not in dropped]
         if "host" not in dict(headers):
             headers.append(("host", "localhost"))
         if length:
@@ -96,10 +97,12 @@ def status_of(head: bytes) -> bytes:
     return head.partition(b" ")[2][:3]
 
 
-def answer_to(refusal: Refusal) -> bytes:
-    body = refusal.body()
-    lines = [f"HTTP/1.1 {refusal.status} {HTTPStatus(refusal.status).phrase}", "connection: close"]
-    lines += ["content-type: application/json", f"content-length: {len(body)}"]
-    if refusal.status == HTTPStatus.SERVICE_UNAVAILABLE:
-        lines.append("retry-after: 10")
+def answer(status: int, body: bytes, headers: Headers = ()) -> bytes:
+    lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", "connection: close"]
+    lines += ["content-type: application/json", f"content-length: {len(body)}", *map(": ".join, headers)]
     return "\r\n".join(lines).encode() + END_OF_HEAD + body
+
+
+def answer_to(refusal: Refusal) -> bytes:
+    unsent = {UNSENT_HEADER: "1"} if refusal.message == NOT_READY else {}
+    return answer(refusal.status, refusal.body(), [*refusal.headers().items(), *unsent.items()])

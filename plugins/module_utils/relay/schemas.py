@@ -12,6 +12,7 @@ from typing import Any
 
 from . import media
 from .refusals import Refusal
+from .routes import TOKENIZER_PATHS
 
 CHARACTERS_PER_PROPERTY = 200
 
@@ -31,7 +32,7 @@ def check_size(path: str, fields: Mapping[str, Any], most_properties: int) -> No
 
     Width has its own limit because an object's cost grows faster than the square of its optional properties.
     """
-    if path == "/v1/messages/count_tokens":
+    if path in TOKENIZER_PATHS:
         return
     most_characters = most_properties * CHARACTERS_PER_PROPERTY
     characters = 0

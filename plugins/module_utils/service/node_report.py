@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal, TypedDict
 
 from ..contracts.capacity import Capacity
+from ..contracts.gateway import Gateway
 from ..contracts.membership import StoredMap
 from ..contracts.proof import Summary
 from ..contracts.release import Task, Update
@@ -68,6 +69,8 @@ class NodeReport(TypedDict, total=False):
 
     services: dict[str, ReplicaReport]
     doors: dict[str, DoorReport | None]
+    gateway: Gateway | None
+    gateway_fault: str | None
     firewall_is_missing: bool
     maintenance: bool
     hostname: str

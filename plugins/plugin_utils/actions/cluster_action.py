@@ -99,10 +99,16 @@ class ClusterAction(Action):
             inventory[host] = InventoryHost(settings, ssh_host, folder or ".", file, port)
         problems.raise_any()
         lookup = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
+
+        def ssh_host_of(host: str) -> str:
+            with as_refusal():
+                return str(values.of("ansible_host", self.variables["hostvars"].raw_get(host)) or host)
+
         patterns = HostPatterns(
             split_host_pattern,
             lambda pattern: lookup.run([pattern], variables=self.variables),
             list(self.variables["groups"]),
+            ssh_host_of,
         )
         return read_cluster(inventory, patterns, COMPONENTS)
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
+from ...module_utils.contracts.gateway import Gateway
 from ...module_utils.discovery import Facts
 from ..base.problems import Problems
 from ..contracts.plan import AddOns, ServicePlan
@@ -15,12 +16,17 @@ from ..topology.build import Topology
 from ..topology.nodes import Node
 
 # In the order of site.yml. `machine` is for the drivers and `serve` for the services. Neither has components.
-Phase = Literal["downloads", "machine", "prepare", "fabric", "storage", "serve", "addons"]
+# The gateway has plays of its own, since its hosts need not be nodes.
+Phase = Literal["downloads", "machine", "prepare", "fabric", "storage", "serve", "gateway", "addons"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
-    """What is planned before the components. `credentials` has the digest of each of the controller's copies."""
+    """What is planned before the components. `credentials` has the digest of each of the controller's copies.
+
+    `outsiders` are the gateway's hosts that are no nodes, as far as they were asked. One that is unreachable has None.
+    `parts` fills up as the components are planned.
+    """
 
     cluster: Cluster
     topology: Topology
@@ -31,6 +37,14 @@ class Context:
     rail_changes: Mapping[str, RailChange]
     depot_sha256: str | None
     check_mode: bool
+    outsiders: Mapping[str, Facts | None]
+    parts: Mapping[str, "Part"]
+
+    @property
+    def gateway(self) -> Gateway | None:
+        """For the components that come after it. None unless this run leaves one running."""
+        work = cast("dict[str, Gateway] | None", self.parts["gateway"].shared if "gateway" in self.parts else None)
+        return work["planned"] if work and work["planned"]["hosts"] else None
 
     @cached_property
     def fetches_on(self) -> Mapping[str, Sequence[Fetch]]:

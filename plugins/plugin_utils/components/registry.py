@@ -17,6 +17,7 @@ _LISTED = (
     "perftest:COMPONENT",
     "nfs:SERVER",
     "nfs:CLIENT",
+    "gateway.component:COMPONENT",
     "webui.component:COMPONENT",
     "monitoring.component:COMPONENT",
 )

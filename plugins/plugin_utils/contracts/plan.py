@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NotRequired, TypedDict
 
+from ...module_utils.contracts.gateway import Key, Route
 from ...module_utils.contracts.proof import Terms
 from ...module_utils.contracts.rail import Rail
 from ...module_utils.contracts.release import Task
@@ -160,7 +161,19 @@ class MonitoringPlan(TypedDict):
     url: str
 
 
+class GatewayPlan(TypedDict):
+    """`url` is that of its first host. Each of `models` is a list of choices, and the first ready one is taken."""
+
+    url: str
+    hosts: list[str]
+    key_files: dict[str, str]
+    certificate_file: str | None
+    models: dict[str, list[list[Route]]]
+    keys: dict[str, Key]
+
+
 class AddOns(TypedDict, total=False):
+    gateway: GatewayPlan
     webui: WebUiPlan
     monitoring: MonitoringPlan
 

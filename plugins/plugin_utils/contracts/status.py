@@ -1,8 +1,9 @@
-"""The public format of the services' status, which `rackrail status --json` prints."""
+"""The public format of what `rackrail status --json` and `rackrail usage --json` print."""
 
 from typing import Literal, NotRequired, TypedDict
 
 from ...module_utils.contracts.capacity import Capacity
+from ...module_utils.contracts.gateway import UsageRow
 from ...module_utils.contracts.proof import Summary
 from ...module_utils.contracts.release import Task
 
@@ -80,5 +81,25 @@ class ServiceStatus(TypedDict):
     replicas: list[ReplicaStatus]
 
 
+class GatewayStatus(TypedDict):
+    """`healthy` means that each of its hosts takes requests, and reaches a service. `models` are by key."""
+
+    healthy: bool
+    detail: str
+    url: str
+    hosts: list[str]
+    key_files: dict[str, str]
+    models: dict[str, list[str]]
+    certificate_file: str | None
+
+
 class Status(TypedDict):
     services: dict[str, ServiceStatus]
+    gateway: NotRequired[GatewayStatus]
+
+
+class Usage(TypedDict):
+    """`missing` says why each host whose usage is not in the sum could not be asked."""
+
+    usage: list[UsageRow]
+    missing: dict[str, str]

@@ -22,6 +22,16 @@ alerts:
     for: 1m
     severity: critical
     says: "No replica of {{ $labels.service }} serves. Run rackrail status."
+  RackrailGatewayDown:
+    when: up{job="rackrail-gateway"} == 0
+    for: 1m
+    severity: critical
+    says: "The gateway on {{ $labels.host }} does not answer. Run rackrail status."
+  RackrailUsageUnwritten:
+    when: max_over_time(rackrail_gateway_usage_unwritten[5m]) == 1
+    for: 0s
+    severity: critical
+    says: "The gateway on {{ $labels.host }} cannot write its usage, and holds no limit. See that its disk has room."
   RackrailReplicaGaveUp:
     when: max by (service, replica) (rackrail_replica_phase{phase="failed"})
     for: 0s
@@ -120,3 +130,14 @@ panels:
     unit: percent
     lines:
       "{{host}}": avg by (host) ({__name__=~"(amd_)?gpu_gfx_activity|DCGM_FI_DEV_GPU_UTIL"})
+  - title: Tokens a second through the gateway
+    lines:
+      "{{key}} {{model}} out": sum by (key, model) (rate(rackrail_gateway_completion_tokens_total[$__rate_interval]))
+      "{{key}} {{model}} in": sum by (key, model) (rate(rackrail_gateway_prompt_tokens_total[$__rate_interval]))
+  - title: Tokens through the gateway in the last day
+    lines:
+      "{{key}}": >-
+        sum by (key) (increase(rackrail_gateway_prompt_tokens_total[1d]) + increase(rackrail_gateway_completion_tokens_total[1d]))
+  - title: The gateway's answers, a second
+    lines:
+      "{{key}} {{status}}": sum by (key, status) (rate(rackrail_gateway_answers_total[$__rate_interval]))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypedDict, TypeVar
 
 from ...module_utils.base.system import digest
+from ...module_utils.contracts.gateway import REQUIREMENTS
 from ...module_utils.depot.debs import Order
 from ...module_utils.depot.gathering import Software, Venv
 from ...module_utils.door import router
@@ -62,6 +63,7 @@ def contents(cluster: Cluster, connected: HostState, kernel: str | None) -> Cont
         if service.engine.venv and (service.engine.version or service.package == "ray")
     ]
     venvs = [Venv(python="python3", requirements=[f"vllm-router=={router.VERSION}"]), *map(_venv, built)]
+    venvs += [Venv(python="python3", requirements=REQUIREMENTS)] if cluster.gateway else []
     builders = (settings for settings in cluster.hosts.values() if may_build_perftest(cluster, settings))
     perftest = next((perftest_source(settings)["repository"] for settings in builders), None)
     tools = ["python3-venv", *(name for service in built for name in venv_packages(service.engine))]

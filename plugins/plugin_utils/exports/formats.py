@@ -1,4 +1,4 @@
-"""The plan's services as files for other tools: a shell, Kubernetes, SkyPilot, or a site's own Prometheus."""
+"""The plan's services as files for other tools: a shell, Kubernetes, SkyPilot, or a site's Prometheus or LiteLLM."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ from ..serving.replicas import plan_replicas
 from ..settings.cluster import Cluster
 from ..settings.ray_cluster import RayCluster
 from ..topology.build import build_topology
-from . import kubernetes, monitoring, skypilot
+from . import kubernetes, litellm, monitoring, skypilot
 from .engines import secret_flags, split_environment
 from .scripts import pem_file, scripts
 
-FORMATS = ("scripts", "kubernetes", "skypilot", "monitoring")
+FORMATS = ("scripts", "kubernetes", "skypilot", "monitoring", "litellm")
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,9 @@ def export(cluster: Cluster, facts: Mapping[str, Facts], request: Request) -> tu
         planned = (plan_replicas(pool, cluster, topology) for pool in cluster.pools(name))
         services[name] = paired([replica for replicas, __ in planned for replica in replicas])
 
+    if request.format == "litellm":
+        files, notices = litellm.files(cluster, services)
+        return files, parked + notices
     files = scripts(cluster, topology.nodes, services) if request.format == "scripts" else {}
     for name, replicas in services.items():
         with problems.collect(f"services.{name}"):

@@ -7,7 +7,7 @@ from ...module_utils.discovery import Facts
 from ..base.problems import listing, refusal
 from ..components.monitoring.dashboards import alert_rules, dashboard
 from ..components.monitoring.settings import MONITORING
-from ..components.monitoring.targets import file_of, targets_of
+from ..components.monitoring.targets import file_of, gateway_targets, targets_of
 from ..plan.planner import make_plan
 from ..settings.cluster import Cluster
 from ..topology.build import build_topology
@@ -21,7 +21,9 @@ def files(cluster: Cluster, facts: Mapping[str, Facts]) -> tuple[dict[str, str],
         raise refusal("without this the nodes offer no metrics", fix, MONITORING.name)
     if absent := [host for host in cluster.hosts if facts and host not in facts]:
         raise refusal(f"this run leaves out {listing(absent)}", "Run without --limit.")
-    targets = targets_of(make_plan(cluster, facts).public["services"], build_topology(cluster, facts), monitoring)
+    plan = make_plan(cluster, facts).public
+    targets = list(targets_of(plan["services"], build_topology(cluster, facts), monitoring))
+    targets += gateway_targets(plan["gateway"]["hosts"] if "gateway" in plan else ())
     written = {
         "targets.json": json.dumps(file_of(targets, cluster.url_host), indent=2) + "\n",
         "alerts.yml": yaml_text("For Prometheus's rule_files.", alert_rules()),

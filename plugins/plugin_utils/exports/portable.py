@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...module_utils.door.bundle import RULES
-from ...module_utils.door.haproxy import GET_PATHS, POST_PATHS
 from ...module_utils.models.intake import S3
+from ...module_utils.relay.routes import MODELS, POST_PATHS
 from ..base.problems import refusal
 from ..engines.vllm.command import listening_openly
 from ..serving.door import limits_of
@@ -118,7 +118,7 @@ def gate_files(folder: Path) -> dict[Path, str]:
 
 
 def gate_variables(replica: Replica) -> dict[str, str]:
-    routes = [*(f"GET{path}" for path in GET_PATHS), *(f"POST{path}" for path in POST_PATHS)]
+    routes = [f"GET{MODELS}", *(f"POST{path}" for path in POST_PATHS)]
     return {
         "GATE_ROUTES": " ".join(routes),
         "GATE_LIMITS": json.dumps(limits_of(replica)),

@@ -204,6 +204,7 @@ def _undeployed(node: BundledNode, cluster: Cluster, host: str) -> Facts:
         "watchdog_is_current": False,
         "maintenance": False,
         "depot": None,
+        "gateway": None,
         "webui": None,
         "monitoring": {},
     }

@@ -34,6 +34,7 @@ def make_plan(
     depot: Depot | None = None,
     *,
     check_mode: bool = False,
+    outsiders: Mapping[str, Facts | None] | None = None,
 ) -> Plan:
     """`found` has the facts of the hosts in this run, and none for an offline plan.
 
@@ -55,6 +56,7 @@ def make_plan(
     fetches = fetched_once((fetch for service in services.values() for fetch in service.fetches), nodes)
     fetches, copy_rounds = plan_copies(fetches, (node for node in nodes.values() if node.name not in rail_changes))
 
+    parts: dict[str, Part] = {}
     context = Context(
         cluster=cluster,
         topology=topology,
@@ -65,8 +67,9 @@ def make_plan(
         rail_changes=rail_changes,
         depot_sha256=depot.sha256 if depot else None,
         check_mode=check_mode,
+        outsiders=outsiders or {},
+        parts=parts,
     )
-    parts: dict[str, Part] = {}
     for component in COMPONENTS:
         with problems.collect(component.section.name if component.section else ""):
             parts[component.name] = component.plan(context)
@@ -138,6 +141,7 @@ def _awaits(context: Context, changes: Iterable[ServiceChange], todo: Mapping[st
         "storage": any(component.name in due for component in COMPONENTS if component.phase == "storage"),
         "engine": "engine" in due,
         "model": "model" in due,
+        "gateway": context.gateway and not due.isdisjoint(("service", "authority")),
         "departure": context.rail_changes or "spare_addresses" in due or any(change.vacates for change in changes),
     }
     return {name for name, is_awaited in awaited.items() if is_awaited}

@@ -17,7 +17,7 @@ from .model import DoorChange
 from .states import must_be_shared
 
 # The settings of a door that clients notice, apart from its keys and its certificate.
-_FACE = ("port", "keyed", "tls", "names", "body_limit", "limits")
+_FACE = ("port", "keyed", "tls", "names", "origins", "body_limit", "limits")
 
 
 def door_change(

@@ -32,10 +32,19 @@ class DescribedService(DoorSummary, total=False):
     certificate_file: str | None
 
 
+class DescribedGateway(TypedDict):
+    """`hosts` has only those that the inventory names, each as it stands in a URL."""
+
+    is_wanted: bool
+    hosts: dict[str, str]
+    certificate_file: str | None
+
+
 class Described(TypedDict):
     """What is read here of the settings module's result."""
 
     services: dict[str, DescribedService]
+    gateway: DescribedGateway | None
     url_hosts: dict[str, str]
     credentials_path: str
 

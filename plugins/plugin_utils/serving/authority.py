@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import ipaddress
+import re
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 
@@ -68,6 +69,16 @@ def is_good(
     has = set(issued.extensions.get_extension_for_class(x509.SubjectAlternativeName).value)
     is_fresh = issued.not_valid_after_utc - (now or datetime.now(UTC)) > _RENEW_WITHIN
     return is_fresh and has.issuperset(map(_general_name, names))
+
+
+def first_name(chain: str) -> str | None:
+    """A name that the chain's first certificate is good for."""
+    certificate, names = x509.load_pem_x509_certificate(chain.encode()), []
+    with contextlib.suppress(x509.ExtensionNotFound):
+        alternatives = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        names = alternatives.get_values_for_type(x509.DNSName)
+    names = names or [str(name.value) for name in certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
+    return next((name.replace("*", "any") for name in names if re.fullmatch(r"[\w*.-]+", name, re.ASCII)), None)
 
 
 def _new_key() -> ec.EllipticCurvePrivateKey:

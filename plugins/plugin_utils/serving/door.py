@@ -53,6 +53,8 @@ def door_of(groups: Sequence[NodeGroup], cluster: Cluster) -> Door:
     }
     if names := _certified_names(name, [first.nodes[host] for host in hosts], first.nodes, cluster):
         door["tls"], door["names"] = True, names
+    if service.cors_origins:
+        door["origins"] = list(service.cors_origins)
     if first.routes is not None:
         door["routes"] = first.routes
     return door

@@ -1,7 +1,7 @@
 """Whether a node can be reached from the internet, and what the cluster's own authority must then do."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from ipaddress import IPv4Address, IPv4Network
 from typing import TypedDict
 
@@ -30,16 +30,15 @@ def is_public(address: str) -> bool:
 
 def public_addresses(node: Node, cluster: Cluster) -> list[str]:
     """Those of its NICs, and the one that SSH uses, which a cloud may map by NAT. Rails are never public."""
-    rails = {rail.interface for rail in node.rails}
-    links = node.facts["network"]["links"] if node.facts else {}
+    return public_among(node.facts, {rail.interface for rail in node.rails}, cluster.ssh_hosts[node.name])
+
+
+def public_among(facts: Facts | None, rails: Collection[str], ssh_host: str) -> list[str]:
+    links = facts["network"]["links"] if facts else {}
     found = [
         address.partition("/")[0] for name, link in links.items() if name not in rails for address in link["addresses"]
     ]
-    return [
-        address
-        for address in dict.fromkeys([*found, ip_literal(cluster.ssh_hosts[node.name])])
-        if address and is_public(address)
-    ]
+    return [address for address in dict.fromkeys([*found, ip_literal(ssh_host)]) if address and is_public(address)]
 
 
 def certified_names(tls: Tls | bool | None, nodes: Iterable[Node], cluster: Cluster) -> list[str]:
@@ -47,11 +46,16 @@ def certified_names(tls: Tls | bool | None, nodes: Iterable[Node], cluster: Clus
     public = {node.name: (node, public_addresses(node, cluster)) for node in nodes}
     if not (tls is True or (tls is None and any(addresses for __, addresses in public.values()))):
         return []
-    # These are for `rackrail tunnel`.
-    names = {"localhost", "127.0.0.1"}
-    for node, addresses in public.values():
-        names.update(filter(None, [cluster.ssh_hosts[node.name], node.name, node.hostname, node.address, *addresses]))
-    return sorted(filter(_NAME.fullmatch, names))
+    return certificate_names(
+        name
+        for node, addresses in public.values()
+        for name in (cluster.ssh_hosts[node.name], node.name, node.hostname, node.address, *addresses)
+    )
+
+
+def certificate_names(names: Iterable[str | None]) -> list[str]:
+    """The loopback names are for `rackrail tunnel`."""
+    return sorted(filter(_NAME.fullmatch, {"localhost", "127.0.0.1", *filter(None, names)}))
 
 
 def authority_of(facts: Mapping[str, Facts]) -> str | None:

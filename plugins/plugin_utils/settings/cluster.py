@@ -15,8 +15,9 @@ from ..base.problems import refusal
 from ..base.typed_paths import expanded
 from ..catalogue.defaults import Defaults
 from ..sizing.configs import ModelConfig
-from .credentials import Credentials, CredentialsFolder
+from .credentials import GATEWAY_KEY, Credentials, CredentialsFolder
 from .front_door import Tls
+from .gateway import GatewaySettings
 from .host import HostSettings
 from .service import Service
 
@@ -68,7 +69,8 @@ class Extension:
 class Cluster:
     """`endpoints` are the services and the Ray clusters. In `services`, a service with pools has an entry for each.
 
-    `catalogued` has what each service takes from vLLM's catalogue.
+    `catalogued` has what each service takes from vLLM's catalogue. `gateway` is False if it is to be taken away, and
+    `gateway_hosts` has where SSH finds each host that it names, which need not be a node.
 
     `adopt` are the hosts that may be taken from other clusters. Until `identify` has seen the nodes, `id` and
     `credentials_folder` are what the controller remembers, and `adopted` is empty.
@@ -86,6 +88,9 @@ class Cluster:
     catalogued: Mapping[str, Defaults]
     door_hosts: dict[str, list[str]]
     door_secrets: dict[str, Secrets] = field(repr=False)
+    gateway: GatewaySettings | bool | None
+    gateway_hosts: dict[str, str]
+    gateway_secrets: Secrets = field(repr=False)
     inventory_folder: Path
     extensions: Sequence[Extension]
     sections: Mapping[str, object] = field(repr=False)
@@ -160,6 +165,20 @@ class Cluster:
     def token_copy(self, service: str) -> str:
         return f"{self.credentials_path}/{service}.ray-token"
 
+    def gateway_key_copy(self, name: str) -> str:
+        return self.key_copy(GATEWAY_KEY + name)
+
+    def is_gateway_key_copy(self, path: str) -> bool:
+        return path.startswith(f"{self.credentials_path}/{GATEWAY_KEY}")
+
+    @property
+    def gateway_certificate_file(self) -> str | None:
+        tls = self.gateway.tls if isinstance(self.gateway, GatewaySettings) else None
+        return tls.certificate_file(self.inventory_folder) if isinstance(tls, Tls) else None
+
+    def ssh_host(self, host: str) -> str:
+        return self.ssh_hosts.get(host) or self.gateway_hosts[host]
+
     def url_host(self, host: str) -> str:
-        name = self.ssh_hosts[host]
+        name = self.ssh_host(host)
         return f"[{name}]" if ":" in name else name

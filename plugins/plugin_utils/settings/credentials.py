@@ -13,6 +13,8 @@ from ...module_utils.base.system import NodeError, digest, read_record
 # Both are hidden, so that Ansible never reads them as an inventory.
 CLAIM, SET_ASIDE = ".cluster.json", ".replaced"
 PASSWORD = "open-webui.password"
+# It begins the file name of a gateway's key. No service's name has an @.
+GATEWAY_KEY = "gateway@"
 _SECRET_SUFFIXES = (".key", ".ray-token", ".password")
 _INVENTORY_SUFFIXES = ("", ".yml", ".yaml", ".ini", ".json", ".toml")
 _DEFINES_NODES = re.compile(rb"""(?m)(^|[\s{\[,"'])gpu_nodes["']?[:\]]""")

@@ -25,10 +25,26 @@ class Keys:
     first: str | bool = field(default=True, repr=False)
     others: tuple[str, ...] = field(default=(), repr=False)
 
+    @property
+    def given(self) -> list[str]:
+        return [key for key in (self.first, *self.others) if isinstance(key, str)]
+
+
+def read_origins(raw: Any) -> tuple[str, ...]:
+    """As a browser sends them: in lower case, with no slash and no default port."""
+    read = parsers.matching(
+        r"\*|(?i:[a-z][a-z0-9+-]*://[a-z0-9.-]+)(:[0-9]{1,5})?/?", "an origin", "https://app.example.com"
+    )
+    origins = (origin.lower().rstrip("/") for origin in parsers.list_of(read)(raw))
+    return tuple(sorted({re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin) for origin in origins}))
+
 
 def read_keys(raw: Any) -> Keys:
     if isinstance(raw, Mapping):
-        raise refusal("a service's keys have no names", "Give one key, or a list like [FIRST-KEY, SECOND-KEY].")
+        raise refusal(
+            "these keys have no names",
+            "Give one, or a list like [FIRST-KEY, SECOND-KEY]. rackrail_gateway has named keys.",
+        )
     keys = parsers.list_of(_key, split=False)(raw)
     others = tuple(key for key in keys[1:] if isinstance(key, str))
     if len(others) != len(keys) - 1 or (others and keys[0] is False):

@@ -14,7 +14,8 @@ from ..sizing.configs import ModelConfig, read_config
 from .catalogued import catalogue_defaults
 from .cluster import GROUP, PREFIX, RAY_CLUSTERS, SERVICES, TRIAL, Cluster, Extension
 from .credentials import Inventory, read_credentials
-from .front_door import door_secrets
+from .front_door import Keys, door_secrets
+from .gateway import GATEWAY, GatewaySettings, read_gateway
 from .host import HostSettings
 from .local_files import with_local_files
 from .questions import read_questions
@@ -38,11 +39,15 @@ class InventoryHost:
 
 @dataclass(frozen=True)
 class HostPatterns:
-    """Ansible's way to `split` a host pattern into terms and to `match` one, and the inventory's `groups`."""
+    """Ansible's way to `split` a host pattern into terms and to `match` one, and the inventory's `groups`.
+
+    `ssh_host_of` is for a host that is no node.
+    """
 
     split: Callable[[str], Iterable[str]]
     match: Callable[[str], Iterable[str]]
     groups: Collection[str] = ()
+    ssh_host_of: Callable[[str], str] = str
 
 
 def check_node_count(count: int) -> None:
@@ -61,7 +66,7 @@ def read_cluster(
     names = sorted(inventory, key=natural_order)
     problems, hosts = Problems(), {}
     sections = [extension.section for extension in extensions if extension.section]
-    cluster_wide = (SERVICES, RAY_CLUSTERS, *(section.name for section in sections), TRIAL)
+    cluster_wide = (SERVICES, RAY_CLUSTERS, GATEWAY, *(section.name for section in sections), TRIAL)
     described = {key: inventory[names[0]].variables.get(key) for key in cluster_wide}
     last: tuple[Mapping[str, Any], HostSettings] | None = None
     for name in names:
@@ -91,6 +96,16 @@ def read_cluster(
         with problems.collect(section.name):
             if described[section.name] is not None:
                 section_values[section.name] = section.read(described[section.name], names, endpoints)
+    gateway, gateway_hosts, gateway_secrets = None, {}, door_secrets(Keys(), None, folder)
+    with problems.collect(GATEWAY):
+        gateway = None if described[GATEWAY] is None else read_gateway(described[GATEWAY])
+        if isinstance(gateway, GatewaySettings) and gateway.hosts:
+            anyone = sorted(patterns.match("all"), key=natural_order)
+            named = _matching(gateway.hosts, anyone, patterns, "hosts", "the inventory")
+            gateway_hosts = {host: patterns.ssh_host_of(host) for host in named}
+    with problems.collect(f"{GATEWAY}.tls"):
+        if isinstance(gateway, GatewaySettings):
+            gateway_secrets = door_secrets(Keys(), gateway.tls, folder)
     adopt = tuple(dict.fromkeys(host for settings in hosts.values() for host in settings.adopt))
     for host in (host for host in adopt if host not in inventory):
         problems.add(f"{host!r} is not in {GROUP}", did_you_mean(host, names, "Name each host."), f"{PREFIX}adopt")
@@ -115,6 +130,9 @@ def read_cluster(
         catalogued=catalogued,
         door_hosts={},
         door_secrets={},
+        gateway=gateway,
+        gateway_hosts=gateway_hosts,
+        gateway_secrets=gateway_secrets,
         inventory_folder=folder,
         extensions=extensions,
         sections=section_values,
@@ -205,7 +223,9 @@ def _divided(hosts: list[str], prefill: list[str] | None, decode: list[str] | No
     return prefill or hosts, decode or [host for host in hosts if host not in prefill] or hosts
 
 
-def _matching(pattern: str, hosts: Collection[str], patterns: HostPatterns, setting: str) -> list[str]:
+def _matching(
+    pattern: str, hosts: Collection[str], patterns: HostPatterns, setting: str, among: str = GROUP
+) -> list[str]:
     """Every term must match a host, but an excluded group may be empty, as one for broken nodes usually is."""
     # Ansible only warns of a mistyped name, and the service would restart on fewer nodes, or on one that is kept out.
     for term in patterns.split(pattern):
@@ -214,8 +234,8 @@ def _matching(pattern: str, hosts: Collection[str], patterns: HostPatterns, sett
         is_harmless = term.startswith("!") and (found or name in patterns.groups)
         if found.isdisjoint(hosts) and not is_harmless:
             fix = did_you_mean(name, {*hosts, *patterns.groups} - {name}, "Check its name.")
-            raise refusal(f"{term!r} matches no host in {GROUP}", fix, setting)
+            raise refusal(f"{term!r} matches no host in {among}", fix, setting)
     matched = set(patterns.match(pattern))
     if matched.isdisjoint(hosts):
-        raise refusal(f"{pattern!r} matches no host in {GROUP}", "Name hosts or groups of the inventory.", setting)
+        raise refusal(f"{pattern!r} matches no host in {among}", "Name hosts or groups of the inventory.", setting)
     return [name for name in hosts if name in matched]

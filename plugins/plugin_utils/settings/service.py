@@ -25,7 +25,7 @@ from ..engines.vllm.flags import batch_size, read_args
 from ..engines.vllm.validation import ALL2ALL_VARIABLE, Requested
 from ..sizing.layouts import GOALS
 from .engine import Engine, read_engine
-from .front_door import BALANCES, Keys, Tls, read_keys, read_tls
+from .front_door import BALANCES, Keys, Tls, read_keys, read_origins, read_tls
 from .proof import ProofSettings, read_proof
 from .verify import KnownAnswer, read_verify
 
@@ -85,7 +85,7 @@ def _model_config(raw: Any) -> str | Mapping[str, Any]:
     return parsers.text(raw) if isinstance(raw, str) and not raw.lstrip().startswith("{") else parsers.mapping(raw)
 
 
-def _host_pattern(raw: Any) -> str:
+def host_pattern(raw: Any) -> str:
     """Null is a list whose last entry was commented out, and must not mean every host."""
     pattern = "" if raw is None else ",".join(parsers.list_of(parsers.text, split=False)(raw))
     if not pattern.strip(", \t\n"):
@@ -126,7 +126,7 @@ class Service:
     """See below. Default: required."""
     engine_profile: Profile | None = setting(lambda raw: read_settings(Profile, raw))
     """How a vendor's build [differs from its version](engines.md#profiles)."""
-    hosts: str | None = setting(_host_pattern, reads_null=True)
+    hosts: str | None = setting(host_pattern, reads_null=True)
     """An Ansible host pattern. A name in it that matches no node is an error. Default: all nodes."""
     layout: Layout | None = setting(lambda raw: None if raw == "auto" else read_layout(raw))
     """`tensor`, `pipeline`, `data` and `expert`, for one replica. One size may be `auto`, to take the GPUs that are
@@ -155,9 +155,11 @@ class Service:
     tls: Tls | bool | None = setting(read_tls, secret=True)
     """`auto` for a certificate from the cluster's own authority; `false`; or `certificate` (the chain) and `key`, each
     PEM text or a file on the controller. Default: `auto` if a door's node has a public address, else `false`."""
-    door_hosts: str | None = setting(_host_pattern, reads_null=True)
+    door_hosts: str | None = setting(host_pattern, reads_null=True)
     """A host pattern: those of the service's nodes on which the door runs. Default: the first replica's head, and that
     of the next replica on another node."""
+    cors_origins: tuple[str, ...] = setting(read_origins, ())
+    """The web pages that may call it from a browser, such as `https://app.example.com`; `"*"` for any."""
     body_limit: int = setting(parsers.integer(1, 4096), BODY_LIMIT)
     """MiB. A larger request gets 413."""
     sequence_limit: int | None = setting(parsers.integer(1, 2**20))

@@ -21,10 +21,11 @@ MARK = "rackrail-bench:"
 
 
 class Request(TypedDict):
-    """The paths of release.json, the door's folder and the certificate authority, and the benchmark's flags."""
+    """The paths of release.json, the door's or gateway's folder and the authority, and the benchmark's flags."""
 
     release: str
     door: str
+    gateway_key: str | None
     authority: str
     flags: list[str]
 
@@ -38,12 +39,16 @@ def on_the_node(source: str, request: Request) -> None:
     argv += ["--base-url", f"{'https' if door['tls'] else 'http'}://{address}:{door['port']}"]
     if "--trust-remote-code" in spec["serve"]:
         argv.append("--trust-remote-code")
+    if request["gateway_key"]:
+        key = json.loads(Path(request["door"], "secrets.json").read_text())["keys"][request["gateway_key"]][0]
+    else:
+        key = Path(request["door"], "api.key").read_text().strip() if door["keyed"] else ""
     env = {
         **spec["env"],
         **json.loads(Path(request["release"]).with_name("secrets.json").read_text())["env"],
-        "OPENAI_API_KEY": Path(request["door"], "api.key").read_text().strip() if door["keyed"] else "",
+        "OPENAI_API_KEY": key,
     }
-    if "names" in door:
+    if door.get("names"):
         # A container can read the engine's home. Only the authority's certificate goes there, and not its key.
         env["SSL_CERT_FILE"] = f"{spec['home']}/authority.crt"
         Path(env["SSL_CERT_FILE"]).write_text(Path(request["authority"]).read_text().partition("-----BEGIN PRIV")[0])

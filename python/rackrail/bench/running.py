@@ -1,4 +1,4 @@
-"""Putting loads on a service from its own head, through its front door."""
+"""Putting loads on a service from its own head, through its front door or the gateway."""
 
 import inspect
 import json
@@ -17,6 +17,7 @@ from rackrail.bench import client, figures, loads, task_client
 from rackrail.bench.comparison import read_saved, regressions
 from rackrail.bench.figures import Benchmark, Point
 from rackrail.bench.loads import Load, Preset
+from rackrail.choosing import through_gateway
 from rackrail.cluster import Cluster
 from rackrail.errors import ClusterError, InputError
 from rackrail.printable import one_line
@@ -38,9 +39,13 @@ def run_bench(
     latency_ms: float | None = None,
     compare: str | os.PathLike[str] | None = None,
     tolerance: float = 0.1,
+    gateway_key: str | None = None,
     on_load: Callable[[Load], None] | None = None,
 ) -> Benchmark:
-    """With a latency target and no `concurrency`, it searches. With `compare`, it repeats that saved result's loads."""
+    """With a latency target and no `concurrency`, it searches. With `compare`, it repeats that saved result's loads.
+
+    With the name of a `gateway_key`, the requests go through the gateway, and count as that key's.
+    """
     sizes = loads.given(input_tokens=input_tokens, output_tokens=output_tokens, batch=batch, prompts=prompts)
     target = loads.given(ttft_ms=ttft_ms, tpot_ms=tpot_ms, latency_ms=latency_ms)
     before = read_saved(Path(compare)) if compare else None
@@ -55,7 +60,10 @@ def run_bench(
         raise InputError(f"{compare} is for the task {before['task']}, and that of {name} is {task}. Name another.")
     loads.require_applicable(name, task, sizes | target)
     chosen = loads.read_preset(task, preset, sizes)
-    session = Session(name, status, cluster.access().logins, on_load, may_shorten=not (before or input_tokens))
+    if gateway_key is not None:
+        through_gateway(cluster.status(), gateway_key, status["model"])
+    logins, may_shorten = cluster.access().logins, not (before or input_tokens)
+    session = Session(name, status, logins, on_load, may_shorten=may_shorten, gateway_key=gateway_key)
 
     def measure(at_once: int, sized: Preset = chosen) -> Point:
         return session.measure(loads.load_of(sized, at_once, len(session.points)))
@@ -99,11 +107,14 @@ class Session:
         on_load: Callable[[Load], None] | None = None,
         *,
         may_shorten: bool,
+        gateway_key: str | None = None,
     ) -> None:
         replica = status["replicas"][0]
         self._service, self._model, self._task = name, status["model"], status["task"] or GENERATE
         self._login, self._folder = logins[replica["hosts"][0]], paths.SERVICES / replica["name"]
         self._on_load, self._may_shorten = on_load, may_shorten
+        self._door = str(paths.DOORS / name if gateway_key is None else paths.GATEWAY)
+        self._gateway_key = gateway_key
         self.points: list[Point] = []
         self.serve: list[str] = []
 
@@ -117,7 +128,8 @@ class Session:
     def _generation(self, load: Load) -> Point:
         request: client.Request = {
             "release": f"{self._folder}/current/release.json",
-            "door": str(paths.DOORS / self._service),
+            "door": self._door,
+            "gateway_key": self._gateway_key,
             "authority": str(paths.AUTHORITY),
             "flags": figures.flags_of(load, self._model),
         }
@@ -129,7 +141,8 @@ class Session:
     def _other_task(self, load: Load) -> Point:
         request: task_client.Request = {
             "replica": str(self._folder),
-            "door": str(paths.DOORS / self._service),
+            "door": self._door,
+            "gateway_key": self._gateway_key,
             "task": self._task,
             "concurrency": load["concurrency"],
             "prompts": load["prompts"],

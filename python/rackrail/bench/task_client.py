@@ -41,6 +41,7 @@ class Request(TypedDict):
 
     replica: str
     door: str
+    gateway_key: str | None
     task: str
     concurrency: int
     prompts: int
@@ -79,11 +80,15 @@ class Call(NamedTuple):
 
 
 class Door:
-    def __init__(self, folder: Path, own_address: str) -> None:
+    def __init__(self, folder: Path, own_address: str, gateway_key: str | None = None) -> None:
         door = json.loads((folder / "door.json").read_text())["door"]
         addresses = [address for _, address in door["hosts"]]
         self._address, self._port = own_address if own_address in addresses else addresses[0], door["port"]
-        self._key = {"Authorization": f"Bearer {(folder / 'api.key').read_text().strip()}"} if door["keyed"] else {}
+        if gateway_key:
+            key = json.loads((folder / "secrets.json").read_text())["keys"][gateway_key][0]
+        else:
+            key = (folder / "api.key").read_text().strip() if door["keyed"] else ""
+        self._key = {"Authorization": f"Bearer {key}"} if key else {}
         self._tls: ssl.SSLContext | None = None
         if door["tls"]:
             # The door's own certificate is trusted, whatever name it has.
@@ -254,7 +259,7 @@ def main(request: Request) -> None:
     threading.stack_size(2**19)
     spec = json.loads(Path(request["replica"], "current/release.json").read_text())["spec"]
     probe = json.loads(Path(request["replica"], "proven.json").read_text())["probe"]
-    door = Door(Path(request["door"]), spec["address"])
+    door = Door(Path(request["door"]), spec["address"], request["gateway_key"])
     try:
         reply = (_transcribe if request["task"] == "transcribe" else _search)(door, probe, request)
     except Failed as failure:

@@ -20,6 +20,7 @@ from rackrail.cli import (
     recipes,
     streams,
     tune,
+    usage,
     verbs,
 )
 from rackrail.cli.options import with_shared_options
@@ -32,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for verb in (
-    *(verbs.init, verbs.plan, verbs.deploy, check.check, verbs.status, verbs.chat),
+    *(verbs.init, verbs.plan, verbs.deploy, check.check, verbs.status, verbs.chat, usage.usage),
     *(changes.rollback, changes.drain, changes.resume, changes.stop, changes.remove),
     *(streams.logs, streams.tunnel, evaluate.evaluate, bench.bench, tune.tune, doctor.doctor),
     *(fit.fit, recipes.recipes, export.export, gather.gather),

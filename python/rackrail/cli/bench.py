@@ -13,6 +13,7 @@ from rackrail.bench.running import run_bench
 from rackrail.cli import render
 from rackrail.cli.options import (
     Batch,
+    GatewayKey,
     InputTokens,
     LatencyMs,
     OutputTokens,
@@ -42,6 +43,7 @@ def bench(
     save: Annotated[Path | None, typer.Option(help="Write the result to this new file, as JSON.")] = None,
     compare: Annotated[Path | None, typer.Option(help="Repeat a saved result, and fail if it is worse.")] = None,
     tolerance: Annotated[float, typer.Option(min=0, max=0.99, help="The share by which it may be worse.")] = 0.1,
+    gateway_key: GatewayKey = None,
     report: ReportFile = None,
 ) -> None:
     """Measure a service's throughput and latency. Ends with status 1 if a request fails or a target is missed."""
@@ -68,6 +70,7 @@ def bench(
         latency_ms=latency_ms,
         compare=compare,
         tolerance=tolerance,
+        gateway_key=gateway_key,
         on_load=announce,
     )
     if shared.as_json:

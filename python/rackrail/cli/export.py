@@ -14,7 +14,7 @@ def export(
     folder: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path("export"),
     services: Services = None,
     kind: Annotated[
-        str, typer.Option("--format", "-f", help="scripts, kubernetes, skypilot or monitoring.")
+        str, typer.Option("--format", "-f", help="scripts, kubernetes, skypilot, monitoring or litellm.")
     ] = "scripts",
     offline: Offline = False,
     force: Annotated[bool, typer.Option("--force", help="Overwrite files that differ.")] = False,
@@ -22,7 +22,7 @@ def export(
     max_replicas: Annotated[int | None, typer.Option(help="SkyPilot: by default, twice `replicas`.")] = None,
     target_qps: Annotated[float | None, typer.Option(help="SkyPilot: requests a second for one replica.")] = None,
 ) -> None:
-    """Write the planned services as shell scripts, a Kubernetes manifest or a SkyPilot file. Changes no node."""
+    """Write the planned services as shell scripts, or for Kubernetes, SkyPilot or LiteLLM. Changes no node."""
     with shared.watched_cluster() as cluster:
         result = cluster.export(
             folder,

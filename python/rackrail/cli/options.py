@@ -40,6 +40,9 @@ InputTokens = Annotated[int | None, typer.Option(min=1, help="By default, 1024 t
 OutputTokens = Annotated[int | None, typer.Option(min=2, help="By default, 256.")]
 Batch = Annotated[int | None, typer.Option(min=1, help="Texts in a request to embed or rerank. By default, 8.")]
 LatencyMs = Annotated[float | None, typer.Option(min=0.001, help="For a request's p99, unless the service generates.")]
+GatewayKey = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Go through the gateway, with the key of this name.")
+]
 Services = Annotated[list[str] | None, typer.Argument(help="By default, all of the inventory's services.")]
 
 INTERRUPTED = 130

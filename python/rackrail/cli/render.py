@@ -12,7 +12,11 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.capacity i
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Summary
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import GENERATE
 from ansible_collections.rackrail.vllm.plugins.module_utils.proof.words import summary_rows
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ReplicaStatus, ServiceStatus
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import (
+    GatewayStatus,
+    ReplicaStatus,
+    ServiceStatus,
+)
 from rackrail.cli.try_it import curl_line
 from rackrail.results import Endpoint, Outcome, Status
 
@@ -65,6 +69,18 @@ def status(result: Status) -> None:
         _proofs(console, service["replicas"])
         if any(replica["healthy"] for replica in service["replicas"]):
             _endpoint(console, service)
+    if gateway := result.get("gateway"):
+        _gateway(console, gateway)
+
+
+def _gateway(console: Console, gateway: GatewayStatus) -> None:
+    verdict, colour = ("healthy", "green") if gateway["healthy"] else ("NOT healthy", "red")
+    where = f" on {', '.join(gateway['hosts'])}" if gateway["hosts"] else ""
+    console.print(f"The gateway is {verdict}{where}: {gateway['detail']}", style=colour)
+    if gateway["hosts"]:
+        console.print(f"  Endpoint: {gateway['url']}")
+        rows = [[name, ", ".join(gateway["models"][name]), file] for name, file in gateway["key_files"].items()]
+        table(console, [["Key", "Models", "File"], *rows], "  ")
 
 
 def _memory(console: Console, replicas: Sequence[ReplicaStatus]) -> None:

@@ -20,6 +20,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan impor
     ServicePlan,
 )
 from rackrail.cautions import cautions
+from rackrail.cli import render_gateway
 from rackrail.cli.render import new_console, notices, table, whole_line
 from rackrail.cli.render_sizing import layout_text, sizing
 from rackrail.results import Plan
@@ -37,6 +38,8 @@ def plan(result: Plan) -> None:
         _service(console, name, service, sharers[name])
     for name, cluster in result["ray_clusters"].items():
         _ray_cluster(console, name, cluster)
+    if gateway := result.get("gateway"):
+        render_gateway.plan(console, gateway)
     if webui := result.get("webui"):
         whole_line(console, f"\nOpen WebUI on {webui['host']}, at {webui['url']}", style="bold")
     if watcher := result.get("monitoring"):

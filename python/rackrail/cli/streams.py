@@ -52,11 +52,12 @@ def tunnel(
         int | None, typer.Option(min=0, max=65535, help="The local port. By default the node's, or else a free one.")
     ] = None,
     dashboard: Annotated[bool, typer.Option("--dashboard", help="Ray's dashboard, not the endpoint.")] = False,
+    gateway: Annotated[bool, typer.Option("--gateway", help="The gateway, not a service's endpoint.")] = False,
     to: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Any port of a node, not the endpoint.")] = None,
 ) -> None:
     """Bring a service's endpoint to 127.0.0.1 on this machine, over SSH, until Ctrl-C."""
     with shared.watched_cluster() as cluster:
-        opened = cluster.tunnel(service, port=port, dashboard=dashboard, to=to, on_notice=_tell)
+        opened = cluster.tunnel(service, port=port, dashboard=dashboard, gateway=gateway, to=to, on_notice=_tell)
     with contextlib.suppress(KeyboardInterrupt), opened:
         info = opened.info
         print(json.dumps(info) if shared.as_json else info["url"], flush=True)

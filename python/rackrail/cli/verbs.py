@@ -11,7 +11,7 @@ import typer
 from rackrail import scaffold
 from rackrail.chat import stream_answer
 from rackrail.cli import render, render_plan
-from rackrail.cli.options import Force, Json, Limit, Offline, Shared, print_json, print_stderr
+from rackrail.cli.options import Force, GatewayKey, Json, Limit, Offline, Shared, print_json, print_stderr
 from rackrail.errors import InputError
 
 Catalogue = Annotated[
@@ -80,7 +80,8 @@ def status(shared: Shared) -> None:
     with shared.watched_cluster() as cluster:
         result = cluster.status()
     shared.show(result, render.status)
-    if not all(service["healthy"] or service["parked"] for service in result["services"].values()):
+    is_healthy = all(service["healthy"] or service["parked"] for service in result["services"].values())
+    if not is_healthy or ("gateway" in result and not result["gateway"]["healthy"]):
         raise typer.Exit(1)
 
 
@@ -89,10 +90,11 @@ def chat(
     prompt: Annotated[str | None, typer.Argument(help="One question. Without it, read standard input.")] = None,
     service: Annotated[str | None, typer.Option("--service", "-s", help="Needed if there are several.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer.")] = None,
+    gateway_key: GatewayKey = None,
 ) -> None:
     """Ask a service one question or, on a terminal, hold a conversation."""
     with shared.watched_cluster() as cluster:
-        endpoint = cluster.chat_endpoint(service)
+        endpoint = cluster.chat_endpoint(service, gateway_key=gateway_key)
     messages: list[dict[str, str]] = []
     for question in _questions(prompt, converse=sys.stdin.isatty() and not shared.as_json):
         messages.append({"role": "user", "content": question})

@@ -4,8 +4,10 @@ import json
 import socketserver
 import tempfile
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.cluster import GROUP
 from rackrail.errors import ClusterError, InputError
 from rackrail.playbooks import Playbooks
 
@@ -47,7 +49,7 @@ class Access:
     parked: list[str] = field(default_factory=list)
 
 
-def read_access(playbooks: Playbooks, limit: str | None = None) -> Access:
+def read_access(playbooks: Playbooks, limit: str | None = None, hosts: Sequence[str] = (GROUP,)) -> Access:
     """The logins come through a socket, which keeps their passwords out of Ansible's output and off the disk."""
     logins: dict[str, Login] = {}
 
@@ -62,7 +64,7 @@ def read_access(playbooks: Playbooks, limit: str | None = None) -> Access:
     with tempfile.TemporaryDirectory(prefix="rackrail-") as private, Server(f"{private}/s", Receiver) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            run = playbooks.run("logins", limit=limit, login_socket=server.server_address)
+            run = playbooks.run("logins", limit=limit, login_socket=server.server_address, login_hosts=list(hosts))
         except ClusterError as error:
             # No node has been asked anything, so the fault is the inventory's.
             raise InputError(str(error)) from None

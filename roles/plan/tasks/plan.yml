@@ -30,6 +30,18 @@
       {{ ansible_play_hosts | map('extract', hostvars, 'rackrail_facts') | selectattr('facts', 'defined')
          | map(attribute='facts') }}
 
+- name: Discover the gateway's hosts that are no nodes
+  rackrail.vllm.discover:
+  delegate_to: "{{ item }}"
+  loop: "{{ plan_asked if rackrail_cluster.gateway and not plan_offline | bool else [] }}"
+  vars:
+    plan_records: "{{ ansible_play_hosts | map('extract', hostvars, 'rackrail_facts') | map(attribute='facts.gateway.gateway', default=none) }}"
+    plan_asked: >-
+      {{ rackrail_cluster.gateway.hosts | rackrail.vllm.gateway_hosts(plan_records) | reject('in', groups.gpu_nodes)
+         | select('in', query('ansible.builtin.inventory_hostnames', ansible_limit | default('all'))) }}
+  register: plan_outsiders
+  run_once: true
+
 - name: Make the plan
   rackrail.vllm.plan:
     offline: "{{ plan_offline }}"

@@ -13,7 +13,7 @@ from ...topology.nodes import Node
 from ..api import Component, Context, Part, Work
 from .dashboards import alert_rules
 from .settings import EXPORTER_PORT, GPU_PORT, MONITORING, Monitoring
-from .targets import Target, file_of, gpu_exporter_for, targets_of
+from .targets import Target, file_of, gateway_targets, gpu_exporter_for, targets_of
 
 _NOTHING: MonitoringSpec = {"exporter": None, "gpu_exporter": None, "prometheus": None}
 
@@ -57,7 +57,11 @@ def _plan(context: Context) -> Part:
     for host, found in facts.items():
         wanted = _exporters(nodes[host], monitoring, on_host[host], scrapers) if targets else _NOTHING
         if host == monitoring.host:
-            wanted["prometheus"] = _prometheus(monitoring, file_of(targets, lambda name: str(nodes[name].address)))
+            gateways = dict(context.gateway["hosts"]) if context.gateway else {}
+            scraped = file_of(targets, lambda name: str(nodes[name].address))
+            wanted["prometheus"] = _prometheus(
+                monitoring, scraped + file_of(gateway_targets(gateways), gateways.__getitem__)
+            )
         _require_free_ports(host, wanted, cluster, found)
         if files.state_of(wanted) != found["monitoring"]:
             images = [{"image": monitoring.image, "file": monitoring.file or ""}] if wanted["prometheus"] else []

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ....module_utils.base.names import role_of, service_of
 from ....module_utils.contracts.door import ROUTER_METRICS_OFFSET, ROUTER_PORTS, router_address
+from ....module_utils.contracts.gateway import METRICS_PORT
 from ....module_utils.monitoring.files import GpuExporter, ScrapeTarget
 from ...base.tables import table
 from ...contracts.plan import ServicePlan
@@ -16,13 +17,14 @@ from .settings import EXPORTER_PORT, GPU_PORT, Monitoring
 
 @dataclass(frozen=True)
 class Target:
-    """`sources` are the addresses, with ports, that the exporter asks."""
+    """`sources` are the addresses, with ports, that the exporter asks. The gateway has a `port` of its own."""
 
     kind: str
     host: str
     path: str
     sources: list[str] = field(default_factory=list)
     labels: Mapping[str, str] = field(default_factory=dict)
+    port: int = EXPORTER_PORT
 
 
 def gpu_exporter_for(vendor: str | None, monitoring: Monitoring) -> GpuExporter | None:
@@ -62,6 +64,10 @@ def targets_of(services: Mapping[str, ServicePlan], topology: Topology, monitori
             )
 
 
+def gateway_targets(hosts: Iterable[str]) -> list[Target]:
+    return [Target("gateway", host, "/metrics", port=METRICS_PORT) for host in hosts]
+
+
 def _is_hybrid(service: ServicePlan, replica: str) -> bool:
     """Each node then has an API server, with the metrics of its own ranks."""
     nodes = (node for planned in service["replicas"] if planned["name"] == replica for node in planned["nodes"])
@@ -72,7 +78,7 @@ def file_of(targets: Iterable[Target], address_of: Callable[[str], str]) -> list
     """For Prometheus's file_sd_configs."""
     return [
         {
-            "targets": [f"{address_of(target.host)}:{EXPORTER_PORT}"],
+            "targets": [f"{address_of(target.host)}:{target.port}"],
             "labels": {
                 "job": f"rackrail-{target.kind}",
                 "__metrics_path__": target.path,

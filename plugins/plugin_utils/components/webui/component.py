@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 
+from ....module_utils.contracts.gateway import Gateway
 from ....module_utils.contracts.release import GENERATE
 from ....module_utils.discovery import Facts
 from ....module_utils.webui import files
+from ...base.problems import did_you_mean, refusal
 from ...contracts.plan import ServicePlan, WebUiPlan
 from ...serving.authority import is_good
 from ...serving.exposure import authority_of, certified_names, is_public
 from ...settings.cluster import Cluster, Needs
 from ...settings.credentials import PASSWORD
 from ...settings.front_door import Keys, Tls, door_secrets
+from ...settings.gateway import GATEWAY, GatewaySettings
 from ...topology import ports
 from ...topology.nodes import Node
 from ..api import Component, Context, Part, Work
@@ -38,6 +41,10 @@ def _plan(context: Context) -> Part:
     if not webui.host:
         return Part(hosts, notices=notices)
 
+    named = cluster.gateway.keys if isinstance(cluster.gateway, GatewaySettings) else {}
+    if webui.gateway_key and webui.gateway_key not in named:
+        fix = did_you_mean(webui.gateway_key, named, f"Give the name of one of the `keys` of {GATEWAY}.")
+        raise refusal("the gateway has no key of this name", fix, "gateway_key")
     node = context.topology.nodes[webui.host]
     address = cluster.url_host(node.name) if webui.listen.is_unspecified else webui.listen
     is_private = not (webui.listen.is_unspecified or is_public(str(webui.listen)))
@@ -57,7 +64,7 @@ def _plan(context: Context) -> Part:
         # With no port on record, its first start was cut off.
         if not (node.facts["webui"] and node.facts["webui"]["port"] in (webui.port, None)):
             ports.require_unused(node.name, node.facts, webui.port)
-        if any(
+        if (webui.gateway_key and not context.gateway) or any(
             service.package == "vllm" and name not in context.services for name, service in cluster.endpoints.items()
         ):
             notices.append("Open WebUI stays as it is, since this run leaves out a service's nodes.")
@@ -83,6 +90,8 @@ def _work(context: Context, webui: WebUi, state: files.WebUiState | None, names:
     cluster, nodes, authority = context.cluster, context.topology.nodes, authority_of(context.topology.facts)
     offered = {name: shown for name, shown in context.services.items() if shown["task"] == GENERATE and shown["doors"]}
     connections = [_connection(name, shown, webui, cluster, nodes) for name, shown in offered.items()]
+    if webui.gateway_key and context.gateway:
+        connections = [_through_gateway(webui.gateway_key, context.gateway, cluster)]
     trusting: list[Connection] = [
         {**connection, "certificate": authority} if connection["certificate_file"] else connection
         for connection in connections
@@ -93,6 +102,8 @@ def _work(context: Context, webui: WebUi, state: files.WebUiState | None, names:
     keys = [context.credentials.get(connection["key_file"] or "") for connection in connections]
     is_same = state and state["is_current"] and state["fingerprint"] == files.fingerprint(settings, keys)
     has_new_key = any(context.doors[name].key_to_share for name in offered if name in context.doors)
+    if webui.gateway_key:
+        has_new_key = any(work.is_due for work in context.parts["gateway"].hosts.values())
     if is_same and not has_new_key and _password_file(cluster) in context.credentials:
         return Work(False)
     variables = {
@@ -116,6 +127,17 @@ def _connection(name: str, shown: ServicePlan, webui: WebUi, cluster: Cluster, n
         "key_file": shown["api_key_file"],
         "certificate": cluster.door_secrets[name]["certificate"],
         "certificate_file": cluster.authority_copy if is_issued else None,
+    }
+
+
+def _through_gateway(key: str, gateway: Gateway, cluster: Cluster) -> Connection:
+    (host, address), given = gateway["hosts"][0], cluster.gateway_secrets["certificate"]
+    origin = f"{'https' if gateway['tls'] else 'http'}://{cluster.url_host(host) if given else address}"
+    return {
+        "url": f"{origin}:{gateway['port']}/v1",
+        "key_file": cluster.gateway_key_copy(key),
+        "certificate": given,
+        "certificate_file": cluster.authority_copy if gateway["names"] else None,
     }
 
 

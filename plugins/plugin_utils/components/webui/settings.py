@@ -52,6 +52,8 @@ class WebUi:
     urls: Mapping[str, str] = setting(_urls, {})
     """By service, another address for it. A service with a certificate of your own is reached at its public URL,
     which that must name."""
+    gateway_key: str | None = setting(parsers.text)
+    """The name of one of [the gateway's](gateway.md) keys. The UI then offers that key's models, within its limits."""
     env: Mapping[str, str | None] = setting(lambda raw: parsers.environment(_as_words(raw)), {}, secret=True)
     """Any of Open WebUI's variables. They appear in no plan, diff or `docker inspect`."""
 

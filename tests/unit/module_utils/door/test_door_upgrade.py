@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.rackrail.vllm.plugins.module_utils.base import paths, systemd
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.changes import Changes
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.door import completed
-from ansible_collections.rackrail.vllm.plugins.module_utils.door import front_door, router
+from ansible_collections.rackrail.vllm.plugins.module_utils.door import front_door, haproxy_parts, router
 
 DOOR = {"port": 8000, "engines": ["192.168.50.2:20000"], "prefill": [], "supervised": True, "keyed": False}
 DOOR = completed(DOOR | {"tls": False, "body_limit": 64, "router": None})
@@ -43,7 +43,7 @@ def node(tmp_path, monkeypatch):
     ]
     for module, name in places:
         monkeypatch.setattr(module, name, tmp_path / name)
-    for module, name in ((front_door, "output"), (front_door, "attempt"), (systemd, "attempt")):
+    for module, name in ((haproxy_parts, "output"), (haproxy_parts, "attempt"), (systemd, "attempt")):
         monkeypatch.setattr(module, name, lambda _: SimpleNamespace(stdout=""))
     monkeypatch.setattr(systemd, "state", lambda unit: dict.fromkeys(("active", "enabled"), unit in node.active))
     monkeypatch.setattr(router, "await_streams", lambda _: node.steps.append("await streams"))

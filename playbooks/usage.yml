@@ -1,0 +1,43 @@
+---
+# -e usage_since=DAY and usage_until=DAY choose the days.
+- name: Report the gateway's usage
+  hosts: gpu_nodes
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Check the settings  # noqa: run-once[task]
+      rackrail.vllm.settings:
+      register: rackrail_cluster
+      run_once: true
+      any_errors_fatal: true
+
+    - name: Ask the node
+      rackrail.vllm.usage: &days
+        since: "{{ usage_since | default(omit) }}"
+        until: "{{ usage_until | default(omit) }}"
+      register: usage_report
+      ignore_unreachable: true
+
+    - name: Ask the gateway's hosts that are no nodes  # noqa: run-once[task]
+      rackrail.vllm.usage: *days
+      delegate_to: "{{ item }}"
+      loop: >-
+        {{ rackrail_cluster.gateway.hosts | default([]) | rackrail.vllm.gateway_hosts(usage_records)
+           | reject('in', groups.gpu_nodes) | select('in', groups.all) }}
+      vars:
+        usage_records: "{{ ansible_play_hosts | map('extract', hostvars, 'usage_report') | map(attribute='gateway', default=none) }}"
+      register: usage_outsiders
+      run_once: true
+      ignore_unreachable: true
+
+    - name: Sum the reports  # noqa: run-once[task]
+      ansible.builtin.set_fact:
+        usage: "{{ hostvars | rackrail.vllm.by_host(ansible_play_hosts, 'usage_report') | combine(usage_outside) | rackrail.vllm.summed_usage }}"
+      vars:
+        usage_outside: "{{ dict(usage_outsiders.results | map(attribute='item') | zip(usage_outsiders.results)) }}"
+      run_once: true
+
+    - name: Show the usage
+      ansible.builtin.debug:
+        msg: "{{ usage }}"
+      when: inventory_hostname == ansible_play_hosts | first
