@@ -48,7 +48,10 @@ def cluster_of(hosts=("gpu01", "gpu02"), services=None, host_vars=None, **settin
 
 def patterns_of(hosts):
     return HostPatterns(
-        split_host_pattern, lambda terms: [host for term in terms.split(",") for host in fnmatch.filter(hosts, term)]
+        split_host_pattern,
+        lambda terms: [
+            host for term in terms.split(",") for host in fnmatch.filter(hosts, "*" if term == "all" else term)
+        ],
     )
 
 

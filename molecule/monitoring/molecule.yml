@@ -1,4 +1,4 @@
 ---
-# Prometheus on the first node, watching the lab's service.
+# Prometheus on the first node, watching the lab's service and a gateway on the second.
 scenario:
   name: monitoring

@@ -67,7 +67,14 @@ def test_no_route_of_the_engine_is_reached_without_the_key_and_only_inference_wi
     assert {"/invocations", "/sleep", "/v1/completions"} <= routes
     targets, before = [target for path in routes for target in spellings(path)], lab.sh("node1", REQUESTS)
     methods = ("GET", "POST", "PUT", "DELETE", "OPTIONS", "HEAD")
-    assert {status_of(lab, method, target) for method in methods for target in targets} <= {400, 401}
+    passed = {
+        (method, target) for method in methods for target in targets if status_of(lab, method, target) not in (400, 401)
+    }
+    # HAProxy answers that one itself.
+    assert all(
+        method in ("GET", "HEAD") and re.fullmatch(r"(http://localhost)?/health(\?.*)?", target)
+        for method, target in passed
+    )
     assert lab.sh("node1", REQUESTS) == before
     note(f"{len(routes)} routes, in {len(targets) * len(methods)} requests.")
 

@@ -89,6 +89,8 @@ class Lab:
 
     def remove_services(self, keep=()):
         """Their keys go too, so that the next service of the same name does not inherit one."""
+        if not keep and any(self.sh(node, "ls -d /etc/rackrail/gateway 2>/dev/null || true") for node in NODES):
+            self.site("--tags=gateway", rackrail_gateway=False, rackrail_services={})
         if names := sorted(self.services() - set(keep)):
             self.rackrail("remove", *names)
         for name in names:

@@ -1,6 +1,7 @@
 """Stand-in engines on node1 that make tokens at a set pace, a real door before them, and their clients."""
 
 import asyncio
+import functools
 import json
 import resource
 import time
@@ -14,13 +15,15 @@ STREAMS = 3072
 ENGINES = [f"127.0.0.1:{port}" for port in (7001, 7002, 7003)]
 
 
+def run_task(lab, tmp_path, task):
+    playbook = [{"hosts": "node1", "become": True, "gather_facts": False, "tasks": [task]}]
+    (tmp_path / "play.yml").write_text(yaml.safe_dump(playbook))
+    run("ansible-playbook", tmp_path / "play.yml", "-i", lab.inventory)
+
+
 def door_and_engines(lab, tmp_path):
     """The body of a fixture, which gives a function that configures the door. The engines also answer directly."""
-
-    def play(task):
-        playbook = [{"hosts": "node1", "become": True, "gather_facts": False, "tasks": [task]}]
-        (tmp_path / "play.yml").write_text(yaml.safe_dump(playbook))
-        run("ansible-playbook", tmp_path / "play.yml", "-i", lab.inventory)
+    play = functools.partial(run_task, lab, tmp_path)
 
     def configure(engines, prefill=(), *, balance="round_robin", supervised=False, **router):
         planned = {"port": 7000, "engines": engines, "prefill": list(prefill), "keyed": False, "balance": balance}
@@ -49,6 +52,7 @@ async def stream(door, tokens, pace):
     body = json.dumps({"model": "m", "prompt": "a", "stream": True, "max_tokens": tokens, "pace": pace})
     reader, writer = await asyncio.open_connection(door.address, door.port)
     head = "POST /v1/completions HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Type: application/json\r\n"
+    head += f"Authorization: Bearer {door.key}\r\n" if door.key else ""
     writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
     times = [time.monotonic() async for line in reader if line.startswith(b"data: ")]
     writer.close()

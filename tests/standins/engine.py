@@ -15,6 +15,7 @@ from pathlib import Path
 RIGHT = " France. Thursday, Friday, Saturday. June, July, August."
 ADDRESS, PORT, FOLDER = sys.argv[1], int(sys.argv[2]), Path(*sys.argv[3:])
 counts = {"generation_tokens_total": 0, "num_requests_running": 0}
+responses = {}
 RANK = os.environ.get("STANDIN_RANK")
 if RANK:
     counts["request_success_total"] = 0
@@ -30,9 +31,13 @@ async def complete(body, writer):
         counts["generation_tokens_total"] += is_in("busy")
         await asyncio.sleep(0.02)
     choice = {"text": "!!!!" if is_in("garbage") else RIGHT, "asked": body, "port": PORT, "address": ADDRESS}
+    usage = {"prompt_tokens": len(str(body.get("messages") or body.get("prompt"))) // 4}
+    options = body.get("stream_options") or {}
     for left in reversed(range(body.get("max_tokens", 1) if body.get("stream") else 0)):
-        piece = {"text": "a"} if left else {"text": "a", "finish_reason": "length"}
-        writer.write(f"data: {json.dumps({'choices': [piece]})}\n\n".encode())
+        piece = {"index": 0, "text": "a"} | ({} if left else {"finish_reason": "length"})
+        usage["completion_tokens"] = usage.get("completion_tokens", 0) + 1
+        event = {"choices": [piece]} | ({"usage": usage} if options.get("continuous_usage_stats") else {})
+        writer.write(f"data: {json.dumps(event)}\n\n".encode())
         counts["generation_tokens_total"] += 1
         await asyncio.sleep(body.get("pace", 0))
     counts["generation_tokens_total"] += 1
@@ -41,8 +46,19 @@ async def complete(body, writer):
         counts["request_success_total"] += 1
     if "messages" in body:
         choice |= {"message": {"content": choice["text"]}, "finish_reason": "stop"}
-    usage = {"prompt_tokens": len(str(body.get("messages") or body.get("prompt"))) // 4}
+    if options.get("include_usage"):
+        writer.write(f"data: {json.dumps({'choices': [], 'usage': usage})}\n\n".encode())
     return "data: [DONE]\n\n" if body.get("stream") else json.dumps({"choices": [choice], "usage": usage})
+
+
+def respond(path, body):
+    """As in vLLM, a response is stored only by the engine that made it."""
+    if path != "/v1/responses":
+        return responses.get(path.split("/")[3])
+    if body.get("previous_response_id") not in (None, *responses):
+        return None
+    name = f"resp_{os.urandom(8).hex()}"
+    return responses.setdefault(name, json.dumps({"id": name, "address": ADDRESS}))
 
 
 async def answer(reader, writer):
@@ -53,6 +69,8 @@ async def answer(reader, writer):
         path = request.split()[1]
         completes = path == "/v1/completions" or (path == "/v1/chat/completions" and is_in("chat"))
         status = 200 if completes or path in ("/health", "/metrics", "/v1/models") else 404
+        stored = respond(path, body) if path.startswith("/v1/responses") else None
+        status = 200 if stored else status
         status = 500 if body.get("draw_500") else status
         if body.get("kill"):
             os._exit(0)
@@ -62,7 +80,7 @@ async def answer(reader, writer):
             writer.write(head)
         text = "".join(f'vllm:{name}{{engine="{RANK or 0}"}} {count}\n' for name, count in counts.items())
         text = "" if is_in("no-statistics") else text
-        text = json.dumps({"data": [{"max_model_len": 512}]}) if path == "/v1/models" else text
+        text = json.dumps({"data": [{"id": "llm", "max_model_len": 512}]}) if path == "/v1/models" else stored or text
         text = await complete(body, writer) if completes else text
         writer.write(text.encode() if body.get("stream") else head + text.encode())
         await writer.drain()

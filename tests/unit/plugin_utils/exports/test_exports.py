@@ -38,7 +38,7 @@ def test_a_script_gives_the_engine_the_plans_words_and_variables_as_typed(tmp_pa
     assert (AWKWARD in argv, env["NCCL_NOTE"]) == (True, AWKWARD)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in FORMATS if kind != "monitoring"])
+@pytest.mark.parametrize("kind", [kind for kind in FORMATS if kind not in ("monitoring", "litellm")])
 @pytest.mark.parametrize("executor", ["native", "ray"])
 def test_no_file_holds_a_secret_and_every_script_parses(kind, executor):
     files, _ = exported(kind, executor=executor, api_key="sesame", env={"MY_TOKEN": "hunter2", "NCCL_NOTE": AWKWARD})
