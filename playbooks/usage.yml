@@ -25,7 +25,7 @@
         {{ rackrail_cluster.gateway.hosts | default([]) | rackrail.vllm.gateway_hosts(usage_records)
            | reject('in', groups.gpu_nodes) | select('in', groups.all) }}
       vars:
-        usage_records: "{{ ansible_play_hosts | map('extract', hostvars, 'usage_report') | map(attribute='gateway', default=none) }}"
+        usage_records: "{{ ansible_play_hosts | map('extract', hostvars, 'usage_report') | map(attribute='gateway', default={}) }}"
       register: usage_outsiders
       run_once: true
       ignore_unreachable: true

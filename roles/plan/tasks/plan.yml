@@ -35,7 +35,7 @@
   delegate_to: "{{ item }}"
   loop: "{{ plan_asked if rackrail_cluster.gateway and not plan_offline | bool else [] }}"
   vars:
-    plan_records: "{{ ansible_play_hosts | map('extract', hostvars, 'rackrail_facts') | map(attribute='facts.gateway.gateway', default=none) }}"
+    plan_records: "{{ ansible_play_hosts | map('extract', hostvars, 'rackrail_facts') | map(attribute='facts.gateway.gateway', default={}) }}"
     plan_asked: >-
       {{ rackrail_cluster.gateway.hosts | rackrail.vllm.gateway_hosts(plan_records) | reject('in', groups.gpu_nodes)
          | select('in', query('ansible.builtin.inventory_hostnames', ansible_limit | default('all'))) }}
