@@ -203,9 +203,11 @@ class Site:
         asked = [host for host in cluster.hosts if host not in (*present, *down)]
         is_new = not all(facts["membership"] for facts in present.values())
         other_maps = {host: self.facts[host]["membership"] for host in asked if is_new}
-        return Planned(
-            make_plan(cluster, pickle.loads(pickle.dumps(present)), self.credentials, other_maps, from_depot)
-        )
+        left_out = {
+            host: None if host in down else self.facts[host] for host in cluster.gateway_hosts if host not in present
+        }
+        found = pickle.loads(pickle.dumps(present))
+        return Planned(make_plan(cluster, found, self.credentials, other_maps, from_depot, left_out=left_out))
 
     def deploy(self, verdicts=(), **kwargs):
         """Return the plan. The run ends where a step refuses, or after the steps for a failure."""

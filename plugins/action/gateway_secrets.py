@@ -6,7 +6,7 @@ from pathlib import Path
 from ..module_utils.base.changes import Params, Result
 from ..plugin_utils.actions.cluster_action import ClusterAction
 from ..plugin_utils.actions.vault_tracing import plain
-from ..plugin_utils.identity.gateway_keys import keep_copies, read_copies, settle
+from ..plugin_utils.identity.gateway_keys import keep_copies, settle, write_copy
 from ..plugin_utils.settings.cluster import Cluster
 
 _OPTIONS = {"held": {"type": "list", "elements": "str", "default": []}, "authority": {"type": "str"}}
@@ -19,9 +19,12 @@ class ActionModule(ClusterAction):
         work = plain(self.variables["rackrail_plan"]["work"]["shared"]["gateway"])
         folder = Path(work["credentials_path"])
         try:
-            secrets = settle(work, cluster, [*args["held"], *read_copies(folder).values()], args["authority"])
+            copies = [file.read_text(errors="replace").strip() for file in folder.glob("*.key")]
+            secrets = settle(work, cluster, [*args["held"], *copies], args["authority"])
             if not self._task.check_mode:
                 keep_copies(folder, secrets["keys"])
+                for service in (service for service, digests in work["door_keys"].items() if None in digests):
+                    write_copy(folder / f"{service}.key", secrets["door_keys"][service][0])
         except OSError as error:
             return {
                 "problem": f"Cannot keep the gateway's keys ({error}). Mend that, or set rackrail_credentials_path."

@@ -8,6 +8,7 @@ from ansible.utils.display import Display
 
 from ..module_utils.base.changes import Params, Result
 from ..module_utils.base.system import digest, read_line
+from ..module_utils.discovery import Facts
 from ..plugin_utils.actions.cluster_action import ClusterAction
 from ..plugin_utils.actions.sightings import LEFT_OUT_IN, identified, sighted
 from ..plugin_utils.actions.vault_tracing import Tracer, plain
@@ -26,7 +27,7 @@ _OPTIONS = {
     "bundle": {"type": "str"},
     "adopt": {"type": "bool", "default": True},
     "claim": {"type": "bool", "default": False},
-    "outsiders_in": {"type": "str", "default": "plan_outsiders"},
+    "gateway_hosts_in": {"type": "str", "default": "plan_gateway_hosts"},
 }
 _KEY_AS_HOST = (
     "Ansible has read a key in {folder} as a host's name, and would show it in any list of all hosts. "
@@ -50,10 +51,18 @@ class ActionModule(ClusterAction):
         other_maps = {host: seen.map for host, seen in sightings.items() if host not in facts}
         check_mode = bool(self.variables.get("ansible_check_mode"))
         depot = read_depot(folder) if facts and (folder := cluster.depot_folder()) else None
-        answers = plain(self.variables.get(args["outsiders_in"], {}).get("results", [])) if facts else []
-        outsiders = {answer["item"]: answer.get("facts") for answer in answers}
+        outsiders, left_out = self._gateway_hosts(args["gateway_hosts_in"]) if facts else ({}, {})
         credentials = {**copies.usable, **_authority_copy(cluster)}
-        plan = make_plan(cluster, facts, credentials, other_maps, depot, check_mode=check_mode, outsiders=outsiders)
+        plan = make_plan(
+            cluster,
+            facts,
+            credentials,
+            other_maps,
+            depot,
+            check_mode=check_mode,
+            outsiders=outsiders,
+            left_out=left_out,
+        )
         if args["claim"] and facts and not self._task.check_mode and not claim(cluster, sightings, copies):
             return self.decide(self._read_cluster(Tracer(self._loader)), args)
         notices = (
@@ -66,6 +75,16 @@ class ActionModule(ClusterAction):
             Display().warning(notice)
         plan = replace(plan, public={**plan.public, "notices": notices})
         return _written(plan.public, Path(args["dest"])) if args["dest"] else plan.to_vars(check_mode=check_mode)
+
+    def _gateway_hosts(self, variable: str) -> tuple[dict[str, Facts | None], dict[str, Facts | None]]:
+        """What those within --limit have answered, and those outside it."""
+        results = plain(self.variables.get(variable, {}).get("results", []))
+        answers = {result["item"]: result.get("facts") for result in results}
+        within = self.matching(self.variables.get("ansible_limit") or "all") if answers else []
+        return (
+            {host: facts for host, facts in answers.items() if host in within},
+            {host: facts for host, facts in answers.items() if host not in within},
+        )
 
 
 def _from_bundle(cluster: Cluster, file: Path, dest: str | None) -> Result:

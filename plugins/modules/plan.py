@@ -34,10 +34,10 @@ options:
       - Otherwise they are refused, like any node of another cluster.
     type: bool
     default: true
-  outsiders_in:
-    description: The variable with the results of M(rackrail.vllm.discover) for the gateway's hosts that are no nodes.
+  gateway_hosts_in:
+    description: The variable with what M(rackrail.vllm.discover) found on the gateway's hosts outside the play.
     type: str
-    default: plan_outsiders
+    default: plan_gateway_hosts
   claim:
     description:
       - Mark the folder of the credentials as this cluster's, and set aside the copies that no node may be given.

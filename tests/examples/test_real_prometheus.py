@@ -6,6 +6,7 @@ import shlex
 import time
 import urllib.parse
 
+import gateways
 import pytest
 from labs import FRESH, RUINED, USED
 from nodes import molecule
@@ -71,13 +72,21 @@ def firing(query):
 
 
 @pytest.mark.usefixtures("new_prometheus")
-def test_every_engine_metric_of_the_dashboard_and_the_alerts_exists(query):
+def test_every_engine_metric_of_the_dashboard_and_the_alerts_exists(lab, query):
     expressions = [*PANELS, *(rule["expr"] for rule in alert_rules()["groups"][0]["rules"])]
     used = set(re.findall(r"vllm:\w+|rackrail_(?:replica|node)_\w+", " ".join(expressions)))
     assert len(used) > 10
     assert used - {series["metric"]["__name__"] for series in query('count by (__name__) ({job=~".+"})')} == set()
     results = [query(panel.replace("$service", "smol").replace("$__rate_interval", "1m")) for panel in PANELS]
     assert sum(map(bool, results)) >= 3
+    api = gateways.endpoint(lab, "default", "node2")
+    made = api.json("/v1/completions", {"model": "smol", "prompt": "One", "max_tokens": 3})["usage"][
+        "completion_tokens"
+    ]
+    (series,) = eventually(lambda: query('rackrail_gateway_completion_tokens_total{key="default",model="smol"}'), 60, 2)
+    assert int(series["value"][1]) == made
+    with pytest.raises(Unproven):
+        Endpoint(api.address, 9472, timeout=5).request("/metrics")
     assert firing(query) == set()
 
 

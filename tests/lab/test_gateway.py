@@ -21,10 +21,10 @@ ORIGIN = "https://app.example.com"
 KEYS = {"steady": {}, "leaver": {"models": ["llm"]}}
 
 
-def described(lab, gateway=(), **llm):
+def described(lab, gateway=(), spare_key=False, **llm):
     services = {
         "llm": standin.service(lab, **{"proof": False, "cors_origins": [ORIGIN], **llm}),
-        "spare": standin.service(lab, proof=False, replicas=1, hosts="node2", port=8001),
+        "spare": standin.service(lab, proof=False, replicas=1, hosts="node2", port=8001, api_key=spare_key),
     }
     given = {"hosts": list(NODES), "keys": KEYS, "aliases": {"chat": ["llm", "spare"]}, "cors_origins": [ORIGIN]}
     return {"rackrail_services": services, "rackrail_waive": ["all_reduce"], "rackrail_gateway": given | dict(gateway)}
@@ -122,15 +122,22 @@ def test_only_health_and_a_named_origins_preflight_need_no_key(lab, port):
 def test_keys_aliases_and_the_doors_behind_it_change_with_no_request_lost(lab, tmp_path):
     leaver, options = gateways.endpoint(lab, "leaver"), lab.options(described(lab))
     before = rackrail_json("usage", *options)
-    with none_lost(both_hosts(lab), 4) as outcomes:
-        changed = {"keys": {"steady": {"requests_at_once": 4}}, "aliases": {"chat": {"llm": 9, "spare": 1}}}
-        lab.site("--tags=gateway", **described(lab, changed))
-        assert leaver.status("/v1/models") == 401
-        lab.site(**described(lab, port=8002, api_key="another-key", tls=write_pair(tmp_path), args={"seed": 2}))
-        assert (leaver.status("/v1/models"), gateways.endpoint(lab, "leaver").status("/v1/models")) == (401, 200)
-        lab.site(**described(lab, tls="auto", door_hosts="node2"))
+    steady = [gateways.endpoint(lab, "steady", node) for node in NODES]
+    with none_lost(streams(*steady), 2) as by_alias:
+        # These have nothing to fall back on.
+        with (
+            none_lost(streams(*steady, model="llm"), 2) as of_llm,
+            none_lost(streams(*steady, model="spare"), 1) as of_spare,
+        ):
+            changed = {"keys": {"steady": {"requests_at_once": 5}}, "aliases": {"chat": {"llm": 9, "spare": 1}}}
+            lab.site("--tags=gateway", **described(lab, changed))
+            assert leaver.status("/v1/models") == 401
+            lab.site(**described(lab, spare_key=True, tls="auto", door_hosts="node2"))
+            assert (leaver.status("/v1/models"), gateways.endpoint(lab, "leaver").status("/v1/models")) == (401, 200)
+            lab.site(**described(lab, port=8002, api_key="another-key", tls=write_pair(tmp_path), args={"seed": 2}))
         lab.rackrail("stop", *options[2:], "llm")
-        assert gateways.endpoint(lab, "steady").request("/v1/completions", {"model": "llm"})[0] == 503
+        assert steady[0].request("/v1/completions", {"model": "llm"})[0] == 503
+    outcomes = by_alias + of_llm + of_spare
     after = rackrail_json("usage", *options)
     assert requests_of(after) - requests_of(before) == len(outcomes)
     assert {row["model"] for row in after["usage"]} >= {"llm", "spare"}

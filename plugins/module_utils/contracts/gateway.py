@@ -56,7 +56,8 @@ class Offer(TypedDict):
 class Gateway(TypedDict):
     """`hosts` pairs names with addresses, and is empty once the gateway has been taken away.
 
-    `former_hosts` still have usage. `names` are those of a certificate from the cluster's own authority.
+    `former_hosts` still have usage, and those that are `behind` have missed a change of keys. The values of the
+    `given_keys` came from the inventory. `names` are those of a certificate from the cluster's own authority.
     Each of `models` is a list of choices, of which the first that has a replica ready is taken.
     """
 
@@ -64,6 +65,8 @@ class Gateway(TypedDict):
     generation: int
     hosts: list[list[str]]
     former_hosts: list[str]
+    behind: list[str]
+    given_keys: list[str]
     port: int
     tls: bool
     names: list[str]

@@ -25,6 +25,8 @@ from .meters import Meter, Tally
 
 LOGS = Path("/var/log/rackrail-gateway")
 _FLUSH_SECONDS, _COMPLAINT_SECONDS = 1, 60
+# In each flush, so that nobody can fill the disk without a key.
+_REFUSALS_LOGGED = 5
 _Result = TypeVar("_Result")
 
 
@@ -52,7 +54,7 @@ class Accounts:
     def __init__(self, folder: Path, logs: Path) -> None:
         self._folder, self._logs, self._thread = folder, logs, ThreadPoolExecutor(1)
         self._open: set[Account] = set()
-        self._new, self._lines = Entries(), list[str]()
+        self._new, self._lines, self._refusals = Entries(), list[str](), 0
         # The rest is the thread's.
         self._ledger: Ledger | None = None
         self._unwritten, self._holders = Entries(), dict[str, set[Account]]()
@@ -87,7 +89,9 @@ class Accounts:
 
     def log(self, key: str, status: int, line: Mapping[str, object]) -> None:
         self._new.answers[key, status] += 1
-        self._lines.append(json.dumps(line) + "\n")
+        self._refusals += status in (401, 429)
+        if status not in (401, 429) or self._refusals <= _REFUSALS_LOGGED:
+            self._lines.append(json.dumps(line) + "\n")
 
     async def read(self, ask: Callable[[Ledger], _Result]) -> _Result:
         return await self._run(lambda: ask(self._opened()))
@@ -104,7 +108,7 @@ class Accounts:
                 self._book(account)
             if number % 100 == 99:
                 await asyncio.sleep(0)
-        lines, self._lines = self._lines, []
+        lines, self._lines, self._refusals = self._lines, [], 0
         if lines or self._new.usage or self.is_behind:
             await self._flush(None, "".join(lines))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 
 from ..contracts.gateway import SERVICE_HEADER
@@ -19,12 +20,17 @@ HOP_BY_HOP = {"connection", "keep-alive", "upgrade", "te", "trailer", "expect", 
 _NOT_PASSED_ON = {*HOP_BY_HOP, "content-length", "authorization", "x-api-key"}
 # HAProxy answers a larger request before it has all of it, and a reset could then hide that answer.
 _SMALL_BODY = 8192
+# More than HAProxy passes.
+LONGEST_HEADER = 2**16
 # It is asked for each time that it is sent, so that nothing here holds it while the engine works.
 Body = Callable[[], list[memoryview]]
 
 
 def headers_for_door(given: Mapping[str, str]) -> list[tuple[str, str]]:
-    named = ((name.lower(), value) for name, value in given.items())
+    named = [(name.lower(), value) for name, value in given.items()]
+    # aiohttp would leave the stray bytes out.
+    if any(re.search("[\\udc80-\\udcff]", value) for __, value in named):
+        raise Refusal("A header is not valid UTF-8.")
     return [(name, value) for name, value in named if name not in _NOT_PASSED_ON and not name.startswith("x-rackrail-")]
 
 
@@ -39,6 +45,8 @@ class Doors:
             auto_decompress=False,
             skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"),
             read_bufsize=2**15,
+            max_line_size=LONGEST_HEADER,
+            max_field_size=LONGEST_HEADER,
         )
 
     async def send(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -37,7 +36,7 @@ _TOKENIZER_FOR = {
     **dict.fromkeys((routes.CHAT, routes.COMPLETIONS, routes.RESPONSES), routes.TOKENIZE),
     routes.MESSAGES: routes.COUNT_TOKENS,
 }
-_RECOUNT_SECONDS, _LARGEST_RECOUNT = 10, 8 * 2**20
+_RECOUNT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -191,6 +190,8 @@ class Exchange:
             account.meter = None
         elif is_stream and account.meter and asked:
             account.meter = StreamMeter(asked)
+        elif account.meter and asked:
+            account.meter = Meter(is_audio=asked["is_form"], metadata=reply.headers.get("metadata"))
         if not (account.meter and self._path == routes.RESPONSES):
             self._drop_body()
         dropped = {*HOP_BY_HOP, "content-length"} if is_stream else HOP_BY_HOP
@@ -231,11 +232,11 @@ class Exchange:
         """Have the engine count the prompt of a request whose client hung up before the engine had told it."""
         account, path = self._account, _TOKENIZER_FOR.get(self._path)
         is_uncounted = self._status == _HUNG_UP and account.meter and account.meter.lacks_prompt
-        if not (is_uncounted and path and 0 < len(self._body) <= _LARGEST_RECOUNT):
+        if not (is_uncounted and path and self._body):
             return
 
         def prompt() -> str:
-            return json.dumps(requests.prompt_of(self._path, self._bytes, self._engines_model))
+            return requests.prompt_of(self._path, self._bytes, self._engines_model)
 
         async def count() -> int:
             body = [memoryview((await self._worker.judge.run(path, self._bytes, prompt)).encode())]
@@ -245,7 +246,7 @@ class Exchange:
             said = await reply.json() if reply else {}
             return int(said.get("count") or said.get("input_tokens") or 0)
 
-        with contextlib.suppress(Refusal, aiohttp.ClientError, asyncio.TimeoutError, ValueError):
+        with contextlib.suppress(Refusal, aiohttp.ClientError, asyncio.TimeoutError, ValueError, RecursionError):
             account.recounted_tokens = await asyncio.wait_for(count(), _RECOUNT_SECONDS)
             await self._worker.accounts.settle(account)
 

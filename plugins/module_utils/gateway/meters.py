@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ _USAGE = re.compile(rb"%s\s*(%s)" % (_USAGE_KEY, _object(3)))
 _CHOICE = re.compile(rb'"index":\s*([0-9]+)')
 _NO_CHOICES = re.compile(rb'"choices":\s*\[\s*\]')
 _ID = re.compile(rb'\{\s*"id":\s*"(%s)"' % RESPONSE_ID.encode())
+_DURATION = re.compile(rb'"duration":\s*"?([0-9]+(?:\.[0-9]+)?)[",}]')
 _LONGEST_USAGE = 2048
 _END_OF_EVENT = b"\n\n"
 _DONE = b"data: [DONE]"
@@ -53,19 +55,25 @@ def _parsed(text: bytes) -> Any:
 
 
 class Meter:
-    """For an answer that is one JSON document, or that has yet to begin."""
+    """For an answer that is one JSON document, or that has yet to begin.
 
-    def __init__(self) -> None:
+    Embeddings as bytes have their count in the header `metadata`.
+    """
+
+    def __init__(self, *, is_audio: bool = False, metadata: str | None = None) -> None:
         self.has_begun = self.is_over = False
         self.response_id: str | None = None
-        self._final: Tally | None = None
-        self._tail = b""
+        self._final = _tally_of(_parsed(metadata.encode()).get("usage", {})) if metadata else None
+        self._is_audio, self._is_json, self._tail = is_audio, not metadata, b""
 
     def read(self, piece: bytes) -> bytes:
         """Return what the client is to get. An empty piece is the end."""
         if not self._tail and (found := _ID.match(piece)):
             self.response_id = found[1].decode()
-        text = self._tail + piece
+        text = self._tail + piece if self._is_json else b""
+        # A verbose transcript may have this in place of a count.
+        if self._is_audio and not self._final and (duration := _DURATION.search(text)):
+            self._final = Tally(1, audio_seconds=math.ceil(float(duration[1])))
         # A tool's arguments may have such a key too, but the engine's comes after them.
         for usage in _USAGE.findall(text)[-1:]:
             self._final = _tally_of(_parsed(usage))

@@ -22,7 +22,7 @@ from ..relay.judging import Judge
 from ..relay.room import Room
 from .accounts import Accounts, prune_logs
 from .directory import Settings, hash_of
-from .doors import Doors
+from .doors import LONGEST_HEADER, Doors
 from .exchange import Exchange, Worker
 from .ledger import Ledger
 
@@ -32,8 +32,6 @@ with contextlib.suppress(ImportError):
 
 SETTINGS = "settings.json"
 _FEWEST_WORKERS, _MOST_WORKERS = 2, 8
-# More than HAProxy passes.
-_LONGEST_HEADER = 2**16
 
 
 def main(folder: Path, inherited: list[str]) -> None:
@@ -74,8 +72,8 @@ async def _work(port: workers.Port, settings: Settings, revision: str) -> None:
         handler_cancellation=True,
         access_log=None,
         auto_decompress=False,
-        max_line_size=_LONGEST_HEADER,
-        max_field_size=_LONGEST_HEADER,
+        max_line_size=LONGEST_HEADER,
+        max_field_size=LONGEST_HEADER,
     )
 
     async def serve(connection: socket.socket) -> None:

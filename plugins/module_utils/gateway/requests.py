@@ -19,10 +19,21 @@ Edit = tuple[int, int, str]
 Spans = dict[str, tuple[int, int]]
 
 _FORM_USAGE = ("stream_include_usage", "stream_continuous_usage_stats")
-_READ = ("model", "stream", "stream_options", "n", "background", "store", "previous_response_id", *_FORM_USAGE)
+_READ = (
+    "model",
+    "stream",
+    "stream_options",
+    "n",
+    "background",
+    "store",
+    "previous_response_id",
+    "encoding_format",
+    *_FORM_USAGE,
+)
 # Pydantic's.
 _TRUE = ("true", "1", "1.0", "on", "t", "y", "yes")
-_LONGEST_VALUE = 4096
+_OF_A_PROMPT = ("prompt", "messages", "system", "tools", "chat_template_kwargs", "add_special_tokens")
+_LONGEST_VALUE, _LARGEST_PROMPT = 4096, 8 * 2**20
 _OPENING, _COLON, _AFTER_VALUE = (re.compile(rf"[ \t\r\n]*([{marks}])[ \t\r\n]*") for marks in ("{", ":", ",}"))
 _NO_MODEL = "The request names no model. GET /v1/models lists those that this key may use."
 
@@ -44,6 +55,7 @@ class Asked(TypedDict):
 def read(path: str, content_type: str, body: bytes) -> Asked:
     is_form = path in FORM_PATHS
     spans = _unique(bodies.form_fields(body, content_type) if is_form else _members(body))
+    boundary = _boundary_around(spans, content_type, body) if is_form else ""
     with bodies.reading_json():
         values = {name: body[start:end].decode() for name, (start, end) in spans.items()}
         fields: dict[str, Any] = values if is_form else {name: json.loads(text) for name, text in values.items()}
@@ -51,10 +63,12 @@ def read(path: str, content_type: str, body: bytes) -> Asked:
         raise Refusal(_NO_MODEL, "model")
     if path == RESPONSES and _is_true(fields.get("background")):
         raise Refusal("The gateway cannot count a response that runs in the background. Stream it.", "background")
+    if fields.get("encoding_format") == "bytes_only":
+        raise Refusal("The engine tells no count with bytes_only. Ask for bytes or base64.", "encoding_format")
     options = fields.get("stream_options") or {}
     edits, wishes = list[Edit](), [None, None]
     if is_form and _is_true(fields.get("stream")):
-        edits, wishes = _form_edits(spans, content_type, body), [fields.get(name) for name in _FORM_USAGE]
+        edits, wishes = _form_edits(spans, boundary), [fields.get(name) for name in _FORM_USAGE]
     elif path in (CHAT, COMPLETIONS) and _is_true(fields.get("stream")) and isinstance(options, dict):
         edits, wishes = (
             [_json_edit(spans, options)],
@@ -133,21 +147,45 @@ def _json_edit(spans: Spans, given: dict[str, Any]) -> Edit:
     return spans["stream"][1], spans["stream"][1], f',"stream_options":{options}'
 
 
-def _form_edits(spans: Spans, content_type: str, body: bytes) -> list[Edit]:
+def _boundary_around(spans: Spans, content_type: str, body: bytes) -> str:
+    """Each field must be a whole part. One that only looks so, as inside the audio, the engine would not see."""
     header = Message()
     header["content-type"] = content_type
-    boundary, at = f"\r\n--{header.get_boundary()}", spans["stream"][1]
-    if not (boundary.isascii() and body.startswith(boundary.encode(), at)):
-        raise Refusal("The form is malformed: its parts do not end with the boundary of its Content-Type.")
-    part = '\r\nContent-Disposition: form-data; name="{}"\r\n\r\ntrue'
+    boundary = f"\r\n--{header.get_boundary()}"
+    line, last = (f"{boundary}{end}".encode(errors="replace") for end in ("\r\n", "--"))
+    for name, (start, end) in spans.items():
+        opening = body.rfind(line, 0, start)
+        is_opened = (opening >= 0 or body.startswith(line[2:])) and body.find(last, 0, start) < 0
+        if not (is_opened and body.find(b"\r\n\r\n", opening + 1) + 4 == start and body.startswith((line, last), end)):
+            raise Refusal(f"The form is malformed: {name} is not between two of its boundaries.", name)
+    return boundary
+
+
+def _form_edits(spans: Spans, boundary: str) -> list[Edit]:
+    part, at = '\r\nContent-Disposition: form-data; name="{}"\r\n\r\ntrue', spans["stream"][1]
     return [(*spans[name], "true") if name in spans else (at, at, boundary + part.format(name)) for name in _FORM_USAGE]
 
 
-def prompt_of(path: str, body: bytes, model: str) -> dict[str, Any]:
-    """The same request for the engine's tokenizer, which knows the fields of chats, completions and messages."""
-    fields = {**bodies.json_fields(body), "model": model}
+def prompt_of(path: str, body: bytes, model: str) -> str:
+    """A request for the engine's tokenizer, which knows chats, completions and messages, but not a response's items."""
+    fields = bodies.json_fields(body)
+    prompt = {name: fields[name] for name in _OF_A_PROMPT if name in fields}
     if path == RESPONSES:
         given, system = fields.get("input"), fields.get("instructions")
-        turns = given if isinstance(given, list) else [{"role": "user", "content": given}]
-        return {"model": model, "messages": [*([{"role": "system", "content": system}] if system else []), *turns]}
-    return fields
+        turns = [{"role": "system", "content": system}] if system else []
+        prompt = {"messages": [*turns, {"role": "user", "content": given}]}
+        if fields.get("tools") or not isinstance(given, str):
+            prompt = {"prompt": "\n".join(_texts([system, given, fields.get("tools")]))}
+    elif isinstance(prompt.get("prompt"), list):
+        prompt = {"prompt": "".join(_texts(prompt["prompt"]))}
+    if len(text := json.dumps({**prompt, "model": model})) > _LARGEST_PROMPT:
+        raise Refusal("The prompt is longer than any model's context.")
+    return text
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Media are left out, since their size says nothing of their tokens."""
+    if isinstance(value, str) and not value.startswith("data:"):
+        yield value
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _texts(item)

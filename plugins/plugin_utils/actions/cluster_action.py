@@ -72,6 +72,10 @@ class ClusterAction(Action):
         problems.raise_any()
         return facts
 
+    def matching(self, pattern: str) -> list[str]:
+        lookup = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
+        return list(lookup.run([pattern], variables=self.variables))
+
     def _placed(self, problems: Iterable[Problem]) -> Iterator[Problem]:
         nodes, of_play = dict.fromkeys(self.variables["groups"].get(GROUP, ())), self._play_settings()
         for problem in problems:
@@ -98,7 +102,6 @@ class ClusterAction(Action):
             folder, file = (plain(variables.get(name)) for name in ("inventory_dir", "inventory_file"))
             inventory[host] = InventoryHost(settings, ssh_host, folder or ".", file, port)
         problems.raise_any()
-        lookup = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)
 
         def ssh_host_of(host: str) -> str:
             with as_refusal():
@@ -106,7 +109,7 @@ class ClusterAction(Action):
 
         patterns = HostPatterns(
             split_host_pattern,
-            lambda pattern: lookup.run([pattern], variables=self.variables),
+            self.matching,
             list(self.variables["groups"]),
             ssh_host_of,
         )

@@ -24,8 +24,8 @@ Phase = Literal["downloads", "machine", "prepare", "fabric", "storage", "serve",
 class Context:
     """What is planned before the components. `credentials` has the digest of each of the controller's copies.
 
-    `outsiders` are the gateway's hosts that are no nodes, as far as they were asked. One that is unreachable has None.
-    `parts` fills up as the components are planned.
+    `outsiders` are the gateway's hosts in this run that are no nodes, and `left_out` its hosts outside --limit.
+    One that is unreachable has None. `parts` fills up as the components are planned.
     """
 
     cluster: Cluster
@@ -38,6 +38,7 @@ class Context:
     depot_sha256: str | None
     check_mode: bool
     outsiders: Mapping[str, Facts | None]
+    left_out: Mapping[str, Facts | None]
     parts: Mapping[str, "Part"]
 
     @property

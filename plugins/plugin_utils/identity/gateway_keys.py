@@ -16,7 +16,7 @@ from ..settings.gateway import GatewaySettings
 def settle(work: GatewayWork, cluster: Cluster, held: Iterable[str], authority: str | None) -> Secrets:
     """Each digest of the plan's is looked up among the keys that are `held`, and those that the inventory gives."""
     named = cluster.gateway.keys.values() if isinstance(cluster.gateway, GatewaySettings) else ()
-    given = (*(key.key for key in named), *(service.api_key for service in cluster.endpoints.values()))
+    given = (*(key.key for key in named if key.key), *(service.api_key for service in cluster.endpoints.values()))
     values = {digest(value): value for value in (*held, *(value for keys in given for value in keys.given))}
     tls = {"certificate": cluster.gateway_secrets["certificate"], "key": cluster.gateway_secrets["key"]}
     if work["needs_certificate"] and authority:
@@ -25,7 +25,9 @@ def settle(work: GatewayWork, cluster: Cluster, held: Iterable[str], authority: 
         "keys": {
             name: [values[one] if one else _new_key() for one in digests] for name, digests in work["keys"].items()
         },
-        "door_keys": {name: [values[one] for one in digests] for name, digests in work["door_keys"].items()},
+        "door_keys": {
+            name: [values[one] if one else _new_key() for one in digests] for name, digests in work["door_keys"].items()
+        },
         "certificate": tls["certificate"],
         "key": tls["key"],
     }
@@ -49,6 +51,10 @@ def keep_copies(folder: Path, keys: Mapping[str, list[str]]) -> None:
             (folder / SET_ASIDE).mkdir(mode=0o700, exist_ok=True)
             file.replace(folder / SET_ASIDE / file.name)
         if name in wanted:
-            with replacing(file) as draft:
-                draft.touch(0o600)
-                draft.write_text(f"{wanted[name]}\n")
+            write_copy(file, wanted[name])
+
+
+def write_copy(file: Path, key: str) -> None:
+    with replacing(file) as draft:
+        draft.touch(0o600)
+        draft.write_text(f"{key}\n")

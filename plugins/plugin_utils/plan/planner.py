@@ -35,10 +35,12 @@ def make_plan(
     *,
     check_mode: bool = False,
     outsiders: Mapping[str, Facts | None] | None = None,
+    left_out: Mapping[str, Facts | None] | None = None,
 ) -> Plan:
     """`found` has the facts of the hosts in this run, and none for an offline plan.
 
     `credentials` has the digests of the controller's copies, and `other_maps` what hosts outside --limit have stored.
+    `outsiders` and `left_out` are the gateway's other hosts, as in a component's Context.
     """
     _require_loaded_settings(cluster, found)
     topology = build_topology(cluster, found, other_maps)
@@ -68,6 +70,7 @@ def make_plan(
         depot_sha256=depot.sha256 if depot else None,
         check_mode=check_mode,
         outsiders=outsiders or {},
+        left_out=left_out or {},
         parts=parts,
     )
     for component in COMPONENTS:

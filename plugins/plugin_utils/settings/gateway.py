@@ -47,7 +47,7 @@ def _expiry(raw: Any) -> int:
 
 @dataclass(frozen=True)
 class NamedKey:
-    key: Keys = setting(_given_key, Keys(), secret=True)
+    key: Keys | None = setting(_given_key, secret=True)
     """A key of your own, or a list while you [rotate](gateway.md#keys) it. Default: generated."""
     models: tuple[str, ...] | None = setting(_models, reads_null=True)
     """Services, served names, adapters and aliases. Default: all."""
@@ -68,7 +68,7 @@ def _keys(raw: Any) -> dict[str, NamedKey]:
             if not (entry is None or isinstance(entry, Mapping)) or ":" in name:
                 raise refusal("this must be a mapping", "Write {} to have a key made, or {key: YOUR-KEY}.")
             key = keys[_KEY_NAME(name)] = read_settings(NamedKey, entry or {})
-            for value in key.key.given:
+            for value in key.key.given if key.key else ():
                 if owners.setdefault(value, name) != name:
                     raise refusal(f"{owners[value]} has the same key", "Give each its own.", "key")
     problems.raise_any()

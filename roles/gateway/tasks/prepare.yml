@@ -1,10 +1,16 @@
 ---
-- name: Plan again, now that the services' doors and keys are there
+- name: Make the cluster's certificate authority now, so that the gateway trusts a door before that turns to TLS
+  ansible.builtin.include_role:
+    name: rackrail.vllm.secret
+    tasks_from: authority
+  when: gateway_awaits_authority
+
+- name: Plan again, now that the services' doors, keys or authority are there
   ansible.builtin.include_role:
     name: rackrail.vllm.plan
   vars:
     plan_again: true
-  when: gateway_is_last and 'gateway' in rackrail_plan.work.awaits and not ansible_check_mode
+  when: gateway_awaits_authority or (gateway_is_last and 'gateway' in rackrail_plan.work.awaits and not ansible_check_mode)
 
 - name: Gather the secrets
   when: gateway_has_turn and rackrail_plan.work.shared.gateway.needs_secrets

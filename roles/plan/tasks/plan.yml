@@ -30,16 +30,16 @@
       {{ ansible_play_hosts | map('extract', hostvars, 'rackrail_facts') | selectattr('facts', 'defined')
          | map(attribute='facts') }}
 
-- name: Discover the gateway's hosts that are no nodes
+- name: Discover the gateway's hosts that are no nodes, or are outside --limit
   rackrail.vllm.discover:
   delegate_to: "{{ item }}"
   loop: "{{ plan_asked if rackrail_cluster.gateway and not plan_offline | bool else [] }}"
   vars:
     plan_records: "{{ ansible_play_hosts | map('extract', hostvars, 'rackrail_facts') | map(attribute='facts.gateway.gateway', default={}) }}"
     plan_asked: >-
-      {{ rackrail_cluster.gateway.hosts | rackrail.vllm.gateway_hosts(plan_records) | reject('in', groups.gpu_nodes)
-         | select('in', query('ansible.builtin.inventory_hostnames', ansible_limit | default('all'))) }}
-  register: plan_outsiders
+      {{ rackrail_cluster.gateway.hosts | rackrail.vllm.gateway_hosts(plan_records) | reject('in', ansible_play_hosts_all)
+         | select('in', groups.all) }}
+  register: plan_gateway_hosts
   run_once: true
 
 - name: Make the plan

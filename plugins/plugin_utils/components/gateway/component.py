@@ -5,6 +5,7 @@ from ....module_utils.contracts.gateway import Gateway
 from ....module_utils.discovery import Facts
 from ...base.problems import Problems, listing
 from ...settings.cluster import Cluster, Needs
+from ...settings.front_door import Keys
 from ...settings.gateway import GATEWAY, GatewaySettings
 from ..api import Component, Context, Part
 from ..monitoring.settings import MONITORING
@@ -77,6 +78,8 @@ def _wanted(settings: GatewaySettings, context: Context, found: Found) -> Gatewa
         "generation": 0,
         "hosts": [[host, placing.address_of(host, context, found)] for host in hosts],
         "former_hosts": [],
+        "behind": [],
+        "given_keys": [name for name, named in settings.keys.items() if named.key and isinstance(named.key.first, str)],
         "port": settings.port,
         "tls": bool(names or settings.tls),
         "names": names,
@@ -94,14 +97,17 @@ def _wanted(settings: GatewaySettings, context: Context, found: Found) -> Gatewa
 def _key_digests(settings: GatewaySettings, context: Context, found: Found) -> dict[str, list[str | None]]:
     """The controller's copy counts only if the nodes were wiped. Otherwise it could bring a revoked key back."""
     digests: dict[str, list[str | None]] = {}
-    for name, key in settings.keys.items():
-        if isinstance(key.key.first, str):
-            first: str | None = digest(key.key.first)
-        elif found.newest:
-            first = next(iter(found.states[found.newest]["keys"].get(name, ())), None)
+    for name, named in settings.keys.items():
+        key = named.key or Keys()
+        if isinstance(key.first, str):
+            first: str | None = digest(key.first)
+        elif found.newest and found.had:
+            # A value that has been deleted from the inventory is revoked.
+            is_kept = named.key or name not in found.had["given_keys"]
+            first = next(iter(found.states[found.newest]["keys"].get(name, ())), None) if is_kept else None
         else:
             first = context.credentials.get(context.cluster.gateway_key_copy(name))
-        digests[name] = [first, *map(digest, key.key.others)]
+        digests[name] = [first, *map(digest, key.others)]
     return digests
 
 

@@ -17,7 +17,10 @@ from .upstreams import management_address
 
 @dataclass(frozen=True)
 class Found:
-    """`facts` are those of the nodes and the outsiders that answered. `newest` is the host with the latest record."""
+    """`facts` are those of the nodes and the outsiders of this run.
+
+    `states` are also from its hosts outside --limit. `newest` is the host with the latest record.
+    """
 
     facts: Mapping[str, Facts]
     states: Mapping[str, GatewayState]
@@ -34,7 +37,9 @@ class Found:
 
 def found_in(context: Context) -> Found:
     facts = {**context.topology.facts, **{host: found for host, found in context.outsiders.items() if found}}
-    recorded = {host: state for host, found in facts.items() if (state := found["gateway"])}
+    recorded = {
+        host: state for host, found in {**context.left_out, **facts}.items() if found and (state := found["gateway"])
+    }
     states = {host: state for host, state in recorded.items() if state["gateway"]["cluster"] == context.cluster.id}
     return Found(facts, states, max(states, key=lambda host: states[host]["gateway"]["generation"], default=None))
 

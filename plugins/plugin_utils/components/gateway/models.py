@@ -15,6 +15,7 @@ def routes_of(services: Mapping[str, Service]) -> dict[str, list[Route]]:
     """By each service's own name, its served names and its adapters. A name that services share has several."""
     firsts = Counter(service.served_names(name)[0] for name, service in services.items())
     adapters = Counter(adapter for service in services.values() for adapter in service.adapters)
+    taken = {called for name, service in services.items() for called in (name, *service.served_names(name))}
     own: dict[str, list[Route]] = {}
     others: dict[str, list[Route]] = {}
     for name, service in services.items():
@@ -26,9 +27,9 @@ def routes_of(services: Mapping[str, Service]) -> dict[str, list[Route]]:
         for model in served:
             others.setdefault(model, []).append(Route(service=name, model=model, billed=billed, weight=1))
         for model in service.adapters:
-            of_adapter = model if adapters[model] == 1 else f"{name}/{model}"
-            others.setdefault(model, []).append(Route(service=name, model=model, billed=of_adapter, weight=1))
-            others[of_adapter] = others[model][-1:]
+            billed = model if adapters[model] == 1 and model not in taken else f"{name}/{model}"
+            for called in {model, billed}:
+                others.setdefault(called, []).append(Route(service=name, model=model, billed=billed, weight=1))
     return others | own
 
 
@@ -89,7 +90,9 @@ def _allowed(key: NamedKey, routes: Mapping[str, list[Route]], models: Models) -
     """The names that it lists, and any other that leads only to services or adapters which it lists."""
     if key.models is None:
         return list(models)
-    granted = {route["billed"] for name in key.models for route in routes.get(name, ())}
+    # An alias may have taken a service's name.
+    reached = ((name, route["billed"]) for name in key.models for route in _each(models.get(name, [])))
+    granted = {billed for name, billed in reached if any(route["billed"] == billed for route in routes.get(name, ()))}
     return [
         name
         for name, choices in models.items()

@@ -57,10 +57,15 @@ def _doors(name: str, context: Context, *, from_outside: bool) -> Iterator[Upstr
                 }
 
 
-def door_keys_of(name: str, context: Context) -> list[str] | None:
+def door_keys_of(name: str, context: Context) -> list[str | None] | None:
     """The digests of its key and of the one that it is about to get. None if this run cannot tell."""
     states, given = door_states(name, context.topology.facts).values(), context.cluster.endpoints[name].api_key.first
-    keys = [state["key"] for state in states if state["key"] and (not state["door"] or state["door"]["keyed"])]
-    if not (keys or _is_whole(name, context)):
+    if not (states or _is_whole(name, context)):
         return None
-    return list(dict.fromkeys([*keys, *([digest(given)] if isinstance(given, str) else [])]))
+    keys = [state["key"] for state in states if state["key"]]
+    if isinstance(given, str):
+        keys.append(digest(given))
+    elif given and states and not keys:
+        # An open door is about to get its first key. It takes the controller's copy, which is made now.
+        return [context.credentials.get(context.cluster.key_copy(name))]
+    return list(dict.fromkeys(keys))

@@ -46,7 +46,7 @@ class GatewayWork(TypedDict):
     holders: list[str]
     credentials_path: str
     keys: dict[str, list[str | None]]
-    door_keys: dict[str, list[str]]
+    door_keys: dict[str, list[str | None]]
     questions: list[Question]
     failure: str | None
 
@@ -100,6 +100,12 @@ def part_of(
     has_new_keys = not (
         had and found.newest and (had["keys"], found.states[found.newest]["keys"]) == (gateway["keys"], keys)
     )
+    # A host that has left the inventory can only be spoken of.
+    unasked = [
+        host for host in (*hosts, *former) if host in context.left_out or context.outsiders.get(host, True) is None
+    ]
+    missed = {*(found.running if has_new_keys else ()), *(had["behind"] if had else ())}
+    gateway["behind"] = [host for host in unasked if host in missed]
     if has_new_keys or gateway != had:
         gateway["generation"] += 1
     of_doors = {name: door_keys_of(name, context) for name in gateway["services"] if name in cluster.endpoints}
@@ -142,7 +148,9 @@ def part_of(
         "keys": keys,
         "door_keys": door_keys,
         "questions": _questions(gateway, context),
-        "failure": _failure(hosts, context, found, has_new_keys=has_new_keys),
+        "failure": _failure(
+            gateway, [host for host in unasked if host in context.outsiders and host in (*hosts, *found.running)]
+        ),
     }
     return Part(
         {host: Work(work["is_due"]) for host, work in works.items() if not work["is_outsider"]},
@@ -166,20 +174,16 @@ def _certificate(gateway: Gateway, context: Context, found: Found) -> str | None
     return held.pop() if is_certified else None
 
 
-def _holders(door_keys: Mapping[str, list[str]], context: Context, found: Found) -> list[str]:
+def _holders(door_keys: Mapping[str, object], context: Context, found: Found) -> list[str]:
     states = (door_states(name, context.topology.facts) for name in door_keys)
     of_doors = {state["key"]: host for by_host in states for host, state in by_host.items() if state["key"]}
     return sorted({*of_doors.values(), *filter(None, [found.newest])})
 
 
-def _failure(hosts: list[str], context: Context, found: Found, *, has_new_keys: bool) -> str | None:
-    unasked = [host for host in dict.fromkeys([*hosts, *found.running]) if host not in found.facts]
-    silent = [host for host in unasked if host in context.outsiders]
-    # A former host that has left the inventory can only be spoken of.
-    stale = [host for host in unasked if host in hosts or host in context.cluster.hosts] if has_new_keys else []
-    if not (silent or stale):
+def _failure(gateway: Gateway, silent: list[str]) -> str | None:
+    if not (silent or gateway["behind"]):
         return None
-    what = f"{listing(silent)} cannot be reached" if silent else f"this run leaves out {listing(stale)}"
+    what = f"{listing(silent)} cannot be reached" if silent else f"this run leaves out {listing(gateway['behind'])}"
     return (
         f"{GATEWAY}: {what}, so the gateway there is as it was.\n"
         "  It takes its old keys whenever it is up. Deploy again as soon as it can be reached."

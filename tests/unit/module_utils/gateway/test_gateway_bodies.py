@@ -66,6 +66,7 @@ def test_whatever_the_engine_would_stream_is_made_to_count(stream, options):
         (b'{"model":"\xff"}', "not valid JSON"),
         (b'{"model":"a","x":' + b"[" * 100_000, "nested too deeply"),
         ('{"model":"a"}'.encode("utf-16"), "UTF-8"),
+        (b'{"model":"a","encoding_format":"bytes_only"}', "no count"),
         (b'{"model":"a","background":"on"}', "background"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -151,3 +152,25 @@ def test_messages_and_responses_are_counted_at_their_end_and_else_by_their_delta
 )
 def test_a_whole_answer_is_counted_wherever_its_usage_stands(answer, tally, size):
     assert metered(text := json.dumps(answer).encode(), size, Meter()) == (text, tally)
+
+
+@pytest.mark.parametrize("boundary", ["x", "real--\r\n--real"])
+def test_a_field_inside_the_audio_or_after_the_end_is_no_field(boundary):
+    hidden = f'\r\n--{boundary}\r\nContent-Disposition: form-data; name="model"\r\n\r\nadapter'
+    with pytest.raises(Refusal, match="not between two of its boundaries"):
+        requests.read(AUDIO, "multipart/form-data; boundary=real", Form({}, hidden.encode(), "real").encoded())
+
+
+def test_counts_that_stand_elsewhere_are_found():
+    binary = Meter(metadata=json.dumps({"data": [], "usage": {"prompt_tokens": 5, "total_tokens": 5}}))
+    assert metered(b'\0"usage":{}', 99, binary)[1] == (1, 5, 0, 0, 0)
+    assert metered(b'{"duration":"12.5","text":"a"}', 3, Meter(is_audio=True))[1] == (1, 0, 0, 13, 0)
+
+
+def test_an_agents_items_and_tools_are_given_to_the_tokenizer_as_text():
+    items = [{"type": "function_call", "arguments": "{}"}, {"image_url": "data:image/png;base64,AAAA"}]
+    body = json.dumps({"input": items, "tools": [{"name": "look"}], "user": " " * 2**24}).encode()
+    assert json.loads(requests.prompt_of("/v1/responses", body, "m")) == {
+        "prompt": "function_call\n{}\nlook",
+        "model": "m",
+    }

@@ -278,3 +278,40 @@ def test_litellms_file_has_each_door_and_alias_and_no_key():
     ]
     assert config["router_settings"]["fallbacks"] == [{"chat": ["chat-fallback-1"]}]
     assert ("hunter2" in files["litellm.yaml"], "EMBED_2_API_KEY" in notices[0]) == (False, True)
+
+
+def test_a_name_that_two_things_have_grants_only_the_one_that_it_leads_to():
+    services = {"a": small(8000, served_name="x"), "b": small(8001, args={"lora-modules": ["x=/srv/x"]})}
+    assert "several services have the name x" in refused(planned, services)
+    assert planned(services, aliases={"x": "b/x"}, keys={"k": {"models": ["a"]}})["keys"]["k"]["models"] == ["a"]
+    assert planned(aliases={"next": "llm"}, keys={"k": {"models": ["next"]}})["keys"]["k"]["models"] == ["next"]
+
+
+@pytest.mark.parametrize("down", [[], ["gpu01"]])
+def test_every_run_ends_red_until_a_revocation_has_reached_each_host(down):
+    site, revoked = Gateways(), {"hosts": "gpu01", "keys": {"a": {}}}
+    site.run(gateway=revoked | {"keys": {"a": {}, "b": {}}})
+    for _ in range(2):
+        assert "leaves out gpu01" in site.apply(site.work(gateway=revoked, limit=["gpu02"], down=down))["failure"]
+    assert (
+        site.run(gateway=revoked)["failure"]
+        is site.work(gateway=revoked, limit=["gpu02"], down=down)["failure"]
+        is None
+    )
+
+
+def test_a_node_that_missed_a_change_does_not_undo_it():
+    site, gateway = Gateways(), {"hosts": "gpu01", "keys": {"a": {}}}
+    site.run(gateway=gateway)
+    for changed in (gateway | {"keys": {}}, gateway):
+        site.apply(site.work(gateway=changed, limit=["gpu01"]))
+    assert site.work(gateway=gateway, limit=["gpu02"])["keys"] == site.facts["gpu01"]["gateway"]["keys"]
+
+
+def test_a_value_that_is_deleted_from_the_inventory_is_revoked():
+    site = Gateways()
+    site.run(gateway={"keys": {"a": {"key": "leaked"}}})
+    rotating, deleted = (
+        site.work(gateway={"keys": {"a": entry}})["keys"]["a"] for entry in ({"key": [True, "new"]}, {})
+    )
+    assert (rotating, deleted) == ([digest("leaked"), digest("new")], [None])
