@@ -12,14 +12,16 @@
       any_errors_fatal: true
 
     - name: Ask the node
-      rackrail.vllm.usage: &days
+      rackrail.vllm.usage:
         since: "{{ usage_since | default(omit) }}"
         until: "{{ usage_until | default(omit) }}"
       register: usage_report
       ignore_unreachable: true
 
     - name: Ask the gateway's hosts that are no nodes  # noqa: run-once[task]
-      rackrail.vllm.usage: *days
+      rackrail.vllm.usage:
+        since: "{{ usage_since | default(omit) }}"
+        until: "{{ usage_until | default(omit) }}"
       delegate_to: "{{ item }}"
       loop: >-
         {{ rackrail_cluster.gateway.hosts | default([]) | rackrail.vllm.gateway_hosts(usage_records)

@@ -23,7 +23,9 @@
       {{ maintain_down | join('; ') }}. Nothing was changed.
         --force, or -e drain_force=true, accepts the outage.
   vars:
-    maintain_down: "{{ survey | rackrail.vllm.left_without(maintain_nodes) }}"
+    maintain_reports: "{{ hostvars | rackrail.vllm.by_host(ansible_play_hosts, 'survey_report') }}"
+    maintain_gateway: "{{ rackrail_cluster | rackrail.vllm.gateway_status(maintain_reports) }}"
+    maintain_down: "{{ survey | combine(maintain_gateway) | rackrail.vllm.left_without(maintain_nodes) }}"
   when: maintain_state == 'drained' and maintain_down | length > 0 and not drain_force | default(false) | bool
 
 - name: Give the replicas that were given up another try

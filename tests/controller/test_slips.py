@@ -103,6 +103,14 @@ def test_a_bad_setting_is_placed_in_the_file_that_wins(site):
     assert offline(inventory, status=2)["error"].endswith(f"See {inventory}/host_vars/gpu02.yml:2")
 
 
+def test_a_gateway_that_is_described_only_for_its_own_host_is_refused(site):
+    edge = {"edge.json": json.dumps({"edge": {"hosts": {"edge01": {}}}}), VARS: SETTINGS}
+    gateway = "rackrail_gateway: {hosts: edge}\n"
+    error = offline(site({**edge, "group_vars/edge.yml": gateway}), status=2)["error"]
+    assert "rackrail_gateway: this is set for edge01" in error
+    assert offline(site({**edge, "group_vars/all.yml": gateway}))["gateway"]["hosts"] == ["edge01"]
+
+
 def test_an_empty_group_can_be_left_out(site):
     inventory = site({VARS: f"{SETTINGS}    hosts: gpu_nodes:!broken\n"})
     plan = offline(inventory, "--limit=gpu0*:!broken,gpu_nodes[0]")

@@ -167,6 +167,12 @@ def test_a_host_that_was_down_is_named_and_comes_back_with_its_usage(lab):
     assert dataclasses.replace(leaver, address=lab.addresses["node2"]).status("/v1/models") == 401
 
 
+def test_its_only_host_is_not_drained_unasked(lab):
+    alone = described(lab, {"hosts": "node1"})
+    lab.site("--tags=gateway", **alone)
+    assert "the gateway has no other host" in rackrail("drain", *lab.options(alone), "node1", status=1).stderr
+
+
 def test_it_runs_on_a_host_that_is_no_node_moves_with_its_keys_and_goes(lab, tmp_path):
     lab.remove_services()
     nodes = yaml.safe_load(lab.inventory.read_text())["gpu_nodes"]

@@ -16,6 +16,7 @@ from yaml import MappingNode
 
 from ..base.problems import Problem, Refusal, did_you_mean
 from ..settings.cluster import GROUP
+from ..settings.gateway import GATEWAY
 from . import documents
 from .documents import Variables
 from .folders import FOLDERS, entries, folder_meant, folders_of
@@ -39,6 +40,7 @@ def refuse_slips(task_vars: Mapping[str, Any], loader: DataLoader) -> None:
     problems = [
         *(problem for path in folders for problem in InventoryFolder(path, names, loaded, read).unloaded(task_vars)),
         *_in_files(inventories, vars_files, read),
+        *_gateway_astray(task_vars),
         *_in_limit(task_vars, loader),
     ]
     if problems:
@@ -106,6 +108,17 @@ def _read_inventory(file: Path, text: str) -> Iterator[Problem | Variables]:
         yield from documents.repeats_in_ini(file, text)
     elif all(key.value != "plugin" for key, __ in root.value):
         yield from documents.read_groups(file, root)
+
+
+def _gateway_astray(task_vars: Mapping[str, Any]) -> Iterator[Problem]:
+    """It is natural to describe the gateway in its own hosts' group, but only the nodes' settings are read."""
+    groups, variables_of = task_vars["groups"], task_vars["hostvars"].raw_get
+    nodes = set(groups.get(GROUP, ()))
+    if not nodes or GATEWAY in task_vars:
+        return
+    if host := next((host for host in groups["all"] if host not in nodes and GATEWAY in variables_of(host)), None):
+        fix = f"Move it to group_vars/all.yml or group_vars/{GROUP}.yml, and name {host} in its `hosts`."
+        yield Problem(f"this is set for {host}, and is read only from the hosts of {GROUP}", fix, GATEWAY)
 
 
 def _in_limit(task_vars: Mapping[str, Any], loader: DataLoader) -> Iterator[Problem]:

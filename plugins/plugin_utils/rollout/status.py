@@ -238,14 +238,16 @@ def _node(host: str, report: NodeReport | None, state: ReplicaReport | None) -> 
 
 
 def left_without(status: Status, hosts: Collection[str]) -> list[str]:
-    """For each pool or service that serves now and would not without these hosts, what it would lack."""
+    """For each pool, service or gateway that serves now and would not without these hosts, what it would lack."""
     serving = [replica for replica in _replicas_in(status) if replica["state"] == SERVING]
     staying = {pool_of(replica["name"]) for replica in serving if set(hosts).isdisjoint(replica["hosts"])}
     down = sorted({pool_of(replica["name"]) for replica in serving} - staying)
     doorless = [name for name in _left_without_door(status, hosts) if name not in map(service_of, down)]
+    loses_gateway = "gateway" in status and _are_the_last(status, hosts, status["gateway"]["hosts"])
     return [
         *(f"{pool} has no other replica that serves" for pool in down),
         *(f"{name} has no other front door, and `door_hosts` can give it one" for name in doorless),
+        *(["the gateway has no other host, and its `hosts` can give it one"] if staying and loses_gateway else []),
     ]
 
 
@@ -255,11 +257,15 @@ def _replicas_in(status: Status) -> list[ReplicaStatus]:
 
 def _left_without_door(status: Status, hosts: Collection[str]) -> list[str]:
     """The services that serve now, and that no client would reach once these hosts are off too."""
-    nodes = (node for replica in _replicas_in(status) for node in replica["nodes"])
-    out = {*hosts, *(node["host"] for node in nodes if node["maintenance"] or node["state"] == "unreachable")}
     return [
         name
         for name, service in status["services"].items()
         if any(replica["state"] == SERVING for replica in service["replicas"])
-        if out.issuperset(service["doors"]) and not set(hosts).isdisjoint(service["doors"])
+        if _are_the_last(status, hosts, service["doors"])
     ]
+
+
+def _are_the_last(status: Status, hosts: Collection[str], entrances: Collection[str]) -> bool:
+    nodes = (node for replica in _replicas_in(status) for node in replica["nodes"])
+    out = {*hosts, *(node["host"] for node in nodes if node["maintenance"] or node["state"] == "unreachable")}
+    return out.issuperset(entrances) and not set(hosts).isdisjoint(entrances)

@@ -65,6 +65,13 @@ def test_the_node_with_the_only_door_is_not_drained_unasked():
     assert "no other front door" in left_without(found, ["a"])[0]
 
 
+def test_the_gateways_only_host_is_not_drained_unasked():
+    found = status(a=report("llm", "a"), b=report("llm.r2", "b"))
+    assert "the gateway has no other host" in left_without(found | {"gateway": {"hosts": ["a"]}}, ["a"])[0]
+    for hosts in (["a", "edge"], ["b"], []):
+        assert left_without(found | {"gateway": {"hosts": hosts}}, ["a"]) == []
+
+
 def status_of(wanted, **reports):
     described = {"services": {"llm": wanted}, "url_hosts": {host: host for host in "abc"}, "credentials_path": "/keys"}
     return service_status(described, reports)
