@@ -1,5 +1,7 @@
 """Inventories that do not say what their author meant, read with Ansible's own loader."""
 
+from types import SimpleNamespace
+
 import pytest
 from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.vault import VaultLib, VaultSecret
@@ -24,6 +26,7 @@ def slips(tmp_path):
         loader = DataLoader()
         loader.set_vault_secrets(secrets)
         run = {"groups": GROUPS, "ansible_inventory_sources": [str(tmp_path / source)], "playbook_dir": "/nowhere"}
+        run["hostvars"] = SimpleNamespace(raw_get=lambda _: {})
         try:
             refuse_slips(run | variables, loader)
         except Refusal as refused:

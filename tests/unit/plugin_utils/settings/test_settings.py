@@ -69,7 +69,7 @@ def test_too_many_rails_are_refused():
         ({"engine_env": {"VLLM_API_KEY": "x"}}, "Use the service's `api_key`"),
         ({"services": {"llm": service(verify=[])}}, "this is a list of questions"),
         ({"services": {"llm": service(verify=False)}}, "this is a list of questions"),
-        ({"services": {"llm": service(api_key={"ci": "k"})}}, "Give one key, or a list"),
+        ({"services": {"llm": service(api_key={"ci": "k"})}}, "Give one, or a list"),
         ({"services": {"llm.r2": service()}}, "kept for a service's replicas"),
         ({"services": {"llm": service(layout={"tensor": "auto", "data": "auto"})}}, "only one size can be auto"),
         ({"services": {"llm": service(verify_log="(")}}, "not a regular expression"),
