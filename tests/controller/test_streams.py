@@ -207,7 +207,7 @@ def test_a_tunnel_names_what_is_in_its_way(node, echo):
 @pytest.mark.parametrize(("service", "to"), [(None, "node1"), (None, "node1:0"), (None, ":80"), ("llm", "node1:80")])
 def test_a_wrong_destination_is_refused_before_any_run(service, to):
     with pytest.raises(InputError):
-        find_target(None, service, dashboard=False, to=to)
+        find_target(None, service, dashboard=False, gateway=False, to=to)
 
 
 def test_the_dashboard_is_in_its_replicas_block_if_it_is_included():
