@@ -17,6 +17,8 @@
       register: status_outsiders
       run_once: true
       ignore_unreachable: true
+      # Without it, a task that is run once ends the play even for an ignored host.
+      ignore_errors: true
 
     - name: Add the gateway  # noqa: run-once[task]
       ansible.builtin.set_fact:

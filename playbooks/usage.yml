@@ -31,6 +31,8 @@
       register: usage_outsiders
       run_once: true
       ignore_unreachable: true
+      # Without it, a task that is run once ends the play even for an ignored host.
+      ignore_errors: true
 
     - name: Sum the reports  # noqa: run-once[task]
       ansible.builtin.set_fact:
