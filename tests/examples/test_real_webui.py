@@ -76,6 +76,17 @@ def test_a_new_image_and_a_new_key_keep_the_chats_and_the_connection(lab, page):
     )
 
 
+def test_with_a_gateway_key_it_offers_that_keys_models_and_its_chats_are_billed(lab, page):
+    gateway = {"keys": {"people": {"models": ["assistant"]}}, "aliases": {"assistant": "smol"}}
+    variables = {"rackrail_gateway": gateway, "rackrail_webui": {**WEBUI, "gateway_key": "people"}}
+    lab.site(**variables)
+    offered = {model["id"] for model in page.json("/api/models")["data"]}
+    assert offered & {"assistant", "smol"} == {"assistant"}
+    answer = page.json("/api/chat/completions", QUESTION | {"model": "assistant"})
+    (row,) = rackrail_json("usage", *lab.options(variables))["usage"]
+    assert (row["key"], row["completion_tokens"]) == ("people", answer["usage"]["completion_tokens"])
+
+
 def test_an_image_that_ruins_the_database_and_ends_is_taken_back(lab, page):
     lab.sh("node2", DERIVE.format('CMD ["echo ruined | tee $DATA_DIR/webui.db; exit 1"]', 3))
     message = lab.refusal(1, rackrail_webui={**WEBUI, "image": "open-webui:3"})

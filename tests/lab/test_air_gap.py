@@ -5,11 +5,11 @@ import re
 import shutil
 
 import adapter
+import gateways
 import pytest
 import yaml
 from nodes import molecule
 from running import ROOT, rackrail, run
-from standin import door
 from standins.s3 import Bucket
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.work import read_depot
@@ -61,7 +61,7 @@ def test_an_adapter_from_s3_reaches_a_connected_node_and_through_a_depot_one_wit
     def served_from_s3(lab):
         args = {**lab.smol["args"], "lora-modules": ["secret=s3://bucket/qwen"]}
         keys = {"hosts": "node1", "layout": "auto", "args": args, "verify": adapter.VERIFY, "proof": False}
-        return {"rackrail_services": {"chat": {**lab.smol, **keys}}}
+        return {"rackrail_services": {"chat": {**lab.smol, **keys}}, "rackrail_gateway": {"hosts": "node2"}}
 
     lab = connected
     objects = {path.name: path.read_bytes() for path in adapter.train(lab).iterdir()}
@@ -70,7 +70,7 @@ def test_an_adapter_from_s3_reaches_a_connected_node_and_through_a_depot_one_wit
     with Bucket(objects, lab.controller_address()) as bucket:
         access = {"AWS_ENDPOINT_URL": bucket.url, "AWS_ACCESS_KEY_ID": "AKIDMINE", "AWS_SECRET_ACCESS_KEY": "hunter2"}
         variables = {**served_from_s3(lab), "rackrail_hub_env": {**lab.variables["rackrail_hub_env"], **access}}
-        said = lab.site("-vvv", "--diff", "--skip-tags=service", **variables)
+        said = lab.site("-vvv", "--diff", "--skip-tags=service,gateway", **variables)
         rackrail("gather", *lab.options(variables), "--on=node1", "/mnt/shared/depot")
     assert "hunter2" not in said + lab.sh("node1", "journalctl --all")
     assert {name: (lab.shared / "models/@s3/bucket/qwen" / name).read_bytes() for name in objects} == objects
@@ -80,7 +80,8 @@ def test_an_adapter_from_s3_reaches_a_connected_node_and_through_a_depot_one_wit
     lab.site(**served_from_s3(lab), rackrail_depot=str(depot))
     shutil.rmtree(depot)
     body = {"model": "secret", "prompt": adapter.PROMPT, "max_tokens": 4, "temperature": 0}
-    assert "pineapple" in door(lab, name="chat").json("/v1/completions", body)["choices"][0]["text"]
+    gateway = gateways.endpoint(lab, "default", "node2")
+    assert "pineapple" in gateway.json("/v1/completions", body)["choices"][0]["text"]
 
 
 def test_a_connected_machine_gathers_by_itself_through_sudo(connected):

@@ -3,11 +3,13 @@
 import os
 import shutil
 
+import gateways
 import pytest
 from by_hand import answers
 from nodes import NODES, changes_in
-from running import eventually, rackrail_json
+from running import eventually, rackrail_json, run
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.gateway import REQUIREMENTS
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 
 PREFIX = os.environ.get("RACKRAIL_PYTHON39")
@@ -23,7 +25,7 @@ def lab(labs):
     return labs.replace()
 
 
-def test_the_modules_the_supervisor_the_doors_relay_and_the_exporter(lab):
+def test_the_modules_the_supervisor_the_relays_and_the_exporter(lab):
     shutil.copytree(PREFIX, lab.shared / "python3.9", symlinks=True)
     # As a system's own Python does, it sees the libraries that apt installs.
     (lab.shared / "python3.9/lib/python3.9/site-packages/apt.pth").write_text("/usr/lib/python3/dist-packages\n")
@@ -47,6 +49,14 @@ def test_the_modules_the_supervisor_the_doors_relay_and_the_exporter(lab):
         "node1", f"for id in $(systemctl show --value -p MainPID {UNITS}); do readlink /proc/$id/exe; done"
     )
     assert running.split() == [PYTHON] * 3
+
+    run(f"{PREFIX}/bin/python3.9", "-m", "pip", "download", "--dest", lab.shared / "wheels", *REQUIREMENTS)
+    lab.sh("node1", "sed -i '/^find-links/s|$| /mnt/shared/wheels|' /etc/pip.conf")
+    settings["rackrail_gateway"] = {"hosts": "node1"}
+    lab.site("--tags=gateway", **settings)
+    assert answers(gateways.endpoint(lab, "default"))
+    relay = "readlink /proc/$(systemctl show --value -p MainPID rackrail-gateway-relay)/exe"
+    assert lab.sh("node1", relay).strip() == PYTHON
     for node in NODES:
         lab.sh(node, "ln -sf python3.11 /usr/bin/python3")
 
