@@ -43,7 +43,8 @@ def gateway(lab, tmp_path, open_door):
 def first_token_ms(*endpoints):
     async def once(endpoint):
         began = time.monotonic()
-        return ((await stream(endpoint, 1, 0))[0] - began) * 1000
+        # The stream goes on after its first token. Its end waits until it has been booked.
+        return ((await stream(endpoint, 1, 0.005))[0] - began) * 1000
 
     async def rounds():
         return [[await once(endpoint) for endpoint in endpoints] for _ in range(500)]
