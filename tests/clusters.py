@@ -15,6 +15,7 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.service import relea
 from ansible_collections.rackrail.vllm.plugins.module_utils.software import perftest_build
 from ansible_collections.rackrail.vllm.plugins.module_utils.storage.folders import unread_folder
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import Refusal
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.gateway.reports import gateway_hosts
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.components.registry import COMPONENTS
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.engines.vllm.capabilities import capabilities_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.plan.planner import make_plan
@@ -203,9 +204,9 @@ class Site:
         asked = [host for host in cluster.hosts if host not in (*present, *down)]
         is_new = not all(facts["membership"] for facts in present.values())
         other_maps = {host: self.facts[host]["membership"] for host in asked if is_new}
-        left_out = {
-            host: None if host in down else self.facts[host] for host in cluster.gateway_hosts if host not in present
-        }
+        records = (facts["gateway"]["gateway"] for facts in present.values() if facts["gateway"])
+        of_gateway = gateway_hosts(cluster.gateway_hosts, records) if cluster.gateway is not None else []
+        left_out = {host: None if host in down else self.facts[host] for host in of_gateway if host not in present}
         found = pickle.loads(pickle.dumps(present))
         return Planned(make_plan(cluster, found, self.credentials, other_maps, from_depot, left_out=left_out))
 

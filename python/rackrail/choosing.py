@@ -45,9 +45,8 @@ def through_gateway(status: Status, key: str, model: str | None) -> Endpoint:
     gateway = deployed_gateway(status)
     # What was typed is not shown, since it may be the key itself.
     if key not in gateway["key_files"]:
-        raise InputError(
-            f"Give the name of one of the gateway's keys: {', '.join(gateway['key_files']) or 'it has none'}."
-        )
+        names = ", ".join(gateway["key_files"]) or "it has none"
+        raise InputError(f"Give the name of one of the gateway's keys: {names}. A new key must be deployed first.")
     allowed = gateway["models"][key]
     generating = [
         name for name in allowed if name in status["services"] and status["services"][name]["task"] == GENERATE

@@ -216,7 +216,7 @@ def test_it_runs_on_a_host_that_is_no_node_moves_with_its_keys_and_goes(lab, tmp
         assert (gateways.PORT in lab.listening("node2"), lab.key("gateway@steady")) == (False, key)
         assert streams(gateways.endpoint(lab, "steady"), model="llm")(0) is True
         verb("deploy")
-        assert gateways.PORT not in lab.listening("node1")
+        assert (gateways.PORT in lab.listening("node1"), lab.key("gateway@steady")) == (False, key)
         assert requests_of(verb("usage")) == before + 2
         assert set(verb("deploy")["changed"].values()) == {0}
     finally:

@@ -47,9 +47,13 @@ def name_of(headers: Mapping[str, str], settings: Settings) -> str:
     raise Refusal(WRONG_KEY, status=401)
 
 
+def has_expired(key: Key, now: float) -> bool:
+    return key["expires"] is not None and now >= key["expires"]
+
+
 def require_valid(name: str, key: Key, now: float) -> None:
-    if key["expires"] is not None and now >= key["expires"]:
-        raise Refusal(f"The key {name} expired on {day_of(key['expires'] - 1)} (UTC).", status=401)
+    if has_expired(key, now):
+        raise Refusal(f"The key {name} expired on {day_of((key['expires'] or 0) - 1)} (UTC).", status=401)
 
 
 def require_allowed(model: str, key: Key) -> None:

@@ -113,7 +113,7 @@ class Exchange:
             return web.json_response(listed)
         stored = routes.stored_response_in(method, path)
         if not (stored or (method == "POST" and path in routes.POST_PATHS)):
-            raise Refusal(NOT_INFERENCE, status=404)
+            raise Refusal(f"{method} {path[:100]}: {NOT_INFERENCE}", status=404)
         self._route = path.replace(stored, "ID") if stored else path
         await self._worker.accounts.admit(account, key)
         if stored:

@@ -101,22 +101,24 @@ class Ledger:
     def _check(self, name: str, key: Key, now: float, worker: int, running_here: int) -> int:
         """Return the request's number among those of the key."""
 
-        def over(what: str, setting: str, wait: float) -> Refusal:
-            return Refusal(f"The key {name} has {what}, which is its {setting}.", None, 429, max(1, math.ceil(wait)))
+        def over(setting: str, limit: int, wait: float) -> Refusal:
+            return Refusal(
+                f"The key {name} has reached its limit, {setting}: {limit}.", None, 429, max(1, math.ceil(wait))
+            )
 
         spent = "SELECT total(prompt_tokens + completion_tokens) FROM usage WHERE day = ? AND key = ?"
         if (limit := key["tokens_per_day"]) and self._one(spent, day_of(now), name) >= limit:
-            raise over(f"used {limit} tokens today (UTC)", "tokens_per_day", DAY - now % DAY)
+            raise over("tokens_per_day", limit, DAY - now % DAY)
         elsewhere = "SELECT total(count) FROM running WHERE key = ? AND worker != ?"
         if (limit := key["requests_at_once"]) and self._one(elsewhere, name, worker) + running_here >= limit:
-            raise over(f"{limit} requests running", "requests_at_once", 1)
+            raise over("requests_at_once", limit, 1)
         if not (limit := key["requests_per_minute"]):
             return 0
         number = int(self._one("SELECT max(number) FROM recent WHERE key = ?", name)) + 1
         age = now - self._one("SELECT time FROM recent WHERE key = ? AND number = ?", name, number - limit)
         # Another worker may have read the clock a moment later. A time far ahead is from before the clock was set.
         if abs(age) < _MINUTE:
-            raise over(f"made {limit} requests in the last minute", "requests_per_minute", _MINUTE - max(age, 0))
+            raise over("requests_per_minute", limit, _MINUTE - max(age, 0))
         return number
 
     def write(self, entries: Entries, worker: int, running_here: dict[str, int]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -31,8 +31,8 @@ def setting(read: Callable[[Any], T], default: Any = None, *, secret: bool = Fal
     return field
 
 
-def read_settings(record: type[Record], raw: Any, prefix: str = "") -> Record:
-    """A null value counts as unset, unless its setting has `reads_null`."""
+def read_settings(record: type[Record], raw: Any, prefix: str = "", beside: Iterable[str] = ()) -> Record:
+    """A null value counts as unset, unless its setting has `reads_null`. The names `beside` are read elsewhere."""
     readers = {prefix + field.name: field.metadata for field in dataclasses.fields(record)}
     problems, values = Problems(), {}
     for key, value in mapping(raw).items():
@@ -42,7 +42,7 @@ def read_settings(record: type[Record], raw: Any, prefix: str = "") -> Record:
             if colon:
                 raise refusal("its value was read as a part of its name", "Put a space after the colon.")
             if key not in readers:
-                raise refusal("there is no such setting", did_you_mean(key.lower(), readers))
+                raise refusal("there is no such setting", did_you_mean(key.lower(), [*readers, *beside]))
             if value is not None or readers[key].get("reads_null"):
                 values[key.removeprefix(prefix)] = readers[key]["read"](value)
     problems.raise_any()

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml.constructor import SafeConstructor
 
 from ..base.problems import Problem, Refusal, closest, did_you_mean
 from ..settings.cluster import GROUP
@@ -22,6 +23,7 @@ _OURS = re.compile(r"rackrail[_-]|ansible_", re.IGNORECASE)
 _SECTIONS = ("hosts", "vars", "children")
 _TAGS = ("tag:yaml.org,2002:", "!vault", "!unsafe")
 _MERGE = "tag:yaml.org,2002:merge"
+_TIMESTAMP = "tag:yaml.org,2002:timestamp"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -48,6 +50,13 @@ def parse(file: Path, text: str) -> Node | None:
             raise Refusal(_at(file, node, "a value that begins with ! is read as a tag", "Put it in quotes."))
         if isinstance(node, MappingNode) and not all(isinstance(key, ScalarNode) for key, __ in node.value):
             raise Refusal(_at(file, node, "a value that begins with {{ is read as a mapping", "Put it in quotes."))
+        if isinstance(node, ScalarNode) and node.tag == _TIMESTAMP:
+            try:
+                SafeConstructor().construct_yaml_timestamp(node)
+            except ValueError:
+                raise Refusal(
+                    _at(file, node, "there is no such day or time", "Mend it. A day is YEAR-MONTH-DAY.")
+                ) from None
     return root
 
 

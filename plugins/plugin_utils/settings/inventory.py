@@ -76,7 +76,7 @@ def read_cluster(
             problems.add(f"this differs from that of {names[0]}", fix, key, name)
         with problems.collect(host=name):
             if not last or last[0] != variables:
-                last = variables, read_settings(HostSettings, variables, PREFIX)
+                last = variables, read_settings(HostSettings, variables, PREFIX, {*cluster_wide} - {TRIAL})
             hosts[name] = last[1]
 
     folder, catalogued = Path(inventory[names[0]].inventory_dir), dict[str, Defaults]()

@@ -33,13 +33,16 @@ def whole_line(console: Console, text: str, style: str | None = None) -> None:
         print(strip_control_codes(text), file=console.file)
 
 
-def table(console: Console, rows: Sequence[Sequence[str]], indent: str = "") -> None:
-    """Rich's own tables cut cells to the terminal's width, and half an address is of no use. This one folds."""
+def table(console: Console, rows: Sequence[Sequence[str]], indent: str = "", *, naming: int = 1) -> None:
+    """Rich's own tables cut cells to the terminal's width, and half an address is of no use.
+
+    This one folds, and each block repeats the first `naming` columns.
+    """
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     blocks: list[list[int]] = []
-    for column in range(1, len(widths)):
+    for column in range(naming, len(widths)):
         if not blocks or len(indent) + sum(widths[shown] + 2 for shown in (*blocks[-1], column)) - 2 > console.width:
-            blocks.append([0])
+            blocks.append(list(range(naming)))
         blocks[-1].append(column)
     for block in blocks:
         for number, row in enumerate(rows):

@@ -32,8 +32,14 @@ def usage(
         result = cluster.usage(since=since.date() if since else None, until=until.date() if until else None)
     if shared.as_json:
         print_json(result)
+    elif as_csv:
+        _write_csv(result["usage"])
+    elif result["usage"]:
+        _show(result["usage"])
+    elif since or until:
+        print("No usage has been counted on those days, in UTC.")
     else:
-        (_write_csv if as_csv else _show)(result["usage"])
+        print("No usage has been counted. Only requests through the gateway (rackrail_gateway) are.")
     for host, reason in result["missing"].items():
         print_stderr(f"This lacks the usage of {host}, which cannot be asked: {reason}.")
     if result["missing"]:
@@ -48,9 +54,6 @@ def _write_csv(rows: Sequence[UsageRow]) -> None:
 
 
 def _show(rows: Sequence[UsageRow]) -> None:
-    if not rows:
-        print("No usage has been counted. Only requests through the gateway (rackrail_gateway) are.")
-        return
     cells = [dict(row) for row in rows]
     counted = [name for name in UsageRow.__annotations__ if name not in _NAMES]
     totals = {name: sum(int(str(row[name])) for row in cells) for name in counted}
@@ -58,4 +61,4 @@ def _show(rows: Sequence[UsageRow]) -> None:
     lines = [[name.replace("_", " ").capitalize() for name in (*_NAMES, *shown)]]
     for row in (*cells, {"day": "Total", "key": "", "model": "", **totals}):
         lines.append([*(str(row[name]) for name in _NAMES), *(f"{row[name]:,}".rjust(len(name)) for name in shown)])
-    render.table(render.new_console(), lines)
+    render.table(render.new_console(), lines, naming=len(_NAMES))

@@ -1,8 +1,11 @@
 """The gateway that the inventory asks for."""
 
+import time
+
 from ....module_utils.base.system import digest
 from ....module_utils.contracts.gateway import Gateway
 from ....module_utils.discovery import Facts
+from ....module_utils.gateway.directory import has_expired
 from ...base.problems import Problems, listing
 from ...settings.cluster import Cluster, Needs
 from ...settings.front_door import Keys
@@ -38,9 +41,11 @@ def _plan(context: Context) -> Part:
     settings, found = context.cluster.gateway, placing.found_in(context)
     had = found.had
     if not isinstance(settings, GatewaySettings):
-        if settings is False and had:
-            nothing: Gateway = {**had, "hosts": [], "services": {}, "models": {}, "keys": {}, "tls": False, "names": []}
-            return part_of(context, found, nothing, {}, [])
+        if settings is False and had and found.newest:
+            # The keys stay, so that its clients need no new ones if it comes back.
+            nothing: Gateway = {**had, "hosts": [], "services": {}, "models": {}, "tls": False, "names": []}
+            kept = found.states[found.newest]["keys"]
+            return part_of(context, found, nothing, {name: [*digests] for name, digests in kept.items()}, [])
         left = f"The gateway is on {listing(found.running)} but not in the inventory. `{GATEWAY}: false` takes it away."
         return Part(notices=[left] if found.running else [])
     problems, notices = Problems(), []
@@ -62,6 +67,8 @@ def _plan(context: Context) -> Part:
             "The gateway is on a host with a public address, so it speaks TLS. "
             f"Its clients must trust {context.cluster.authority_copy}. `tls: false` declines."
         )
+    if expired := [name for name, key in gateway["keys"].items() if has_expired(key, time.time())]:
+        notices.append(f"These keys of the gateway's have expired, and are refused: {', '.join(expired)}.")
     return part_of(context, found, gateway, _key_digests(settings, context, found), notices, public)
 
 

@@ -104,7 +104,7 @@ def part_of(
     unasked = [
         host for host in (*hosts, *former) if host in context.left_out or context.outsiders.get(host, True) is None
     ]
-    missed = {*(found.running if has_new_keys else ()), *(had["behind"] if had else ())}
+    missed = {*(found.running if has_new_keys or not hosts else ()), *(had["behind"] if had else ())}
     gateway["behind"] = [host for host in unasked if host in missed]
     if has_new_keys or gateway != had:
         gateway["generation"] += 1
@@ -195,7 +195,7 @@ def _notices(gateway: Gateway, works: Mapping[str, HostWork], context: Context, 
     if had and had["hosts"] and gateway["hosts"] and (had["port"], had["tls"]) != (gateway["port"], gateway["tls"]):
         yield f"The gateway's clients need {public_of(gateway, context.cluster)['url']} once this is deployed."
     if had and (revoked := sorted(had["keys"].keys() - gateway["keys"].keys())):
-        yield f"The gateway revokes the keys of {listing(revoked)}."
+        yield f"These keys of the gateway's are revoked: {', '.join(revoked)}."
     for host in (host for host in gateway["former_hosts"] if host in found.running and host not in works):
         yield f"{host} was not asked, and still runs the gateway. To end that, deploy with it in the inventory."
     for host in (host for host, work in works.items() if work["is_leaving"]):

@@ -196,16 +196,12 @@ def test_before_a_rollout_it_learns_a_doors_new_form_and_keeps_an_alias_that_wou
     assert (leads(late, "chat"), len(late["services"]["llm"]["doors"])) == ([[("new", "new", 1)]], 1)
 
 
-def test_a_public_address_brings_tls_and_false_takes_it_all_away():
+def test_a_public_address_brings_tls_and_false_takes_it_away():
     site = Gateways()
     site.run(gateway=True)
     assert "not in the inventory" in site.plan(services=SERVICES)["notices"][-1]
     gone = site.work(gateway=False)
-    assert (gone["hosts"]["gpu01"]["is_leaving"], gone["keys"], gone["planned"]["former_hosts"]) == (
-        True,
-        {},
-        ["gpu01"],
-    )
+    assert (gone["hosts"]["gpu01"]["is_leaving"], gone["planned"]["former_hosts"]) == (True, ["gpu01"])
     site.facts["gpu01"]["network"]["links"]["eth0"]["addresses"].append("203.0.113.9/24")
     public = site.work(gateway=True)
     assert (public["needs_certificate"], "203.0.113.9" in public["planned"]["names"]) == (True, True)
@@ -315,3 +311,19 @@ def test_a_value_that_is_deleted_from_the_inventory_is_revoked():
         site.work(gateway={"keys": {"a": entry}})["keys"]["a"] for entry in ({"key": [True, "new"]}, {})
     )
     assert (rotating, deleted) == ([digest("leaked"), digest("new")], [None])
+
+
+def test_its_keys_outlast_being_turned_off_and_a_host_that_missed_that_is_named():
+    site = Gateways()
+    site.run(gateway=True)
+    keys = site.facts["gpu01"]["gateway"]["keys"]
+    assert "leaves out gpu01" in site.work(gateway=False, limit=["gpu02"])["failure"]
+    site.run(gateway=False)
+    assert todo_of(site.plan(services=SERVICES, gateway=False)) == {}
+    assert site.work(gateway=True)["keys"] == keys
+
+
+def test_a_key_that_has_expired_is_named():
+    keys = {"past": {"expires": "2020-01-31"}, "future": {"expires": "2999-01-31"}}
+    notices = Gateways().plan(services=SERVICES, gateway={"keys": keys})["notices"]
+    assert "These keys of the gateway's have expired, and are refused: past." in notices

@@ -120,6 +120,7 @@ TWICE = "rackrail_services:\n  llm:\n    args: {a: hunter2}\n    model: m\n    a
         (VARS, "a: 1\nrackrail_hub_token: hunter2: b", ":2: this is not valid YAML"),
         (VARS, "a: 1\nb: {{ hunter2 }}", ":2: a value that begins with {{"),
         (VARS, "a: 1\nb: !hunter2", ":2: a value that begins with !"),
+        (VARS, "a: 2027-06-30\nb: {expires: 2027-06-31}", ":2: there is no such day"),
         (VARS, "a: 1\nb: *hunter2", ":2: this is not valid YAML"),
         (VARS, "a: 1\nb: \x01", ":2: this is not valid YAML (it has a control character)"),
         ("hosts.yml", f"{HOSTS}    gpu01: {{a: 1}}", ":4: gpu01 is given twice"),

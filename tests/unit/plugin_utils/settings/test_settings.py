@@ -35,6 +35,8 @@ def test_too_many_rails_are_refused():
     ("settings", "message"),
     [
         ({"rail_interface": ["eth2"]}, "Did you mean rackrail_rail_interfaces?"),
+        ({"gatway": True}, "Did you mean rackrail_gateway?"),
+        ({"service": {}}, "Did you mean rackrail_services?"),
         ({"rail_mtu": "jumbo"}, "rackrail_rail_mtu: 'jumbo' is not allowed"),
         ({"rail_subnet": "192.168.50.2/24"}, "Its subnet is 192.168.50.0/24"),
         ({"rail_subnet": "192.168.50.0"}, "no prefix length"),
