@@ -114,7 +114,7 @@ def _files_against_config(shape: Shape, *, pools: bool) -> float:
         size / checkpoint_bytes(shape, with_draft=draft, with_head=head) / widening
         for size in {outline.checkpoint_bytes - shape.ngram_weights * each for each in _NGRAM_BYTES}
         for draft in (True, False)
-        for head in {True, not pools}
+        for head in ((True, False) if pools else (True,))
         for widening in ((1,) if outline.stored_bytes or outline.stored_format else (1, 2))
     )
     return min((ratio for ratio in ratios if ratio > 0), key=lambda ratio: abs(ratio - 1), default=1)

@@ -28,7 +28,7 @@ def routes_of(services: Mapping[str, Service]) -> dict[str, list[Route]]:
             others.setdefault(model, []).append(Route(service=name, model=model, billed=billed, weight=1))
         for model in service.adapters:
             billed = model if adapters[model] == 1 and model not in taken else f"{name}/{model}"
-            for called in {model, billed}:
+            for called in dict.fromkeys((model, billed)):
                 others.setdefault(called, []).append(Route(service=name, model=model, billed=billed, weight=1))
     return others | own
 
