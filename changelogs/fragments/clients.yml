@@ -9,3 +9,5 @@ minor_changes:
 bugfixes:
   - tune - A gain under 25 % must hold over a second start of both settings. One lucky start could get a setting
     recommended that was no faster. ``confirmation`` then lists four trials.
+  - supervision - The request that tests a still engine has temperature 0. With a draft model on the CPU, it could garble
+    another client's answer.

@@ -30,7 +30,8 @@ def ask(endpoint: Endpoint, model: str, check: Check, rank: int | None) -> Answe
 
 
 def ask_for_a_token(engine: Endpoint, model: str, rank: int | None) -> None:
-    engine.json("/v1/completions", {"model": model, "prompt": "Monday,", "max_tokens": 1}, rank)
+    """Greedy, since one request that samples takes its whole batch through the engine's sampler."""
+    engine.json("/v1/completions", {"model": model, "temperature": 0, "prompt": "Monday,", "max_tokens": 1}, rank)
 
 
 def log_probabilities(endpoint: Endpoint, model: str) -> object:
