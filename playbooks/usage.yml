@@ -11,14 +11,15 @@
       run_once: true
       any_errors_fatal: true
 
-    - name: Ask the node
+    # ansible-lint takes the option `until` for the keyword.
+    - name: Ask the node  # noqa: jinja[spacing]
       rackrail.vllm.usage:
         since: "{{ usage_since | default(omit) }}"
         until: "{{ usage_until | default(omit) }}"
       register: usage_report
       ignore_unreachable: true
 
-    - name: Ask the gateway's hosts that are no nodes  # noqa: run-once[task]
+    - name: Ask the gateway's hosts that are no nodes  # noqa: run-once[task] jinja[spacing]
       rackrail.vllm.usage:
         since: "{{ usage_since | default(omit) }}"
         until: "{{ usage_until | default(omit) }}"
