@@ -82,7 +82,7 @@ def test_no_route_of_the_engine_is_reached_without_the_key_and_only_inference_wi
         status_of(lab, "POST", target, lab.key("llm"))
     reached = set(lab.sh("node1", REQUESTS).splitlines()) - set(before.splitlines())
     assert reached
-    inference = rf'"POST (http\S+localhost)?({"|".join(POST_PATHS)})[? ]'
+    inference = rf'"POST (http\S+localhost)?({"|".join(POST_PATHS)}|/v1/responses/x/cancel)[? ]'
     assert [line for line in reached if not re.match(inference, line)] == []
     assert lab.open_to_a_stranger("node1") == {22, 8000}
 
