@@ -46,7 +46,7 @@ async def complete(body, writer):
         counts["request_success_total"] += 1
     if "messages" in body:
         choice |= {"message": {"content": choice["text"]}, "finish_reason": "stop"}
-    if options.get("include_usage"):
+    if body.get("stream") and options.get("include_usage"):
         writer.write(f"data: {json.dumps({'choices': [], 'usage': usage})}\n\n".encode())
     return "data: [DONE]\n\n" if body.get("stream") else json.dumps({"choices": [choice], "usage": usage})
 
