@@ -10,6 +10,7 @@ import pytest
 import yaml
 from nodes import molecule
 from running import ROOT, rackrail, run
+from standin import door
 from standins.s3 import Bucket
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.depot.work import read_depot
@@ -80,8 +81,8 @@ def test_an_adapter_from_s3_reaches_a_connected_node_and_through_a_depot_one_wit
     lab.site(**served_from_s3(lab), rackrail_depot=str(depot))
     shutil.rmtree(depot)
     body = {"model": "secret", "prompt": adapter.PROMPT, "max_tokens": 4, "temperature": 0}
-    gateway = gateways.endpoint(lab, "default", "node2")
-    assert "pineapple" in gateway.json("/v1/completions", body)["choices"][0]["text"]
+    for entrance in (door(lab, name="chat"), gateways.endpoint(lab, "default", "node2")):
+        assert "pineapple" in entrance.json("/v1/completions", body)["choices"][0]["text"]
 
 
 def test_a_connected_machine_gathers_by_itself_through_sudo(connected):
