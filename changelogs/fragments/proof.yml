@@ -2,10 +2,10 @@
 breaking_changes:
   - >-
     Each new release must pass a deep proof before it gets clients: recall at length, a long answer, chat, reasoning,
-    tools and a JSON schema, alone and under load, and a comparison with the last good release. It adds up to 180 s to
-    each replica's update, and puts back a release that answers wrongly. The upgrade itself restarts nothing. Before
-    your next change, run ``rackrail evaluate`` to see whether a service passes. ``proof: {skip: [CHECK]}`` leaves a
-    check out, and ``proof: false`` all of them.
+    tools and a JSON schema, alone and under load, sampling, and a comparison with the last good release. It adds up to
+    180 s to each replica's update, and puts back a release that answers wrongly. The upgrade itself restarts nothing.
+    Before your next change, run ``rackrail evaluate`` to see whether a service passes. ``proof: {skip: [CHECK]}``
+    leaves a check out, and ``proof: false`` all of them.
 minor_changes:
   - >-
     ``rackrail evaluate`` runs that proof on a live service, and scores a file of your own questions with the margin of

@@ -49,11 +49,15 @@ def test_a_model_that_takes_images_names_their_colours(lab):
     assert replica["proof"]["proved"]["images"] == "3 colours named"
 
 
-def test_a_draft_model_is_fetched_by_its_hub_id_and_its_tokens_are_accepted(lab):
+def test_a_draft_model_is_fetched_by_its_hub_id_and_serves_only_greedy_requests_on_the_cpu(lab, note):
+    """vLLM's CPU engine checks a draft against temperatures that it has never set."""
     lab.remove_services()
     draft = {"model": "distilbert/distilgpt2", "method": "draft_model", "num_speculative_tokens": 2}
-    llm = gpt2(lab, {"speculative-config": draft}, model="openai-community/gpt2", hosts="node1", proof=False)
-    lab.site(rackrail_services={"llm": llm})
+    llm = gpt2(lab, {"speculative-config": draft}, model="openai-community/gpt2", hosts="node1")
+    note(said := lab.refusal(1, rackrail_services={"llm": llm}))
+    assert "the new release fails the check `sampling`" in said
+
+    lab.site(rackrail_services={"llm": {**llm, "proof": {"skip": ["sampling"]}}})
     assert next_day(door(lab)) == " Thursday,"
     assert metric(lab, "node1", "spec_decode_num_accepted_tokens_total") > 0
 

@@ -55,6 +55,7 @@ class Traits:
     late_needs_load: int = 0
     penalty_from: int = NEVER
     has_bad_cache: bool = False
+    sampler: str = "good"
     bad_rank: int | None = None
     template: str | None = "good"
     tool_parser: str | None = None
@@ -122,6 +123,13 @@ class MadeUpModel(BackgroundServer):
         }
         return (min if generated >= traits.penalty_from else max)(scores, key=scores.get), scores
 
+    def drawn(self, likeliest, scores, generated):
+        if self.traits.sampler == "failing":
+            raise Refusal(500, "Out of range float values are not JSON compliant")
+        if self.traits.sampler == "with ties":
+            return sorted(scores, key=scores.get)[-2]
+        return " !" if self.traits.sampler == "garbling its drafts" and generated else likeliest
+
     def complete(self, body, rank):
         traits, prompt = self.traits, body["prompt"]
         seen = tokens_of(prompt) if isinstance(prompt, str) else [self.words[number] for number in prompt]
@@ -139,6 +147,8 @@ class MadeUpModel(BackgroundServer):
             while self.running[rank] >= traits.hangs_from and usage["prompt_tokens"] >= traits.hangs_needs_length:
                 time.sleep(0.05)
             token, scores = self.step(seen, generated, rank, is_cached)
+            if body["temperature"] and traits.bad_rank in (None, rank):
+                token = self.drawn(token, scores, generated)
             seen.append(token)
             choice = {"text": token, "finish_reason": "length" if generated + 1 == body["max_tokens"] else None}
             if body.get("logprobs") and traits.gives_logprobs:

@@ -8,10 +8,10 @@ from .release import Check
 
 RECALL, LONG_ANSWER, CHAT, REASONING, TOOLS, SCHEMA = "recall", "long_answer", "chat", "reasoning", "tools", "schema"
 LOAD, RANKS, COMPARISON, POOLS, QUESTIONS = "load", "ranks", "comparison", "pools", "questions"
-IMAGES, LONG_INPUT = "images", "long_input"
+IMAGES, LONG_INPUT, SAMPLING = "images", "long_input", "sampling"
 CHECKS = (
     *(RECALL, LONG_INPUT, LONG_ANSWER, CHAT, REASONING, TOOLS, SCHEMA, IMAGES),
-    *(LOAD, RANKS, COMPARISON, POOLS, QUESTIONS),
+    *(LOAD, SAMPLING, RANKS, COMPARISON, POOLS, QUESTIONS),
 )
 
 

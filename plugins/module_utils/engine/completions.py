@@ -1,4 +1,4 @@
-"""Completions and chats from one rank of an engine, at temperature 0 and within a deadline."""
+"""Completions and chats from one rank of an engine, greedy by default and within a deadline."""
 
 from __future__ import annotations
 
@@ -82,8 +82,8 @@ class Engine:
     def uncached(self) -> Engine:
         return dataclasses.replace(self, salt=secrets.token_hex(8))
 
-    def complete(self, prompt: str | Sequence[int], max_tokens: int) -> Completion:
-        return self.complete_with(self._exact(prompt, max_tokens))
+    def complete(self, prompt: str | Sequence[int], max_tokens: int, **sampling: float) -> Completion:
+        return self.complete_with({**self._exact(prompt, max_tokens), **sampling})
 
     def complete_with(self, fields: Mapping[str, object]) -> Completion:
         completion = Completion()

@@ -21,6 +21,7 @@ from .findings import NO_TIME, Failed, LeftOut
 from .load import judge_load
 from .long_answer import judge_long_answers
 from .recall import judge_recall
+from .sampling import judge_sampling
 from .scope import Scope
 from .survey import Survey, take_survey
 
@@ -157,6 +158,7 @@ class DeepProof:
             if name in conversation.faults:
                 raise Failed(name, conversation.faults[name])
         self._check(checks.LOAD, partial(judge_load, survey, scope, left_out))
+        self._check(checks.SAMPLING, partial(judge_sampling, survey))
         if len(survey.ranks) > 1 and checks.RANKS not in left_out:
             self._check(checks.RANKS, partial(comparison.judge_ranks, survey))
         if self.reference:

@@ -17,6 +17,7 @@ _SUSPECTS = {
     checks.TOOLS: "Check `tool-call-parser` and the chat template against the model's card.",
     checks.SCHEMA: "Check `structured-outputs-config` and `reasoning-parser`.",
     checks.LOAD: "Suspect a race in the all-to-all backend or the KV connector, or a kernel for large batches.",
+    checks.SAMPLING: "Suspect speculative decoding or the sampler's kernels.",
     checks.RANKS: "Suspect that rank's GPUs and NICs; `rackrail check --fabric` tests them.",
     checks.COMPARISON: "Suspect a quantisation, a kernel or a model config that differs, and else the GPUs.",
     checks.POOLS: "Suspect the KV connector, or a flag that differs between the pools.",

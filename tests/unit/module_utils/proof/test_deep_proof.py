@@ -27,7 +27,7 @@ def fault_of(proof):
 def test_a_healthy_release_says_what_it_has_shown(good):
     summary = good["summary"]
     assert (good["fault"], summary["left_out"], summary["accepted"]) == (None, {}, {})
-    assert summary["proved"].keys() == {"recall", "long_answer", "chat", "schema", "load"}
+    assert summary["proved"].keys() == {"recall", "long_answer", "chat", "schema", "load", "sampling"}
     assert re.fullmatch(r"6 of 6 lists at 3 depths, up to 4\d\d tokens", summary["proved"]["recall"])
     assert summary["proved"]["long_answer"] == "384 tokens"
 
@@ -62,6 +62,7 @@ def test_every_rank_has_its_batch_filled():
         ({"subject": {"batch": 1}}, {"load"}),
         ({"context": 128}, set()),
         ({"takes_salt": False}, set()),
+        ({"sampler": "with ties"}, set()),
     ],
     ids=str,
 )
@@ -98,6 +99,10 @@ def test_a_model_that_takes_images_must_see_them():
         ({"load_from": 5, "gives_logprobs": False, "pace": 0.003}, "load: answers go wrong"),
         ({"load_from": 5, "ranks": 2, "bad_rank": 1, "pace": 0.003}, "load: on data-parallel rank 1, answers go"),
         ({"shift": 1, "ranks": 2, "bad_rank": 1}, "ranks: data-parallel rank 1 differs from rank 0 from 40 tokens on"),
+        ({"sampler": "garbling its drafts"}, r"sampling: a request that samples .* gets '\w+ ! ! !', and a greedy"),
+        ({"sampler": "garbling its drafts", "gives_logprobs": False}, "sampling: a request that samples only"),
+        ({"sampler": "garbling its drafts", "ranks": 2, "bad_rank": 1}, "sampling: on data-parallel rank 1, "),
+        ({"sampler": "failing"}, "sampling: a request that samples fails: .* answered 500"),
         ({"template": "raising"}, "chat: .* answered 400: .*unexpected"),
         ({"template": "dropping"}, "chat: the chat template leaves the user's message out"),
         ({"template": "forgetful"}, "chat: the chat template leaves the earlier turns out"),
