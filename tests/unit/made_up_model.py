@@ -126,7 +126,11 @@ class MadeUpModel(BackgroundServer):
     def drawn(self, likeliest, scores, generated):
         if self.traits.sampler == "failing":
             raise Refusal(500, "Out of range float values are not JSON compliant")
-        if self.traits.sampler == "with ties":
+        if self.traits.sampler == "crashing":
+            raise ConnectionResetError
+        if self.traits.sampler == "hanging":
+            time.sleep(3)
+        if self.traits.sampler == "taking the second":
             return sorted(scores, key=scores.get)[-2]
         return " !" if self.traits.sampler == "garbling its drafts" and generated else likeliest
 

@@ -81,10 +81,7 @@ class DeepProof:
             except Failed as failure:
                 fault = Fault(check=failure.check, what=failure.what, changed=self._changed)
             else:
-                # A request for which there was no time may have hung the engine.
-                patient = dataclasses.replace(self.endpoint, timeout=_FOLLOW_UP_SECONDS)
-                for rank in survey.ranks:
-                    ask_for_a_token(patient, self.engine.model, rank.engine.rank)
+                self._require_an_answer(survey)
         finally:
             self.engine.over.set()
         self._summary["seconds"] = round(time.monotonic() - began, 1)
@@ -158,7 +155,7 @@ class DeepProof:
             if name in conversation.faults:
                 raise Failed(name, conversation.faults[name])
         self._check(checks.LOAD, partial(judge_load, survey, scope, left_out))
-        self._check(checks.SAMPLING, partial(judge_sampling, survey))
+        self._check(checks.SAMPLING, partial(self._sample, survey))
         if len(survey.ranks) > 1 and checks.RANKS not in left_out:
             self._check(checks.RANKS, partial(comparison.judge_ranks, survey))
         if self.reference:
@@ -169,6 +166,17 @@ class DeepProof:
             changes = scoring.compared(self._marks, self._marks_before)
             self._check(checks.COMPARISON, partial(scoring.require_no_worse, changes, Reference.name))
         left_out.update(dict.fromkeys(self._terms["skip"], "`skip` names it"))
+
+    def _require_an_answer(self, survey: Survey) -> None:
+        """A request for which there was no time may have hung the engine."""
+        patient = dataclasses.replace(self.endpoint, timeout=_FOLLOW_UP_SECONDS)
+        for rank in survey.ranks:
+            ask_for_a_token(patient, self.engine.model, rank.engine.rank)
+
+    def _sample(self, survey: Survey) -> str:
+        # An engine that the load has hung must not be taken for one that cannot sample.
+        self._require_an_answer(survey)
+        return judge_sampling(survey)
 
     def _note_time(self, survey: Survey, scope: Scope) -> None:
         left_out, counts = self._summary["left_out"], [rank.count[1] for rank in survey.ranks if rank.count]

@@ -8,7 +8,13 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Brief, Question, Terms
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import (
+    SAMPLING,
+    Brief,
+    Proof,
+    Question,
+    Terms,
+)
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import GENERATE
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint, Unproven
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.completions import Engine
@@ -150,8 +156,10 @@ def _prove(
         subject, stored = release["subject"].copy(), release["proof"]
         subject["ranks"] = subject["ranks"] if release["engine"] else 1
         on_a_rank = math.ceil(concurrency / subject["ranks"]) if concurrency else terms["concurrency"]
+        servers, task = tuple(release["servers"]), status["task"] or GENERATE
+        too_risky = _risky_checks(stored) if task == GENERATE else {}
         brief = Brief(
-            terms={**terms, "concurrency": on_a_rank},
+            terms={**terms, "concurrency": on_a_rank, "skip": [*terms["skip"], *too_risky]},
             settings=stored["baseline"]["settings"] if stored else {},
             questions=[],
             asks_the_pair=False,
@@ -159,7 +167,6 @@ def _prove(
         )
         on_progress(f"Proving {name} ...")
         reference = Reference(stored, "its proof at deployment") if stored else None
-        servers, task = tuple(release["servers"]), status["task"] or GENERATE
         endpoint = dataclasses.replace(
             door, engine=release["engine"], servers=servers, ranks_each=release["ranks_each"]
         )
@@ -168,10 +175,18 @@ def _prove(
         fault = found["fault"]
         yield {
             **found["summary"],
+            "left_out": {**found["summary"]["left_out"], **too_risky},
             "name": name,
             "release": release["number"],
             "fault": fault and {**fault, "changed": None},
         }
+
+
+def _risky_checks(stored: Proof | None) -> dict[str, str]:
+    """What a release that has clients is not asked, and why."""
+    if stored and SAMPLING in stored["summary"]["proved"]:
+        return {}
+    return {SAMPLING: "this release was not deployed with it, and a faulty sampler can end the engine"}
 
 
 def _sample(questions: Sequence[Question], count: int | None, seed: int) -> Sequence[Question]:

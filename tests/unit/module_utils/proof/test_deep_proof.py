@@ -6,7 +6,7 @@ import pytest
 from made_up_model import MadeUpModel, proved, subject_of
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Unproven
-from ansible_collections.rackrail.vllm.plugins.module_utils.proof import load
+from ansible_collections.rackrail.vllm.plugins.module_utils.proof import load, sampling
 from ansible_collections.rackrail.vllm.plugins.module_utils.proof.running import DeepProof, usual_concurrency
 from ansible_collections.rackrail.vllm.plugins.module_utils.proof.words import fault_lines, notices_of
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.proof import ProofSettings
@@ -62,7 +62,7 @@ def test_every_rank_has_its_batch_filled():
         ({"subject": {"batch": 1}}, {"load"}),
         ({"context": 128}, set()),
         ({"takes_salt": False}, set()),
-        ({"sampler": "with ties"}, set()),
+        ({"sampler": "taking the second", "is_random": True, "subject": {"checks": PLAIN_CHECKS}}, {"recall"}),
     ],
     ids=str,
 )
@@ -72,6 +72,11 @@ def test_a_healthy_model_passes_however_weak_or_noisy(traits, left_out, seed):
     first = proved(**traits)
     assert (fault_of(first), first["summary"]["left_out"].keys()) == (None, left_out)
     assert fault_of(proved(first, **traits)) is None
+
+
+def test_a_sampler_that_hangs_is_named(monkeypatch):
+    monkeypatch.setattr(sampling, "_REPLY_SECONDS", 1)
+    assert fault_of(proved(sampler="hanging")) == "sampling: a request that samples gets no answer in 1 s"
 
 
 def test_a_model_that_takes_images_must_see_them():
@@ -102,6 +107,8 @@ def test_a_model_that_takes_images_must_see_them():
         ({"sampler": "garbling its drafts"}, r"sampling: a request that samples .* gets '\w+ ! ! !', and a greedy"),
         ({"sampler": "garbling its drafts", "gives_logprobs": False}, "sampling: a request that samples only"),
         ({"sampler": "garbling its drafts", "ranks": 2, "bad_rank": 1}, "sampling: on data-parallel rank 1, "),
+        ({"sampler": "taking the second"}, "sampling: a request that samples only"),
+        ({"sampler": "crashing"}, "sampling: a request that samples fails: "),
         ({"sampler": "failing"}, "sampling: a request that samples fails: .* answered 500"),
         ({"template": "raising"}, "chat: .* answered 400: .*unexpected"),
         ({"template": "dropping"}, "chat: the chat template leaves the user's message out"),
