@@ -110,6 +110,7 @@ def test_a_second_run_changes_nothing_and_skips_every_role(lab):
 
 
 @pytest.mark.usefixtures("undisturbed")
+@pytest.mark.slow
 def test_ansible_runner_in_another_clone_changes_nothing_and_gets_the_same_key(lab, tmp_path):
     clone = shutil.copytree(ROOT, tmp_path / "clone", symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__"))
     result = ansible_runner.run(

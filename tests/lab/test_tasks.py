@@ -252,6 +252,7 @@ def test_a_client_that_hangs_up_before_any_count_pays_for_its_prompt(lab):
 
 
 @pytest.mark.usefixtures("serving")
+@pytest.mark.slow
 def test_a_mistyped_parser_or_adapter_stops_nothing(lab):
     before, given = lab.fingerprint(), chat(lab)
     mistakes = {

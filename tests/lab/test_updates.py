@@ -50,6 +50,7 @@ def test_an_update_and_its_rollback_lose_no_request_at_either_door(lab):
 
 
 @pytest.mark.usefixtures("first_release")
+@pytest.mark.slow
 def test_a_failed_start_is_undone_and_the_door_keeps_its_port_and_its_key(lab):
     broken = described(lab, 1, {"STANDIN_MOOD": "garbage"}, port=8080)
     broken["rackrail_services"]["llm"]["api_key"] = "another-key"
