@@ -5,7 +5,7 @@
     plan_locks: true
 
 - name: Join the nodes
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true
@@ -24,3 +24,6 @@
         fabric_stages: [packets, bandwidth]
         fabric_requested: false
       when: not ansible_check_mode and not rackrail_plan.work.changes_rails
+
+- name: Report what is left undone
+  ansible.builtin.import_playbook: plays/conclude.yml

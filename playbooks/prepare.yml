@@ -6,7 +6,7 @@
     plan_adopts: true
 
 - name: Install the drivers
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true
@@ -30,7 +30,7 @@
       tags: [always]
 
 - name: Prepare the nodes
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true
@@ -46,3 +46,6 @@
       loop: "{{ rackrail_plan.work.phases.prepare }}"
       loop_control: {loop_var: phase_component, label: "{{ phase_component.role }}"}
       tags: [always]
+
+- name: Report what is left undone
+  ansible.builtin.import_playbook: plays/conclude.yml

@@ -34,3 +34,6 @@
       ansible.builtin.debug:
         msg: "{{ service_rollback.notices }}"
       when: inventory_hostname == ansible_play_hosts | first and not ansible_check_mode
+
+    - name: Report what was left
+      ansible.builtin.import_tasks: tasks/report_left.yml

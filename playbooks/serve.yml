@@ -5,7 +5,7 @@
     plan_locks: true
 
 - name: Require the shared storage
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   gather_facts: false
   any_errors_fatal: true
   tags: [serve, model, engine, service]
@@ -18,17 +18,16 @@
       when: awaited | length > 0 and not ansible_check_mode
 
 - name: Read the models' configs, so that a layout that cannot work is refused before any large download
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true
   tags: [serve, model]
   tasks:
     - name: Download a config
-      ansible.builtin.include_role:
-        name: rackrail.vllm.model
+      ansible.builtin.include_tasks: tasks/fetch.yml
       vars:
-        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
+        fetch_role: model
         model_config_only: true
       loop: "{{ rackrail_plan.work.hosts[inventory_hostname].configs }}"
       when: not ansible_check_mode
@@ -41,7 +40,7 @@
       when: "'config' in rackrail_plan.work.awaits and not ansible_check_mode"
 
 - name: Begin the models' downloads, which go on while the engines are installed
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true
@@ -54,20 +53,19 @@
         model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
         model_wait: false
       loop: "{{ rackrail_plan.work.hosts[inventory_hostname].models }}"
-      when: model_planned.download and 'engine' in rackrail_plan.work.awaits and not ansible_check_mode
+      when: item not in fetch_failed | default([]) and model_planned.download and 'engine' in rackrail_plan.work.awaits and not ansible_check_mode
 
 - name: Install the engines
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true
   tags: [serve, engine]
   tasks:
     - name: Install an engine
-      ansible.builtin.include_role:
-        name: rackrail.vllm.engine
+      ansible.builtin.include_tasks: tasks/fetch.yml
       vars:
-        engine_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
+        fetch_role: engine
       loop: "{{ rackrail_plan.work.hosts[inventory_hostname].engines }}"
 
     - name: Copy the images from node to node
@@ -77,10 +75,9 @@
         loop_var: copy_round
 
     - name: Ask a copied engine what it is
-      ansible.builtin.include_role:
-        name: rackrail.vllm.engine
+      ansible.builtin.include_tasks: tasks/fetch.yml
       vars:
-        engine_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
+        fetch_role: engine
       loop: "{{ rackrail_plan.work.hosts[inventory_hostname].copied_engines }}"
 
     # Before the download has ended, so that a mistyped flag does not wait for 700 GB.
@@ -92,7 +89,7 @@
       when: "'engine' in rackrail_plan.work.awaits and not ansible_check_mode"
 
 - name: Prove the fabric from inside the engines, before a first start
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true
@@ -109,17 +106,16 @@
         - not ansible_check_mode and not rackrail_plan.work.changes_rails
 
 - name: Download the models
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true
   tags: [serve, model]
   tasks:
     - name: Download a model
-      ansible.builtin.include_role:
-        name: rackrail.vllm.model
+      ansible.builtin.include_tasks: tasks/fetch.yml
       vars:
-        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
+        fetch_role: model
       loop: "{{ rackrail_plan.work.hosts[inventory_hostname].models }}"
 
     - name: Copy the models from node to node
@@ -129,10 +125,9 @@
         loop_var: copy_round
 
     - name: Check a copied model
-      ansible.builtin.include_role:
-        name: rackrail.vllm.model
+      ansible.builtin.include_tasks: tasks/fetch.yml
       vars:
-        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
+        fetch_role: model
       loop: "{{ rackrail_plan.work.hosts[inventory_hostname].copied_models }}"
 
     - name: Plan again, now that the models are there
@@ -142,6 +137,20 @@
         plan_again: true
       when: "'model' in rackrail_plan.work.awaits and not ansible_check_mode"
 
+# Before any key changes, so that a node that is down can learn of it however the run ends.
+- name: Run the watchdogs
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
+  become: true
+  gather_facts: false
+  any_errors_fatal: true
+  tags: [serve]
+  tasks:
+    - name: Give each its roster
+      ansible.builtin.include_tasks: tasks/component.yml
+      loop: "{{ rackrail_plan.work.phases.watchdog }}"
+      loop_control: {loop_var: phase_component, label: "{{ phase_component.role }}"}
+      tags: [always]
+
 # A rollout can take hours, or fail. Keys change before it, and the gateway learns of doors that are about to move.
 - name: Prepare the gateway for the rollout
   ansible.builtin.import_playbook: plays/gateway.yml
@@ -149,7 +158,7 @@
     gateway_is_last: false
 
 - name: Start and verify the services
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true
@@ -166,18 +175,19 @@
     - name: Roll the services out
       ansible.builtin.include_role:
         name: rackrail.vllm.service
-        tasks_from: rollout
+        tasks_from: stages
       vars:
-        service_steps: "{{ rackrail_plan.work.steps }}"
+        service_all_steps: "{{ rackrail_plan.work.steps }}"
+        service_stages: "{{ rackrail_plan.work.stages }}"
 
     - name: Tidy up after replicas, doors and addresses that have left nodes
       ansible.builtin.include_tasks: tasks/tidy.yml
-      when: "'departure' in rackrail_plan.work.awaits and not ansible_check_mode"
+      when: "'departure' in rackrail_plan.work.awaits and service_failed is undefined and not ansible_check_mode"
 
     - name: Show the endpoints
       ansible.builtin.debug:
         msg: "{{ item }} answers at {{ (rackrail_plan.services | combine(rackrail_plan.ray_clusters))[item].url }}"
-      loop: "{{ rackrail_plan.work.steps | selectattr('tasks', 'eq', 'verify') | map(attribute='service') | unique }}"
+      loop: "{{ rackrail_plan.work.steps | selectattr('tasks', 'eq', 'verify') | map(attribute='service') | difference(service_failed | default([])) }}"
       when: inventory_hostname == ansible_play_hosts | first and not ansible_check_mode
 
 - name: Bring the gateway up to date, and verify it
@@ -186,7 +196,7 @@
     gateway_is_last: true
 
 - name: Run the chat UI and monitoring
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   tags: [serve]
@@ -220,9 +230,5 @@
       when: inventory_hostname == rackrail_plan.webui.host | default('') and not ansible_check_mode
       tags: [webui]
 
-    - name: Report the gateway's hosts that were not reached  # noqa: run-once[task]
-      ansible.builtin.fail:
-        msg: "{{ rackrail_plan.work.shared.gateway.failure }}"
-      when: rackrail_plan.work.shared.gateway.failure | default(none) is not none
-      run_once: true
-      tags: [gateway]
+- name: Report what is left undone
+  ansible.builtin.import_playbook: plays/conclude.yml

@@ -5,7 +5,7 @@
     plan_locks: true
 
 - name: Mount the shared storage
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true
@@ -23,3 +23,6 @@
       vars:
         plan_again: true
       when: "'storage' in rackrail_plan.work.awaits and not ansible_check_mode"
+
+- name: Report what is left undone
+  ansible.builtin.import_playbook: plays/conclude.yml

@@ -6,7 +6,7 @@
     plan_locks: true
 
 - name: Run a service with the trial's settings
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true

@@ -9,6 +9,7 @@ from ansible.inventory.manager import split_host_pattern
 from machines import host_state
 from made_up_nodes import Nodes
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts import roster
 from ansible_collections.rackrail.vllm.plugins.module_utils.firewall import nftables
 from ansible_collections.rackrail.vllm.plugins.module_utils.network import hosts_file, roce
 from ansible_collections.rackrail.vllm.plugins.module_utils.service import releases
@@ -175,7 +176,12 @@ class Site:
             "membership": None,
             "services": {},
             "doors": {},
+            "roster": roster.blank_state(),
+            "faults": [],
+            "needs_a_spare": False,
+            "is_being_upgraded": False,
             "maintenance": False,
+            "maintenance_record": None,
             "depot": None,
             "gateway": None,
             "webui": None,

@@ -10,14 +10,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple, cast
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.discovery import Facts
 from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.gpus import Gpu, read_hardware
 from ansible_collections.rackrail.vllm.plugins.module_utils.hardware.health import read_health
-from ansible_collections.rackrail.vllm.plugins.module_utils.probes import in_engine
+from ansible_collections.rackrail.vllm.plugins.module_utils.probes import burn, burn_program, in_engine
 from ansible_collections.rackrail.vllm.plugins.module_utils.software.host_state import read_host_state
 from ansible_collections.rackrail.vllm.plugins.module_utils.supervision.needs import short_of_memory
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.checks.report import make_report
@@ -29,7 +30,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.inventory i
 )
 
 _HOST = "this-machine"
-_SECONDS = 300
+_SECONDS, _BURN_SECONDS = 300, 20
 _COUNT = "import torch; print(torch.cuda.device_count())"
 # It keeps a third of the first GPU's memory until its input ends.
 _HOLD = """
@@ -51,12 +52,36 @@ def _judged(name: str, found: str, *, passed: bool) -> Outcome:
     return Outcome("pass" if passed else "fail", name, found)
 
 
-def health(facts: Facts) -> Iterator[Outcome]:
+def health(facts: Facts, burnt: burn.Burnt | None) -> Iterator[Outcome]:
     inventory = {_HOST: InventoryHost({"rackrail_services": {}}, _HOST, ".")}
     cluster = read_cluster(inventory, HostPatterns(lambda pattern: [pattern], lambda __: [_HOST]), COMPONENTS)
-    for finding in make_report(cluster, {_HOST: {"facts": facts}})["hosts"][_HOST]["findings"]:
+    report = make_report(cluster, {_HOST: {"facts": facts}}, burnt=burnt and {_HOST: burnt})["hosts"][_HOST]
+    for finding in report["findings"]:
         if finding["status"] != "not_applicable":
             yield Outcome(finding["status"], finding["check"], finding["found"])
+    yield from (Outcome("", "burn-in", f"{gpu}: {figures}") for gpu, figures in report.get("burn", {}).items())
+
+
+def _run(
+    module: ModuleType, request: Mapping[str, object], env: Mapping[str, str]
+) -> "subprocess.CompletedProcess[str]":
+    """One of the programs that a node runs in its engine, here under this Python."""
+    with tempfile.TemporaryDirectory(prefix="rackrail-") as folder:
+        program = Path(folder, "in_engine.py")
+        program.write_text(inspect.getsource(module))
+        program.with_suffix(".json").write_text(json.dumps({**request, "env": {**env, "HOME": folder}}))
+        return subprocess.run([sys.executable, program], capture_output=True, text=True, check=False)
+
+
+def burn_in(gpus: int) -> burn.Burnt:
+    request = {"gpus": list(range(gpus)), "on_cpu": False, "seconds": _BURN_SECONDS}
+    done = _run(burn_program, request, {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"})
+    return {
+        "engine": sys.executable,
+        "readings": burn.readings_in(done.stdout),
+        "last": done.stderr[-400:],
+        "vendor": None,
+    }
 
 
 def memory_wait(gpus: list[Gpu]) -> Outcome:
@@ -81,15 +106,9 @@ def memory_wait(gpus: list[Gpu]) -> Outcome:
 def all_reduce(backend: str, ranks: int) -> Outcome:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-    with tempfile.TemporaryDirectory(prefix="rackrail-") as folder:
-        env = {"HOME": folder, "NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}
-        request = {"test": "all_reduce", "backend": backend, "nodes": 1, "node_rank": 0, "gpus": ranks, "env": env}
-        program = Path(folder, "in_engine.py")
-        program.write_text(inspect.getsource(in_engine))
-        program.with_suffix(".json").write_text(
-            json.dumps({**request, "head": "127.0.0.1", "port": port, "seconds": _SECONDS})
-        )
-        done = subprocess.run([sys.executable, program], capture_output=True, text=True, check=False)
+    request = {"test": "all_reduce", "backend": backend, "nodes": 1, "node_rank": 0, "gpus": ranks}
+    request |= {"head": "127.0.0.1", "port": port, "seconds": _SECONDS}
+    done = _run(in_engine, request, {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"})
     said = [
         json.loads(line.removeprefix(in_engine.MARK)) for line in done.stdout.splitlines() if in_engine.MARK in line
     ]
@@ -107,7 +126,7 @@ def outcomes(facts: Facts) -> Iterator[Outcome]:
     seen = f"PyTorch sees {count}" if counted.returncode == 0 else f"{sys.executable} cannot import PyTorch"
     found = f"{len(gpus)} GPUs ({kinds}), driver {facts['hardware']['driver']}; {seen}"
     yield _judged("discovery", found, passed=count == len(gpus))
-    yield from health(facts)
+    yield from health(facts, burn_in(count) if count else None)
     if count:
         yield memory_wait(gpus)
         yield all_reduce("nccl", count)

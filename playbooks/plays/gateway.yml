@@ -1,7 +1,7 @@
 ---
 # serve.yml runs this before and after the rollout, and says which with gateway_is_last.
 - name: Plan the gateway
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true

@@ -17,6 +17,12 @@
   vars:
     survey_timeout: 0
 
+- name: Refuse to go on with no node at all  # noqa: run-once[task]
+  ansible.builtin.fail:
+    msg: "No node can be reached: {{ survey_report.msg }}"
+  when: ansible_play_hosts | map('extract', hostvars, 'survey_report') | reject('unreachable') | length == 0
+  run_once: true
+
 - name: Refuse to take a service down unasked
   ansible.builtin.fail:
     msg: |-
@@ -28,6 +34,19 @@
     maintain_down: "{{ survey | combine(maintain_gateway) | rackrail.vllm.left_without(maintain_nodes) }}"
   when: maintain_state == 'drained' and maintain_down | length > 0 and not drain_force | default(false) | bool
 
+- name: Refuse to resume a node that is down
+  ansible.builtin.fail:
+    msg: "{{ inventory_hostname }} cannot be reached, so it was not resumed: {{ survey_report.msg }}"
+  when: maintain_state == 'resumed' and inventory_hostname in maintain_nodes and survey_report is unreachable
+
+# So that a run knows it of a node that is off. One that is drained while it is off stays out when it returns.
+- name: Tell every node
+  rackrail.vllm.watchdog:
+    state: "{{ maintain_state }}"
+    hosts: "{{ maintain_nodes }}"
+    since: "{{ rackrail_cluster.now }}"
+  when: survey_report is not unreachable
+
 - name: Give the replicas that were given up another try
   rackrail.vllm.maintenance:
     state: retried
@@ -37,4 +56,4 @@
 - name: Wait until the node is {{ maintain_state }}
   rackrail.vllm.maintenance:
     state: "{{ maintain_state }}"
-  when: inventory_hostname in maintain_nodes
+  when: inventory_hostname in maintain_nodes and survey_report is not unreachable

@@ -18,6 +18,14 @@
   run_once: true
   any_errors_fatal: true
 
+- name: Note what the nodes that are down must no longer serve
+  rackrail.vllm.watchdog:
+    state: withdrawn
+    hosts: "{{ rackrail_cluster.down }}"
+    services: "{{ retire_names }}"
+    since: "{{ rackrail_cluster.now }}"
+  when: survey_report is not unreachable and rackrail_cluster.down | length > 0
+
 - name: Change each service
   ansible.builtin.include_role:
     name: rackrail.vllm.service

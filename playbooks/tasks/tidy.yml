@@ -17,3 +17,8 @@
   ansible.builtin.include_role:
     name: rackrail.vllm.firewall
   when: "'firewall' in rackrail_plan.hosts[inventory_hostname].todo"
+
+- name: Tell the watchdogs of nodes that have left
+  ansible.builtin.include_role:
+    name: rackrail.vllm.watchdog
+  when: "'watchdog' in rackrail_plan.hosts[inventory_hostname].todo"

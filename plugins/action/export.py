@@ -6,7 +6,9 @@ from ..plugin_utils.actions.sightings import LEFT_OUT_IN, identified, sighted
 from ..plugin_utils.base.parsers import read_settings
 from ..plugin_utils.base.typed_paths import expanded
 from ..plugin_utils.exports.formats import Request, export, write_files
+from ..plugin_utils.plan.absence import unreachable
 from ..plugin_utils.settings.cluster import Cluster
+from ..plugin_utils.topology.occasion import Occasion
 
 _OPTIONS = {
     "folder": {"type": "str", "required": True},
@@ -21,7 +23,9 @@ class ActionModule(ClusterAction):
 
     def decide(self, cluster: Cluster, args: Params) -> Result:
         request = read_settings(Request, {name: args[name] for name in Request.__annotations__})
-        facts = {} if args["offline"] else self.discovered(cluster)
+        facts, occasion = ({}, Occasion()) if args["offline"] else self.discovered(cluster, self.occasion())
+        if occasion.down:
+            raise unreachable(occasion.down)
         files, notices = export(identified(cluster, sighted(facts, self.variables, args), adopts=True), facts, request)
         folder = expanded(args["folder"]).absolute()
         changed = write_files(folder, files, force=args["force"], check_mode=self._task.check_mode)

@@ -27,6 +27,8 @@ _OPTIONS = {
     "bundle": {"type": "str"},
     "adopt": {"type": "bool", "default": True},
     "claim": {"type": "bool", "default": False},
+    "purpose": {"type": "str", "choices": ["deploy", "repair", "upgrade"]},
+    "focus": {"type": "list", "elements": "str"},
     "gateway_hosts_in": {"type": "str", "default": "plan_gateway_hosts"},
 }
 _KEY_AS_HOST = (
@@ -44,7 +46,8 @@ class ActionModule(ClusterAction):
             raise fault(f"cannot read the credentials ({error})", fix)
         if args["bundle"]:
             return _from_bundle(cluster, Path(args["bundle"]), args["dest"])
-        facts = {} if args["offline"] else self.discovered(cluster)
+        occasion = self.occasion(args["purpose"], args["focus"])
+        facts, occasion = ({}, occasion) if args["offline"] else self.discovered(cluster, occasion)
         sightings = sighted(facts, self.variables, args)
         cluster = identified(cluster, sightings, adopts=args["adopt"])
         copies = judge_secret_files(cluster, sightings)
@@ -62,6 +65,7 @@ class ActionModule(ClusterAction):
             check_mode=check_mode,
             outsiders=outsiders,
             left_out=left_out,
+            occasion=occasion,
         )
         if args["claim"] and facts and not self._task.check_mode and not claim(cluster, sightings, copies):
             return self.decide(self._read_cluster(Tracer(self._loader)), args)

@@ -1,5 +1,7 @@
 """See the documentation in modules/settings.py."""
 
+import time
+
 from ..module_utils.base.changes import Params, Result
 from ..module_utils.base.names import replica_name
 from ..plugin_utils.actions.cluster_action import ClusterAction
@@ -13,13 +15,17 @@ class ActionModule(ClusterAction):
     options = LEFT_OUT_IN | {"reports_in": {"type": "str"}}
 
     def decide(self, cluster: Cluster, args: Params) -> Result:
+        down = []
         if variable := args["reports_in"]:
             hosts = [host for host in self.variables["ansible_play_hosts_all"] if host in cluster.hosts]
             reports = {host: self.registered(host, variable) for host in hosts}
             answered = {host: report for host, report in reports.items() if "services" in report}
+            down = [host for host in hosts if host not in answered]
             cluster = identified(cluster, sighted(answered, self.variables, args), adopts=False)
         return {
             "id": cluster.id,
+            "now": int(time.time()),
+            "down": down,
             "watch": {host: watch_list(cluster, host) for host in cluster.hosts},
             "url_hosts": {host: cluster.url_host(host) for host in cluster.hosts},
             "gateway": _gateway(cluster),

@@ -11,6 +11,7 @@ from ..plugin_utils.actions.vault_tracing import plain
 from ..plugin_utils.base import parsers
 from ..plugin_utils.base.secrecy import shown
 from ..plugin_utils.rollout import failure_message as failures
+from ..plugin_utils.rollout import history
 from ..plugin_utils.rollout import status as statuses
 from ..plugin_utils.serving.ray_cluster import applications_of
 from ..plugin_utils.serving.release_spec import release_secrets
@@ -53,6 +54,10 @@ def left_without(status: Any, hosts: Any) -> list[str]:
     return statuses.left_without(plain(status), plain(hosts))
 
 
+def joined_history(reports: Any) -> Mapping[str, object]:
+    return history.joined(plain(reports))
+
+
 def failure_message(verdict: Any, service: str, logs: Any) -> str:
     return failures.failure_message(service, plain(verdict), plain(logs))
 
@@ -63,5 +68,5 @@ def by_host(hostvars: Any, hosts: Any, variable: str) -> dict[str, object]:
 
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
-        functions = (service_secrets, service_status, left_without, failure_message, by_host)
+        functions = (service_secrets, service_status, left_without, joined_history, failure_message, by_host)
         return {function.__name__: function for function in functions}

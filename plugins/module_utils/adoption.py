@@ -8,6 +8,7 @@ from .base import paths
 from .base.changes import Changes
 from .door import front_door
 from .gateway import installation as gateway
+from .roster import standing
 from .service import releases
 from .webui import files as webui
 from .webui import rollout as webui_rollout
@@ -21,6 +22,7 @@ def leave_cluster(changes: Changes) -> None:
     for service in front_door.door_names():
         front_door.remove(changes, service)
     gateway.forget(changes)
+    standing.forget(changes)
     changes.remove(paths.AUTHORITY.parent)
     webui_rollout.remove(changes)
     if webui.DATA.exists():

@@ -11,7 +11,9 @@ from typing import TypedDict
 from .base import paths
 from .base.system import read_stored, read_text
 from .contracts.gateway import GatewayState
+from .contracts.maintenance import Maintenance
 from .contracts.membership import StoredMap
+from .contracts.roster import RosterState
 from .door import front_door
 from .engine.builds import Docker, EngineState, read_docker, read_image, read_venv
 from .engine.client import first_certificate
@@ -25,7 +27,8 @@ from .models.integrity import ModelState, inspect_model, unread_model
 from .monitoring import files as monitoring
 from .network import hosts_file, rails, roce
 from .network.links import Network, read_network, read_spare_addresses
-from .service import releases
+from .roster import standing
+from .service import faults, maintenance, releases
 from .service.release_artifacts import inspect_content
 from .software import depot_cache, perftest_build
 from .software.host_state import HostState, read_host_state
@@ -68,7 +71,12 @@ class Facts(TypedDict):
     gateway: GatewayState | None
     authority: str | None
     watchdog_is_current: bool
+    roster: RosterState
+    faults: list[faults.Fault]
+    needs_a_spare: bool
+    is_being_upgraded: bool
     maintenance: bool
+    maintenance_record: Maintenance | None
     depot: str | None
     webui: webui.WebUiState | None
     monitoring: dict[str, monitoring.Installed]
@@ -122,7 +130,12 @@ def discover(
         "gateway": gateway.read_state(),
         "authority": first_certificate(read_text(paths.AUTHORITY) or "") or None,
         "watchdog_is_current": watchdog.is_current(),
+        "roster": standing.read_state(),
+        "faults": faults.unacknowledged(faults.read()),
+        "needs_a_spare": faults.needs_a_spare(),
+        "is_being_upgraded": paths.UPGRADE.exists(),
         "maintenance": paths.MAINTENANCE.exists(),
+        "maintenance_record": maintenance.read(),
         "depot": depot_cache.read_sha256(),
         "webui": webui.read_state(),
         "monitoring": monitoring.read_state(),

@@ -27,6 +27,9 @@ options:
   bundle:
     description: Also write the redacted facts of the nodes that were reached to this file on the controller.
     type: str
+  burnt_in:
+    description: "Internal: the variable in which each host has registered its burn-in, if that is to be judged too."
+    type: str
 """
 
 EXAMPLES = r"""
@@ -51,6 +54,10 @@ advice:
   returned: success
   type: list
   elements: str
+burn:
+  description: "Internal: what each node would do in a burn-in."
+  returned: success
+  type: dict
 failure:
   description: Each failure in full, and how to waive it. Empty if there is none.
   returned: success

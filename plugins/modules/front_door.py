@@ -107,7 +107,9 @@ def configure(params: Params, changes: Changes) -> None:
         door["limits"]["media_domains"] = sorted({domain.lower() for domain in params["media_domains"]})
     if door["prefill"] and params["state"] == "open":
         venvs.install(changes, str(router.VENV), [f"vllm-router=={router.VERSION}"], params["pip_index"])
-    front_door.configure(changes, service, door, secrets, runs_here=params["state"] == "open")
+    front_door.configure(
+        changes, service, door, secrets, runs_here=params["state"] == "open", catches_up=bool(params["secrets"])
+    )
 
 
 def main() -> None:

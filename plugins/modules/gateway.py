@@ -48,10 +48,12 @@ EXAMPLES = "# fmt: text (for an example, see roles/gateway/tasks/main.yml)"
 
 import json
 
+from ..module_utils.base import paths
 from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.door import front_door
 from ..module_utils.firewall import site_firewalls
 from ..module_utils.gateway import files, installation, verification
+from ..module_utils.watchdog import unit as watchdog
 
 _ANSWER_SECONDS = 300
 
@@ -72,6 +74,9 @@ def act(params: Params, changes: Changes) -> Result | None:
         site_firewalls.apply(changes, [], params["site_ports"])
     if params["state"] == "absent":
         installation.forget(changes)
+        # A node of some cluster keeps its own.
+        if not paths.MEMBERSHIP.exists():
+            watchdog.remove(changes)
         return None
     secrets, runs_here = json.loads(params["secrets"]), params["state"] == "open"
     installation.configure(changes, params["planned"], secrets, params["pip_index"], runs_here=runs_here)

@@ -21,12 +21,18 @@ options:
     choices:
       drained: It is out of service.
       resumed: It is in service, and its replicas answer.
+      closed: Its doors and its gateway have finished their requests, and take no more until it is rebooted.
       retried: The replicas that it heads, that have one of O(hosts) and that were given up, have been started again.
   hosts:
     description: For V(retried), the nodes that are about to be resumed.
     type: list
     elements: str
     default: []
+  cause:
+    description: "Internal: Who wants it."
+    type: str
+    choices: [operator, upgrade]
+    default: operator
 """
 
 EXAMPLES = r"""
@@ -37,8 +43,12 @@ EXAMPLES = r"""
 
 import time
 
+from ..module_utils.base import fence
 from ..module_utils.base.changes import Changes, Params, Result, run_module
+from ..module_utils.door import closing
 from ..module_utils.service import maintenance
+
+_LONGEST_STREAM_SECONDS = 300
 
 
 def change(params: Params, changes: Changes) -> Result:
@@ -47,15 +57,29 @@ def change(params: Params, changes: Changes) -> Result:
         return {}
     if params["elapsed"]:
         time.sleep(2)
-    is_out = params["state"] == "drained"
-    awaited = maintenance.take_out(changes) if is_out else maintenance.put_back(changes, params["elapsed"])
-    return {"progress": awaited} if awaited and not changes.check_mode else {}
+    if params["state"] == "closed":
+        return _closed(params["elapsed"], changes)
+    if params["state"] == "drained":
+        awaited = maintenance.take_out(changes, params["cause"])
+    else:
+        awaited = maintenance.put_back(changes, params["elapsed"], params["cause"])
+    return {"progress": awaited} if awaited and not changes.check_mode else {"behind": fence.read()[1]}
+
+
+def _closed(elapsed: int, changes: Changes) -> Result:
+    if changes.check_mode or not (requests := closing.close(elapsed)):
+        return {}
+    if elapsed < _LONGEST_STREAM_SECONDS:
+        return {"progress": "closing the doors"}
+    changes.warn(f"{requests} requests were still open after {elapsed} s. They are cut off.")
+    return {}
 
 
 def main() -> None:
-    state = {"type": "str", "required": True, "choices": ["drained", "resumed", "retried"]}
+    state = {"type": "str", "required": True, "choices": ["drained", "resumed", "closed", "retried"]}
     hosts = {"type": "list", "elements": "str", "default": []}
-    run_module({"state": state, "hosts": hosts, "elapsed": {"type": "int", "default": 0}}, change)
+    cause = {"type": "str", "choices": ["operator", "upgrade"], "default": "operator"}
+    run_module({"state": state, "hosts": hosts, "cause": cause, "elapsed": {"type": "int", "default": 0}}, change)
 
 
 if __name__ == "__main__":

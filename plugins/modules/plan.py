@@ -34,6 +34,14 @@ options:
       - Otherwise they are refused, like any node of another cluster.
     type: bool
     default: true
+  purpose:
+    description: "Internal: What the run is for. By default, what C(rackrail_plan) was for."
+    type: str
+    choices: [deploy, repair, upgrade]
+  focus:
+    description: "Internal: The nodes that a repair clears, or that an upgrade is changing."
+    type: list
+    elements: str
   gateway_hosts_in:
     description: The variable with what M(rackrail.vllm.discover) found on the gateway's hosts outside the play.
     type: str

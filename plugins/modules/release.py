@@ -94,6 +94,7 @@ from ..module_utils.base.system import NodeError, record_text
 from ..module_utils.contracts.options import MAPPING, NULLABLE_IN_SPEC, PROBE, SPEC, TEXTS, as_given
 from ..module_utils.door import front_door
 from ..module_utils.firewall import nftables
+from ..module_utils.gateway import files as gateway
 from ..module_utils.models.release_files import RECORD
 from ..module_utils.service import releases, verification
 from ..module_utils.watchdog import unit as watchdog
@@ -151,13 +152,17 @@ def replicas_of(service: str) -> list[str]:
 def remove(changes: Changes, service: str) -> None:
     replicas = replicas_of(service)
     is_last = bool(replicas) and replicas == releases.replica_names()
+    had_door = service in front_door.door_names()
     front_door.remove(changes, service)
     for replica in replicas:
         releases.leave(changes, replica)
     if is_last:
-        watchdog.remove(changes)
         nftables.remove(changes)
         changes.remove(releases.UNIT_FILE)
+    # A gateway needs it too, and so does a spare of another service.
+    others = {*map(service_of, releases.replica_names()), *front_door.door_names()} - {service}
+    if (replicas or had_door) and not others and not gateway.FOLDER.exists():
+        watchdog.remove(changes)
 
 
 def main() -> None:

@@ -22,6 +22,10 @@ options:
     description: Go back only from a trial of C(rackrail tune), to the release that was last deployed.
     type: bool
     default: false
+  restart:
+    description: Take nothing back, and start each replica again as the release that it has.
+    type: bool
+    default: false
   artifacts_in:
     description: The variable in which each host has registered its result of M(rackrail.vllm.way_back).
     type: str

@@ -50,6 +50,20 @@ maintenance:
   description: Whether the node is out of service.
   returned: success
   type: bool
+behind:
+  description: What has missed a change on this node, and serves nobody.
+  returned: success
+  type: list
+  elements: str
+faults:
+  description: What the hardware watch has C(found).
+  returned: success
+  type: dict
+gpus:
+  description: Each GPU's load, memory and temperature.
+  returned: success
+  type: list
+  elements: dict
 hostname:
   description: The machine's own name.
   returned: success
@@ -62,7 +76,7 @@ membership:
 
 import socket
 
-from ..module_utils.base import paths
+from ..module_utils.base import fence, paths
 from ..module_utils.base.changes import Params, Result, run_module
 from ..module_utils.base.names import service_of
 from ..module_utils.base.system import read_record, read_stored
@@ -74,9 +88,10 @@ from ..module_utils.gateway import files as gateway_files
 from ..module_utils.gateway.verification import fault_of_gateway
 from ..module_utils.ray_cluster import apps
 from ..module_utils.ray_cluster.dashboard import dashboard_of
-from ..module_utils.service import memory, proofs, releases, verification
+from ..module_utils.roster import standing
+from ..module_utils.service import activity, faults, maintenance, memory, proofs, releases, verification
 from ..module_utils.service.node_report import AppReport, DoorReport, DoorSummary, ReplicaReport
-from ..module_utils.service.release_artifacts import describe_drift
+from ..module_utils.service.release_artifacts import describe_drift, model_folder
 from ..module_utils.supervision.state import SERVING
 
 _VERBS = {"embed": "found", "rerank": "ranked first", "transcribe": "heard"}
@@ -92,6 +107,7 @@ def describe(replica: str, timeout: int) -> ReplicaReport:
         "update": state["update"],
         "hosts": [],
         "health": None,
+        "is_behind": state["is_behind"],
     }
     if state["proven"] is None:
         return report
@@ -99,6 +115,10 @@ def describe(replica: str, timeout: int) -> ReplicaReport:
     report.update({"release": state["proven"]["release"], "hosts": hosts_of(probe)})
     report.update({"model": probe["model"], "edition": probe["edition"], "kind": "ray" if "ray" in probe else "vllm"})
     report.update({"task": task_of(probe), "adapters": list(probe.get("adapters", ()))})
+    if spec := state["spec"]:
+        revision = spec["model"]["commit"] if spec["model"] else None
+        report["runs"] = {"engine": spec["engine"]["name"], "model_path": model_folder(spec), "revision": revision}
+        report["gpus"] = spec["gpus"]
     report["drift"] = describe_drift(paths.SERVICES / replica / "current") if timeout else None
     if proof := proofs.read_proof(replica, state["proven"]["release"]):
         report["proof"] = proof["summary"]
@@ -110,7 +130,10 @@ def describe(replica: str, timeout: int) -> ReplicaReport:
         invocation = state["engine"]["invocation"]
         report["capacity"] = memory.read_capacity(invocation, supervisor["since"], probe if is_head else None)
         report["estimate"] = memory.read_estimate(replica, supervisor["release"])
-    if is_head:
+        # Before the known prompt, which would count.
+        if is_head and (load := activity.read_load(probe)):
+            report["load"] = load
+    if is_head and not (state["is_behind"] or fence.UNSURE.exists() or paths.UPGRADE.exists()):
         one_check: Probe = {**probe, "checks": probe["checks"][:1], "adapters": {}}
         try:
             answers = verification.verify(replica, one_check, through_door=True, timeout=timeout, door_seconds=3)
@@ -154,6 +177,13 @@ def report(params: Params, __: object) -> Result:
         "gateway_fault": fault_of_gateway() if params["timeout"] else None,
         "firewall_is_missing": nftables.is_missing(),
         "maintenance": paths.MAINTENANCE.exists(),
+        "maintenance_record": maintenance.read(),
+        "is_being_upgraded": paths.UPGRADE.exists(),
+        "behind": fence.read()[1],
+        "is_unsure": fence.UNSURE.exists(),
+        "entries": roster["entries"] if (roster := standing.read_roster()) else {},
+        "faults": faults.read(),
+        "gpus": activity.read_gpus() if params["timeout"] else [],
         "hostname": socket.gethostname(),
         "membership": read_record(paths.MEMBERSHIP),
     }

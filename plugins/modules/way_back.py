@@ -18,6 +18,10 @@ options:
     description: The service's name.
     type: str
     required: true
+  current:
+    description: Look at the release that it has now, for a restart.
+    type: bool
+    default: false
 """
 
 EXAMPLES = "# fmt: text (for an example, see roles/service/tasks/previous.yml)"
@@ -36,8 +40,10 @@ def look(params: Params, changes: Changes) -> Result:
     artifacts = {}
     for replica in (name for name in releases.replica_names() if service_of(name) == params["service"]):
         state = releases.read_service(replica)
-        target = releases.way_back(state["proven"], state["release"])
-        if not (target and state["previous_spec"]):
+        target, spec = releases.way_back(state["proven"], state["release"]), state["previous_spec"]
+        if params["current"]:
+            target, spec = state["proven"], state["spec"]
+        if not (target and spec):
             continue
         folder = paths.release_folder(replica, target["release"])
         unread = [] if changes.check_mode else roots_in_doubt(folder)
@@ -46,12 +52,13 @@ def look(params: Params, changes: Changes) -> Result:
             # There may be several roots, so a later call can have one to begin. One that has failed is not begun again.
             if progress := hashing.advance(changes, may_start=not (params["elapsed"] and hashing.error())):
                 return {"progress": progress}
-        artifacts[replica] = read_artifacts(state["previous_spec"], folder)
+        artifacts[replica] = read_artifacts(spec, folder)
     return {"artifacts": artifacts}
 
 
 def main() -> None:
-    run_module({"service": {"type": "str", "required": True}, "elapsed": {"type": "int", "default": 0}}, look)
+    options = {"service": {"type": "str", "required": True}, "current": {"type": "bool", "default": False}}
+    run_module({**options, "elapsed": {"type": "int", "default": 0}}, look)
 
 
 if __name__ == "__main__":

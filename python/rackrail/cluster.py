@@ -7,15 +7,22 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.base.names import service_of
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Terms
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.roster import door_subject
 from ansible_collections.rackrail.vllm.plugins.module_utils.service.proofs import Described
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import did_you_mean
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import ServicePlan
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import (
+    HistoryEvent,
+    ServiceStatus,
+    Unneeded,
+)
 from rackrail.chat import stream_answer
 from rackrail.choosing import chosen_service, through_gateway
 from rackrail.doctor.examination import diagnose_cluster, diagnose_failure
@@ -26,7 +33,20 @@ from rackrail.jobs.ray_jobs import RayJobs
 from rackrail.journal import LogLine
 from rackrail.logs import merged_logs
 from rackrail.playbooks import Playbooks, Run
-from rackrail.results import Diagnosis, Endpoint, Export, FabricReport, Gathered, Outcome, Plan, Report, Status, Usage
+from rackrail.results import (
+    Diagnosis,
+    Endpoint,
+    Export,
+    FabricReport,
+    Gathered,
+    History,
+    Outcome,
+    Plan,
+    Pruned,
+    Report,
+    Status,
+    Usage,
+)
 from rackrail.ssh.logins import Access, read_access
 from rackrail.tune.stage import Stage
 from rackrail.tunnel import Tunnel
@@ -82,7 +102,7 @@ class Cluster:
 
         Without `force`, it refuses to stop the last serving replica of a service that has several.
         """
-        options = ["--check"] if check else []
+        options = _checking(check)
         if listed := ",".join(tags):
             options.append(f"--tags={listed}")
         began = time.monotonic()
@@ -101,12 +121,20 @@ class Cluster:
         endpoints = _endpoints_in_run(plan) if "rackrail.vllm.verify" in run.results else {}
         return {"changed": run.changed, "services": endpoints, "notices": notices}
 
-    def check(self, *, limit: str | None = None, bundle: StrPath | None = None) -> Report:
+    def check(
+        self,
+        *,
+        limit: str | None = None,
+        bundle: StrPath | None = None,
+        burn: bool = False,
+        burn_seconds: int | None = None,
+    ) -> Report:
         """Judge the nodes' health, and change nothing. A node that fails or is down is reported, and raises nothing.
 
-        `bundle` is a file for the nodes' redacted facts.
+        `bundle` is a file for the nodes' redacted facts. `burn` also loads the idle GPUs.
         """
-        run = self._playbooks.run("check", limit=limit, check_fail=False, **_bundle("check", bundle))
+        asked = _bundle("check", bundle) | _burning(burn, burn_seconds)
+        run = self._playbooks.run("check", limit=limit, check_fail=False, **asked)
         return cast("Report", run.result("check")["report"])
 
     def check_fabric(
@@ -117,10 +145,14 @@ class Cluster:
         beside_engines: bool = False,
         limit: str | None = None,
         bundle: StrPath | None = None,
+        burn: bool = False,
+        burn_seconds: int | None = None,
     ) -> Report:
-        """`check`, and the fabric's tests. These need a plan, so a node that is down raises ClusterError."""
+        """`check`, and the fabric's tests. These need a plan, and raise ClusterError if none can be made."""
         asked = {"depth": depth, "mesh": mesh, "beside_engines": beside_engines}
-        settings = {f"rackrail_fabric_{name}": value for name, value in asked.items() if value}
+        settings = {f"rackrail_fabric_{name}": value for name, value in asked.items() if value} | _burning(
+            burn, burn_seconds
+        )
         run = self._playbooks.run(
             "check", limit=limit, check_fail=False, check_fabric=True, **settings, **_bundle("check", bundle)
         )
@@ -271,7 +303,79 @@ class Cluster:
 
     def resume(self, *hosts: str) -> Outcome:
         """Put nodes back into service, and wait until their replicas answer correctly."""
-        return self._change("resume", hosts)
+        run = self._playbooks.run("resume", **_only(hosts))
+        run.result("settings")
+        notices = [
+            f"{subject} has missed a change, and takes no requests until `rackrail deploy` has brought it up to date."
+            for subject in dict.fromkeys(run.behind)
+        ]
+        return {"changed": run.changed, "services": {}, "notices": notices}
+
+    def repair(self, *hosts: str, check: bool = False) -> Outcome:
+        """Move replicas off dead or unfit nodes and off these `hosts`, and bring returning nodes up to date.
+
+        It restarts no replica that serves elsewhere. A replica for which there is no room raises ClusterError.
+        """
+        run = self._playbooks.run("repair", *_checking(check), **_only(hosts))
+        notices = [f"{host} is mended, and back in service." for host in run.result("repair")["mended"]]
+        return {"changed": run.changed, "services": {}, "notices": [*notices, *dict.fromkeys(run.announced)]}
+
+    def upgrade(
+        self,
+        *,
+        reboot: bool = False,
+        updates: bool = True,
+        check: bool = False,
+        limit: str | None = None,
+        force: bool = False,
+    ) -> Outcome:
+        """Take the nodes through the inventory's drivers and firmware and the security `updates`, replica by replica.
+
+        It raises ClusterError at the first failure, and goes on from there when it is called again.
+        """
+        allowed = {"rackrail_reboot": True} if reboot else {}
+        run = self._playbooks.run(
+            "upgrade", *_checking(check), limit=limit, upgrade_updates=updates, **allowed, **_forced(force)
+        )
+        return {"changed": run.changed, "services": {}, "notices": run.result("upgrade")["notices"]}
+
+    def restart(self, *services: str, limit: str | None = None, force: bool = False) -> Outcome:
+        """Restart the services named, or all of the inventory's, one replica at a time."""
+        run = self._playbooks.run("restart", limit=limit, **_only(services), **_forced(force))
+        run.result("settings")
+        return {"changed": run.changed, "services": {}, "notices": run.announced}
+
+    def history(self, *names: str, since: datetime | None = None) -> History:
+        """The events of these services, replicas or hosts, or all. A host that is down is `missing`."""
+        run = self._playbooks.run("history", history_since=since.timestamp() if since else 0)
+        settings, found = run.result("settings"), cast("History", run.facts["history"])
+
+        def concerned(event: HistoryEvent) -> set[str]:
+            return {event["subject"], service_of(event["subject"].removeprefix(door_subject(""))), *event["hosts"]}
+
+        known = {*settings["services"], *settings["url_hosts"]}.union(*map(concerned, found["events"])) - {""}
+        for name in (name for name in names if name not in known):
+            raise InputError(f"There is no service or node {name}. {did_you_mean(name, known)}")
+        return {**found, "events": [one for one in found["events"] if not names or concerned(one).intersection(names)]}
+
+    def prune(
+        self, *folders: str, models: bool = False, remove: bool = False, only: Sequence[Unneeded] | None = None
+    ) -> Pruned:
+        """List what Rackrail has fetched and no kept release needs, and with `remove` delete it, or `only` those items.
+
+        A model goes only if it is in `folders`, or with `models` if it is on a node's own disk.
+        """
+        named = [{"__ansible_unsafe": folder} for folder in folders]
+        chosen = {} if only is None else {"prune_only": [{"__ansible_unsafe": item["name"]} for item in only]}
+        run = self._playbooks.run("prune", prune_remove=remove, prune_models=models, prune_folders=named, **chosen)
+        result = run.result("prune")
+        return {"removed": remove, "items": result["unneeded"], "missing": result["missing"]}
+
+    def uninstall(self, *, models: bool = False, drivers: bool = False, limit: str | None = None) -> Outcome:
+        """Take Rackrail off the nodes. The `models` and `drivers` that it brought stay by default."""
+        run = self._playbooks.run("uninstall", limit=limit, uninstall_models=models, uninstall_drivers=drivers)
+        run.result("settings")
+        return {"changed": run.changed, "services": {}, "notices": list(dict.fromkeys(run.left))}
 
     def stop(self, *services: str) -> Outcome:
         """Stop the services named, or all of the inventory's, until the next deployment. Their requests finish."""
@@ -318,6 +422,14 @@ def _only(names: Sequence[str]) -> dict[str, str]:
     if not all(names):
         raise InputError("A name is empty. To stop or remove every service, give no name at all.")
     return {"rackrail_only": ",".join(names)} if names else {}
+
+
+def _burning(burn: bool, seconds: int | None) -> dict[str, Any]:
+    return {"check_burn": True, **({"rackrail_burn_seconds": seconds} if seconds else {})} if burn else {}
+
+
+def _checking(check: bool) -> list[str]:
+    return ["--check"] if check else []
 
 
 def _forced(force: bool) -> dict[str, bool]:

@@ -33,13 +33,17 @@ _QUOTED_SOURCE = re.compile(r"(?m)^(Origin: .*)\n+(?: *\d+(?: .*)?\n)+ *\^.*")
 @dataclass
 class Run:
     """`results` has the last result of each action, such as rackrail.vllm.plan, `facts` what was set, and
-    `proofs` what every deep proof had to say. A later plan no longer has the `rollout_notices`.
+    `proofs` what every deep proof had to say. A later plan no longer has the `rollout_notices`. `announced`
+    has the moves and outages of every plan, `behind` what resumed nodes have missed, and `left` what stays on them.
     """
 
     results: dict[str, dict[str, Any]] = field(default_factory=dict)
     facts: dict[str, object] = field(default_factory=dict)
     proofs: list[str] = field(default_factory=list)
     rollout_notices: list[str] = field(default_factory=list)
+    announced: list[str] = field(default_factory=list)
+    behind: list[str] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)
     changed: dict[str, int] = field(default_factory=dict)
     failures: list[RackrailError] = field(default_factory=list)
     unreachable: set[str] = field(default_factory=set)
@@ -62,7 +66,15 @@ class Run:
                 self.proofs += data["res"].get("notices", [])
             if data["task_action"] == "rackrail.vllm.verify" and "rackrail.vllm.plan" in self.results:
                 self.rollout_notices = self.results["rackrail.vllm.plan"]["notices"]
-        elif event["event"] == "runner_on_failed" and not data.get("ignore_errors"):
+            if data["task_action"] == "rackrail.vllm.plan":
+                self.announced += data["res"].get("work", {}).get("outages", [])
+            if data["task_action"] == "rackrail.vllm.maintenance":
+                self.behind += data["res"].get("behind", [])
+            if data["task_action"] == "rackrail.vllm.uninstall":
+                self.left += data["res"].get("left", [])
+            if data["task_action"] == "rackrail.vllm.rollback":
+                self.announced += data["res"]["notices"]
+        elif event["event"] == "runner_on_failed" and not data.get("ignore_errors") and data["res"].get("news", True):
             self.failures.append(_failure(data))
         elif event["event"] == "runner_on_unreachable":
             self.output.append(f"[ERROR]: {data['host']} is unreachable: {data['res'].get('msg')}")
@@ -76,7 +88,7 @@ def _failure(data: Mapping[str, Any]) -> RackrailError:
     result, task = data["res"], data["task"].rpartition(" : ")[2]
     # A loop's own message only says that an item failed.
     result = next((item for item in result.get("results", ()) if isinstance(item, dict) and item.get("failed")), result)
-    message = str(result.get("msg") or result.get("censored") or "").strip()
+    message = str(result.get("news") or result.get("msg") or result.get("censored") or "").strip()
     if "sudo" in (reason := access.reason_of(result)) and ("module_stderr" in result or "sudo password" in reason):
         return ClusterError(f"{data['host']}: cannot become root: {reason}.\n  {access.fix_for(reason)}")
     # The planner's refusals and `fail` tasks are about the whole cluster, and already name their hosts.

@@ -5,6 +5,8 @@ from typing import NotRequired, TypedDict
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import Task
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.checks.report import HealthReport
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan, PublicPlan, Sizing
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import History as History  # noqa: PLC0414
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import Pruned as Pruned  # noqa: PLC0414
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import Status as Status  # noqa: PLC0414
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import Usage as Usage  # noqa: PLC0414
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.findings import (

@@ -51,6 +51,10 @@ def is_held() -> bool:
     return any(map(_is_live, FOLDER.glob("*.json")))
 
 
+def holder() -> Run | None:
+    return next((read_stored(path, Run) for path in FOLDER.glob("*.json") if _is_live(path)), None)
+
+
 def take(run: Run, ended: list[str]) -> Run | None:
     """Return the run that has the node, if it is another. `ended` are the ids of runs that are known to be over."""
     with _guarded():

@@ -14,13 +14,17 @@ class Member(TypedDict):
     gpu_count: int | None
 
 
-class _OfASmallService(TypedDict, total=False):
-    """Its `share` of a GPU's memory, for a run that cannot see its model."""
+class _OfSome(TypedDict, total=False):
+    """A small service's `share` of a GPU's memory, for a run that cannot see its model.
+
+    `doors` are the hosts that kept their front door when a repair moved this replica off them.
+    """
 
     share: float
+    doors: list[str]
 
 
-class Place(_OfASmallService):
+class Place(_OfSome):
     """`gpus` has an entry for each of the service's hosts."""
 
     head: str

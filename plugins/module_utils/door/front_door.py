@@ -7,11 +7,12 @@ import inspect
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from ..base import paths, systemd
+from ..base import fence, history, paths, systemd
 from ..base.changes import Changes
 from ..base.names import SERVICE_NAME
 from ..base.system import NodeError, digest, read_record, read_stored, read_text, record_text
 from ..contracts.door import Door, Secrets, completed, has_relay
+from ..contracts.roster import door_edition, door_subject
 from . import bundle, haproxy_parts, router, router_controller
 
 _FOLDER = paths.CONFIG / "front-door"
@@ -43,14 +44,16 @@ TimeoutStopSec=10
 LimitNOFILE=65536"""
 _ONLINE = ("After=network-online.target", "Wants=network-online.target")
 _UNIT_TEXTS = {
-    "rackrail-door@.service": systemd.unit_text("Front door of vLLM service %i", _DOOR_SERVICE, *_ONLINE),
+    "rackrail-door@.service": systemd.unit_text(
+        "Front door of vLLM service %i", _DOOR_SERVICE, *_ONLINE, *fence.unit_lines("%i")
+    ),
     "rackrail-relay@.service": systemd.unit_text("Relay in the front door of vLLM service %i", _RELAY_SERVICE),
     "rackrail-router@.service": systemd.unit_text("Router of vLLM service %i", _ROUTER_SERVICE),
 }
 
 
 class DoorState(TypedDict):
-    """`is_current`: the files and units are what `door` calls for. `key`, `other_keys` and `secrets` are digests."""
+    """`is_current`: the files and units are what `door` calls for. The keys and `secrets` are digests."""
 
     door: Door | None
     runs_here: bool
@@ -59,6 +62,7 @@ class DoorState(TypedDict):
     has_router: bool
     key: str | None
     other_keys: str
+    each_key: list[str]
     certificate: str
     secrets: str | None
 
@@ -122,9 +126,26 @@ def read_door(service: str) -> DoorState:
         "has_router": router.is_installed(),
         "key": digest(key) if key else None,
         "other_keys": digest(secrets["keys"]),
+        "each_key": [digest(one) for one in (key, *secrets["keys"]) if one],
         "certificate": secrets["certificate"],
         "secrets": digest(secrets) if record else None,
     }
+
+
+def read_editions(service: str) -> list[str] | None:
+    """None unless it runs here. It has none if a run was cut off before HAProxy had the keys that are stored."""
+    if not (_FOLDER / f"{service}.cfg").exists():
+        return None
+    door, secrets, key = read_description(service), read_secrets(service), read_key(service)
+    if not door or (door["keyed"] and read_text(_FOLDER / f"{service}.digests") != _hashes(key, secrets)):
+        return []
+    face = {"keyed": door["keyed"], "tls": door["tls"]}
+    return [door_edition(first, digest(secrets["keys"]), **face) for first in (digest(key), None)]
+
+
+def _hashes(key: str, secrets: Secrets) -> str:
+    """HAProxy is given the keys' hashes, never the keys."""
+    return "".join(hashlib.sha256(one.encode()).hexdigest() + "\n" for one in (key, *secrets["keys"]) if one)
 
 
 def _units(service: str, door: Door | None) -> dict[str, bool]:
@@ -144,9 +165,7 @@ def _files(service: str, door: Door | None, secrets: Secrets) -> dict[Path, _Fil
     if door:
         files |= {path: _File(text) for path, text in bundle.files(service, door, _FOLDER).items()}
     if door and door["keyed"]:
-        # HAProxy is given the keys' hashes, never the keys.
-        keys = filter(None, (read_key(service), *secrets["keys"]))
-        files[digests] = _File("".join(hashlib.sha256(key.encode()).hexdigest() + "\n" for key in keys), True)
+        files[digests] = _File(_hashes(read_key(service), secrets), True)
     if door and door["tls"]:
         files[pem] = _File(f"{secrets['certificate'].strip()}\n{secrets['key'].strip()}\n", True)
     if door and door["router"]:
@@ -159,7 +178,10 @@ def _shared_files(door: Door | None) -> dict[Path, _File]:
     return {**units, _ROUTER_CONTROLLER: _File(inspect.getsource(router_controller))} if door else {}
 
 
-def configure(changes: Changes, service: str, door: Door, secrets: Secrets, *, runs_here: bool) -> None:
+def configure(
+    changes: Changes, service: str, door: Door, secrets: Secrets, *, runs_here: bool, catches_up: bool = False
+) -> None:
+    """A door that is behind stays closed, unless this call `catches_up` by giving it the inventory's keys."""
     if door["keyed"] and not read_key(service) and not changes.check_mode:
         raise NodeError(f"There is no key in {paths.DOORS / service / paths.API_KEY}. Run the secret role first.")
     here, record = door if runs_here else None, paths.DOORS / service / "door.json"
@@ -167,6 +189,7 @@ def configure(changes: Changes, service: str, door: Door, secrets: Secrets, *, r
     if here and not changes.check_mode:
         haproxy_parts.check(_FOLDER, {path: file.text or "" for path, file in files.items()})
     changed = [path for path, file in files.items() if not record.exists() or read_text(path) != file.text]
+    news = _news(service, door, changed) if here else None
     # The record comes last, so a run that ends before the reloads is not taken to be complete.
     if changed and not changes.check_mode:
         record.unlink(missing_ok=True)
@@ -177,8 +200,12 @@ def configure(changes: Changes, service: str, door: Door, secrets: Secrets, *, r
             # A program's source would fill the diff.
             is_hidden = file.is_secret or path.suffix == ".py"
             changes.write(path, file.text, 0o600 if file.is_secret else 0o644, secret=is_hidden)
+    if catches_up:
+        fence.lift(changes, door_subject(service), fence.flag(service))
     if here:
         _open(changes, service, here, changed)
+    if news:
+        history.note(changes, "door", service, news)
     if here and not here["router"]:
         _retire_router(changes, service)
     for unit in reversed([unit for unit, on in _units(service, here).items() if not on]):
@@ -188,6 +215,17 @@ def configure(changes: Changes, service: str, door: Door, secrets: Secrets, *, r
     if not (here and has_relay(here)):
         changes.remove(bundle.relay_folder(service, _FOLDER))
     changes.write(record, record_text({"door": door, "runs_here": runs_here}), 0o600)
+
+
+def _news(service: str, door: Door, changed: list[Path]) -> str | None:
+    """What its clients will notice, for the history."""
+    had, suffixes = read_description(service), {path.suffix for path in changed}
+    if not (had and (_FOLDER / f"{service}.cfg").exists()):
+        return f"opened on port {door['port']}"
+    parts = {"keys": ".digests" in suffixes, "certificate": ".pem" in suffixes, "port": had["port"] != door["port"]}
+    parts["limits"] = (had["limits"], had["body_limit"]) != (door["limits"], door["body_limit"])
+    names = [name for name, differs in parts.items() if differs]
+    return f"new {', '.join(names)}" if names else None
 
 
 def _open(changes: Changes, service: str, door: Door, changed: list[Path]) -> None:

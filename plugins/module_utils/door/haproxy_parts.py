@@ -17,6 +17,7 @@ def refusal_reply(status: int, message: str) -> str:
     return f"status {status} content-type application/json string '{Refusal(message, status=status).body().decode()}'"
 
 
+SOCKET = "rackrail-{}.sock"
 NOT_READY_REPLY = f"{refusal_reply(503, NOT_READY)} hdr retry-after 10 hdr {UNSENT_HEADER} 1"
 DEFAULTS = (
     *("mode http", "log global", "option http-no-delay", "option abortonclose"),
@@ -37,7 +38,7 @@ def global_lines(name: str) -> list[str]:
     return [
         *("user haproxy", "group haproxy", "log stdout format short daemon notice", "max-spread-checks 1ms"),
         "# Before 2.5, a reload needs this to hand the port over with no reset.",
-        f"stats socket /run/rackrail-{name}.sock mode 600 level user expose-fd listeners",
+        f"stats socket /run/{SOCKET.format(name)} mode 600 level admin expose-fd listeners",
     ]
 
 
@@ -61,7 +62,9 @@ def health(conditions: Sequence[str]) -> list[str]:
     """For load balancers, with no key: 200 if the relay listens and one of the conditions holds, else 503."""
     asked = f"METH_GET {{ path {HEALTH} }}"
     ready = (f"http-request return status 200 if {asked} {{ nbsrv(relay_health) gt 0 }} {one}" for one in conditions)
-    return [*ready, f"http-request return status 503 if {asked}"]
+    # While the node is being closed for a reboot, so that clients do not wait on connections that will go.
+    parting = "http-after-response set-header connection close if { nbsrv(relay_health) eq 0 }"
+    return [*ready, f"http-request return status 503 if {asked}", parting]
 
 
 def cors(origins: Sequence[str]) -> list[str]:

@@ -37,6 +37,14 @@ def readings_in(metrics: str) -> dict[int, RankMetrics]:
     return found
 
 
+def load_in(metrics: str) -> tuple[int, int, float] | None:
+    """The requests that run and that wait, and how full the fullest rank's cache is. None with no statistics."""
+    samples = list(_samples(metrics, (*_PENDING, "kv_cache_usage_perc")))
+    running, waiting = (int(sum(value for name, __, value in samples if name == meant)) for meant in _PENDING)
+    fullest = max((value for name, __, value in samples if name not in _PENDING), default=0)
+    return (running, waiting, round(fullest, 3)) if samples else None
+
+
 def finished_by_rank(metrics: str) -> dict[str, float]:
     counts: dict[str, float] = {}
     for __, rank, value in _samples(metrics, ["request_success_total"]):

@@ -13,13 +13,16 @@ from typing import NamedTuple
 from ..base import systemd
 from ..base.changes import Changes
 from ..base.system import is_installed, output, read_text
+from ..contracts import roster
 from .allow_rules import RuleStore, lines
 
 UNIT = "firewalld.service"
 ZONES = Path("/etc/firewalld/zones")
 # Rich rules have no comment, so this priority marks ours. Being positive, it lets the site's own refusals go first.
 _MARK = 'priority="27245"'
-_OURS = re.compile(rf'rule {_MARK} (family="ipv4" source address="[\d./]+"|port port="\d+" protocol="tcp") accept')
+_OURS = re.compile(
+    rf'rule {_MARK} (family="ipv4" source address="[\d./]+"|port port="\d+" protocol="(tcp|udp)") accept'
+)
 # The daemon applies one command's rules one by one, and the command must end within its time limit.
 _RULES_PER_COMMAND = 200
 
@@ -33,7 +36,8 @@ def rules_for(networks: Sequence[str], ports: Sequence[int]) -> list[str]:
     """Written as firewalld prints them."""
     sources = (f'family="ipv4" source address="{network}"' for network in networks)
     doors = (f'port port="{port}" protocol="tcp"' for port in ports)
-    return [f"rule {_MARK} {match} accept" for match in (*sources, *doors)]
+    watchdogs = [f'port port="{roster.PORT}" protocol="udp"'] if networks or ports else []
+    return [f"rule {_MARK} {match} accept" for match in (*sources, *doors, *watchdogs)]
 
 
 def read() -> list[RuleStore]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from ..base.changes import Changes
 from ..base.marked_block import framed, joined, split
 from ..base.system import FORMAT, NodeError, is_installed, output, read_text
+from ..contracts import roster
 from .allow_rules import RuleStore, lines
 
 SETTINGS = Path("/etc/ufw/ufw.conf")
@@ -27,7 +28,8 @@ _BEGIN_LINE = rf"{_BEGIN}, format (\d+)"
 def rules_for(networks: Sequence[str], ports: Sequence[int]) -> list[str]:
     """Written as `iptables --list-rules` prints them."""
     matches = [*(f"-s {network}" for network in networks), *(f"-p tcp -m tcp --dport {port}" for port in ports)]
-    return [f"-A {_JUMP}", *(f"-A {CHAIN} {match} -j ACCEPT" for match in matches)] if matches else []
+    watchdogs = f"-p udp -m udp --dport {roster.PORT}"
+    return [f"-A {_JUMP}", *(f"-A {CHAIN} {match} -j ACCEPT" for match in (*matches, watchdogs))] if matches else []
 
 
 def read() -> list[RuleStore]:

@@ -6,13 +6,13 @@ import ssl
 from pathlib import Path
 from typing import TypedDict, cast
 
-from ..base import paths, programs, systemd
+from ..base import fence, paths, programs, systemd
 from ..base.system import digest, read_record, read_stored, read_text, record_text
 from ..contracts.door import BALANCER_PORT, RELAY_PORT
 from ..contracts.gateway import LOOPBACK, REQUIREMENTS, Gateway, GatewayState, Key, Route, Secrets, own_name
 from ..door import haproxy_parts
 from ..relay import room
-from . import haproxy
+from . import directory, haproxy, ledger
 
 FOLDER = paths.CONFIG / "gateway"
 RELAY = FOLDER / "relay"
@@ -54,7 +54,7 @@ UNIT_TEXTS = {
     HAPROXY_UNIT: systemd.unit_text(
         "Rackrail's gateway",
         haproxy_parts.service_text(FOLDER / "gateway.cfg", "rackrail-gateway"),
-        *("After=network-online.target", "Wants=network-online.target"),
+        *("After=network-online.target", "Wants=network-online.target", *fence.unit_lines(paths.GATEWAY.name)),
     ),
 }
 _ENTRY_TEXT = """\
@@ -104,6 +104,20 @@ def read_state() -> GatewayState | None:
     }
 
 
+def generation_served(gateway: Gateway) -> int:
+    """0 if a run was cut off between the record and the relay's own settings."""
+    served = read_record(SETTINGS) or {"hashes": {}, "keys": {}}
+    served["keys"].pop(directory.OWN_KEY, None)
+    is_whole = (served["hashes"], served["keys"]) == (_hashes(gateway, read_secrets()), gateway["keys"])
+    return gateway["generation"] if is_whole else 0
+
+
+def _hashes(gateway: Gateway, secrets: StoredSecrets) -> dict[str, str]:
+    values = {name: secrets["keys"].get(name, []) for name in gateway["keys"]}
+    values[directory.OWN_KEY] = [secrets["own_key"]]
+    return {directory.hash_of(value): name for name, own in values.items() for value in own if value}
+
+
 def unit_files() -> dict[Path, str]:
     return {paths.UNITS / name: text for name, text in UNIT_TEXTS.items()}
 
@@ -122,7 +136,7 @@ def files(gateway: Gateway, secrets: StoredSecrets, folder: Path = FOLDER) -> di
 
 def _relay_files(gateway: Gateway, secrets: StoredSecrets) -> dict[str, str]:
     # Here, so that only a host that runs the gateway spends the time to import them.
-    from . import accounts, directory, ledger, program  # noqa: PLC0415
+    from . import accounts, program  # noqa: PLC0415
 
     own_models = {
         own_name(service, model): [[Route(service=service, model=model, billed="", weight=1)]]
@@ -132,9 +146,6 @@ def _relay_files(gateway: Gateway, secrets: StoredSecrets) -> dict[str, str]:
     unlimited = Key(
         models=list(own_models), requests_per_minute=None, tokens_per_day=None, requests_at_once=None, expires=None
     )
-    values = {name: secrets["keys"].get(name, []) for name in gateway["keys"]} | {
-        directory.OWN_KEY: [secrets["own_key"]]
-    }
     settings: directory.Settings = {
         "address": LOOPBACK,
         "port": RELAY_PORT,
@@ -145,7 +156,7 @@ def _relay_files(gateway: Gateway, secrets: StoredSecrets) -> dict[str, str]:
         "log_days": gateway["log_days"],
         "ledger": str(ledger.FOLDER),
         "logs": str(accounts.LOGS),
-        "hashes": {directory.hash_of(value): name for name, own in values.items() for value in own if value},
+        "hashes": _hashes(gateway, secrets),
         "keys": {**gateway["keys"], directory.OWN_KEY: unlimited},
         "models": gateway["models"] | own_models,
         "door_keys": secrets["door_keys"],

@@ -8,10 +8,11 @@ import shutil
 import signal
 from pathlib import Path
 
-from ..base import paths, systemd
+from ..base import fence, history, paths, systemd
 from ..base.changes import Changes
-from ..base.system import attempt, output, read_text, record_text, tries
+from ..base.system import attempt, output, read_stored, read_text, record_text, tries
 from ..contracts.gateway import REQUIREMENTS, Gateway, Secrets
+from ..contracts.roster import GATEWAY
 from ..door import haproxy_parts
 from ..software import venvs
 from . import files, verification
@@ -25,6 +26,8 @@ def configure(changes: Changes, gateway: Gateway, given: Secrets, pip_index: str
     wanted = files.files(gateway, secrets) if runs_here else {}
     if wanted and not changes.check_mode:
         haproxy_parts.check(FOLDER, wanted)
+    if runs_here and (news := _news(gateway, secrets)):
+        history.note(changes, "gateway", "gateway", news)
     changes.make_folder(paths.DOORS, 0o700)
     changes.make_folder(paths.GATEWAY, 0o700)
     changes.write(files.SECRETS, record_text(secrets), 0o600, secret=True)
@@ -33,6 +36,20 @@ def configure(changes: Changes, gateway: Gateway, given: Secrets, pip_index: str
         _open(changes, wanted, pip_index)
     else:
         close(changes)
+
+
+def _news(gateway: Gateway, secrets: StoredSecrets) -> str | None:
+    """For the history."""
+    record, values = read_stored(files.RECORD, files.Record), files.read_secrets()["keys"]
+    if not (record and record["runs_here"]):
+        return f"opened on port {gateway['port']}"
+    had, has = record["door"]["keys"], gateway["keys"]
+    changed = [
+        name for name in has if name in had and (had[name], values.get(name)) != (has[name], secrets["keys"][name])
+    ]
+    keys = {"added": has.keys() - had, "revoked": had.keys() - has, "changed": changed}
+    parts = [f"keys {verb}: {', '.join(sorted(names))}" for verb, names in keys.items() if names]
+    return "; ".join(parts + ["new models or aliases"] * (record["door"]["models"] != gateway["models"])) or None
 
 
 def _merged(gateway: Gateway, given: Secrets, stored: StoredSecrets, *, runs_here: bool) -> StoredSecrets:
@@ -73,6 +90,9 @@ def _open(changes: Changes, wanted: dict[Path, str], pip_index: str | None) -> N
         systemd.enable(changes, unit)
     if not changes.check_mode:
         verification.await_settings(wanted[files.SETTINGS])
+        # Only now, when the relay has the new keys.
+        fence.lift(changes, GATEWAY, fence.flag(paths.GATEWAY.name))
+        systemd.start(changes, HAPROXY_UNIT)
         files.UNREAD.unlink()
 
 

@@ -39,6 +39,16 @@ _LOADED = {
     "amdgpu": re.compile(r"amdgpu kernel modesetting enabled|amdgpu: Virtual CRAT table created for CPU"),
     "nvidia": re.compile(r"NVRM: loading NVIDIA"),
 }
+# After these a GPU needs a reset or repair. The other Xids are mostly an application's own faults.
+_GRAVE = {
+    "amdgpu reset failure",
+    "amdgpu memory error",
+    "nvidia lost GPU",
+    "nvidia switch error",
+    *(f"nvidia Xid {number}" for number in (48, 62, 64, 74, 79, 95, 119, 120, 140)),
+}
+# The log does not say when a fault was mended, so an old one only warns.
+_RECENT_SECONDS = 24 * 3600
 
 
 class Event(TypedDict):
@@ -48,6 +58,10 @@ class Event(TypedDict):
     count: int
     line: str
     age: int
+
+
+def is_grave(event: Event) -> bool:
+    return event["kind"] in _GRAVE and event["age"] < _RECENT_SECONDS
 
 
 def read_events(root: Path = Path("/")) -> list[Event] | None:

@@ -38,7 +38,7 @@ def supervisors(state: Path, units: Path) -> Iterator[Sample]:
             yield "rackrail_replica_phase", {**labels, "phase": phase}, 1
             yield "rackrail_replica_serving", labels, phase == "serving"
             yield "rackrail_replica_release", labels, said["release"]
-            yield "rackrail_replica_restarts_total", labels, max(said["starts"] - 1, 0)
+            yield "rackrail_replica_restarts_total", labels, max(said["starts"] - 1 - said.get("planned_starts", 0), 0)
 
 
 def _listens(address: str, port: int) -> bool:

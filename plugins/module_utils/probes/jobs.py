@@ -79,11 +79,16 @@ class EngineRequest(TypedDict):
     seconds: int
 
 
-class EngineJob(_Job):
-    replica: str
+class Installed(TypedDict):
+    """An engine: an image with Docker's options, or a venv."""
+
     image: str | None
     venv: str | None
     options: list[str]
+
+
+class EngineJob(_Job, Installed):
+    replica: str
     request: EngineRequest
 
 

@@ -53,16 +53,22 @@ class Workspace:
         while not started.exists() and child.poll() is None and time.monotonic() < deadline:
             time.sleep(0.01)
         if not started.exists():
-            raise NodeError(f"systemd does not start the fabric's test: {self.log(job).strip() or 'no answer'}")
+            raise NodeError(f"systemd does not start the test: {self.log(job).strip() or 'no answer'}")
 
     def status(self, job: str) -> int | None:
         text = read_line(self.folder / f"{job}.status")
         return int(text) if text else None
 
+    def has_started(self, job: str) -> bool:
+        return (self.folder / f"{job}.started").exists()
+
+    def is_running(self, job: str) -> bool:
+        deadline = (self.folder / f"{job}.started").stat().st_mtime + self.lifetime
+        return self.status(job) is None and time.time() < deadline
+
     def wait(self, job: str) -> int | None:
         """None if the job has run out of time."""
-        deadline = (self.folder / f"{job}.started").stat().st_mtime + self.lifetime
-        while self.status(job) is None and time.time() < deadline:
+        while self.is_running(job):
             time.sleep(0.1)
         return self.status(job)
 

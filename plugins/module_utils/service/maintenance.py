@@ -5,19 +5,46 @@ from __future__ import annotations
 import time
 from collections.abc import Collection
 
-from ..base import paths
+from ..base import history, paths
 from ..base.changes import Changes
-from ..base.system import NodeError, record_text
+from ..base.system import NodeError, read_record, record_text, replacing
+from ..contracts.maintenance import BY_AN_UPGRADE, BY_THE_OPERATOR, Cause, Maintenance
 from ..contracts.release import hosts_of
 from ..engine.client import Unproven
+from ..hardware.machine import read_boot_id
 from ..supervision.state import FAILED, RESTING, SERVING, WAITING, doing, is_stuck
-from . import releases, verification
+from . import faults, releases, verification
 
 
-def take_out(changes: Changes) -> str | None:
-    """Return what is still awaited."""
+def read() -> Maintenance | None:
+    """A record from 0.1.0 has only its time."""
+    if not (record := read_record(paths.MAINTENANCE)):
+        return None
+    boot = read_boot_id()
+    return {
+        "cause": record.get("cause", BY_THE_OPERATOR),
+        "reason": record.get("reason", ""),
+        "has_rebooted": record.get("boot", boot) != boot,
+    }
+
+
+def _record(cause: Cause, reason: str) -> str:
+    return record_text({"since": time.time(), "cause": cause, "reason": reason, "boot": read_boot_id()})
+
+
+def mark(cause: Cause, reason: str = "") -> None:
+    """For the node itself. It keeps a mark that is there."""
     if not paths.MAINTENANCE.exists():
-        changes.write(paths.MAINTENANCE, record_text({"since": time.time()}), 0o644)
+        with replacing(paths.MAINTENANCE, durably=True) as draft:
+            draft.write_text(_record(cause, reason))
+
+
+def take_out(changes: Changes, cause: Cause) -> str | None:
+    """Return what is still awaited. A node that an operator takes out is theirs to put back, whoever had it before."""
+    before = read()
+    if not before or (cause == BY_THE_OPERATOR and before["cause"] != cause):
+        changes.write(paths.MAINTENANCE, _record(cause, before["reason"] if before else ""), 0o644)
+        history.note(changes, "maintenance", "", "drained" + " for an upgrade" * (cause == BY_AN_UPGRADE))
     for name in releases.replica_names():
         state = releases.read_service(name)
         supervisor = state["supervisor"]
@@ -26,11 +53,18 @@ def take_out(changes: Changes) -> str | None:
     return None
 
 
-def put_back(changes: Changes, elapsed: int) -> str | None:
+def put_back(changes: Changes, elapsed: int, cause: Cause) -> str | None:
+    """An upgrade proves the node's answers before it lets requests in. An operator's word ends that too."""
+    if cause != BY_AN_UPGRADE:
+        changes.remove(paths.UPGRADE)
+    if paths.MAINTENANCE.exists() and not changes.check_mode:
+        faults.acknowledge()
+        history.note(changes, "maintenance", "", "resumed")
     changes.remove(paths.MAINTENANCE)
     for name in releases.replica_names():
         state = releases.read_service(name)
-        if not (state["engine"]["active"] and state["proven"]):
+        # One that is behind may have been moved, and have no group to start with.
+        if not (state["engine"]["active"] and state["proven"]) or state["is_behind"]:
             continue
         try:
             head = verification.head_state(name, state["proven"]["probe"], is_candidate=False)

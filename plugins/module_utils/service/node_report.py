@@ -6,10 +6,13 @@ from typing import Literal, TypedDict
 
 from ..contracts.capacity import Capacity
 from ..contracts.gateway import Gateway
+from ..contracts.maintenance import Maintenance
 from ..contracts.membership import StoredMap
 from ..contracts.proof import Summary
 from ..contracts.release import Task, Update
+from ..contracts.roster import Entry
 from ..supervision.state import State
+from .faults import Faults
 
 
 class ReplicaHealth(TypedDict):
@@ -21,6 +24,33 @@ class AppReport(TypedDict):
     route: str
     state: str
     replicas: dict[str, int]
+
+
+class Runs(TypedDict):
+    """`engine` is an image or a venv. `revision` is the commit of a model from the hub."""
+
+    engine: str
+    model_path: str | None
+    revision: str | None
+
+
+class Load(TypedDict):
+    """Requests, on all ranks together. `kv_cache` is the fraction in use on the fullest."""
+
+    running: int
+    waiting: int
+    kv_cache: float
+
+
+class GpuReport(TypedDict):
+    """`number` is the runtime's. A figure is None where the driver does not tell."""
+
+    number: int
+    pci: str
+    busy_percent: int | None
+    memory_used_gib: float | None
+    memory_gib: float | None
+    temperature: int | None
 
 
 class _OnceProven(TypedDict, total=False):
@@ -35,6 +65,9 @@ class _OnceProven(TypedDict, total=False):
     capacity: Capacity
     estimate: Capacity | None
     apps: dict[str, AppReport]
+    runs: Runs
+    gpus: list[int]
+    load: Load
 
 
 class ReplicaReport(_OnceProven):
@@ -47,6 +80,7 @@ class ReplicaReport(_OnceProven):
     update: Update | None
     hosts: list[str]
     health: ReplicaHealth | None
+    is_behind: bool
 
 
 class DoorSummary(TypedDict, total=False):
@@ -73,6 +107,13 @@ class NodeReport(TypedDict, total=False):
     gateway_fault: str | None
     firewall_is_missing: bool
     maintenance: bool
+    maintenance_record: Maintenance | None
+    is_being_upgraded: bool
+    behind: list[str]
+    is_unsure: bool
+    entries: dict[str, Entry]
+    faults: Faults
+    gpus: list[GpuReport]
     hostname: str
     membership: StoredMap | None
     msg: str

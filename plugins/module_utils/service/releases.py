@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, TypedDict, cast
 
-from ..base import paths, run_lock, systemd
+from ..base import fence, history, paths, run_lock, systemd
 from ..base.changes import Changes
 from ..base.names import SERVICE_NAME
 from ..base.system import NodeError, attempt, digest, read_record, read_stored, read_text, record_text
@@ -20,6 +20,7 @@ from ..supervision import bundle
 from ..supervision.liveness import DrainWatch
 from ..supervision.release import DRAIN_REQUEST, RECORD
 from ..supervision.state import SERVING, State
+from .release_changes import what_changed
 
 KEPT_RELEASES = 5
 PROOF = "proof.json"
@@ -54,7 +55,8 @@ LogRateLimitBurst=20000""",
 class ServiceState(TypedDict):
     """The specs are outlines. `previous_spec` is that of the release to which a rollback leads.
 
-    `proof` is the path of the last good release's deep proof, if this node has it.
+    `proof` is the path of the last good release's deep proof, if this node has it. A replica that `is_behind` has
+    missed a change, and gets no requests.
     """
 
     release: int | None
@@ -71,6 +73,7 @@ class ServiceState(TypedDict):
     supervisor_revision: int
     update: Update | None
     secrets: dict[str, str]
+    is_behind: bool
 
 
 class _Described(NamedTuple):
@@ -82,6 +85,10 @@ class _Described(NamedTuple):
 
 def engine_unit(replica: str) -> str:
     return f"rackrail-engine@{replica}.service"
+
+
+def fence_flag(replica: str) -> Path:
+    return fence.flag(f"@replica-{replica}")
 
 
 def log_rejection(replica: str, why: str) -> None:
@@ -97,7 +104,7 @@ def replica_names() -> list[str]:
 
 
 def read_service(replica: str) -> ServiceState:
-    release, proven = _read_release(paths.SERVICES / replica / "current"), _read_proven(replica)
+    release, proven = _read_release(paths.SERVICES / replica / "current"), read_proven(replica)
     before = way_back(proven, release.number if release else None)
     previous = _read_release(paths.release_folder(replica, before["release"])) if before else None
     secrets = {name: read_text(paths.secret_file(replica, name)) for name in (paths.GROUP_TOKEN, paths.RAY_TOKEN)}
@@ -117,6 +124,7 @@ def read_service(replica: str) -> ServiceState:
         "supervisor_revision": release.revision if release else bundle.REVISION,
         "update": read_update(replica),
         "secrets": {name: digest(value.strip()) for name, value in secrets.items() if value},
+        "is_behind": replica in fence.read()[1],
     }
 
 
@@ -174,7 +182,7 @@ def _numbers(replica: str) -> list[int]:
     return sorted(int(path.name) for path in (paths.SERVICES / replica / "releases").glob("*") if path.name.isdigit())
 
 
-def _read_proven(replica: str) -> Proven | None:
+def read_proven(replica: str) -> Proven | None:
     record = read_record(paths.SERVICES / replica / "proven.json")
     return cast("Proven", {key: value for key, value in record.items() if key != "format"}) if record else None
 
@@ -257,8 +265,9 @@ def stop(changes: Changes, replica: str) -> None:
     """Halt at the operator's wish: a later deploy that fails must not bring it back."""
     end_update(changes, replica)
     halt(changes, replica)
-    if proven := _read_proven(replica):
+    if (proven := read_proven(replica)) and not proven["stopped"]:
         _write_proven(changes, replica, {**proven, "stopped": True})
+        history.note(changes, "release", replica, "stopped")
 
 
 def accepted(before: Proven | None, number: int, probe: Probe) -> Proven:
@@ -270,13 +279,32 @@ def accepted(before: Proven | None, number: int, probe: Probe) -> Proven:
 
 def accept(changes: Changes, replica: str, number: int, probe: Probe) -> None:
     """The release has answered correctly: it gets requests, starts at boot, and is the one to go back to."""
-    proven = accepted(_read_proven(replica), number, probe)
+    before = read_proven(replica)
+    proven = accepted(before, number, probe)
+    if proven != before or not systemd.is_enabled(engine_unit(replica)):
+        history.note(changes, "release", replica, _acceptance(replica, before, proven))
     systemd.enable(changes, engine_unit(replica))
     _write_proven(changes, replica, proven)
+    fence.lift(changes, replica, fence_flag(replica), paths.SERVICES / replica / DRAIN_REQUEST)
     # The highest stays, so that its number is not given again.
     kept = {number, *(entry["release"] for entry in proven["earlier"]), *_numbers(replica)[-1:]}
     for old in set(_numbers(replica)) - kept:
         changes.remove(paths.release_folder(replica, old))
+
+
+def _acceptance(replica: str, before: Proven | None, now: Proven) -> str:
+    """In words, for the history."""
+    old, new = (
+        read_stored(paths.release_folder(replica, one["release"]) / "release.json", StoredRelease) if one else None
+        for one in (before, now)
+    )
+    name = f"release {now['release']}" + " (on trial)" * bool(now["probe"].get("provisional"))
+    if before and before["release"] == now["release"]:
+        return f"{name} started again" if before["probe"] == now["probe"] else f"{name} has new checks or timeouts"
+    if not (old and new):
+        return f"{name} deployed"
+    verb = "rolled back to" if now["release"] < old["number"] else "updated to"
+    return f"{verb} {name}: {what_changed(old['spec'], new['spec'])}"
 
 
 def leave(changes: Changes, replica: str) -> None:
@@ -289,7 +317,9 @@ def leave(changes: Changes, replica: str) -> None:
         if ray and not _shares_ray_folder(replica, ray["folder"]):
             changes.remove(paths.RAY_LOGS / ray["folder"].rpartition("/")[2])
     changes.remove(paths.CACHES / replica)
-    changes.remove(paths.SERVICES / replica)
+    if changes.remove(paths.SERVICES / replica):
+        history.note(changes, "release", replica, "removed")
+    fence.lift(changes, replica, fence_flag(replica))
 
 
 def _shares_ray_folder(replica: str, folder: str) -> bool:

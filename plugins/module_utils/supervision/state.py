@@ -33,7 +33,14 @@ class _Told(TypedDict, total=False):
     readiness: int
 
 
-class State(_Told):
+class _Planned(TypedDict, total=False):
+    """How many of the starts came after a drain, and whether the next will. An older supervisor has neither."""
+
+    planned_starts: int
+    was_drained: bool
+
+
+class State(_Told, _Planned):
     """A worker offers a `ticket` for one start, and runs for as long as the head lists it in `tickets`."""
 
     host: str
@@ -52,6 +59,10 @@ class State(_Told):
 
 def failure(host: str, text: str, *, is_cause: bool = True) -> Failure:
     return {"host": host, "text": text, "time": time.time(), "is_cause": is_cause}
+
+
+def restarts(state: State) -> int:
+    return max(state["starts"] - 1 - state.get("planned_starts", 0), 0)
 
 
 def doing(state: State) -> str:
@@ -87,6 +98,8 @@ class Board:
                 cut_off = failure(release.host, "it lost power, or its supervisor was killed")
                 self.state["last_failure"] = cut_off if before.get("phase") in RUNNING else before.get("last_failure")
                 self.state["starts"] = before.get("starts", 0)
+                self.state["planned_starts"] = before.get("planned_starts", 0)
+                self.state["was_drained"] = before.get("was_drained", False)
                 self.state["maintenance"] = before.get("maintenance", [])
         self._save()
 
@@ -96,6 +109,10 @@ class Board:
             return
         if now["phase"] != before["phase"]:
             now["since"], now["detail"] = time.time(), news.get("detail", "")
+            if now["phase"] in RUNNING:
+                now["was_drained"] = now["phase"] == DRAINING
+        if now["starts"] > before["starts"] and before.get("was_drained"):
+            now["planned_starts"] = before.get("planned_starts", 0) + 1
         self.state = now
         if (now["phase"], now["detail"]) != (before["phase"], before["detail"]):
             say(doing(now))

@@ -1,17 +1,25 @@
-"""The node's watchdog. While no run has the node, it finishes cut-off updates and retries failed replicas."""
+"""The node's watchdog. It keeps what is behind from serving, and watches the hardware.
+
+While no run has the node, it also finishes cut-off updates and retries failed replicas. It never places one.
+"""
 
 from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
-from ..base import run_lock
+from ..base import fence, run_lock
 from ..base.changes import Changes
-from ..base.system import NodeError, output
+from ..base.system import NodeError, output, read_line
+from ..contracts.roster import StoredRoster
 from ..engine.launcher import say
-from ..service import releases
-from . import updates
+from ..roster import standing
+from ..roster.wire import News, Wire
+from ..service import faults, releases
+from . import hardware_watch, updates
+from .catch_up import CatchUp
 from .retries import Retry
 
 if TYPE_CHECKING:
@@ -46,9 +54,48 @@ def _tend(replica: str) -> None:
         time.sleep(_TICK_SECONDS)
 
 
-def main() -> None:
-    threads: dict[str, threading.Thread] = {}
+def _news_for(asker: str) -> News | None:
+    if not (roster := standing.read_roster()):
+        return None
+    own, fatal = roster["entries"].get(roster["node"]), faults.unacknowledged(faults.read())
+    return {
+        "node": roster["node"],
+        "entry": roster["entries"].get(asker),
+        "knows": not fence.UNSURE.exists() and fence.read()[0] <= (own["since"] if own else 0),
+        "faults": faults.ages(fatal),
+        "engines": hardware_watch.own_engines() if fatal else [],
+    }
+
+
+def _repeat(work: Callable[[StoredRoster], None], pause: float) -> None:
     while True:
+        try:
+            if roster := standing.read_roster():
+                work(roster)
+            time.sleep(pause if roster else _TICK_SECONDS)
+        except (NodeError, OSError) as error:
+            say(f"error: {error}")
+            time.sleep(_TICK_SECONDS)
+
+
+def before_the_doors() -> None:
+    standing.doubt()
+
+
+def main() -> None:
+    wire = Wire(lambda: read_line(standing.TOKEN) or "")
+    lasting = [
+        threading.Thread(target=wire.listen, args=(_news_for,), daemon=True),
+        threading.Thread(target=_repeat, args=(CatchUp(wire).ask_once, 0), daemon=True),
+        threading.Thread(
+            target=_repeat, args=(hardware_watch.HardwareWatch(wire).look, hardware_watch.INTERVAL_SECONDS), daemon=True
+        ),
+    ]
+    for thread in lasting:
+        thread.start()
+    threads: dict[str, threading.Thread] = {}
+    # If one of them ends, systemd starts the whole program again.
+    while all(thread.is_alive() for thread in lasting):
         threads = {replica: thread for replica, thread in threads.items() if thread.is_alive()}
         for replica in set(releases.replica_names()) - threads.keys():
             threads[replica] = threading.Thread(target=_tend, args=(replica,), daemon=True)

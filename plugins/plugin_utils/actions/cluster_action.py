@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import gc
 import re
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -15,14 +16,16 @@ from ansible.template import Templar
 from ...module_utils.base.changes import Params, Result
 from ...module_utils.discovery import Facts
 from ..base import access
-from ..base.problems import Problem, Problems, Refusal, fault, refusal
+from ..base.problems import Problem, Problems, Refusal, refusal
 from ..base.vaulted import UNSHOWN
 from ..components.registry import COMPONENTS
 from ..diagnosis.redaction import without_passwords
 from ..inventory_lint.checking import refuse_slips
 from ..inventory_lint.places import placed
+from ..plan.absence import unreachable
 from ..settings.cluster import GROUP, NOT_SETTINGS, Cluster
 from ..settings.inventory import HostPatterns, InventoryHost, check_node_count, read_cluster
+from ..topology.occasion import Occasion, Purpose
 from .action import Action, Variables
 from .vault_tracing import Tracer, plain
 
@@ -60,17 +63,24 @@ class ClusterAction(Action):
         # Ansible cannot serialise the types that mark a value as from a vault.
         return dict(plain(result)) if tracer.has_marked else result
 
-    def discovered(self, cluster: Cluster) -> dict[str, Facts]:
-        problems, facts = Problems(), {}
+    def occasion(self, purpose: Purpose | None = None, focus: Collection[str] | None = None) -> Occasion:
+        """As the run's last plan had it, unless given."""
+        last = Occasion(**plain(self.variables.get("rackrail_plan", {}).get("work", {}).get("occasion", {})))
+        focus = last.focus if focus is None else focus
+        return dataclasses.replace(last, purpose=purpose or last.purpose, focus=focus, now=int(time.time()))
+
+    def discovered(self, cluster: Cluster, occasion: Occasion) -> tuple[dict[str, Facts], Occasion]:
+        """A node that was down stays out for the rest of the run. A cluster that no node knows of needs them all."""
+        facts, down = {}, dict(occasion.down)
         for host in (host for host in self.variables["ansible_play_hosts_all"] if host in cluster.hosts):
-            result = self.registered(host, "rackrail_facts")
-            with problems.collect(host=host):
-                if "facts" not in result:
-                    reason = access.reason_of(result)
-                    raise fault(f"the node is unreachable: {reason}", f"Nothing was changed. {access.fix_for(reason)}")
+            result = {} if host in down else self.registered(host, "rackrail_facts")
+            if "facts" in result:
                 facts[host] = result["facts"]
-        problems.raise_any()
-        return facts
+            else:
+                down.setdefault(host, access.reason_of(result))
+        if down and not any(found["membership"] for found in facts.values()):
+            raise unreachable(down)
+        return facts, dataclasses.replace(occasion, down=down)
 
     def matching(self, pattern: str) -> list[str]:
         lookup = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar)

@@ -1,5 +1,6 @@
 """The GPUs of either vendor: that all are there, driven, whole and free."""
 
+from ...module_utils.hardware.gpu_health import GpuState
 from ..base.problems import listing
 from .subject import Subject
 from .verdicts import Verdict, by_value, failed, not_applicable, passed, unknown, warned
@@ -65,6 +66,11 @@ def driver(node: Subject) -> Verdict:
     return passed(expected, f"all {len(gpus)}")
 
 
+def is_in_use(state: GpuState) -> bool:
+    holds_memory = (state.get("memory_used") or 0) > (state.get("memory_total") or 0) * _NOTABLE_FRACTION
+    return holds_memory or (state.get("busy_percent") or 0) > _BUSY_PERCENT
+
+
 def idle(node: Subject) -> Verdict:
     expected, running = "no work but Rackrail's own", node.facts["services"].values()
     specs = [state["spec"] for state in running if state["engine"]["active"] and state["spec"]]
@@ -75,7 +81,7 @@ def idle(node: Subject) -> Verdict:
         if used is None or not total:
             continue
         read += 1
-        if pci not in ours and (used > total * _NOTABLE_FRACTION or percent > _BUSY_PERCENT):
+        if pci not in ours and is_in_use(state):
             busy[pci] = f"{used / _GIB:.0f} GiB in use" if used > total * _NOTABLE_FRACTION else f"{percent}% load"
             if used > total * _BLOCKING_FRACTION:
                 full.add(pci)
@@ -120,22 +126,6 @@ def mig(node: Subject) -> Verdict:
         return silent(node, "off")
     has_mig = any(state.get("mig") for state in node.states.values())
     return passed("off") if has_mig else not_applicable("these GPUs have no MIG")
-
-
-def ecc(node: Subject) -> Verdict:
-    expected, states = "no uncorrected error", node.states
-    reset = "Reset the GPU with `nvidia-smi --gpu-reset`, or reboot."
-    if worn := [pci for pci, state in states.items() if state.get("remap_failure") in ("Yes", "1")]:
-        return failed(expected, f"no spare memory row for {listing(worn)}", "Have the GPU replaced.")
-    if errors := {pci: f"{state['uncorrected']} errors" for pci, state in states.items() if state.get("uncorrected")}:
-        return failed(expected, by_value(errors), f"{reset} Have it replaced if they return.")
-    if pending := [pci for pci, state in states.items() if state.get("remap_pending") in ("Yes", "1")]:
-        return warned(expected, f"a memory row of {listing(pending)} waits to be replaced", reset)
-    if not states:
-        return silent(node, expected)
-    if all(state.get("uncorrected") is None for state in states.values()):
-        return not_applicable("ECC is off, or these GPUs have none")
-    return passed(expected, "none")
 
 
 def fabric_manager(node: Subject) -> Verdict:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...module_utils.hardware.kernel_log import Event
+from ...module_utils.hardware.kernel_log import Event, is_grave
 from ..hardware.baselines import kernel_arguments, single_options
 from .subject import Subject
 from .verdicts import Verdict, failed, not_applicable, passed, unknown, warned
@@ -10,16 +10,6 @@ from .verdicts import Verdict, failed, not_applicable, passed, unknown, warned
 _TIB = 2**40
 # The kernel and the firmware keep some of what is installed.
 _USABLE = 0.95
-# After these a GPU needs a reset or repair. The other Xids are mostly an application's own faults.
-_GRAVE = {
-    "amdgpu reset failure",
-    "amdgpu memory error",
-    "nvidia lost GPU",
-    "nvidia switch error",
-    *(f"nvidia Xid {number}" for number in (48, 62, 64, 74, 79, 95, 119, 120, 140)),
-}
-# The log does not say when a fault was mended, so an old one only warns.
-_RECENT_SECONDS = 24 * 3600
 _EVENTS_TOLD = 3
 
 
@@ -62,7 +52,7 @@ def kernel_log(node: Subject) -> Verdict:
     expected, events = "no fault of a GPU, a NIC or the bus", node.health["kernel_log"]
     if events is None:
         return unknown(expected, "/dev/kmsg cannot be read", "Run as root, and outside a container.")
-    if grave := [event for event in events if event["kind"] in _GRAVE and event["age"] < _RECENT_SECONDS]:
+    if grave := [event for event in events if is_grave(event)]:
         fix = "Reboot, and have the GPU replaced if it recurs. If it is already mended, run `dmesg --clear`."
         return failed(expected, _told(grave), fix)
     if events:
@@ -71,7 +61,7 @@ def kernel_log(node: Subject) -> Verdict:
 
 
 def _told(events: Sequence[Event]) -> str:
-    ordered = sorted(events, key=lambda event: (event["kind"] not in _GRAVE, event["age"]))
+    ordered = sorted(events, key=lambda event: (not is_grave(event), event["age"]))
     told = [f"{event['kind']} ({event['count']}x, last {_ago(event['age'])}): {event['line']}" for event in ordered]
     more = [f"and {len(told) - _EVENTS_TOLD} more kinds"] if len(told) > _EVENTS_TOLD else []
     return "; ".join([*told[:_EVENTS_TOLD], *more])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ...module_utils.hardware import findings
 from ...module_utils.hardware.pci import Function
 from ...module_utils.hardware.pci_links import PciLink
 from ..base.problems import listing
@@ -45,6 +46,10 @@ def errors(node: Subject) -> Verdict:
         grave = not node.machine["guest"] and not _vital(node).isdisjoint(found)
         fix = "Power-cycle the node. If `lspci -vv` shows FatalErr+ under DevSta again, have the device replaced."
         return (failed if grave else warned)(expected, f"a fatal error on {listing(found)}", fix)
+    if counted := list(findings.bus_errors(node.health.get("bus_errors", {}))):
+        grave = not node.machine["guest"] and any(one.is_fatal and one.device in _vital(node) for one in counted)
+        fix = "Power-cycle the node. If the count rises again, reseat the device and its riser, or have them replaced."
+        return (failed if grave else warned)(expected, by_value({one.device: one.what for one in counted}), fix)
     if None in fatal.values() or not fatal:
         return unknown(expected, "PCI configuration space cannot be read", _AS_ROOT)
     return passed(expected, "none")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from . import firmware, gpus, host, pcie, peers, software
+from . import firmware, gpus, host, pcie, peers, software, wear
 from .subject import Subject
 from .verdicts import Verdict, not_applicable
 
@@ -56,7 +56,11 @@ CHECKS = {
     "idle_gpus": _alone("gpu", gpus.idle),
     "partitions": _alone("amd", gpus.partitions),
     "mig": _alone("nvidia", gpus.mig),
-    "ecc": _alone("nvidia", gpus.ecc),
+    "ecc": _alone("gpu", wear.ecc),
+    "gpu_links": _alone("gpu", wear.gpu_links),
+    "temperature": _alone("gpu", wear.temperature),
+    "link_flaps": _alone("gpu", wear.link_flaps),
+    "infiniband_mtu": _alone("gpu", wear.infiniband_mtu),
     "fabric_manager": _alone("nvidia", gpus.fabric_manager),
     "clock": HealthCheck("any", peers.clock),
     "peers": HealthCheck("gpu", peers.sameness),

@@ -1,15 +1,17 @@
 """Running every check on every node, and reporting the outcome."""
 
 from collections.abc import Collection, Mapping
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from ...module_utils.base.names import pool_of
 from ...module_utils.discovery import Facts
+from ...module_utils.probes.burn import BurnJob, Burnt
 from ..base import access
 from ..base.problems import listing
 from ..contracts.plan import PublicPlan, RayNode
 from ..hardware.baselines import gpu_functions
 from ..settings.cluster import Cluster
+from . import burn
 from .registry import CHECKS
 from .subject import Firmware, Subject
 from .verdicts import Status, Verdict
@@ -27,12 +29,13 @@ class Finding(Verdict):
 
 
 class HostReport(TypedDict):
-    """A host that is unreachable or pending has a `reason`, and no findings."""
+    """A host that is unreachable or pending has a `reason`, and no findings. `burn` has figures by GPU."""
 
     status: Literal["pass", "warn", "fail", "unreachable", "pending"]
     reason: str | None
     gpu: str | None
     findings: list[Finding]
+    burn: NotRequired[dict[str, burn.Figures]]
 
 
 class HealthReport(TypedDict):
@@ -57,6 +60,7 @@ def make_report(
     firmware: Mapping[str, Firmware] | None = None,
     plan: PublicPlan | None = None,
     check_mode: bool = False,
+    burnt: Mapping[str, Burnt] | None = None,
 ) -> HealthReport:
     hosts: dict[str, HostReport] = {}
     nodes = []
@@ -67,13 +71,23 @@ def make_report(
         elif steps := [step for step in todo if step in _PREPARING]:
             hosts[host] = {"status": "pending", "reason": f"after {', '.join(steps)}", "gpu": None, "findings": []}
         else:
-            facts, between = result["facts"], result.get("between")
-            needed = _planned_gpus(plan, host) if plan else _likely_gpus(cluster, host, facts)
-            services, from_bmc = cluster.services_on(host), (firmware or {}).get(host)
-            nodes.append(Subject(host, cluster.hosts[host], facts, services, needed, between, from_bmc))
-    hosts |= {node.name: _host_report(node, nodes) for node in nodes}
+            nodes.append(_subject(cluster, host, result, plan, (firmware or {}).get(host)))
+    hosts |= {node.name: _host_report(node, nodes, burnt) for node in nodes}
     ok = not any(checked["status"] in ("fail", "unreachable") for checked in hosts.values())
     return {"format": FORMAT, "ok": ok, "hosts": {host: hosts[host] for host in discovered}}
+
+
+def burn_jobs(cluster: Cluster, discovered: Mapping[str, Discovered]) -> dict[str, BurnJob]:
+    nodes = (_subject(cluster, host, result) for host, result in discovered.items() if "facts" in result)
+    return {node.name: job for node in nodes if (job := burn.job_for(node))}
+
+
+def _subject(
+    cluster: Cluster, host: str, result: Discovered, plan: PublicPlan | None = None, from_bmc: Firmware | None = None
+) -> Subject:
+    facts = result["facts"]
+    needed = _planned_gpus(plan, host) if plan else _likely_gpus(cluster, host, facts)
+    return Subject(host, cluster.hosts[host], facts, cluster.services_on(host), needed, result.get("between"), from_bmc)
 
 
 def has_bundle(result: Discovered) -> bool:
@@ -82,18 +96,22 @@ def has_bundle(result: Discovered) -> bool:
     return any(gpu["kind"] == "amd" for gpu in gpus)
 
 
-def _host_report(node: Subject, nodes: list[Subject]) -> HostReport:
+def _host_report(node: Subject, nodes: list[Subject], burnt: Mapping[str, Burnt] | None) -> HostReport:
+    verdicts = {name: check.run(node, nodes) for name, check in CHECKS.items()}
+    verdicts |= {} if burnt is None else burn.verdicts(node, nodes, burnt)
     findings: list[Finding] = [
-        {"check": name, **check.run(node, nodes), "waived": name in node.settings.waive}
-        for name, check in CHECKS.items()
+        {"check": name, **verdict, "waived": name in node.settings.waive} for name, verdict in verdicts.items()
     ]
     counted = {finding["status"] for finding in findings if not finding["waived"]}
-    return {
+    report: HostReport = {
         "status": "fail" if "fail" in counted else "warn" if "warn" in counted else "pass",
         "reason": None,
         "gpu": node.baseline.name,
         "findings": findings,
     }
+    if burnt and node.name in burnt:
+        report["burn"] = burn.figures(node, burnt[node.name])
+    return report
 
 
 def _planned_gpus(plan: PublicPlan, host: str) -> set[int]:

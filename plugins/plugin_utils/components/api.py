@@ -9,7 +9,7 @@ from ...module_utils.contracts.gateway import Gateway
 from ...module_utils.discovery import Facts
 from ..base.problems import Problems
 from ..contracts.plan import AddOns, ServicePlan
-from ..rollout.model import DoorChange, RailChange
+from ..rollout.model import DoorChange, RailChange, ServiceChange
 from ..serving.fetches import Fetch
 from ..settings.cluster import Cluster, Extension
 from ..topology.build import Topology
@@ -17,7 +17,7 @@ from ..topology.nodes import Node
 
 # In the order of site.yml. `machine` is for the drivers and `serve` for the services. Neither has components.
 # The gateway has plays of its own, since its hosts need not be nodes.
-Phase = Literal["downloads", "machine", "prepare", "fabric", "storage", "serve", "gateway", "addons"]
+Phase = Literal["downloads", "machine", "prepare", "fabric", "storage", "serve", "watchdog", "gateway", "addons"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Context:
     topology: Topology
     credentials: Mapping[str, str]
     services: Mapping[str, ServicePlan]
-    doors: Mapping[str, DoorChange]
+    changes: Mapping[str, ServiceChange]
     fetches: Sequence[Fetch]
     rail_changes: Mapping[str, RailChange]
     depot_sha256: str | None
@@ -46,6 +46,10 @@ class Context:
         """For the components that come after it. None unless this run leaves one running."""
         work = cast("dict[str, Gateway] | None", self.parts["gateway"].shared if "gateway" in self.parts else None)
         return work["planned"] if work and work["planned"]["hosts"] else None
+
+    @cached_property
+    def doors(self) -> Mapping[str, DoorChange]:
+        return {name: change.door for name, change in self.changes.items() if change.door}
 
     @cached_property
     def fetches_on(self) -> Mapping[str, Sequence[Fetch]]:

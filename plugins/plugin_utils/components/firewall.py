@@ -36,7 +36,7 @@ def _plan(context: Context) -> Part:
 
     def plan_host(node: Node, facts: Facts) -> Work:
         public, is_on = sorted(_public_ports(context, node.name, facts)), node.settings.firewall
-        firsts = port_blocks(context, node, facts)
+        firsts = port_blocks(context, node)
         rules = closed_ports(node, firsts, public) if firsts and is_on else PortRules(closed=[], open=[])
         differs = is_on and site_firewalls.differ(facts["site_firewalls"], members, public)
         differs = differs or _table_differs(facts, table_of(rules) if rules["closed"] else None)
@@ -51,10 +51,10 @@ def _plan(context: Context) -> Part:
     return on_each_host(context, plan_host, shared=members)
 
 
-def port_blocks(context: Context, node: Node, facts: Facts) -> set[int]:
+def port_blocks(context: Context, node: Node) -> set[int]:
     """The first internal port of each replica that the node has, or is to have."""
     firsts = {placed.first_port for placed in context.topology.placements.values() if node.name in placed.gpus}
-    specs = filter(None, (state["spec"] for state in facts["services"].values()))
+    specs = filter(None, (state["spec"] for state in context.topology.found[node.name]["services"].values()))
     return firsts | {spec["watch_port"] - PortOffset.SUPERVISOR for spec in specs}
 
 

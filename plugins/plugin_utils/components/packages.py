@@ -27,7 +27,7 @@ def _plan_host(context: Context, node: Node, facts: Facts) -> Work:
     downloads = [fetch for fetch in context.fetches_on[node.name] if fetch.downloads]
     needs = {
         "python3-venv": any(fetch.kind == "model" for fetch in downloads),
-        "nftables": bool(node.settings.firewall and port_blocks(context, node, facts)),
+        "nftables": bool(node.settings.firewall and port_blocks(context, node)),
         "haproxy": bool(planned_doors(context, node.name)),
     }
     wanted = {*_for_venvs(context.cluster, node.name), *(name for name, needed in needs.items() if needed)}

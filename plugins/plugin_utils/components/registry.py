@@ -18,6 +18,7 @@ _LISTED = (
     "nfs:SERVER",
     "nfs:CLIENT",
     "gateway.component:COMPONENT",
+    "watchdog:COMPONENT",
     "webui.component:COMPONENT",
     "monitoring.component:COMPONENT",
 )

@@ -1,4 +1,4 @@
-"""The public format of what `rackrail status --json` and `rackrail usage --json` print."""
+"""The public format of what `status`, `usage`, `history` and `prune` print with --json."""
 
 from typing import Literal, NotRequired, TypedDict
 
@@ -6,6 +6,10 @@ from ...module_utils.contracts.capacity import Capacity
 from ...module_utils.contracts.gateway import UsageRow
 from ...module_utils.contracts.proof import Summary
 from ...module_utils.contracts.release import Task
+from ...module_utils.service.faults import Fault
+from ...module_utils.service.node_report import GpuReport, Load, Runs
+
+Condition = Literal["healthy", "degraded", "down", "parked"]
 
 
 class Failure(TypedDict):
@@ -29,6 +33,18 @@ class Supervised(TypedDict):
 class NodeStatus(Supervised):
     host: str
     maintenance: bool
+    gpus: list[GpuReport]
+
+
+class Machine(TypedDict):
+    """`state` is in service, drained or unreachable, and `reason` says why. `behind` has missed a change."""
+
+    state: str
+    reason: str
+    replicas: list[str]
+    behind: list[str]
+    faults: list[Fault]
+    gpus: list[GpuReport]
 
 
 class Memory(TypedDict):
@@ -45,6 +61,8 @@ class ReplicaStatus(Supervised):
     proof: Summary | None
     memory: Memory | None
     drift: str | None
+    runs: Runs | None
+    load: Load | None
     healthy: bool
     hosts: list[str]
     nodes: list[NodeStatus]
@@ -62,6 +80,7 @@ class ServiceStatus(TypedDict):
     """`healthy` means that every replica has just answered, or that a Ray cluster is whole and its `apps` run.
 
     `task` is None for a Ray cluster, and until a release has been proved. One that is `parked` has no replicas.
+    It is `degraded` while it answers, but not with all of its replicas and doors.
     """
 
     kind: Literal["vllm", "ray"]
@@ -69,6 +88,7 @@ class ServiceStatus(TypedDict):
     adapters: list[str]
     apps: NotRequired[dict[str, AppStatus]]
     parked: bool
+    condition: Condition
     healthy: bool
     detail: str
     url: str
@@ -95,6 +115,7 @@ class GatewayStatus(TypedDict):
 
 class Status(TypedDict):
     services: dict[str, ServiceStatus]
+    nodes: dict[str, Machine]
     gateway: NotRequired[GatewayStatus]
 
 
@@ -102,4 +123,38 @@ class Usage(TypedDict):
     """`missing` says why each host whose usage is not in the sum could not be asked."""
 
     usage: list[UsageRow]
+    missing: dict[str, str]
+
+
+class HistoryEvent(TypedDict):
+    """`time` is in seconds since 1970. `who` is a run's user and machine, or the node itself."""
+
+    time: float
+    who: str
+    kind: str
+    subject: str
+    text: str
+    hosts: list[str]
+
+
+class History(TypedDict):
+    """The oldest event comes first. `missing` says why each host whose events are lacking could not be asked."""
+
+    events: list[HistoryEvent]
+    missing: dict[str, str]
+
+
+class Unneeded(TypedDict):
+    """An image, a model or a cache that no kept release needs. `kept` says why it is not removed all the same."""
+
+    host: str
+    kind: Literal["image", "model", "cache"]
+    name: str
+    bytes: int
+    kept: str | None
+
+
+class Pruned(TypedDict):
+    removed: bool
+    items: list[Unneeded]
     missing: dict[str, str]

@@ -5,10 +5,12 @@ from statistics import multimode
 
 from ...module_utils.discovery import Facts
 from ...module_utils.network.roce import traffic_class
+from ...module_utils.supervision.state import WAITING
 from ..base.secrecy import is_plainly_secret, is_secret, shown
 from ..base.tables import table
 from ..components.perftest import perftest_of
 from ..engines.vllm.all2all import uses_mori
+from ..rollout.states import phase_of
 from ..serving.containers import bind_mount, container_options
 from ..serving.node_group import PortOffset
 from ..serving.replica import Replica
@@ -22,8 +24,13 @@ _GID_VARIABLES = ("NCCL_IB_GID_INDEX", "MORI_IB_GID_INDEX")
 
 
 def describe_fabric(
-    cluster: Cluster, nodes: Mapping[str, Node], replicas: Sequence[Replica], new_rails: Collection[str]
+    cluster: Cluster,
+    nodes: Mapping[str, Node],
+    replicas: Sequence[Replica],
+    new_rails: Collection[str],
+    upgraded: Collection[str] = (),
 ) -> FabricPlan:
+    """The replicas on nodes that have just been `upgraded` are tested like new ones."""
     present = {name: node.facts for name, node in nodes.items() if node.facts}
     numbers = rail_numbers([nodes[name] for name in present])
     built_in = {host: one.gid_index for one in replicas if one.gid_index for host in one.placement.hosts}
@@ -33,13 +40,14 @@ def describe_fabric(
         )
         for name, facts in present.items()
     ]
+    out = [name for name in present if nodes[name].is_out and name not in upgraded]
     spanning = [
-        _spanning(replica, present)
+        _spanning(replica, present, upgraded)
         for replica in replicas
         if len(replica.placement.hosts) > 1 and present.keys() >= set(replica.placement.hosts)
     ]
     mesh = any(nodes[name].settings.fabric_mesh for name in present)
-    return FabricPlan(members, spanning, mesh)
+    return FabricPlan(members, spanning, mesh, out)
 
 
 def rail_numbers(nodes: Sequence[Node]) -> dict[str, list[int]]:
@@ -87,7 +95,7 @@ def _member(
         ports=ports,
         unaddressed={device: name for device, name in unaddressed.items() if device not in node.devices},
         tests=[test for test in TESTS if reaches(settings, test) and test not in settings.waive],
-        is_busy=any(state["engine"]["active"] for state in facts["services"].values()),
+        is_busy=any(state["engine"]["active"] and phase_of(state) != WAITING for state in facts["services"].values()),
         beside_engines=settings.fabric_beside_engines,
         rails_are_new=rails_are_new,
         rail_only=node.rail_only,
@@ -111,7 +119,7 @@ def _member(
     )
 
 
-def _spanning(replica: Replica, facts: Mapping[str, Facts]) -> SpanningReplica:
+def _spanning(replica: Replica, facts: Mapping[str, Facts], upgraded: Collection[str]) -> SpanningReplica:
     engine, placement, mori = replica.service.engine, replica.placement, table("fabric")["mori"]
     head, states = (
         replica.nodes[placement.head],
@@ -120,7 +128,8 @@ def _spanning(replica: Replica, facts: Mapping[str, Facts]) -> SpanningReplica:
     references = mori["references"].get(head.gpu.name.rpartition(" or ")[2] if head.gpu else "", {})
     return SpanningReplica(
         name=replica.name,
-        is_new=not all(state and state["proven"] for state in states),
+        is_new=not all(state and state["proven"] for state in states)
+        or any(host in upgraded for host in placement.hosts),
         image=engine.image,
         venv=engine.venv,
         backend="gloo" if head.gpu_vendor == "cpu" else "nccl",

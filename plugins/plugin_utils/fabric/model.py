@@ -98,9 +98,12 @@ class SpanningReplica:
 
 @dataclass(frozen=True)
 class FabricPlan:
+    """The members that are `out` of service are tested only on request."""
+
     members: list[FabricNode]
     replicas: list[SpanningReplica]
     mesh: bool
+    out: list[str]
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,7 @@ class Fabric:
     @classmethod
     def read(cls, described: Mapping[str, Any], hosts: Collection[str], *, requested: bool) -> Fabric:
         """From the `FabricPlan` as Ansible hands it back, for the hosts that are still in the play."""
+        hosts = set(hosts) - set(() if requested else described["out"])
         members = [
             FabricNode(**member | {"ports": [Port(**port) for port in member["ports"]]})
             for member in described["members"]

@@ -95,20 +95,20 @@ def runs_containers(cluster: Cluster, host: str) -> bool:
     return has_image or any(needs.runs_containers for needs in cluster.needs_of(host).values())
 
 
-def plan_machines(cluster: Cluster, facts: Mapping[str, Facts]) -> dict[str, MetalPlan]:
+def plan_machines(cluster: Cluster, facts: Mapping[str, Facts], purpose: str = "deploy") -> dict[str, MetalPlan]:
+    """A repair leaves the drivers as they are. Only an upgrade changes them on a node that has replicas in service."""
     problems, plans = Problems(), {}
     names = cluster_names(cluster) if any(cluster.hosts[host].proxy for host in facts) else []
     for host in facts:
         with problems.collect(host=host):
-            plans[host] = _plan_machine(cluster, host, facts, names)
+            plans[host] = _plan_machine(cluster, host, facts[host], names, purpose)
     problems.raise_any()
     return plans
 
 
-def _plan_machine(cluster: Cluster, host: str, everyone: Mapping[str, Facts], names: list[str]) -> MetalPlan:
-    facts, settings = everyone[host], cluster.hosts[host]
-    server = _server(cluster, host, facts)
-    works = plan_metal(server)
+def _plan_machine(cluster: Cluster, host: str, facts: Facts, names: list[str], purpose: str) -> MetalPlan:
+    settings, server = cluster.hosts[host], _server(cluster, host, facts)
+    works = {role: MachineWork() for role in ROLES} if purpose == "repair" else plan_metal(server)
     bypass = [*settings.no_proxy, *names]
     way_out = proxy_for(settings.proxy, bypass)
     proxy_differs = proxy.wanted_state(way_out, server.system["manager"]) != server.state["proxy"]
@@ -118,7 +118,8 @@ def _plan_machine(cluster: Cluster, host: str, everyone: Mapping[str, Facts], na
         todo += ["nic_firmware", "tuning"] if "doca" in todo and settings.nic_firmware else ["tuning"]
     notices = [notice for work in works.values() for notice in work.notices]
     if reasons := [work.reboot for work in works.values() if work.reboot]:
-        _protect_services(cluster, host, everyone, works)
+        if purpose != "upgrade":
+            _protect_services(facts, works, may_reboot=settings.reboot)
         todo.append("reboot")
         outcome = "will be rebooted" if settings.reboot else "will need a reboot, which rackrail_reboot does not allow"
         notices.append(f"{outcome}: {'; '.join(reasons)}.")
@@ -183,17 +184,16 @@ def _rocm_packages(cluster: Cluster, host: str, server: Server) -> tuple[str, ..
     return amd.packages_beside_images(server) if services else None
 
 
-def _protect_services(
-    cluster: Cluster, host: str, facts: Mapping[str, Facts], works: Mapping[str, MachineWork]
-) -> None:
-    running = sorted({pool_of(name) for name, state in facts[host]["services"].items() if state["engine"]["active"]})
-    left_out = [member for name in running for member in cluster.service_hosts.get(name, ()) if member not in facts]
-    if cluster.hosts[host].reboot and left_out:
-        what = f"a reboot would stop part of {listing(running)}, and this run leaves out {listing(left_out)}"
-        raise fault(what, "Run with all of the service's hosts.")
-    replaces_driver = any(works[role].packages and works[role].reboot for role in ("amdgpu", "doca", "nvidia"))
-    if running and replaces_driver:
-        raise fault(f"its driver would be replaced under {listing(running)}", "Run `rackrail stop` first.")
+def _protect_services(facts: Facts, works: Mapping[str, MachineWork], *, may_reboot: bool) -> None:
+    running = listing(sorted({pool_of(name) for name, state in facts["services"].items() if state["engine"]["active"]}))
+    if not running or facts["maintenance"]:
+        return
+    fix = "`rackrail upgrade` does that one replica at a time."
+    if any(works[role].packages and works[role].reboot for role in ("amdgpu", "doca", "nvidia")):
+        raise fault(f"its driver would be replaced under {running}", fix)
+    if may_reboot:
+        reasons = "; ".join(work.reboot for work in works.values() if work.reboot)
+        raise fault(f"it would be rebooted under {running}: {reasons}", fix)
 
 
 def _as_expected(facts: Facts, server: Server, works: Mapping[str, MachineWork]) -> Facts:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from ...module_utils.base.system import digest
+from ...module_utils.contracts.roster import blank_state
 from ...module_utils.discovery import Facts
 from ...module_utils.engine.builds import Docker
 from ...module_utils.hardware import rdma
@@ -202,7 +203,12 @@ def _undeployed(node: BundledNode, cluster: Cluster, host: str) -> Facts:
         "doors": {},
         "authority": None,
         "watchdog_is_current": False,
+        "roster": blank_state(),
+        "faults": [],
+        "needs_a_spare": False,
+        "is_being_upgraded": False,
         "maintenance": False,
+        "maintenance_record": None,
         "depot": None,
         "gateway": None,
         "webui": None,

@@ -14,13 +14,15 @@ from ..rollout.model import Rollout
 from ..serving.exposure import AuthorityWork
 from ..serving.fetches import EngineFetch, Fetch, Kind, ModelFetch
 from ..serving.peer_copies import CopyRound
+from ..topology.occasion import Occasion
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     """Only `public` has a format that others may rely on. The rest becomes the roles' variables.
 
-    `awaits` names what the plan could not yet see, so that site.yml plans again once that is there.
+    `awaits` names what the plan could not yet see, so that site.yml plans again once that is there. The run ends
+    with the `failures`, after it has done all that it can.
     """
 
     public: PublicPlan
@@ -36,6 +38,11 @@ class Plan:
     depot: DepotWork | None
     trial: TrialPlan | None
     awaits: Collection[str]
+    occasion: Occasion
+    # The hosts whose health does not stop the run.
+    unjudged: Collection[str]
+    failures: Sequence[str]
+    moves: Sequence[str]
 
     def to_vars(self, *, check_mode: bool = False) -> dict[str, Any]:
         work = {
@@ -45,7 +52,15 @@ class Plan:
             "copy_rounds": self.copy_rounds,
             "changes_rails": self.changes_rails,
             "steps": self.rollout.to_vars(check_mode=check_mode),
-            "outages": self.rollout.notices,
+            "stages": self.rollout.stages_to_vars(check_mode=check_mode),
+            "occasion": {
+                **asdict(self.occasion),
+                "focus": list(self.occasion.focus),
+                "broken": list(self.occasion.broken),
+            },
+            "unjudged": sorted(self.unjudged),
+            "failures": list(self.failures),
+            "outages": [*self.moves, *self.rollout.notices],
             "authority": self.authority,
             "fabric": asdict(self.fabric),
             "awaits": sorted(self.awaits),

@@ -14,20 +14,19 @@ from ..rollout.steps import (
     ApplyApps,
     CheckCabling,
     GiveSpares,
-    InstallWatchdog,
     JudgeRails,
     Prove,
     Refuse,
     ShareAuthority,
     Verify,
 )
+from . import absence
 from .services import PlannedService
 
 FORMAT = 1
 # These steps add nothing to a host's `todo`. They change nothing, or are part of `rails`, which it has already.
 # ApplyApps is here because only the running Ray cluster knows whether its applications differ.
 _NO_WORK = (Refuse, Verify, Prove, JudgeRails, ApplyApps, CheckCabling, GiveSpares)
-_WORDS = {ShareAuthority: "authority", InstallWatchdog: "watchdog"}
 
 
 def todo_by_host(context: Context, parts: Mapping[str, Part], rollout: Rollout) -> dict[str, list[str]]:
@@ -48,7 +47,7 @@ def todo_by_host(context: Context, parts: Mapping[str, Part], rollout: Rollout) 
     for step in rollout.steps:
         if not isinstance(step, _NO_WORK):
             for host in step.hosts:
-                due[host][_WORDS.get(type(step), "service")] = "serve"
+                due[host]["authority" if isinstance(step, ShareAuthority) else "service"] = "serve"
     order = get_args(Phase)
     return {host: sorted(phases, key=lambda name: order.index(phases[name])) for host, phases in due.items()}
 
@@ -66,7 +65,7 @@ def public_plan(
         f"`rackrail remove {service_of(name)}` takes it away."
         for name, place in topology.leftovers.items()
     ]
-    notices += topology.notices
+    notices += [*absence.notices(topology), *topology.notices]
     notices += [*(notice for service in services.values() for notice in service.notices), *rollout.notices]
     notices += (notice for part in parts for notice in part.notices)
     for host, machine in topology.machines.items():

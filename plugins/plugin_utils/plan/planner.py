@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ...module_utils.base.names import service_of
 from ...module_utils.contracts.membership import StoredMap
 from ...module_utils.discovery import Facts
-from ..base.problems import Problems, listing, refusal
+from ..base.problems import Problems, Refusal, listing, refusal
 from ..components.api import Context, Part
 from ..components.registry import COMPONENTS
 from ..depot.work import Depot, depot_work
@@ -18,12 +19,24 @@ from ..serving.exposure import AuthorityWork, authority_work
 from ..serving.peer_copies import plan_copies
 from ..serving.shared_storage import fetched_once
 from ..settings.cluster import GROUP, SERVICES, Cluster
-from ..topology.build import build_topology
+from ..topology.build import Topology, build_topology
 from ..topology.nodes import Node
+from ..topology.occasion import Occasion
+from . import absence
 from .model import Plan
 from .overview import public_plan, todo_by_host
+from .repairs import left_alone
 from .services import PlannedService, plan_service
 from .tuning import describe_trial
+
+
+class _Given(NamedTuple):
+    credentials: Mapping[str, str]
+    other_maps: Mapping[str, StoredMap | None]
+    depot: Depot | None
+    check_mode: bool
+    outsiders: Mapping[str, Facts | None]
+    left_out: Mapping[str, Facts | None]
 
 
 def make_plan(
@@ -36,6 +49,7 @@ def make_plan(
     check_mode: bool = False,
     outsiders: Mapping[str, Facts | None] | None = None,
     left_out: Mapping[str, Facts | None] | None = None,
+    occasion: Occasion = Occasion(),  # noqa: B008 - It is frozen.
 ) -> Plan:
     """`found` has the facts of the hosts in this run, and none for an offline plan.
 
@@ -43,17 +57,38 @@ def make_plan(
     `outsiders` and `left_out` are the gateway's other hosts, as in a component's Context.
     """
     _require_loaded_settings(cluster, found)
-    topology = build_topology(cluster, found, other_maps)
-    nodes, facts, problems = topology.nodes, topology.facts, Problems()
+    given = _Given(credentials or {}, other_maps or {}, depot, check_mode, outsiders or {}, left_out or {})
+    try:
+        return _plan(cluster, found, occasion, given)
+    except Refusal as refused:
+        if not (broken := absence.broken(refused, found, occasion)):
+            raise
+    occasion = replace(occasion, down={**occasion.down, **broken}, broken=[*occasion.broken, *broken])
+    return _plan(cluster, {host: facts for host, facts in found.items() if host not in broken}, occasion, given)
 
-    services: dict[str, PlannedService] = {}
-    for name in cluster.endpoints:
-        with problems.collect():
-            of_recipe = _check_recipe(name, cluster, nodes)
-            service = plan_service(name, cluster, topology, credentials or {})
-            services[name] = replace(service, notices=[*of_recipe, *service.notices])
+
+def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, given: _Given) -> Plan:
+    credentials, other_maps, depot, check_mode, outsiders, left_out = given
+    topology = build_topology(cluster, found, other_maps, occasion)
+    # With no record of a node, its index and addresses would be guesses.
+    if strangers := {host: why for host, why in occasion.down.items() if not topology.nodes[host].hostname}:
+        raise absence.unreachable(strangers)
+    problems, failures = Problems(), []
+    services = _plan_services(cluster, topology, credentials, problems)
+    if occasion.purpose == "repair" and not problems:
+        reasons = left_alone((service.change for service in services.values() if service.change), topology)
+        if reasons:
+            pools = [pool for name in reasons for pool in cluster.pools(name)]
+            topology = build_topology(cluster, found, other_maps, occasion, pools)
+            services = _plan_services(cluster, topology, credentials, problems)
+            services |= {name: _untouched(services[name]) for name in reasons if name in services}
+            failures = list(filter(None, reasons.values()))
+    nodes, facts = topology.nodes, topology.facts
     changes = {name: service.change for name, service in services.items() if service.change}
     rail_changes = deferred_changes(nodes, facts)
+    if rail_changes and occasion.purpose != "deploy":
+        what = f"the inventory changes the rails of {listing(rail_changes)}, which only a deployment does"
+        raise refusal(what, "Run `rackrail deploy` first, or put the inventory back as it was deployed.")
     # A node whose rails change takes no part in copying: it gets its planned address only later, in its turn.
     fetches = fetched_once((fetch for service in services.values() for fetch in service.fetches), nodes)
     fetches, copy_rounds = plan_copies(fetches, (node for node in nodes.values() if node.name not in rail_changes))
@@ -62,15 +97,15 @@ def make_plan(
     context = Context(
         cluster=cluster,
         topology=topology,
-        credentials=credentials or {},
+        credentials=credentials,
         services={name: service.shown for name, service in services.items() if service.shown},
-        doors={name: change.door for name, change in changes.items() if change.door},
+        changes=changes,
         fetches=fetches,
         rail_changes=rail_changes,
         depot_sha256=depot.sha256 if depot else None,
         check_mode=check_mode,
-        outsiders=outsiders or {},
-        left_out=left_out or {},
+        outsiders=outsiders,
+        left_out=left_out,
         parts=parts,
     )
     for component in COMPONENTS:
@@ -89,7 +124,7 @@ def make_plan(
     unknown_models = {path for service in services.values() for path in service.unknown_models}
     images = (image for part in parts.values() for work in part.hosts.values() for image in work.images)
     replicas = [replica for service in services.values() for replica in service.replicas]
-    tried = cluster.on_trial or ""
+    tried, upgraded = cluster.on_trial or "", occasion.focus if occasion.purpose == "upgrade" else ()
     return Plan(
         public=public_plan(context, services, parts.values(), rollout, todo),
         machines=topology.machines,
@@ -100,11 +135,31 @@ def make_plan(
         changes_rails=bool(rail_changes),
         rollout=rollout,
         authority=authority,
-        fabric=describe_fabric(cluster, nodes, replicas, {host for host in todo if "rails" in todo[host]}),
+        fabric=describe_fabric(cluster, nodes, replicas, {host for host in todo if "rails" in todo[host]}, upgraded),
         depot=depot_work(depot, cluster, facts, fetches, images) if depot else None,
         trial=describe_trial(services[tried], changes[tried], facts) if tried in context.doors else None,
         awaits=_awaits(context, changes.values(), todo) | ({"config"} if unknown_models else set()),
+        occasion=occasion,
+        moves=list(absence.moves(topology)),
+        unjudged=[host for host in facts if (host not in upgraded if upgraded else nodes[host].is_out)],
+        failures=[*failures, *filter(None, [absence.failure(cluster, topology)])],
     )
+
+
+def _plan_services(
+    cluster: Cluster, topology: Topology, credentials: Mapping[str, str], problems: Problems
+) -> dict[str, PlannedService]:
+    services = {}
+    for name in cluster.endpoints:
+        with problems.collect():
+            of_recipe = _check_recipe(name, cluster, topology.nodes)
+            service = plan_service(name, cluster, topology, credentials)
+            services[name] = replace(service, notices=[*of_recipe, *service.notices])
+    return services
+
+
+def _untouched(service: PlannedService) -> PlannedService:
+    return replace(service, change=None, fetches=(), unknown_models=(), replicas=(), notices=())
 
 
 def _require_loaded_settings(cluster: Cluster, facts: Mapping[str, Facts]) -> None:
@@ -138,13 +193,13 @@ def _plan_authority(context: Context, parts: Collection[Part]) -> AuthorityWork 
 
 
 def _awaits(context: Context, changes: Iterable[ServiceChange], todo: Mapping[str, Sequence[str]]) -> set[str]:
-    due = {name for names in todo.values() for name in names}
+    due, strays = {name for names in todo.values() for name in names}, context.topology.strays
     awaited = {
         "machine": any(machine.todo for machine in context.topology.machines.values()),
         "storage": any(component.name in due for component in COMPONENTS if component.phase == "storage"),
         "engine": "engine" in due,
         "model": "model" in due,
         "gateway": context.gateway and not due.isdisjoint(("service", "authority")),
-        "departure": context.rail_changes or "spare_addresses" in due or any(change.vacates for change in changes),
+        "departure": context.rail_changes or "spare_addresses" in due or strays or any(one.vacates for one in changes),
     }
     return {name for name, is_awaited in awaited.items() if is_awaited}

@@ -1,6 +1,6 @@
 """A service's part of the plan's public format."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import cast
 
@@ -22,7 +22,9 @@ from ..settings.cluster import Cluster
 from ..sizing import memory
 
 
-def describe_service(replicas: Sequence[Replica], door: Door, cluster: Cluster) -> ServicePlan:
+def describe_service(
+    replicas: Sequence[Replica], door: Door, cluster: Cluster, down: Collection[str] = ()
+) -> ServicePlan:
     """With prefill and decode, `layout` and `sizing` are the decode pool's."""
     name, last = service_of(replicas[0].name), replicas[-1]
     service, engine = last.service, last.engine
@@ -42,7 +44,7 @@ def describe_service(replicas: Sequence[Replica], door: Door, cluster: Cluster) 
         "proof": service.proof.terms() if service.proof else None,
         **_describe_pool(last),
         "pools": {replica.role: _describe_pool(replica) for replica in replicas if replica.role},
-        **_describe_door(name, door, cluster, "/v1"),
+        **_describe_door(name, door, cluster, "/v1", down),
         "router": router.argv(name, door) or None,
         "replicas": [
             {
@@ -105,9 +107,9 @@ def describe_change(change: ServiceChange, first_replica: str) -> ChangePlan:
     }
 
 
-def _describe_door(name: str, door: Door, cluster: Cluster, path: str) -> EndpointPlan:
+def _describe_door(name: str, door: Door, cluster: Cluster, path: str, down: Collection[str] = ()) -> EndpointPlan:
     return {
-        "url": door_url(door, door["hosts"][0][0], cluster) + path,
+        "url": door_url(door, min(dict(door["hosts"]), key=down.__contains__), cluster) + path,
         "doors": [host for host, __ in door["hosts"]],
         "api_key_file": cluster.key_copy(name) if door["keyed"] else None,
         "certificate_file": cluster.authority_copy if "names" in door else cluster.certificate_file(name),

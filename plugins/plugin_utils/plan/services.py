@@ -46,7 +46,7 @@ def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: M
     nodes, facts, problems = topology.nodes, topology.facts, Problems()
     if cluster.is_parked(name):
         return PlannedService(
-            shown=describe_parked(name, cluster), change=parked(name, cluster, facts) if facts else None
+            shown=describe_parked(name, cluster), change=parked(name, cluster, topology) if facts else None
         )
     fetches, unknown_models, notices, groups = list[Fetch](), list[str](), list[str](), list[NodeGroup]()
     is_placed = all(topology.of_pool(pool) for pool in cluster.pools(name))
@@ -71,7 +71,7 @@ def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: M
             groups = list(replicas)
         door, change, shown_change = door_of(groups, cluster), None, ChangePlan()
         if facts:
-            change = plan_change(groups, door, cluster, facts, credentials)
+            change = plan_change(groups, door, cluster, topology, credentials)
             change = replace(change, pending=list(dict.fromkeys(fetch.kind for fetch in fetches)))
             is_certified_anew = bool(change.door and change.door.needs_certificate)
             notices += change.notices + door_notices(name, groups, door, cluster, is_certified_anew=is_certified_anew)
@@ -81,7 +81,11 @@ def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: M
     if isinstance(group := groups[0], RayGroup):
         service = replace(service, ray_cluster={**describe_ray_cluster(group, door, cluster), **shown_change})
         return _with_apps(service, group, cluster, facts)
-    return replace(service, shown={**describe_service(replicas, door, cluster), **shown_change}, replicas=replicas)
+    return replace(
+        service,
+        shown={**describe_service(replicas, door, cluster, topology.occasion.down), **shown_change},
+        replicas=replicas,
+    )
 
 
 def _node_groups(pool: str, cluster: Cluster, topology: Topology) -> tuple[Sequence[NodeGroup], list[str]]:

@@ -12,9 +12,9 @@ from .cover import covered
 from .front_door import address_notices
 from .model import RailChange, Rollout, ServiceChange, Turn
 from .order import services_in_order
-from .run_steps import run_steps
+from .run_steps import run_stages
 from .states import states_by_replica
-from .steps import ShareAuthority
+from .steps import ShareAuthority, Withdraw
 
 
 def plan_rollout(
@@ -35,14 +35,17 @@ def plan_rollout(
     # `rackrail tune` has already asked the operator to accept outages.
     found = Counter(pool_of(replica) for replica in states_by_replica(facts) if service_of(replica) != cluster.on_trial)
     wanted = Counter(map(pool_of, topology.placements))
+    down = topology.occasion.down
+    found.update(
+        pool_of(name) for name, place in topology.remembered.services.items() if place["gpus"].keys() <= down.keys()
+    )
     redundant = [pool for pool in cluster.services if min(wanted[pool], found[pool]) > 1]
     turns = list(covered(turns, facts, redundant, can_cover=rail_changes.doors_reach_both(changes, nodes, facts)))
 
     preparation = rail_changes.preparation(changes, nodes)
     if shares_authority:
         preparation.append(ShareAuthority("", list(facts)))
-    busy = {host for placement in topology.placements.values() for host in placement.hosts}
-    lacking_watchdog = {host for host in busy if host in facts and not facts[host]["watchdog_is_current"]}
+    preparation.append(Withdraw("", list(topology.strays), topology.strays, "left"))
     outages = [
         notice
         for service in services
@@ -57,7 +60,7 @@ def plan_rollout(
         outages.append(
             f"The rails of {listing(changes)} change as their replicas restart, and are undone if they fail their test."
         )
-    return Rollout(run_steps(services, turns, facts, lacking_watchdog, preparation), outages)
+    return Rollout(run_stages(services, turns, facts, preparation), outages)
 
 
 def _outage(name: str, all_turns: Sequence[Turn]) -> str | None:

@@ -6,6 +6,7 @@ from typing import cast
 
 from ...module_utils.base.system import digest
 from ...module_utils.contracts.door import Door, Secrets
+from ...module_utils.contracts.roster import door_subject
 from ...module_utils.discovery import Facts
 from ...module_utils.door.front_door import DoorState
 from ..serving.authority import is_good
@@ -13,6 +14,7 @@ from ..serving.door import door_states, door_url, holds_port
 from ..serving.exposure import authority_of
 from ..settings.cluster import Cluster
 from ..topology import ports
+from ..topology.occasion import returned
 from .model import DoorChange
 from .states import must_be_shared
 
@@ -55,7 +57,9 @@ def deployed_door(
 ) -> DoorChange:
     """Every node of the service has the key and the record, so that any can verify, and the door can move."""
     states, given, key_copy = door_states(name, facts), cluster.endpoints[name].api_key.first, cluster.key_copy(name)
-    hosts = [host for host in cluster.endpoint_hosts(name) if host in facts]
+    # The first that has a key gives it to the others, and one that has been away may have a revoked one.
+    away = returned(facts)
+    hosts = sorted((host for host in cluster.endpoint_hosts(name) if host in facts), key=away.__contains__)
     for host, __ in wanted["hosts"]:
         if host in facts and not holds_port(name, wanted["port"], facts[host]):
             ports.require_unused(host, facts[host], wanted["port"])
@@ -67,14 +71,19 @@ def deployed_door(
     # A certificate that is issued goes to all nodes, since each node needs a copy to verify the doors.
     issues = "names" in wanted and bool(outdated or len(known) < len(hosts))
     stale = [host for host in hosts if new_key or issues or host not in states or host in outdated]
-    is_rekeyed = isinstance(given, str) and any(state["key"] != digest(given) for state in known.values())
+    stale += [host for host in hosts if door_subject(name) in facts[host]["roster"]["behind"] and host not in stale]
+    current = {host: state for host, state in known.items() if host not in away} or known
+    is_rekeyed = isinstance(given, str) and any(state["key"] != digest(given) for state in current.values())
+    valid = {*map(digest, cluster.door_secrets[name]["keys"]), *([digest(given)] if isinstance(given, str) else keys)}
     lacks_key = hosts and wanted["keyed"] and (new_key or keys != {credentials.get(key_copy)})
     return replace(
         door_change(wanted, states, hosts, stale),
         new_secrets="transitional",
         key_to_share=key_copy if lacks_key else None,
         needs_certificate=issues,
-        secrets_change=is_rekeyed or bool(outdated),
+        secrets_change=is_rekeyed or any(host in current for host in outdated),
+        revokes=wanted["keyed"] and any(not valid.issuperset(state["each_key"]) for state in current.values()),
+        lagging=[host for host in stale if host in away],
         is_moved=len(known) < len(hosts) or any(state["door"] != wanted for state in known.values()),
         has_stale_hosts=bool(stale),
     )
@@ -83,7 +92,9 @@ def deployed_door(
 def held_back(name: str, change: DoorChange, facts: Mapping[str, Facts]) -> DoorChange | None:
     """Change an open door's port, keys, TLS and limits last, so that a failed update leaves them. None if they stay."""
     states = {host: state for host, state in door_states(name, facts).items() if state["door"] and host in change.hosts}
-    had = next((state["door"] for state in states.values() if state["is_open"]), None)
+    had = next(
+        (state["door"] for host, state in states.items() if state["is_open"] and host not in change.lagging), None
+    )
     if not had or (not change.secrets_change and _face(had) == _face(change.final)):
         return None
     # It stays on its old nodes, since another program may have the old port on a new one.
@@ -92,7 +103,8 @@ def held_back(name: str, change: DoorChange, facts: Mapping[str, Facts]) -> Door
     behind = {key: value for key, value in change.transitional.items() if key not in _FACE}
     door = cast("Door", {**behind, **_face(had), "hosts": hosts})
     stale = [host for host, state in states.items() if state["door"] != door or not state["is_current"]]
-    return replace(change, transitional=door, transitional_on=stale, final_on=change.hosts, new_secrets="final")
+    held = replace(change, transitional=door, transitional_on=stale, final_on=change.hosts, new_secrets="final")
+    return replace(held, is_whole=change.is_whole and not change.lagging)
 
 
 def _face(door: Door) -> dict[str, object]:
@@ -102,7 +114,9 @@ def _face(door: Door) -> dict[str, object]:
 def address_notices(name: str, door: Door, cluster: Cluster, facts: Mapping[str, Facts]) -> list[str]:
     """An address that goes away is an outage for the clients that use it."""
     hosts = [host for host, __ in door["hosts"]]
-    had = next((state["door"] for state in door_states(name, facts).values() if state["door"]), None)
+    away = returned(facts)
+    states = sorted(door_states(name, facts).items(), key=lambda pair: pair[0] in away)
+    had = next((state["door"] for __, state in states if state["door"]), None)
     if not had:
         return []
     gone = [host for host, __ in had["hosts"] if host not in hosts]

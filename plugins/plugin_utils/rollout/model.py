@@ -52,8 +52,9 @@ class Turn:
     probe: Probe
     hosts: Sequence[str]
     leaving: Sequence[str] = ()
-    # Its hosts that are in maintenance, for which it is left alone.
+    # Its hosts that are in maintenance or `down`, for which it is left alone.
     held_by: Sequence[str] = ()
+    down: Sequence[str] = ()
     is_serving: bool = False
     specs: Mapping[str, ReleaseSpec] = field(default_factory=dict)
     has_new_files: bool = False
@@ -134,6 +135,11 @@ class DoorChange:
     secrets_change: bool = False
     is_moved: bool = False
     has_stale_hosts: bool = False
+    # Whether a key that a door takes now is to be refused.
+    revokes: bool = False
+    # Its hosts that have missed a change of keys, and those that are down.
+    lagging: Sequence[str] = ()
+    down: Sequence[str] = ()
 
     @property
     def changes(self) -> bool:
@@ -142,12 +148,13 @@ class DoorChange:
     @property
     def unreached(self) -> list[str]:
         """The hosts outside --limit whose door keeps the old keys."""
-        return [host for host, __ in self.final["hosts"] if self.secrets_change and host not in self.hosts]
+        absent = (host for host, __ in self.final["hosts"] if host not in self.hosts and host not in self.down)
+        return list(absent) if self.secrets_change else []
 
 
 @dataclass(frozen=True, kw_only=True)
 class ServiceChange:
-    """With a `blocker`, the run refuses to touch the service. If --limit leaves it unplaced, nothing else is set."""
+    """With a `blocker`, the run touches none of its replicas. If --limit leaves it unplaced, nothing else is set."""
 
     name: str
     turns: Sequence[Turn] = ()
@@ -158,6 +165,12 @@ class ServiceChange:
     apps: AppsWork | None = None
     # All that a service with `replicas: 0` needs, while any of its replicas has not been stopped.
     parking: Withdraw | None = None
+    # Whether its doors get their new keys in spite of the blocker.
+    is_rekeyed: bool = False
+    # By host, the replicas that a repair has moved, and that serve until their successors do.
+    relieved: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # The services that must first give up GPUs or ports.
+    after: Sequence[str] = ()
 
     @property
     def hosts(self) -> list[str]:
@@ -170,7 +183,8 @@ class ServiceChange:
     def notices(self) -> list[str]:
         notices = [
             f"{turn.replica} ran on {listing(turn.strays)}, which the inventory no longer has. Nothing stops it there, "
-            "and its previous release cannot be put back. Take a host out of `hosts` before you delete it."
+            "though it gets no more requests, and its previous release cannot be put back. "
+            "Take a host out of `hosts` before you delete it."
             for turn in self.turns
             if turn.strays
         ]
@@ -181,15 +195,42 @@ class ServiceChange:
     def vacates(self) -> bool:
         """Whether a replica or a door leaves a node, or a door gives up a port."""
         of_door = self.door and (self.door.leaving or self.door.final_on)
-        return bool(of_door) or any(turn.leaving or turn.retires for turn in self.turns)
+        return bool(of_door or self.relieved) or any(turn.leaving or turn.retires for turn in self.turns)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Steps that stand or fall together. It is tried even if an earlier one has failed, unless it comes `after` that.
+
+    `service` is empty for what concerns them all, and everything comes after that.
+    """
+
+    service: str
+    steps: Sequence[Step]
+    after: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Rollout:
     """The result of planning a deployment, a rollback or a trial. A deployment's notices name its outages."""
 
-    steps: Sequence[Step] = ()
+    stages: Sequence[Stage] = ()
     notices: Sequence[str] = ()
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for stage in self.stages for step in stage.steps]
+
+    def stages_to_vars(self, *, check_mode: bool) -> list[dict[str, Any]]:
+        """Each names its part of `to_vars` by position, so that no step is there twice."""
+        listed, end = [], 0
+        for stage in self.stages:
+            steps = [step for step in stage.steps if step.in_check_mode or not check_mode]
+            hosts, start, end = sorted({host for step in steps for host in step.hosts}), end, end + len(steps)
+            if steps:
+                after = ["", stage.service, *stage.after]
+                listed.append({"service": stage.service, "after": after, "hosts": hosts, "start": start, "end": end})
+        return listed
 
     def to_vars(self, *, check_mode: bool) -> list[dict[str, Any]]:
         return [step.to_vars() for step in self.steps if step.in_check_mode or not check_mode]

@@ -9,6 +9,7 @@ from ...module_utils.base.names import role_of, service_of
 from ...module_utils.contracts.release import Common
 from ...module_utils.discovery import Facts
 from ...module_utils.engine.screening import cache_types
+from ...module_utils.service.releases import ServiceState
 from ..base.problems import refusal
 from .model import Change, ServiceChange, Turn
 from .states import Found, States, collides
@@ -23,8 +24,12 @@ def in_turn(turns: Sequence[Turn], found: Found) -> list[Turn]:
     # Replicas that are no longer wanted keep serving, or at least keep their releases, until the last turn succeeds.
     turns[-1] = replace(turns[-1], retires=_by_host(surplus, found))
     serving = {turn.replica for turn in turns if turn.is_serving}
-    serving |= {replica for replica in surplus if any(state["engine"]["active"] for state in found[replica].values())}
+    serving |= {replica for replica in surplus if any(map(_takes_requests, found[replica].values()))}
     return with_peers(turns, {role_of(turn.replica) for turn in turns}, serving - cleared, cleared)
+
+
+def _takes_requests(state: ServiceState) -> bool:
+    return state["engine"]["active"] and not state["is_behind"]
 
 
 def with_peers(
@@ -104,7 +109,10 @@ def services_in_order(services: Iterable[ServiceChange], facts: Mapping[str, Fac
         name: [holder for holder in _holders(service, facts) if holder in by_name] for name, service in by_name.items()
     }
     try:
-        return [by_name[name] for name in graphlib.TopologicalSorter(waits_for).static_order()]
+        return [
+            replace(by_name[name], after=waits_for[name])
+            for name in graphlib.TopologicalSorter(waits_for).static_order()
+        ]
     except graphlib.CycleError as error:
         names = sorted(set(error.args[1]))
         what = f"{' and '.join(names)} would each start on what the other still runs on"

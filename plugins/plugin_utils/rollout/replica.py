@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...module_utils.base import paths
 from ...module_utils.base.names import service_of
-from ...module_utils.contracts.release import Probe
+from ...module_utils.contracts.release import Probe, hosts_of
 from ...module_utils.discovery import Facts
 from ...module_utils.engine.screening import hidden_names
 from ...module_utils.service import releases
@@ -15,6 +15,7 @@ from ..base.problems import listing
 from ..serving.named_files import screened
 from ..serving.node_group import NodeGroup
 from ..settings.cluster import Cluster
+from ..topology.build import Topology
 from . import model_files
 from .model import Change, Turn
 from .restart_reasons import restart_reasons
@@ -23,8 +24,9 @@ from .steps import MakeFolder, RecordFiles, ShareSecret, Stage, Step, with_hosts
 
 
 def plan_turn(
-    group: NodeGroup, next_number: int, cluster: Cluster, facts: Mapping[str, Facts], credentials: Mapping[str, str]
+    group: NodeGroup, next_number: int, cluster: Cluster, topology: Topology, credentials: Mapping[str, str]
 ) -> Turn:
+    facts, down = topology.facts, topology.occasion.down
     name, placement, probe = group.name, group.placement, group.probe()
     states = {host: found["services"][name] for host, found in facts.items() if name in found["services"]}
     specs = {host: group.spec(host, facts[host]) for host in placement.hosts if host in facts}
@@ -39,7 +41,9 @@ def plan_turn(
         probe["provisional"] = True
 
     former_hosts = _proven_hosts(states, group)
-    fallback = fallback_of(states, number)
+    fallback, lost_hosts = fallback_of(states, number), [host for host in placement.hosts if host in down]
+    if fallback and held_by(hosts_of(fallback["probe"]), states, facts):
+        fallback = None
     lost = fallback and model_files.lost_fallback(fallback["release"], group.model_roots, staying, facts)
     turn = Turn(
         replica=name,
@@ -47,9 +51,10 @@ def plan_turn(
         release=number,
         probe=probe,
         hosts=list(specs),
-        held_by=held_by(placement.hosts, states, facts),
+        held_by=list(dict.fromkeys([*lost_hosts, *held_by(placement.hosts, states, facts)])),
+        down=lost_hosts,
         # A replica outside --limit cannot be asked, so assume that it is serving.
-        is_serving=facts.keys().isdisjoint(placement.hosts) or is_serving(states, facts),
+        is_serving=not lost_hosts and (facts.keys().isdisjoint(placement.hosts) or is_serving(states, facts)),
         specs=specs,
         has_new_files=bool(new_files),
         log_patterns=group.log_patterns,
@@ -72,9 +77,8 @@ def plan_turn(
         change = Change.PROVE
     else:
         change = Change.NONE if all(_is_accepted(state, number, probe) for state in staying.values()) else Change.ACCEPT
-    absent = [
-        host for host in dict.fromkeys([*placement.hosts, *former_hosts]) if host in cluster.hosts and host not in facts
-    ]
+    members = dict.fromkeys([*placement.hosts, *former_hosts])
+    absent = [host for host in members if host in cluster.hosts and host not in facts and host not in down]
     # A value that has become a secret moves out of release.json, with no restart.
     is_exposed = (
         kept_number and not absent and any(states[host]["hidden"] != hidden_names(specs[host]) for host in specs)
@@ -95,7 +99,9 @@ def plan_turn(
 
 def _notices(turn: Turn, unread_file: str | None) -> Iterator[str]:
     service = service_of(turn.replica)
-    if turn.held_by:
+    if turn.down:
+        yield f"{turn.replica} is left as it is, since it needs {listing(turn.down)}."
+    elif turn.held_by:
         held = listing(turn.held_by)
         yield f"{turn.replica} is left as it is while {held} is in maintenance. Run again after `rackrail resume`."
     if unread_file:

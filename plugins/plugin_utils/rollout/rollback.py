@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from ...module_utils.base.names import pool_of, replica_number, role_of
+from ...module_utils.base.names import pool_of, replica_number, role_of, service_of
 from ...module_utils.contracts.door import Door, supervisor_of
 from ...module_utils.contracts.release import Accepted, Proven, api_servers, hosts_of
 from ...module_utils.discovery import Facts
@@ -12,13 +12,26 @@ from ...module_utils.service.release_artifacts import StoredArtifacts
 from ...module_utils.service.releases import settled, way_back
 from ..base.problems import Problems, fault, listing
 from ..serving.door import door_states
+from ..topology.membership import recall
+from ..topology.occasion import returned
 from .cover import covered
 from .front_door import door_change
 from .model import Change, Rollout, ServiceChange, Turn
 from .model_files import require_artifacts
 from .order import with_peers
-from .run_steps import run_steps
-from .states import States, collides, fallback_of, held_by, is_serving, latest_proven, replicas_found, runs_unsettled
+from .run_steps import run_stages
+from .states import (
+    Found,
+    States,
+    collides,
+    fallback_of,
+    held_by,
+    is_serving,
+    latest_proven,
+    replicas_found,
+    runs_unsettled,
+)
+from .steps import InstallWatchdog
 
 _BY_INVENTORY = "Put the inventory back as it was, and deploy."
 
@@ -27,32 +40,78 @@ def plan_rollback(
     name: str,
     facts: Mapping[str, Facts],
     artifacts: Mapping[str, Mapping[str, StoredArtifacts]] | None = None,
+    down: Collection[str] = (),
     *,
     only_trials: bool = False,
 ) -> Rollout:
     """`artifacts` are the previous release's, by host and replica. `only_trials` takes no deployment back."""
-    problems, found = Problems(), replicas_found(name, facts)
+    problems, found = Problems(), in_reach(replicas_found(name, facts), down)
     proven = {replica: record for replica, states in found.items() if (record := latest_proven(states))}
     with problems.collect(f"services.{name}"):
         turns = _turns(found, proven, facts, only_trials)
-        service = _with_door(name, turns, proven, facts, is_asked=only_trials) if turns else None
     problems.raise_any()
-    if not service:
+    if not turns:
         return Rollout()
-    for turn in turns:
-        for host in turn.hosts:
-            state, left = found[turn.replica][host], (artifacts or {}).get(host, {}).get(turn.replica)
-            with problems.collect(f"services.{name}"):
-                if left and state["release"] != turn.release:
-                    require_artifacts(host, turn.release, state, left)
-    problems.raise_any()
     back = {turn.replica: turn.release for turn in turns}
     notices = [f"{replica} is back on release {number}." for replica, number in back.items()]
     notices += [
         f"{replica} stays on release {proven[replica]['release']}." for replica in proven if replica not in back
     ]
     notices.append(f"The next deployment gives {name} what the inventory says, so put that back too.")
-    return Rollout(run_steps([service], service.turns, facts, service.hosts), notices)
+    moving = {
+        host: {one: left for one, left in of_host.items() if one in back and found[one][host]["release"] != back[one]}
+        for host, of_host in (artifacts or {}).items()
+    }
+    return rollout_of(name, turns, proven, facts, moving, notices, down=down, is_asked=only_trials)
+
+
+def in_reach(found: Found, down: Collection[str]) -> dict[str, States]:
+    """Without the replicas that need a node which is down, and the copies that are behind on nodes that were."""
+    current = {
+        replica: {host: state for host, state in states.items() if not state["is_behind"]}
+        for replica, states in found.items()
+    }
+    records = {replica: latest_proven(states) for replica, states in current.items() if states}
+    return {
+        replica: current[replica]
+        for replica, proven in records.items()
+        if not proven or set(down).isdisjoint(hosts_of(proven["probe"]))
+    }
+
+
+def hosts_left_out(name: str, facts: Mapping[str, Facts], down: Collection[str]) -> list[str]:
+    """Those that are down, and have a replica of the service."""
+    places = recall(
+        {host: found["membership"] for host, found in facts.items()}, [*facts, *down], returned(facts)
+    ).services
+    return [
+        host for host in down if any(service_of(one) == name and host in place["gpus"] for one, place in places.items())
+    ]
+
+
+def rollout_of(
+    name: str,
+    turns: Sequence[Turn],
+    proven: Mapping[str, Proven],
+    facts: Mapping[str, Facts],
+    artifacts: Mapping[str, Mapping[str, StoredArtifacts]],
+    notices: Sequence[str],
+    *,
+    down: Collection[str],
+    is_asked: bool = False,
+) -> Rollout:
+    """For turns that start a stored release. It is refused if a node's `artifacts` show that one could not start."""
+    problems = Problems()
+    with problems.collect(f"services.{name}"):
+        service = _with_door(name, turns, proven, facts, down, is_asked=is_asked)
+    problems.raise_any()
+    for turn in turns:
+        for host in turn.hosts:
+            with problems.collect(f"services.{name}"):
+                if left := artifacts.get(host, {}).get(turn.replica):
+                    require_artifacts(host, turn.release, facts[host]["services"][turn.replica], left)
+    problems.raise_any()
+    return Rollout(run_stages([service], service.turns, facts, [InstallWatchdog(name, service.hosts)]), notices)
 
 
 def _turns(
@@ -71,9 +130,18 @@ def _turns(
 
 
 def _with_door(
-    name: str, turns: Sequence[Turn], proven: Mapping[str, Proven], facts: Mapping[str, Facts], *, is_asked: bool
+    name: str,
+    turns: Sequence[Turn],
+    proven: Mapping[str, Proven],
+    facts: Mapping[str, Facts],
+    down: Collection[str],
+    *,
+    is_asked: bool,
 ) -> ServiceChange:
-    states = door_states(name, facts)
+    away = returned(facts)
+    states = {host: state for host, state in door_states(name, facts).items() if host not in away} or door_states(
+        name, facts
+    )
     if not (before := next((state["door"] for state in states.values() if state["door"]), None)):
         raise fault("no node has the record of its front door", "Run a deployment first.")
     moved = {engine: api_servers(turn.probe) for turn in turns for engine in api_servers(proven[turn.replica]["probe"])}
@@ -82,18 +150,23 @@ def _with_door(
         list(dict.fromkeys(to for engine in pool for to in moved.get(engine, [engine])))
         for pool in (door["prefill"], door["engines"])
     )
-    if door != before and (absent := [host for host, __ in door["hosts"] if host not in facts]):
+    if door != before and (absent := [host for host, __ in door["hosts"] if host not in (*facts, *down)]):
         raise fault(f"its front door is on {listing(absent)}, which this run leaves out", "Run with all of its nodes.")
-    redundant = [pool for pool, count in Counter(map(pool_of, proven)).items() if count > 1 and not is_asked]
-    turns = list(covered(turns, facts, redundant, _unseen_supervisors(name, before, facts)))
+    counts = Counter(map(pool_of, replicas_found(name, facts)))
+    redundant = [
+        pool for pool, count in counts.items() if (count > 1 or hosts_left_out(name, facts, down)) and not is_asked
+    ]
+    turns = list(covered(turns, facts, redundant, _unseen_supervisors(name, before, {*facts, *down}, facts)))
     return ServiceChange(name=name, turns=turns, door=door_change(door, states, list(states), ()))
 
 
-def _unseen_supervisors(name: str, door: Door, facts: Mapping[str, Facts]) -> dict[str, list[str]]:
+def _unseen_supervisors(
+    name: str, door: Door, in_run: Collection[str], facts: Mapping[str, Facts]
+) -> dict[str, list[str]]:
     """By pool, the supervisors of the replicas outside --limit. Only the door's record has their addresses."""
     maps = filter(None, (found["membership"] for found in facts.values()))
     away = {
-        member["cluster_address"] for stored in maps for host, member in stored["hosts"].items() if host not in facts
+        member["cluster_address"] for stored in maps for host, member in stored["hosts"].items() if host not in in_run
     }
     pools = {f"{name}.decode" if door["prefill"] else name: door["engines"], f"{name}.prefill": door["prefill"]}
     return {

@@ -1,93 +1,111 @@
 """The steps of a whole run: each service's turns, between the steps that open and finish its front door."""
 
-from collections import deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils.base import paths
 from ...module_utils.base.names import service_of
 from ...module_utils.contracts.door import Door
 from ...module_utils.discovery import Facts
-from .model import Change, DoorChange, ServiceChange, Turn
+from .model import Change, DoorChange, ServiceChange, Stage, Turn
 from .states import states_by_replica
 from .steps import (
     ApplyApps,
     ConfigureDoor,
-    InstallWatchdog,
     IssueCertificate,
     Refuse,
     RemoveDoor,
     ShareSecret,
     Step,
     Verify,
+    Withdraw,
     with_hosts,
 )
 from .turn_steps import turn_steps
 
 
-def run_steps(
+def run_stages(
     services: Sequence[ServiceChange],
     turns: Sequence[Turn],
     facts: Mapping[str, Facts],
-    lacking_watchdog: Collection[str],
     preparation: Sequence[Step] = (),
-) -> list[Step]:
-    """`turns` are those of all the services, in their order. They interleave where rails change.
-
-    A service that is blocked has no turn here. It refuses before the first turn of any service that comes after it.
-    """
-    found, indexes = states_by_replica(facts), {service.name: index for index, service in enumerate(services)}
+) -> list[Stage]:
+    """`turns` are those of all the services, in their order. A service that is blocked has none here."""
+    found = states_by_replica(facts)
     # New rails have a turn stop other services' replicas too, on further hosts.
     scheduled = {
         service.name: replace(service, turns=[turn for turn in turns if service_of(turn.replica) == service.name])
         for service in services
     }
-    blockers = deque(service.blocker for service in services if service.blocker)
-    steps = [*(step for turn in turns for step in _consent(turn)), *preparation]
-    # First, since another service may be about to take the GPUs.
-    steps += (service.parking for service in services if service.parking)
-    for turn in turns:
+
+    def steps_of(turn: Turn) -> Iterator[Step]:
         service = scheduled[service_of(turn.replica)]
-        while blockers and indexes[blockers[0].subject] < indexes[service.name]:
-            steps.append(blockers.popleft())
         if not service.door:
-            continue
+            return
         if turn is service.turns[0]:
-            steps += _beginning(service, service.door, lacking_watchdog)
-        steps += turn_steps(turn, found, every_door=service.door.is_whole)
+            yield from _beginning(service, service.door)
+        yield from turn_steps(turn, found, every_door=service.door.is_whole)
         if turn is service.turns[-1]:
-            steps += _end(service, service.door)
-    return with_hosts([*steps, *blockers])
+            yield from _end(service, service.door)
+
+    def of_turns(some: Sequence[Turn], first: Sequence[Step] = ()) -> list[Step]:
+        consents = (step for turn in some for step in _consent(turn))
+        return with_hosts([*consents, *first, *(step for turn in some for step in steps_of(turn))])
+
+    # First, since another service may be about to take the GPUs.
+    first = [*preparation, *(service.parking for service in services if service.parking)]
+    # Where rails change, the services' turns interleave.
+    if any(turn.rails for turn in turns):
+        blocked = [Stage(service.name, _blocked(service)) for service in services if service.blocker]
+        return [Stage("", of_turns(turns, first)), *blocked]
+    own = (
+        Stage(name, _blocked(service) if service.blocker else of_turns(service.turns), service.after)
+        for name, service in scheduled.items()
+    )
+    return [Stage("", with_hosts(first)), *own]
+
+
+def _blocked(service: ServiceChange) -> list[Step]:
+    door, steps = service.door, list[Step]()
+    if door and service.is_rekeyed:
+        steps += _door_steps(service.name, door, door.transitional, door.transitional_on, with_secrets=True)
+    return with_hosts([*steps, *([service.blocker] if service.blocker else [])])
 
 
 def _consent(turn: Turn) -> list[Step]:
     return [Refuse(turn.replica, turn.involved, message, is_forcible=True) for message in turn.needs_force.values()]
 
 
-def _beginning(service: ServiceChange, door: DoorChange, lacking_watchdog: Collection[str]) -> Iterator[Step]:
+def _beginning(service: ServiceChange, door: DoorChange) -> Iterator[Step]:
     name, hosts = service.name, service.hosts
     if service.pending:
         lacking = " and ".join(service.pending)
-        message = f"services.{name}: its {lacking} must be installed or checked first. Run without --tags."
+        message = (
+            f"services.{name}: its {lacking} must be installed or checked first. "
+            "Mend what has failed, or run without --tags."
+        )
         yield Refuse(name, hosts, message, in_check_mode=False)
-    yield InstallWatchdog(name, [host for host in hosts if host in lacking_watchdog])
     # The door passes requests only to a replica whose supervisor says that it is proven and not draining.
     yield from _door_steps(name, door, door.transitional, door.transitional_on, door.new_secrets == "transitional")
 
 
 def _end(service: ServiceChange, door: DoorChange) -> Iterator[Step]:
     name, is_held_back = service.name, door.new_secrets == "final"
+    yield Withdraw(name, list(service.relieved), service.relieved, "left")
     yield from _door_steps(name, door, door.final, door.final_on, is_held_back)
     proved = [turn for turn in service.turns if turn.change >= Change.PROVE]
     if is_held_back:
         turn = proved[-1]
-        yield Verify(turn.replica, [turn.head], turn.probe, through_door=True, every_door=True, in_check_mode=False)
+        every_door = all(host in door.hosts for host, __ in door.final["hosts"])
+        yield Verify(
+            turn.replica, [turn.head], turn.probe, through_door=True, every_door=every_door, in_check_mode=False
+        )
     yield RemoveDoor(name, door.leaving)
     if door.unreached:
         message = (
             f"services.{name}: its keys have changed, but not in the door on {', '.join(door.unreached)}, which this "
             "run leaves out.\n"
-            "  That door takes the old keys whenever it is up. Deploy again as soon as it can be reached."
+            "  That door closes if it would take a revoked key, and else keeps the old ones. Deploy again with it."
         )
         yield Refuse(name, door.hosts, message, in_check_mode=False)
     if service.apps:

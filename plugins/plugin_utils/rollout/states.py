@@ -20,7 +20,11 @@ Found = Mapping[str, States]
 def held_by(hosts: Iterable[str], states: States, facts: Mapping[str, Facts]) -> list[str]:
     """Those of a replica's hosts that are in maintenance. For one outside --limit, its peers' supervisors know."""
     told = {host for state in states.values() if state["supervisor"] for host in state["supervisor"]["maintenance"]}
-    return [host for host in hosts if (facts[host]["maintenance"] if host in facts else host in told)]
+    return [host for host in hosts if (_is_out(facts[host]) if host in facts else host in told)]
+
+
+def _is_out(facts: Facts) -> bool:
+    return facts["maintenance"] or facts["is_being_upgraded"]
 
 
 def latest_proven(states: States) -> Proven | None:
@@ -32,7 +36,10 @@ def is_serving(states: States, facts: Mapping[str, Facts]) -> bool:
     latest = latest_proven(states)
     hosts = [host for host in hosts_of(latest["probe"]) if host in facts] if latest else []
     members = (states.get(host) for host in hosts)
-    return bool(hosts) and all(state and state["engine"]["active"] and phase_of(state) == SERVING for state in members)
+    return bool(hosts) and all(
+        state and state["engine"]["active"] and phase_of(state) == SERVING and not state["is_behind"]
+        for state in members
+    )
 
 
 def runs_unsettled(state: ServiceState) -> bool:

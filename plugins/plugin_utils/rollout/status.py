@@ -5,17 +5,16 @@ from collections.abc import Collection, Mapping
 from typing import Literal, TypedDict
 
 from ...module_utils.base.names import filled_up, pool_of, replica_number, role_of, service_of
+from ...module_utils.contracts.membership import Place
 from ...module_utils.contracts.release import Update
 from ...module_utils.engine.capacity import joined
-from ...module_utils.service.node_report import DoorSummary, NodeReport, ReplicaHealth, ReplicaReport
-from ...module_utils.supervision.state import SERVING, doing
+from ...module_utils.service.node_report import DoorSummary, ReplicaHealth, ReplicaReport
+from ...module_utils.supervision.state import SERVING, doing, restarts
 from ..base import access
 from ..base.problems import listing
 from ..contracts.status import Failure, Memory, NodeStatus, ReplicaStatus, ServiceStatus, Status
 from ..settings.cluster import AUTHORITY_COPY
-from ..topology.membership import recall
-
-Reports = Mapping[str, NodeReport]
+from .node_status import Reports, is_drained, machine, places_of, why_idle, without_strays
 
 
 class DescribedService(DoorSummary, total=False):
@@ -51,21 +50,31 @@ class Described(TypedDict):
 
 def service_status(described: Described, reports: Reports) -> Status:
     """Join the settings module's result with each node's answer to the status module."""
+    places = places_of(reports, described["url_hosts"])
+    reports = without_strays(reports, places)
     found = {replica for report in reports.values() for replica in report.get("services", ())}
     found_doors = {name for report in reports.values() for name in report.get("doors", ())}
     names = sorted({*described["services"], *map(service_of, found), *found_doors})
-    return {"services": {name: _service(name, described, found, reports) for name in names}}
+    return {
+        "services": {name: _service(name, described, found, reports, places) for name in names},
+        "nodes": {host: machine(host, reports, places) for host in reports},
+    }
 
 
-def _service(name: str, described: Described, found: Collection[str], reports: Reports) -> ServiceStatus:
+def _service(
+    name: str, described: Described, found: Collection[str], reports: Reports, places: Mapping[str, Place]
+) -> ServiceStatus:
     wanted = described["services"].get(name, {})
     pools = Counter(map(pool_of, wanted.get("replicas", ())))
     names = {replica for replica in found if service_of(replica) == name}
     # Until a deployment parks it, it runs on and is shown as it is.
     if wanted.get("parked") and not any(state["running"] for one in names for state in _states(one, reports).values()):
         return _parked(name, wanted)
-    placed = _placed(name, described, reports) if wanted.get("is_auto") else {}
-    names.update(placed)
+    own = (pair for pair in places.items() if service_of(pair[0]) == name)
+    placed = {replica: list(dict.fromkeys([place["head"], *place["gpus"]])) for replica, place in own}
+    # Only the map knows how many there are with `auto`, and which of them are on nodes that cannot be asked.
+    unasked = (one for one, hosts in placed.items() if not any("services" in reports.get(host, {}) for host in hosts))
+    names.update(placed if wanted.get("is_auto") else unasked if wanted else ())
     for pool, count in pools.items():
         names.update(filled_up(pool, [replica for replica in names if pool_of(replica) == pool], count))
     names = names or {name}
@@ -101,11 +110,13 @@ def _service(name: str, described: Described, found: Collection[str], reports: R
     origin = f"{scheme}://{described['url_hosts'].get(host, host)}:{door.get('port')}"
     authority_copy = f"{described['credentials_path']}/{AUTHORITY_COPY}"
     certificate_file = authority_copy if recorded and recorded.get("is_issued") else wanted.get("certificate_file")
+    is_down = bool(set(map(pool_of, ordered)) - {pool_of(one["name"]) for one in replicas if one["healthy"]})
     status: ServiceStatus = {
         "kind": kind,
         "task": proven.get("task") if proven and kind == "vllm" else None,
         "adapters": proven.get("adapters", []) if proven else [],
         "parked": False,
+        "condition": "down" if is_down else "degraded" if failing or exposed or shut else "healthy",
         "healthy": not (failing or exposed),
         "detail": detail,
         "url": origin if kind == "ray" else f"{origin}/v1",
@@ -128,6 +139,7 @@ def _parked(name: str, wanted: DescribedService) -> ServiceStatus:
         "task": None,
         "adapters": [],
         "parked": True,
+        "condition": "parked",
         "healthy": False,
         "detail": "parked",
         "url": "",
@@ -138,17 +150,6 @@ def _parked(name: str, wanted: DescribedService) -> ServiceStatus:
         "api_key_file": None,
         "certificate_file": None,
         "replicas": [],
-    }
-
-
-def _placed(service: str, described: Described, reports: Reports) -> dict[str, list[str]]:
-    """Each replica's hosts, the head first. An older map may still have a replica that has gone."""
-    stored = {host: report.get("membership") for host, report in reports.items()}
-    newest = max(filter(None, stored.values()), key=lambda copy: copy["generation"], default=None)
-    return {
-        replica: list(dict.fromkeys([place["head"], *place["gpus"]]))
-        for replica, place in recall(stored, described["url_hosts"]).services.items()
-        if service_of(replica) == service and newest and replica in newest["services"]
     }
 
 
@@ -168,12 +169,15 @@ def _proven(replica: str, reports: Reports) -> ReplicaReport | None:
 def _replica(name: str, candidates: list[str] | None, reports: Reports) -> ReplicaStatus:
     states, proven = _states(name, reports), _proven(name, reports)
     hosts = proven["hosts"] if proven else list(states) or candidates or []
-    nodes = [_node(host, reports.get(host), states.get(host)) for host in hosts]
+    nodes = [_node(host, reports, states.get(host)) for host in hosts]
     silent = [host for host in hosts if host in reports and "services" not in reports[host]]
     stopped = [node["host"] for node in nodes if node["state"] == "stopped"]
     on_head = states.get(hosts[0]) if hosts else None
     head, answer = (on_head["supervisor"], on_head["health"]) if on_head else (None, None)
-    if silent:
+    idle = [f"{host} is {why}" for host in hosts if (why := why_idle(reports.get(host, {})))]
+    if silent and all(is_drained(host, reports) for host in silent):
+        fault = f"{listing(silent)} is drained, and cannot be asked"
+    elif silent:
         reason = access.reason_of(reports[silent[0]])
         fault = f"cannot ask {listing(silent)}: {reason}" + (f". {access.fix_for(reason)}" if "sudo" in reason else "")
     elif update := next((state["update"] for state in states.values() if state["update"]), None):
@@ -182,6 +186,10 @@ def _replica(name: str, candidates: list[str] | None, reports: Reports) -> Repli
         fault = "not verified yet" if len(stopped) < len(hosts) else "not deployed"
     elif stopped:
         fault = f"not running on {listing(stopped)}"
+    elif any(state.get("is_behind") for state in states.values()):
+        fault = "it has missed a change, and takes no requests until `rackrail deploy` reaches it"
+    elif idle:
+        fault = idle[0]
     elif head and head["phase"] != SERVING:
         fault = doing(head)
         if head["failed_starts"] and head["last_failure"]:
@@ -194,6 +202,8 @@ def _replica(name: str, candidates: list[str] | None, reports: Reports) -> Repli
         "name": name,
         "drift": next(drifts, None),
         "proof": on_head.get("proof") if on_head else None,
+        "runs": proven.get("runs") if proven else None,
+        "load": on_head.get("load") if on_head else None,
         "memory": _memory(states.values()),
         **health,
         "hosts": hosts,
@@ -220,7 +230,8 @@ def _under_way(update: Update) -> str:
     return f"restarting; without a run, its nodes {otherwise}"
 
 
-def _node(host: str, report: NodeReport | None, state: ReplicaReport | None) -> NodeStatus:
+def _node(host: str, reports: Reports, state: ReplicaReport | None) -> NodeStatus:
+    report, numbers = reports.get(host), state.get("gpus", []) if state else []
     supervisor = state["supervisor"] if state else None
     phase, detail = "stopped", ""
     if state and state["running"]:
@@ -231,15 +242,19 @@ def _node(host: str, report: NodeReport | None, state: ReplicaReport | None) -> 
         "state": "unknown" if report is None else phase if "services" in report else "unreachable",
         "detail": detail,
         "release": state["current"] if state else None,
-        "maintenance": bool(report and report.get("maintenance")),
-        "restarts": max(supervisor["starts"] - 1, 0) if supervisor else 0,
+        "maintenance": is_drained(host, reports),
+        "gpus": [gpu for gpu in (report.get("gpus", []) if report else []) if gpu["number"] in numbers],
+        "restarts": restarts(supervisor) if supervisor else 0,
         "last_failure": Failure(host=last["host"], text=last["text"], time=last["time"]) if last else None,
     }
 
 
 def left_without(status: Status, hosts: Collection[str]) -> list[str]:
     """For each pool, service or gateway that serves now and would not without these hosts, what it would lack."""
+    idle = {host for host, node in status["nodes"].items() if node["reason"] and not node["faults"]}
+    behind = {subject for node in status["nodes"].values() for subject in node["behind"]}
     serving = [replica for replica in _replicas_in(status) if replica["state"] == SERVING]
+    serving = [one for one in serving if one["name"] not in behind and idle.isdisjoint(one["hosts"])]
     staying = {pool_of(replica["name"]) for replica in serving if set(hosts).isdisjoint(replica["hosts"])}
     down = sorted({pool_of(replica["name"]) for replica in serving} - staying)
     doorless = [name for name in _left_without_door(status, hosts) if name not in map(service_of, down)]
@@ -266,6 +281,5 @@ def _left_without_door(status: Status, hosts: Collection[str]) -> list[str]:
 
 
 def _are_the_last(status: Status, hosts: Collection[str], entrances: Collection[str]) -> bool:
-    nodes = (node for replica in _replicas_in(status) for node in replica["nodes"])
-    out = {*hosts, *(node["host"] for node in nodes if node["maintenance"] or node["state"] == "unreachable")}
+    out = {*hosts, *(host for host, node in status["nodes"].items() if node["state"] != "in service" or node["behind"])}
     return out.issuperset(entrances) and not set(hosts).isdisjoint(entrances)

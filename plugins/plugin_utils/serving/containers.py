@@ -3,12 +3,19 @@
 import csv
 import io
 
+from ...module_utils.hardware.gpus import Hardware
 from ..topology.nodes import Node
 
 
 def container_options(node: Node, *, privileged: bool) -> list[str]:
+    hardware = node.facts["hardware"] if node.facts else None
+    return options_for(node.gpu_vendor, hardware, privileged=privileged, has_rails=bool(node.rails))
+
+
+def options_for(
+    vendor: str | None, hardware: Hardware | None, *, privileged: bool, has_rails: bool = False
+) -> list[str]:
     """With no facts, assume that a node with rails has RDMA, and give its groups by name."""
-    vendor, hardware = node.gpu_vendor, node.facts["hardware"] if node.facts else None
     # The launcher passes the output on to the journal, which is bounded; Docker's own log is not.
     options = ["--rm", "--init", "--pull=never", "--log-driver=none", "--user=0:0", "--network=host", "--ipc=host"]
     if vendor == "amd":
@@ -26,7 +33,7 @@ def container_options(node: Node, *, privileged: bool) -> list[str]:
     if vendor != "cpu":
         # Docker 29 lowered the default to 1024, which a few thousand requests at once exceed.
         options.append("--ulimit=nofile=1048576")
-    if hardware["has_rdma"] if hardware else node.rails and vendor != "cpu":
+    if hardware["has_rdma"] if hardware else has_rails and vendor != "cpu":
         options += ["--device=/dev/infiniband", "--cap-add=IPC_LOCK", "--ulimit=memlock=-1"]
     return options + (["--privileged"] if privileged else [])
 

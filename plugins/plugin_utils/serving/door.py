@@ -26,7 +26,7 @@ def door_of(groups: Sequence[NodeGroup], cluster: Cluster) -> Door:
     name, service = service_of(first.name), first.service
     hosts = door_hosts(name, cluster, {group.name: group.placement for group in groups})
     if name not in cluster.door_hosts and first.connector != "moriio" and _is_redundant(groups):
-        hosts = [*hosts, *_second_door(groups, cluster)]
+        hosts = list(dict.fromkeys([*hosts, *_second_door(groups, cluster)]))
     router: RouterSpec | None = None
     if first.connector:
         discovery = first.discovery if first.connector == "moriio" else None

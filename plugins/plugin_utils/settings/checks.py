@@ -14,8 +14,10 @@ CHECK_NAMES = (
     *("os", "kernel", "rocm", "driver_version", "doca", "nic_driver", "nic_firmware", "dkms"),
     *("bkc", "ifwi", "boot_arguments", "memory", "numa_balancing", "kernel_log"),
     *("pcie_links", "pcie_errors", "acs", "gpu_count", "gpu_driver", "idle_gpus"),
-    *("partitions", "mig", "ecc", "fabric_manager", "clock", "peers"),
+    *("partitions", "mig", "ecc", "gpu_links", "temperature", "link_flaps", "infiniband_mtu"),
+    *("fabric_manager", "clock", "peers"),
 )
+BURN_CHECKS = ("burn_results", "burn_speed", "burn_vendor")
 
 
 def _bmc_address(value: Any) -> str:
@@ -28,8 +30,15 @@ def _bmc_address(value: Any) -> str:
 
 @dataclass(frozen=True)
 class CheckSettings:
-    waive: tuple[str, ...] = setting(parsers.list_of(parsers.one_of(*CHECK_NAMES, *TESTS)), ())
+    waive: tuple[str, ...] = setting(parsers.list_of(parsers.one_of(*CHECK_NAMES, *BURN_CHECKS, *TESTS)), ())
     """Checks, by name, that are still reported but neither stop a run nor change the exit status."""
+    hardware_watch: str = setting(parsers.one_of("drain", "record", "none"), "drain")
+    """What a node does when [its own watch](hardware.md) finds a fatal fault: `drain`, only `record` it, or `none`
+    for no watch."""
+    burn_seconds: int = setting(parsers.integer(1, 86400), 60)
+    """How long `check --burn` multiplies matrices. Also `--burn-seconds`."""
+    burn_evenness: float = setting(parsers.number(0, 1), 0.85)
+    """The least fraction of its peers' median speed that a GPU must reach in `check --burn`."""
     bmc_address: str | None = setting(_bmc_address)
     """The node's BMC, as a host with an optional port. Without it, `bkc` takes the driver's word, and `ifwi` does not
     apply."""

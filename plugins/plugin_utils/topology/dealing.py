@@ -35,7 +35,7 @@ class Deal:
         for name, need in self._needs.items():
             for replica in list(self._waiting[name]) if need.count else []:
                 hosts = self._former_hosts(name, replica)
-                if self._is_unchanged(name, replica) and not any(self._has_its_part(name, host) for host in hosts):
+                if self._is_unchanged(name, replica) and (need.stays or not self._is_uneven(name, hosts)):
                     self._seat(name, replica, hosts)
 
     def seat_until_crowded(self, names: Sequence[str]) -> str:
@@ -76,7 +76,7 @@ class Deal:
         return any(host in hosts for host in itertools.chain(+self._load[name], waiting))
 
     def _add(self, name: str) -> bool:
-        hosts = [host for host in self._needs[name].hosts if self._fits(name, host) and self._is_open(name, host)]
+        hosts = [host for host in self._in_service(name) if self._fits(name, host) and self._is_open(name, host)]
         if len(hosts) < self._needs[name].size.nodes:
             return False
         replica = self._next_name(name)
@@ -88,7 +88,7 @@ class Deal:
         need, hosts = self._needs[name], list[str]()
         firsts = {min(replicas, key=replica_number) for replicas in self.replicas.values()}
         leaving: dict[str, str] = {}
-        for host in sorted(need.hosts, key=lambda host: (-self._load[name][host], self.free[host]))[::-1]:
+        for host in sorted(self._in_service(name), key=lambda host: (-self._load[name][host], self.free[host]))[::-1]:
             if self._is_open(name, host) and (found := self._giving_way(name, host, leaving, firsts)) is not None:
                 leaving, hosts = found, [*hosts, host]
             if len(hosts) == need.size.nodes:
@@ -130,6 +130,7 @@ class Deal:
                 # What it must have.
                 not self._is_open(name, host),
                 not self._fits(name, host),
+                host in need.out and host not in had,
                 # It leaves its own place only to be spread evenly, and then takes no other replica's.
                 displaces and bool(had),
                 self._has_its_part(name, host),
@@ -186,6 +187,12 @@ class Deal:
         most = 1 if need.size.nodes > 1 and not need.count else need.most_on_a_host
         return most is None or self._load[name][host] < most
 
+    def _in_service(self, name: str) -> list[str]:
+        return [host for host in self._needs[name].hosts if host not in self._needs[name].out]
+
+    def _is_uneven(self, name: str, hosts: Sequence[str]) -> bool:
+        return any(self._has_its_part(name, host) for host in hosts)
+
     def _has_its_part(self, name: str, host: str) -> bool:
         """Of a number of replicas that are spread evenly."""
         need = self._needs[name]
@@ -206,10 +213,16 @@ class Deal:
         return self._is_whole(name, replica) and counts == {self._needs[name].size.gpus_per_node}
 
     def _former_replicas(self, name: str) -> list[str]:
-        """When `replicas` is lowered, first drop the replicas whose nodes have left, then the highest-numbered ones."""
-        had = [replica for replica in self._before if pool_of(replica) == name]
-        had.sort(key=lambda replica: (not self._is_whole(name, replica), replica_number(replica)))
-        return had[: self._needs[name].count]
+        """When `replicas` is lowered, first drop those whose nodes have left or are out, then the highest-numbered."""
+        had, out = [replica for replica in self._before if pool_of(replica) == name], self._needs[name].out
+
+        def rank(replica: str) -> tuple[bool, bool, int]:
+            is_out = not out.isdisjoint(self._before[replica]["gpus"])
+            return not self._is_whole(name, replica), is_out, replica_number(replica)
+
+        had.sort(key=rank)
+        had = had[: self._needs[name].count]
+        return sorted(had, key=lambda replica: (not self._is_whole(name, replica), replica_number(replica)))
 
     def _former_hosts(self, name: str, replica: str) -> list[str]:
         """Those that it may still have, the head first."""

@@ -39,6 +39,7 @@ class Allocation:
     nodes: Mapping[str, Node]
     standings: Mapping[str, Standing]
     before: Mapping[str, Place]
+    is_repair: bool = False
     hosts: dict[str, Replicas] = field(default_factory=dict)
     gpus: dict[str, int] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
@@ -47,7 +48,7 @@ class Allocation:
         needs: dict[str, Need] = {}
         for name in sorted(names):
             with problems.collect(self.cluster.setting_of(name)):
-                needs[name] = self._sizer(name).need()
+                needs[name] = replace(self._sizer(name).need(), stays=self.is_repair)
         # A processor can be shared freely.
         free = {
             host: node.gpu_count if node.gpu_count and node.gpu_vendor != "cpu" else math.inf
@@ -81,7 +82,9 @@ class Allocation:
         """Whether it gets the GPUs that are left on its nodes. Not if that alone would restart it."""
         standing, need = self.standings[name], needs[name]
         had = sorted(sorted(place["gpus"]) for place in standing.places)
-        stays = standing.deployed == need.size and had == sorted(map(sorted, replicas.values()))
+        now = sorted(map(sorted, replicas.values()))
+        has_lost_a_host = any(host not in need.hosts for hosts in had for host in hosts)
+        stays = standing.deployed == need.size and (had == now or (has_lost_a_host and any(one in had for one in now)))
         if not need.is_flexible or (stays and standing.runs_its_model):
             return False
         return all(needs[other].count for other in (name, *_neighbours(name, needs)))

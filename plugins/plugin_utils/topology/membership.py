@@ -28,10 +28,13 @@ class Membership:
         }
 
 
-def recall(stored: Mapping[str, StoredMap | None], inventory: Collection[str]) -> Membership:
+def recall(
+    stored: Mapping[str, StoredMap | None], inventory: Collection[str], returned: Collection[str] = ()
+) -> Membership:
     """Join the nodes' copies, which differ after a run with --limit.
 
     If two disagree about a node, that node's own copy is used, since it has those addresses. Otherwise the newest is.
+    A node that has `returned` does not bring back the replicas that were removed while it was away.
     """
     maps = sorted(filter(None, stored.values()), key=lambda copy: -copy["generation"])
     # Each copy names the host that it is on, so a host that was renamed in the inventory is still known.
@@ -46,7 +49,8 @@ def recall(stored: Mapping[str, StoredMap | None], inventory: Collection[str]) -
             hosts[name] = member
             taken.add(member["index"])
     services: dict[str, Place] = {}
-    for name, place in (entry for copy in maps for entry in copy["services"].items()):
+    current = (copy for copy in maps if copy["node"] not in returned or copy["generation"] == maps[0]["generation"])
+    for name, place in (entry for copy in current for entry in copy["services"].items()):
         gpus = {renamed.get(host, host): ids for host, ids in place["gpus"].items()}
         head = renamed.get(place["head"], place["head"])
         services.setdefault(name, {**place, "head": head, "gpus": gpus})

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..base.problems import refusal
+from ..base.problems import listing, refusal
 from ..settings.cluster import Cluster
 from ..settings.service import Service
 from ..sizing import replica_size
@@ -21,7 +21,8 @@ class Need:
     """`hosts` are in the order of their indexes. With no `count`, it gets as many replicas as there is room for.
 
     One that `is_flexible` has named no number of GPUs. One that `spans` is a single replica on each host with room.
-    One that `is_guest` is so small that it needs no GPU of its own.
+    One that `is_guest` is so small that it needs no GPU of its own. The hosts that are `out` keep the replicas that
+    they have, and get no others. One that `stays` is not spread more evenly.
     """
 
     hosts: Sequence[str]
@@ -31,6 +32,8 @@ class Need:
     is_flexible: bool = False
     spans: bool = False
     is_guest: bool = False
+    out: frozenset[str] = frozenset()
+    stays: bool = False
 
     @property
     def claim(self) -> int:
@@ -57,7 +60,19 @@ class Sizer:
         if count is None and self.name == self.cluster.on_trial:
             # Trials are compared on the same hardware.
             count = len(self.standing.places) or None
-        return self._filling() if count is None else self._counted(count)
+        need = self._filling() if count is None else self._counted(count)
+        self._require_same_size(need)
+        return replace(need, out=frozenset(host for host in need.hosts if self.nodes[host].is_out))
+
+    def _require_same_size(self, need: Need) -> None:
+        """Taking a node away is no reason to restart the replicas that had nothing to do with it."""
+        places, kept, hosts = self.standing.places, self.standing.deployed, set(need.hosts)
+        whole = sum(place["gpus"].keys() <= hosts for place in places)
+        is_smaller = kept and need.size.gpus < kept.gpus and self.standing.runs_its_model
+        if is_smaller and 0 < whole < len(places) and need.count and need.is_flexible:
+            gone = listing(host for place in places for host in place["gpus"] if host not in hosts)
+            what = f"without {gone}, {need.count} replicas fit only if those that serve restart on fewer GPUs"
+            raise refusal(what, f"Set it to {whole}, or give the service another host.", "replicas")
 
     def narrower(self, size: Size) -> Size | None:
         """Fewer GPUs on each of as many nodes, if the model works so."""

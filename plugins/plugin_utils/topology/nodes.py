@@ -23,7 +23,10 @@ _UNKNOWN = Member(index=0, hostname=None, cluster_address=None, cluster_interfac
 
 @dataclass(frozen=True)
 class Node:
-    """With no facts (offline, or outside --limit), what neither a setting nor the map gives is None."""
+    """With no facts (offline, or outside --limit), what neither a setting nor the map gives is None.
+
+    A node that `is_out` is down or drained, and gets no new replica.
+    """
 
     name: str
     settings: HostSettings
@@ -38,6 +41,7 @@ class Node:
     addresses: list[str]
     gpu: GpuKind | None
     gpu_count: int | None
+    is_out: bool = False
 
     @property
     def gpu_vendor(self) -> str | None:
@@ -104,7 +108,9 @@ def require_known_indexes(
         raise fault(what, "Bring one node of the running cluster back, or set rackrail_node_index.", unpinned[0])
 
 
-def plan_nodes(cluster: Cluster, facts: Mapping[str, Facts], membership: Membership) -> dict[str, Node]:
+def plan_nodes(
+    cluster: Cluster, facts: Mapping[str, Facts], membership: Membership, out: Collection[str] = ()
+) -> dict[str, Node]:
     pins = {name: settings.node_index for name, settings in cluster.hosts.items()}
     indexes = assign_indexes(pins, {name: member["index"] for name, member in membership.hosts.items()})
     highest = max(indexes.values())
@@ -114,7 +120,13 @@ def plan_nodes(cluster: Cluster, facts: Mapping[str, Facts], membership: Members
         known = _UNKNOWN if found else membership.hosts.get(name, _UNKNOWN)
         gpu, count = settings.gpu, known["gpu_count"] or settings.gpu_count
         with problems.collect(host=name):
-            if found and cluster.services_on(name):
+            # A node that is out for a lost GPU must not make its services smaller.
+            if found and name in out and name in membership.hosts:
+                gpu = (
+                    discovered_gpu(gpus, gpu) if (gpus := found["hardware"]["gpus"]) and not _is_cpu(settings) else gpu
+                )
+                count = membership.hosts[name]["gpu_count"] or count
+            elif found and cluster.services_on(name):
                 gpu, count = _gpus(settings, found)
         with problems.collect(host=name):
             rails = plan_rails(settings, index, highest, found)
@@ -137,6 +149,7 @@ def plan_nodes(cluster: Cluster, facts: Mapping[str, Facts], membership: Members
                 addresses=list(dict.fromkeys(filter(None, addresses))),
                 gpu=gpu,
                 gpu_count=count,
+                is_out=name in out,
             )
     _check_unique_addresses(nodes, problems)
     _check_discovered_rails(nodes, problems)
@@ -188,8 +201,12 @@ def _cluster_address(
     raise refusal(what, offer, setting)
 
 
+def _is_cpu(settings: HostSettings) -> bool:
+    return bool(settings.gpu and settings.gpu.vendor == "cpu")
+
+
 def _gpus(settings: HostSettings, facts: Facts) -> tuple[GpuKind, int]:
-    if settings.gpu and settings.gpu.vendor == "cpu":
+    if settings.gpu and _is_cpu(settings):
         return settings.gpu, settings.gpu_count or 1
     gpus, on_the_bus = facts["hardware"]["gpus"], facts["hardware"]["gpus_on_the_bus"]
     if not gpus and on_the_bus:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...module_utils.base.names import pool_of, replica_number, service_of
 from ...module_utils.contracts.membership import Place
-from ..base.problems import Problems, listing, refusal
+from ..base.problems import Problems, Refusal, listing, refusal
 from ..settings.cluster import Cluster
 from . import ports
 from .gpu_allocation import MOST_SHARED, Allocation, overfills_a_gpu
@@ -23,6 +23,7 @@ class Placement:
     first_port: int
     small_share: float | None = None
     is_provisional: bool = False
+    doors: Sequence[str] = ()
 
     @property
     def hosts(self) -> list[str]:
@@ -38,6 +39,8 @@ class Placement:
 
     def place(self) -> Place:
         place: Place = {"head": self.head, "first_port": self.first_port, "gpus": self.gpus}
+        if self.doors:
+            place["doors"] = list(self.doors)
         return place if self.small_share is None else {**place, "share": self.small_share}
 
 
@@ -58,7 +61,10 @@ def door_hosts(endpoint: str, cluster: Cluster, placements: Mapping[str, Placeme
     """Where a service must have a front door. Unless it says otherwise, that is on the head of its first replica."""
     pool = cluster.pools(endpoint)[0]
     first = min((replica for replica in placements if pool_of(replica) == pool), key=replica_number, default=None)
-    return cluster.door_hosts.get(endpoint) or ([placements[first].head] if first else [])
+    kept = [host for replica, placed in placements.items() if pool_of(replica) == pool for host in placed.doors]
+    # The first replica's own come first, so that the service's URL stays as it was.
+    usual = [*placements[first].doors, placements[first].head] if first else []
+    return cluster.door_hosts.get(endpoint) or list(dict.fromkeys([*usual, *kept]))
 
 
 def leftovers(cluster: Cluster, nodes: Mapping[str, Node], membership: Membership) -> dict[str, Place]:
@@ -75,7 +81,12 @@ def leftovers(cluster: Cluster, nodes: Mapping[str, Node], membership: Membershi
 
 
 def place_services(
-    cluster: Cluster, nodes: Mapping[str, Node], membership: Membership, standings: Mapping[str, Standing]
+    cluster: Cluster,
+    nodes: Mapping[str, Node],
+    membership: Membership,
+    standings: Mapping[str, Standing],
+    *,
+    is_repair: bool = False,
 ) -> tuple[dict[str, Placement], list[str]]:
     """By replica, and notices. A service is left out if it is parked, or has a node that no run has seen."""
     online, before = any(node.facts for node in nodes.values()), membership.services
@@ -87,7 +98,7 @@ def place_services(
             with problems.collect(cluster.setting_of(name)):
                 _require_addresses(members)
                 wanted.append(name)
-    allocation = Allocation(cluster, nodes, standings, before)
+    allocation = Allocation(cluster, nodes, standings, before, is_repair)
     allocation.allocate(wanted, problems)
     hosts_of, counts = allocation.hosts, allocation.gpus
 
@@ -117,18 +128,20 @@ def place_services(
                 near = [other for host in hosts for other in on_host[host]]
                 others, siblings = ({key: of[key] for key in near if key in of} for of in (taken, former))
                 request = _Request(name, counts[name], standings)
+                doors = before[replica].get("doors", ()) if replica in before else ()
                 placements[replica] = replace(
                     _place(cluster, members, request, before.get(replica), others, siblings),
                     small_share=standings[name].share if standings[name].is_small else None,
                     is_provisional=standings[name].is_provisional,
+                    doors=[host for host in doors if host in cluster.service_hosts[name] and host not in hosts],
                 )
                 taken[replica] = placements[replica].place()
                 for host in hosts:
                     on_host[host].append(replica)
-    doors = {name: door_hosts(name, cluster, placements) for name in cluster.endpoints}
+    entrances = {name: door_hosts(name, cluster, placements) for name in cluster.endpoints}
     for name in cluster.endpoints:
         with problems.collect(cluster.setting_of(name)):
-            ports.check_door_port(name, cluster, doors, taken)
+            ports.check_door_port(name, cluster, entrances, taken)
     problems.raise_any()
     return dict(sorted(placements.items())), allocation.notices
 
@@ -164,6 +177,16 @@ def _place(
         return Placement(gpus, before["first_port"])
     doors = [service.port for service in cluster.services.values()]
     return Placement(gpus, ports.free_block(blocks_of(others), blocks_of(siblings), doors))
+
+
+def free_gpus(
+    node: Node, pool: str, count: int, standings: Mapping[str, Standing], others: Mapping[str, Place]
+) -> list[int] | None:
+    """Those that a replica of the pool would get on this node, or None if it has no room."""
+    try:
+        return _pick(_usable_gpus(node, _Request(pool, count, standings), [], others), count, [], ())
+    except Refusal:
+        return None
 
 
 def _pick(free: Sequence[int], count: int, had: Sequence[int], spoken_for: Collection[int]) -> list[int]:

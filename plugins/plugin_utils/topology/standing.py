@@ -93,7 +93,7 @@ def _deployment(name: str, nodes: Iterable[Node], places: Mapping[str, Place]) -
     """The size of a replica that has been proved, and its model's folder."""
     for facts in filter(None, (node.facts for node in nodes)):
         for replica, state in facts["services"].items():
-            if pool_of(replica) == name and state["proven"] and (spec := state["spec"]):
+            if pool_of(replica) == name and state["proven"] and not state["is_behind"] and (spec := state["spec"]):
                 place = places.get(replica)
                 # A spec names no GPUs on a processor.
                 gpus = len(spec["gpus"]) or (len(place["gpus"][place["head"]]) if place else 1)

@@ -20,6 +20,7 @@ from rackrail.cli import (
     recipes,
     streams,
     tune,
+    upkeep,
     usage,
     verbs,
 )
@@ -35,6 +36,7 @@ app = typer.Typer(
 for verb in (
     *(verbs.init, verbs.plan, verbs.deploy, check.check, verbs.status, verbs.chat, usage.usage),
     *(changes.rollback, changes.drain, changes.resume, changes.stop, changes.remove),
+    *(upkeep.repair, upkeep.upgrade, upkeep.restart, upkeep.history, upkeep.prune, upkeep.uninstall),
     *(streams.logs, streams.tunnel, evaluate.evaluate, bench.bench, tune.tune, doctor.doctor),
     *(fit.fit, recipes.recipes, export.export, gather.gather),
 ):

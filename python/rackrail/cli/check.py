@@ -22,6 +22,10 @@ def check(
     beside_engines: Annotated[
         bool, typer.Option("--beside-engines", help="Run the heavy tests also where an engine is serving.")
     ] = False,
+    burn: Annotated[
+        bool, typer.Option("--burn", help="Also load the idle GPUs, and name a wrong or slow one.")
+    ] = False,
+    burn_seconds: Annotated[int | None, typer.Option(min=1, help="How long. By default, 60.")] = None,
     junit: Annotated[Path | None, typer.Option(help="Also write the report to this file, as JUnit XML.")] = None,
     report: ReportFile = None,
     bundle: Annotated[Path | None, typer.Option(help="Also write the nodes' redacted facts to this file.")] = None,
@@ -31,13 +35,20 @@ def check(
     for file in filter(None, (junit, report, bundle)):
         # Before the tests, which take minutes, and so that a run that breaks off leaves no old report to be read.
         write_output(file, "")
+    burn = burn or bool(burn_seconds)
     with shared.watched_cluster() as cluster:
         if fabric or depth or mesh or beside_engines:
             result = cluster.check_fabric(
-                depth=depth, mesh=mesh, beside_engines=beside_engines, limit=limit, bundle=bundle
+                depth=depth,
+                mesh=mesh,
+                beside_engines=beside_engines,
+                limit=limit,
+                bundle=bundle,
+                burn=burn,
+                burn_seconds=burn_seconds,
             )
         else:
-            result = cluster.check(limit=limit, bundle=bundle)
+            result = cluster.check(limit=limit, bundle=bundle, burn=burn, burn_seconds=burn_seconds)
         page = page_of(cluster, result, limit=limit) if report else ""
     if shared.as_json:
         print_json(result)

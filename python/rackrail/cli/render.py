@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 from rich.control import strip_control_codes
@@ -12,13 +12,17 @@ from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.capacity i
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Summary
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.release import GENERATE
 from ansible_collections.rackrail.vllm.plugins.module_utils.proof.words import summary_rows
+from ansible_collections.rackrail.vllm.plugins.module_utils.service.node_report import GpuReport, Load
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import (
     GatewayStatus,
+    Machine,
     ReplicaStatus,
     ServiceStatus,
 )
 from rackrail.cli.try_it import curl_line
 from rackrail.results import Endpoint, Outcome, Status
+
+_COLOURS = {"healthy": "green", "degraded": "yellow", "down": "red"}
 
 
 def new_console() -> Console:
@@ -58,8 +62,9 @@ def status(result: Status) -> None:
         if service["parked"]:
             console.print(f"{name} is parked, with `replicas: 0`.", style="dim")
             continue
-        verdict, colour = ("healthy", "green") if service["healthy"] else ("NOT healthy", "red")
-        console.print(f"{name} is {verdict} on {', '.join(service['hosts'])}: {service['detail']}", style=colour)
+        condition, where = service["condition"], ", ".join(service["hosts"])
+        console.print(f"{name} is {condition} on {where}: {service['detail']}", style=_COLOURS[condition])
+        _runs(console, service["replicas"])
         if service["task"] not in (GENERATE, None):
             console.print(f"  Task: {service['task']}")
         if service["adapters"]:
@@ -74,6 +79,49 @@ def status(result: Status) -> None:
             _endpoint(console, service)
     if gateway := result.get("gateway"):
         _gateway(console, gateway)
+    _nodes(console, result["nodes"])
+
+
+def _runs(console: Console, replicas: Sequence[ReplicaStatus]) -> None:
+    for runs in {str(replica["runs"]): replica["runs"] for replica in replicas}.values():
+        if runs and runs["model_path"]:
+            revision = f" at {runs['revision'][:12]}" if runs["revision"] else ""
+            console.print(f"  Runs: {runs['model_path']}{revision}, in {runs['engine']}")
+
+
+def _nodes(console: Console, nodes: Mapping[str, Machine]) -> None:
+    """Only those of which the services' tables do not tell all."""
+    for host, node in nodes.items():
+        state = "" if node["state"] == "in service" or node["reason"].startswith(node["state"]) else node["state"]
+        if state or node["reason"]:
+            console.print(f"{host} is {': '.join(filter(None, (state, node['reason'])))}", style="yellow")
+        elif not node["replicas"] and any(other["replicas"] for other in nodes.values()):
+            console.print(f"{host} is spare.", style="dim")
+        if node["behind"]:
+            what = ", ".join(node["behind"])
+            console.print(f"{host} has missed a change. Closed until a run reaches it: {what}", style="yellow")
+        for fault in node["faults"]:
+            text = f"{host}: {fault['what']} on {fault['device']}, since {local_time(fault['since'])}"
+            console.print(text, style="red" if fault["is_fatal"] else "yellow")
+
+
+def _gpus(gpus: Sequence[GpuReport]) -> str:
+    """Their numbers, their mean load, their memory together, and the hottest."""
+    busy = [gpu["busy_percent"] for gpu in gpus if gpu["busy_percent"] is not None]
+    used, hottest = (
+        sum(gpu["memory_used_gib"] or 0 for gpu in gpus),
+        max((gpu["temperature"] or 0 for gpu in gpus), default=0),
+    )
+    figures = [
+        f"{sum(busy) / len(busy):.0f}%" if busy else "",
+        f"{used:.0f} GiB" * bool(used),
+        f"{hottest} C" * bool(hottest),
+    ]
+    return " ".join(filter(None, [",".join(str(gpu["number"]) for gpu in gpus), *figures])) or "-"
+
+
+def _load(load: Load | None) -> str:
+    return f"{load['running']} + {load['waiting']} waiting, cache {load['kv_cache']:.0%}" if load else "-"
 
 
 def _gateway(console: Console, gateway: GatewayStatus) -> None:
@@ -115,7 +163,7 @@ def _proofs(console: Console, replicas: Sequence[ReplicaStatus]) -> None:
         if len(alike) > 1:
             name += f" of {', '.join(replica['name'] for replica in (first, *others))}"
         if summary := first["proof"]:
-            console.print(f"  {name} was proved at {_local_time(summary['time'])}, in {summary['seconds']:.0f} s:")
+            console.print(f"  {name} was proved at {local_time(summary['time'])}, in {summary['seconds']:.0f} s:")
             proof(console, summary, "    ")
         else:
             console.print(f"  {name} has had only the quick check. `rackrail evaluate` tries it at length.")
@@ -126,7 +174,7 @@ def proof(console: Console, summary: Summary, indent: str) -> None:
         whole_line(console, f"{indent}{check:<12} {outcome:<9} {detail}", None if outcome == "proved" else "yellow")
 
 
-def _local_time(seconds: float) -> str:
+def local_time(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
 
 
@@ -140,17 +188,21 @@ def _apps(console: Console, cluster: ServiceStatus) -> None:
 
 
 def _replicas(console: Console, replicas: Sequence[ReplicaStatus]) -> None:
-    rows = [["Replica", "Node", "Release", "Restarts", "State"]]
+    rows = [["Replica", "Node", "Release", "Restarts", "Requests", "GPUs", "State"]]
     for replica in replicas:
         for node in replica["nodes"]:
             state = f"{node['state']} {node['detail']}".rstrip()
             if node["maintenance"]:
                 state = f"{node['state']} (in maintenance, until `rackrail resume`)"
-            rows.append([replica["name"], node["host"], str(node["release"] or "-"), str(node["restarts"]), state])
-    table(console, rows, "  ")
+            counts = str(node["release"] or "-"), str(node["restarts"])
+            load = _load(replica["load"]) if node is replica["nodes"][0] else "-"
+            rows.append([replica["name"], node["host"], *counts, load, _gpus(node["gpus"]), state])
+    # A column with nothing in it is left out.
+    columns = [column for column in zip(*rows, strict=True) if column[0] == "Release" or set(column[1:]) != {"-"}]
+    table(console, list(zip(*columns, strict=True)), "  ", naming=2)
     for replica in replicas:
         if failure := replica["last_failure"]:
-            when = _local_time(failure["time"])
+            when = local_time(failure["time"])
             console.print(f"  {replica['name']} last failed at {when}, on {failure['host']}: {failure['text']}")
 
 

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.checks.report import HostReport, failure_message, paragraphs
-from rackrail.cli.render import new_console
+from rackrail.cli.render import new_console, table
 from rackrail.results import Report
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "unreachable": "red"}
@@ -20,6 +20,9 @@ def report(result: Report, *, show_all: bool = False) -> None:
         console.print(Text(f"{host:{width}} ", "bold"), status, _tally(health))
         if show_all:
             _findings(console, health)
+        if burnt := health.get("burn"):
+            rates = ([gpu, *(f"{rate:.4g}" if rate else "-" for rate in of.values())] for gpu, of in burnt.items())
+            table(console, [["Burn-in", "TFLOP/s", "Memory, GB/s", "Slowest copy, GB/s"], *rates], "  ")
     for paragraph in paragraphs(result, ["warn"]):
         console.print(f"\n{paragraph}", style="yellow")
     if any(health["status"] in ("fail", "unreachable") for health in result["hosts"].values()):

@@ -1,4 +1,5 @@
 ---
 check_gate: false
 check_fail: true
+check_burn: false
 check_bundle: ""

@@ -10,6 +10,9 @@ argument_specs:
       check_fail:
         description: Fail if a check fails or a node is unreachable. A gate always does.
         type: bool
+      check_burn:
+        description: Also load the idle GPUs, and name any that is wrong or slower than its peers.
+        type: bool
       check_bundle:
         description: A file on the controller for the nodes' redacted facts, from which a plan can be made.
         type: str

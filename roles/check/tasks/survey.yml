@@ -19,6 +19,10 @@
   run_once: true
   any_errors_fatal: true
 
+- name: Burn the nodes in
+  ansible.builtin.include_tasks: burn.yml
+  when: check_burn | bool and not ansible_check_mode
+
 - name: Show the warnings
   ansible.builtin.debug:
     msg: "{{ check_result.advice }}"

@@ -6,3 +6,4 @@ gateway_awaits_authority: "{{ gateway_has_turn and not gateway_is_last and rackr
 gateway_here: "{{ gateway_planned.hosts[inventory_hostname] }}"
 # For the plan, which a host that is no node lacks.
 gateway_of_nodes: "{{ hostvars[hostvars.localhost.gateway_node] }}"
+gateway_watchdogs: "{{ gateway_of_nodes.rackrail_plan.work.shared.watchdog | default({}) }}"

@@ -3,3 +3,5 @@ plan_adopts: "{{ not plan_locks | bool }}"
 plan_again: false
 plan_locks: false
 plan_offline: "{{ rackrail_offline | default(false) }}"
+plan_purpose: ""
+plan_focus:

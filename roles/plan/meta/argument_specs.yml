@@ -4,6 +4,12 @@ argument_specs:
     short_description: Discover the nodes and make the plan, as rackrail_plan
     description: C(rackrail_plan) is the result of M(rackrail.vllm.plan). Its C(work) is internal, and can change.
     options:
+      plan_purpose:
+        description: "Internal: What the run is for. By default, what the run's last plan was for, or a deployment."
+        type: str
+      plan_focus:
+        description: "Internal: The nodes that a repair clears, or that an upgrade is changing."
+        type: raw
       plan_adopts:
         description: The role membership follows, and adopts the hosts in rackrail_adopt. Defaults to false with plan_locks.
         type: bool

@@ -38,7 +38,7 @@
     plan_records: "{{ ansible_play_hosts | map('extract', hostvars, 'rackrail_facts') | map(attribute='facts.gateway.gateway', default={}) }}"
     plan_asked: >-
       {{ rackrail_cluster.gateway.hosts | rackrail.vllm.gateway_hosts(plan_records) | reject('in', ansible_play_hosts_all)
-         | select('in', groups.all) }}
+         | select('in', groups.all) | reject('in', rackrail_plan.work.occasion.down | default([])) }}
   register: plan_gateway_hosts
   run_once: true
 
@@ -47,5 +47,11 @@
     offline: "{{ plan_offline }}"
     adopt: "{{ plan_adopts | bool or rackrail_plan is defined }}"
     claim: "{{ plan_locks }}"
+    purpose: "{{ plan_purpose or omit }}"
+    focus: "{{ omit if plan_focus is none else plan_focus }}"
   register: rackrail_plan  # noqa: var-naming[no-role-prefix]
   run_once: true
+
+- name: Go on without the nodes that are down
+  ansible.builtin.include_tasks: leave_out.yml
+  when: rackrail_plan.work.occasion.down | length > 0

@@ -8,11 +8,14 @@ argument_specs:
         type: str
         required: true
       service_state:
-        description: What should be true of the service, by default V(present). V(previous) takes its latest change back.
+        description: >-
+          What should be true of the service, by default V(present). V(previous) takes its latest change back, and
+          V(restarted) restarts its replicas one at a time.
         type: str
         choices:
           - present
           - previous
+          - restarted
           - stopped
           - absent
       service_force:

@@ -1,3 +1,3 @@
 ---
 - name: Make sure that the service is {{ service_state }}
-  ansible.builtin.include_tasks: "{{ service_state if service_state in ['present', 'previous'] else 'retire' }}.yml"
+  ansible.builtin.include_tasks: "{{ {'present': 'present', 'previous': 'previous', 'restarted': 'previous'}.get(service_state, 'retire') }}.yml"

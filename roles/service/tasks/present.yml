@@ -18,6 +18,11 @@
   run_once: true
   when: service_name not in rackrail_cluster.services
 
+- name: Run the watchdog
+  ansible.builtin.include_role:
+    name: rackrail.vllm.watchdog
+  when: "'watchdog' in rackrail_plan.hosts[inventory_hostname].todo"
+
 - name: Roll out {{ service_name }}
   ansible.builtin.import_tasks: rollout.yml
   vars:

@@ -56,7 +56,7 @@ def _plan(context: Context) -> Part:
     problems.raise_any()
     public = public_of(gateway, context.cluster)
     facts = context.topology.facts
-    if not facts or (not had and len(facts) < len(context.cluster.hosts)):
+    if not facts or (not had and len(facts) + len(context.topology.occasion.down) < len(context.cluster.hosts)):
         unknown = "The gateway stays as it is, since no node of this run has its record. Run without --limit."
         return Part(notices=[unknown] if facts else [], public={"gateway": public})
     changing = [name for name, shown in context.services.items() if shown.get("change", "none") != "none"]

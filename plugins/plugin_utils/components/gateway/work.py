@@ -101,9 +101,9 @@ def part_of(
         had and found.newest and (had["keys"], found.states[found.newest]["keys"]) == (gateway["keys"], keys)
     )
     # A host that has left the inventory can only be spoken of.
-    unasked = [
-        host for host in (*hosts, *former) if host in context.left_out or context.outsiders.get(host, True) is None
-    ]
+    down = context.topology.occasion.down
+    absent = {*context.left_out, *down, *(host for host, facts in context.outsiders.items() if facts is None)}
+    unasked = [host for host in (*hosts, *former) if host in absent]
     missed = {*(found.running if has_new_keys or not hosts else ()), *(had["behind"] if had else ())}
     gateway["behind"] = [host for host in unasked if host in missed]
     if has_new_keys or gateway != had:
@@ -149,7 +149,8 @@ def part_of(
         "door_keys": door_keys,
         "questions": _questions(gateway, context),
         "failure": _failure(
-            gateway, [host for host in unasked if host in context.outsiders and host in (*hosts, *found.running)]
+            [host for host in gateway["behind"] if host not in down],
+            [host for host in unasked if host in context.outsiders and host in (*hosts, *found.running)],
         ),
     }
     return Part(
@@ -180,13 +181,14 @@ def _holders(door_keys: Mapping[str, object], context: Context, found: Found) ->
     return sorted({*of_doors.values(), *filter(None, [found.newest])})
 
 
-def _failure(gateway: Gateway, silent: list[str]) -> str | None:
-    if not (silent or gateway["behind"]):
+def _failure(behind: list[str], silent: list[str]) -> str | None:
+    """A node that is down is reported with the others."""
+    if not (silent or behind):
         return None
-    what = f"{listing(silent)} cannot be reached" if silent else f"this run leaves out {listing(gateway['behind'])}"
+    what = f"{listing(silent)} cannot be reached" if silent else f"this run leaves out {listing(behind)}"
     return (
         f"{GATEWAY}: {what}, so the gateway there is as it was.\n"
-        "  It takes its old keys whenever it is up. Deploy again as soon as it can be reached."
+        "  It closes if it would take a revoked key. Deploy again as soon as it can be reached."
     )
 
 

@@ -1,0 +1,36 @@
+"""How two releases differ, for the history. It names flags and variables, and never gives their values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..contracts.release import ReleaseSpec
+
+
+def what_changed(old: ReleaseSpec, new: ReleaseSpec) -> str:
+    if old["group"]["nodes"] != new["group"]["nodes"]:
+        return f"it now runs on {', '.join(host for host, __ in new['group']['nodes'])}"
+    parts = {
+        f"the engine, to {new['engine']['name']}": old["engine"] != new["engine"],
+        "the model": old["model"] != new["model"] or old["needs"][:1] != new["needs"][:1],
+        "the GPUs": old["gpus"] != new["gpus"],
+        "the rails": old["rails"] != new["rails"],
+        "a secret": old.get("secret_env") != new.get("secret_env"),
+    }
+    changed = [part for part, differs in parts.items() if differs]
+    changed += [*_differing(_flags(old), _flags(new)), *_differing(old["env"], new["env"])]
+    return ", ".join(changed) or "the model's files, or the container's options"
+
+
+def _flags(spec: ReleaseSpec) -> dict[str, list[str]]:
+    flags: dict[str, list[str]] = {}
+    values: list[str] = []
+    for word in spec["serve"] or ():
+        if word.startswith("--"):
+            values = flags.setdefault(word.partition("=")[0], [])
+        values.append(word)
+    return flags
+
+
+def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
+    return sorted(name for name in {*old, *new} if old.get(name) != new.get(name))

@@ -1,0 +1,63 @@
+"""Which nodes a repair clears and takes back, and which services it must not touch."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from ...module_utils.base.names import service_of
+from ...module_utils.contracts.maintenance import BY_THE_WATCH
+from ...module_utils.contracts.roster import blank_entry
+from ...module_utils.discovery import Facts
+from ..rollout.model import Change, ServiceChange
+from ..rollout.states import is_serving, states_by_replica
+from ..topology.build import Topology
+from ..topology.occasion import Occasion, entries_in
+
+
+def to_evacuate(facts: Mapping[str, Facts], occasion: Occasion, answering: Collection[str]) -> list[str]:
+    """The dead, and those with a fatal fault. A node that an operator has drained is expected back.
+
+    So is one that still answers its peers. A fault that the watch has not acted on, for its breaker or its setting,
+    is not acted on here either.
+    """
+    entries = entries_in(facts)
+    noted = {host: entries.get(host, blank_entry()) for host in occasion.down}
+    dead = (host for host, entry in noted.items() if entry["is_unfit"] or not (host in answering or entry["drained"]))
+    return sorted({*dead, *occasion.broken, *(host for host, found in facts.items() if _is_unfit(found))})
+
+
+def _is_unfit(facts: Facts) -> bool:
+    record = facts["maintenance_record"]
+    return facts["needs_a_spare"] or bool(record and record["cause"] == BY_THE_WATCH)
+
+
+def mended(facts: Mapping[str, Facts], passing: Collection[str]) -> list[str]:
+    """Drained for a fault, rebooted since, and `passing` the checks. An idle GPU cools down with nobody's help."""
+    records = {host: found["maintenance_record"] for host, found in facts.items() if not found["faults"]}
+    return [
+        host
+        for host, record in records.items()
+        if record and record["cause"] == BY_THE_WATCH and record["has_rebooted"] and host in passing
+    ]
+
+
+def left_alone(changes: Iterable[ServiceChange], topology: Topology) -> dict[str, str | None]:
+    """By service, why a repair does not touch it. There is nothing to say of one that is stopped, or not deployed."""
+    found, reasons = states_by_replica(topology.found), dict[str, str | None]()
+    for change in changes:
+        own = {name: states for name, states in found.items() if service_of(name) == change.name}
+        records = [state["proven"] for states in own.values() for state in states.values() if state["proven"]]
+        was_placed = any(service_of(name) == change.name for name in topology.before_repair)
+        leaving = {name for turn in change.turns for names in turn.retires.values() for name in names}
+        leaving |= {turn.replica for turn in change.turns if turn.change == Change.RESTART}
+        healthy = [
+            name
+            for name in sorted(leaving)
+            if is_serving(own[name], topology.facts) and own[name].keys().isdisjoint(topology.occasion.evacuated)
+        ]
+        if not was_placed or change.parking or (records and all(record["stopped"] for record in records)):
+            reasons[change.name] = None
+        elif healthy:
+            reasons[change.name] = (
+                f"services.{change.name}: the inventory would restart {healthy[0]}, which serves, so it was not "
+                "repaired.\n  Run `rackrail deploy` first, or put the inventory back as it was deployed."
+            )
+    return reasons

@@ -1,0 +1,94 @@
+"""The verbs that keep a cluster going: repair, upgrade, restart, history, prune and uninstall."""
+
+import sys
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from rackrail.cli import render, render_upkeep
+from rackrail.cli.options import Force, Limit, Services, Shared
+from rackrail.errors import InputError
+
+Check = Annotated[bool, typer.Option("--check", help="Only say what it would do.")]
+
+
+def repair(
+    shared: Shared,
+    nodes: Annotated[list[str] | None, typer.Argument(help="Nodes to clear too, whatever their state.")] = None,
+    check: Check = False,
+) -> None:
+    """Move replicas from dead or unfit nodes to free GPUs, and take mended nodes back. Fit for a timer."""
+    with shared.watched_cluster() if check else shared.changing_cluster() as cluster:
+        result = cluster.repair(*nodes or (), check=check)
+    shared.show(result, lambda outcome: render.outcome(outcome, check=check))
+
+
+def upgrade(
+    shared: Shared,
+    reboot: Annotated[bool, typer.Option("--reboot", help="Allow reboots, as rackrail_reboot does.")] = False,
+    updates: Annotated[bool, typer.Option(help="Install the system's security updates, the kernel's too.")] = True,
+    check: Check = False,
+    limit: Limit = None,
+    force: Force = False,
+) -> None:
+    """Take the nodes through new drivers, firmware and security updates, one replica at a time."""
+    with shared.watched_cluster() if check else shared.changing_cluster() as cluster:
+        result = cluster.upgrade(reboot=reboot, updates=updates, check=check, limit=limit, force=force)
+    shared.show(result, render_upkeep.notices)
+
+
+def restart(shared: Shared, services: Services = None, limit: Limit = None, force: Force = False) -> None:
+    """Restart services one replica at a time, and prove that each answers correctly."""
+    with shared.changing_cluster() as cluster:
+        result = cluster.restart(*services or (), limit=limit, force=force)
+    shared.show(result, render_upkeep.notices)
+
+
+def history(
+    shared: Shared,
+    names: Annotated[list[str] | None, typer.Argument(help="Only these services, replicas or nodes.")] = None,
+    since: Annotated[datetime | None, typer.Option(help="Only from this local time on.")] = None,
+) -> None:
+    """Show who changed what, and what the nodes have found in their hardware."""
+    with shared.watched_cluster() as cluster:
+        result = cluster.history(*names or (), since=since)
+    shared.show(result, render_upkeep.history)
+    if result["missing"]:
+        raise typer.Exit(1)
+
+
+def prune(
+    shared: Shared,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove what is listed, and do not ask first.")] = False,
+    models: Annotated[bool, typer.Option("--models", help="Also the models on the nodes' own disks.")] = False,
+    model: Annotated[list[str] | None, typer.Option(help="Also this model's folder, even on shared storage.")] = None,
+) -> None:
+    """List the images, models and caches that Rackrail fetched and no kept release needs, and then remove them."""
+    with shared.watched_cluster() as cluster:
+        result = cluster.prune(*model or (), models=models, remove=yes)
+    due = [item for item in result["items"] if not item["kept"]]
+    if due and not (yes or shared.as_json) and sys.stdin.isatty():
+        render_upkeep.pruned(result)
+        typer.confirm(f"Remove {len(due)} of them?", abort=True, err=True)
+        with shared.watched_cluster() as cluster:
+            result = cluster.prune(*model or (), models=models, remove=True, only=due)
+    shared.show(result, render_upkeep.pruned)
+
+
+def uninstall(
+    shared: Shared,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    models: Annotated[bool, typer.Option("--models", help="Also delete the models that Rackrail fetched.")] = False,
+    drivers: Annotated[bool, typer.Option("--drivers", help="Also remove the drivers that it installed.")] = False,
+    limit: Limit = None,
+) -> None:
+    """Take Rackrail off the nodes, with their services, keys, rails and rules. Drivers and models stay."""
+    if not yes:
+        if not sys.stdin.isatty():
+            raise InputError("This takes every service off the nodes. With no terminal to ask on, give --yes.")
+        where = f"{limit} of " * bool(limit) + ", ".join(map(str, shared.inventory))
+        typer.confirm(f"Take Rackrail and every service off {where}?", abort=True, err=True)
+    with shared.watched_cluster() as cluster:
+        result = cluster.uninstall(models=models, drivers=drivers, limit=limit)
+    shared.show(result, render.outcome)
