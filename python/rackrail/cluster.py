@@ -366,7 +366,7 @@ class Cluster:
         A model goes only if it is in `folders`, or with `models` if it is on a node's own disk.
         """
         named = [{"__ansible_unsafe": folder} for folder in folders]
-        chosen = {} if only is None else {"prune_only": [{"__ansible_unsafe": item["name"]} for item in only]}
+        chosen: dict[str, Any] = {} if only is None else {"prune_only": [{"__ansible_unsafe": item["name"]} for item in only]}
         run = self._playbooks.run("prune", prune_remove=remove, prune_models=models, prune_folders=named, **chosen)
         result = run.result("prune")
         return {"removed": remove, "items": result["unneeded"], "missing": result["missing"]}

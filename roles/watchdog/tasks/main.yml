@@ -2,7 +2,7 @@
 - name: Read the token with which the hosts sign their news
   ansible.builtin.slurp:
     src: /var/lib/rackrail/roster/token
-  delegate_to: "{{ watchdog_token_from }}"
+  delegate_to: "{{ watchdog_token_from or inventory_hostname }}"
   register: watchdog_found
   run_once: true
   no_log: true
