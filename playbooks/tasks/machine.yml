@@ -29,10 +29,15 @@
   when: "'nic_firmware' in rackrail_plan.hosts[inventory_hostname].todo"
   tags: [nic_firmware]
 
+# After the drivers, so that a new kernel has the new ones built for it.
+- name: Install the system's security updates
+  ansible.builtin.include_tasks: security_updates.yml
+  when: machine_updates | default([]) | length > 0
+
 - name: Tune the host
   ansible.builtin.import_role:
     name: rackrail.vllm.tuning
-  when: "'tuning' in rackrail_plan.hosts[inventory_hostname].todo"
+  when: "'tuning' in rackrail_plan.hosts[inventory_hostname].todo or machine_updates | default([]) | length > 0"
   tags: [drivers, tuning]
 
 - name: Reboot the nodes that need it

@@ -42,7 +42,7 @@ class ActionModule(Action):
             return found
         server = Server(settings, plain(found["state"]), parsers.boolean(args.get("containers", True)))
         if role == "reboot":
-            return {"need": self._need(server), "timeout": settings.reboot_timeout}
+            return {"need": self._need(server, owed=found["owes_a_reboot"]), "timeout": settings.reboot_timeout}
 
         work = docker(server) if role == "docker" else ROLES[str(role)](server)
         if "rackrail_plan" not in self.variables:  # Otherwise the plan has shown these warnings.
@@ -62,9 +62,10 @@ class ActionModule(Action):
             MetalSettings, inherited | {PREFIX + name: value for name, value in given.items()}, PREFIX
         )
 
-    def _need(self, server: Server) -> Need:
+    def _need(self, server: Server, *, owed: bool) -> Need:
+        reasons = reboot_reasons(server, foreseen=self._task.check_mode)
         return {
-            "reasons": reboot_reasons(server, foreseen=self._task.check_mode),
+            "reasons": [*reasons, *["its programs are from before the security updates"] * owed],
             "allowed": server.settings.reboot,
             # One kernel has one boot id, so this also finds a controller in a container on the node.
             "is_controller": server.state["machine"]["boot_id"] == read_boot_id(),

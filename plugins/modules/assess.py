@@ -37,8 +37,13 @@ options:
 
 EXAMPLES = "# fmt: text (for an example, see roles/amdgpu/tasks/main.yml)"
 
-from ..module_utils.base.changes import run_module
+from ..module_utils.base.changes import Params, Result, run_module
+from ..module_utils.service.upgrade_mark import owes_a_reboot
 from ..module_utils.software.host_state import read_host_state
+
+
+def read(params: Params, __: object) -> Result:
+    return {"state": read_host_state(flashed=params["flashed"]), "owes_a_reboot": owes_a_reboot()}
 
 
 def main() -> None:
@@ -50,7 +55,7 @@ def main() -> None:
         "earlier_in": {"type": "str", "default": "{role}_work"},
         "flashed": {"type": "bool", "default": False},
     }
-    run_module(options, lambda params, __: {"state": read_host_state(flashed=params["flashed"])})
+    run_module(options, read)
 
 
 if __name__ == "__main__":

@@ -62,6 +62,8 @@ def change(params: Params, changes: Changes) -> Result:
     if params["state"] == "drained":
         awaited = maintenance.take_out(changes, params["cause"])
     else:
+        if not (params["elapsed"] or changes.check_mode):
+            closing.reopen()
         awaited = maintenance.put_back(changes, params["elapsed"], params["cause"])
     return {"progress": awaited} if awaited and not changes.check_mode else {"behind": fence.read()[1]}
 

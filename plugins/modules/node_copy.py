@@ -44,6 +44,7 @@ from pathlib import Path
 from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.base.system import NodeError
 from ..module_utils.copies import offers, taking
+from ..module_utils.software import fetched
 
 POLL_SECONDS = 30
 
@@ -62,6 +63,7 @@ def copy(params: Params, changes: Changes) -> Result:
     sender, changes.changed = taking.Sender(params["address"], params["port"], params["token"]), True
     if image:
         taking.take_image(sender)
+        fetched.note(image)
     elif progress := taking.take_model(sender, Path(path), POLL_SECONDS):
         return {"progress": progress}
     return {}

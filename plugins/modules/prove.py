@@ -23,9 +23,8 @@ options:
     type: str
     required: true
   number:
-    description: The release's number.
+    description: The release's number. V(repeated) needs none.
     type: int
-    required: true
   state:
     description: The step to take.
     type: str
@@ -33,6 +32,7 @@ options:
     choices:
       briefed: Store O(brief) with the release. With none, the release gets no deep proof.
       proved: Run the proof that the brief asks for.
+      repeated: Run the proof of the release that serves again, and compare it with the stored one.
       described: Return the release's C(subject) and its stored C(proof), for C(rackrail evaluate).
   brief:
     description: The proof's terms, the digests of the settings, and the user's questions, as JSON.
@@ -53,7 +53,7 @@ import json
 
 from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.base.names import checked_name
-from ..module_utils.contracts.options import NUMBER, PROBE, TEXT, as_given
+from ..module_utils.contracts.options import PROBE, TEXT, as_given
 from ..module_utils.engine.client import Unproven
 from ..module_utils.proof.words import notices_of
 from ..module_utils.service import proofs
@@ -72,7 +72,12 @@ def step(params: Params, changes: Changes) -> Result:
     if changes.check_mode:
         return {"answers": {}}
     try:
-        proof = proofs.prove_in_depth(changes, replica, number, as_given(params["probe"]), as_pair=params["as_pair"])
+        if params["state"] == "repeated":
+            proof = proofs.repeat(replica)
+        else:
+            proof = proofs.prove_in_depth(
+                changes, replica, number, as_given(params["probe"]), as_pair=params["as_pair"]
+            )
     except Unproven as failure:
         return {"failed": True, "msg": f"during its proof at length and under load, {failure}"}
     if not proof:
@@ -88,15 +93,16 @@ def step(params: Params, changes: Changes) -> Result:
 def main() -> None:
     options = {
         "service": TEXT,
-        "number": NUMBER,
-        "state": {**TEXT, "choices": ["briefed", "proved", "described"]},
+        "number": {"type": "int"},
+        "state": {**TEXT, "choices": ["briefed", "proved", "repeated", "described"]},
         "brief": {"type": "json", "no_log": True},
         "reference": {"type": "str", "no_log": True},
         "probe": {"type": "dict", "options": PROBE},
         "as_pair": {"type": "bool", "default": False},
         "elapsed": {"type": "int", "default": 0},
     }
-    run_module(options, step, required_if=[("state", "proved", ["probe"])])
+    numbered = [("state", state, ["number"]) for state in ("briefed", "proved", "described")]
+    run_module(options, step, required_if=[*numbered, ("state", "proved", ["probe"])])
 
 
 if __name__ == "__main__":

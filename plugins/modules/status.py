@@ -92,6 +92,7 @@ from ..module_utils.roster import standing
 from ..module_utils.service import activity, faults, maintenance, memory, proofs, releases, verification
 from ..module_utils.service.node_report import AppReport, DoorReport, DoorSummary, ReplicaReport
 from ..module_utils.service.release_artifacts import describe_drift, model_folder
+from ..module_utils.storage import nfs_exports
 from ..module_utils.supervision.state import SERVING
 
 _VERBS = {"embed": "found", "rerank": "ranked first", "transcribe": "heard"}
@@ -176,6 +177,7 @@ def report(params: Params, __: object) -> Result:
         "gateway": gateway and gateway["door"],
         "gateway_fault": fault_of_gateway() if params["timeout"] else None,
         "firewall_is_missing": nftables.is_missing(),
+        "exports_the_share": nfs_exports.FILE.exists(),
         "maintenance": paths.MAINTENANCE.exists(),
         "maintenance_record": maintenance.read(),
         "is_being_upgraded": paths.UPGRADE.exists(),

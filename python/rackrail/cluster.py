@@ -358,16 +358,16 @@ class Cluster:
             raise InputError(f"There is no service or node {name}. {did_you_mean(name, known)}")
         return {**found, "events": [one for one in found["events"] if not names or concerned(one).intersection(names)]}
 
-    def prune(
-        self, *folders: str, models: bool = False, remove: bool = False, only: Sequence[Unneeded] | None = None
-    ) -> Pruned:
+    def prune(self, *folders: str, remove: bool = False, only: Sequence[Unneeded] | None = None) -> Pruned:
         """List what Rackrail has fetched and no kept release needs, and with `remove` delete it, or `only` those items.
 
-        A model goes only if it is in `folders`, or with `models` if it is on a node's own disk.
+        A model on storage that another cluster may use goes only if it is in `folders`.
         """
         named = [{"__ansible_unsafe": folder} for folder in folders]
-        chosen: dict[str, Any] = {} if only is None else {"prune_only": [{"__ansible_unsafe": item["name"]} for item in only]}
-        run = self._playbooks.run("prune", prune_remove=remove, prune_models=models, prune_folders=named, **chosen)
+        chosen: dict[str, Any] = (
+            {} if only is None else {"prune_only": [{"__ansible_unsafe": item["id"]} for item in only]}
+        )
+        run = self._playbooks.run("prune", prune_remove=remove, prune_folders=named, **chosen)
         result = run.result("prune")
         return {"removed": remove, "items": result["unneeded"], "missing": result["missing"]}
 

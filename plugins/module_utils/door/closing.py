@@ -1,4 +1,4 @@
-"""Closing a node's doors and its gateway before a reboot, with no request cut off. A reload opens them again."""
+"""Closing a node's doors and its gateway before a reboot, with no request cut off."""
 
 from __future__ import annotations
 
@@ -26,6 +26,14 @@ def close(elapsed: int) -> int:
             busy = max((int(row["scur"]) for row in rows if row["svname"] == "BACKEND"), default=0)
             open_requests += busy or elapsed < NOTICE_SECONDS
     return open_requests
+
+
+def reopen() -> None:
+    """For a node whose reboot did not come."""
+    for path in Path("/run").glob(haproxy_parts.SOCKET.format("*")):
+        with contextlib.suppress(ConnectionRefusedError):
+            _tell(path, "enable frontend api")
+            _tell(path, "enable server relay_health/relay")
 
 
 def _tell(path: Path, command: str) -> str:

@@ -12,7 +12,7 @@ from ..base import paths, systemd
 from ..base.changes import Changes
 from ..base.system import NodeError, attempt, is_installed, output, read_text, tries
 from ..contracts.rail import Rail, Spares
-from . import spare_addresses
+from . import first_links, spare_addresses
 from .links import SPARE_ADDRESSES, Link, read_links, read_spare_addresses
 from .netplan import Netplan
 from .network_manager import NetworkManager
@@ -23,7 +23,7 @@ _UNDO = paths.RUNTIME / "rails-undo"
 _UNDO_UNIT = "rackrail-rails-undo"
 # Whoever deletes this file decides: the timer to undo the change, or the controller to keep it.
 _UNDECIDED = _UNDO / "undecided"
-_READ_BACK_SECONDS = 20
+_READ_BACK_SECONDS, _RELEASE_SECONDS = 20, 120
 
 
 class Saved(TypedDict):
@@ -102,6 +102,7 @@ def try_out(changes: Changes, rails: Sequence[Rail], revert_after: int, spares: 
 
     released = set(interfaces_in(saved)) - {rail["interface"] for rail in rails}
     touched = sorted((set(wrong) | released) & set(links))
+    first_links.remember({name: links[name] for name in touched if name not in interfaces_in(saved)})
     _arm_undo(manager, {name: links[name] for name in touched}, revert_after)
     try:
         with spare_addresses.kept(changes, rails, spares):
@@ -132,6 +133,15 @@ def keep(changes: Changes, rails: Sequence[Rail]) -> None:
     for path in saved["files"].keys() - wanted.keys():
         changes.remove(Path(path))
     manager.settle(changes, rails)
+
+
+def release(changes: Changes) -> None:
+    """Give every rail back as it was found."""
+    links = read_links()
+    taken = {name: links[name] for name in interfaces_in(read_saved()) if name in links}
+    if try_out(changes, [], _RELEASE_SECONDS, {}):
+        keep(changes, [])
+    first_links.restore(changes, taken)
 
 
 def _read_back(rails: Sequence[Rail], hint: str) -> None:

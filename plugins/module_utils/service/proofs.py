@@ -130,20 +130,9 @@ def prove_in_depth(changes: Changes, replica: str, number: int, probe: Probe, *,
         brief["terms"]["skip"] += [check for check in CHAT_CHECKS if check not in alone["summary"]["proved"]]
         door, name = verification.door_to(service_of(replica), endpoint), f"{replica} on its own"
         deep = DeepProof(door, {**subject, "ranks": 1}, brief, Reference(alone, name, POOLS), before)
-    elif (task := task_of(probe)) == GENERATE:
-        deep = DeepProof(endpoint, subject, brief, Reference(before) if before else None)
     else:
-        deep = TaskProof(endpoint, subject, brief, Reference(before) if before else None, task=task)
-    was_locked = run_lock.is_held()
-
-    def is_taken_over() -> bool:
-        return run_lock.is_held() != was_locked
-
-    # A module outlives a run that is interrupted, and the watchdog then proves the release anew. A new run does too.
-    try:
-        proof = verification.while_watching(replica, probe, deep.run, is_taken_over)
-    finally:
-        deep.engine.over.set()
+        deep = _own_proof(replica, number, probe, brief, before)
+    proof = _watched(deep, replica, probe)
     if alone:
         proof = _with_pair(alone, proof)
     if fault := proof["fault"]:
@@ -152,6 +141,38 @@ def prove_in_depth(changes: Changes, replica: str, number: int, probe: Probe, *,
         changes.write(folder / PROOF, record_text(proof), 0o600, secret=True)
         changes.diffs.clear()
     return proof
+
+
+def repeat(replica: str) -> Proof | None:
+    """The proof of the release that serves, against its own stored answers. Those stay, so that drift cannot add up."""
+    if not (proven := releases.read_proven(replica)):
+        return None
+    number, probe = proven["release"], proven["probe"]
+    if not (brief := read_stored(paths.release_folder(replica, number) / _BRIEF, Brief)):
+        return None
+    if brief["asks_the_pair"]:
+        brief["questions"] = []
+    return _watched(_own_proof(replica, number, probe, brief, read_proof(replica, number)), replica, probe)
+
+
+def _own_proof(replica: str, number: int, probe: Probe, brief: Brief, before: Proof | None) -> DeepProof | TaskProof:
+    endpoint, subject = engine_of(probe, REPLY_SECONDS), subject_of(replica, number, probe)
+    if (task := task_of(probe)) == GENERATE:
+        return DeepProof(endpoint, subject, brief, Reference(before) if before else None)
+    return TaskProof(endpoint, subject, brief, Reference(before) if before else None, task=task)
+
+
+def _watched(deep: DeepProof | TaskProof, replica: str, probe: Probe) -> Proof:
+    was_locked = run_lock.is_held()
+
+    def is_taken_over() -> bool:
+        return run_lock.is_held() != was_locked
+
+    # A module outlives a run that is interrupted, and the watchdog then proves the release anew. A new run does too.
+    try:
+        return verification.while_watching(replica, probe, deep.run, is_taken_over)
+    finally:
+        deep.engine.over.set()
 
 
 def _with_pair(alone: Proof, pair: Proof) -> Proof:

@@ -15,6 +15,11 @@ from ..base.system import attempt, read_record, read_text, record_text
 # apt does not say who made a hold.
 _RECORD = paths.STATE / "holds.json"
 _VERSIONLOCK = Path("/etc/dnf/plugins/versionlock.list")
+# On apt, the packages that follow the newest kernel. dnf gives up a whole upgrade if only some parts are held.
+KERNEL = {
+    "apt": ("linux-image-[!0-9]*", "linux-headers-[!0-9]*"),
+    "dnf": ("kernel", "kernel-core", "kernel-modules*", "kernel-devel*", "kernel-uki*"),
+}
 
 
 class Holds(TypedDict):

@@ -16,6 +16,7 @@ from typing import TypedDict
 from ..base.changes import Changes
 from ..base.retries import retrying
 from ..base.system import SEARCH_PATH, NodeError, attempt
+from . import fetched
 from .image_store import keeping_room
 
 _SECONDS = 6 * 3600
@@ -69,9 +70,10 @@ def provide(changes: Changes, image: str, file: str | None, logins: Sequence[Log
     if file:
         if said := _docker(["load", "--quiet", f"--input={file}"], image, {}):
             raise NodeError(f"Docker cannot load {file}: {said}. Give a whole archive from `docker save`.")
-        return
-    with logged_in(image, logins) as login:
-        retrying(lambda: _pull(image, login), lambda error: isinstance(error, _PassingFault))
+    else:
+        with logged_in(image, logins) as login:
+            retrying(lambda: _pull(image, login), lambda error: isinstance(error, _PassingFault))
+    fetched.note(image)
 
 
 class _PassingFault(NodeError):

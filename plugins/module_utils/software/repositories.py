@@ -88,6 +88,14 @@ def add(changes: Changes, manager: str, repository: Repository) -> None:
         raise NodeError(_describe_failure(repository, failure))
 
 
+def remove(changes: Changes, name: str) -> None:
+    own = f"rackrail-{name}"
+    keys = [path for folder in _KEY_FOLDERS.values() for path in folder.glob(f"{own}-[0-9].*")]
+    sources = [_APT / f"sources.list.d/{own}.sources", _APT / f"preferences.d/{own}", _DNF_SOURCES / f"{own}.repo"]
+    for path in (*keys, *sources):
+        changes.remove(path)
+
+
 def _describe_failure(repository: Repository, said: str) -> str:
     if re.search(r"NO_PUBKEY|BADSIG|EXPKEYSIG|not signed|signature", said):
         what = f"{repository['url']} is not signed by the key at {' or '.join(repository['keys'])}, and was not added"

@@ -46,3 +46,15 @@ def with_entry(text: str, source: str, path: str, options: Sequence[str]) -> str
     if entry.ours:
         lines[entry.line] = line
     return "\n".join(lines)
+
+
+def own_paths(text: str) -> list[str]:
+    named = (unescape(line.removeprefix(_comment(""))) for line in text.split("\n") if line.startswith(_comment("")))
+    return [path for path in named if (entry := entry_for(text, path)) and entry.ours]
+
+
+def without_entry(text: str, path: str) -> str:
+    lines, entry = text.split("\n"), entry_for(text, path)
+    if entry and entry.ours:
+        del lines[entry.line - 1 : entry.line + 1]
+    return "\n".join(lines)

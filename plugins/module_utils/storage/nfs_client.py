@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, TypedDict
 
-from ..base import paths
+from ..base import paths, systemd
 from ..base.changes import Changes
 from ..base.system import NodeError, attempt, output, read_text
 from . import fstab
@@ -162,6 +162,23 @@ def provide(changes: Changes, share: Share) -> Folder:
         while_answering(path, lambda: leave_mark(Path(path)))
         folder = read_folder(path)
     return folder
+
+
+def withdraw(changes: Changes) -> None:
+    """A share that someone else's entry mounts stays mounted."""
+    for drop_in in list(paths.UNITS.glob(f"*.d/{_DROP_INS}")):
+        changes.remove(drop_in)
+        if not changes.check_mode and not any(drop_in.parent.iterdir()):
+            drop_in.parent.rmdir()
+    for path in fstab.own_paths(read_text(fstab.FILE) or ""):
+        for unit in (f"{unit_name(path)}.automount", f"{unit_name(path)}.mount"):
+            if systemd.state(unit)["active"]:
+                try:
+                    changes.run("systemctl", "stop", "--", unit)
+                except NodeError as error:
+                    fix = f"`fuser -vm {path}` shows what uses it. End that, and run again."
+                    raise Obstacle(f"{path} cannot be unmounted", fix) from error
+        changes.write(fstab.FILE, fstab.without_entry(read_text(fstab.FILE) or "", path))
 
 
 def server_fix(source: str) -> str:

@@ -150,6 +150,7 @@ class Unneeded(TypedDict):
     host: str
     kind: Literal["image", "model", "cache"]
     name: str
+    id: str
     bytes: int
     kept: str | None
 

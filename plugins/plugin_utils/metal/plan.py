@@ -1,7 +1,7 @@
 """The first part of the plan: the drivers, firmware and tuning that each machine needs, and its facts afterwards."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -82,6 +82,7 @@ class MetalPlan:
     lacks_nics: bool
     facts: Facts
     notices: list[str]
+    reboots: list[str]
 
 
 def cluster_names(cluster: Cluster) -> list[str]:
@@ -95,20 +96,26 @@ def runs_containers(cluster: Cluster, host: str) -> bool:
     return has_image or any(needs.runs_containers for needs in cluster.needs_of(host).values())
 
 
-def plan_machines(cluster: Cluster, facts: Mapping[str, Facts], purpose: str = "deploy") -> dict[str, MetalPlan]:
-    """A repair leaves the drivers as they are. Only an upgrade changes them on a node that has replicas in service."""
+def plan_machines(
+    cluster: Cluster, facts: Mapping[str, Facts], purpose: str, focus: Collection[str] = ()
+) -> dict[str, MetalPlan]:
+    """Only an upgrade changes the drivers of a node with replicas in service, and with a `focus` only of those nodes.
+
+    A repair leaves them as they are.
+    """
     problems, plans = Problems(), {}
     names = cluster_names(cluster) if any(cluster.hosts[host].proxy for host in facts) else []
     for host in facts:
         with problems.collect(host=host):
-            plans[host] = _plan_machine(cluster, host, facts[host], names, purpose)
+            is_left = purpose == "repair" or bool(focus and host not in focus)
+            plans[host] = _plan_machine(cluster, host, facts[host], names, None if is_left else purpose)
     problems.raise_any()
     return plans
 
 
-def _plan_machine(cluster: Cluster, host: str, facts: Facts, names: list[str], purpose: str) -> MetalPlan:
+def _plan_machine(cluster: Cluster, host: str, facts: Facts, names: list[str], purpose: str | None) -> MetalPlan:
     settings, server = cluster.hosts[host], _server(cluster, host, facts)
-    works = {role: MachineWork() for role in ROLES} if purpose == "repair" else plan_metal(server)
+    works = plan_metal(server) if purpose else {role: MachineWork() for role in ROLES}
     bypass = [*settings.no_proxy, *names]
     way_out = proxy_for(settings.proxy, bypass)
     proxy_differs = proxy.wanted_state(way_out, server.system["manager"]) != server.state["proxy"]
@@ -146,7 +153,8 @@ def _plan_machine(cluster: Cluster, host: str, facts: Facts, names: list[str], p
         peer_memory=server.settings.peer_memory,
         rocm_packages=server.settings.rocm_packages,
     )
-    return MetalPlan(list(dict.fromkeys(todo)), variables, proxy_differs, docker_differs, lacks_nics, expected, notices)
+    todo = list(dict.fromkeys(todo))
+    return MetalPlan(todo, variables, proxy_differs, docker_differs, lacks_nics, expected, notices, reasons)
 
 
 def _server(cluster: Cluster, host: str, facts: Facts) -> Server:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...module_utils.software import boot
-from ...module_utils.software.holds import ours_to_be
+from ...module_utils.software.holds import KERNEL, ours_to_be
 from ...module_utils.software.installed import matching
 from ...module_utils.software.resolve import package
 from ..base.problems import fault
@@ -32,11 +32,6 @@ WantedBy=multi-user.target
 _NEEDRESTART = _HEADER + "".join(
     f"$nrconf{{override_rc}}{{qr(^{start})}} = 0;\n" for start in ("rackrail-", "nvidia-fabricmanager")
 )
-# On apt, the packages that follow the newest kernel. dnf gives up a whole upgrade if only some parts are held.
-_KERNEL = {
-    "apt": ("linux-image-[!0-9]*", "linux-headers-[!0-9]*"),
-    "dnf": ("kernel", "kernel-core", "kernel-modules*", "kernel-devel*", "kernel-uki*"),
-}
 
 
 def tuning(server: Server) -> MachineWork:
@@ -115,7 +110,7 @@ def _holds(server: Server, work: MachineWork) -> None:
     drivers = [driver for driver in (AMDGPU, MLX5, NVIDIA) if present_version(server, driver)]
     wanted = matching(state["packages"], [pattern for driver in drivers for pattern in driver.packages])
     if wanted and manager and server.settings.holds and server.uses_gpus:
-        wanted += matching(state["packages"], _KERNEL[manager])
+        wanted += matching(state["packages"], KERNEL[manager])
     else:
         wanted = []
     if wanted and manager == "dnf":

@@ -65,7 +65,7 @@ def build_topology(
     left_alone: Collection[str] = (),
 ) -> Topology:
     found = {host: _once_adopted(seen) if host in cluster.adopted else seen for host, seen in found.items()}
-    machines = plan_machines(cluster, found, occasion.purpose)
+    machines = plan_machines(cluster, found, occasion.purpose, occasion.focus)
     found = {host: machine.facts for host, machine in machines.items()}
     stored = {**(other_maps or {}), **{host: seen["membership"] for host, seen in found.items()}}
     stored |= dict.fromkeys(cluster.adopted)

@@ -61,18 +61,19 @@ def history(
 def prune(
     shared: Shared,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove what is listed, and do not ask first.")] = False,
-    models: Annotated[bool, typer.Option("--models", help="Also the models on the nodes' own disks.")] = False,
-    model: Annotated[list[str] | None, typer.Option(help="Also this model's folder, even on shared storage.")] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(help="Also this model's folder, on storage that others may use.")
+    ] = None,
 ) -> None:
     """List the images, models and caches that Rackrail fetched and no kept release needs, and then remove them."""
     with shared.watched_cluster() as cluster:
-        result = cluster.prune(*model or (), models=models, remove=yes)
+        result = cluster.prune(*model or (), remove=yes)
     due = [item for item in result["items"] if not item["kept"]]
     if due and not (yes or shared.as_json) and sys.stdin.isatty():
         render_upkeep.pruned(result)
         typer.confirm(f"Remove {len(due)} of them?", abort=True, err=True)
         with shared.watched_cluster() as cluster:
-            result = cluster.prune(*model or (), models=models, remove=True, only=due)
+            result = cluster.prune(*model or (), remove=True, only=due)
     shared.show(result, render_upkeep.pruned)
 
 

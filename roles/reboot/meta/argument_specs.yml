@@ -9,6 +9,10 @@ argument_specs:
       reboot_batch:
         description: How many nodes go down at once. Defaults to one.
         type: int
+      reboot_only:
+        description: The nodes to look at. Defaults to all of the play's.
+        type: list
+        elements: str
       reboot_timeout:
         description: Seconds that a node may take to come back.
         type: int

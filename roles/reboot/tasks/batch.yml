@@ -1,4 +1,9 @@
 ---
+- name: Let the doors finish their requests
+  rackrail.vllm.maintenance:
+    state: closed
+  when: inventory_hostname in reboot_hosts
+
 # A batch that does not come back keeps the next from going down.
 - name: Reboot {{ reboot_hosts | join(', ') }}
   ansible.builtin.reboot:
