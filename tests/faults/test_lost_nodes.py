@@ -11,7 +11,7 @@ import pytest
 import standin
 from labs import RUINED
 from nodes import changes_in
-from running import rackrail, rackrail_json
+from running import eventually, rackrail, rackrail_json
 
 from rackrail.lab import nodes as lab_nodes
 from rackrail.lab import state
@@ -70,13 +70,6 @@ def tried(lab, node, *ways):
         thread.join()
 
 
-def eventually(holds, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
-
-
 def door(lab, node, key):
     return standin.Endpoint(lab.addresses[node], 8000, key, 15)
 
@@ -110,7 +103,9 @@ def test_a_node_is_lost_a_key_is_revoked_and_the_spare_takes_over(lab):
 
         with tried(lab, "node1", (OLD,), ("intern-0123456789abcdef", 4000)) as statuses:
             rackrail("lab", "crash", "node1")
-            eventually(lambda: "serving" in lab.sh("node1", "cat /var/lib/rackrail/services/llm/supervisor.json"))
+            eventually(
+                lambda: "serving" in lab.sh("node1", "cat /var/lib/rackrail/services/llm/supervisor.json"), 60, 0.5
+            )
             behind = rackrail_json("status", *lab.options(after), status=1)["nodes"]["node1"]["behind"]
             assert behind == ["the door of llm", "llm", "the gateway"]
             rackrail_json("repair", *lab.options(after))
@@ -147,7 +142,7 @@ def test_a_drained_node_that_is_off_leaves_runs_green_and_its_old_release_serves
         rackrail("lab", "crash", "node3")
         (notice,) = rackrail_json("resume", "node3", *lab.options(second))["notices"]
         assert notice.startswith("llm.r3 has missed a change")
-        eventually(lambda: lab.supervisor("node3", "llm.r3")["phase"] == "serving")
+        eventually(lambda: lab.supervisor("node3", "llm.r3")["phase"] == "serving", 60, 0.5)
         time.sleep(3)
         ready = "import urllib.request as u; u.urlopen('http://192.168.50.4:20001/ready/llm')"
         assert "503" in lab.sh("node1", f'python3 -c "{ready}" 2>&1 || true')
@@ -168,9 +163,9 @@ def test_a_node_that_boots_alone_serves_only_if_it_was_the_last_one_running(lab)
     power_off("node1")
     lab.refusal(1, **settings(lab, NEW))
     power_off("node3")
-    eventually(lambda: "alone" in lab.sh("node2", "ls /var/lib/rackrail/roster"))
+    eventually(lambda: "alone" in lab.sh("node2", "ls /var/lib/rackrail/roster"), 60, 0.5)
     rackrail("lab", "crash", "node2")
-    eventually(lambda: status_at(lab, "node2", NEW) == 200)
+    eventually(lambda: status_at(lab, "node2", NEW) == 200, 60, 0.5)
 
     power_off("node2")
     with tried(lab, "node1", (OLD,)) as statuses:
@@ -182,7 +177,7 @@ def test_a_node_that_boots_alone_serves_only_if_it_was_the_last_one_running(lab)
         )
         lab.refusal(1, **settings(lab, NEWER))
     assert 200 not in statuses
-    eventually(lambda: status_at(lab, "node1", NEWER) == 200)
+    eventually(lambda: status_at(lab, "node1", NEWER) == 200, 60, 0.5)
 
     # Each of the two has missed a run now, and the later run counts.
     with tried(lab, "node2", (NEW,)) as statuses:

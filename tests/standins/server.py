@@ -3,6 +3,7 @@
 
 server.py boot                 mount the made-up hardware, as the kernel would find it at power-on
 server.py plug mi300x|h100     choose which GPUs the bus shows
+server.py plant GPU ecc|link|nothing
 server.py modprobe|flint|grubby|update-grub ...
 """
 
@@ -49,6 +50,12 @@ def boot():
     for source, target in mounts:
         subprocess.run(["mount", "--rbind", source, target], check=True)
 
+    # Docker passes these to a container, and wants them to be devices.
+    Path("/dev/dri").mkdir(exist_ok=True)
+    for name in ("kfd", "dri/renderD128"):
+        Path("/dev", name).touch()
+        subprocess.run(["mount", "--bind", "/dev/null", f"/dev/{name}"], check=True)
+
     for module in ("mlx5_core", *SHOWS):
         modprobe(module)
     for pci in sysfs.NICS:
@@ -61,6 +68,12 @@ def boot():
 def plug(kind):
     NOW.unlink(missing_ok=True)
     NOW.symlink_to(kind)
+
+
+def plant(number, fault):
+    gpu = sysfs.device(NOW, sysfs.GPUS[int(number)])
+    sysfs.write(gpu, {"ras/umc_err_count": f"ue: {3 * (fault == 'ecc')}\nce: 0"})
+    sysfs.set_metrics(gpu, down=(4,) if fault == "link" else ())
 
 
 def modprobe(*arguments):

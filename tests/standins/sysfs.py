@@ -74,6 +74,15 @@ def set_register(folder: Path, offset: int, value: int) -> None:
         config.write(struct.pack("<H", value))
 
 
+def set_metrics(folder: Path, down: tuple[int, ...] = (), hot_chip: int = 0) -> None:
+    """gpu_metrics 1.7, with seven XGMI links. The first slot is the GPU itself."""
+    table = bytearray(2208)
+    struct.pack_into("<HBB", table, 0, len(table), 1, 7)
+    struct.pack_into("<5I", table, 44, 0, 0, hot_chip, 0, 0)
+    struct.pack_into("<8H", table, 264, 0xFFFF, *(link not in down for link in range(1, 8)))
+    (folder / "gpu_metrics").write_bytes(table)
+
+
 def log(root: Path, *lines: str, seconds: float = 5) -> None:
     """Add to the kernel's log, at a time since boot."""
     (root / "dev").mkdir(exist_ok=True)
@@ -181,7 +190,7 @@ class _Tree:
         write(self.root, {f"dev/infiniband/uverbs{index}": ""})
 
     def add_interface(self, nic: Path, name: str) -> None:
-        write(nic / "net" / name, {"operstate": "up", "mtu": 1500})
+        write(nic / "net" / name, {"operstate": "up", "mtu": 1500, "carrier_down_count": 1})
         _link(nic / "net" / name / "device", nic)
         _link(self.root / "sys/class/net" / name, nic / "net" / name)
 
@@ -207,6 +216,9 @@ class _Tree:
             write(device(self.root, pci), {"mem_info_vram_total": VRAM_BYTES, "mem_info_vram_used": 285 * 2**20})
             write(device(self.root, pci), {"gpu_busy_percent": 0, "vbios_version": "113-M3000100-103"})
             write(device(self.root, pci), {"fw_version/pldm_fw_version": "0x0119030c"})
+            write(device(self.root, pci), {"ras/umc_err_count": "ue: 0\nce: 0", "ras/gpu_vram_bad_pages": ""})
+            write(device(self.root, pci), {"hwmon/hwmon1/temp2_input": 41000, "hwmon/hwmon1/temp2_crit": 100000})
+            set_metrics(device(self.root, pci))
         self.add_kfd()
 
     def add_kfd(self) -> None:

@@ -102,6 +102,11 @@ def build_for_apt(kernel):
     system = [headers(f"linux-headers-{kernel}", "6.1.140-1", kernel), MSTFLINT]
     system += [Package("librdmacm1t64", "50.0-2")]
     apt_repository(SITES / "system", [*system, Package("linux-image-amd64", "6.1.140-1")], "system")
+    # Only the tests of `upgrade` list these two. A fix can be superseded, in a suite that does not say so.
+    fixes = [Package("linux-image-amd64", "6.1.150-1"), Package("librdmacm1t64", "50.0-2+deb12u1")]
+    apt_repository(SITES / "security", [*fixes, Package("curl", "99")], "system", "bookworm-security")
+    later = [Package("librdmacm1t64", "50.0-3"), Package("pciutils", "1:99")]
+    apt_repository(SITES / "updates", later, "system", "bookworm-updates")
     for path, packages in (
         ("amdgpu/30.10.2/ubuntu", amdgpu("6.14.14", "30.10.2.0.30100200-1")),
         ("amdgpu/6.4.3/ubuntu", amdgpu("6.12.12", "1:6.12.12.60403-1")),

@@ -17,13 +17,13 @@ from ..service import releases
 from ..software.fetched import FetchedImage, read_images
 from ..storage import nfs_exports
 from ..storage.folders import read_folder
-from ..storage.mounts import mount_of, while_answering
+from ..storage.mounts import mount_of, split_source, while_answering
 
 
 class FetchedModel(TypedDict):
     """On shared storage it has a `share`, which is equal on the nodes that see one folder.
 
-    It `is_foreign` unless it is on this node's disk, and exported by nobody but Rackrail.
+    It `is_foreign` there unless Rackrail has made this node the share's server.
     """
 
     path: str
@@ -85,9 +85,9 @@ def read_models(storage_path: str) -> list[FetchedModel]:
 
 
 def _described(folder: Path, server: nfs_exports.ServerState) -> FetchedModel:
-    is_within = folder.resolve().is_relative_to
-    is_foreign = mount_of(str(folder))["networked"] or any(map(is_within, server["others"]))
-    is_shared = is_foreign or any(map(is_within, server["active"]))
+    mount = mount_of(str(folder))
+    is_shared = mount["networked"] or any(map(folder.resolve().is_relative_to, [*server["others"], *server["active"]]))
+    is_foreign = is_shared and split_source(mount["source"])[1] not in nfs_exports.parse(server["file"] or "")
     share = read_folder(str(folder))["identity"] if is_shared else None
     return {"path": str(folder), "bytes": sum(listed_sizes(folder).values()), "share": share, "is_foreign": is_foreign}
 

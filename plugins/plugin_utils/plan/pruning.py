@@ -46,7 +46,7 @@ def unneeded(cluster: Cluster, stocks: Mapping[str, Stock], named: Collection[st
 
 
 def _models(stocks: Mapping[str, Stock]) -> Iterator[tuple[str, FetchedModel]]:
-    """A folder that nodes share comes once, with the node that has it on its own disk if one does."""
+    """A folder that nodes share comes once, with the node that serves it if one does."""
     copies: dict[tuple[str, str], list[tuple[str, FetchedModel]]] = {}
     for host, stock in stocks.items():
         for model in stock["models"]:
