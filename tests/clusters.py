@@ -27,10 +27,12 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.inventory i
     InventoryHost,
     read_cluster,
 )
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.topology.occasion import Occasion
 
 # Its name gives a version, and no maker of GPUs.
 IMAGE = "example/vllm-openai:v0.32.0"
 MODEL_PATH = "/srv/rackrail/models/org/model"
+_OF_THE_RUN = ("limit", "hosts", "down", "from_depot", "purpose", "focus")
 
 
 def service(**keys):
@@ -188,7 +190,8 @@ class Site:
             "monitoring": {},
         }
 
-    def plan(self, limit=None, hosts=None, down=(), from_depot=None, **kwargs):
+    def plan(self, limit=None, hosts=None, down=(), from_depot=None, purpose="deploy", focus=(), **kwargs):
+        """`limit` leaves hosts out, of which those that are `down` cannot be asked. With no limit they are lost."""
         cluster = cluster_of(hosts=hosts or tuple(self.facts), **kwargs)
         for host in cluster.hosts:
             watch, facts = watch_list(cluster, host), self.facts[host]
@@ -206,20 +209,24 @@ class Site:
             for path in watch["folders"] + watch["venvs"]:
                 facts["mounts"].setdefault(path, {"mount_point": "/", "source": "/dev/sda1", "networked": False})
                 facts["folders"].setdefault(path, unread_folder(path))
-        present = {host: self.facts[host] for host in cluster.hosts if limit is None or host in limit}
+        lost = {host: "No route to host" for host in down if host in cluster.hosts and limit is None}
+        present = {host: self.facts[host] for host in cluster.hosts if host in (limit or {*cluster.hosts} - {*lost})}
         asked = [host for host in cluster.hosts if host not in (*present, *down)]
         is_new = not all(facts["membership"] for facts in present.values())
         other_maps = {host: self.facts[host]["membership"] for host in asked if is_new}
         records = (facts["gateway"]["gateway"] for facts in present.values() if facts["gateway"])
         of_gateway = gateway_hosts(cluster.gateway_hosts, records) if cluster.gateway is not None else []
         left_out = {host: None if host in down else self.facts[host] for host in of_gateway if host not in present}
+        occasion = Occasion(purpose, lost, focus=focus)
         found = pickle.loads(pickle.dumps(present))
-        return Planned(make_plan(cluster, found, self.credentials, other_maps, from_depot, left_out=left_out))
+        return Planned(
+            make_plan(cluster, found, self.credentials, other_maps, from_depot, left_out=left_out, occasion=occasion)
+        )
 
     def deploy(self, verdicts=(), **kwargs):
         """Return the plan. The run ends where a step refuses, or after the steps for a failure."""
         plan = self.plan(**kwargs)
-        settings = {key: value for key, value in kwargs.items() if key not in ("limit", "hosts", "down", "from_depot")}
+        settings = {key: value for key, value in kwargs.items() if key not in _OF_THE_RUN}
         self.nodes.cluster = cluster_of(hosts=kwargs.get("hosts") or tuple(self.facts), **settings)
         self.prepare(plan["work"])
         plan.ending = self.nodes.take(plan.steps, verdicts)
@@ -242,6 +249,15 @@ class Site:
             facts["hosts_files"]["/etc/hosts"] = hosts_file.with_entries(facts["hosts_files"]["/etc/hosts"], entries)
             for of_component in variables.values():
                 facts["files"] |= of_component.get("files", {}) if isinstance(of_component, dict) else {}
+            if watchdog := variables.get("watchdog"):
+                stored = {
+                    **copy.deepcopy(work["shared"]["watchdog"]["roster"]),
+                    "node": host,
+                    "watch": watchdog["watch"],
+                }
+                facts["roster"].update(stored=stored, token="token", is_unsure=False)
+                facts["watchdog_is_current"] = True
+                self.nodes.fence(facts, **watchdog["lag"])
             facts["firewall_rules"] = None
             facts["files"] |= dict.fromkeys(map(str, nftables.FILES))
             if (ports := variables["firewall"])["closed"]:

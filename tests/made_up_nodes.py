@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.names import pool_of
 from ansible_collections.rackrail.vllm.plugins.module_utils.base.system import digest
+from ansible_collections.rackrail.vllm.plugins.module_utils.contracts import roster
 from ansible_collections.rackrail.vllm.plugins.module_utils.engine import screening
 from ansible_collections.rackrail.vllm.plugins.module_utils.network import rails
 from ansible_collections.rackrail.vllm.plugins.module_utils.service import releases
@@ -18,7 +19,7 @@ class Nodes:
         self.facts, self.credentials = facts, credentials
         # By the machine's real name, the replica and the release, since an inventory may call a machine otherwise.
         self.specs, self.records, self.secrets = {}, {}, {}
-        self.proved = set()
+        self.proved, self.other_keys = set(), {}
         # By host, its facts before its rails were last set.
         self.rails_before = {}
         # The settings, from which the role takes the secrets that no plan has.
@@ -54,7 +55,10 @@ class Nodes:
                 runs_here = host in dict(step.door["hosts"])
                 self._door(host, name).update(door=step.door, runs_here=runs_here, is_open=runs_here, is_current=True)
                 if step.secrets != "kept":
-                    self._door(host, name)["secrets"] = digest(self.cluster.door_secrets[name])
+                    secrets = self.cluster.door_secrets[name]
+                    self._door(host, name).update(secrets=digest(secrets), other_keys=digest(secrets["keys"]))
+                    self.other_keys[machine, name] = secrets["keys"]
+                    self._lift(facts, roster.door_subject(name))
             case steps.RemoveDoor():
                 del facts["doors"][name]
             case steps.Stage():
@@ -92,6 +96,7 @@ class Nodes:
                 state = facts["services"][name]
                 state["proven"] = releases.accepted(state["proven"], step.release, step.probe)
                 state["engine"]["enabled"], state["supervisor"]["phase"] = True, "serving"
+                self._lift(facts, name)
                 is_stored = (machine, name, step.release) in self.proved
                 state["proof"] = f"{name}/{step.release}/proof.json" if is_stored else None
             case steps.SetRails():
@@ -101,6 +106,29 @@ class Nodes:
                 facts.update(self.rails_before[host])
         if name in facts["services"]:
             self._read(host, name)
+        self._read_editions(facts)
+
+    def _lift(self, facts, subject):
+        facts["roster"]["behind"] = [other for other in facts["roster"]["behind"] if other != subject]
+
+    def _read_editions(self, facts):
+        doors, state = {}, facts["roster"]
+        for name, held in facts["doors"].items():
+            others = self.other_keys.get((facts["hostname"], name), [])
+            held["each_key"] = [*filter(None, [held["key"]]), *map(digest, others)]
+            if held.get("runs_here"):
+                face = {"keyed": held["door"]["keyed"], "tls": held["door"]["tls"]}
+                doors[name] = [roster.door_edition(first, held["other_keys"], **face) for first in (held["key"], None)]
+        proven = {name: one["proven"] for name, one in facts["services"].items() if one["proven"]}
+        replicas = {name: roster.replica_edition(one["probe"]) for name, one in proven.items()}
+        state["editions"].update(doors=doors, replicas=replicas)
+        self.fence(facts, state["heard"], state["behind"])
+
+    def fence(self, facts, heard, behind):
+        state = facts["roster"]
+        state.update(heard=heard, behind=[one for one in behind if one in roster.subjects_of(state["editions"])])
+        for name, replica in facts["services"].items():
+            replica["is_behind"] = name in state["behind"]
 
     def set_rails(self, host, wanted):
         facts = self.facts[host]
@@ -111,7 +139,7 @@ class Nodes:
             )
 
     def _door(self, host, name):
-        empty = {"key": None, "secrets": None, "has_router": True, "certificate": "", "other_keys": ""}
+        empty = {"key": None, "secrets": None, "has_router": True, "certificate": "", "other_keys": digest([])}
         return self.facts[host]["doors"].setdefault(name, empty)
 
     def _state(self, host, name):

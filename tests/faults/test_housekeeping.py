@@ -55,7 +55,7 @@ def test_prune_takes_only_what_nothing_needs_and_uninstall_leaves_the_nodes_as_t
         "rackrail_storage_path": "/srv/rackrail",
         "rackrail_storage_shared": False,
         "rackrail_gateway": {"hosts": "node1,node2"},
-        "rackrail_monitoring": {"prometheus": False},
+        "rackrail_monitoring": {"scrapers": ["10.213.0.1"]},
     }
     image, options = lab.variables["lab_engine_image"]["image"], lab.options(variables)
     lab.site(**variables)

@@ -24,6 +24,12 @@ H100 = {
     "utilization.gpu": "0 %",
     "mig.mode.current": "Disabled",
     "ecc.errors.uncorrected.volatile.total": "0",
+    "ecc.errors.corrected.volatile.total": "0",
+    "temperature.gpu": "34",
+    "temperature.gpu.tlimit": "52",
+    "clocks_throttle_reasons.sw_thermal_slowdown": "Not Active",
+    "clocks_throttle_reasons.hw_thermal_slowdown": "Not Active",
+    "clocks_throttle_reasons.hw_power_brake_slowdown": "Not Active",
     "remapped_rows.pending": "No",
     "remapped_rows.failure": "No",
     "fabric.state": "Completed",
@@ -31,6 +37,12 @@ H100 = {
 }
 _NVIDIA_SMI = """
 import json, sys
+if sys.argv[1] == "nvlink":
+    for gpu in range(8):
+        print(f"GPU {{gpu}}: NVIDIA H100 80GB HBM3 (UUID: GPU-{{gpu}})")
+        for link in range(18):
+            print(f"\\t Link {{link}}:", "<inactive>" if (gpu, link) in {links_down} else "26.562 GB/s")
+    sys.exit()
 rows, fields = json.loads({rows!r}), sys.argv[1].partition("=")[2].split(",")
 for field in fields:
     if field not in rows[0]:
@@ -51,7 +63,7 @@ class Server:
         self.packages = {"doca-ofed": ["2.9.3-0.2.1"]}
         self.dkms = f"amdgpu/6.14.14-2226257.24.04, {sysfs.KERNEL}, x86_64: installed\n"
         self.services, self.skew, self.programs = {}, 0, {}
-        self.inforom_damaged = False
+        self.inforom_damaged, self.nvlinks_down = False, []
         self.smi = [{"pci.bus_id": f"0000{pci.upper()}", **H100} for pci in sysfs.GPUS]
         if kind == "h100":
             self.dkms = f"nvidia/575.57.08, {sysfs.KERNEL}, x86_64: installed\n"
@@ -77,13 +89,15 @@ class Server:
                 properties.write_text("simd_count 0\n")
 
     def runs(self, name, gpus, *, active=True):
-        self.services[name] = {"spec": {"gpus": list(gpus)}, "engine": {"active": active}}
+        self.services[name] = {"spec": {"gpus": list(gpus)}, "engine": {"active": active}, "supervisor": None}
 
     def discover(self):
         """What rackrail.vllm.discover registers, as far as the checks read it."""
         folder = self.root / "bin"
         folder.mkdir(exist_ok=True)
-        nvidia_smi = _NVIDIA_SMI.format(rows=json.dumps(self.smi), inforom_damaged=self.inforom_damaged)
+        nvidia_smi = _NVIDIA_SMI.format(
+            rows=json.dumps(self.smi), inforom_damaged=self.inforom_damaged, links_down=self.nvlinks_down
+        )
         for name, source in self.programs.items():
             (folder / name).write_text(f"#!{sys.executable} -S\n{source or nvidia_smi}")
             (folder / name).chmod(0o755)

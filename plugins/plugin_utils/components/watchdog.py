@@ -67,9 +67,9 @@ def _peers(context: Context, facts: Mapping[str, Facts], outsiders: list[str]) -
     on_rails = {host: node.address for host, node in context.topology.nodes.items()} | dict.fromkeys(outsiders)
 
     def addresses(host: str) -> list[str]:
-        if host not in facts and host in known:
-            return known[host]
-        return list(dict.fromkeys(filter(None, (on_rails[host], management_address(facts.get(host))))))
+        seen = list(dict.fromkeys(filter(None, (on_rails[host], management_address(facts.get(host))))))
+        # A host that is down shows no second address, and nor does one that this run has reached by its rail.
+        return known[host] if host in known and set(seen) <= set(known[host]) else seen
 
     return {host: addresses(host) for host in on_rails}
 

@@ -103,11 +103,12 @@ def _as_if_back(status: Status, hosts: Collection[str]) -> Status:
 
 
 def _groups(due: list[str], usable: Collection[str], status: Status) -> Iterator[list[str]]:
-    """A replica's nodes go together, so that it is down once. They go one by one if together they are an outage."""
+    """A replica's nodes go together, so that it is down once. They go one by one if that spares an outage."""
     taken = set[str]()
     for replica in sorted(_replicas(status), key=lambda replica: -len(replica["hosts"])):
         group = [host for host in replica["hosts"] if host in usable and host not in taken]
-        if not set(due).isdisjoint(group) and not left_without(status, group):
+        anyway = {lack for host in group for lack in left_without(status, [host])}
+        if not set(due).isdisjoint(group) and anyway.issuperset(left_without(status, group)):
             taken.update(group)
             yield group
     yield from ([host] for host in due if host not in taken)

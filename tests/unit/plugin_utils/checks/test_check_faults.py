@@ -37,6 +37,10 @@ def register(pci, offset, value, up=0):
     return lambda server: set_register([server.device(pci), *server.device(pci).parents][up], offset, value)
 
 
+def metrics(pci, **values):
+    return lambda server: sysfs.set_metrics(server.device(pci), **values)
+
+
 def logged(line, seconds=JUST_NOW):
     return lambda server: log(server.root, line, seconds=seconds)
 
@@ -78,6 +82,9 @@ def no_driver(server):
 STOPPED = program("systemctl", "print('failed'); exit(3)")
 MISMATCH = "print('Failed to initialize NVML: Driver/library version mismatch'); exit(18)"
 XID = "NVRM: Xid (PCI:0000:35:00): {}, pid=1896, name=python3, and more"
+THROTTLE = "clocks_throttle_reasons"
+INFINIBAND = at(NICS[2], {"infiniband/mlx5_2/ports/1/link_layer": "InfiniBand"})
+SMALL_MTU = program("ibv_devinfo", "print('max_mtu:  4096 (5)  active_mtu:  1024 (3)')")
 FAULTS = [
     Fault("os", "warn", "Debian", file("etc/os-release", 'PRETTY_NAME="Debian GNU/Linux 12"')),
     Fault("kernel", "warn", "6.8.0-871", file("proc/sys/kernel/osrelease", "6.8.0-871-generic")),
@@ -150,10 +157,28 @@ FAULTS = [
     Fault("mig", "fail", GPUS[2], smi({"mig.mode.current": "Enabled"}), "h100"),
     Fault("mig", "warn", GPUS[2], smi({"mig.mode.current": "Enabled"}), "h100", {"services": {}}),
     Fault("mig", "warn", "unknown", program("nvidia-smi", MISMATCH), "h100"),
-    Fault("ecc", "fail", f"3 errors on {GPUS[2]}", smi({"ecc.errors.uncorrected.volatile.total": "3"}), "h100"),
+    Fault(
+        "ecc", "fail", f"3 uncorrected errors on {GPUS[2]}", smi({"ecc.errors.uncorrected.volatile.total": "3"}), "h100"
+    ),
     Fault("ecc", "fail", "no spare", smi({"remapped_rows.failure": "Yes"}), "h100"),
     Fault("ecc", "warn", "waits", smi({"remapped_rows.pending": "Yes"}), "h100"),
     Fault("ecc", "warn", "unknown", program("nvidia-smi", MISMATCH), "h100"),
+    Fault("ecc", "fail", f"2 uncorrected errors on {GPUS[5]}", at(GPUS[5], {"ras/gfx_err_count": "ue: 2\nce: 0"})),
+    Fault("ecc", "fail", "1 bad pages that cannot", at(GPUS[5], {"ras/gpu_vram_bad_pages": "0x1 : 0x1000 : F"})),
+    Fault("ecc", "warn", "waits for a reset", at(GPUS[5], {"ras/gpu_vram_bad_pages": "0x1 : 0x1000 : P"})),
+    Fault("ecc", "warn", "over 1000 corrected", at(GPUS[5], {"ras/umc_err_count": "ue: 0\nce: 4000"})),
+    Fault("gpu_links", "fail", f"6 of 7 links up (down: 4) on {GPUS[1]}", metrics(GPUS[1], down=(4,))),
+    Fault("gpu_links", "fail", f"(down: 9) on {GPUS[6]}", lambda server: server.nvlinks_down.append((6, 9)), "h100"),
+    Fault("temperature", "warn", "the hottest is at 97 C", at(GPUS[3], {"hwmon/hwmon1/temp2_input": 97000})),
+    Fault(
+        "temperature", "fail", f"critical temperature on {GPUS[3]}", at(GPUS[3], {"hwmon/hwmon1/temp2_input": 100000})
+    ),
+    Fault("temperature", "warn", "slowed by heat", smi({f"{THROTTLE}.sw_thermal_slowdown": "Active"}), "h100"),
+    Fault("temperature", "fail", "its power supply", smi({f"{THROTTLE}.hw_power_brake_slowdown": "Active"}), "h100"),
+    Fault("pcie_errors", "fail", f"2 fatal errors on {GPUS[7]}", at(GPUS[7], {"aer_dev_fatal": "TOTAL_ERR_FATAL 2"})),
+    Fault("link_flaps", "warn", "9 drops on mlx5_2", at(NICS[2], {"net/eth4/carrier_down_count": 9})),
+    Fault("infiniband_mtu", "warn", "1024 instead of 4096 on mlx5_2", both(INFINIBAND, SMALL_MTU)),
+    Fault("infiniband_mtu", "warn", "unknown", INFINIBAND),
     Fault("fabric_manager", "fail", "is failed", both(STOPPED, smi({"fabric.state": "In Progress"}, range(8))), "h100"),
     Fault("fabric_manager", "fail", "is failed", both(STOPPED, smi({"fabric.state": "N/A"}, range(8))), "h100"),
     Fault("fabric_manager", "fail", "Timeout", smi({"fabric.status": "Timeout"}), "h100"),
@@ -197,6 +222,12 @@ def test_every_check_has_a_fault_here():
     [
         ("h100", at(GPUS[4], {"current_link_speed": "2.5 GT/s PCIe"}), {}),
         ("h100", STOPPED, {}),
+        ("mi300x", metrics(GPUS[0], hot_chip=5000), {}),
+        (
+            "mi300x",
+            at(GPUS[0], {"ras/gpu_vram_bad_pages": "0x1 : 0x1000 : R", "ras/gfx_err_count": "ue: 0\nce: 7"}),
+            {},
+        ),
         ("h100", lambda server: [row.pop("fabric.state") for row in server.smi], {}),
         ("mi300x", register(GPUS[0], DEVICE_STATUS, 0b1011), {}),
         ("mi300x", register(NICS[0], ACS_CONTROL, 0b10, 1), {}),

@@ -41,12 +41,12 @@ def clocks(*results):
 @pytest.mark.parametrize(
     ("kind", "not_applicable"),
     [
-        ("mi300x", "ifwi mig ecc fabric_manager"),
-        ("mi300x-guest", "ifwi boot_arguments memory pcie_links acs mig ecc fabric_manager"),
+        ("mi300x", "ifwi mig fabric_manager infiniband_mtu"),
+        ("mi300x-guest", "ifwi boot_arguments memory pcie_links acs mig fabric_manager infiniband_mtu"),
         (
             "h100",
             "os kernel rocm driver_version doca nic_driver nic_firmware bkc ifwi boot_arguments memory "
-            "numa_balancing partitions",
+            "numa_balancing partitions infiniband_mtu",
         ),
     ],
 )

@@ -240,15 +240,16 @@ def test_a_fresh_os_is_planned_with_the_gpus_and_nics_that_its_drivers_will_show
     assert "32" in refused(fresh.plan, services={"llm": service(layout={"tensor": 32})})
 
 
-def test_a_running_service_is_protected_from_a_new_driver_and_from_half_a_reboot():
+def test_a_running_service_is_protected_from_a_new_driver_and_from_a_reboot_but_for_an_upgrade():
     site = Site()
     site.deploy()
     for facts in site.facts.values():
         facts["host"] = working("amdgpu", "6.12.12", MI300X, rocm="6.4.3")
     newer = {"amdgpu_version": "7.0.2", "kernel_arguments": []}
     assert "its driver would be replaced under llm" in refused(site.plan, **newer)
-    assert "this run leaves out gpu02" in refused(site.plan, limit=["gpu01"], reboot=True, **newer)
-    assert "reboot" in todo_of(site.plan(reboot=True, kernel_arguments=["iommu=pt"]))["gpu01"]
+    assert "it would be rebooted under llm" in refused(site.plan, reboot=True, kernel_arguments=["iommu=pt"])
+    upgrade = todo_of(site.plan(purpose="upgrade", focus=["gpu01"], reboot=True, **newer))
+    assert [host for host, todo in upgrade.items() if {"amdgpu", "reboot"} & set(todo)] == ["gpu01"]
 
 
 def test_a_cloud_image_that_works_gets_no_package_and_no_reboot():

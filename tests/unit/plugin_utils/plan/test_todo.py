@@ -12,7 +12,7 @@ def site():
 
 
 def test_a_fresh_node_needs_every_role_and_a_deployed_one_none(site):
-    roles = ["membership", "packages", "rails", "roce", "hosts", "firewall", "perftest", "watchdog", "service"]
+    roles = ["membership", "packages", "rails", "roce", "hosts", "firewall", "perftest", "service", "watchdog"]
     assert todo_of(Site().plan())["gpu01"] == roles
     assert todo_of(site.plan()) == {}
 

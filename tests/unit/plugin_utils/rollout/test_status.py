@@ -114,3 +114,19 @@ def test_the_engines_figures_from_all_nodes_stand_beside_the_estimate(capsys):
     render.status(status_of({}, a=head, b=worker))
     lines = {" ".join(line.split()) for line in capsys.readouterr().out.splitlines()}
     assert {"Engine 4.26 69.80 2,000 2.5", "Estimate 4.10 - - -", "Task: embed", "Adapters: sql"} <= lines
+
+
+def test_healthy_degraded_and_down_are_told_apart():
+    def condition(**reports):
+        return status(**reports)["services"]["llm"]["condition"]
+
+    first, second, lost = report("llm", "a"), report("llm.r2", "b"), {"msg": "timed out"}
+    conditions = [condition(a=first, b=second), condition(a=first, b=lost), condition(a=lost, b=lost)]
+    assert conditions == ["healthy", "degraded", "down"]
+
+
+def test_a_start_after_a_drain_is_no_restart():
+    found = status(
+        a=report("llm", "a", starts=3, planned_starts=1), b=report("llm.r2", "b", starts=2, planned_starts=1)
+    )
+    assert [replica["restarts"] for replica in found["services"]["llm"]["replicas"]] == [1, 0]

@@ -90,7 +90,6 @@ def first_rails(site):
 
 def test_a_first_deployment():
     assert lines(Site().plan(**llm()).steps) == listed("""
-        InstallWatchdog llm on gpu01 gpu02
         ShareSecret llm on gpu01 gpu02: api.key
         ConfigureDoor llm on gpu01 gpu02: port 8000, engines 1, secrets given
         ShareSecret llm on gpu01 gpu02: group.token
@@ -187,7 +186,6 @@ def test_a_run_that_was_cut_off_proves_what_it_had_started():
 
 def test_prefill_and_decode():
     assert lines(Site().plan(**llm(**POOLS)).steps) == listed("""
-        InstallWatchdog llm on gpu01 gpu02
         ShareSecret llm on gpu01 gpu02: api.key
         ConfigureDoor llm on gpu01 gpu02: port 8000, engines 1, secrets given
         ShareSecret llm.prefill on gpu01: group.token
@@ -545,5 +543,5 @@ def test_a_bystanders_nodes_have_the_watchdog_before_it_is_stopped():
     site = deployed({"services": services})
     for facts in site.facts.values():
         facts["watchdog_is_current"] = False
-    listing = lines(site.plan(services=services, rail_mtu=9000).steps)
-    assert listing.index("InstallWatchdog a on gpu01 gpu02") < listing.index("Withdraw a on gpu01 gpu02: b halted")
+    (phase,) = site.plan(services=services, rail_mtu=9000)["work"]["phases"]["watchdog"]
+    assert phase["hosts"] == ["gpu01", "gpu02"]
