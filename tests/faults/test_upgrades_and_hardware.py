@@ -33,6 +33,13 @@ cp -r /mnt/shared/standins /opt; rm -f /etc/apt/sources.list.d/*; /opt/standins/
 for suite in security updates; do
   echo "deb [signed-by=/var/lib/standin/sites/system.asc] http://mirror.example/$suite bookworm-$suite main"
 done >/etc/apt/sources.list.d/system.list
+# A lab node may not raise its limits.
+cat >/usr/local/bin/docker <<'END'
+#!/bin/sh
+for word; do shift; case $word in --ulimit=*) ;; *) set -- "$@" "$word" ;; esac; done
+exec /usr/bin/docker "$@"
+END
+chmod +x /usr/local/bin/docker
 """
 
 

@@ -42,17 +42,16 @@ def mended(facts: Mapping[str, Facts], passing: Collection[str]) -> list[str]:
 def left_alone(changes: Iterable[ServiceChange], topology: Topology) -> dict[str, str | None]:
     """By service, why a repair does not touch it. There is nothing to say of one that is stopped, or not deployed."""
     found, reasons = states_by_replica(topology.found), dict[str, str | None]()
+    evacuated = topology.occasion.evacuated
+    hit = {name for name, place in topology.before_repair.items() if not place["gpus"].keys().isdisjoint(evacuated)}
+    hit |= {name for name, states in found.items() if not states.keys().isdisjoint(evacuated)}
     for change in changes:
         own = {name: states for name, states in found.items() if service_of(name) == change.name}
         records = [state["proven"] for states in own.values() for state in states.values() if state["proven"]]
         was_placed = any(service_of(name) == change.name for name in topology.before_repair)
         leaving = {name for turn in change.turns for names in turn.retires.values() for name in names}
         leaving |= {turn.replica for turn in change.turns if turn.change == Change.RESTART}
-        healthy = [
-            name
-            for name in sorted(leaving)
-            if is_serving(own[name], topology.facts) and own[name].keys().isdisjoint(topology.occasion.evacuated)
-        ]
+        healthy = [name for name in sorted(leaving - hit) if is_serving(own[name], topology.facts)]
         if not was_placed or change.parking or (records and all(record["stopped"] for record in records)):
             reasons[change.name] = None
         elif healthy:
