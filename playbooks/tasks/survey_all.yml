@@ -10,7 +10,7 @@
   rackrail.vllm.status:
     timeout: 0
   delegate_to: "{{ item }}"
-  loop: "{{ (groups.gpu_nodes + rackrail_cluster.gateway.hosts | default([])) | difference(ansible_play_hosts + survey_down) }}"
+  loop: "{{ (groups.gpu_nodes + rackrail_cluster.gateway.hosts | default([]) | list) | difference(ansible_play_hosts + survey_down) }}"
   vars:
     survey_down: "{{ rackrail_plan.work.occasion.down | default({}) | list }}"
   register: survey_others
