@@ -118,6 +118,54 @@ def test_alerts_fire_while_a_node_is_down_and_end_when_it_is_back(lab, query):
     eventually(lambda: firing(query) == {("RackrailReplicaRestarted", "smol")}, 400, 5)
 
 
+def as_scraped(host, replica, state):
+    """An hour of one node with one replica. It is off from the tenth minute if its state ends so."""
+    is_drained, is_off = state.startswith("drained"), state.endswith("off")
+    serves = int(not is_drained and state != "crashed")
+    node, own = f'host="{host}"', f'host="{host}",service="llm",replica="{replica}"'
+
+    def series(value):
+        return f"{value}x10 stale" if is_off else f"{value}x60"
+
+    answers = "1x10 0x50" if is_off else "1x60"
+    return {
+        f'up{{job="rackrail-node",{node}}}': answers,
+        f'up{{job="rackrail-gateway",{node}}}': answers,
+        f'up{{job="rackrail-engine",{own}}}': answers if serves else "0x60",
+        f"rackrail_node_maintenance{{{node}}}": series(int(is_drained)),
+        f"rackrail_replica_serving{{{own}}}": series(serves),
+        f"rackrail_replica_drained{{{own}}}": series(int(is_drained)),
+        f"rackrail_rdma_port_active{{{node}}}": series(int(not is_drained)),
+    }
+
+
+def rule_tests():
+    """For `promtool test rules`: the states of two nodes, and the alerts that fire."""
+    for first, second, alerts in (
+        ("drained", "serving", ""),
+        ("drained, off", "serving", ""),
+        ("drained", "drained, off", ""),
+        ("drained, off", "crashed", "ReplicaNotServing ServiceDown"),
+        ("drained", "off", "GatewayDown NodeDown ServiceDown"),
+    ):
+        series = as_scraped("a", "llm", first) | as_scraped("b", "llm.r2", second)
+        samples = [{"labels": f'{{alertname="Rackrail{name}"}}', "value": 1} for name in alerts.split()]
+        question = {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "55m"}
+        yield {
+            "input_series": [{"series": name, "values": values} for name, values in series.items()],
+            "promql_expr_test": [{**question, "exp_samples": samples}],
+            "interval": "1m",
+        }
+
+
+@pytest.mark.usefixtures("prometheus_scraping_smol")
+def test_a_planned_drain_fires_no_alert_and_hides_no_other(lab):
+    (lab.shared / "alerts.yml").write_text(json.dumps(alert_rules()))
+    (lab.shared / "rule-tests.yml").write_text(json.dumps({"rule_files": ["alerts.yml"], "tests": [*rule_tests()]}))
+    promtool = "docker run --rm --network=none --volume=/mnt/shared:/given:ro --entrypoint=promtool prometheus:1"
+    assert "SUCCESS" in lab.sh("node1", f"{promtool} test rules /given/rule-tests.yml")
+
+
 @pytest.mark.usefixtures("prometheus_scraping_smol")
 def test_its_ray_is_scraped_too(lab, labs, query):
     labs.condition = SCRAPING_RAY

@@ -89,7 +89,11 @@ class Server:
                 properties.write_text("simd_count 0\n")
 
     def runs(self, name, gpus, *, active=True):
-        self.services[name] = {"spec": {"gpus": list(gpus)}, "engine": {"active": active}, "supervisor": {"phase": "serving"}}
+        self.services[name] = {
+            "spec": {"gpus": list(gpus)},
+            "engine": {"active": active},
+            "supervisor": {"phase": "serving"},
+        }
 
     def discover(self):
         """What rackrail.vllm.discover registers, as far as the checks read it."""

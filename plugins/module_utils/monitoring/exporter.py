@@ -21,9 +21,34 @@ Sample = tuple[str, dict[str, str], float]
 _TRAFFIC = {"port_xmit_data": "sent", "port_rcv_data": "received"}
 
 
+def standing(state: Path, runtime: Path) -> Iterator[Sample]:
+    """Whether the node is in service, and what its hardware watch finds."""
+    yield "rackrail_node_maintenance", {}, _is_drained(state)
+    is_behind = bool(_record(state / "roster/behind.json").get("behind")) or (runtime / "closed/.unsure").exists()
+    yield "rackrail_node_behind", {}, is_behind
+    for peer in _drained_hosts(state):
+        yield "rackrail_peer_drained", {"peer": peer}, 1
+    found = _record(runtime / "hardware.json").get("found", [])
+    for check, device, is_fatal in sorted({(one["check"], one["device"], one["is_fatal"]) for one in found}):
+        yield "rackrail_hardware_finding", {"check": check, "device": device, "fatal": str(is_fatal).lower()}, 1
+
+
+def _is_drained(state: Path) -> bool:
+    return (state / "maintenance.json").exists() or (state / "upgrade.json").exists()
+
+
+def _drained_hosts(state: Path) -> list[str]:
+    entries = _record(state / "roster/roster.json").get("entries", {})
+    return [host for host, entry in entries.items() if entry["drained"] and not entry["has_left"]]
+
+
+def _record(file: Path) -> dict[str, Any]:
+    return dict(json.loads(_read(file) or "{}"))
+
+
 def supervisors(state: Path, units: Path) -> Iterator[Sample]:
     """A replica that an operator has stopped has no series."""
-    yield "rackrail_node_maintenance", {}, (state / "maintenance.json").exists()
+    drained = set(_drained_hosts(state))
     for folder in sorted(state.glob("services/*")):
         if not (units / f"multi-user.target.wants/rackrail-engine@{folder.name}.service").is_symlink():
             continue
@@ -37,6 +62,9 @@ def supervisors(state: Path, units: Path) -> Iterator[Sample]:
             phase = said["phase"] if _listens(spec["address"], spec["watch_port"]) else "stopped"
             yield "rackrail_replica_phase", {**labels, "phase": phase}, 1
             yield "rackrail_replica_serving", labels, phase == "serving"
+            hosts = [host for host, __ in _record(folder / "proven.json").get("probe", {}).get("nodes", [])]
+            is_out = _is_drained(state) or said.get("maintenance") or drained.intersection(hosts)
+            yield "rackrail_replica_drained", labels, bool(is_out)
             yield "rackrail_replica_release", labels, said["release"]
             yield "rackrail_replica_restarts_total", labels, max(said["starts"] - 1 - said.get("planned_starts", 0), 0)
 
@@ -98,7 +126,8 @@ def server_for(settings: dict[str, Any], root: Path = Path("/"), address: str = 
         def do_GET(self) -> None:
             body: bytes | None = None
             if self.path == "/metrics":
-                own = supervisors(root / "var/lib/rackrail", root / "etc/systemd/system")
+                state = root / "var/lib/rackrail"
+                own = [*standing(state, root / "run/rackrail"), *supervisors(state, root / "etc/systemd/system")]
                 body = exposition([*own, *rdma_ports(root / "sys", settings["devices"])]).encode()
             elif self.path in settings["routes"]:
                 body = relayed(settings["routes"][self.path])

@@ -1,7 +1,7 @@
 """Each host's watchdog, and its roster: who its peers are, and what a host that is away must have before it serves."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TypedDict
 
 from ...module_utils.base.names import service_of
@@ -10,6 +10,7 @@ from ...module_utils.contracts import roster
 from ...module_utils.contracts.maintenance import BY_THE_WATCH
 from ...module_utils.contracts.roster import Entry, Expected, Lag, Roster, Watch
 from ...module_utils.discovery import Facts
+from ..base.problems import listing
 from ..serving.door import door_states
 from ..settings.cluster import Cluster
 from ..topology.occasion import drained, entries_in, returned
@@ -57,7 +58,16 @@ def _plan(context: Context) -> Part:
         "token_from": next((host for host in facts if token and facts[host]["roster"]["token"] == token), None),
         "outsiders": {host: work.variables for host, work in works.items() if host in outsiders and work.is_due},
     }
-    return Part({host: work for host, work in works.items() if host not in outsiders}, shared)
+    return Part({host: work for host, work in works.items() if host not in outsiders}, shared, [*_unheard(facts)])
+
+
+def _unheard(facts: Mapping[str, Facts]) -> Iterator[str]:
+    running = [host for host, seen in facts.items() if seen["roster"]["stored"] and seen["watchdog_is_current"]]
+    if len(running) > 1 and (alone := [host for host in running if facts[host]["roster"]["is_alone"]]):
+        yield (
+            f"{listing(alone)}: no other host answers on UDP port {roster.PORT}, so after an absence it cannot learn "
+            "that a key was revoked. Open that port between the hosts."
+        )
 
 
 def _peers(context: Context, facts: Mapping[str, Facts], outsiders: list[str]) -> dict[str, list[str]]:

@@ -9,21 +9,26 @@ gpu_exporters:
     port: 9400
     options: [--gpus=all, --cap-add=SYS_ADMIN]
 
+# The hosts that are drained, by their own last word or by their peers'. In an alert, DRAINED stands for this.
+drained: >-
+  (last_over_time(rackrail_node_maintenance[7d]) == 1 or label_replace(rackrail_peer_drained, "host", "$1", "peer", "(.*)"))
+
 alerts:
   RackrailNodeDown:
-    when: up{job="rackrail-node"} == 0 unless on (host) last_over_time(rackrail_node_maintenance[7d]) == 1
+    when: up{job="rackrail-node"} == 0 unless on (host) DRAINED
     for: 1m
     severity: critical
     says: "{{ $labels.host }} does not answer at its cluster address."
   RackrailServiceDown:
     when: >-
-      max by (service, pool) (rackrail_replica_serving) == 0
-      or max by (service, pool) (up{job="rackrail-engine"}) == 0
+      (max by (service, pool) (rackrail_replica_serving) == 0 or max by (service, pool) (up{job="rackrail-engine"}) == 0)
+      and on (service, pool)
+      ((up{job="rackrail-engine"} unless on (host) DRAINED or rackrail_replica_serving) unless on (replica) rackrail_replica_drained == 1)
     for: 1m
     severity: critical
     says: "No replica of {{ $labels.service }} serves. Run rackrail status."
   RackrailGatewayDown:
-    when: up{job="rackrail-gateway"} == 0
+    when: up{job="rackrail-gateway"} == 0 unless on (host) DRAINED
     for: 1m
     severity: critical
     says: "The gateway on {{ $labels.host }} does not answer. Run rackrail status."
@@ -38,9 +43,7 @@ alerts:
     severity: critical
     says: "{{ $labels.replica }} has stopped trying to start. Run rackrail doctor."
   RackrailReplicaNotServing:
-    when: >-
-      min by (service, replica) (rackrail_replica_serving) == 0
-      unless on (replica) (rackrail_replica_serving and on (host) rackrail_node_maintenance == 1)
+    when: min by (service, replica) (rackrail_replica_serving) == 0 unless on (replica) rackrail_replica_drained == 1
     # Longer than a large model takes to load.
     for: 40m
     severity: warning
@@ -58,16 +61,27 @@ alerts:
     severity: warning
     says: "Requests wait for KV cache on {{ $labels.replica }}. Add a replica."
   RackrailRdmaPortDown:
-    when: rackrail_rdma_port_active == 0
+    when: rackrail_rdma_port_active == 0 unless on (host) DRAINED
     for: 1m
     severity: critical
     says: "{{ $labels.host }} {{ $labels.device }} is not active. Run rackrail check --fabric."
   RackrailRdmaErrors:
     when: >-
       increase(rackrail_rdma_counter_total{counter=~"link_downed|symbol_error|port_rcv_errors|local_ack_timeout_err"}[10m]) > 0
+      unless on (host) max_over_time(rackrail_node_maintenance[15m]) == 1
     for: 0s
     severity: warning
     says: "{{ $labels.host }} {{ $labels.device }} counts {{ $labels.counter }}. Check its cable and switch port."
+  RackrailHardwareFault:
+    when: rackrail_hardware_finding{fatal="true"}
+    for: 0s
+    severity: critical
+    says: "{{ $labels.device }} of {{ $labels.host }} fails the check {{ $labels.check }}. Run rackrail status, then rackrail repair."
+  RackrailNodeBehind:
+    when: rackrail_node_behind == 1 unless on (host) DRAINED
+    for: 15m
+    severity: warning
+    says: "{{ $labels.host }} has missed a change, and serves nobody. Run rackrail repair."
   RackrailGpuErrors:
     when: >-
       increase(gpu_ecc_uncorrect_total[30m]) > 0 or increase(amd_gpu_ecc_uncorrect_total[30m]) > 0

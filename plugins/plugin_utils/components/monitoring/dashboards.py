@@ -12,7 +12,7 @@ def alert_rules() -> dict[str, object]:
     rules = [
         {
             "alert": name,
-            "expr": alert["when"],
+            "expr": alert["when"].replace("DRAINED", table("monitoring")["drained"]),
             "for": alert["for"],
             "labels": {"severity": alert["severity"]},
             "annotations": {"summary": alert["says"]},

@@ -115,6 +115,19 @@ def test_the_exporter_reports_ports_and_does_not_believe_a_dead_supervisor(tmp_p
     } <= set(serve(devices=["mlx5_0", "mlx5_1"]).request("/metrics")[1].splitlines())
 
 
+def test_the_exporter_reports_findings_and_the_peers_that_are_drained(tmp_path, serve):
+    finding = {"check": "ecc", "device": "0000:15:00.0", "is_fatal": True}
+    entries = {host: {"drained": host != "a", "has_left": host == "c"} for host in "abc"}
+    sysfs.write(tmp_path, {"run/rackrail/hardware.json": json.dumps({"found": [finding, finding]})})
+    sysfs.write(tmp_path, {"var/lib/rackrail/roster/roster.json": json.dumps({"entries": entries})})
+    assert [line for line in serve().request("/metrics")[1].splitlines() if not line.startswith("#")] == [
+        "rackrail_node_maintenance{} 0",
+        "rackrail_node_behind{} 0",
+        'rackrail_peer_drained{peer="b"} 1',
+        'rackrail_hardware_finding{check="ecc",device="0000:15:00.0",fatal="true"} 1',
+    ]
+
+
 def test_the_exporter_passes_on_only_its_routes_and_only_to_those_allowed(serve):
     source = serve()
     relay = serve(routes={"/metrics/a": ["127.0.0.1:1", f"127.0.0.1:{source.port}"], "/metrics/b": ["127.0.0.1:1"]})
