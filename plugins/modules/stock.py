@@ -41,7 +41,7 @@ def act(params: Params, changes: Changes) -> Result | None:
             stock.remove_model(changes, Path(item["id"]))
         else:
             changes.remove(Path(item["id"]))
-        history.note(changes, "maintenance", "", f"pruned the {item['kind']} {item['name']}")
+        history.note(changes, "prune", "", f"pruned the {item['kind']} {item['name']}")
     return None
 
 

@@ -21,5 +21,5 @@ def owes_a_reboot() -> bool:
 
 def end(changes: Changes) -> None:
     if record := read_record(paths.UPGRADE):
-        history.note(changes, "maintenance", "", f"upgraded: {record['changed']}")
+        history.note(changes, "upgrade", "", f"upgraded: {record['changed']}")
         changes.remove(paths.UPGRADE)
