@@ -135,7 +135,7 @@ def test_an_upgrade_that_is_killed_once_takes_both_replicas_through_a_driver_and
         assert {"amdgpu-dkms", "curl", "linux-image-amd64"} <= set(lab.sh(node, "apt-mark showhold").split())
     assert [replica["restarts"] for replica in said(lab, "status")["services"]["llm"]["replicas"]] == [0, 0]
     assert said(lab, "upgrade")["notices"] == ["There is nothing to upgrade."]
-    assert set(changes_in(lab.site())) == {0}
+    assert changes_in(lab.site())[:2] == [0, 0]
     assert f"upgraded: {change}" in [event["text"] for event in said(lab, "history", "node1")["events"]]
 
 

@@ -13,12 +13,14 @@ UFW_RUNNING = """\
 -N ufw-user-input
 -A rackrail-input -s 10.0.0.2/32 -j ACCEPT
 -A rackrail-input -p tcp -m tcp --dport 8000 -j ACCEPT
+-A rackrail-input -p udp -m udp --dport 32007 -j ACCEPT
 -A ufw-after-input -j rackrail-input
 -A ufw-user-input -s 10.0.0.2/32 -j ACCEPT
 -A ufw-user-input -p tcp -m tcp --dport 8000 -j ACCEPT
 """
 MEMBER = 'rule priority="27245" family="ipv4" source address="10.0.0.2/32" accept'
 DOOR = 'rule priority="27245" port port="8000" protocol="tcp" accept'
+WATCHDOGS = 'rule priority="27245" port port="32007" protocol="udp" accept'
 THEIRS = ('rule family="ipv4" source address="10.0.0.2/32" accept', 'rule priority="27245" service name="nfs" accept')
 
 
@@ -48,6 +50,7 @@ def test_ufws_file_is_as_it_was_after_our_block_has_come_changed_and_gone():
     assert ufw.saved_rules(text) == [
         "-A ufw-after-input -j rackrail-input",
         "-A rackrail-input -s 10.0.0.3/32 -j ACCEPT",
+        "-A rackrail-input -p udp -m udp --dport 32007 -j ACCEPT",
     ]
     assert ufw.with_rules(text, []) == AFTER_RULES + later
     assert "\nCOMMIT\n# BEGIN" in ufw.with_rules(AFTER_RULES.rstrip(), ufw.rules_for([], [80]))
@@ -95,14 +98,14 @@ def test_firewalld_is_opened_in_the_zones_that_filter_and_not_for_blocked_source
     )
     commands = firewalld_commands(common + zone("dmz (active)", interfaces="eth2"), common + zone("dmz"), [], [8000])
     assert commands == [
-        ["firewall-cmd", *layer, f"--zone={name}", f"--add-rich-rule={DOOR}"]
+        ["firewall-cmd", *layer, f"--zone={name}", f"--add-rich-rule={WATCHDOGS}", f"--add-rich-rule={DOOR}"]
         for layer in ([], ["--permanent"])
         for name in ("public", "work", "dmz")
     ]
 
 
 def test_firewalld_gains_before_it_loses_and_keeps_the_rules_of_others():
-    listed = zone("public", *THEIRS, MEMBER, DOOR)
+    listed = zone("public", *THEIRS, MEMBER, DOOR, WATCHDOGS)
     assert firewalld_commands(listed, listed, ["10.0.0.2"], [8000]) == []
     assert [argv[2:] for argv in firewalld_commands(listed, "", ["10.0.0.2", "10.0.0.3"], [8000])] == [
         [f"--add-rich-rule={MEMBER.replace('/32', '/31')}"],
@@ -111,11 +114,11 @@ def test_firewalld_gains_before_it_loses_and_keeps_the_rules_of_others():
 
 
 def test_a_stopped_firewalld_gains_nothing_and_loses_what_is_stale():
-    assert firewalld_commands("", zone("public", *THEIRS, MEMBER, DOOR, interfaces="eth0"), ["10.0.0.9"], [8000]) == [
+    assert firewalld_commands("", zone("public", *THEIRS, MEMBER, DOOR, WATCHDOGS, interfaces="eth0"), ["10.0.0.9"], [8000]) == [
         ["firewall-offline-cmd", "--zone=public", f"--remove-rich-rule={MEMBER}"]
     ]
 
 
 def test_five_hundred_scattered_members_take_a_few_commands():
     commands = firewalld_commands(zone("public"), "", [f"10.{n // 250}.{n % 250}.1" for n in range(500)], [])
-    assert (len(commands), len({option for argv in commands for option in argv[2:]})) == (3, 500)
+    assert (len(commands), len({option for argv in commands for option in argv[2:]})) == (3, 501)

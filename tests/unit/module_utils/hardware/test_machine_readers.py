@@ -132,6 +132,8 @@ def test_nvidia_smi_samples(sample):
 def test_a_real_nvidia_gpus_answers_are_judged(name, faults, sample, tmp_path):
     header, row = (line.split(", ") for line in sample(f"nvidia-smi-query-gpu.{name}.csv").splitlines()[:2])
     real = {field.partition(" [")[0]: value for field, value in zip(header, row, strict=True)}
+    # nvidia-smi still takes the names that these had before driver 535.
+    real |= {field.replace("clocks_event_", "clocks_throttle_"): value for field, value in real.items()}
     server = Server(tmp_path, "h100")
     server.smi = [{**real, "pci.bus_id": row["pci.bus_id"]} for row in server.smi]
     found = server.discover()
