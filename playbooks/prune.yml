@@ -18,7 +18,10 @@
 
     - name: Take stock
       rackrail.vllm.stock:
-        storage_path: "{{ rackrail_cluster.watch[inventory_hostname].folders | first }}"
+        storage_path: "{{ prune_watch.folders | first }}"
+        named: "{{ prune_watch.models + prune_watch.named }}"
+      vars:
+        prune_watch: "{{ rackrail_cluster.watch[inventory_hostname] }}"
       register: prune_stock
       ignore_unreachable: true
       failed_when: false

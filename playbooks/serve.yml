@@ -47,13 +47,14 @@
   tags: [serve, model]
   tasks:
     - name: Begin a download
-      ansible.builtin.include_role:
-        name: rackrail.vllm.model
+      ansible.builtin.include_tasks: tasks/fetch.yml
       vars:
-        model_planned: "{{ rackrail_plan.work.hosts[inventory_hostname].artifacts[item] }}"
+        fetch_role: model
         model_wait: false
       loop: "{{ rackrail_plan.work.hosts[inventory_hostname].models }}"
-      when: item not in fetch_failed | default([]) and model_planned.download and 'engine' in rackrail_plan.work.awaits and not ansible_check_mode
+      when:
+        - rackrail_plan.work.hosts[inventory_hostname].artifacts[item].download
+        - "'engine' in rackrail_plan.work.awaits and not ansible_check_mode"
 
 - name: Install the engines
   hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"

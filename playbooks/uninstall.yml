@@ -4,6 +4,8 @@
   hosts: gpu_nodes
   become: true
   gather_facts: false
+  vars:
+    uninstall_folders: "{{ rackrail_cluster.watch[inventory_hostname].folders + rackrail_cluster.watch[inventory_hostname].venvs }}"
   tasks:
     - name: Keep other runs out
       ansible.builtin.import_role:
@@ -39,18 +41,24 @@
         stage: "{{ item.1 }}"
       delegate_to: "{{ item.0 }}"
       loop: "{{ rackrail_cluster.gateway.hosts | default([]) | reject('in', groups.gpu_nodes) | product(['services', 'host']) }}"
+      register: uninstall_outside
       run_once: true
+      ignore_unreachable: true
+      # Without it, a task that is run once ends the play even for an ignored host.
+      ignore_errors: true
       when: groups.gpu_nodes | difference(ansible_play_hosts_all) | length == 0
 
     - name: Remove the images, and unmount the share
       rackrail.vllm.uninstall:
         stage: storage
-        storage_path: "{{ rackrail_cluster.watch[inventory_hostname].folders | first }}"
+        folders: "{{ uninstall_folders }}"
+        is_whole: "{{ groups.gpu_nodes | difference(ansible_play_hosts) | length == 0 }}"
         models: "{{ uninstall_models | default(false) }}"
 
     - name: Put the host back as it was
       rackrail.vllm.uninstall:
         stage: host
+        folders: "{{ uninstall_folders }}"
       register: uninstall_host
 
     - name: Remove the drivers
@@ -75,3 +83,11 @@
         - name: Remove their repositories
           rackrail.vllm.uninstall:
             stage: drivers
+
+    - name: Report a host of the gateway that was not cleared  # noqa: run-once[task]
+      ansible.builtin.fail:
+        msg: "{{ uninstall_missed[0].item.0 }} keeps its gateway: {{ uninstall_missed[0].msg }} Run this again when that is mended."
+      vars:
+        uninstall_missed: "{{ uninstall_outside.results | select('unreachable') + uninstall_outside.results | select('failed') }}"
+      when: uninstall_missed | length > 0
+      run_once: true

@@ -124,7 +124,7 @@ class Site:
 
     def __init__(self, hosts=("gpu01", "gpu02"), vendor="amd"):
         self.facts, self.credentials = {}, {}
-        self.nodes = Nodes(self.facts, self.credentials)
+        self.nodes, self._now = Nodes(self.facts, self.credentials), 0
         for host in hosts:
             self.add(host, vendor)
 
@@ -217,7 +217,8 @@ class Site:
         records = (facts["gateway"]["gateway"] for facts in present.values() if facts["gateway"])
         of_gateway = gateway_hosts(cluster.gateway_hosts, records) if cluster.gateway is not None else []
         left_out = {host: None if host in down else self.facts[host] for host in of_gateway if host not in present}
-        occasion = Occasion(purpose, lost, focus=focus)
+        self._now += 60
+        occasion = Occasion(purpose, lost, focus=focus, now=self._now)
         found = pickle.loads(pickle.dumps(present))
         return Planned(
             make_plan(cluster, found, self.credentials, other_maps, from_depot, left_out=left_out, occasion=occasion)

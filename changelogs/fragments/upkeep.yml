@@ -1,7 +1,7 @@
 ---
 major_changes:
   - Runs go on around a node that is down, and around a service that fails. A node that comes back with old keys or an old
-    release serves nobody until a run has reached it.
+    release serves nobody until a run has reached it. That holds once this version has deployed the node.
   - repair - ``rackrail repair`` moves replicas from dead or unfit nodes to free GPUs, and takes mended nodes back.
   - upgrade - ``rackrail upgrade`` takes the nodes through drivers, firmware and security updates, one replica at a time.
   - watchdog - Each node watches its GPUs and links, and drains itself for a fatal fault if others serve.
@@ -12,6 +12,7 @@ minor_changes:
     ``link_flaps`` and ``infiniband_mtu``, and ``ecc`` covers AMD's GPUs.
   - status - It tells ``healthy``, ``degraded`` and ``down`` apart as ``condition``, and shows load, GPUs, what runs, and ``nodes``.
   - monitoring - New alerts are ``RackrailHardwareFault`` and ``RackrailNodeBehind``.
+  - check - A failed check stops a deployment only on a node that is new, or on which a replica is to start.
 bugfixes:
   - A planned drain counts as no restart, and fires no alert.
   - Taking a node away restarts no replica on other nodes.

@@ -1,5 +1,7 @@
 ---
+# A node that gets no copy goes on to fetch its own. If that fails too, only its service is refused.
 - name: Copy from the nodes that have it
+  any_errors_fatal: false
   vars:
     offers: "{{ inventory_hostname in copy_round.senders.values() }}"
   block:
@@ -28,6 +30,10 @@
         port: "{{ hostvars[copy_round.senders[inventory_hostname]].copy_offer.port }}"
         token: "{{ copy_token }}"
       when: inventory_hostname in copy_round.senders
+  rescue:
+    - name: Go on without the copy
+      ansible.builtin.debug:
+        msg: "{{ ansible_failed_result.msg | default('The sender has none.') }}"
   always:
     - name: Withdraw the offer
       rackrail.vllm.node_copy:

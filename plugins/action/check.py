@@ -12,7 +12,15 @@ from ..plugin_utils.actions.vault_tracing import plain
 from ..plugin_utils.base import access
 from ..plugin_utils.base.problems import refusal
 from ..plugin_utils.checks.redfish import read_firmware
-from ..plugin_utils.checks.report import burn_jobs, failure_message, has_bundle, make_report, notices, paragraphs
+from ..plugin_utils.checks.report import (
+    burn_jobs,
+    failure_message,
+    has_bundle,
+    make_report,
+    notices,
+    paragraphs,
+    tolerating,
+)
 from ..plugin_utils.plan.bundles import bundle_text
 from ..plugin_utils.settings.cluster import Cluster
 
@@ -40,7 +48,8 @@ class ActionModule(ClusterAction):
             down = plain(plan["work"]["occasion"]["down"]) if plan else {}
             judged = {host: result for host, result in discovered.items() if host not in (*spared, *down)}
             report = make_report(cluster, judged, plan=public, check_mode=self._task.check_mode)
-            for notice in notices(report):
+            report, passed_over = tolerating(report, plain(plan["work"]["tolerated"]) if plan else [])
+            for notice in [*passed_over, *notices(report)]:
                 Display().warning(notice)
         else:
             firmware = read_firmware({host: cluster.hosts[host] for host in hosts if has_bundle(discovered[host])})

@@ -15,6 +15,11 @@ options:
   storage_path:
     description: The folder that has the node's C(models).
     type: str
+  named:
+    description: The paths that the inventory has for the node.
+    type: list
+    elements: str
+    default: []
   remove:
     description: The items to delete, each with its C(kind), C(name) and C(id).
     type: list
@@ -26,14 +31,14 @@ EXAMPLES = "# fmt: text (for an example, see playbooks/prune.yml)"
 from pathlib import Path
 
 from ..module_utils.base import history
-from ..module_utils.base.changes import Changes, Params, Result, run_module
+from ..module_utils.base.changes import Changes, Options, Params, Result, run_module
 from ..module_utils.software import fetched
 from ..module_utils.upkeep import stock
 
 
 def act(params: Params, changes: Changes) -> Result | None:
     if params["remove"] is None:
-        return {"stock": stock.read_stock(params["storage_path"])}
+        return {"stock": stock.read_stock(params["storage_path"], params["named"])}
     for item in params["remove"]:
         if item["kind"] == "image":
             fetched.remove_image(changes, item["id"])
@@ -46,7 +51,8 @@ def act(params: Params, changes: Changes) -> Result | None:
 
 
 def main() -> None:
-    options = {"storage_path": {"type": "str"}, "remove": {"type": "list", "elements": "dict"}}
+    options: Options = {"storage_path": {"type": "str"}, "remove": {"type": "list", "elements": "dict"}}
+    options["named"] = {"type": "list", "elements": "str", "default": []}
     run_module(options, act, required_one_of=[("storage_path", "remove")])
 
 

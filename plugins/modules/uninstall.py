@@ -21,9 +21,15 @@ options:
       storage: Remove the images, and unmount the share.
       host: Remove the export, rules, names, rails, holds, tuning and state. Return the drivers' C(packages).
       drivers: Remove the drivers' repositories and boot files.
-  storage_path:
-    description: The folder that has the node's C(models).
-    type: str
+  folders:
+    description: Those that the inventory has for the node, beginning with the one that has its C(models).
+    type: list
+    elements: str
+    default: []
+  is_whole:
+    description: Whether every node of the cluster takes part.
+    type: bool
+    default: false
   models:
     description: For V(storage), also delete the models that Rackrail has fetched.
     type: bool
@@ -41,9 +47,12 @@ def act(params: Params, changes: Changes) -> Result | None:
     if params["stage"] == "services":
         removal.end_services(changes)
     elif params["stage"] == "storage":
-        return {"left": removal.release_storage(changes, params["storage_path"], with_models=params["models"])}
+        with_models, is_whole = params["models"], params["is_whole"]
+        return {
+            "left": removal.release_storage(changes, params["folders"][0], with_models=with_models, is_whole=is_whole)
+        }
     elif params["stage"] == "host":
-        left, manager = removal.restore_host(changes), read_system()["manager"]
+        left, manager = removal.restore_host(changes, params["folders"]), read_system()["manager"]
         return {"left": left, "manager": manager, "packages": driver_removal.read_driver_packages(manager)}
     else:
         driver_removal.forget_drivers(changes)
@@ -52,7 +61,8 @@ def act(params: Params, changes: Changes) -> Result | None:
 
 def main() -> None:
     stage = {"type": "str", "required": True, "choices": ["services", "storage", "host", "drivers"]}
-    run_module({"stage": stage, "storage_path": {"type": "str"}, "models": {"type": "bool", "default": False}}, act)
+    flag, folders = {"type": "bool", "default": False}, {"type": "list", "elements": "str", "default": []}
+    run_module({"stage": stage, "folders": folders, "models": flag, "is_whole": flag}, act)
 
 
 if __name__ == "__main__":

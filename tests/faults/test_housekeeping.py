@@ -14,8 +14,8 @@ SNAPSHOT = """
 find / -xdev \\( -path /proc -o -path /tmp -o -path /var/lib/docker -o -path /var/lib/containerd \\) -prune \
     -o \\( -type d -printf 'file %p\\n' -o -type l -printf 'file %p -> %l\\n' -o -printf 'file %p %m %s %T@\\n' \\) \
     | grep -v '^file /etc/'
-find /etc /run/rackrail* /run/systemd/network \\( -type f -exec md5sum {} + -o -printf 'file %p -> %l\\n' \\) 2>/dev/null \
-    | sed -E 's/^([0-9a-f]{32})  (.*)/file \\2 \\1/'
+find /etc /run/rackrail* /run/systemd/network \\( -type f -exec md5sum {} + -o -printf 'file %p -> %l\\n' \\) \
+    2>/dev/null | sed -E 's/^([0-9a-f]{32})  (.*)/file \\2 \\1/'
 systemctl list-units --all --plain --no-legend 'rackrail*' | sed 's/^/unit /'
 ip -oneline link | sed -E 's/^[0-9]+:/link/'; ip -brief address | sed 's/^/link /'
 (ip route show table all; ip rule) | sed 's/^/link /'

@@ -151,7 +151,7 @@ def test_an_upgrade_stops_at_a_replica_that_answers_wrongly_and_keeps_clients_fr
         with subprocess.Popen(command, stdout=subprocess.PIPE) as upgrade:
             eventually(lambda: "upgrade.json" in lab.sh("node1", "ls /var/lib/rackrail"), 120, 0.5)
             lab.sh("node1", "touch /var/cache/rackrail/llm/garbage")
-            assert json.load(upgrade.stdout)["error"].startswith("llm fails its proof since the upgrade")
+            assert "llm does not start: node1: wrong answer" in json.load(upgrade.stdout)["error"]
         assert boot_of(lab, "node2") == boot
         lab.sh("node1", "rm /var/cache/rackrail/llm/garbage")
         said(lab, "upgrade", "--reboot")

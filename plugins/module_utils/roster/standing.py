@@ -68,7 +68,10 @@ def store(changes: Changes, wanted: StoredRoster, lag: Lag | None) -> None:
 
 
 def take(entry: Entry) -> None:
-    """An entry that a peer has for this host. One that it has taken before, or an older one, changes nothing."""
+    """An entry that a peer has for this host. One that it has taken before, or an older one, changes nothing.
+
+    It opens nothing: a run that is about to bring this host up to date has already told the peers that it is back.
+    """
     with fence.guarded():
         heard, before = fence.read()
         if entry["since"] <= heard:
@@ -76,7 +79,7 @@ def take(entry: Entry) -> None:
         behind = roster.behind(read_editions(), entry)
         if entry["drained"]:
             maintenance.mark(BY_THE_WATCH if entry["is_unfit"] else BY_THE_OPERATOR)
-        fence.write(entry["since"], behind)
+        fence.write(entry["since"], list(dict.fromkeys([*before, *behind])))
     for subject in (subject for subject in behind if subject not in before):
         history.observe("catch-up", subject, "has missed a change, and serves nobody until a run reaches it")
 

@@ -69,7 +69,8 @@ def put_back(changes: Changes, elapsed: int, cause: Cause) -> str | None:
         try:
             head = verification.head_state(name, state["proven"]["probe"], is_candidate=False)
         except Unproven as failure:
-            raise NodeError(f"The node is back, but {name} does not start: {failure}") from failure
+            fix = "\n  It takes no requests. Mend that, and run `rackrail upgrade` again." * (cause == BY_AN_UPGRADE)
+            raise NodeError(f"The node is back, but {name} does not start: {failure}{fix}") from failure
         # It may wait for another node that is still out.
         if head["phase"] == SERVING or (head["maintenance"] and elapsed > 5):
             continue

@@ -6,7 +6,7 @@ A stage may return what it has left, in words. One that is cut off can be run ag
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from ..base import paths, run_lock, systemd
@@ -35,7 +35,9 @@ _RECORDS = {
     ledger.FOLDER: "The gateway's usage",
     accounts.LOGS: "The gateway's access logs",
 }
-_FOLDERS = (paths.CONFIG, paths.CACHES, paths.RAY_LOGS, depot_cache.FOLDER, Path("/opt/rackrail"))
+_FOLDERS = (paths.CONFIG, paths.CACHES, paths.RAY_LOGS, depot_cache.FOLDER, depot_cache.ARCHIVE)
+# People put their own things there too.
+_PROGRAMS = Path("/opt/rackrail")
 
 
 def end_services(changes: Changes) -> None:
@@ -50,23 +52,25 @@ def end_services(changes: Changes) -> None:
     monitoring.configure(changes, {"exporter": None, "gpu_exporter": None, "prometheus": None})
 
 
-def release_storage(changes: Changes, storage_path: str | None, *, with_models: bool) -> list[str]:
+def release_storage(changes: Changes, storage_path: str, *, with_models: bool, is_whole: bool) -> list[str]:
+    """A shared model goes only if the cluster `is_whole`, since a node that is down may still serve it."""
     left = []
     for image in fetched.read_images():
         if image["claim"]:
             left.append(f"The image {image['name']} stays, since {image['claim']}.")
         else:
             fetched.remove_image(changes, image["id"])
-    for model in stock.read_models(storage_path) if storage_path and with_models else ():
-        if not model["is_foreign"]:
+    for model in stock.read_models(storage_path) if with_models else ():
+        if not model["share"] or (is_whole and not model["is_foreign"]):
             stock.remove_model(changes, Path(model["path"]))
         else:
-            left.append(f"{storage_path} is shared. Its models were deleted only if one of the nodes serves it.")
+            left.append(f"{storage_path} is shared. Its models were deleted only if a node serves it, and all answer.")
     nfs_client.withdraw(changes)
     return left
 
 
-def restore_host(changes: Changes) -> list[str]:
+def restore_host(changes: Changes, kept: Collection[str]) -> list[str]:
+    """`kept` are the folders that the inventory names, which stay even inside one of Rackrail's."""
     manager = read_system()["manager"]
     nfs_exports.provide(changes, "/", [])
     nftables.remove(changes)
@@ -77,10 +81,13 @@ def restore_host(changes: Changes) -> list[str]:
     holds.hold_only(changes, manager, [], read_packages(manager))
     proxy.configure(changes, None, manager)
     _end_tuning(changes)
-    for path in (*_own_units(), *_FOLDERS, *_state(), paths.RUNTIME, run_lock.KEPT):
-        changes.remove(path)
+    programs = [*_PROGRAMS.glob("perftest"), *_PROGRAMS.glob("vllm-router-*")]
+    # The map goes last: until then, another run of this knows the node for its cluster's.
+    state = sorted(paths.STATE.glob("*"), key=lambda path: path == paths.MEMBERSHIP)
+    for path in (*_own_units(), *_FOLDERS, *programs, *state, paths.RUNTIME, run_lock.KEPT):
+        _remove_around(changes, path, [*_RECORDS, *map(Path, kept), *(Path(folder, "models") for folder in kept)])
     if not changes.check_mode:
-        for folder in (webui_files.FOLDER, paths.STATE, paths.UNITS / "docker.service.d"):
+        for folder in (webui_files.FOLDER, paths.STATE, _PROGRAMS, paths.UNITS / "docker.service.d"):
             with contextlib.suppress(OSError):
                 folder.rmdir()
     if changes.changed:
@@ -103,8 +110,9 @@ def _own_units() -> Iterator[Path]:
     return (path for path in found if path.name != boot.AMDGPU_UNIT)
 
 
-def _state() -> list[Path]:
-    """The map goes last: until then, another run of this knows the node for its cluster's."""
-    found = [*paths.STATE.glob("*"), *webui_files.FOLDER.glob("*")]
-    going = (path for path in found if not any(kept.is_relative_to(path) for kept in _RECORDS))
-    return sorted(going, key=lambda path: path == paths.MEMBERSHIP)
+def _remove_around(changes: Changes, path: Path, kept: Collection[Path]) -> None:
+    if not any(one.is_relative_to(path) and one.exists() for one in kept):
+        changes.remove(path)
+    elif path not in kept:
+        for inner in list(path.iterdir()):
+            _remove_around(changes, inner, kept)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
 from typing import TypedDict
 
 from ..base import paths
@@ -27,6 +28,7 @@ class FetchedModel(TypedDict):
     """
 
     path: str
+    real_path: str
     bytes: int
     share: str | None
     is_foreign: bool
@@ -47,7 +49,8 @@ class Stock(TypedDict):
     needed_paths: list[str]
 
 
-def read_stock(storage_path: str) -> Stock:
+def read_stock(storage_path: str, named: Iterable[str]) -> Stock:
+    """`named` are the paths that the inventory has for this node."""
     specs = {name: list(_kept_specs(name)) for name in releases.replica_names()}
     every = [spec for of_replica in specs.values() for spec in of_replica]
     return {
@@ -55,8 +58,17 @@ def read_stock(storage_path: str) -> Stock:
         "models": read_models(storage_path),
         "caches": [{"path": str(path), "bytes": _size_of(path)} for path in _stale_caches(specs)],
         "needed_images": sorted({spec["container"]["image_id"] or "" for spec in every if spec["container"]}),
-        "needed_paths": sorted({str(PurePosixPath(path)) for spec in every for path in spec["needs"]}),
+        "needed_paths": _reached_from([*named, *(path for spec in every for path in spec["needs"])]),
     }
+
+
+def _reached_from(needed: Iterable[str]) -> list[str]:
+    """With the targets of links, since a model may be a link to a fetched one, or a folder of links into it."""
+
+    def ends(path: Path) -> list[Path]:
+        return [path, path.resolve(), *(inner.resolve() for inner in path.glob("*") if inner.is_symlink())]
+
+    return sorted({str(end) for path in set(needed) for end in while_answering(path, partial(ends, Path(path)))})
 
 
 def _kept_specs(replica: str) -> Iterator[ReleaseSpec]:
@@ -89,7 +101,8 @@ def _described(folder: Path, server: nfs_exports.ServerState) -> FetchedModel:
     is_shared = mount["networked"] or any(map(folder.resolve().is_relative_to, [*server["others"], *server["active"]]))
     is_foreign = is_shared and split_source(mount["source"])[1] not in nfs_exports.parse(server["file"] or "")
     share = read_folder(str(folder))["identity"] if is_shared else None
-    return {"path": str(folder), "bytes": sum(listed_sizes(folder).values()), "share": share, "is_foreign": is_foreign}
+    path, real_path, size = str(folder), str(folder.resolve()), sum(listed_sizes(folder).values())
+    return {"path": path, "real_path": real_path, "bytes": size, "share": share, "is_foreign": is_foreign}
 
 
 def _with_manifests(root: Path) -> Iterator[Path]:

@@ -105,12 +105,12 @@ class HardwareWatch:
     def _obstacle(self, roster: StoredRoster, lasting: Sequence[faults.Fault]) -> str | None:
         if roster["watch"]["mode"] != "drain":
             return "rackrail_hardware_watch only records"
-        if run_lock.is_held():
-            return "a run has the node"
         peers = {host: addresses for host, addresses in roster["peers"].items() if host != roster["node"]}
         answers = self._wire.ask(roster["node"], peers, 2)
         at_risk = [*own_engines(), *(engine for news in answers.values() for engine in news["engines"])]
-        return tripping(faults.ages(lasting), answers, len(roster["peers"])) or uncovered(at_risk)
+        obstacle = tripping(faults.ages(lasting), answers, len(roster["peers"])) or uncovered(at_risk)
+        # Last, since a repair holds the lock while it reads whether a replica here needs a spare.
+        return obstacle or ("a run has the node" if run_lock.is_held() else None)
 
     def _findings(self, watch: Watch) -> list[Finding]:
         if watch["mode"] == "none":

@@ -146,6 +146,19 @@ def paragraphs(report: HealthReport, statuses: Collection[Status]) -> list[str]:
     return [f"{listing(hosts)}: {text}" for text, hosts in hosts_of.items()]
 
 
+def tolerating(report: HealthReport, hosts: Collection[str]) -> tuple[HealthReport, list[str]]:
+    """The report without those of the hosts that fail, and a warning for each."""
+    failing = {host: one for host, one in report["hosts"].items() if host in hosts and one["status"] == "fail"}
+    rest = {host: one for host, one in report["hosts"].items() if host not in failing}
+    warnings = [
+        f"{host} fails {', '.join(finding['check'] for finding in _counted(one, ['fail']))}. The run goes on, since it "
+        "starts nothing there. `rackrail check` says more."
+        for host, one in failing.items()
+    ]
+    ok = not any(one["status"] in ("fail", "unreachable") for one in rest.values())
+    return {**report, "hosts": rest, "ok": ok}, warnings
+
+
 def failure_message(report: HealthReport) -> str:
     names = dict.fromkeys(finding["check"] for host in report["hosts"].values() for finding in _counted(host, ["fail"]))
     waive = [f"To go on regardless, add to that host's variables: rackrail_waive: [{', '.join(names)}]"]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from ...module_utils.base.names import service_of
 from ...module_utils.base.system import digest
@@ -11,9 +11,10 @@ from ...module_utils.contracts.maintenance import BY_THE_WATCH
 from ...module_utils.contracts.roster import Entry, Expected, Lag, Roster, Watch
 from ...module_utils.discovery import Facts
 from ..base.problems import listing
+from ..rollout.model import ServiceChange
 from ..serving.door import door_states
 from ..settings.cluster import Cluster
-from ..topology.occasion import drained, entries_in, returned
+from ..topology.occasion import drained, entries_in, peers_in, returned
 from .api import Component, Context, Part, Work
 from .gateway.hosts import Found, found_in
 from .gateway.upstreams import management_address
@@ -53,10 +54,12 @@ def _plan(context: Context) -> Part:
         is_settled = (state["heard"], state["behind"], state["is_unsure"]) == (lag["heard"], lag["behind"], False)
         is_done = is_stored and is_settled and state["token"] == token and seen["watchdog_is_current"]
         works[host] = Work(not is_done, work)
-    shared = {
+    shared: WatchdogWork = {
         "roster": wanted,
         "token_from": next((host for host in facts if token and facts[host]["roster"]["token"] == token), None),
-        "outsiders": {host: work.variables for host, work in works.items() if host in outsiders and work.is_due},
+        "outsiders": {
+            host: cast("HostWork", work.variables) for host, work in works.items() if host in outsiders and work.is_due
+        },
     }
     return Part({host: work for host, work in works.items() if host not in outsiders}, shared, [*_unheard(facts)])
 
@@ -71,9 +74,11 @@ def _unheard(facts: Mapping[str, Facts]) -> Iterator[str]:
 
 
 def _peers(context: Context, facts: Mapping[str, Facts], outsiders: list[str]) -> dict[str, list[str]]:
-    """On both networks, since a node can come back from a repair with its rails unplugged."""
-    rosters = filter(None, (seen["roster"]["stored"] for seen in facts.values()))
-    known = {host: addresses for stored in rosters for host, addresses in stored["peers"].items()}
+    """On both networks, since a node can come back from a repair with its rails unplugged.
+
+    A node that has been down since before it could get a roster is left out.
+    """
+    known, down = peers_in(facts), context.topology.occasion.down
     on_rails = {host: node.address for host, node in context.topology.nodes.items()} | dict.fromkeys(outsiders)
 
     def addresses(host: str) -> list[str]:
@@ -81,7 +86,7 @@ def _peers(context: Context, facts: Mapping[str, Facts], outsiders: list[str]) -
         # A host that is down shows no second address, and nor does one that this run has reached by its rail.
         return known[host] if host in known and set(seen) <= set(known[host]) else seen
 
-    return {host: addresses(host) for host in on_rails}
+    return {host: addresses(host) for host in on_rails if host in known or host not in down}
 
 
 def _watch(cluster: Cluster, host: str, facts: Facts) -> Watch:
@@ -158,20 +163,30 @@ def _door_edition(name: str, context: Context) -> str:
 
 
 def _revoked(host: str, had: Expected | None, context: Context, found: Found) -> Expected | None:
-    """A host outside --limit may well be serving, and is closed only where it would take a key that is revoked."""
+    """A host outside --limit may well be serving, so it is closed only where it would take a revoked key.
+
+    Even that needs a host in this run that gets the new keys, or clients would have nowhere to go.
+    """
     expected, now = had or Expected(doors={}, replicas={}, gateway=0), _expected(host, context, None)
     doors = {
         name: edition
         for name, edition in now["doors"].items()
-        if context.doors[name].revokes or name in expected["doors"]
+        if _is_revoking(context.changes[name], context) or name in expected["doors"]
     }
     own, kept = found.states.get(host), context.parts["gateway"].shared
     takes = {key for keys in own["keys"].values() for key in keys} if own else None
     valid = {key for keys in kept["keys"].values() for key in keys} if isinstance(kept, dict) else set()
-    generation = now["gateway"] if takes is None or takes - valid else 0
+    is_replaced = context.gateway and any(other in found.facts for other, __ in context.gateway["hosts"])
+    generation = now["gateway"] if is_replaced and (takes is None or takes - valid) else 0
     if not (doors or generation):
         return had
     return {**expected, "doors": expected["doors"] | doors, "gateway": max(generation, expected["gateway"])}
+
+
+def _is_revoking(change: ServiceChange, context: Context) -> bool:
+    if not (change.door and change.door.revokes) or (change.blocker and not change.is_rekeyed):
+        return False
+    return any(host in context.topology.facts for host, __ in change.door.final["hosts"])
 
 
 def _behind(host: str, facts: Facts, entry: Entry | None, context: Context) -> list[str]:

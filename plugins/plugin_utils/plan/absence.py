@@ -9,7 +9,7 @@ from ..base import access
 from ..base.problems import Problem, Refusal, describe, listing
 from ..settings.cluster import Cluster
 from ..topology.build import Topology
-from ..topology.occasion import Occasion, drained
+from ..topology.occasion import Occasion, drained, peers_in
 
 
 def unreachable(down: Mapping[str, str]) -> Refusal:
@@ -38,7 +38,11 @@ def broken(refused: Refusal, facts: Mapping[str, Facts], occasion: Occasion) -> 
 
 def notices(topology: Topology) -> Iterator[str]:
     for host, why in topology.occasion.down.items():
-        yield f"{host} is left out: {why}. If it misses new keys or a new release, it serves nobody until it has them."
+        if host in peers_in(topology.facts):
+            outlook = "If it misses new keys or a new release, it serves nobody until it has them."
+        else:
+            outlook = "It has no watchdog of this version, so it would serve with its old keys. Deploy as it returns."
+        yield f"{host} is left out: {why}. {outlook}"
     yield from moves(topology)
 
 
@@ -77,6 +81,11 @@ def _unrepaired(cluster: Cluster, topology: Topology) -> Iterator[Problem]:
             fix = "Mend the node, or add one to the service's `hosts`. A number in `replicas` keeps the others spare."
             if pool_of(replica) not in topology.left_alone:
                 yield Problem(what, fix, cluster.setting_of(pool_of(replica)))
+    for name in (name for name in cluster.endpoints if not cluster.is_parked(name)):
+        given = cluster.door_hosts.get(name)
+        if given and set(given) <= occasion.down.keys():
+            what = f"no client can reach it, since its only doors are on {listing(given)}"
+            yield Problem(what, "Mend the node, or change `door_hosts` and deploy.", cluster.setting_of(name))
     for host, why in occasion.down.items():
         if host not in occasion.evacuated and host not in drained(topology.facts, occasion.broken):
             fix = f"Mend its SSH, or move its replicas with `rackrail repair {host}`."

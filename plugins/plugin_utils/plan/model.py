@@ -39,8 +39,9 @@ class Plan:
     trial: TrialPlan | None
     awaits: Collection[str]
     occasion: Occasion
-    # The hosts whose health does not stop the run.
+    # The hosts whose health is not looked at, and those where a failure is only a warning.
     unjudged: Collection[str]
+    tolerated: Collection[str]
     failures: Sequence[str]
     moves: Sequence[str]
 
@@ -59,6 +60,7 @@ class Plan:
                 "broken": list(self.occasion.broken),
             },
             "unjudged": sorted(self.unjudged),
+            "tolerated": sorted(self.tolerated),
             "failures": list(self.failures),
             "outages": [*self.moves, *self.rollout.notices],
             "authority": self.authority,

@@ -13,7 +13,7 @@ from ..components.registry import COMPONENTS
 from ..depot.work import Depot, depot_work
 from ..fabric.description import describe_fabric
 from ..rollout.deployment import plan_rollout
-from ..rollout.model import ServiceChange
+from ..rollout.model import Change, ServiceChange
 from ..rollout.rail_changes import deferred_changes
 from ..serving.exposure import AuthorityWork, authority_work
 from ..serving.peer_copies import plan_copies
@@ -142,6 +142,7 @@ def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, give
         occasion=occasion,
         moves=list(absence.moves(topology)),
         unjudged=[host for host in facts if (host not in upgraded if upgraded else nodes[host].is_out)],
+        tolerated=[] if upgraded else _undisturbed(changes.values(), facts),
         failures=[*failures, *filter(None, [absence.failure(cluster, topology)])],
     )
 
@@ -156,6 +157,13 @@ def _plan_services(
             service = plan_service(name, cluster, topology, credentials)
             services[name] = replace(service, notices=[*of_recipe, *service.notices])
     return services
+
+
+def _undisturbed(changes: Iterable[ServiceChange], facts: Mapping[str, Facts]) -> list[str]:
+    """The nodes in service on which nothing is to start. One that is sick must not keep a key from being revoked."""
+    turns = (turn for change in changes for turn in change.turns if turn.change >= Change.PROVE)
+    starting = {host for turn in turns for host in turn.hosts}
+    return [host for host, found in facts.items() if found["roster"]["stored"] and host not in starting]
 
 
 def _untouched(service: PlannedService) -> PlannedService:

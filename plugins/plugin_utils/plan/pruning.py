@@ -30,8 +30,10 @@ def unneeded(cluster: Cluster, stocks: Mapping[str, Stock], named: Collection[st
         if images.isdisjoint([image["name"], image["id"]])
     ]
     for host, model in _models(stocks):
-        if not any(PurePosixPath(path).is_relative_to(model["path"]) for path in paths):
-            kept = _why_kept(model, named, absent)
+        own = (model["path"], model["real_path"])
+        if not any(PurePosixPath(path).is_relative_to(folder) for path in paths for folder in own):
+            around = [path for path in sorted(paths) for folder in own if PurePosixPath(folder).is_relative_to(path)]
+            kept = _why_kept(model, named, absent, around)
             path = model["path"]
             items.append(Unneeded(host=host, kind="model", name=path, id=path, bytes=model["bytes"], kept=kept))
     for host, stock in stocks.items():
@@ -54,9 +56,9 @@ def _models(stocks: Mapping[str, Stock]) -> Iterator[tuple[str, FetchedModel]]:
     return (min(seen, key=lambda pair: pair[1]["is_foreign"]) for seen in copies.values())
 
 
-def _why_kept(model: FetchedModel, named: Collection[str], absent: list[str]) -> str | None:
+def _why_kept(model: FetchedModel, named: Collection[str], absent: list[str], around: list[str]) -> str | None:
     if absent and model["share"]:
         return f"it is on shared storage, and {listing(absent)} could not be asked"
-    if model["is_foreign"] and model["path"] not in named:
-        return "another cluster may use this storage; --model with its path removes it"
-    return None
+    doubt = f"a service has all of {around[0]}" if around else "another cluster may use this storage"
+    is_doubtful = (around or model["is_foreign"]) and model["path"] not in named
+    return f"{doubt}; --model with its path removes it" if is_doubtful else None

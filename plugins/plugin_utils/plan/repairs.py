@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from ...module_utils.base.names import service_of
+from ...module_utils.contracts.door import Door
 from ...module_utils.contracts.maintenance import BY_THE_WATCH
 from ...module_utils.contracts.roster import blank_entry
 from ...module_utils.discovery import Facts
 from ..rollout.model import Change, ServiceChange
 from ..rollout.states import is_serving, states_by_replica
+from ..serving.door import door_states
 from ..topology.build import Topology
-from ..topology.occasion import Occasion, entries_in
+from ..topology.occasion import Occasion, entries_in, returned
 
 
 def to_evacuate(facts: Mapping[str, Facts], occasion: Occasion, answering: Collection[str]) -> list[str]:
@@ -54,9 +56,24 @@ def left_alone(changes: Iterable[ServiceChange], topology: Topology) -> dict[str
         healthy = [name for name in sorted(leaving - hit) if is_serving(own[name], topology.facts)]
         if not was_placed or change.parking or (records and all(record["stopped"] for record in records)):
             reasons[change.name] = None
-        elif healthy:
+        elif edit := f"restart {healthy[0]}, which serves" if healthy else _other_edit(change, topology):
             reasons[change.name] = (
-                f"services.{change.name}: the inventory would restart {healthy[0]}, which serves, so it was not "
-                "repaired.\n  Run `rackrail deploy` first, or put the inventory back as it was deployed."
+                f"services.{change.name}: the inventory would {edit}, so the service was left as it is, keys and all.\n"
+                "  Run `rackrail deploy` first, or put the inventory back as it was deployed."
             )
     return reasons
+
+
+def _other_edit(change: ServiceChange, topology: Topology) -> str | None:
+    if added := [turn.replica for turn in change.turns if turn.replica not in topology.remembered.services]:
+        return f"add {added[0]}"
+    away, states = returned(topology.facts), door_states(change.name, topology.facts)
+    doors = (state["door"] for host, state in states.items() if state["door"] and host not in away)
+    if change.door and any(_terms(door) != _terms(change.door.final) for door in doors):
+        return "change its front door"
+    return None
+
+
+def _terms(door: Door) -> list[object]:
+    """What its clients depend on. The names on its certificate follow its hosts, which a repair may change."""
+    return [door["port"], door["keyed"], door["tls"], door.get("origins"), door["body_limit"], door["limits"]]

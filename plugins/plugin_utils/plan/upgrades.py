@@ -63,6 +63,11 @@ def plan_upgrade(
     afterwards = _as_if_back(status, {host for host in begun & set(due) if not changes[host]["stays_drained"]})
     groups = sorted(_groups(due, changes, afterwards), key=lambda group: _rank(group, begun, afterwards))
     problems = [*_unallowed_reboots(cluster, machines, changes)]
+    if undeployed := [host for host in due if facts[host]["services"] and not facts[host]["roster"]["stored"]]:
+        what, hosts = "an earlier Rackrail deployed it, whose doors cannot be closed gently", ", ".join(undeployed)
+        problems.append(
+            Problem(what, "Run `rackrail deploy` first, with the old drivers.", host=hosts, bad_input=False)
+        )
     if not force:
         problems += (_outage(group, lacking) for group in groups if (lacking := _lacking(group, begun, afterwards)))
     if problems:

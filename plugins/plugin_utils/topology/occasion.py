@@ -36,6 +36,12 @@ def entries_in(facts: Mapping[str, Facts]) -> dict[str, Entry]:
     return dict(sorted(pairs, key=lambda pair: pair[1]["since"]))
 
 
+def peers_in(facts: Mapping[str, Facts]) -> dict[str, list[str]]:
+    """The addresses of the hosts that have a roster, as these nodes know them."""
+    rosters = (stored for found in facts.values() if (stored := found["roster"]["stored"]))
+    return {host: addresses for roster in rosters for host, addresses in roster["peers"].items()}
+
+
 def returned(facts: Mapping[str, Facts]) -> set[str]:
     """The nodes that have missed a run. Where they differ from the others, the others are right."""
     missed = {host for host, entry in entries_in(facts).items() if entry["expected"] or entry["has_left"]}

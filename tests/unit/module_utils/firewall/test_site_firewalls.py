@@ -114,9 +114,9 @@ def test_firewalld_gains_before_it_loses_and_keeps_the_rules_of_others():
 
 
 def test_a_stopped_firewalld_gains_nothing_and_loses_what_is_stale():
-    assert firewalld_commands("", zone("public", *THEIRS, MEMBER, DOOR, WATCHDOGS, interfaces="eth0"), ["10.0.0.9"], [8000]) == [
-        ["firewall-offline-cmd", "--zone=public", f"--remove-rich-rule={MEMBER}"]
-    ]
+    assert firewalld_commands(
+        "", zone("public", *THEIRS, MEMBER, DOOR, WATCHDOGS, interfaces="eth0"), ["10.0.0.9"], [8000]
+    ) == [["firewall-offline-cmd", "--zone=public", f"--remove-rich-rule={MEMBER}"]]
 
 
 def test_five_hundred_scattered_members_take_a_few_commands():

@@ -44,6 +44,7 @@ def test_the_other_replica_changes_and_the_run_ends_red_naming_the_node():
     assert [failure.partition(":")[0] for failure in plan["work"]["failures"]] == ["gpu02"]
     assert behind_at_boot(site, "gpu02", "gpu01") == ["llm.r2"]
 
+    assert site.plan(**llm(2, replicas=3))["work"]["hosts"]["gpu02"]["watchdog"]["lag"]["behind"] == ["llm.r2"]
     assert subjects_of(site.deploy(**llm(2, replicas=3)), steps.Accept) == ["llm.r2"]
     assert site.facts["gpu02"]["roster"]["behind"] == []
     assert todo_of(site.deploy(**llm(2, replicas=3))) in ({}, {"gpu02": ["watchdog"]})
@@ -99,10 +100,48 @@ def test_a_repair_with_no_spare_says_so_and_restarts_nothing():
     assert not steps_of(plan, steps.Start)
 
 
-def test_a_repair_does_not_roll_out_an_edited_inventory():
-    plan = deployed(llm()).deploy(purpose="repair", focus=["gpu01"], down=["gpu01"], **llm(2))
-    assert "the inventory would restart llm.r2, which serves" in plan["work"]["failures"][0]
-    assert not steps_of(plan, steps.Start)
+@pytest.mark.parametrize(
+    ("edit", "said"),
+    [
+        ({"seed": 2}, "restart llm.r2, which serves"),
+        ({"port": 8100}, "change its front door"),
+        ({"api_key": False}, "change its front door"),
+        ({"replicas": 3}, "add llm.r3"),
+    ],
+)
+def test_a_repair_does_not_roll_out_an_edited_inventory(edit, said):
+    site = deployed(llm(), (*HOSTS, "gpu04"))
+    plan = site.deploy(purpose="repair", focus=["gpu01"], down=["gpu01"], **llm(**edit))
+    assert f"the inventory would {said}" in plan["work"]["failures"][0]
+    assert list(plan.steps) == []
+
+
+def test_a_repair_that_leaves_no_door_ends_red():
+    settings = llm(door_hosts="gpu01")
+    plan = deployed(settings).deploy(purpose="repair", focus=["gpu01"], down=["gpu01"], **settings)
+    assert "no client can reach it" in plan["work"]["failures"][0]
+
+
+@pytest.mark.parametrize(("limit", "seed", "closed"), [("gpu03", 1, []), ("gpu01", 2, []), ("gpu01", 1, ["gpu02"])])
+def test_a_door_outside_the_limit_closes_only_if_another_has_got_the_new_keys(limit, seed, closed):
+    site = deployed(llm(api_key=[NEW, OLD]))
+    site.deploy(limit=[limit], **llm(seed, api_key=NEW))
+    assert [host for host in HOSTS if behind_at_boot(site, host, limit)] == closed
+
+
+def test_a_node_that_never_had_a_roster_is_not_said_to_close_by_itself():
+    site = deployed(llm())
+    for facts in site.facts.values():
+        facts["roster"] = roster.blank_state()
+    for _ in range(2):
+        assert "would serve with its old keys" in site.deploy(down=["gpu01"], **llm(api_key=NEW))["notices"][0]
+
+
+def test_only_a_node_on_which_something_starts_must_pass_the_checks():
+    site = deployed(llm())
+    assert Site(HOSTS).plan(**llm())["work"]["tolerated"] == []
+    assert site.plan(**llm(api_key=NEW))["work"]["tolerated"] == list(HOSTS)
+    assert site.plan(**llm(2))["work"]["tolerated"] == ["gpu03"]
 
 
 def test_a_repair_clears_the_dead_and_the_unfit_but_not_the_drained_or_one_that_its_peers_hear():
