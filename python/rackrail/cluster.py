@@ -12,17 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from ansible_collections.rackrail.vllm.plugins.module_utils.base.names import service_of
 from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.proof import Terms
-from ansible_collections.rackrail.vllm.plugins.module_utils.contracts.roster import door_subject
 from ansible_collections.rackrail.vllm.plugins.module_utils.service.proofs import Described
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import did_you_mean
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import ServicePlan
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import (
-    HistoryEvent,
     ServiceStatus,
     Unneeded,
 )
+from rackrail.arguments import StrPath, bundle_file, burning, checking, forced, literal, only_these
 from rackrail.chat import stream_answer
 from rackrail.choosing import chosen_service, through_gateway
 from rackrail.doctor.examination import diagnose_cluster, diagnose_failure
@@ -32,7 +28,8 @@ from rackrail.jobs.heads import find_head
 from rackrail.jobs.ray_jobs import RayJobs
 from rackrail.journal import LogLine
 from rackrail.logs import merged_logs
-from rackrail.playbooks import Playbooks, Run
+from rackrail.outcomes import app_notices, endpoint_of, endpoints_in_run, history_of, plan_of, public_plan
+from rackrail.playbooks import Playbooks
 from rackrail.results import (
     Diagnosis,
     Endpoint,
@@ -51,8 +48,6 @@ from rackrail.ssh.logins import Access, read_access
 from rackrail.tune.stage import Stage
 from rackrail.tunnel import Tunnel
 from rackrail.tunnel_targets import find_target
-
-StrPath = str | os.PathLike[str]
 
 
 class Cluster:
@@ -89,11 +84,13 @@ class Cluster:
         if bundle and limit:
             raise InputError("A plan from a bundle is for all of the inventory's hosts. Leave out --limit.")
         if not (offline or bundle):
-            return _plan_of(self._playbooks.run("plan", limit=limit, rackrail_offline=False))
+            return plan_of(self._playbooks.run("plan", limit=limit, rackrail_offline=False))
         with tempfile.TemporaryDirectory(prefix="rackrail-") as folder:
             dest = Path(folder, "plan.json")
-            self._playbooks.run("offline_plan", limit=limit, plan_dest=dest, **_bundle("plan", bundle)).result("plan")
-            return _public(json.loads(dest.read_text()))
+            self._playbooks.run("offline_plan", limit=limit, plan_dest=dest, **bundle_file("plan", bundle)).result(
+                "plan"
+            )
+            return public_plan(json.loads(dest.read_text()))
 
     def deploy(
         self, *, check: bool = False, limit: str | None = None, tags: Sequence[str] = (), force: bool = False
@@ -102,23 +99,23 @@ class Cluster:
 
         Without `force`, it refuses to stop the last serving replica of a service that has several.
         """
-        options = _checking(check)
+        options = checking(check)
         if listed := ",".join(tags):
             options.append(f"--tags={listed}")
         began = time.monotonic()
         try:
-            run = self._playbooks.run("site", *options, limit=limit, **_forced(force))
+            run = self._playbooks.run("site", *options, limit=limit, **forced(force))
         except ClusterError as error:
             with contextlib.suppress(RackrailError):
                 error.diagnosis = diagnose_failure(error, began, self.access(limit), partial(self._packet_tests, limit))
             raise
-        plan = _plan_of(run)
+        plan = plan_of(run)
         notices = [*dict.fromkeys([*run.rollout_notices, *plan["notices"]]), *run.proofs]
         for action in ("check", "fabric"):
             notices += run.results.get(f"rackrail.vllm.{action}", {}).get("notices", [])
         if not check:
-            notices += _app_notices(plan, run)
-        endpoints = _endpoints_in_run(plan) if "rackrail.vllm.verify" in run.results else {}
+            notices += app_notices(plan, run)
+        endpoints = endpoints_in_run(plan) if "rackrail.vllm.verify" in run.results else {}
         return {"changed": run.changed, "services": endpoints, "notices": notices}
 
     def check(
@@ -133,7 +130,7 @@ class Cluster:
 
         `bundle` is a file for the nodes' redacted facts. `burn` also loads the idle GPUs.
         """
-        asked = _bundle("check", bundle) | _burning(burn, burn_seconds)
+        asked = bundle_file("check", bundle) | burning(burn, burn_seconds)
         run = self._playbooks.run("check", limit=limit, check_fail=False, **asked)
         return cast("Report", run.result("check")["report"])
 
@@ -150,11 +147,11 @@ class Cluster:
     ) -> Report:
         """`check`, and the fabric's tests. These need a plan, and raise ClusterError if none can be made."""
         asked = {"depth": depth, "mesh": mesh, "beside_engines": beside_engines}
-        settings = {f"rackrail_fabric_{name}": value for name, value in asked.items() if value} | _burning(
+        settings = {f"rackrail_fabric_{name}": value for name, value in asked.items() if value} | burning(
             burn, burn_seconds
         )
         run = self._playbooks.run(
-            "check", limit=limit, check_fail=False, check_fabric=True, **settings, **_bundle("check", bundle)
+            "check", limit=limit, check_fail=False, check_fabric=True, **settings, **bundle_file("check", bundle)
         )
         health, fabric = (run.result(name)["report"] for name in ("check", "fabric"))
         return cast("Report", {**health, "ok": health["ok"] and fabric["ok"], "fabric": fabric})
@@ -169,7 +166,7 @@ class Cluster:
         """The gateway's usage on those days, in UTC. A host that is down is `missing`, and raises nothing."""
         if since and until and since > until:
             raise InputError(f"The first day, {since}, is after the last, {until}.")
-        run = self._playbooks.run("usage", **_literal("usage", {"since": since, "until": until}))
+        run = self._playbooks.run("usage", **literal("usage", {"since": since, "until": until}))
         run.result("settings")
         return cast("Usage", run.facts["usage"])
 
@@ -180,7 +177,7 @@ class Cluster:
 
     def endpoint(self, service: str | None = None) -> Endpoint:
         """An answering service's URL, model name and key file. With one service, its name can be left out."""
-        return _endpoint_of(self.answering(service)[1])
+        return endpoint_of(self.answering(service)[1])
 
     def chat_endpoint(self, service: str | None = None, *, gateway_key: str | None = None) -> Endpoint:
         """`endpoint`, of a service that generates text. With one such service, its name can be left out.
@@ -189,7 +186,7 @@ class Cluster:
         """
         if gateway_key is not None:
             return through_gateway(self.status(), gateway_key, service)
-        return _endpoint_of(self.answering(service, to_chat=True)[1])
+        return endpoint_of(self.answering(service, to_chat=True)[1])
 
     def answering(
         self, service: str | None = None, *, whole: bool = False, to_chat: bool = False
@@ -273,16 +270,18 @@ class Cluster:
         """Write the named services, or all, as `scripts`, `kubernetes`, `skypilot`, `monitoring` or `litellm`."""
         options: dict[str, object] = {"format": format, "force": force, "rdma_resource": rdma_resource}
         options |= {"folder": Path(folder).absolute(), "max_replicas": max_replicas, "target_qps": target_qps}
-        run = self._playbooks.run("export", rackrail_offline=offline, **_only(services), **_literal("export", options))
+        run = self._playbooks.run(
+            "export", rackrail_offline=offline, **only_these(services), **literal("export", options)
+        )
         result = run.result("export")
-        return {"files": result["files"], "notices": [*_plan_of(run)["notices"], *result["notices"]]}
+        return {"files": result["files"], "notices": [*plan_of(run)["notices"], *result["notices"]]}
 
     def gather(self, folder: StrPath, *, on: str | None = None, kernel: str | None = None) -> Gathered:
         """Fill a depot on this machine, or on the host `on`, which needs the nodes' system. No node is contacted."""
         if on and not Path(folder).is_absolute():
             raise InputError(f"The folder is made on {on}. Give its absolute path there.")
         path = str(Path(folder).absolute())
-        run = self._playbooks.run("gather", **_literal("gather", {"folder": path, "on": on, "kernel": kernel}))
+        run = self._playbooks.run("gather", **literal("gather", {"folder": path, "on": on, "kernel": kernel}))
         if not (wanted := run.results.get("rackrail.vllm.depot_contents")):
             raise InputError(f"The inventory has no host {on}. Add it outside gpu_nodes, or gather on this machine.")
         models = [model["id"] for model in wanted["models"]]
@@ -290,8 +289,8 @@ class Cluster:
 
     def rollback(self, service: str | None = None, *, limit: str | None = None, force: bool = False) -> Outcome:
         """Take a service's latest change back, one replica at a time. With one service, its name can be left out."""
-        only = _only([] if service is None else [service])
-        run = self._playbooks.run("rollback", limit=limit, **only, **_forced(force))
+        only = only_these([] if service is None else [service])
+        run = self._playbooks.run("rollback", limit=limit, **only, **forced(force))
         return {"changed": run.changed, "services": {}, "notices": run.result("rollback")["notices"]}
 
     def drain(self, *hosts: str, force: bool = False) -> Outcome:
@@ -303,7 +302,7 @@ class Cluster:
 
     def resume(self, *hosts: str) -> Outcome:
         """Put nodes back into service, and wait until their replicas answer correctly."""
-        run = self._playbooks.run("resume", **_only(hosts))
+        run = self._playbooks.run("resume", **only_these(hosts))
         run.result("settings")
         notices = [
             f"{subject} has missed a change, and takes no requests until `rackrail deploy` has brought it up to date."
@@ -316,7 +315,7 @@ class Cluster:
 
         It restarts no replica that serves elsewhere. A replica for which there is no room raises ClusterError.
         """
-        run = self._playbooks.run("repair", *_checking(check), **_only(hosts))
+        run = self._playbooks.run("repair", *checking(check), **only_these(hosts))
         notices = [f"{host} is mended, and back in service." for host in run.result("repair")["mended"]]
         return {"changed": run.changed, "services": {}, "notices": [*notices, *dict.fromkeys(run.announced)]}
 
@@ -335,28 +334,20 @@ class Cluster:
         """
         allowed = {"rackrail_reboot": True} if reboot else {}
         run = self._playbooks.run(
-            "upgrade", *_checking(check), limit=limit, upgrade_updates=updates, **allowed, **_forced(force)
+            "upgrade", *checking(check), limit=limit, upgrade_updates=updates, **allowed, **forced(force)
         )
         return {"changed": run.changed, "services": {}, "notices": run.result("upgrade")["notices"]}
 
     def restart(self, *services: str, limit: str | None = None, force: bool = False) -> Outcome:
         """Restart the services named, or all of the inventory's, one replica at a time."""
-        run = self._playbooks.run("restart", limit=limit, **_only(services), **_forced(force))
+        run = self._playbooks.run("restart", limit=limit, **only_these(services), **forced(force))
         run.result("settings")
         return {"changed": run.changed, "services": {}, "notices": run.announced}
 
     def history(self, *names: str, since: datetime | None = None) -> History:
         """The events of these services, replicas or hosts, or all. A host that is down is `missing`."""
         run = self._playbooks.run("history", history_since=since.timestamp() if since else 0)
-        settings, found = run.result("settings"), cast("History", run.facts["history"])
-
-        def concerned(event: HistoryEvent) -> set[str]:
-            return {event["subject"], service_of(event["subject"].removeprefix(door_subject(""))), *event["hosts"]}
-
-        known = {*settings["services"], *settings["url_hosts"]}.union(*map(concerned, found["events"])) - {""}
-        for name in (name for name in names if name not in known):
-            raise InputError(f"There is no service or node {name}. {did_you_mean(name, known)}")
-        return {**found, "events": [one for one in found["events"] if not names or concerned(one).intersection(names)]}
+        return history_of(run, names)
 
     def prune(self, *folders: str, remove: bool = False, only: Sequence[Unneeded] | None = None) -> Pruned:
         """List what Rackrail has fetched and no kept release needs, and with `remove` delete it, or `only` those items.
@@ -389,72 +380,6 @@ class Cluster:
         return self.check_fabric(depth="packets", limit=limit)["fabric"]
 
     def _change(self, playbook: str, names: Sequence[str], **variables: Any) -> Outcome:
-        run = self._playbooks.run(playbook, **_only(names), **variables)
+        run = self._playbooks.run(playbook, **only_these(names), **variables)
         run.result("settings")
         return {"changed": run.changed, "services": {}, "notices": []}
-
-
-def _endpoints_in_run(plan: Plan) -> dict[str, Endpoint]:
-    """Those of the services that have a node within --limit."""
-    hosts = {host for host, planned in plan["hosts"].items() if "todo" in planned}
-    return {
-        name: _endpoint_of(service)
-        for name, service in plan["services"].items()
-        if any(node["host"] in hosts for replica in service["replicas"] for node in replica["nodes"])
-    }
-
-
-def _app_notices(plan: Plan, run: Run) -> Iterator[str]:
-    """Where to find the gateway, the Ray applications and the chat UI that this run has deployed."""
-    if "rackrail.vllm.gateway" in run.results and (gateway := plan.get("gateway")):
-        files = ", ".join(Path(file).name for file in gateway["key_files"].values())
-        folder = next((Path(file).parent for file in gateway["key_files"].values()), None)
-        yield f"The gateway is at {gateway['url']}." + (f" Its keys are in {folder}: {files}." if folder else "")
-    if "rackrail.vllm.ray_apps" in run.results:
-        for name, cluster in plan["ray_clusters"].items():
-            yield from (f"{name} serves {app} at {url}." for app, url in cluster["apps"].items())
-    if "rackrail.vllm.open_webui" in run.results and (webui := plan.get("webui")):
-        login = f"Sign in as {webui['admin_email']}, with the password in {webui['password_file']}."
-        yield f"Open WebUI is at {webui['url']}. {login}"
-
-
-def _only(names: Sequence[str]) -> dict[str, str]:
-    if not all(names):
-        raise InputError("A name is empty. To stop or remove every service, give no name at all.")
-    return {"rackrail_only": ",".join(names)} if names else {}
-
-
-def _burning(burn: bool, seconds: int | None) -> dict[str, Any]:
-    return {"check_burn": True, **({"rackrail_burn_seconds": seconds} if seconds else {})} if burn else {}
-
-
-def _checking(check: bool) -> list[str]:
-    return ["--check"] if check else []
-
-
-def _forced(force: bool) -> dict[str, bool]:
-    """Without `force` it sets nothing, since false would overrule `-e service_force=true`."""
-    return {"service_force": True} if force else {}
-
-
-def _literal(prefix: str, options: Mapping[str, object]) -> dict[str, Any]:
-    """The options as variables whose text Ansible takes literally, even if it has {{ in it."""
-    return {
-        f"{prefix}_{name}": {"__ansible_unsafe": str(value)} for name, value in options.items() if value is not None
-    }
-
-
-def _bundle(role: str, file: StrPath | None) -> dict[str, Any]:
-    return _literal(role, {"bundle": Path(file).absolute() if file else None})
-
-
-def _endpoint_of(service: ServicePlan | ServiceStatus) -> Endpoint:
-    return cast("Endpoint", {key: value for key, value in service.items() if key in Endpoint.__annotations__})
-
-
-def _plan_of(run: Run) -> Plan:
-    return _public(run.result("plan"))
-
-
-def _public(result: Mapping[str, Any]) -> Plan:
-    return cast("Plan", {key: result[key] for key in Plan.__annotations__ if key in result})

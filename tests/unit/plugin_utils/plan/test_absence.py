@@ -9,6 +9,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.topology.occasion import Occasion
 
 HOSTS = ("gpu01", "gpu02", "gpu03")
+ONE_NODE = {"tensor": 8, "pipeline": 1}
 OLD, NEW = "old-key-0123456789abcdef", "new-key-0123456789abcdef"
 
 
@@ -110,8 +111,8 @@ def test_a_repair_with_no_spare_says_so_and_restarts_nothing():
     ],
 )
 def test_a_repair_does_not_roll_out_an_edited_inventory(edit, said):
-    site = deployed(llm(), (*HOSTS, "gpu04"))
-    plan = site.deploy(purpose="repair", focus=["gpu01"], down=["gpu01"], **llm(**edit))
+    site = deployed(llm(layout=ONE_NODE), (*HOSTS, "gpu04"))
+    plan = site.deploy(purpose="repair", focus=["gpu01"], down=["gpu01"], **llm(layout=ONE_NODE, **edit))
     assert f"the inventory would {said}" in plan["work"]["failures"][0]
     assert list(plan.steps) == []
 
