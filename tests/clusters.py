@@ -210,7 +210,8 @@ class Site:
                 facts["mounts"].setdefault(path, {"mount_point": "/", "source": "/dev/sda1", "networked": False})
                 facts["folders"].setdefault(path, unread_folder(path))
         lost = {host: "No route to host" for host in down if host in cluster.hosts and limit is None}
-        present = {host: self.facts[host] for host in cluster.hosts if host in (limit or {*cluster.hosts} - {*lost})}
+        in_run = cluster.hosts.keys() - lost.keys() if limit is None else limit
+        present = {host: self.facts[host] for host in cluster.hosts if host in in_run}
         asked = [host for host in cluster.hosts if host not in (*present, *down)]
         is_new = not all(facts["membership"] for facts in present.values())
         other_maps = {host: self.facts[host]["membership"] for host in asked if is_new}

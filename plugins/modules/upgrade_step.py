@@ -31,7 +31,7 @@ options:
     default: false
 """
 
-EXAMPLES = "# fmt: text (for an example, see playbooks/tasks/upgrade_batch.yml)"
+EXAMPLES = "# fmt: text (for an example, see playbooks/tasks/upgrade_nodes.yml)"
 
 from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.hardware.machine import read_system

@@ -58,7 +58,7 @@ def test_all_but_the_public_plugins_say_that_they_are_internal(kind, public):
 
 def test_the_roles_and_variables_that_take_the_plans_private_data_say_so(roles):
     internal = {name.removeprefix("rackrail.vllm.") for name, role in roles.items() if is_internal(role)}
-    assert internal == {"steps", "membership", "monitoring", "depot", "gateway"}
+    assert internal == {"steps", "membership", "monitoring", "depot", "gateway", "watchdog"}
     planned = [
         option for role in roles.values() for name, option in role["options"].items() if name.endswith("_planned")
     ]

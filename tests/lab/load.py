@@ -38,4 +38,4 @@ def lost(outcomes):
 def none_lost(ask, clients):
     with counted(ask, clients) as outcomes:
         yield outcomes
-    assert lost(outcomes) == []
+    assert lost(outcomes) == [], lost(outcomes)

@@ -33,8 +33,9 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.base.problems import
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.status import ServiceStatus
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.proof import MOST_AT_ONCE, ProofSettings
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.questions import read_questions
+from rackrail.arguments import StrPath
 from rackrail.chat import read_key
-from rackrail.cluster import Cluster, StrPath
+from rackrail.cluster import Cluster
 from rackrail.errors import ClusterError, InputError
 from rackrail.evaluate.record import FORMAT, Evaluation, ReplicaProof, Scored, read_saved_marks
 from rackrail.tunnel import Tunnel
