@@ -21,6 +21,13 @@
       changed_when: false
       failed_when: not resolved.stdout.startswith('192.168.50.') or resolved.stdout_lines | length != 1
 
+    - name: Have the watchdog hear its peer
+      rackrail.vllm.watchdog:
+        state: asked
+        hosts: ["{{ peer }}"]
+      register: asked
+      failed_when: asked.answering != [peer]
+
     - name: Get the right answer
       ansible.builtin.include_tasks: ../shared/tasks/complete.yml
       vars: {service: smol, door: 8000, prompt: The capital of France is, expected: Paris}

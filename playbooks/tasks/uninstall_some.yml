@@ -8,10 +8,10 @@
       {{ uninstall_lacking | join('; ') }}. Nothing was changed.
         Move that to other nodes and deploy first, or uninstall all nodes together.
   vars:
-    uninstall_servers: "{{ ansible_play_hosts | map('extract', hostvars) | selectattr('survey_report.exports_the_share', 'defined') | selectattr('survey_report.exports_the_share') }}"
+    uninstall_reports: "{{ hostvars | rackrail.vllm.by_host(ansible_play_hosts, 'survey_report') | dict2items | selectattr('value.services', 'defined') }}"
     uninstall_lacking: >-
       {{ survey | rackrail.vllm.left_without(ansible_play_hosts)
-         + uninstall_servers | map(attribute='inventory_hostname') | map('regex_replace', '$', ' serves the share') }}
+         + uninstall_reports | selectattr('value.exports_the_share') | map(attribute='key') | map('regex_replace', '$', ' serves the share') }}
   when: uninstall_lacking | length > 0
   run_once: true
   any_errors_fatal: true
