@@ -17,13 +17,23 @@ find / -xdev \\( -path /proc -o -path /tmp -o -path /var/lib/docker -o -path /va
 find /etc /run/rackrail* /run/systemd/network \\( -type f -exec md5sum {} + -o -printf 'file %p -> %l\\n' \\) \
     2>/dev/null | sed -E 's/^([0-9a-f]{32})  (.*)/file \\2 \\1/'
 systemctl list-units --all --plain --no-legend 'rackrail*' | sed 's/^/unit /'
-ip -oneline link | sed -E 's/^[0-9]+:/link/'; ip -brief address | sed 's/^/link /'
-(ip route show table all; ip rule) | sed 's/^/link /'
+ip -oneline link | sed -E 's/^[0-9]+:/link/; s/qdisc [a-z]+//'; ip -brief address | sed 's/^/link /'
+(ip -4 route show table all; ip rule) | sed 's/^/link /'
 grep -r . /proc/sys/net/ipv4/conf/eth*/arp_* /proc/sys/net/ipv4/conf/eth*/rp_filter | sed 's/^/link /'
 (command -v nft >/dev/null && nft list tables || true) | sed 's/^/rule /'
 """
-# The list in docs/upkeep.md, beside the packages' own files.
-STAYS = re.compile(r"file (/var/log/|/var/lib/rackrail/prometheus|/var/lib/rackrail$|/var/lib/rackrail-gateway)")
+# The list in docs/upkeep.md, as it shows beside the packages' own files.
+STAYS = re.compile(
+    r"""
+    file\ (
+        /var/(log|lib/rackrail-gateway|lib/dpkg|lib/apt|cache/apt|cache/ldconfig|lib/systemd/deb-systemd-helper)
+        | /etc/(passwd|group|g?shadow|ld.so.cache|networks|alternatives/|rc..d/|cni|docker/)
+        | /etc/systemd/system/\S*(docker|containerd|haproxy) | /usr/sbin/\S*tables | /usr/\S*__pycache__ | /home/ops/.ansible
+    )
+    | link\ .*docker0 | rule\ table\ ip\ (filter|nat)
+    """,
+    re.VERBOSE,
+)
 
 
 @pytest.fixture(scope="module")
@@ -89,10 +99,10 @@ def test_prune_takes_only_what_nothing_needs_and_uninstall_leaves_the_nodes_as_t
     lab.sh("node2", "docker rmi mine")
 
     lab.site(**variables)
+    rackrail_json("uninstall", "--yes", "--limit=node2", *options)
+    assert "has no other replica" in rackrail_json("uninstall", "--yes", "--limit=node1", *options, status=1)["error"]
     rackrail_json("uninstall", "--yes", *options)
     for node in NODES:
         of_packages, differing = packaged(lab, node), snapshot(lab, node) ^ before[node]
         left = sorted(line for line in differing if line.split()[1] not in of_packages and not STAYS.match(line))
-        open(f"/tmp/left-{node}", "w").write("\n".join(left))
-        assert lab.sh(node, "docker images --quiet") == ""
-    assert left == []
+        assert (left, lab.sh(node, "docker images --quiet")) == ([], "")

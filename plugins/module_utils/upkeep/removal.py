@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..base import paths, run_lock, systemd
 from ..base.changes import Changes
-from ..door import front_door
+from ..door import front_door, haproxy_parts
 from ..firewall import nftables
 from ..gateway import accounts, installation, ledger
 from ..hardware.machine import read_system
@@ -84,7 +84,8 @@ def restore_host(changes: Changes, kept: Collection[str]) -> list[str]:
     programs = [*_PROGRAMS.glob("perftest"), *_PROGRAMS.glob("vllm-router-*")]
     # The map goes last: until then, another run of this knows the node for its cluster's.
     state = sorted(paths.STATE.glob("*"), key=lambda path: path == paths.MEMBERSHIP)
-    for path in (*_own_units(), *_FOLDERS, *programs, *state, paths.RUNTIME, run_lock.KEPT):
+    sockets = Path("/run").glob(haproxy_parts.SOCKET.format("*"))
+    for path in (*_own_units(), *_FOLDERS, *programs, *state, *sockets, paths.RUNTIME, run_lock.KEPT):
         _remove_around(changes, path, [*_RECORDS, *map(Path, kept), *(Path(folder, "models") for folder in kept)])
     if not changes.check_mode:
         for folder in (webui_files.FOLDER, paths.STATE, _PROGRAMS, paths.UNITS / "docker.service.d"):
