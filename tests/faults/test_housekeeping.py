@@ -28,7 +28,8 @@ STAYS = re.compile(
     file\ (
         /var/(log|lib/rackrail-gateway|lib/dpkg|lib/apt|cache/apt|cache/ldconfig|lib/systemd/deb-systemd-helper)
         | /etc/(passwd|group|g?shadow|ld.so.cache|networks|alternatives/|rc..d/|cni|docker/)
-        | /etc/systemd/system/\S*(docker|containerd|haproxy) | /usr/sbin/\S*tables | /usr/\S*__pycache__ | /home/ops/.ansible
+        | /etc/systemd/system/\S*(docker|containerd|haproxy) | /usr/sbin/\S*tables
+        | /usr/\S*__pycache__ | /home/ops/.ansible
     )
     | link\ .*docker0 | rule\ table\ ip\ (filter|nat)
     """,
