@@ -136,11 +136,12 @@ def test_the_playbook_fails_with_the_finding(found, tmp_path):
     assert f"32 GT/s x4 instead of 32 GT/s x16 on {sysfs.GPUS[1]}" in printed
 
 
-def gate(folder, found, todo, *options, status):
+def gate(folder, found, todo, *options, status, tolerated=()):
     hosts = {}
     for name in todo:
         hosts |= node(folder, name, {}, rackrail_facts=found[name])
     plan = {"hosts": {name: {"todo": steps} for name, steps in todo.items()}, "services": {}, "ray_clusters": {}}
+    plan["work"] = {"unjudged": [], "tolerated": list(tolerated), "occasion": {"down": {}}}
     (folder / "gate.yml").write_text(GATE)
     # With no user or password, asking this BMC would be refused as a mistake.
     path = inventory(folder, hosts, rackrail_plan=plan, rackrail_bmc_address="127.0.0.1")
@@ -155,6 +156,11 @@ def test_the_gate_stops_every_host_with_one_message(found, tmp_path):
     assert printed.count("fatal:") == 1
     for part in ("slow: pcie_links fails", "expected: 32 GT/s x16", "reseat", "rackrail_waive: [pcie_links]"):
         assert part in printed
+
+
+def test_the_gate_only_warns_of_a_sick_host_on_which_nothing_starts(found, tmp_path):
+    done = gate(tmp_path, found, {"good": [], "slow": []}, status=0, tolerated=["slow"])
+    assert "slow fails pcie_links. The run goes on" in done.stderr
 
 
 def test_the_gate_lets_warnings_and_in_check_mode_a_fresh_host_through(found, tmp_path):

@@ -32,7 +32,8 @@
   when: service_rollback.missed_by | length > 0
 
 - name: Take the turns of {{ service_name }}
-  ansible.builtin.include_tasks: "{{ 'stages' if service_state == 'restarted' else 'rollout' }}.yml"
+  ansible.builtin.include_tasks:
+    file: "{{ 'stages' if service_state == 'restarted' else 'rollout' }}.yml"
   vars:
     service_steps: "{{ service_rollback.steps }}"
     service_all_steps: "{{ service_rollback.steps }}"
