@@ -234,10 +234,11 @@ def test_a_stranger_reaches_only_ssh_and_the_door(lab):
     assert [lab.open_to_a_stranger(node) for node in NODES] == [{22, 8000}, {22}]
     lab.sh("node1", "systemctl stop rackrail-firewall; nft delete table inet rackrail")
     assert 20000 in lab.open_to_a_stranger("node1")
+    lab.sh("node1", "systemctl start rackrail-firewall")
 
 
 @pytest.mark.usefixtures("undisturbed")
-def test_drift_is_mended_with_no_restart(lab):
+def test_drift_is_mended_with_no_restart(lab, default_scenario):
     lab.sh("node1", "systemctl stop rackrail-firewall; nft flush ruleset; systemctl stop rackrail-door@smol")
     lab.sh("node2", "ip link set eth2 mtu 1500; echo '127.0.1.1 node2' >/etc/hosts")
     events = []
@@ -247,6 +248,7 @@ def test_drift_is_mended_with_no_restart(lab):
     assert rackrail.Event("node2", "changed", "Configure the backend NICs") in events
     assert lab.open_to_a_stranger("node1") == {22, 8000}
     assert "mtu 4200" in lab.sh("node2", "ip link show eth2")
+    default_scenario.record()
 
 
 @pytest.mark.usefixtures("undisturbed")
@@ -437,6 +439,7 @@ def test_evaluate_proves_the_live_service_and_scores_a_file(lab, tmp_path):
 
 
 @pytest.mark.usefixtures("smol_serving")
+@pytest.mark.slow
 def test_an_update_lets_the_real_engine_finish_its_stream_and_restarts_every_node(lab):
     pids, release = lab.engine_pids("smol"), lab.status()["smol"]["release"]
     door, over = Endpoint(lab.addresses["node1"], 8000, lab.key("smol")), threading.Event()
