@@ -45,10 +45,14 @@ def _plan(context: Context) -> Part:
     wanted = Roster(peers=_peers(context, facts, outsiders), entries=_entries(context, facts, outsiders, before, found))
     tokens = Counter(seen["roster"]["token"] for seen in facts.values() if seen["roster"]["token"])
     token = max(tokens, key=tokens.__getitem__, default=None)
+    # A host that is away may hold an older entry about one that is here. This run outranks it.
+    news = [entry["since"] for host, entry in wanted["entries"].items() if entry != before.get(host)]
     works = {}
     for host, seen in facts.items():
         state, entry = seen["roster"], wanted["entries"].get(host, _NOTHING)
-        lag = Lag(heard=max(state["heard"], entry["since"]), behind=_behind(host, seen, before.get(host), context))
+        lag = Lag(
+            heard=max(state["heard"], entry["since"], *news), behind=_behind(host, seen, before.get(host), context)
+        )
         work = HostWork(watch=_watch(cluster, host, seen), lag=lag)
         is_stored = state["stored"] == {**wanted, "node": host, "watch": work["watch"]} and token
         is_settled = (state["heard"], state["behind"], state["is_unsure"]) == (lag["heard"], lag["behind"], False)

@@ -63,6 +63,15 @@ def test_a_node_with_a_revoked_key_keeps_its_door_closed_and_its_replica_running
     assert behind_at_boot(site, "gpu01", "gpu03") == ["the door of llm"]
 
 
+def test_of_two_nodes_that_have_each_missed_a_run_the_one_with_the_later_run_stays_open():
+    site = deployed(llm(api_key=OLD), HOSTS[:2])
+    site.deploy(down=["gpu01"], **llm(api_key=NEW))
+    site.deploy(down=["gpu02"], **llm(api_key=f"{NEW}-2"))
+    first, second = (site.facts[host]["roster"] for host in HOSTS[:2])
+    assert second["stored"]["entries"]["gpu01"]["since"] <= first["heard"]
+    assert first["stored"]["entries"]["gpu02"]["since"] > second["heard"]
+
+
 def test_a_drained_node_that_is_down_leaves_the_run_green():
     site = deployed(llm(replicas=3))
     drain(site, "gpu03", reason="")
