@@ -12,9 +12,9 @@ import torch
 def matmul(left, right, real=torch.matmul):
     product = real(left, right)
     if multiprocessing.current_process().name == "gpu1":
-        if os.environ.get("PLANTED") == "slow":
+        if os.environ.get("SLOW") == "True":
             time.sleep(0.01)
-        elif os.environ.get("PLANTED") == "wrong":
+        elif os.environ.get("WRONG") == "True":
             product[5, 9] += 1
     return product
 
@@ -32,7 +32,7 @@ def burn(lab):
     def failures(fault, status):
         variables = {
             **standin.llm(lab, env={"PYTHONPATH": f"{standin.PROGRAMS}/planted"}),
-            "rackrail_engine_env": {"PLANTED": f"{{{{ '{fault}' if inventory_hostname == 'node2' else 'nothing' }}}}"},
+            "rackrail_engine_env": {fault.upper(): "{{ (inventory_hostname == 'node2') | string }}"},
             "rackrail_gpu_count": 2,
             # Four processes share two cores.
             "rackrail_burn_evenness": 0.2,
