@@ -196,6 +196,6 @@ def test_a_failed_service_does_not_keep_the_next_from_being_deployed(lab):
     }
     variables = {"rackrail_services": services, "rackrail_waive": ["all_reduce"]}
     output = lab.site(status=2, **variables)
-    assert "These have failed, for the reasons above: a-lost, b-absent." in " ".join(output.split())
+    assert "These have failed, for the reasons above: a-lost, b-absent." in " ".join(output.split()), output[-6000:]
     status = json.loads(lab.rackrail("status", "--json", *lab.options(variables)[2:], status=1).stdout)["services"]
     assert [service["condition"] for service in status.values()] == ["down", "down", "healthy"]

@@ -16,5 +16,5 @@
   rescue:
     - name: Go on to the next service
       ansible.builtin.set_fact:
-        service_failed: "{{ service_failed | default([]) | union([service_stage.service]) }}"
+        service_failed: "{{ (service_failed | default([]) + [service_stage.service]) | unique }}"
       run_once: true
