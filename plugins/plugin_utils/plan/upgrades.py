@@ -10,9 +10,9 @@ from ...module_utils.software.updates import Updates
 from ...module_utils.supervision.state import SERVING
 from ..base.addressing import natural_order
 from ..base.problems import Problem, Refusal, listing
-from ..contracts.status import ReplicaStatus, Status
+from ..contracts.status import Status
 from ..metal.plan import MetalPlan
-from ..rollout.status import left_without
+from ..rollout.status import left_without, replicas_in
 from ..settings.cluster import Cluster
 
 
@@ -91,16 +91,12 @@ def _change(machine: MetalPlan, updates: Updates | None, is_begun: bool, stays_d
     return Change(text=text, packages=packages, needs_a_boot=bool(packages) or is_stale, stays_drained=stays_drained)
 
 
-def _replicas(status: Status) -> list[ReplicaStatus]:
-    return [replica for service in status["services"].values() for replica in service["replicas"]]
-
-
 def _as_if_back(status: Status, hosts: Collection[str]) -> Status:
     """The nodes that an earlier run left half done come first, so the later batches can count on them."""
     status = copy.deepcopy(status)
     for host in hosts:
         status["nodes"][host].update({"state": "in service", "reason": ""})
-    for replica in _replicas(status):
+    for replica in replicas_in(status):
         is_whole = all(status["nodes"][host]["state"] == "in service" for host in replica["hosts"])
         if is_whole and replica["state"] != "stopped" and not set(hosts).isdisjoint(replica["hosts"]):
             replica["state"] = SERVING
@@ -110,10 +106,12 @@ def _as_if_back(status: Status, hosts: Collection[str]) -> Status:
 def _groups(due: list[str], usable: Collection[str], status: Status) -> Iterator[list[str]]:
     """A replica's nodes go together, so that it is down once. They go one by one if that spares an outage."""
     taken = set[str]()
-    for replica in sorted(_replicas(status), key=lambda replica: -len(replica["hosts"])):
+    for replica in sorted(replicas_in(status), key=lambda replica: -len(replica["hosts"])):
         group = [host for host in replica["hosts"] if host in usable and host not in taken]
+        if set(due).isdisjoint(group):
+            continue
         anyway = {lack for host in group for lack in left_without(status, [host])}
-        if not set(due).isdisjoint(group) and anyway.issuperset(left_without(status, group)):
+        if anyway.issuperset(left_without(status, group)):
             taken.update(group)
             yield group
     yield from ([host] for host in due if host not in taken)
@@ -150,7 +148,7 @@ def _to_prove(group: list[str], status: Status) -> list[Proved]:
     behind = {subject for node in status["nodes"].values() for subject in node["behind"]}
     return [
         Proved(name=replica["name"], head=replica["hosts"][0])
-        for replica in _replicas(status)
+        for replica in replicas_in(status)
         if replica["release"] and replica["state"] != "stopped" and replica["name"] not in behind
         if not set(group).isdisjoint(replica["hosts"])
         if all(status["nodes"][host]["state"] == "in service" for host in replica["hosts"])

@@ -253,7 +253,7 @@ def left_without(status: Status, hosts: Collection[str]) -> list[str]:
     """For each pool, service or gateway that serves now and would not without these hosts, what it would lack."""
     idle = {host for host, node in status["nodes"].items() if node["reason"] and not node["faults"]}
     behind = {subject for node in status["nodes"].values() for subject in node["behind"]}
-    serving = [replica for replica in _replicas_in(status) if replica["state"] == SERVING]
+    serving = [replica for replica in replicas_in(status) if replica["state"] == SERVING]
     serving = [one for one in serving if one["name"] not in behind and idle.isdisjoint(one["hosts"])]
     staying = {pool_of(replica["name"]) for replica in serving if set(hosts).isdisjoint(replica["hosts"])}
     down = sorted({pool_of(replica["name"]) for replica in serving} - staying)
@@ -266,7 +266,7 @@ def left_without(status: Status, hosts: Collection[str]) -> list[str]:
     ]
 
 
-def _replicas_in(status: Status) -> list[ReplicaStatus]:
+def replicas_in(status: Status) -> list[ReplicaStatus]:
     return [replica for service in status["services"].values() for replica in service["replicas"]]
 
 
