@@ -1,6 +1,6 @@
 ---
 major_changes:
-  - Runs go on around a node that is down. A node that comes back with old keys or an old
+  - Runs go on around a node that is down, and around a service that fails. A node that comes back with old keys or an old
     release serves nobody until a run has reached it. That holds once this version has deployed the node.
   - repair - ``rackrail repair`` moves replicas from dead or unfit nodes to free GPUs, and takes mended nodes back.
   - upgrade - ``rackrail upgrade`` takes the nodes through drivers, firmware and security updates, one replica at a time.

@@ -1,6 +1,7 @@
 """The real service role takes a plan's real steps. Its modules are stand-ins, so that any of them can fail."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -12,7 +13,6 @@ WRONG = {"failed": True, "msg": "it answers garbage", "wrong_answer": True}
 BROKEN = {"failed": True, "msg": "the disk is full"}
 GONE = {"unreachable": True, "msg": "no route"}
 UPDATE = ["staged 2", "recorded 2", "prove briefed 2", "pending", "drained", "halted", "started 2", "verify"]
-ROLLOUT = {"include_role": {"name": "rackrail.vllm.service", "tasks_from": "rollout"}}
 
 
 @pytest.fixture
@@ -25,18 +25,18 @@ def roll_out(tmp_path, monkeypatch):
         shutil.copy(ROOT / "tests/standins/rollout_action.py", collection / f"plugins/action/{module}.py")
     monkeypatch.setenv("ANSIBLE_COLLECTIONS_PATH", str(tmp_path))
 
-    def play(steps, services, outcomes, status, **variables):
+    def play(steps, services, outcomes, status, tasks_from="rollout", **variables):
         (log := tmp_path / "calls").write_text("")
         variables |= {"service_steps": steps, "rackrail_services": services}
         variables |= {"calls_file": str(log), "outcomes": json.dumps(outcomes)}
-        tasks = [ROLLOUT, {"debug": {"msg": "the play goes on"}}]
-        (tmp_path / "play.yml").write_text(
-            json.dumps([{"hosts": "all", "gather_facts": False, "vars": variables, "tasks": tasks}])
-        )
+        role = {"include_role": {"name": "rackrail.vllm.service", "tasks_from": tasks_from}}
+        sequel = {"debug": {"msg": "the play goes on on {{ inventory_hostname }}, after {{ service_failed | d([]) }}"}}
+        common = {"hosts": "all", "gather_facts": False, "any_errors_fatal": True, "vars": variables}
+        (tmp_path / "play.yml").write_text(json.dumps([{**common, "tasks": [task]} for task in (role, sequel)]))
         hosts = ",".join(HOSTS)
         printed = run("ansible-playbook", "play.yml", "-i", hosts, "-c", "local", cwd=tmp_path, status=status).stdout
         calls = [line.replace(" release", "").split(" ", 1) for line in log.read_text().splitlines()]
-        assert ("the play goes on" in printed) == (status == 0)
+        assert ("the play goes on" in printed) == (status != 2)
         return printed, {host: [call for name, call in calls if name == host] for host in HOSTS}
 
     return play
@@ -102,3 +102,26 @@ def test_a_second_use_of_the_role_keeps_the_new_authority(roll_out):
     sharing = [step for step in steps if step["tasks"] == "share_authority"]
     printed, __ = roll_out(sharing, {}, {}, 0, secret_authority="from the first use")
     assert (len(sharing), "rackrail.vllm.secret" in printed) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "cause", "status", "going_on"),
+    [
+        ({"gpu01 verify": [WRONG, WRONG]}, "it answers garbage", 0, HOSTS),
+        ({"gpu02 release started 2": [BROKEN]}, "the disk is full", 0, HOSTS),
+        ({"gpu01 verify": [WRONG, BROKEN], "gpu01 release started 1": [BROKEN]}, "it answers garbage", 0, HOSTS),
+        ({"gpu02 release started 2": [GONE]}, "no route", 4, ("gpu01", "gpu03")),
+    ],
+    ids=["a wrong answer", "one node fails", "the first node fails in the undoing", "a node is lost"],
+)
+def test_a_service_that_fails_stops_there_and_the_next_is_rolled_out(roll_out, outcomes, cause, status, going_on):
+    site = Site(HOSTS)
+    services = {"a": service(hosts=["gpu01", "gpu02"]), "b": service(hosts=["gpu03"], port=8001)}
+    site.deploy(services=services)
+    services = {name: {**wanted, "args": {"seed": 2}} for name, wanted in services.items()}
+    work = site.plan(services=services)["work"]
+    variables = {"service_all_steps": work["steps"], "service_stages": work["stages"], "service_force": True}
+    printed, calls = roll_out([], services, outcomes, status, "stages", **variables)
+    assert ["accepted 2" in calls[host] for host in HOSTS] == [False, False, True]
+    assert sorted(re.findall(r"the play goes on on (\w+), after \['a'\]", printed)) == list(going_on)
+    assert len([line for line in printed.splitlines() if line.startswith("fatal:") and cause in line]) == 1

@@ -4,6 +4,8 @@
     src: "{{ secret_path }}"
   register: secret_found
   failed_when: false
+  # A node that is lost here may be the only one that has the secret.
+  any_errors_fatal: true
   no_log: true
 
 - name: Settle on one value

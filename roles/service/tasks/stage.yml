@@ -1,20 +1,26 @@
 ---
-# What concerns all services ends the run when it fails. One service's failure only keeps those back that need its GPUs.
-- name: Take the steps of {{ service_stage.service or 'all services' }}
-  vars:
-    service_obstacles: "{{ service_stage.after | intersect(service_failed | default([])) + service_stage.hosts | difference(ansible_play_hosts) }}"
-  any_errors_fatal: true
+# One service's failure only keeps back those that need its GPUs. Under any_errors_fatal or run_once, Ansible rescues
+# only the host that failed and drops the others. So each host fails alone here, and the rest stop at the next step.
+- name: Begin with {{ service_stage.service }}
+  any_errors_fatal: false
   block:
     - name: Leave it as it is, since it needs what has failed
       ansible.builtin.fail:
         msg: "services.{{ service_stage.service }}: it was not touched, since it waits for {{ service_obstacles | join(', ') }}."
-      run_once: true
-      when: service_obstacles | length > 0
-
-    - name: Take the steps
-      ansible.builtin.import_tasks: rollout.yml
+      when: inventory_hostname == ansible_play_hosts | first and service_obstacles | length > 0
   rescue:
-    - name: Go on to the next service
-      ansible.builtin.set_fact:
-        service_failed: "{{ (service_failed | default([]) + [service_stage.service]) | unique }}"
-      run_once: true
+    - name: Note the failure
+      ansible.builtin.import_tasks: note_failure.yml
+
+- name: Take the steps of {{ service_stage.service }}
+  ansible.builtin.include_tasks: staged_step.yml
+  loop: "{{ range(service_steps | length) | list }}"
+  loop_control:
+    loop_var: service_index
+  vars:
+    service_step: "{{ service_steps[service_index] }}"
+    service_fails_alone: true
+
+- name: Count a node that was lost on the way as a failure
+  ansible.builtin.import_tasks: note_failure.yml
+  when: service_stage.hosts is not subset(ansible_play_hosts)

@@ -1,5 +1,5 @@
 ---
 - name: Refuse to go on
-  ansible.builtin.fail:
-    msg: "{{ service_step.message }}"
-  run_once: true
+  ansible.builtin.import_tasks: ../fail.yml
+  vars:
+    service_failure: "{{ service_step.message }}"
