@@ -237,7 +237,7 @@ class ReadLogs(Step):
 
 @dataclass(frozen=True)
 class Report(Step):
-    """Ends its service's steps with the cause of the failure, from the verdict and the logs of its hosts, and the `outcome`."""
+    """Ends its service's steps with the failure's cause, from the verdict and its hosts' logs, and the `outcome`."""
 
     tasks, is_for_all = "report", True
     outcome: str
