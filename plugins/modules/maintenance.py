@@ -48,8 +48,6 @@ from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.door import closing
 from ..module_utils.service import maintenance
 
-_LONGEST_STREAM_SECONDS = 300
-
 
 def change(params: Params, changes: Changes) -> Result:
     if params["state"] == "retried":
@@ -71,7 +69,7 @@ def change(params: Params, changes: Changes) -> Result:
 def _closed(elapsed: int, changes: Changes) -> Result:
     if changes.check_mode or not (requests := closing.close(elapsed)):
         return {}
-    if elapsed < _LONGEST_STREAM_SECONDS:
+    if elapsed < closing.LONGEST_STREAM_SECONDS:
         return {"progress": "closing the doors"}
     changes.warn(f"{requests} requests were still open after {elapsed} s. They are cut off.")
     return {}

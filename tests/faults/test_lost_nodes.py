@@ -44,11 +44,11 @@ def settings(lab, keys, seed=1, gateway_keys=("app", "intern"), **more):
     return {**standin.llm(lab, seed, api_key=keys, **more), "rackrail_gateway": gateway}
 
 
-def status_at(lab, node, key, port=8000):
+def status_at(lab, node, key, port=8000, path="/v1/models"):
     """None if nothing listens."""
     connection = http.client.HTTPConnection(lab.addresses[node], port, timeout=2)
     with contextlib.suppress(OSError, http.client.HTTPException), contextlib.closing(connection):
-        connection.request("GET", "/v1/models", headers={"Authorization": f"Bearer {key}"})
+        connection.request("GET", path, headers={"Authorization": f"Bearer {key}"})
         return connection.getresponse().status
     return None
 
@@ -122,6 +122,29 @@ def test_a_node_is_lost_a_key_is_revoked_and_the_spare_takes_over(lab):
     assert changes_in(lab.site(**after)) == [0, 0, 0]
     told = [f"{event['subject']}: {event['text']}" for event in rackrail_json("history", *lab.options(after))["events"]]
     assert {"llm: new keys", "gateway: keys revoked: intern", "the door of llm: has caught up"} <= set(told)
+
+
+def test_a_drained_nodes_power_is_cut_and_no_request_through_the_gateway_is_lost(lab):
+    def health(node):
+        return [status_at(lab, node, "", port, "/health") for port in (8000, 4000)]
+
+    wanted = settings(lab, NEW)
+    lab.site(**wanted)
+    gateway = standin.Endpoint(lab.addresses["node2"], 4000, "app-0123456789abcdef", 15)
+    with load.none_lost(standin.streams(gateway), 8):
+        rackrail_json("drain", "node1", *lab.options(wanted))
+        assert (health("node1"), health("node2"), status_at(lab, "node1", NEW)) == ([503, 503], [200, 200], 200)
+        lab.site(**wanted)
+        rackrail_json("resume", "node1", *lab.options(wanted))
+        assert health("node1") == [200, 200]
+        rackrail_json("drain", "node1", *lab.options(wanted))
+        power_off("node1")
+        time.sleep(5)
+
+    rackrail("lab", "crash", "node1")
+    eventually(lambda: health("node1") == [503, 503], 60, 0.5)
+    lab.sh("node2", "systemctl stop rackrail-door@llm")
+    eventually(lambda: health("node1") == [200, 503], 10, 0.2)
 
 
 def test_a_drained_node_that_is_off_leaves_runs_green_and_its_old_release_serves_nobody(lab):

@@ -13,6 +13,7 @@ from ..base.system import NodeError, read_stored, tries
 from ..contracts.door import RELAY_PORT
 from ..contracts.gateway import LOOPBACK, SETTINGS_HEADER, own_name
 from ..contracts.release import Check, Task
+from ..door import closing
 from ..engine.client import Endpoint, Unproven
 from ..relay.routes import HEALTH, MODELS
 from . import files
@@ -58,7 +59,8 @@ def fault_of_gateway() -> str | None:
     try:
         gateway = _endpoint(5)
         gateway.json(MODELS)
-        return None if gateway.status(HEALTH) == 200 else "it reaches no service that is ready"
+        is_aside = closing.read_states().get("gateway") == closing.ASIDE
+        return None if is_aside or gateway.status(HEALTH) == 200 else "it reaches no service that is ready"
     except Unproven as failure:
         return str(failure)
 

@@ -26,6 +26,7 @@ class News(TypedDict):
     """What `node` tells the asker. `entry` is the asker's own. A host that `knows` has missed no run itself.
 
     `faults` has the age in seconds of each fatal fault by its check, and `engines` are those that they put at risk.
+    `open` names its doors and its gateway, unless it is drained.
     """
 
     node: str
@@ -33,6 +34,7 @@ class News(TypedDict):
     knows: bool
     faults: dict[str, float]
     engines: list[str]
+    open: list[str]
 
 
 class Wire:

@@ -10,6 +10,7 @@ from ..base.changes import Changes
 from ..base.system import NodeError, read_record, record_text, replacing
 from ..contracts.maintenance import BY_AN_UPGRADE, BY_THE_OPERATOR, Cause, Maintenance
 from ..contracts.release import hosts_of
+from ..door import closing
 from ..engine.client import Unproven
 from ..hardware.machine import read_boot_id
 from ..supervision.state import FAILED, RESTING, SERVING, WAITING, doing, is_stuck
@@ -50,6 +51,10 @@ def take_out(changes: Changes, cause: Cause) -> str | None:
         supervisor = state["supervisor"]
         if state["engine"]["active"] and supervisor and supervisor["phase"] not in (WAITING, RESTING, FAILED):
             return f"{name} is {supervisor['phase']}"
+    # An operator may cut the power next. An upgrade closes the doors itself.
+    is_awaited = cause == BY_THE_OPERATOR and not changes.check_mode
+    if is_awaited and closing.is_emptying(time.time() - paths.MAINTENANCE.stat().st_mtime):
+        return "its doors are finishing their requests"
     return None
 
 

@@ -120,7 +120,6 @@ def prove_in_depth(changes: Changes, replica: str, number: int, probe: Probe, *,
         return None
     if (brief["asks_the_pair"] and POOLS not in brief["terms"]["skip"]) != as_pair:
         brief["questions"] = []
-    endpoint, subject = engine_of(probe, REPLY_SECONDS), subject_of(replica, number, probe)
     alone = read_proof(replica, number) if as_pair else None
     before = brief["reference"] or (read_proof(replica, settled[0]["release"]) if settled else None)
     if alone:
@@ -128,8 +127,9 @@ def prove_in_depth(changes: Changes, replica: str, number: int, probe: Probe, *,
             return None
         # The router chooses the rank, and words a refusal in its own way.
         brief["terms"]["skip"] += [check for check in CHAT_CHECKS if check not in alone["summary"]["proved"]]
-        door, name = verification.door_to(service_of(replica), endpoint), f"{replica} on its own"
-        deep = DeepProof(door, {**subject, "ranks": 1}, brief, Reference(alone, name, POOLS), before)
+        door = verification.door_to(service_of(replica), engine_of(probe, REPLY_SECONDS))
+        subject, reference = subject_of(replica, number, probe), Reference(alone, f"{replica} on its own", POOLS)
+        deep: DeepProof | TaskProof = DeepProof(door, {**subject, "ranks": 1}, brief, reference, before)
     else:
         deep = _own_proof(replica, number, probe, brief, before)
     proof = _watched(deep, replica, probe)

@@ -5,6 +5,7 @@ While no run has the node, it also finishes cut-off updates and retries failed r
 
 from __future__ import annotations
 
+import functools
 import threading
 import time
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from ..engine.launcher import say
 from ..roster import standing
 from ..roster.wire import News, Wire
 from ..service import faults, releases
-from . import hardware_watch, updates
+from . import drained_doors, hardware_watch, updates
 from .catch_up import CatchUp
 from .retries import Retry
 
@@ -54,7 +55,7 @@ def _tend(replica: str) -> None:
         time.sleep(_TICK_SECONDS)
 
 
-def _news_for(asker: str) -> News | None:
+def _news_for(doors: drained_doors.DrainedDoors, asker: str) -> News | None:
     if not (roster := standing.read_roster()):
         return None
     own, fatal = roster["entries"].get(roster["node"]), faults.unacknowledged(faults.read())
@@ -64,6 +65,7 @@ def _news_for(asker: str) -> News | None:
         "knows": not fence.UNSURE.exists() and fence.read()[0] <= (own["since"] if own else 0),
         "faults": faults.ages(fatal),
         "engines": hardware_watch.own_engines() if fatal else [],
+        "open": doors.open_here(),
     }
 
 
@@ -84,8 +86,10 @@ def before_the_doors() -> None:
 
 def main() -> None:
     wire = Wire(lambda: read_line(standing.TOKEN) or "")
+    doors = drained_doors.DrainedDoors(wire)
     lasting = [
-        threading.Thread(target=wire.listen, args=(_news_for,), daemon=True),
+        threading.Thread(target=wire.listen, args=(functools.partial(_news_for, doors),), daemon=True),
+        threading.Thread(target=_repeat, args=(doors.look, drained_doors.INTERVAL_SECONDS), daemon=True),
         threading.Thread(target=_repeat, args=(CatchUp(wire).ask_once, 0), daemon=True),
         threading.Thread(
             target=_repeat, args=(hardware_watch.HardwareWatch(wire).look, hardware_watch.INTERVAL_SECONDS), daemon=True
