@@ -17,6 +17,14 @@ from safetensors.torch import load_file, save_file
 path = "/mnt/shared/garbage/model.safetensors"
 save_file({name: torch.randn_like(weights) / 50 for name, weights in load_file(path).items()}, path, {"format": "pt"})
 """
+# What a driver that computes differently would show: the stored answers are no longer the engine's.
+SHIFT_THE_BASELINE = """
+import json, sys
+proof = json.load(open(sys.argv[1]))
+for sample in proof["baseline"]["samples"].values():
+    sample["likeliest"] = [{token: value - 3 for token, value in top.items()} for top in sample["likeliest"]]
+json.dump(proof, open(sys.argv[1], "w"))
+"""
 
 
 def pair(lab, seed, **keys):
@@ -36,12 +44,16 @@ def clients_streaming(lab, note):
 
 
 @pytest.fixture
-def first_release_under_load(lab, note):
+def first_release(lab):
     """Both replicas serve release 1, which has seed 1."""
     current = "readlink /var/lib/rackrail/services/{}/current || true"
     if {lab.sh("node1", current.format("llm")), lab.sh("node2", current.format("llm.r2"))} != {"releases/1\n"}:
         lab.remove_services()
         lab.site(**pair(lab, 1))
+
+
+@pytest.fixture
+def first_release_under_load(lab, note, first_release):
     with clients_streaming(lab, note):
         yield
 
@@ -90,6 +102,22 @@ def test_a_node_goes_out_for_maintenance_reboots_and_comes_back(lab):
     assert [(replica["healthy"], replica["last_failure"]) for replica in status_of(lab, "llm")["replicas"]] == [
         (True, None)
     ] * 2
+
+
+@pytest.mark.usefixtures("first_release")
+def test_an_upgrade_stops_at_a_replica_whose_answers_have_drifted(lab):
+    proof, options = "/var/lib/rackrail/services/llm/current/proof.json", lab.options(pair(lab, 1))[2:]
+    lab.sh("node1", f"cp -p {proof} /root; python3 - {proof}", stdin=SHIFT_THE_BASELINE)
+    for node in ("node1", "node2"):
+        lab.sh(node, "touch /run/reboot-required")
+    with steady_load(door(lab, "llm", "node2", timeout=300), "llm", clients=2):
+        refusal = lab.rackrail("upgrade", "--reboot", *options, status=1).stderr
+        assert "llm fails its proof since the upgrade" in refusal
+        assert status_of(lab, "llm", status=1)["condition"] == "degraded"
+        lab.sh("node2", "rm /run/reboot-required")
+        lab.sh("node1", f"cp -p /root/proof.json {proof}")
+        lab.rackrail("upgrade", "--reboot", "--limit", "node1", *options)
+    assert status_of(lab, "llm")["condition"] == "healthy"
 
 
 @pytest.mark.usefixtures("first_release_under_load")
