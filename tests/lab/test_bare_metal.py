@@ -58,7 +58,7 @@ def installed_servers(labs):
 
 
 @pytest.fixture
-def rails_to_ruin(labs):
+def servers_to_ruin(labs):
     """Servers with the scenario's rails, whatever their driver."""
     labs.lend(INSTALLED, BROKEN_DRIVER, leaves=RUINED, build=lambda: install_servers(labs))
 
@@ -251,8 +251,8 @@ def test_another_driver_is_installed_on_request_and_the_run_stops_for_its_reboot
     assert "30.10.2" in lab.sh("node1", "dpkg-query --show amdgpu-dkms-firmware")
 
 
-@pytest.mark.usefixtures("rails_to_ruin")
-def test_a_rail_that_network_manager_cannot_set_is_put_back(lab, play):
+@pytest.mark.usefixtures("servers_to_ruin")
+def test_a_rail_that_network_manager_cannot_set_is_put_back(lab, labs, play):
     look = "ip -brief -4 address show eth2; cat /sys/class/net/eth2/mtu /*/NetworkManager/system-connections/rackrail*"
     before = lab.sh("node2", look)
     rail = {"interface": "eth2", "address": "192.168.81.3/24", "mtu": 70000}
@@ -260,6 +260,19 @@ def test_a_rail_that_network_manager_cannot_set_is_put_back(lab, play):
     assert lab.sh("node2", look) == before
     play([role("rails", rails_wanted=[])], hosts="node2")
     assert "192.168.80." not in lab.sh("node2", "ip -4 address")
+    play([role("rails", rails_wanted=[rail | {"mtu": 1500}])], hosts="node2")
+    labs.condition = BROKEN_DRIVER
+
+
+@pytest.mark.usefixtures("servers_to_ruin")
+def test_uninstall_takes_rails_holds_and_drivers_off_rocky(lab):
+    look = (
+        "ip -4 address; dnf --quiet versionlock list; rpm -qa; ls /*/NetworkManager/system-connections /etc/yum.repos.d"
+    )
+    traces = ("192.168.8", "amdgpu-dkms", "rackrail")
+    assert [trace in lab.sh("node2", look) for trace in traces] == [True] * 3
+    lab.rackrail("uninstall", "--yes", "--drivers", *lab.options(SITE)[2:])
+    assert re.findall(f".*(?:{'|'.join(traces)}).*", lab.sh("node2", look)) == []
 
 
 @pytest.mark.usefixtures("servers_without_drivers")

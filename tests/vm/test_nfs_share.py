@@ -4,13 +4,11 @@ import json
 
 import pytest
 from running import rackrail
-from vms import TUNING, within
+from vms import SMALL_MODEL, TUNING, within
 
 pytestmark = pytest.mark.usefixtures("share")
 
 SOURCE = "node1:/srv/shared"
-# Nothing runs it, and it is the smallest download that has a config and safetensors.
-MODEL = "timm/resnet18.a1_in1k"
 
 ENGINE = """
 printf '[Service]\\nType=oneshot\\nExecStart=cp /mnt/shared/.rackrail-share.json /run/engine-read\\n' \
@@ -29,7 +27,7 @@ def share(vms, converged_vms):
 def small_model(vms, share):
     """node2 has downloaded it to the share."""
     if not vms.sh("node1", "ls /srv/shared/models/small/model.safetensors || true"):
-        vms.role("model", "node2", model_id=MODEL, model_path="/mnt/shared/models/small")
+        vms.role("model", "node2", model_id=SMALL_MODEL, model_path="/mnt/shared/models/small")
 
 
 @pytest.mark.usefixtures("small_model")

@@ -13,6 +13,8 @@ from rackrail.lab import network, state
 NODES = ("node1", "node2")
 # As in the scenario, so that a later run has nothing to undo.
 TUNING = {"rackrail_kernel_arguments": ["iommu=pt"], "rackrail_memlock": True}
+# Nothing runs it, and it is the smallest download that has a config and safetensors.
+SMALL_MODEL = "timm/resnet18.a1_in1k"
 
 # The conditions of the lab.
 FRESH_VMS = "VMs that nothing has changed"
