@@ -78,6 +78,7 @@ def burn_in(gpus: int) -> burn.Burnt:
     done = _run(burn_program, request, {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"})
     return {
         "engine": sys.executable,
+        "gpus": list(range(gpus)),
         "readings": burn.readings_in(done.stdout),
         "last": done.stderr[-400:],
         "vendor": None,

@@ -70,7 +70,7 @@ class ActionModule(ClusterAction):
         results = {host: self.registered(host, variable) for host in hosts}
         return {
             host: result.get("burnt")
-            or Burnt(engine="its engine", readings=[], last=access.reason_of(result), vendor=None)
+            or Burnt(engine="its engine", gpus=[], readings=[], last=access.reason_of(result), vendor=None)
             for host, result in results.items()
             if not result.get("skipped")
         }

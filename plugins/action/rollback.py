@@ -7,6 +7,7 @@ from ..plugin_utils.actions.cluster_action import ClusterAction
 from ..plugin_utils.actions.sightings import LEFT_OUT_IN, identified, sighted
 from ..plugin_utils.rollout.restart import plan_restart
 from ..plugin_utils.rollout.rollback import hosts_left_out, plan_rollback
+from ..plugin_utils.rollout.states import held_by
 from ..plugin_utils.settings.cluster import Cluster
 from ..plugin_utils.topology.occasion import Occasion, drained
 
@@ -30,11 +31,11 @@ class ActionModule(ClusterAction):
             rollout = plan_restart(name, facts, artifacts, down)
         else:
             rollout = plan_rollback(name, facts, artifacts, down, only_trials=args["only_trials"])
-        missed_by = hosts_left_out(name, facts, down)
+        missed_by = hosts_left_out(name, facts, [*down, *held_by(facts, {}, facts)])
         failures = [
             f"{host} cannot be reached, so its part of {name} was left as it is: {down[host]}."
             for host in missed_by
-            if host not in drained(facts) and not args["only_trials"]
+            if host in down and host not in drained(facts) and not args["only_trials"]
         ]
         return {
             "steps": rollout.to_vars(check_mode=check_mode),

@@ -133,6 +133,7 @@ def as_scraped(host, replica, state):
         f'up{{job="rackrail-gateway",{node}}}': answers,
         f'up{{job="rackrail-engine",{own}}}': answers if serves else "0x60",
         f"rackrail_node_maintenance{{{node}}}": series(int(is_drained)),
+        f"rackrail_node_unfit{{{node}}}": series(int(state == "drained by itself")),
         f"rackrail_replica_serving{{{own}}}": series(serves),
         f"rackrail_replica_drained{{{own}}}": series(int(is_drained)),
         f"rackrail_rdma_port_active{{{node}}}": series(int(not is_drained)),
@@ -144,6 +145,7 @@ def rule_tests():
     for first, second, alerts in (
         ("drained", "serving", ""),
         ("drained, off", "serving", ""),
+        ("drained by itself", "serving", "NodeUnfit"),
         ("drained", "drained, off", ""),
         ("drained, off", "crashed", "ReplicaNotServing ServiceDown"),
         ("drained", "off", "GatewayDown NodeDown ServiceDown"),

@@ -39,10 +39,14 @@ class Entry(TypedDict):
 
 
 class Roster(TypedDict):
-    """`peers` has each host's addresses."""
+    """`peers` has each host's addresses.
+
+    For each service of several replicas, `releases` has the last that a run set out to start on any of them.
+    """
 
     peers: dict[str, list[str]]
     entries: dict[str, Entry]
+    releases: dict[str, int]
 
 
 class Watch(TypedDict):

@@ -9,28 +9,40 @@ import contextlib
 import csv
 import re
 import socket
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 from . import haproxy_parts
 
+State = Literal["open", "unready", "aside", "closed"]
 # For a load balancer that asks /health every two seconds, and wants three failures.
 NOTICE_SECONDS = 8
 LONGEST_STREAM_SECONDS = 300
-OPEN, ASIDE = "UP", "MAINT"
 # The time that the watchdog takes to see a drain, and to ask its peers.
 _WATCHDOG_SECONDS = 4
 _SOCKETS = Path("/run")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-def read_states() -> dict[str, str]:
-    """For each door and the gateway, the state of the server on which /health depends."""
-    return {
-        name: row["status"]
-        for name in _names()
-        for row in _statistics(name)
-        if (row["# pxname"], row["svname"]) == ("relay_health", "relay")
+def read_states() -> dict[str, State]:
+    """Of each door that has a /health, and of the gateway."""
+    statuses = {
+        name: {(row["# pxname"], row["svname"]): row["status"] for row in _statistics(name)} for name in _names()
     }
+    return {name: _state(status) for name, status in statuses.items() if ("relay_health", "relay") in status}
+
+
+def _state(status: Mapping[tuple[str, str], str]) -> State:
+    """It is open on the conditions of its /health."""
+    if status["api", "FRONTEND"] not in ("OPEN", "FULL"):
+        return "closed"
+    if status["relay_health", "relay"] == "MAINT":
+        return "aside"
+    is_up = {backend: said == "UP" for (backend, server), said in status.items() if server == "BACKEND"}
+    leads_on = any(up for backend, up in is_up.items() if backend.startswith(("engines", "stalled_too", "doors:")))
+    has_its_parts = all(is_up.get(backend, True) for backend in ("relay_health", "prefill", "router"))
+    return "open" if leads_on and has_its_parts else "unready"
 
 
 def set_aside(name: str, *, is_aside: bool) -> None:
@@ -42,7 +54,7 @@ def is_emptying(drained_for: float) -> bool:
     states, unasked_for = read_states(), drained_for - _WATCHDOG_SECONDS - NOTICE_SECONDS
     if drained_for < _WATCHDOG_SECONDS:
         return bool(states)
-    aside = [name for name, state in states.items() if state == ASIDE and unasked_for < LONGEST_STREAM_SECONDS]
+    aside = [name for name, state in states.items() if state == "aside" and unasked_for < LONGEST_STREAM_SECONDS]
     return any(unasked_for < 0 or any(age > unasked_for for age in _request_ages(name)) for name in aside)
 
 

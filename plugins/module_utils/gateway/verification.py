@@ -59,7 +59,7 @@ def fault_of_gateway() -> str | None:
     try:
         gateway = _endpoint(5)
         gateway.json(MODELS)
-        is_aside = closing.read_states().get("gateway") == closing.ASIDE
+        is_aside = closing.read_states().get("gateway") == "aside"
         return None if is_aside or gateway.status(HEALTH) == 200 else "it reaches no service that is ready"
     except Unproven as failure:
         return str(failure)

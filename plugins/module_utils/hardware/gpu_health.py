@@ -85,8 +85,11 @@ def read_gpu_health(machine: Machine, root: Path = Path("/")) -> GpuHealth:
     nvidia = parse_nvidia_smi(done.stdout)
     # It lists the GPUs in the table's order, and by no address.
     links = parse_nvlinks(_ask(["nvidia-smi", "nvlink", "--status"], 60).stdout) if len(nvidia) > 1 else []
+    has_switch = any(function["kind"] == "nvswitch" for function in functions)
     for state, of_gpu in zip(nvidia.values(), links if len(links) == len(nvidia) else ()):
-        state.update(of_gpu)
+        # Behind a switch every GPU has links, unless MIG has turned them off.
+        is_linked = (has_switch or state.get("fabric_state")) and state.get("mig") != "Enabled"
+        state.update(of_gpu or (GpuState(links_up=[], links_down=[]) if is_linked else GpuState()))
     return {
         "gpus": {**gpus, **nvidia},
         "nvidia_smi": None if done.returncode == _NOT_INSTALLED else complaint if done.returncode else "",

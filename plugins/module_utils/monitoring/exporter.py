@@ -24,10 +24,11 @@ _TRAFFIC = {"port_xmit_data": "sent", "port_rcv_data": "received"}
 def standing(state: Path, runtime: Path) -> Iterator[Sample]:
     """Whether the node is in service, and what its hardware watch finds."""
     yield "rackrail_node_maintenance", {}, _is_drained(state)
+    yield "rackrail_node_unfit", {}, _record(state / "maintenance.json").get("cause") == "hardware"
     is_behind = bool(_record(state / "roster/behind.json").get("behind")) or (runtime / "closed/.unsure").exists()
     yield "rackrail_node_behind", {}, is_behind
-    for peer in _drained_hosts(state):
-        yield "rackrail_peer_drained", {"peer": peer}, 1
+    for peer, is_drained in _drained_hosts(state).items():
+        yield "rackrail_peer_drained", {"peer": peer}, is_drained
     found = _record(runtime / "hardware.json").get("found", [])
     for check, device, is_fatal in sorted({(one["check"], one["device"], one["is_fatal"]) for one in found}):
         yield "rackrail_hardware_finding", {"check": check, "device": device, "fatal": str(is_fatal).lower()}, 1
@@ -37,9 +38,9 @@ def _is_drained(state: Path) -> bool:
     return (state / "maintenance.json").exists() or (state / "upgrade.json").exists()
 
 
-def _drained_hosts(state: Path) -> list[str]:
+def _drained_hosts(state: Path) -> dict[str, bool]:
     entries = _record(state / "roster/roster.json").get("entries", {})
-    return [host for host, entry in entries.items() if entry["drained"] and not entry["has_left"]]
+    return {host: entry["drained"] for host, entry in entries.items() if not entry["has_left"]}
 
 
 def _record(file: Path) -> dict[str, Any]:
@@ -48,7 +49,7 @@ def _record(file: Path) -> dict[str, Any]:
 
 def supervisors(state: Path, units: Path) -> Iterator[Sample]:
     """A replica that an operator has stopped has no series."""
-    drained = set(_drained_hosts(state))
+    drained = {host for host, is_drained in _drained_hosts(state).items() if is_drained}
     for folder in sorted(state.glob("services/*")):
         if not (units / f"multi-user.target.wants/rackrail-engine@{folder.name}.service").is_symlink():
             continue

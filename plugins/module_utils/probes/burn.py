@@ -16,7 +16,8 @@ from .workspace import Workspace
 _OURS, _VENDORS = engine.JOB, "vendor"
 _ROCM = Path("/opt/rocm")
 # RVS ends with status 0 whatever it finds, so both tools are judged by what they print.
-_VENDORS_FAILURE = re.compile(r"\bFail\b|\bFAIL\b|met: FALSE")
+_VENDORS_FAILURE = re.compile(r"\bFail\b|\bFAIL\b|(?:met|pass): FALSE")
+_VENDORS_PASS = re.compile(r"\bPass\b|\bPASS\b|(?:met|pass): TRUE")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _VENDOR_SECONDS = 1800
 
@@ -48,10 +49,10 @@ class Reading(TypedDict, total=False):
 
 
 class VendorRun(TypedDict):
-    """`status` is None if it ran out of time. `last` is the end of its output."""
+    """It `has_passed` if it has ended well, and says that some test passed. `last` is the end of its output."""
 
     tool: str
-    status: int | None
+    has_passed: bool
     failures: list[str]
     last: str
 
@@ -60,6 +61,7 @@ class Burnt(TypedDict):
     """`engine` is None if none is installed. `last` is the end of the program's own output."""
 
     engine: str | None
+    gpus: list[int]
     readings: list[Reading]
     last: str
     vendor: VendorRun | None
@@ -85,6 +87,7 @@ def advance(workspace: Workspace, job: BurnJob) -> Burnt | str:
     log = workspace.log(_OURS) if chosen else ""
     return {
         "engine": (chosen["image"] or chosen["venv"]) if chosen else None,
+        "gpus": job["gpus"],
         "readings": readings_in(log),
         "last": _last_words(log),
         "vendor": vendors_run(tool[0], workspace.status(_VENDORS), workspace.log(_VENDORS)) if tool else None,
@@ -108,7 +111,8 @@ def vendors_command(vendor: str | None, model: str | None, rocm: Path = _ROCM) -
 def vendors_run(program: str, status: int | None, log: str) -> VendorRun:
     lines = (" ".join(line.strip("| ").split()) for line in _COLOUR.sub("", log).splitlines())
     failures = list(dict.fromkeys(line for line in lines if _VENDORS_FAILURE.search(line)))
-    return {"tool": Path(program).name, "status": status, "failures": failures, "last": _last_words(log)}
+    has_passed = status == 0 and bool(_VENDORS_PASS.search(_COLOUR.sub("", log)))
+    return {"tool": Path(program).name, "has_passed": has_passed, "failures": failures, "last": _last_words(log)}
 
 
 def _last_words(log: str) -> str:

@@ -26,6 +26,8 @@ MARK = "rackrail-result "
 GRACE_SECONDS = 300
 _MOST_MEMORY = 0.9
 _TIMED_TOGETHER = 4
+# The status of a process that has said why it failed.
+_REPORTED = 90
 
 
 class Request(TypedDict):
@@ -128,7 +130,7 @@ class Bench:
                 work(*gpus)
             except RuntimeError as error:
                 say(test="error", gpus=gpus, text=str(error).strip().partition("\n")[0])
-                sys.exit(1)
+                sys.exit(_REPORTED)
 
         forking, deadline = multiprocessing.get_context("fork"), time.monotonic() + seconds
         children = [forking.Process(target=guarded, args=group, name=f"gpu{group[0]}") for group in groups]
@@ -136,10 +138,12 @@ class Bench:
             child.start()
         for group, child in zip(groups, children):
             child.join(max(deadline - time.monotonic(), 0))
-            if child.exitcode is None or child.exitcode < 0:
-                ending = f"its test was ended by signal {-child.exitcode}" if child.exitcode else "its test hangs"
-                say(test="error", gpus=group, text=ending)
+            if (status := child.exitcode) is None:
+                say(test="error", gpus=group, text="its test hangs")
                 child.kill()
+            elif status not in (0, _REPORTED):
+                ending = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
+                say(test="error", gpus=group, text=f"its test {ending}")
         return [group for group, child in zip(groups, children) if child.exitcode == 0]
 
 

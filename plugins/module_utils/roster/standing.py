@@ -25,7 +25,13 @@ ALONE = paths.ROSTER / "alone"
 def read_roster() -> StoredRoster | None:
     if not (stored := read_stored(RECORD, StoredRoster)):
         return None
-    return {"node": stored["node"], "peers": stored["peers"], "entries": stored["entries"], "watch": stored["watch"]}
+    return {
+        "node": stored["node"],
+        "peers": stored["peers"],
+        "entries": stored["entries"],
+        "releases": stored["releases"],
+        "watch": stored["watch"],
+    }
 
 
 def read_editions() -> Editions:

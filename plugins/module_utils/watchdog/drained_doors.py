@@ -14,12 +14,11 @@ INTERVAL_SECONDS = 1
 _ROUND_SECONDS = 0.6
 
 
-def changes_for(states: Mapping[str, str], answers: Iterable[News]) -> dict[str, bool]:
+def changes_for(states: Mapping[str, closing.State], answers: Iterable[News]) -> dict[str, bool]:
     """By door, whether it is to step aside or to come back."""
     elsewhere = {name for news in answers for name in news["open"]}
-    return {
-        name: name in elsewhere for name, state in states.items() if (name in elsewhere) != (state == closing.ASIDE)
-    }
+    wanted = {name: name in elsewhere for name, state in states.items() if state != "closed"}
+    return {name: is_aside for name, is_aside in wanted.items() if is_aside != (states[name] == "aside")}
 
 
 class DrainedDoors:
@@ -32,7 +31,7 @@ class DrainedDoors:
 
     def look(self, roster: StoredRoster) -> None:
         states = closing.read_states()
-        self._open = [name for name, state in states.items() if state.startswith(closing.OPEN)]
+        self._open = [name for name, state in states.items() if state == "open"]
         is_drained, was_drained = paths.MAINTENANCE.exists(), self._was_drained
         self._was_drained = is_drained
         # On a node that is in service, a door is aside only because a run is about to reboot it.

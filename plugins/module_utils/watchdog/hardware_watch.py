@@ -43,8 +43,12 @@ def findings_in(machine: Machine, health: Health, expected: Collection[str]) -> 
     yield from (*findings.memory(states), *findings.gpu_links(states), *findings.heat(states))
     for counted in findings.bus_errors(health.get("bus_errors", {})):
         yield counted._replace(is_fatal=counted.is_fatal and counted.device in expected and not is_guest)
+    if complaint := health["nvidia_smi"]:
+        yield Finding("gpu_driver", "nvidia-smi", complaint)
     for event in health["kernel_log"] or ():
-        yield Finding("kernel_log", "the kernel's log", event["kind"], kernel_log.is_grave(event))
+        is_grave = kernel_log.is_grave(event)
+        # The line names the device, and tells a new event from one that an operator has accepted.
+        yield Finding("kernel_log", "the kernel's log", event["kind"] + f" ({event['line']})" * is_grave, is_grave)
 
 
 def tripping(own: Mapping[str, float], answers: Mapping[str, News], nodes: int) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
 from statistics import median
 from typing import TypedDict
 
@@ -98,7 +99,7 @@ def _results(node: Subject, burnt: Burnt) -> Verdict:
     expected, readings = "every result right", burnt["readings"]
     if not burnt["engine"]:
         return unknown(expected, "no engine is installed here", "`rackrail deploy --tags engine` installs one.")
-    errors = {_name(node, one["gpus"][:1]): one["text"] for one in readings if one["test"] == "error"}
+    errors = {_name(node, _at_fault(one, readings)): one["text"] for one in readings if one["test"] == "error"}
     measured = [one for one in readings if one["test"] != "error"]
     # If no GPU got anywhere, the engine is the likelier cause.
     if not measured:
@@ -111,11 +112,30 @@ def _results(node: Subject, burnt: Burnt) -> Verdict:
     ]
     if wrong or errors:
         return failed(expected, "; ".join(filter(None, [*wrong, by_value(errors)])), _REPLACE_IT)
+    if unfinished := _unfinished(burnt):
+        found = f"the test ended early on {_name(node, unfinished)}: {burnt['last'] or 'it said nothing'}"
+        return failed(expected, found, "Run it again. If it ends at the same GPU, drain the node and power-cycle it.")
     counts = Counter[str]()
     for one in measured:
         counts[_RESULTS[one["test"]]] += one["of"]
     tested = len({one["gpus"][0] for one in measured})
     return passed(expected, f"on {tested} GPUs: {', '.join(f'{count} {what}' for what, count in counts.items())}")
+
+
+def _at_fault(error: Reading, readings: Sequence[Reading]) -> Sequence[int]:
+    """One process makes all the copies, in order, so its error is that of the first pair with no result."""
+    return _first_uncopied(error["gpus"], readings) or error["gpus"][:1]
+
+
+def _first_uncopied(gpus: Sequence[int], readings: Sequence[Reading]) -> Sequence[int]:
+    copied = {tuple(one["gpus"]) for one in readings if one["test"] == "copies"}
+    return next((pair for pair in permutations(gpus, 2) if pair not in copied), ())
+
+
+def _unfinished(burnt: Burnt) -> Sequence[int]:
+    """The first GPU or pair that lacks a result. The test of its memory is a GPU's last."""
+    ended = {one["gpus"][0] for one in burnt["readings"] if one["test"] == "memory"}
+    return [gpu for gpu in burnt["gpus"] if gpu not in ended][:1] or _first_uncopied(burnt["gpus"], burnt["readings"])
 
 
 def _speed(node: Subject, peers: Mapping[str, Sequence[Reading]]) -> Verdict:
@@ -152,6 +172,8 @@ def _vendor(burnt: Burnt) -> Verdict:
     expected = f"{run['tool']} passes"
     if run["failures"]:
         return failed(expected, "; ".join(run["failures"][:4]), f"Run {run['tool']} on the node for its whole report.")
-    if run["status"] != 0:
-        return unknown(expected, f"it did not finish: {run['last']}", f"Run {run['tool']} on the node to see why.")
+    if not run["has_passed"]:
+        return unknown(
+            expected, f"it did not finish a test: {run['last']}", f"Run {run['tool']} on the node to see why."
+        )
     return passed(expected)

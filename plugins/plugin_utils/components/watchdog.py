@@ -11,10 +11,10 @@ from ...module_utils.contracts.maintenance import BY_THE_WATCH
 from ...module_utils.contracts.roster import Entry, Expected, Lag, Roster, Watch
 from ...module_utils.discovery import Facts
 from ..base.problems import listing
-from ..rollout.model import ServiceChange
+from ..rollout.model import Change, ServiceChange
 from ..serving.door import door_states
 from ..settings.cluster import Cluster
-from ..topology.occasion import drained, entries_in, peers_in, returned
+from ..topology.occasion import drained, entries_in, peers_in, releases_begun, returned
 from .api import Component, Context, Part, Work
 from .gateway.hosts import Found, found_in
 from .gateway.upstreams import management_address
@@ -42,7 +42,11 @@ def _plan(context: Context) -> Part:
     if not (facts and (cluster.endpoints or context.gateway)) or cluster.on_trial:
         return Part()
     before = entries_in(facts)
-    wanted = Roster(peers=_peers(context, facts, outsiders), entries=_entries(context, facts, outsiders, before, found))
+    wanted = Roster(
+        peers=_peers(context, facts, outsiders),
+        entries=_entries(context, facts, outsiders, before, found),
+        releases=_releases(context, facts),
+    )
     tokens = Counter(seen["roster"]["token"] for seen in facts.values() if seen["roster"]["token"])
     token = max(tokens, key=tokens.__getitem__, default=None)
     # A host that is away may hold an older entry about one that is here. This run outranks it.
@@ -91,6 +95,15 @@ def _peers(context: Context, facts: Mapping[str, Facts], outsiders: list[str]) -
         return known[host] if host in known and set(seen) <= set(known[host]) else seen
 
     return {host: addresses(host) for host in on_rails if host in known or host not in down}
+
+
+def _releases(context: Context, facts: Mapping[str, Facts]) -> dict[str, int]:
+    begun = {name: number for name, number in releases_begun(facts).items() if name in context.cluster.endpoints}
+    for name, change in context.changes.items():
+        starting = [turn.release for turn in change.turns if turn.change >= Change.START and not turn.held_by]
+        if starting and not change.blocker and (len(change.turns) > 1 or name in begun):
+            begun[name] = max(starting)
+    return begun
 
 
 def _watch(cluster: Cluster, host: str, facts: Facts) -> Watch:

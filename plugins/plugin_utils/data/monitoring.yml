@@ -9,9 +9,11 @@ gpu_exporters:
     port: 9400
     options: [--gpus=all, --cap-add=SYS_ADMIN]
 
-# The hosts that are drained, by their own last word or by their peers'. In an alert, DRAINED stands for this.
+# The hosts that are drained, by their own last word or by all of their peers', of which one may have been away.
+# In an alert, DRAINED stands for this.
 drained: >-
-  (last_over_time(rackrail_node_maintenance[7d]) == 1 or label_replace(rackrail_peer_drained, "host", "$1", "peer", "(.*)"))
+  (last_over_time(rackrail_node_maintenance[7d]) == 1
+  or label_replace(min by (peer) (rackrail_peer_drained) == 1, "host", "$1", "peer", "(.*)"))
 
 alerts:
   RackrailNodeDown:
@@ -77,6 +79,11 @@ alerts:
     for: 0s
     severity: critical
     says: "{{ $labels.device }} of {{ $labels.host }} fails the check {{ $labels.check }}. Run rackrail status, then rackrail repair."
+  RackrailNodeUnfit:
+    when: rackrail_node_unfit == 1 unless on (host) rackrail_hardware_finding{fatal="true"}
+    for: 5m
+    severity: warning
+    says: "{{ $labels.host }} has drained itself for a fault that no longer shows. Run rackrail history, and reboot or resume it."
   RackrailNodeBehind:
     when: rackrail_node_behind == 1 unless on (host) DRAINED
     for: 15m

@@ -13,7 +13,7 @@ from ...module_utils.service.releases import settled, way_back
 from ..base.problems import Problems, fault, listing
 from ..serving.door import door_states
 from ..topology.membership import recall
-from ..topology.occasion import returned
+from ..topology.occasion import releases_begun, returned
 from .cover import covered
 from .front_door import door_change
 from .model import Change, Rollout, ServiceChange, Turn
@@ -46,9 +46,12 @@ def plan_rollback(
 ) -> Rollout:
     """`artifacts` are the previous release's, by host and replica. `only_trials` takes no deployment back."""
     problems, found = Problems(), in_reach(replicas_found(name, facts), down)
+    away = {*down, *returned(facts), *held_by(facts, {}, facts)}
     proven = {replica: record for replica, states in found.items() if (record := latest_proven(states))}
     with problems.collect(f"services.{name}"):
-        turns = _turns(found, proven, facts, only_trials)
+        if not only_trials and hosts_left_out(name, facts, {*down, *returned(facts)}):
+            _require_latest(name, found, facts)
+        turns = _turns(found, proven, facts, away, only_trials)
     problems.raise_any()
     if not turns:
         return Rollout()
@@ -66,7 +69,7 @@ def plan_rollback(
 
 
 def in_reach(found: Found, down: Collection[str]) -> dict[str, States]:
-    """Without the replicas that need a node which is down, and the copies that are behind on nodes that were."""
+    """Without the replicas that need a node which is down or behind, and the copies that such a node still has."""
     current = {
         replica: {host: state for host, state in states.items() if not state["is_behind"]}
         for replica, states in found.items()
@@ -75,15 +78,14 @@ def in_reach(found: Found, down: Collection[str]) -> dict[str, States]:
     return {
         replica: current[replica]
         for replica, proven in records.items()
-        if not proven or set(down).isdisjoint(hosts_of(proven["probe"]))
+        if not proven or {*down, *(found[replica].keys() - current[replica])}.isdisjoint(hosts_of(proven["probe"]))
     }
 
 
 def hosts_left_out(name: str, facts: Mapping[str, Facts], down: Collection[str]) -> list[str]:
-    """Those that are down, and have a replica of the service."""
-    places = recall(
-        {host: found["membership"] for host, found in facts.items()}, [*facts, *down], returned(facts)
-    ).services
+    """Those of `down` that have a replica of the service."""
+    maps = {host: found["membership"] for host, found in facts.items()}
+    places = recall(maps, list(dict.fromkeys([*facts, *down])), returned(facts)).services
     return [
         host for host in down if any(service_of(one) == name and host in place["gpus"] for one, place in places.items())
     ]
@@ -114,12 +116,26 @@ def rollout_of(
     return Rollout(run_stages([service], service.turns, facts, [InstallWatchdog(name, service.hosts)]), notices)
 
 
+def _require_latest(name: str, found: Found, facts: Mapping[str, Facts]) -> None:
+    """Or the replicas that an update never reached would go back from the good release."""
+    highest = max((state["highest_release"] for states in found.values() for state in states.values()), default=0)
+    if (latest := releases_begun(facts).get(name, 0)) > highest > 0:
+        what = f"its latest change, release {latest}, reached only nodes that are down or behind"
+        raise fault(what, f"The other replicas never had it, and were left as they are. {_BY_INVENTORY}")
+
+
 def _turns(
-    found: Mapping[str, States], proven: Mapping[str, Proven], facts: Mapping[str, Facts], only_trials: bool
+    found: Found, proven: Mapping[str, Proven], facts: Mapping[str, Facts], away: Collection[str], only_trials: bool
 ) -> list[Turn]:
     serving = {replica for replica in proven if is_serving(found[replica], facts)}
     currents = {replica: max(state["release"] or 0 for state in found[replica].values()) for replica in proven}
-    targets = _before_trials(proven, found, serving) if only_trials else _targets(proven, currents)
+    if only_trials:
+        targets = _before_trials(proven, found, serving)
+    else:
+        targets = _targets(proven, currents, away)
+        held = [one for one in targets if held_by(hosts_of(proven[one]["probe"]), found[one], facts)]
+        # If all of them are held, their turns say why nothing can be done.
+        targets = {one: target for one, target in targets.items() if one not in held} or targets
     order = sorted(targets, key=lambda name: (name in serving, role_of(name) == "decode", replica_number(name)))
     turns = [_turn(replica, proven[replica], targets[replica], found[replica], facts) for replica in order]
     # Between two releases the pools may not match, so only the last turn asks them together.
@@ -186,9 +202,15 @@ def _before_trials(
     }
 
 
-def _targets(proven: Mapping[str, Proven], currents: Mapping[str, int]) -> dict[str, Accepted]:
+def _targets(proven: Mapping[str, Proven], currents: Mapping[str, int], away: Collection[str]) -> dict[str, Accepted]:
     """The release to which each replica of the latest change goes back. That change may span two runs and numbers."""
     able = {replica: back for replica, record in proven.items() if (back := way_back(record, currents[replica]))}
+    # A move off a node that is away was a repair, which is no change to take back.
+    able = {
+        replica: back
+        for replica, back in able.items()
+        if (set(hosts_of(back["probe"])) - set(hosts_of(proven[replica]["probe"]))).isdisjoint(away)
+    }
     if not able:
         raise fault("it has no earlier release that answered correctly", "Change the inventory, and deploy.")
     newest = max(currents[replica] for replica in able)
@@ -206,7 +228,9 @@ def _turn(replica: str, proven: Proven, target: Accepted, states: States, facts:
     if absent := [host for host in (*hosts, *hosts_of(proven["probe"])) if host not in facts]:
         raise fault(f"{replica} needs {listing(absent)}, which this run leaves out", "Run with all of its nodes.")
     if held := held_by(hosts, states, facts):
-        raise fault(f"{listing(held)} is in maintenance", f"Run `rackrail resume {held[0]}` first.")
+        raise fault(
+            f"{listing(held)} is in maintenance", f"If it is sound, resume it first. Otherwise: {_BY_INVENTORY}"
+        )
     for host in hosts:
         if host not in states:
             raise fault(f"release {number} of {replica} ran on {host}, which has left that replica", _BY_INVENTORY)

@@ -48,6 +48,13 @@ def returned(facts: Mapping[str, Facts]) -> set[str]:
     return {host for host, found in facts.items() if host in missed or found["roster"]["behind"]}
 
 
+def releases_begun(facts: Mapping[str, Facts]) -> dict[str, int]:
+    """As the nodes that have missed no run know them."""
+    away = returned(facts)
+    rosters = (stored for host, found in facts.items() if host not in away and (stored := found["roster"]["stored"]))
+    return dict(sorted((pair for roster in rosters for pair in roster["releases"].items()), key=lambda pair: pair[1]))
+
+
 def drained(facts: Mapping[str, Facts], broken: Collection[str] = ()) -> set[str]:
     """For a node that is not there to say, as the others last knew it."""
     noted = {host for host, entry in entries_in(facts).items() if entry["drained"] and host not in facts}

@@ -4,13 +4,17 @@
     src: "{{ secret_path }}"
   register: secret_found
   failed_when: false
-  # A node that is lost here may be the only one that has the secret.
-  any_errors_fatal: true
   no_log: true
+
+- name: Refuse to go on without a node that may be the only one to have it
+  ansible.builtin.fail:
+    msg: "A node was lost while {{ secret_path }} was read. Run this again."
+  when: secret_hosts | map('extract', hostvars, 'secret_found') | select('unreachable') | length > 0
 
 - name: Settle on one value
   ansible.builtin.set_fact:
     secret_value: "{{ secret_candidates | select | first | trim }}"
+    secret_copier: "{{ inventory_hostname }}"
   vars:
     secret_on_nodes: "{{ secret_hosts | map('extract', hostvars, 'secret_found') | selectattr('content', 'defined') }}"
     secret_candidates:
@@ -37,9 +41,9 @@
 
 # Not counted as changes: a run from a new clone fetches the copy, and leaves the cluster as it was.
 - name: Keep a copy on the controller
-  when: secret_copy != ''
+  # A failure under run_once would drop the other hosts from the run.
+  when: secret_copy != '' and inventory_hostname == secret_copier
   delegate_to: localhost
-  run_once: true
   vars:
     ansible_become: false
   block:

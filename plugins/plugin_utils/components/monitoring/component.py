@@ -44,7 +44,7 @@ def _plan(context: Context) -> Part:
     if monitoring.host:
         address = cluster.url_host(monitoring.host) if monitoring.listen.is_unspecified else monitoring.listen
         public["monitoring"] = {"host": monitoring.host, "url": f"http://{address}:{monitoring.port}"}
-    if facts and len(facts) < len(nodes) and monitoring.is_wanted:
+    if facts and nodes.keys() - {*facts, *context.topology.occasion.down} and monitoring.is_wanted:
         return Part(notices=["Monitoring stays as it is, since this run leaves out some nodes."], public=public)
     targets = list(targets_of(context.services, context.topology, monitoring)) if facts and monitoring.is_wanted else []
     on_host: dict[str, list[Target]] = {}

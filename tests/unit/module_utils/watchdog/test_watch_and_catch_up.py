@@ -28,6 +28,21 @@ def test_only_what_can_corrupt_or_stall_is_fatal(tmp_path):
     assert fatal(server) == [("gpu_count", GPUS[6]), ("ecc", GPUS[2])]
 
 
+def test_a_gpu_that_has_lost_all_of_its_nvlinks_is_fatal(tmp_path):
+    server = Server(tmp_path, "h100")
+    server.nvlinks_down += [(3, link) for link in range(18)]
+    assert fatal(server) == [("gpu_links", GPUS[3])]
+
+
+def test_a_second_grave_event_is_a_new_finding(tmp_path):
+    server, seen = Server(tmp_path, "h100"), []
+    for address in ("0000:18:00", "0000:9a:00"):
+        log(server.root, f"NVRM: Xid (PCI:{address}): 119, Timeout waiting for RPC")
+        facts = server.discover()["facts"]
+        seen += [one.what for one in findings_in(facts["host"]["machine"], facts["health"], GPUS) if one.is_fatal]
+    assert ["0000:9a:00" in what for what in seen] == [False, True]
+
+
 def test_gpu_metrics_that_describe_themselves_are_read_and_others_are_not_guessed_at(tmp_path):
     def field(number, code, kind, *values):
         return struct.pack(f"<Q{len(values)}{code}", kind << 20 | number << 10 | len(values), *values)

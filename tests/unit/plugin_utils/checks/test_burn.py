@@ -33,7 +33,7 @@ def burnt(test=None, gpus=None, vendor=None, **changed):
         }
         for name, on in tests
     ]
-    return {"engine": "image", "readings": readings, "last": "", "vendor": vendor}
+    return {"engine": "image", "gpus": list(range(8)), "readings": readings, "last": "", "vendor": vendor}
 
 
 def complaints(found, first):
@@ -62,12 +62,22 @@ def test_a_program_that_says_nothing_does_not_pass(found):
 
 
 @pytest.mark.parametrize(
+    ("kept", "error", "gpus"),
+    [(11, [], [3]), (16 + 8, [], [1, 2]), (16 + 8, [{"test": "error", "gpus": range(8), "text": "it hangs"}], [1, 2])],
+)
+def test_a_test_that_ends_early_fails_and_names_where(found, kept, error, gpus):
+    ((__, check, said),) = complaints(found, {**burnt(), "readings": burnt()["readings"][:kept] + error})
+    assert (check, " to ".join(named(found, gpu) for gpu in gpus) in said) == ("burn_results", True)
+
+
+@pytest.mark.parametrize(
     ("program", "line"),
     [("dcgmi", "| GPU Memory | Fail - GPU: 2 |"), ("rvs", "[gst] GFLOPS 310 Target GFLOPS: 500 met: \x1b[31mFALSE")],
 )
 def test_the_vendors_tool_is_judged_by_its_words(found, program, line):
     assert complaints(found, burnt(vendor=vendors_run(program, 0, "| PCIe | Pass - All |\nmet: TRUE"))) == []
     assert complaints(found, burnt(vendor=vendors_run(program, 0, line)))[0][1] == "burn_vendor"
+    assert not vendors_run(program, 0, "No devices match")["has_passed"]
 
 
 def test_only_idle_gpus_are_burnt_and_the_vendors_tool_needs_them_all(tmp_path):

@@ -122,6 +122,7 @@ def test_the_exporter_reports_findings_and_the_peers_that_are_drained(tmp_path, 
     sysfs.write(tmp_path, {"var/lib/rackrail/roster/roster.json": json.dumps({"entries": entries})})
     assert [line for line in serve().request("/metrics")[1].splitlines() if not line.startswith("#")] == [
         "rackrail_node_maintenance{} 0",
+        "rackrail_node_unfit{} 0",
         "rackrail_node_behind{} 0",
         'rackrail_peer_drained{peer="b"} 1',
         'rackrail_hardware_finding{check="ecc",device="0000:15:00.0",fatal="true"} 1',
@@ -149,3 +150,13 @@ def test_under_hybrid_balancing_every_nodes_api_server_is_scraped():
     for node in services["llm"]["replicas"][0]["nodes"]:
         node["argv"].append("--data-parallel-hybrid-lb")
     assert engines() == {"gpu01": ["192.168.50.2:20000"], "gpu02": ["192.168.50.3:20000"]}
+
+
+def test_a_repair_moves_the_engines_target_while_its_old_node_is_still_down():
+    site = Site(("gpu01", "gpu02", "gpu03"))
+    llm = service(replicas=1, hosts="gpu02,gpu03", layout={"tensor": 8})
+    settings = {"services": {"llm": llm}, "monitoring": {"host": "gpu01"}}
+    site.deploy(**settings)
+    plan = site.plan(down=["gpu02"], purpose="repair", focus=["gpu02"], **settings)
+    labels = [target["labels"] for target in work_of(plan, "gpu01")["prometheus"]["targets"]]
+    assert [one["host"] for one in labels if one["job"] == "rackrail-engine"] == ["gpu03"]

@@ -76,6 +76,40 @@ def test_a_rollback_to_a_place_that_is_gone_is_refused():
     assert "other now has the GPUs" in refused(plan_rollback, "llm", site.facts)
 
 
+def without(site, host):
+    return {other: facts for other, facts in site.facts.items() if other != host}
+
+
+def test_a_drained_node_does_not_hold_a_rollback_up():
+    site = Site(["gpu01", "gpu02", "gpu03"])
+    for seed in (1, 2):
+        site.deploy(**seeded(seed, 3))
+    site.facts["gpu03"]["maintenance"] = True
+    assert releases_started(plan_rollback("llm", site.facts)) == {"llm": 1, "llm.r2": 1}
+
+
+def test_an_update_that_reached_only_a_node_that_is_down_takes_no_other_replica_back():
+    site = Site()
+    for seed in (1, 2):
+        site.deploy(**seeded(seed))
+    assert releases_started(plan_rollback("llm", without(site, "gpu01"), None, ["gpu01"])) == {"llm.r2": 1}
+    untouched = copy.deepcopy(site.facts["gpu02"]["services"])
+    site.deploy(**seeded(3))
+    facts = {"gpu02": {**site.facts["gpu02"], "services": untouched}}
+    assert "release 3, reached only nodes that are down" in refused(plan_rollback, "llm", facts, None, ["gpu01"])
+
+
+def test_a_replica_that_is_behind_or_was_repaired_does_not_hold_a_rollback_up():
+    site, layout = Site([f"gpu0{number}" for number in range(1, 6)]), {"tensor": 8, "pipeline": 2}
+    for seed in (1, 2):
+        site.deploy(**seeded(seed, layout=layout))
+    behind = copy.deepcopy(site.facts)
+    behind["gpu04"]["services"]["llm.r2"]["is_behind"] = True
+    assert releases_started(plan_rollback("llm", behind)) == {"llm": 1}
+    site.deploy(down=["gpu04"], purpose="repair", focus=["gpu04"], **seeded(2, layout=layout))
+    assert releases_started(plan_rollback("llm", without(site, "gpu04"), None, ["gpu04"])) == {"llm": 1}
+
+
 def test_a_deployment_passes_over_a_replica_in_maintenance_and_needs_another():
     site = Site()
     site.deploy(**seeded(1))
