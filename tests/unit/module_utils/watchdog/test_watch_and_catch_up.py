@@ -37,7 +37,7 @@ def test_a_gpu_that_has_lost_all_of_its_nvlinks_is_fatal(tmp_path):
 def test_a_second_grave_event_is_a_new_finding(tmp_path):
     server, seen = Server(tmp_path, "h100"), []
     for address in ("0000:18:00", "0000:9a:00"):
-        log(server.root, f"NVRM: Xid (PCI:{address}): 119, Timeout waiting for RPC")
+        log(server.root, f"NVRM: Xid (PCI:{address}): 119, Timeout waiting for RPC", seconds=10**9)
         facts = server.discover()["facts"]
         seen += [one.what for one in findings_in(facts["host"]["machine"], facts["health"], GPUS) if one.is_fatal]
     assert ["0000:9a:00" in what for what in seen] == [False, True]

@@ -124,6 +124,7 @@ def test_the_exporter_reports_findings_and_the_peers_that_are_drained(tmp_path, 
         "rackrail_node_maintenance{} 0",
         "rackrail_node_unfit{} 0",
         "rackrail_node_behind{} 0",
+        'rackrail_peer_drained{peer="a"} 0',
         'rackrail_peer_drained{peer="b"} 1',
         'rackrail_hardware_finding{check="ecc",device="0000:15:00.0",fatal="true"} 1',
     ]

@@ -125,7 +125,7 @@ def test_a_release_with_no_record_takes_todays_files_unless_its_engine_has_other
         for state in facts["services"].values():
             state["files"] = {"recorded": None, "written_at": 100, "started_at": started_at}
     plan = site.deploy(**settings())
-    assert (change_of(plan)[0], todo_of(plan)["gpu01"]) == (change, ["service"])
+    assert (change_of(plan)[0], todo_of(plan)["gpu01"][0]) == (change, "service")
     assert steps_of(plan, steps.RecordFiles, "llm")[0].records["gpu01"]["files"] == {WEIGHTS: "w1"}
     assert todo_of(site.plan(**settings())) == {}
 

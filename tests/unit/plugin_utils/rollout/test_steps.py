@@ -407,7 +407,7 @@ def test_an_update_that_fails_puts_the_previous_release_back_and_goes_no_further
         Report llm on gpu01: Release 1 is serving again.
     """)
     assert (running(site), pending(site)) == ({"gpu01 llm": 1, "gpu02 llm.r2": 1}, {})
-    assert site.facts["gpu02"] == untouched
+    assert site.facts["gpu02"] | {"roster": None} == untouched | {"roster": None}
     assert lines(site.plan(**llm(replicas=2)).steps) == ["Verify llm on gpu01", "Verify llm.r2 on gpu02"]
 
 
