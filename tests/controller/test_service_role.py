@@ -125,3 +125,12 @@ def test_a_service_that_fails_stops_there_and_the_next_is_rolled_out(roll_out, o
     assert ["accepted 2" in calls[host] for host in HOSTS] == [False, False, True]
     assert sorted(re.findall(r"the play goes on on (\w+), after \['a'\]", printed)) == list(going_on)
     assert len([line for line in printed.splitlines() if line.startswith("fatal:") and cause in line]) == 1
+
+
+def test_a_key_that_the_controller_cannot_store_fails_only_its_service(roll_out, tmp_path):
+    (tmp_path / "a file").touch()
+    step = {"subject": "a", "hosts": HOSTS[:1], "is_for_all": False, "is_forcible": False, "is_api_key": False}
+    step |= {"tasks": "share_secret", "path": f"{tmp_path}/node/key", "copy": f"{tmp_path}/a file/key"}
+    stage = {"service": "a", "after": ["a"], "hosts": HOSTS[:1], "start": 0, "end": 1}
+    printed, __ = roll_out([], {}, {}, 0, "stages", service_all_steps=[step], service_stages=[stage])
+    assert sorted(re.findall(r"the play goes on on (\w+), after \['a'\]", printed)) == list(HOSTS)
