@@ -11,10 +11,13 @@ minor_changes:
   - check - ``--burn`` loads the idle GPUs, and names one that is wrong or slow. New checks are ``gpu_links``, ``temperature``,
     ``link_flaps`` and ``infiniband_mtu``, and ``ecc`` covers AMD's GPUs.
   - status - It tells ``healthy``, ``degraded`` and ``down`` apart as ``condition``, and shows load, GPUs, what runs, and ``nodes``.
-  - monitoring - New alerts are ``RackrailHardwareFault`` and ``RackrailNodeBehind``.
+  - monitoring - New alerts are ``RackrailHardwareFault``, ``RackrailNodeUnfit`` and ``RackrailNodeBehind``.
   - check - A failed check stops a deployment only on a node that is new, or on which a replica is to start.
 bugfixes:
   - A planned drain counts as no restart, and fires no alert.
+  - drain - The node's front doors fail ``/health`` while another host's are open, so cutting its power cuts no request that
+    came through a load balancer.
+  - rollback - A drained node no longer holds it up.
   - Taking a node away restarts no replica on other nodes.
 breaking_changes:
   - A deployment no longer reboots a node under a running replica, even with ``rackrail_reboot``. Run ``rackrail upgrade`` for
