@@ -10,6 +10,8 @@
     timeout: "{{ survey_timeout }}"
   register: survey_report
   ignore_unreachable: true
+  # It would end the play even for a host that is ignored.
+  any_errors_fatal: false
 
 - name: See that the nodes are this cluster's
   ansible.builtin.import_role:

@@ -5,6 +5,7 @@
     timeout: 0
   register: survey_report
   ignore_unreachable: true
+  any_errors_fatal: false
 
 - name: Ask the nodes outside --limit, and the gateway's hosts  # noqa: run-once[task]
   rackrail.vllm.status:

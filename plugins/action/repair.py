@@ -17,6 +17,10 @@ class ActionModule(ClusterAction):
         for name in (name for name in args["named"] if name not in cluster.hosts):
             raise refusal(f"there is no node {name}", did_you_mean(name, cluster.hosts))
         facts, occasion = self.discovered(cluster, self.occasion())
+        if not any(found["membership"] for found in facts.values()):
+            raise refusal(
+                "no node has a deployment to repair", "Run `rackrail deploy`, or stop the timer that runs this."
+            )
         report = make_report(cluster, {host: {"facts": found} for host, found in facts.items()})
         passing = [host for host, checked in report["hosts"].items() if checked["status"] != "fail"]
         back = mended(facts, set(passing) - set(args["named"]))

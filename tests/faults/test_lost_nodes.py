@@ -181,6 +181,23 @@ def test_a_drained_node_that_is_off_leaves_runs_green_and_its_old_release_serves
     ]
 
 
+def test_the_verbs_go_on_around_a_node_that_is_off_and_a_refused_rollback_closes_nothing(lab):
+    def said(*arguments, status=0):
+        return rackrail_json(*arguments, *lab.options(wanted), status=status)
+
+    for seed in (1, 2):
+        lab.site(**(wanted := settings(lab, NEW, seed, replicas=3)))
+    power_off("node3")
+    with load.none_lost(standin.streams(door(lab, "node1", NEW)), 4):
+        assert said("restart", status=1)["error"].startswith("node3 cannot be reached")
+        said("drain", "node3")
+        said("drain", "node2")
+        assert "no other replica" in said("rollback", status=1)["error"]
+        assert said("resume", "node2")["notices"] == []
+        said("rollback")
+    assert [replica["release"] for replica in said("status", status=1)["services"]["llm"]["replicas"][:2]] == [1, 1]
+
+
 def test_a_node_that_boots_alone_serves_only_if_it_was_the_last_one_running(lab):
     lab.site(**settings(lab, OLD))
     power_off("node1")

@@ -11,6 +11,8 @@ from ..hardware.machine import read_boot_id
 def begin(changes: Changes, changed: str, *, needs_a_boot: bool) -> None:
     """It notes the boot before any package changes, so that a run that is cut off still owes the reboot."""
     before = read_record(paths.UPGRADE) or {}
+    if not before:
+        history.note(changes, "upgrade", "", f"upgrade begun: {changed}")
     boot = read_boot_id() if needs_a_boot else before.get("stale_boot")
     changes.write(paths.UPGRADE, record_text({"changed": before.get("changed") or changed, "stale_boot": boot}), 0o644)
 

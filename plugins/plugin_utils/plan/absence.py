@@ -43,6 +43,9 @@ def notices(topology: Topology) -> Iterator[str]:
         else:
             outlook = "It has no watchdog of this version, so it would serve with its old keys. Deploy as it returns."
         yield f"{host} is left out: {why}. {outlook}"
+    for host, found in topology.facts.items():
+        if (behind := found["roster"]["behind"]) and not found["maintenance"]:
+            yield f"{host} has missed a change, and is to catch up: {listing(behind)}."
     yield from moves(topology)
 
 
@@ -77,7 +80,7 @@ def _unrepaired(cluster: Cluster, topology: Topology) -> Iterator[Problem]:
     occasion = topology.occasion
     for replica, place in topology.placements.items():
         if lost := [host for host in place.hosts if host in occasion.evacuated]:
-            what = f"{replica} cannot leave {listing(lost)}, since no node has {place.gpus_per_node} GPUs free for it"
+            what = f"{replica} cannot leave {listing(lost)}, since no node in service has {place.gpus_per_node} GPUs free for it"
             fix = "Mend the node, or add one to the service's `hosts`. A number in `replicas` keeps the others spare."
             if pool_of(replica) not in topology.left_alone:
                 yield Problem(what, fix, cluster.setting_of(pool_of(replica)))

@@ -86,7 +86,7 @@ def _change(machine: MetalPlan, updates: Updates | None, is_begun: bool, stays_d
         named = packages if len(packages) <= 4 else [*packages[:3], f"{len(packages) - 3} more packages"]
         parts = [*parts, f"security updates for {listing(named)}"]
     elif is_stale:
-        parts = [*parts, "a reboot for earlier updates"]
+        parts = [*parts, "earlier updates that await a reboot"]
     text = "; ".join(parts) or ("what an earlier run left undone" if is_begun else "")
     return Change(text=text, packages=packages, needs_a_boot=bool(packages) or is_stale, stays_drained=stays_drained)
 
@@ -139,7 +139,7 @@ def _unallowed_reboots(
 ) -> Iterator[Problem]:
     needing = (host for host, change in changes.items() if change["needs_a_boot"] or machines[host].reboots)
     if hosts := [host for host in needing if not cluster.hosts[host].reboot]:
-        what = f"the upgrade needs a reboot, for {changes[hosts[0]]['text']}"
+        what = f"the upgrade needs a reboot: {changes[hosts[0]]['text']}"
         fix = "Allow it with --reboot, or rackrail_reboot: true. Nothing was changed."
         yield Problem(what, fix, host=", ".join(hosts), bad_input=False)
 

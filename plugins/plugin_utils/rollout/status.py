@@ -236,6 +236,8 @@ def _node(host: str, reports: Reports, state: ReplicaReport | None) -> NodeStatu
     phase, detail = "stopped", ""
     if state and state["running"]:
         phase, detail = (supervisor["phase"], supervisor["detail"]) if supervisor else ("starting", "")
+    if state and report and phase == SERVING and (state.get("is_behind") or why_idle(report)):
+        detail = "(closed to requests)"
     last = supervisor["last_failure"] if supervisor else None
     return {
         "host": host,
@@ -261,8 +263,12 @@ def left_without(status: Status, hosts: Collection[str]) -> list[str]:
     loses_gateway = "gateway" in status and _are_the_last(status, hosts, status["gateway"]["hosts"])
     return [
         *(f"{pool} has no other replica that serves" for pool in down),
-        *(f"{name} has no other front door, and `door_hosts` can give it one" for name in doorless),
-        *(["the gateway has no other host, and its `hosts` can give it one"] if staying and loses_gateway else []),
+        *(f"{name} has no other front door in service, and `door_hosts` can give it one" for name in doorless),
+        *(
+            ["the gateway has no other host in service, and its `hosts` can give it one"]
+            if staying and loses_gateway
+            else []
+        ),
     ]
 
 

@@ -74,7 +74,8 @@ def build_topology(
     require_known_indexes(cluster, found, stored, remembered)
     strays = strays_in(found, remembered.services, returned(found))
     facts = without(found, strays)
-    nodes = plan_nodes(cluster, facts, remembered, {*occasion.down, *occasion.evacuated, *drained(facts)})
+    unproved = [host for host, seen in facts.items() if seen["is_being_upgraded"]]
+    nodes = plan_nodes(cluster, facts, remembered, {*occasion.down, *occasion.evacuated, *drained(facts), *unproved})
     wanted = [name for name in cluster.services if not cluster.is_parked(name)]
     standings = {name: standing_of(name, cluster, nodes, remembered.services) for name in wanted}
 

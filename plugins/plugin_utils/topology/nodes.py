@@ -25,7 +25,7 @@ _UNKNOWN = Member(index=0, hostname=None, cluster_address=None, cluster_interfac
 class Node:
     """With no facts (offline, or outside --limit), what neither a setting nor the map gives is None.
 
-    A node that `is_out` is down or drained, and gets no new replica.
+    A node that `is_out` is down, drained or in an upgrade, and gets no new replica.
     """
 
     name: str

@@ -23,14 +23,6 @@
   register: service_rollback
   run_once: true
 
-- name: Note what the nodes that are down will miss
-  rackrail.vllm.watchdog:
-    state: missed
-    hosts: "{{ service_rollback.missed_by }}"
-    services: ["{{ service_name }}"]
-    since: "{{ service_rollback.now }}"
-  when: service_rollback.missed_by | length > 0
-
 - name: Take the turns of {{ service_name }}
   ansible.builtin.include_tasks:
     file: "{{ 'stages' if service_state == 'restarted' else 'rollout' }}.yml"
@@ -38,6 +30,15 @@
     service_steps: "{{ service_rollback.steps }}"
     service_all_steps: "{{ service_rollback.steps }}"
     service_stages: "{{ service_rollback.stages }}"
+
+# Only now, since a rollback that is refused must close nothing.
+- name: Note what the nodes that are down or drained have missed
+  rackrail.vllm.watchdog:
+    state: missed
+    hosts: "{{ service_rollback.missed_by }}"
+    services: ["{{ service_name }}"]
+    since: "{{ service_rollback.now }}"
+  when: service_rollback.missed_by | length > 0
 
 - name: Remember what was left out
   ansible.builtin.set_fact:

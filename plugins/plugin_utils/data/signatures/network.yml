@@ -345,6 +345,7 @@ blocked-port:
   fix: Allow all traffic between the nodes, in both directions. vLLM and Ray listen on ports of their own choosing too.
   strength: hint
   lines: [no route to host, "[ufw block]"]
+  unless: ["ssh: connect to host"]
 
 no-handshake:
   kind: ports-firewall

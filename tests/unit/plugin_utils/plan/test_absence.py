@@ -106,7 +106,7 @@ def test_a_repair_gives_a_spanning_replica_a_new_group_and_proves_its_fabric():
 def test_a_repair_with_no_spare_says_so_and_restarts_nothing():
     site = deployed(llm(replicas=3))
     plan = site.deploy(purpose="repair", focus=["gpu01"], down=["gpu01"], **llm(replicas=3))
-    assert "llm cannot leave gpu01, since no node has 8 GPUs free" in plan["work"]["failures"][0]
+    assert "llm cannot leave gpu01, since no node in service has 8 GPUs free" in plan["work"]["failures"][0]
     assert not steps_of(plan, steps.Start)
 
 
