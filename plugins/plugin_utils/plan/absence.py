@@ -80,7 +80,8 @@ def _unrepaired(cluster: Cluster, topology: Topology) -> Iterator[Problem]:
     occasion = topology.occasion
     for replica, place in topology.placements.items():
         if lost := [host for host in place.hosts if host in occasion.evacuated]:
-            what = f"{replica} cannot leave {listing(lost)}, since no node in service has {place.gpus_per_node} GPUs free for it"
+            why = f"no node in service has {place.gpus_per_node} GPUs free for it"
+            what = f"{replica} cannot leave {listing(lost)}, since {why}"
             fix = "Mend the node, or add one to the service's `hosts`. A number in `replicas` keeps the others spare."
             if pool_of(replica) not in topology.left_alone:
                 yield Problem(what, fix, cluster.setting_of(pool_of(replica)))

@@ -103,9 +103,13 @@ def test_a_repair_gives_a_spanning_replica_a_new_group_and_proves_its_fabric():
     assert [replica["is_new"] for replica in plan["work"]["fabric"]["replicas"]] == [False, True]
 
 
-def test_a_repair_with_no_spare_says_so_and_restarts_nothing():
-    site = deployed(llm(replicas=3))
-    plan = site.deploy(purpose="repair", focus=["gpu01"], down=["gpu01"], **llm(replicas=3))
+@pytest.mark.parametrize("spare", ["none", "maintenance", "is_being_upgraded"])
+def test_a_repair_with_no_spare_in_service_says_so_and_restarts_nothing(spare):
+    settings = llm(replicas=3 if spare == "none" else 2, layout=ONE_NODE)
+    site = deployed(settings)
+    if spare != "none":
+        site.facts["gpu03"][spare] = True
+    plan = site.deploy(purpose="repair", focus=["gpu01"], down=["gpu01"], **settings)
     assert "llm cannot leave gpu01, since no node in service has 8 GPUs free" in plan["work"]["failures"][0]
     assert not steps_of(plan, steps.Start)
 
