@@ -134,6 +134,7 @@ def test_a_drained_nodes_power_is_cut_and_no_request_through_the_gateway_is_lost
     with load.none_lost(standin.streams(gateway), 8):
         rackrail_json("drain", "node1", *lab.options(wanted))
         assert (health("node1"), health("node2"), status_at(lab, "node1", NEW)) == ([503, 503], [200, 200], 200)
+        assert rackrail_json("status", *lab.options(wanted), status=1)["gateway"]["condition"] == "degraded"
         lab.site(**wanted)
         rackrail_json("resume", "node1", *lab.options(wanted))
         assert health("node1") == [200, 200]

@@ -104,6 +104,7 @@ class ServiceStatus(TypedDict):
 class GatewayStatus(TypedDict):
     """`healthy` means that each of its hosts takes requests, and reaches a service. `models` are by key."""
 
+    condition: Literal["healthy", "degraded", "down"]
     healthy: bool
     detail: str
     url: str

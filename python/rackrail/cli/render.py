@@ -125,9 +125,10 @@ def _load(load: Load | None) -> str:
 
 
 def _gateway(console: Console, gateway: GatewayStatus) -> None:
-    verdict, colour = ("healthy", "green") if gateway["healthy"] else ("NOT healthy", "red")
     where = f" on {', '.join(gateway['hosts'])}" if gateway["hosts"] else ""
-    console.print(f"The gateway is {verdict}{where}: {gateway['detail']}", style=colour)
+    console.print(
+        f"The gateway is {gateway['condition']}{where}: {gateway['detail']}", style=_COLOURS[gateway["condition"]]
+    )
     if gateway["hosts"]:
         console.print(f"  Endpoint: {gateway['url']}")
         rows = [[name, ", ".join(gateway["models"][name]), file] for name, file in gateway["key_files"].items()]

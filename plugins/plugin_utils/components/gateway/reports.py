@@ -41,7 +41,14 @@ def gateway_status(described: Described, reports: Mapping[str, NodeReport]) -> G
         if not (wanted and wanted["is_wanted"]):
             return None
         return GatewayStatus(
-            healthy=False, detail="not deployed", url="", hosts=[], key_files={}, models={}, certificate_file=None
+            condition="down",
+            healthy=False,
+            detail="not deployed",
+            url="",
+            hosts=[],
+            key_files={},
+            models={},
+            certificate_file=None,
         )
 
     def fault_on(host: str) -> str | None:
@@ -57,13 +64,15 @@ def gateway_status(described: Described, reports: Mapping[str, NodeReport]) -> G
 
     addresses = dict(record["hosts"])
     faults = {host: fault for host in addresses if (fault := fault_on(host))}
+    drained = {host: "it is drained" for host in addresses if reports.get(host, {}).get("maintenance")}
     # One that works, so that the URL does while another is down.
-    host = min(addresses, key=faults.__contains__)
+    host = min(addresses, key=lambda host: (host in faults, host in drained))
     url_host = {**addresses, **described["url_hosts"], **(wanted["hosts"] if wanted else {})}[host]
     given = wanted["certificate_file"] if wanted and record["tls"] else None
     return {
+        "condition": "down" if len(faults) == len(addresses) else "degraded" if faults or drained else "healthy",
         "healthy": not faults,
-        "detail": "; ".join(f"on {host} {fault}" for host, fault in faults.items()) or "it takes requests",
+        "detail": "; ".join(f"on {host} {why}" for host, why in (drained | faults).items()) or "it takes requests",
         "url": f"{'https' if record['tls'] else 'http'}://{url_host}:{record['port']}/v1",
         "hosts": list(addresses),
         "key_files": {name: f"{folder}/{GATEWAY_KEY}{name}.key" for name in record["keys"]},
