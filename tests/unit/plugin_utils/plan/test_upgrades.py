@@ -61,7 +61,7 @@ def test_the_order(replicas, options, expected):
 def test_an_outage_and_a_reboot_both_need_consent_before_anything_changes():
     assert "llm has no other replica that serves" in refused(upgrade, {"llm": "ab"})
     assert "llm has no other replica that serves" in refused(upgrade, PAIRS, drained={"c": "operator"})
-    assert "needs a reboot, for security updates for openssl" in refused(upgrade, PAIRS, reboot=False)
+    assert "needs a reboot: security updates for openssl" in refused(upgrade, PAIRS, reboot=False)
 
 
 def test_a_node_that_the_operator_has_drained_stays_so():
