@@ -7,7 +7,7 @@ from ..plugin_utils.actions.cluster_action import ClusterAction
 from ..plugin_utils.actions.sightings import LEFT_OUT_IN, identified, sighted
 from ..plugin_utils.rollout.restart import plan_restart
 from ..plugin_utils.rollout.rollback import hosts_left_out, plan_rollback
-from ..plugin_utils.rollout.states import held_by
+from ..plugin_utils.rollout.states import in_maintenance
 from ..plugin_utils.settings.cluster import Cluster
 from ..plugin_utils.topology.occasion import Occasion, drained
 
@@ -31,7 +31,7 @@ class ActionModule(ClusterAction):
             rollout = plan_restart(name, facts, artifacts, down)
         else:
             rollout = plan_rollback(name, facts, artifacts, down, only_trials=args["only_trials"])
-        missed_by = hosts_left_out(name, facts, [*down, *held_by(facts, {}, facts)])
+        missed_by = hosts_left_out(name, facts, [*down, *in_maintenance(facts)])
         failures = [
             f"{host} cannot be reached, so its part of {name} was left as it is: {down[host]}."
             for host in missed_by

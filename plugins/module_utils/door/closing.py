@@ -35,7 +35,7 @@ def read_states() -> dict[str, State]:
 
 def _state(status: Mapping[tuple[str, str], str]) -> State:
     """It is open on the conditions of its /health."""
-    if status["api", "FRONTEND"] not in ("OPEN", "FULL"):
+    if status.get(("api", "FRONTEND")) not in ("OPEN", "FULL"):
         return "closed"
     if status["relay_health", "relay"] == "MAINT":
         return "aside"

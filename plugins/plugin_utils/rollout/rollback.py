@@ -26,6 +26,7 @@ from .states import (
     collides,
     fallback_of,
     held_by,
+    in_maintenance,
     is_serving,
     latest_proven,
     replicas_found,
@@ -46,7 +47,7 @@ def plan_rollback(
 ) -> Rollout:
     """`artifacts` are the previous release's, by host and replica. `only_trials` takes no deployment back."""
     problems, found = Problems(), in_reach(replicas_found(name, facts), down)
-    away = {*down, *returned(facts), *held_by(facts, {}, facts)}
+    away = {*down, *returned(facts), *in_maintenance(facts)}
     proven = {replica: record for replica, states in found.items() if (record := latest_proven(states))}
     with problems.collect(f"services.{name}"):
         if not only_trials and hosts_left_out(name, facts, {*down, *returned(facts)}):

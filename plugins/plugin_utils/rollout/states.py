@@ -23,6 +23,10 @@ def held_by(hosts: Iterable[str], states: States, facts: Mapping[str, Facts]) ->
     return [host for host in hosts if (_is_out(facts[host]) if host in facts else host in told)]
 
 
+def in_maintenance(facts: Mapping[str, Facts]) -> list[str]:
+    return [host for host, found in facts.items() if _is_out(found)]
+
+
 def _is_out(facts: Facts) -> bool:
     return facts["maintenance"] or facts["is_being_upgraded"]
 
