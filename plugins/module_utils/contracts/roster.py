@@ -96,6 +96,10 @@ def blank_state() -> RosterState:
     return RosterState(stored=None, token=None, editions=editions, heard=0, behind=[], is_unsure=False, is_alone=False)
 
 
+def other_hosts(roster: StoredRoster) -> dict[str, list[str]]:
+    return {host: addresses for host, addresses in roster["peers"].items() if host != roster["node"]}
+
+
 def door_subject(service: str) -> str:
     return f"the door of {service}"
 

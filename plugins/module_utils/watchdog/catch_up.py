@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection, Mapping
 
 from ..base import fence
-from ..contracts.roster import StoredRoster
+from ..contracts.roster import StoredRoster, other_hosts
 from ..engine.launcher import say
 from ..roster import standing
 from ..roster.wire import News, Wire
@@ -33,7 +33,7 @@ class CatchUp:
         self._wire, self._began = wire, time.monotonic()
 
     def ask_once(self, roster: StoredRoster) -> None:
-        peers = {host: addresses for host, addresses in roster["peers"].items() if host != roster["node"]}
+        peers = other_hosts(roster)
         is_unsure, was_alone = fence.UNSURE.exists(), standing.ALONE.exists()
         sample = dict(random.sample(sorted(peers.items()), min(_SAMPLE, len(peers))))
         answers = {} if is_unsure or was_alone else self._wire.ask(roster["node"], sample, _ROUND_SECONDS)

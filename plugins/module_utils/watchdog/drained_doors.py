@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from ..base import paths
-from ..contracts.roster import StoredRoster
+from ..contracts.roster import StoredRoster, other_hosts
 from ..door import closing
 from ..engine.launcher import say
 from ..roster.wire import News, Wire
@@ -37,7 +37,7 @@ class DrainedDoors:
         # On a node that is in service, a door is aside only because a run is about to reboot it.
         if not (states and (is_drained or was_drained)):
             return
-        peers = {host: addresses for host, addresses in roster["peers"].items() if host != roster["node"]}
+        peers = other_hosts(roster)
         answers = self._wire.ask(roster["node"], peers, _ROUND_SECONDS) if is_drained else {}
         for name, is_aside in changes_for(states, answers.values()).items():
             say(f"{name}: /health {'fails, since this node is drained' if is_aside else 'is answered again'}")

@@ -11,7 +11,7 @@ from ..base.names import role_of, service_of
 from ..contracts.door import supervisor_of
 from ..contracts.maintenance import BY_THE_WATCH
 from ..contracts.release import api_servers, hosts_of
-from ..contracts.roster import StoredRoster, Watch
+from ..contracts.roster import StoredRoster, Watch, other_hosts
 from ..door import front_door
 from ..engine.launcher import say
 from ..hardware import findings, kernel_log
@@ -109,7 +109,7 @@ class HardwareWatch:
     def _obstacle(self, roster: StoredRoster, lasting: Sequence[faults.Fault]) -> str | None:
         if roster["watch"]["mode"] != "drain":
             return "rackrail_hardware_watch only records"
-        peers = {host: addresses for host, addresses in roster["peers"].items() if host != roster["node"]}
+        peers = other_hosts(roster)
         answers = self._wire.ask(roster["node"], peers, 2)
         at_risk = [*own_engines(), *(engine for news in answers.values() for engine in news["engines"])]
         obstacle = tripping(faults.ages(lasting), answers, len(roster["peers"])) or uncovered(at_risk)

@@ -7,7 +7,6 @@
   when: inventory_hostname in check_result.burn.jobs
   ignore_errors: true
   ignore_unreachable: true
-  any_errors_fatal: false
 
 # Heat and memory errors show best straight after the load.
 - name: Read the node again

@@ -10,7 +10,6 @@
   register: check_facts
   ignore_errors: true
   ignore_unreachable: true
-  any_errors_fatal: false
 
 - name: Judge the nodes
   rackrail.vllm.check:
