@@ -7,7 +7,6 @@ from ..plugin_utils.actions.cluster_action import ClusterAction
 from ..plugin_utils.actions.sightings import LEFT_OUT_IN, identified, sighted
 from ..plugin_utils.rollout.restart import plan_restart
 from ..plugin_utils.rollout.rollback import hosts_left_out, plan_rollback
-from ..plugin_utils.rollout.states import in_maintenance
 from ..plugin_utils.settings.cluster import Cluster
 from ..plugin_utils.topology.occasion import Occasion, drained
 
@@ -30,18 +29,15 @@ class ActionModule(ClusterAction):
         if args["restart"]:
             rollout = plan_restart(name, facts, artifacts, down)
         else:
-            rollout = plan_rollback(name, facts, artifacts, down, only_trials=args["only_trials"])
-        missed_by = hosts_left_out(name, facts, [*down, *in_maintenance(facts)])
+            rollout = plan_rollback(name, facts, artifacts, down, only_trials=args["only_trials"], now=occasion.now)
         failures = [
             f"{host} cannot be reached, so its part of {name} was left as it is: {down[host]}."
-            for host in missed_by
-            if host in down and host not in drained(facts) and not args["only_trials"]
+            for host in hosts_left_out(name, facts, down)
+            if host not in drained(facts) and not args["only_trials"]
         ]
         return {
             "steps": rollout.to_vars(check_mode=check_mode),
             "stages": rollout.stages_to_vars(check_mode=check_mode),
             "notices": list(rollout.notices),
-            "missed_by": [] if args["restart"] or args["only_trials"] else missed_by,
             "failures": failures,
-            "now": occasion.now,
         }

@@ -32,7 +32,7 @@ from .states import (
     replicas_found,
     runs_unsettled,
 )
-from .steps import InstallWatchdog
+from .steps import InstallWatchdog, NoteMissed, Step
 
 _BY_INVENTORY = "Put the inventory back as it was, and deploy."
 
@@ -44,6 +44,7 @@ def plan_rollback(
     down: Collection[str] = (),
     *,
     only_trials: bool = False,
+    now: int = 0,
 ) -> Rollout:
     """`artifacts` are the previous release's, by host and replica. `only_trials` takes no deployment back."""
     problems, found = Problems(), in_reach(replicas_found(name, facts), down)
@@ -66,7 +67,9 @@ def plan_rollback(
         host: {one: left for one, left in of_host.items() if one in back and found[one][host]["release"] != back[one]}
         for host, of_host in (artifacts or {}).items()
     }
-    return rollout_of(name, turns, proven, facts, moving, notices, down=down, is_asked=only_trials)
+    absent = [] if only_trials else hosts_left_out(name, facts, [*down, *in_maintenance(facts)])
+    noted = [NoteMissed(name, list(facts), absent, now)] if absent else []
+    return rollout_of(name, turns, proven, facts, moving, notices, down=down, is_asked=only_trials, before_stop=noted)
 
 
 def in_reach(found: Found, down: Collection[str]) -> dict[str, States]:
@@ -102,8 +105,12 @@ def rollout_of(
     *,
     down: Collection[str],
     is_asked: bool = False,
+    before_stop: Sequence[Step] = (),
 ) -> Rollout:
-    """For turns that start a stored release. It is refused if a node's `artifacts` show that one could not start."""
+    """For turns that start a stored release. It is refused if a node's `artifacts` show that one could not start.
+
+    `before_stop` is taken once nothing can refuse the first turn, and so holds however the run ends.
+    """
     problems = Problems()
     with problems.collect(f"services.{name}"):
         service = _with_door(name, turns, proven, facts, down, is_asked=is_asked)
@@ -114,7 +121,9 @@ def rollout_of(
                 if left := artifacts.get(host, {}).get(turn.replica):
                     require_artifacts(host, turn.release, facts[host]["services"][turn.replica], left)
     problems.raise_any()
-    return Rollout(run_stages([service], service.turns, facts, [InstallWatchdog(name, service.hosts)]), notices)
+    first, *later = service.turns
+    turns = [replace(first, safeguard=[*first.safeguard, *before_stop]), *later]
+    return Rollout(run_stages([service], turns, facts, [InstallWatchdog(name, service.hosts)]), notices)
 
 
 def _require_latest(name: str, found: Found, facts: Mapping[str, Facts]) -> None:

@@ -163,6 +163,15 @@ class RequireCover(Step):
 
 
 @dataclass(frozen=True)
+class NoteMissed(Step):
+    """Keeps the `absent` hosts' replicas from serving what the others are about to give up."""
+
+    tasks = "note_missed"
+    absent: Sequence[str]
+    since: int
+
+
+@dataclass(frozen=True)
 class Drain(Step):
     tasks, action, title = "release", "drained", "Finish the requests of {subject}"
     timeout: int

@@ -31,15 +31,6 @@
     service_all_steps: "{{ service_rollback.steps }}"
     service_stages: "{{ service_rollback.stages }}"
 
-# Only now, since a rollback that is refused must close nothing.
-- name: Note what the nodes that are down or drained have missed
-  rackrail.vllm.watchdog:
-    state: missed
-    hosts: "{{ service_rollback.missed_by }}"
-    services: ["{{ service_name }}"]
-    since: "{{ service_rollback.now }}"
-  when: service_rollback.missed_by | length > 0
-
 - name: Remember what was left out
   ansible.builtin.set_fact:
     service_left: "{{ service_left | default([]) + service_rollback.failures }}"

@@ -5,6 +5,7 @@ import copy
 import pytest
 from clusters import Site, blocker_of, refused, releases_started, service
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.rollback import plan_rollback
 
 
@@ -86,6 +87,19 @@ def test_a_drained_node_does_not_hold_a_rollback_up():
         site.deploy(**seeded(seed, 3))
     site.facts["gpu03"]["maintenance"] = True
     assert releases_started(plan_rollback("llm", site.facts)) == {"llm": 1, "llm.r2": 1}
+
+
+@pytest.mark.parametrize("replicas", [2, 3])
+def test_a_node_that_is_down_is_noted_as_behind_after_the_first_refusal_and_before_the_first_stop(replicas):
+    site = Site(["gpu01", "gpu02", "gpu03"][:replicas])
+    for seed in (1, 2):
+        site.deploy(**seeded(seed, replicas))
+    rollback = plan_rollback("llm", without(site, "gpu01"), None, ["gpu01"], now=7).steps
+    watched = (steps.Refuse, steps.RequireCover, steps.NoteMissed, steps.Drain)
+    refusal, noted, drain, *later = (step for step in rollback if isinstance(step, watched))
+    assert isinstance(refusal, steps.Refuse if replicas == 2 else steps.RequireCover)
+    assert noted == steps.NoteMissed("llm", list(without(site, "gpu01")), ["gpu01"], 7)
+    assert (isinstance(drain, steps.Drain), noted in later) == (True, False)
 
 
 def test_an_update_that_reached_only_a_node_that_is_down_takes_no_other_replica_back():
