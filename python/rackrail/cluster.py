@@ -28,7 +28,7 @@ from rackrail.jobs.heads import find_head
 from rackrail.jobs.ray_jobs import RayJobs
 from rackrail.journal import LogLine
 from rackrail.logs import merged_logs
-from rackrail.outcomes import app_notices, endpoint_of, endpoints_in_run, history_of, plan_of, public_plan
+from rackrail.outcomes import app_notices, endpoint_of, endpoints_in_run, history_of, plan_of, pruned_of, public_plan
 from rackrail.playbooks import Playbooks
 from rackrail.results import (
     Diagnosis,
@@ -359,8 +359,7 @@ class Cluster:
             {} if only is None else {"prune_only": [{"__ansible_unsafe": item["id"]} for item in only]}
         )
         run = self._playbooks.run("prune", prune_remove=remove, prune_folders=named, **chosen)
-        result = run.result("prune")
-        return {"removed": remove, "items": result["unneeded"], "missing": result["missing"]}
+        return pruned_of(run, removed=remove)
 
     def uninstall(self, *, models: bool = False, drivers: bool = False, limit: str | None = None) -> Outcome:
         """Take Rackrail off the nodes. The `models` and `drivers` that it brought stay by default."""

@@ -18,6 +18,8 @@ from rackrail.results import (
     Endpoint,
     History,
     Plan,
+    Pruned,
+    Status,
 )
 
 
@@ -55,6 +57,12 @@ def plan_of(run: Run) -> Plan:
 
 def public_plan(result: Mapping[str, Any]) -> Plan:
     return cast("Plan", {key: result[key] for key in Plan.__annotations__ if key in result})
+
+
+def pruned_of(run: Run, *, removed: bool) -> Pruned:
+    result, nodes = run.result("prune"), cast("Status", run.facts["survey"])["nodes"]
+    drained = [host for host, node in nodes.items() if node["state"] == "drained"]
+    return {"removed": removed, "items": result["unneeded"], "missing": result["missing"], "drained": drained}
 
 
 def history_of(run: Run, names: Sequence[str]) -> History:

@@ -190,6 +190,9 @@ def _error_of(run: Run, status: int, inventory: Sequence[Path], options: Sequenc
         return InputError(unreadable)
     if "no vault secrets found" in output:
         return InputError("Part of the inventory is encrypted.\n  Give its password with --vault-password-file.")
+    limit = next((option for option in options if option.startswith("--limit=")), None)
+    if limit and "no hosts to target" in output:
+        return InputError(f"{limit} leaves no host of the inventory.\n  Give names or groups that the inventory has.")
     output = _QUOTED_SOURCE.sub(r"\1", output)
     message = output[output.find("[ERROR]") :].replace("[ERROR]: ", "") if "[ERROR]" in output else output
     # With no result at all, Ansible has refused the inventory or an option.

@@ -86,6 +86,12 @@ def test_under_a_limit_the_other_nodes_are_heard(inventory, verb):
     assert "node1: this is node1 of another" in rackrail(verb, "-i", staging, "--limit=node1", status=2).stderr
 
 
+def test_repair_deploys_nothing_to_nodes_that_have_no_deployment(inventory, tmp_path):
+    said = rackrail("repair", "-i", inventory("staging.yml", stg1="c"), status=2).stderr
+    assert "no node has a deployment to repair" in said
+    assert set((tmp_path / "c.calls").read_text().split()) <= {"lock", "discover", "status"}
+
+
 def test_the_plan_says_what_an_adoption_does(inventory):
     plan = rackrail_json("plan", "-i", inventory("staging.yml", stg1="b"), "-e", "rackrail_adopt=stg1")
     assert (plan["hosts"]["stg1"]["index"], plan["services"]["llm"]["change"]) == (2, "start")

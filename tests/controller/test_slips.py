@@ -122,6 +122,7 @@ def test_an_empty_group_can_be_left_out(site):
     [
         ("--limit=gpu01,gpu2", "--limit: 'gpu2' matches no host or group.\n  Did you mean gpu02?"),
         ("--limit=all:!gpu3", "--limit: '!gpu3' matches no host"),
+        ("--limit=gpu2", "--limit=gpu2 leaves no host of the inventory."),
         ("--limit=", "--limit: this is empty"),
         ("--tags=rails,serv", "--tags: there is no tag 'serv'. Did you mean serve?"),
     ],

@@ -142,7 +142,10 @@ def as_scraped(host, replica, state):
 
 def rule_tests():
     """For `promtool test rules`: the states of two nodes, and the alerts that fire."""
-    for first, second, alerts in (
+    for first, second, alerts, *drained_by_peers in (
+        # It was drained while it was off. A peer that has been away may still think so after it was resumed.
+        ("off", "serving", "", 1, 1),
+        ("off", "serving", "GatewayDown NodeDown", 1, 0),
         ("drained", "serving", ""),
         ("drained, off", "serving", ""),
         ("drained by itself", "serving", "NodeUnfit"),
@@ -151,6 +154,8 @@ def rule_tests():
         ("drained", "off", "GatewayDown NodeDown ServiceDown"),
     ):
         series = as_scraped("a", "llm", first) | as_scraped("b", "llm.r2", second)
+        for peer, said in zip("bc", drained_by_peers, strict=False):
+            series[f'rackrail_peer_drained{{host="{peer}",peer="a"}}'] = f"{said}x60"
         samples = [{"labels": f'{{alertname="Rackrail{name}"}}', "value": 1} for name in alerts.split()]
         question = {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "55m"}
         yield {

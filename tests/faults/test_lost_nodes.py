@@ -191,7 +191,9 @@ def test_the_verbs_go_on_around_a_node_that_is_off_and_a_refused_rollback_closes
     power_off("node3")
     with load.none_lost(standin.streams(door(lab, "node1", NEW)), 4):
         assert said("restart", status=1)["error"].startswith("node3 cannot be reached")
+        assert list(said("prune", status=1)["missing"]) == ["node3"]
         said("drain", "node3")
+        assert said("prune")["drained"] == ["node3"]
         said("drain", "node2")
         assert "no other replica" in said("rollback", status=1)["error"]
         assert said("resume", "node2")["notices"] == []

@@ -157,6 +157,9 @@ class Unneeded(TypedDict):
 
 
 class Pruned(TypedDict):
+    """`missing` says why a node could not be asked. That is no failure for those that are `drained`."""
+
     removed: bool
     items: list[Unneeded]
     missing: dict[str, str]
+    drained: list[str]

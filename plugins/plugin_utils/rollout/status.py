@@ -262,7 +262,7 @@ def left_without(status: Status, hosts: Collection[str]) -> list[str]:
     doorless = [name for name in _left_without_door(status, hosts) if name not in map(service_of, down)]
     loses_gateway = "gateway" in status and _are_the_last(status, hosts, status["gateway"]["hosts"])
     return [
-        *(f"{pool} has no other replica that serves" for pool in down),
+        *(f"{pool} has no other replica that serves{_resuming(status, pool, hosts)}" for pool in down),
         *(f"{name} has no other front door in service, and `door_hosts` can give it one" for name in doorless),
         *(
             ["the gateway has no other host in service, and its `hosts` can give it one"]
@@ -270,6 +270,16 @@ def left_without(status: Status, hosts: Collection[str]) -> list[str]:
             else []
         ),
     ]
+
+
+def _resuming(status: Status, pool: str, hosts: Collection[str]) -> str:
+    drained = [
+        host
+        for host, node in status["nodes"].items()
+        if node["state"] == "drained" and host not in hosts and not node["faults"]
+        if pool in map(pool_of, node["replicas"])
+    ]
+    return f", until `rackrail resume {' '.join(drained)}` brings one back" if drained else ""
 
 
 def replicas_in(status: Status) -> list[ReplicaStatus]:

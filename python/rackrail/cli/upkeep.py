@@ -75,6 +75,8 @@ def prune(
         with shared.watched_cluster() as cluster:
             result = cluster.prune(*model or (), remove=True, only=due)
     shared.show(result, render_upkeep.pruned)
+    if result["missing"].keys() - set(result["drained"]):
+        raise typer.Exit(1)
 
 
 def uninstall(

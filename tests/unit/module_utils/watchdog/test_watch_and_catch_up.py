@@ -34,6 +34,14 @@ def test_a_gpu_that_has_lost_all_of_its_nvlinks_is_fatal(tmp_path):
     assert fatal(server) == [("gpu_links", GPUS[3])]
 
 
+def test_an_nvidia_smi_that_fails_is_recorded_and_drains_nothing(tmp_path):
+    server = Server(tmp_path, "h100")
+    server.programs["nvidia-smi"] = "print('Failed to initialize NVML: Driver/library version mismatch'); exit(18)"
+    facts = server.discover()["facts"]
+    [finding] = findings_in(facts["host"]["machine"], facts["health"], GPUS)
+    assert (finding.check, "version mismatch" in finding.what, finding.is_fatal) == ("gpu_driver", True, False)
+
+
 def test_a_second_grave_event_is_a_new_finding(tmp_path):
     server, seen = Server(tmp_path, "h100"), []
     for address in ("0000:18:00", "0000:9a:00"):

@@ -256,6 +256,22 @@ def test_usage_is_summed_over_its_hosts_and_only_those_can_be_missing():
     assert (summed["usage"], list(summed["missing"])) == ([row | doubled, row | {"key": "b"}], ["edge"])
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "condition"),
+    [("up", "up", "healthy"), ("drained", "up", "degraded"), ("off", "up", "degraded"), ("off", "off", "down")],
+)
+def test_its_status_has_a_condition_and_the_url_of_a_host_in_service(first, second, condition):
+    record = {"generation": 1, "hosts": [["a", "a"], ["b", "b"]], "port": 4000, "tls": False, "keys": {}, "names": []}
+    up = {"services": {}, "gateway": record, "gateway_fault": None}
+    kinds = {"up": up, "drained": up | {"maintenance": True}, "off": {"msg": "timed out"}}
+    described = {"gateway": None, "credentials_path": "/keys", "url_hosts": {}}
+    found = reports.gateway_status(described, {"a": kinds[first], "b": kinds[second], "c": up})
+    assert (found["condition"], found["url"]) == (
+        condition,
+        f"http://{'b' if condition == 'degraded' else 'a'}:4000/v1",
+    )
+
+
 def test_litellms_file_has_each_door_and_alias_and_no_key():
     services = {"llm": small(8000, api_key="hunter2", replicas=2, hosts="gpu01,gpu02", layout={"tensor": 8})}
     services |= {

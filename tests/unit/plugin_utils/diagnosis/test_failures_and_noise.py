@@ -202,3 +202,11 @@ def test_a_workers_complaint_counts_only_if_the_head_was_not_being_stopped():
 def test_the_service_that_failed_last_comes_first():
     replicas = {"old": {"a": journal(s01=START, s02=OOM)}, "new": {"a": journal(s08=START, s09=LOST)}}
     assert summary(diagnose_replicas(replicas)) == [("a new", "liveness", False), ("a old", "memory", False)]
+
+
+def test_a_node_that_is_off_is_not_blamed_on_the_firewall():
+    def kinds(line):
+        return [finding["kind"] for finding in found_in(line)["findings"]]
+
+    assert "ports-firewall" in kinds("OSError: [Errno 113] No route to host")
+    assert "ports-firewall" not in kinds("ssh: connect to host 192.0.2.1 port 22: No route to host")

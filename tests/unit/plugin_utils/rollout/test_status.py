@@ -42,6 +42,12 @@ def test_the_status_says_why_a_replica_has_given_up():
     assert [left_without(found, [host]) for host in "ab"] == [["llm has no other replica that serves"], []]
 
 
+def test_a_drain_that_would_be_an_outage_names_the_node_to_resume():
+    places = stored("a", 1, llm="a", llm_r2="b")
+    found = status(a=report("llm", "a") | places, b=report("llm.r2", "b", phase="drained") | {"maintenance": True})
+    assert left_without(found, ["a"])[0].endswith("until `rackrail resume b` brings one back")
+
+
 def test_the_url_is_that_of_a_door_that_is_open():
     llm = status(a={"msg": "timed out"}, b=report("llm.r2", "b"))["services"]["llm"]
     assert (llm["healthy"], llm["url"]) == (False, "http://b:8000/v1")
