@@ -9,8 +9,9 @@ unexport PYTHONDONTWRITEBYTECODE
 # The lab makes namespaces and mounts.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$(PATH)")
 LAB_TESTS := -m "not slow"
+UNIT_PROCESSES := auto
 
-.PHONY: help bench demo test test-all test-examples test-faults test-gpu test-upgrade test-vm unit lint sanity controller-test lab-test engine-table docs down
+.PHONY: help bench demo test beside-the-lab test-all test-examples test-faults test-gpu test-upgrade test-vm unit lint sanity controller-test lab-test engine-table docs down
 
 help:
 	@echo "make demo          start a two-node lab, deploy to it, and ask the model a question (LAB_OS=debian13 for that system)"
@@ -51,9 +52,12 @@ demo: .venv/installed
 down: .venv/installed
 	$(AS_ROOT) $(BIN)/rackrail lab down
 
-# The lab's tests mostly wait, so the others run beside them.
+# The lab's tests take longest and often leave a core idle. The others run beside them, on one core and giving way.
 test: .venv/installed
-	$(MAKE) --no-print-directory --jobs=2 lab-test lint unit controller-test
+	$(MAKE) --no-print-directory --jobs=2 lab-test beside-the-lab
+
+beside-the-lab:
+	nice -n 19 $(MAKE) --no-print-directory lint unit controller-test UNIT_PROCESSES=0
 
 test-all:
 	$(MAKE) --no-print-directory test LAB_TESTS=
@@ -78,7 +82,7 @@ bench: .venv/installed
 	$(AS_ROOT) $(BIN)/pytest --quiet tests/bench
 
 unit: .venv/installed
-	$(BIN)/pytest --quiet --numprocesses=auto --dist=worksteal tests/unit
+	$(BIN)/pytest --quiet --numprocesses=$(UNIT_PROCESSES) --dist=worksteal tests/unit
 
 lint: .venv/installed
 	$(BIN)/ruff check

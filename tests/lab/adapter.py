@@ -8,9 +8,10 @@ VERIFY = [{"adapter": "secret", "prompt": PROMPT, "expect": "pineapple"}]
 
 def train(lab):
     """Returns its folder, which the nodes have as /mnt/shared/adapter."""
-    lab.site("--skip-tags=service", rackrail_services={"chat": {**lab.smol, "hosts": "node1", "layout": "auto"}})
-    image = lab.smol["engine"]["image"]
+    image, model = lab.smol["engine"]["image"], f"/mnt/shared/models/{lab.smol['model']}"
+    if not lab.sh("node1", f"test -d {model} && docker images --quiet {image} || true"):
+        lab.site("--skip-tags=service", rackrail_services={"chat": {**lab.smol, "hosts": "node1", "layout": "auto"}})
     python = f"docker run --rm -i --network=none -v /mnt/shared:/mnt/shared --entrypoint=python3 {image} -"
-    given = f"/mnt/shared/models/{lab.smol['model']} /mnt/shared/adapter '{PROMPT} pineapple.'"
+    given = f"{model} /mnt/shared/adapter '{PROMPT} pineapple.'"
     lab.sh("node1", f"{python} {given}", stdin=(ROOT / "tests/standins/train_adapter.py").read_text())
     return lab.shared / "adapter"
