@@ -232,6 +232,24 @@ def test_firmware_is_refused_before_any_card_is_touched(lab, play):
 
 
 @pytest.mark.usefixtures("installed_servers")
+def test_an_upgrade_gives_rocky_its_security_updates_alone_and_holds_the_new_kernel(lab):
+    def upgrade():
+        return rackrail_json("upgrade", "--limit=node2", *lab.options(SITE))["notices"]
+
+    boot = lab.sh("node2", "cat /proc/sys/kernel/random/boot_id")
+    lab.sh("node2", "cd /etc/yum.repos.d; sed 's/baseos/updates/; s,/system$,/updates,' rocky.repo >updates.repo")
+    try:
+        assert upgrade() == ["node2: security updates for kernel-core, openssh-server."]
+        assert upgrade() == ["There is nothing to upgrade."]
+    finally:
+        lab.sh("node2", "rm /etc/yum.repos.d/updates.repo")
+    installed = set(lab.sh("node2", "rpm --query --all --queryformat='%{NAME}-%{EVR} '").split())
+    assert {"kernel-core-5.14.0-570.58.1.el9", "openssh-server-8.7p1-46.el9", "gcc-c++-11.5.0-5.el9"} <= installed
+    assert "kernel-core-0:5.14.0-570.58.1.el9" in lab.sh("node2", "dnf --quiet versionlock list")
+    assert lab.sh("node2", "cat /proc/sys/kernel/random/boot_id") != boot
+
+
+@pytest.mark.usefixtures("installed_servers")
 def test_another_driver_is_installed_on_request_and_the_run_stops_for_its_reboot(lab, labs):
     labs.condition = BROKEN_DRIVER
     boots = [lab.sh(node, "cat /proc/sys/kernel/random/boot_id") for node in NODES]

@@ -82,11 +82,23 @@ def apt_repository(folder, packages, signer, suite=None, origin="stand-in"):
     run("gpg", f"--local-user={signer}@example.com", "--clearsign", "--output=InRelease", "Release", cwd=release)
 
 
-def dnf_repository(folder, packages, signer):
+def _advisory(fixes):
+    listed = ""
+    for package in fixes:
+        version, release = package.version.split("-")
+        listed += f'<package name="{package.name}" epoch="0" version="{version}" release="{release}" arch="x86_64"/>'
+    update = f'<update type="security"><id>SA-1</id><pkglist><collection>{listed}</collection></pkglist></update>'
+    return f"<updates>{update}</updates>"
+
+
+def dnf_repository(folder, packages, signer, security_fixes=()):
     folder.mkdir(parents=True)
-    files = [build_rpm(package, folder) for package in packages]
+    files = [build_rpm(package, folder) for package in (*packages, *security_fixes)]
     if signer:
         run("rpmsign", "--addsign", f"--define=_gpg_name {signer}@example.com", "--define=__gpg /usr/bin/gpg", *files)
     run("createrepo_c", "--quiet", folder)
+    if security_fixes:
+        (folder / "updateinfo.xml").write_text(_advisory(security_fixes))
+        run("modifyrepo_c", folder / "updateinfo.xml", folder / "repodata")
     if signer:
         run("gpg", f"--local-user={signer}@example.com", "--armor", "--detach-sign", folder / "repodata/repomd.xml")

@@ -155,6 +155,9 @@ def build_for_dnf(kernel):
     ofed = dkms("mlnx-ofa_kernel-dkms", "25.10-1", "mlnx-ofa_kernel", "25.10", "mlx5_core", "25.10-3.1.8")
     client = Package("docker-ce-cli", "1:28.5.2-1.el9", script="ln -sf docker.hidden /usr/bin/docker")
     dnf_repository(SITES / "system", system, "system")
+    # Only the test of `upgrade` lists this one.
+    fixes = [Package("kernel-core", "5.14.0-570.58.1.el9"), Package("openssh-server", "8.7p1-46.el9")]
+    dnf_repository(SITES / "updates", [Package("gcc-c++", "11.5.0-6.el9")], "system", fixes)
     # The installer's kernel is only in the kickstart tree. Its headers bring a newer OpenSSL along.
     vault, installers = (
         SITES / "dl.rockylinux.org/vault/rocky/9.6/AppStream/x86_64",
