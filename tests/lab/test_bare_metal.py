@@ -290,7 +290,9 @@ def test_uninstall_takes_rails_holds_and_drivers_off_rocky(lab):
     traces = ("192.168.8", "amdgpu-dkms", "rackrail")
     assert [trace in lab.sh("node2", look) for trace in traces] == [True] * 3
     lab.rackrail("uninstall", "--yes", "--drivers", *lab.options(SITE)[2:])
-    assert re.findall(f".*(?:{'|'.join(traces)}).*", lab.sh("node2", look)) == []
+    left = re.findall(f".*(?:{'|'.join(traces)}).*", lab.sh("node2", look))
+    # Docker and DKMS stay, and get their updates from these.
+    assert left == ["rackrail-docker.repo", "rackrail-epel.repo"]
 
 
 @pytest.mark.usefixtures("servers_without_drivers")

@@ -18,6 +18,9 @@ _PACKAGES = {
     "doca": ("doca-*", "mlnx-ofed-kernel*", "*mlnx-ofa_kernel*"),
     "cuda": ("nvidia-*", "libnvidia-*", "kmod-nvidia*", "libcuda1", "libcudadebugger1", "cuda-drivers*"),
     "nvidia-container-toolkit": ("nvidia-container-*", "libnvidia-container*"),
+    # They are added only for the kernel's headers that a driver is built with.
+    "rocky-vault": (),
+    "rocky-vault-kickstart": (),
 }
 
 
