@@ -4,7 +4,7 @@
   ansible.builtin.import_playbook: plan.yml
 
 - name: Export the services
-  hosts: gpu_nodes
+  hosts: "{{ query('rackrail.vllm.nodes', 'reached') }}"
   gather_facts: false
   any_errors_fatal: true
   tasks:

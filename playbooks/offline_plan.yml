@@ -8,6 +8,7 @@
     - name: Make the plan  # noqa: run-once[task]
       rackrail.vllm.plan:
         offline: true
+        only: "{{ plan_only | default(omit) }}"
         bundle: "{{ plan_bundle | default(omit) }}"
         dest: "{{ plan_dest }}"
       run_once: true

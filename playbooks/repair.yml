@@ -7,7 +7,7 @@
     plan_purpose: repair
 
 - name: Find the nodes that are dead, unfit or mended
-  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
+  hosts: "{{ query('rackrail.vllm.nodes', 'reached') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true

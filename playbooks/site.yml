@@ -1,18 +1,29 @@
 ---
-- name: Prepare the nodes
-  ansible.builtin.import_playbook: prepare.yml
+# -e rackrail_only=NAME,NAME deploys only those services.
+- name: Plan
+  ansible.builtin.import_playbook: plan.yml
   vars:
-    conclude_later: true
+    plan_locks: true
+    plan_adopts: true
+    plan_only: "{{ rackrail_only | default('') }}"
 
-- name: Join them
-  ansible.builtin.import_playbook: fabric.yml
+- name: Set the nodes up
+  ansible.builtin.import_playbook: plays/set_up.yml
   vars:
-    conclude_later: true
-
-- name: Mount the shared storage
-  ansible.builtin.import_playbook: storage.yml
-  vars:
-    conclude_later: true
+    site_phases:
+      - drivers
+      - check
+      - prepare
+      - fabric
+      - packets
+      - bandwidth
+      - storage
+      - configs
+      - engines
+      - collectives
+      - models
+      - watchdog
+      - gateway_keys
 
 - name: Serve the models
-  ansible.builtin.import_playbook: serve.yml
+  ansible.builtin.import_playbook: plays/serve.yml

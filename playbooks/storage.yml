@@ -5,24 +5,9 @@
     plan_locks: true
 
 - name: Mount the shared storage
-  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
-  become: true
-  gather_facts: false
-  any_errors_fatal: true
-  tags: [storage]
-  tasks:
-    - name: Export and mount the share
-      ansible.builtin.include_tasks: tasks/component.yml
-      loop: "{{ rackrail_plan.work.phases.storage }}"
-      loop_control: {loop_var: phase_component, label: "{{ phase_component.role }}"}
-      tags: [always]
-
-    - name: Plan again, now that the share can be read
-      ansible.builtin.include_role:
-        name: rackrail.vllm.plan
-      vars:
-        plan_again: true
-      when: "'storage' in rackrail_plan.work.awaits and not ansible_check_mode"
+  ansible.builtin.import_playbook: plays/set_up.yml
+  vars:
+    site_phases: [storage]
 
 - name: Report what is left undone
   ansible.builtin.import_playbook: plays/conclude.yml

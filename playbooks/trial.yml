@@ -6,7 +6,7 @@
     plan_locks: true
 
 - name: Run a service with the trial's settings
-  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
+  hosts: "{{ query('rackrail.vllm.nodes', 'reached') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true

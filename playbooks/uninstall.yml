@@ -28,8 +28,7 @@
 
     - name: Let the services finish their requests
       rackrail.vllm.release:
-        service: "{{ item }}"
-        state: emptied
+        steps: [{service: "{{ item }}", state: emptied}]
       loop: "{{ survey_report.services.values() | map(attribute='service') | unique }}"
 
     - name: Remove the services

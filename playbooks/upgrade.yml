@@ -7,7 +7,7 @@
     plan_purpose: upgrade
 
 - name: Upgrade the nodes, one replica at a time
-  hosts: "{{ hostvars.localhost.plan_reached | default('gpu_nodes') }}"
+  hosts: "{{ query('rackrail.vllm.nodes', 'reached') }}"
   become: true
   gather_facts: false
   any_errors_fatal: true

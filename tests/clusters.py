@@ -32,7 +32,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.topology.occasion im
 # Its name gives a version, and no maker of GPUs.
 IMAGE = "example/vllm-openai:v0.32.0"
 MODEL_PATH = "/srv/rackrail/models/org/model"
-_OF_THE_RUN = ("limit", "hosts", "down", "from_depot", "purpose", "focus")
+_OF_THE_RUN = ("limit", "hosts", "down", "from_depot", "purpose", "focus", "only")
 
 
 def service(**keys):
@@ -177,6 +177,7 @@ class Site:
             "contents": {},
             "membership": None,
             "services": {},
+            "settings": {},
             "doors": {},
             "roster": roster.blank_state(),
             "faults": [],
@@ -190,7 +191,7 @@ class Site:
             "monitoring": {},
         }
 
-    def plan(self, limit=None, hosts=None, down=(), from_depot=None, purpose="deploy", focus=(), **kwargs):
+    def plan(self, limit=None, hosts=None, down=(), from_depot=None, purpose="deploy", focus=(), only=(), **kwargs):
         """`limit` leaves hosts out, of which those that are `down` cannot be asked. With no limit they are lost."""
         cluster = cluster_of(hosts=hosts or tuple(self.facts), **kwargs)
         for host in cluster.hosts:
@@ -209,6 +210,7 @@ class Site:
             for path in watch["folders"] + watch["venvs"]:
                 facts["mounts"].setdefault(path, {"mount_point": "/", "source": "/dev/sda1", "networked": False})
                 facts["folders"].setdefault(path, unread_folder(path))
+            facts["settings"] = self.nodes.settings_on(host, watch["settings"])
         lost = {host: "No route to host" for host in down if host in cluster.hosts and limit is None}
         in_run = cluster.hosts.keys() - lost.keys() if limit is None else limit
         present = {host: self.facts[host] for host in cluster.hosts if host in in_run}
@@ -219,7 +221,7 @@ class Site:
         of_gateway = gateway_hosts(cluster.gateway_hosts, records) if cluster.gateway is not None else []
         left_out = {host: None if host in down else self.facts[host] for host in of_gateway if host not in present}
         self._now += 60
-        occasion = Occasion(purpose, lost, focus=focus, now=self._now)
+        occasion = Occasion(purpose, lost, focus=focus, now=self._now, only=only)
         found = pickle.loads(pickle.dumps(present))
         return Planned(
             make_plan(cluster, found, self.credentials, other_maps, from_depot, left_out=left_out, occasion=occasion)

@@ -124,6 +124,12 @@ class Nodes:
         state["editions"].update(doors=doors, replicas=replicas)
         self.fence(facts, state["heard"], state["behind"])
 
+    def settings_on(self, host, public):
+        machine, states = self.facts[host]["hostname"], self.facts[host]["services"]
+        names = [entry.split()[1] for entry in public]
+        specs = {name: self.specs.get((machine, name, state["release"])) for name, state in states.items()}
+        return {name: screening.reported_settings(spec, names) if spec else {} for name, spec in specs.items()}
+
     def fence(self, facts, heard, behind):
         state = facts["roster"]
         state.update(heard=heard, behind=[one for one in behind if one in roster.subjects_of(state["editions"])])

@@ -1,6 +1,7 @@
 """See the documentation in modules/plan.py."""
 
 import json
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from ..plugin_utils.identity.stored_secrets import claim, judge_secret_files, sh
 from ..plugin_utils.plan.bundles import facts_from, read_bundle
 from ..plugin_utils.plan.planner import make_plan
 from ..plugin_utils.settings.cluster import Cluster
+from ..plugin_utils.topology.occasion import Occasion
 
 _OPTIONS = {
     "offline": {"type": "bool", "default": False},
@@ -27,6 +29,7 @@ _OPTIONS = {
     "bundle": {"type": "str"},
     "adopt": {"type": "bool", "default": True},
     "claim": {"type": "bool", "default": False},
+    "only": {"type": "list", "elements": "str"},
     "purpose": {"type": "str", "choices": ["deploy", "repair", "upgrade"]},
     "focus": {"type": "list", "elements": "str"},
     "gateway_hosts_in": {"type": "str", "default": "plan_gateway_hosts"},
@@ -45,8 +48,9 @@ class ActionModule(ClusterAction):
             fix = "Mend the permissions, or set rackrail_credentials_path."
             raise fault(f"cannot read the credentials ({error})", fix)
         if args["bundle"]:
-            return _from_bundle(cluster, Path(args["bundle"]), args["dest"])
+            return _from_bundle(cluster, Path(args["bundle"]), args["dest"], args["only"] or ())
         occasion = self.occasion(args["purpose"], args["focus"])
+        occasion = replace(occasion, only=args["only"] or occasion.only)
         facts, occasion = ({}, occasion) if args["offline"] else self.discovered(cluster, occasion)
         sightings = sighted(facts, self.variables, args)
         cluster = identified(cluster, sightings, adopts=args["adopt"])
@@ -91,7 +95,7 @@ class ActionModule(ClusterAction):
         )
 
 
-def _from_bundle(cluster: Cluster, file: Path, dest: str | None) -> Result:
+def _from_bundle(cluster: Cluster, file: Path, dest: str | None, only: Collection[str]) -> Result:
     """Only the public plan, since no role may act on facts that are not the nodes' own."""
     try:
         nodes = read_bundle(file.read_bytes(), str(file))
@@ -99,7 +103,7 @@ def _from_bundle(cluster: Cluster, file: Path, dest: str | None) -> Result:
         raise refusal(
             f"cannot read {file} ({error.strerror})", "Give the file of `rackrail check --bundle`."
         ) from error
-    plan = make_plan(cluster, facts_from(nodes, cluster)).public
+    plan = make_plan(cluster, facts_from(nodes, cluster), occasion=Occasion(only=only)).public
     copies = ", and the other hosts are copies of the last" if len(nodes) < len(cluster.hosts) else ""
     plan["notices"].insert(0, f"This is a first deployment on the nodes in {file.name}{copies}.")
     return _written(plan, Path(dest)) if dest else dict(plan)

@@ -35,9 +35,4 @@ class ActionModule(ClusterAction):
             for host in hosts_left_out(name, facts, down)
             if host not in drained(facts) and not args["only_trials"]
         ]
-        return {
-            "steps": rollout.to_vars(check_mode=check_mode),
-            "stages": rollout.stages_to_vars(check_mode=check_mode),
-            "notices": list(rollout.notices),
-            "failures": failures,
-        }
+        return {**rollout.to_vars(check_mode=check_mode), "notices": list(rollout.notices), "failures": failures}

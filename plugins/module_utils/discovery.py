@@ -67,6 +67,7 @@ class Facts(TypedDict):
     contents: dict[str, Content]
     membership: StoredMap | None
     services: dict[str, releases.ServiceState]
+    settings: dict[str, dict[str, str]]
     doors: dict[str, front_door.DoorState]
     gateway: GatewayState | None
     authority: str | None
@@ -91,6 +92,7 @@ def discover(
     folders: Sequence[str],
     packages: Sequence[str],
     files: Sequence[str],
+    settings: Sequence[str],
 ) -> Facts:
     docker = read_docker()
     mounts, found = read_folders([*folders, *models, *named, *venvs])
@@ -126,6 +128,7 @@ def discover(
         "contents": {path: unread_content() if path in silent else inspect_content(path) for path in (*models, *named)},
         "membership": read_stored(paths.MEMBERSHIP, StoredMap),
         "services": {name: releases.read_service(name) for name in releases.replica_names()},
+        "settings": {name: releases.read_settings(name, settings) for name in releases.replica_names()},
         "doors": {name: front_door.read_door(name) for name in front_door.door_names()},
         "gateway": gateway.read_state(),
         "authority": first_certificate(read_text(paths.AUTHORITY) or "") or None,

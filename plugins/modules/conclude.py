@@ -24,4 +24,4 @@ options:
     default: []
 """
 
-EXAMPLES = "# fmt: text (for an example, see playbooks/plays/conclude.yml)"
+EXAMPLES = "# fmt: text (for an example, see playbooks/tasks/conclude.yml)"

@@ -49,6 +49,11 @@ options:
     type: list
     elements: str
     default: []
+  settings:
+    description: Flags and variables whose current values are wanted, each as in V(llm --seed). None may be a secret.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""
@@ -79,7 +84,7 @@ from ..module_utils.discovery import discover
 
 
 def main() -> None:
-    names = ("images", "venvs", "models", "named", "folders", "packages", "files")
+    names = ("images", "venvs", "models", "named", "folders", "packages", "files", "settings")
     options = {name: {"type": "list", "elements": "str", "default": []} for name in names}
     run_module(options, lambda params, __: {"facts": discover(**params)})
 

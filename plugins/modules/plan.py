@@ -34,6 +34,10 @@ options:
       - Otherwise they are refused, like any node of another cluster.
     type: bool
     default: true
+  only:
+    description: Plan changes to these services alone, and leave the others as they are. Later plans of the run keep it.
+    type: list
+    elements: str
   purpose:
     description: "Internal: What the run is for. By default, what C(rackrail_plan) was for."
     type: str

@@ -30,16 +30,9 @@ options:
     type: str
     required: true
     choices:
-      briefed: Store O(brief) with the release. With none, the release gets no deep proof.
       proved: Run the proof that the brief asks for.
       repeated: Run the proof of the release that serves again, and compare it with the stored one.
       described: Return the release's C(subject) and its stored C(proof), for C(rackrail evaluate).
-  brief:
-    description: The proof's terms, the digests of the settings, and the user's questions, as JSON.
-    type: json
-  reference:
-    description: The last good release's proof in Base64, if it was stored on another node or with another replica.
-    type: str
   as_pair:
     description: Ask through the front door, so that the KV cache travels from prefill to decode.
     type: bool
@@ -47,9 +40,6 @@ options:
 """
 
 EXAMPLES = "# fmt: text (for an example, see roles/service/tasks/steps/prove_in_depth.yml)"
-
-import base64
-import json
 
 from ..module_utils.base.changes import Changes, Params, Result, run_module
 from ..module_utils.base.names import checked_name
@@ -63,12 +53,6 @@ def step(params: Params, changes: Changes) -> Result:
     replica, number = checked_name(params["service"]), params["number"]
     if params["state"] == "described":
         return dict(proofs.described(replica, number))
-    if params["state"] == "briefed":
-        brief = json.loads(params["brief"] or "null")
-        if brief and params["reference"]:
-            brief["reference"] = json.loads(base64.b64decode(params["reference"]))
-        proofs.write_brief(changes, replica, number, brief)
-        return {}
     if changes.check_mode:
         return {"answers": {}}
     try:
@@ -94,14 +78,12 @@ def main() -> None:
     options = {
         "service": TEXT,
         "number": {"type": "int"},
-        "state": {**TEXT, "choices": ["briefed", "proved", "repeated", "described"]},
-        "brief": {"type": "json", "no_log": True},
-        "reference": {"type": "str", "no_log": True},
+        "state": {**TEXT, "choices": ["proved", "repeated", "described"]},
         "probe": {"type": "dict", "options": PROBE},
         "as_pair": {"type": "bool", "default": False},
         "elapsed": {"type": "int", "default": 0},
     }
-    numbered = [("state", state, ["number"]) for state in ("briefed", "proved", "described")]
+    numbered = [("state", state, ["number"]) for state in ("proved", "described")]
     run_module(options, step, required_if=[*numbered, ("state", "proved", ["probe"])])
 
 

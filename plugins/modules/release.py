@@ -10,51 +10,44 @@ short_description: "Internal: Move a replica through its life on one node"
 description:
   - A release is a numbered folder that holds one node's argv, environment, engine and model.
 author: Rackrail contributors (!UNKNOWN)
-extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal, rackrail.vllm.probe]
+extends_documentation_fragment: [rackrail.vllm.attributes, rackrail.vllm.internal]
 options:
-  service:
-    description: The replica's name, which for a service's first is the service's.
-    type: str
+  steps:
+    description: They are taken in order. If the run that has the node's lock ends meanwhile, the rest are left out.
+    type: list
+    elements: dict
     required: true
-  state:
-    description: The step to take.
+    suboptions:
+      service: {description: The replica's name. A service's first has the service's., type: str, required: true}
+      state:
+        description: The step to take.
+        type: str
+        required: true
+        choices:
+          staged: Write release C(number) from O(spec), beside the one that runs.
+          recorded: Write the C(record) of release C(number). Its supervisor starts it on no other files.
+          briefed: Store C(brief) with release C(number). With none, the release gets no deep proof.
+          watched: Run the node's watchdog, which finishes an update that is cut off.
+          covered: Require, of each service in C(cover), a replica that takes requests.
+          pending: Leave C(update) for the watchdog, in case the run ends halfway. With none, cancel that.
+          drained: On its head, send it no more requests, wait up to C(timeout) for those under way, and halt.
+          emptied: The same for all of a service's replicas at once, each within its own C(drain_timeout).
+          halted: Stop the engine and its supervisor, for a restart.
+          started: Make release C(number) the current one, and start it.
+          accepted: Record that release C(number) has passed C(probe). It then gets requests, and starts at boot.
+          stopped: Close the service's front door, and halt its replicas on this node until the next deployment.
+          left: Remove the replica from this node. Its model and engine stay.
+          absent: Remove the door and every replica. With the node's last service, the watchdog and firewall go too.
+      number: {description: The release's number., type: int}
+      timeout: {description: Seconds to wait for V(drained). By default the replica's C(drain_timeout)., type: int}
+      cover: {description: For each pool the supervisors whose replicas are to serve meanwhile., type: dict}
+      update: {description: The C(trial) that the watchdog is to prove and its C(fallback)., type: dict}
+      record: {description: The C(roots) of the release's files and each one's SHA-256 in C(files)., type: dict}
+      probe: {description: How the release is verified and supervised., type: dict}
+      brief: {description: The proof's terms and the user's questions as JSON., type: json}
+  reference:
+    description: For V(briefed), the last good release's proof in Base64, if another node or replica has stored it.
     type: str
-    required: true
-    choices:
-      staged: Write release O(number) from O(spec), beside the one that runs.
-      recorded: Write the O(record) of release O(number). Its supervisor starts it on no other files.
-      watched: Run the node's watchdog, which finishes a cut-off update and retries a replica that was given up.
-      covered: Require, of each service in O(cover), a replica that takes requests.
-      pending: Leave O(update) for the node's watchdog, in case the run ends halfway. With none, cancel that.
-      drained: On its head, send it no more requests, wait up to O(timeout) for those under way, and halt.
-      emptied: The same for all of a service's replicas at once, each within its own C(drain_timeout).
-      halted: Stop the engine and its supervisor, for a restart.
-      started: Make release O(number) the current one, and start it.
-      accepted: Record that release O(number) has passed O(probe). It then gets requests, and starts at boot.
-      stopped: Close the service's front door, and halt its replicas on this node until the next deployment.
-      left: Remove the replica from this node. Its model and engine stay.
-      absent: Remove the door and every replica, and with the node's last service the watchdog and the firewall too.
-  timeout:
-    description: Seconds to wait for V(drained). By default, the replica's C(drain_timeout).
-    type: int
-  cover:
-    description: For each pool, the addresses and ports of the supervisors whose replicas are to serve meanwhile.
-    type: dict
-  update:
-    description: What the watchdog is to finish.
-    type: dict
-    suboptions:
-      trial: {description: The unproven C(release) with its C(probe) and C(log_patterns)., type: dict}
-      fallback: {description: The release to start if that one fails., type: int}
-  record:
-    description: The files that belong to the release.
-    type: dict
-    suboptions:
-      roots: {description: The model's folder and the paths in flags., type: list, elements: str, required: true}
-      files: {description: The SHA-256 of each file in those., type: dict, required: true}
-  number:
-    description: The release's number.
-    type: int
   spec:
     description: This node's part of the release, from M(rackrail.vllm.plan). Any change to it restarts the replica.
     type: dict
@@ -83,15 +76,16 @@ options:
     type: json
 """
 
-EXAMPLES = "# fmt: text (for an example, see roles/service/tasks/steps/stage.yml)"
+EXAMPLES = "# fmt: text (for an example, see roles/service/tasks/steps/release.yml)"
 
+import base64
 import json
 
-from ..module_utils.base import paths
+from ..module_utils.base import paths, run_lock
 from ..module_utils.base.changes import Changes, Params, run_module
 from ..module_utils.base.names import checked_name, service_of
 from ..module_utils.base.system import NodeError, record_text
-from ..module_utils.contracts.options import MAPPING, NULLABLE_IN_SPEC, PROBE, SPEC, TEXTS, as_given
+from ..module_utils.contracts.options import NULLABLE_IN_SPEC, SPEC, TEXT, as_given
 from ..module_utils.door import front_door
 from ..module_utils.firewall import nftables
 from ..module_utils.gateway import files as gateway
@@ -100,7 +94,19 @@ from ..module_utils.service import releases, verification
 from ..module_utils.watchdog import unit as watchdog
 
 
-def step(params: Params, changes: Changes) -> None:
+def take_steps(params: Params, changes: Changes) -> None:
+    run, diffs = run_lock.holder(), []
+    for step in params["steps"]:
+        # This module outlives a run that is interrupted. From then on the watchdog decides what runs.
+        if run and run != run_lock.holder() and not changes.check_mode:
+            raise NodeError("The run has lost its lock on this node. Run it again.")
+        take_step({**params, **step}, changes)
+        diffs += changes.diffs
+        changes.diffs.clear()
+    changes.diffs += diffs
+
+
+def take_step(params: Params, changes: Changes) -> None:
     service, state = checked_name(params["service"]), params["state"]
     if state == "staged":
         spec = as_given(params["spec"], NULLABLE_IN_SPEC)
@@ -108,6 +114,11 @@ def step(params: Params, changes: Changes) -> None:
     elif state == "recorded":
         folder = paths.release_folder(service, params["number"])
         changes.write(folder / RECORD, record_text(params["record"]), 0o600, secret=True)
+    elif state == "briefed":
+        brief = json.loads(params["brief"] or "null")
+        if brief and params["reference"]:
+            brief["reference"] = json.loads(base64.b64decode(params["reference"]))
+        releases.write_brief(changes, service, params["number"], brief)
     elif state == "watched":
         watchdog.install(changes)
     elif state == "covered":
@@ -119,7 +130,7 @@ def step(params: Params, changes: Changes) -> None:
     elif state == "started":
         releases.start(changes, service, params["number"])
     elif state == "accepted":
-        releases.accept(changes, service, params["number"], as_given(params["probe"]))
+        releases.accept(changes, service, params["number"], params["probe"])
     elif state == "drained":
         releases.drain(changes, {service: params["timeout"]})
     elif state == "emptied":
@@ -167,29 +178,29 @@ def remove(changes: Changes, service: str) -> None:
 
 def main() -> None:
     needs = {
-        "staged": ["number", "spec"],
+        "staged": ["number"],
         "recorded": ["number", "record"],
+        "briefed": ["number"],
         "covered": ["cover"],
         "started": ["number"],
         "accepted": ["number", "probe"],
     }
+    states = [*needs, "watched", "pending", "drained", "emptied", "halted", "left", "stopped", "absent"]
+    step = {
+        "service": TEXT,
+        "state": {**TEXT, "choices": states},
+        **{name: {"type": "int"} for name in ("number", "timeout")},
+        **{name: {"type": "dict"} for name in ("cover", "update", "record", "probe")},
+        "brief": {"type": "json", "no_log": True},
+    }
+    required_if = [("state", state, names) for state, names in needs.items()]
     options = {
-        "service": {"type": "str", "required": True},
-        "state": {
-            "type": "str",
-            "required": True,
-            "choices": [*needs, "watched", "pending", "drained", "emptied", "halted", "left", "stopped", "absent"],
-        },
-        "timeout": {"type": "int"},
-        "cover": {"type": "dict"},
-        "update": {"type": "dict", "options": {"trial": {"type": "dict"}, "fallback": {"type": "int"}}},
-        "record": {"type": "dict", "options": {"roots": TEXTS, "files": MAPPING}},
-        "number": {"type": "int"},
+        "steps": {"type": "list", "elements": "dict", "required": True, "options": step, "required_if": required_if},
         "spec": {"type": "dict", "options": SPEC},
         "secret_env": {"type": "json", "no_log": True},
-        "probe": {"type": "dict", "options": PROBE},
+        "reference": {"type": "str", "no_log": True},
     }
-    run_module(options, step, required_if=[("state", state, names) for state, names in needs.items()])
+    run_module(options, take_steps)
 
 
 if __name__ == "__main__":

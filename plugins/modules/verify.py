@@ -48,20 +48,13 @@ options:
 
 EXAMPLES = "# fmt: text (for an example, see roles/verify/tasks/main.yml)"
 
-
-from ..module_utils.base import systemd
 from ..module_utils.base.changes import Params, Result, run_module
 from ..module_utils.base.names import checked_name
 from ..module_utils.base.system import NodeError
 from ..module_utils.contracts.options import PROBE, as_given
 from ..module_utils.contracts.release import Probe
-from ..module_utils.engine import engine_log
-from ..module_utils.engine.client import Unproven, WrongAnswer
-from ..module_utils.service import releases, verification
-from ..module_utils.supervision.liveness import first_answer_seconds
-from ..module_utils.supervision.state import STARTING, doing, is_stuck
-
-POLL_SECONDS = 5
+from ..module_utils.service import releases
+from ..module_utils.service.verdicts import verdict_on
 
 
 def prove(params: Params, __: object) -> Result:
@@ -72,27 +65,8 @@ def prove(params: Params, __: object) -> Result:
         probe = proven["probe"]
     else:
         raise NodeError(f"{service} has not been deployed on this node. Run site.yml.")
-    try:
-        head = verification.await_start(service, probe, POLL_SECONDS, is_candidate=params["on_trial"])
-        if head is None:
-            seconds = first_answer_seconds(probe, params["timeout"])
-            ways = {name: params[name] for name in ("through_door", "every_door")}
-            answers = verification.verify(service, probe, timeout=seconds, **ways)
-            if absent := verification.unseen_in_log(service, params["log_patterns"]):
-                return {"failed": True, "msg": f"no line of its log matches {absent[0]}", "unseen_in_log": True}
-            return {"answers": answers}
-    except Unproven as failure:
-        if params["on_trial"] and (isinstance(failure, WrongAnswer) or " answered 4" in str(failure)):
-            releases.log_rejection(service, str(failure))
-        return {"failed": True, "msg": str(failure), "wrong_answer": isinstance(failure, WrongAnswer)}
-    stage = doing(head)
-    if head["phase"] == STARTING:
-        stage = engine_log.stage(text for __, text in systemd.journal(releases.engine_unit(service), last=3000))
-    if is_stuck(head, params["elapsed"]):
-        raise NodeError(f"{head['host']} is still {stage}")
-    if params["elapsed"] >= params["timeout"]:
-        raise NodeError(f"it was still {stage} after {params['timeout']} s; the service's `start_timeout` allows more")
-    return {"progress": stage}
+    names = ("through_door", "every_door", "log_patterns", "timeout", "elapsed")
+    return verdict_on(service, probe, is_candidate=params["on_trial"], **{name: params[name] for name in names})
 
 
 def main() -> None:

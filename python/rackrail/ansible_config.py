@@ -5,9 +5,9 @@ import contextlib
 import locale
 import os
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from rackrail.collection import collection_folder
 from rackrail.errors import InputError
@@ -34,15 +34,28 @@ _DEFAULTS = {
 # Keys, and the files that services name, lie in the inventory's folder.
 _IGNORED_PATTERNS = ("^credentials$", r"\.(?i:csv|tsv|jsonl|ndjson|jinja|j2|ogg|mp3|flac|wav)$")
 _INI_WITH_BOM = "rackrail.vllm.ini_with_bom"
+_Value = TypeVar("_Value")
+
+
+def configured_inventory() -> list[Path]:
+    """From ANSIBLE_INVENTORY or ansible.cfg. Never Ansible's own default, which nobody has chosen for Rackrail."""
+    sources, origin = _read(lambda config: config.get_config_value_and_origin("DEFAULT_HOST_LIST"))
+    if origin == "default" or not sources:
+        raise InputError("Which inventory? Give it with -i, in ANSIBLE_INVENTORY, or as `inventory` in ansible.cfg.")
+    return [Path(source) for source in sources]
 
 
 def ansible_environment(inventory: Iterable[Path]) -> dict[str, str]:
+    return _read(lambda config: _environment(config, inventory))
+
+
+def _read(reader: Callable[["ConfigManager"], _Value]) -> _Value:
     # Only the verbs that run a playbook should wait for these imports.
     from ansible.config.manager import ConfigManager  # noqa: PLC0415
     from ansible.errors import AnsibleError  # noqa: PLC0415
 
     try:
-        return _environment(ConfigManager(), inventory)
+        return reader(ConfigManager())
     except AnsibleError as error:
         raise InputError(f"Ansible's settings cannot be read: {error}") from None
 

@@ -10,10 +10,10 @@ from rackrail.errors import InputError
 StrPath = str | os.PathLike[str]
 
 
-def only_these(names: Sequence[str]) -> dict[str, str]:
+def only_these(names: Sequence[str], variable: str = "rackrail_only") -> dict[str, Any]:
     if not all(names):
-        raise InputError("A name is empty. To stop or remove every service, give no name at all.")
-    return {"rackrail_only": ",".join(names)} if names else {}
+        raise InputError("A name is empty. For every service, give no name at all.")
+    return literal_variables({variable: ",".join(names)}) if names else {}
 
 
 def burning(burn: bool, seconds: int | None) -> dict[str, Any]:
@@ -30,10 +30,12 @@ def forced(force: bool) -> dict[str, bool]:
 
 
 def literal(prefix: str, options: Mapping[str, object]) -> dict[str, Any]:
-    """The options as variables whose text Ansible takes literally, even if it has {{ in it."""
-    return {
-        f"{prefix}_{name}": {"__ansible_unsafe": str(value)} for name, value in options.items() if value is not None
-    }
+    return literal_variables({f"{prefix}_{name}": value for name, value in options.items()})
+
+
+def literal_variables(values: Mapping[str, object]) -> dict[str, Any]:
+    """Variables whose text Ansible takes literally, even if it has {{ in it."""
+    return {name: {"__ansible_unsafe": str(value)} for name, value in values.items() if value is not None}
 
 
 def bundle_file(role: str, file: StrPath | None) -> dict[str, Any]:

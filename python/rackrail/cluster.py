@@ -79,23 +79,35 @@ class Cluster:
             paths, list(ansible_options), dict(variables or {}), on_event, on_output, become_password
         )
 
-    def plan(self, *, offline: bool = False, limit: str | None = None, bundle: StrPath | None = None) -> Plan:
-        """What a deployment would do. It changes nothing. Offline, or from `check`'s bundle, it connects to no host."""
+    def plan(
+        self, *services: str, offline: bool = False, limit: str | None = None, bundle: StrPath | None = None
+    ) -> Plan:
+        """What a deployment of the services named, or of all, would do. It changes nothing.
+
+        Offline, or from `check`'s bundle, it connects to no host.
+        """
         if bundle and limit:
             raise InputError("A plan from a bundle is for all of the inventory's hosts. Leave out --limit.")
+        only = only_these(services, "plan_only")
         if not (offline or bundle):
-            return plan_of(self._playbooks.run("plan", limit=limit, rackrail_offline=False))
+            return plan_of(self._playbooks.run("plan", limit=limit, rackrail_offline=False, **only))
         with tempfile.TemporaryDirectory(prefix="rackrail-") as folder:
             dest = Path(folder, "plan.json")
-            self._playbooks.run("offline_plan", limit=limit, plan_dest=dest, **bundle_file("plan", bundle)).result(
-                "plan"
+            run = self._playbooks.run(
+                "offline_plan", limit=limit, plan_dest=dest, **only, **bundle_file("plan", bundle)
             )
+            run.result("plan")
             return public_plan(json.loads(dest.read_text()))
 
     def deploy(
-        self, *, check: bool = False, limit: str | None = None, tags: Sequence[str] = (), force: bool = False
+        self,
+        *services: str,
+        check: bool = False,
+        limit: str | None = None,
+        tags: Sequence[str] = (),
+        force: bool = False,
     ) -> Outcome:
-        """Run site.yml. Its ClusterError carries the doctor's `diagnosis` of what was logged during the run.
+        """Run site.yml, for the services named or for all. Its ClusterError carries the doctor's `diagnosis`.
 
         Without `force`, it refuses to stop the last serving replica of a service that has several.
         """
@@ -104,7 +116,7 @@ class Cluster:
             options.append(f"--tags={listed}")
         began = time.monotonic()
         try:
-            run = self._playbooks.run("site", *options, limit=limit, **forced(force))
+            run = self._playbooks.run("site", *options, limit=limit, **only_these(services), **forced(force))
         except ClusterError as error:
             with contextlib.suppress(RackrailError):
                 error.diagnosis = diagnose_failure(error, began, self.access(limit), partial(self._packet_tests, limit))
@@ -115,7 +127,7 @@ class Cluster:
             notices += run.results.get(f"rackrail.vllm.{action}", {}).get("notices", [])
         if not check:
             notices += app_notices(plan, run)
-        endpoints = endpoints_in_run(plan) if "rackrail.vllm.verify" in run.results else {}
+        endpoints = endpoints_in_run(plan) if "rackrail.vllm.verify_endpoints" in run.results else {}
         return {"changed": run.changed, "services": endpoints, "notices": notices}
 
     def check(

@@ -64,7 +64,7 @@ class Run:
             self.facts |= data["res"].get("ansible_facts", {})
             if data["task_action"] == "rackrail.vllm.prove":
                 self.proofs += data["res"].get("notices", [])
-            if data["task_action"] == "rackrail.vllm.verify" and "rackrail.vllm.plan" in self.results:
+            if data["task_action"].startswith("rackrail.vllm.verify") and "rackrail.vllm.plan" in self.results:
                 self.rollout_notices = self.results["rackrail.vllm.plan"]["notices"]
             if data["task_action"] == "rackrail.vllm.plan":
                 self.announced += data["res"].get("work", {}).get("outages", [])

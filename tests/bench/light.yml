@@ -12,9 +12,7 @@
   tasks:
     - name: Write the release
       rackrail.vllm.release:
-        service: "{{ stage.subject }}"
-        state: staged
-        number: "{{ stage.release }}"
+        steps: "{{ stage.steps[inventory_hostname] }}"
         spec: "{{ stage.specs[inventory_hostname] }}"
       vars:
-        stage: "{{ rackrail_plan.work.steps | selectattr('tasks', 'eq', 'stage') | selectattr('hosts', 'contains', inventory_hostname) | first }}"
+        stage: "{{ rackrail_plan.work.steps | selectattr('specs', 'defined') | selectattr('specs', 'contains', inventory_hostname) | first }}"

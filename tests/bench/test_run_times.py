@@ -80,7 +80,7 @@ def test_a_run_with_nothing_to_change(lab, record):
 
 @pytest.mark.usefixtures("smol_serving")
 def test_the_deep_proof(lab, labs, record):
-    """From the two tasks' own times, since whole updates differ by more than this from run to run."""
+    """From the task's own time, since whole updates differ by more than this from run to run."""
     labs.condition, starts = RUINED, []
     changed = {"rackrail_services": {"smol": {**lab.smol, "args": {**lab.smol["args"], "seed": 2}}}}
 
@@ -89,9 +89,8 @@ def test_the_deep_proof(lab, labs, record):
             starts.append((event.text, time.monotonic()))
 
     Cluster(lab.inventory, variables=changed, on_event=note_task).deploy()
-    of_the_proof = ("Note what must be proved", "Prove the new release")
-    spans = [end - start for (name, start), (__, end) in itertools.pairwise(starts) if name.startswith(of_the_proof)]
-    assert len(spans) == 2
+    spans = [end - start for (name, start), (__, end) in itertools.pairwise(starts) if "prove the new release" in name]
+    assert len(spans) == 1
     record(
         "seconds that the deep proof adds to an update", sum(spans), f"of {starts[-1][1] - starts[0][1]:.0f} s", most=15
     )

@@ -49,14 +49,38 @@ def test_the_plan_shows_the_terms_of_a_proof_whose_questions_lie_beside_the_inve
     proof = '"proof": {"questions": "own.jsonl", "floor": 0.9, "accept": ["dtype"]}, "engine"'
     (tmp_path / "hosts").write_text(INI.replace('"engine"', proof))
     (tmp_path / "own.jsonl").write_text('{"question": "What is 2 + 2?", "answer": "4"}')
-    shown = " ".join(rackrail("plan", "-i", tmp_path, "--offline").stdout.split())
+    shown = " ".join(rackrail("plan", "-i", tmp_path, "--offline", "--details").stdout.split())
     assert "your questions. It must get 90 % of them right. It may lose accuracy by a change of dtype." in shown
 
 
 def test_init_makes_an_inventory_that_plans_and_never_overwrites(tmp_path):
     rackrail("init", "-i", tmp_path / "new", "--host", "a.example.com", "--host", "b.example.com")
-    assert "b.example.com: ranks 8 to 15" in rackrail("plan", "-i", tmp_path / "new", "--offline").stdout
+    assert "b.example.com: ranks 8 to 15" in rackrail("plan", "-i", tmp_path / "new", "--offline", "--details").stdout
     assert "nothing was overwritten" in rackrail("init", "-i", tmp_path / "new", status=2).stderr
+
+
+def test_the_version_is_the_collections():
+    version = re.search(r"(?m)^version: (.+)", (ROOT / "galaxy.yml").read_text())[1]
+    assert rackrail("--version").stdout.startswith(f"rackrail {version} (ansible-core 2.")
+
+
+def test_without_i_the_inventory_is_the_one_that_ansible_is_told(tmp_path, monkeypatch):
+    monkeypatch.delenv("ANSIBLE_INVENTORY", raising=False)
+    assert "Which inventory? Give it with -i" in rackrail("plan", "--offline", cwd=tmp_path, status=2).stderr
+    (tmp_path / "hosts").write_text(INI)
+    (tmp_path / "ansible.cfg").write_text("[defaults]\ninventory = hosts\n")
+    assert list(rackrail_json("plan", "--offline", cwd=tmp_path)["services"]) == ["llm"]
+    monkeypatch.setenv("ANSIBLE_INVENTORY", str(ROOT / "inventories/prod"))
+    assert list(rackrail_json("plan", "--offline", cwd=tmp_path)["services"]) == ["deepseek"]
+
+
+def test_a_plan_for_a_service_that_is_not_there_is_refused():
+    assert "Did you mean deepseek?" in offline("inventories/prod", "deepseak", status=2)["error"]
+
+
+def test_ansible_lists_the_stages_tags():
+    listed = run("ansible-playbook", "site.yml", "-i", "inventories/prod", "--list-tags").stdout
+    assert {"prepare", "fabric", "storage", "serve"} <= set(re.findall(r"\w+", listed))
 
 
 def test_vaulted_secrets_work_and_stay_out_of_the_plan(tmp_path):

@@ -141,7 +141,7 @@ def test_hosts_with_several_addresses_use_the_one_named_and_init_copies_that(tmp
 
 
 def test_the_plan_for_people():
-    shown = rackrail("plan", "-i", "inventories/prod", "--offline").stdout
+    shown = rackrail("plan", "-i", "inventories/prod", "--offline", "--details").stdout
     lines = [line.split() for line in shown.splitlines()]
     assert all(f"eth{rail + 2} 192.168.5{rail}.3/24" in shown for rail in range(8))
     assert ["gpu02", *(f"d{rank}" for rank in range(8, 16))] in lines

@@ -175,7 +175,7 @@ def test_ansible_runs_no_template_from_a_recipe(tmp_path, catalogue):
     recipe["variants"][template] = {"model_id": "acme/Other"}
     write_catalogue(catalogue, recipe)
     init_for_model(tmp_path / "new", model="acme/Other", gpu="H100", catalogue=catalogue)
-    assert template in rackrail("plan", "-i", tmp_path / "new", "--offline").stdout
+    assert template in rackrail("plan", "-i", tmp_path / "new", "--offline", "--details").stdout
     assert not (tmp_path / "ran").exists()
 
 

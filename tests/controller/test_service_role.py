@@ -12,7 +12,7 @@ HOSTS = ("gpu01", "gpu02", "gpu03")
 WRONG = {"failed": True, "msg": "it answers garbage", "wrong_answer": True}
 BROKEN = {"failed": True, "msg": "the disk is full"}
 GONE = {"unreachable": True, "msg": "no route"}
-UPDATE = ["staged 2", "recorded 2", "prove briefed 2", "pending", "drained", "halted", "started 2", "verify"]
+UPDATE = ["staged 2", "recorded 2", "briefed 2", "pending", "drained", "halted", "started 2", "verify"]
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def roll_out(tmp_path, monkeypatch):
     collection = tmp_path / "ansible_collections/rackrail/vllm"
     for folder in ("plugins", "roles", "meta"):
         shutil.copytree(ROOT / folder, collection / folder)
-    for module in ("release", "verify", "prove", "first_error", "rails", "rail_change"):
+    for module in ("release", "verify", "verify_endpoints", "prove", "first_error", "rails", "rail_change"):
         shutil.copy(ROOT / "tests/standins/rollout_action.py", collection / f"plugins/action/{module}.py")
     monkeypatch.setenv("ANSIBLE_COLLECTIONS_PATH", str(tmp_path))
 
@@ -131,6 +131,6 @@ def test_a_key_that_the_controller_cannot_store_fails_only_its_service(roll_out,
     (tmp_path / "a file").touch()
     step = {"subject": "a", "hosts": HOSTS[:1], "is_for_all": False, "is_forcible": False, "is_api_key": False}
     step |= {"tasks": "share_secret", "path": f"{tmp_path}/node/key", "copy": f"{tmp_path}/a file/key"}
-    stage = {"service": "a", "after": ["a"], "hosts": HOSTS[:1], "start": 0, "end": 1}
+    stage = {"service": "a", "after": [""], "hosts": HOSTS[:1], "start": 0, "end": 1}
     printed, __ = roll_out([], {}, {}, 0, "stages", service_all_steps=[step], service_stages=[stage])
     assert sorted(re.findall(r"the play goes on on (\w+), after \['a'\]", printed)) == list(HOSTS)

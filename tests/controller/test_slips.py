@@ -137,7 +137,7 @@ def test_an_ascii_locale_stops_nothing(site, tmp_path, forced):
         return run("env", "LC_ALL=C", *forced, "rackrail", *argv, **options).stdout
 
     inventory = site({VARS: SETTINGS.replace("/models/llm", "/models/größe")}).rename(tmp_path / "süd")
-    assert "/models/gr" in in_ascii("plan", "-i", inventory, "--offline")
+    assert "/models/gr" in in_ascii("plan", "-i", inventory, "--offline", "--details")
     (log := tmp_path / "größe.log").write_text("→ torch.OutOfMemoryError: HIP out of memory")
     assert "memory: A GPU" in in_ascii("doctor", "--log", log, status=1)
     recipe = yaml.safe_load((ROOT / "plugins/plugin_utils/recipes/deepseek-r1-ray.yml").read_text())

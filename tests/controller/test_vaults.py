@@ -111,7 +111,7 @@ def test_the_plan_hides_what_came_from_a_vault_and_no_more(tmp_path):
     options = inventory(tmp_path, services())
     node = head_of(options)
     assert (node["env"]["NCCL_DEBUG"], node["env"]["NCCL_PLAIN"]) == ("INFO", "aINFO")
-    said = rackrail("plan", "--offline", *options).stdout
+    said = rackrail("plan", "--offline", "--details", *options).stdout
     assert (leaks(said), '"region": "eu"' in said) == ([], True)
 
 

@@ -89,7 +89,7 @@ def test_a_new_subnet_goes_replica_by_replica_and_a_failed_start_on_it_is_undone
     assert [found[::2] for found in addresses(lab)] == before
 
     said = deploy(lab, llm(lab) | moved).stderr
-    assert said.index("The rails of node1, node2 change as") < said.index("Finish the requests")
+    assert said.index("The rails of node1, node2 change as") < said.index("finish its requests")
     assert addresses(lab) == [[f"eth1 inet 10.77.0.{host}/24", f"eth2 inet 10.77.1.{host}/24"] for host in (2, 3)]
     assert "192.168." not in lab.sh("node1", "cat /etc/hosts /etc/rackrail/firewall.nft /etc/netplan/90-*")
     assert changes_in(lab.site(**llm(lab), **moved)) == [0, 0]
@@ -164,7 +164,7 @@ def test_after_ctrl_c_the_nodes_prove_the_new_release_or_put_the_old_one_back(la
     # A job that a script starts in the background ignores SIGINT, and so would its children.
     argv = ["env", "--default-signal=INT", BIN / "rackrail", "deploy", *lab.options(slow)]
     with subprocess.Popen(argv, cwd=ROOT, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as cli:
-        assert any("Start release" in line for line in cli.stderr)
+        assert any("start release" in line for line in cli.stderr)
         cli.send_signal(signal.SIGINT)
         said = cli.stderr.read()
     assert cli.returncode == 130
@@ -178,7 +178,7 @@ def test_after_ctrl_c_the_nodes_prove_the_new_release_or_put_the_old_one_back(la
 
 
 @pytest.mark.usefixtures("lone_replica")
-@pytest.mark.parametrize(("last_task", "is_kept"), [("Stop llm", False), ("Wait for correct answers", True)])
+@pytest.mark.parametrize(("last_task", "is_kept"), [("stop it", False), ("wait for correct answers", True)])
 def test_a_replica_on_two_nodes_comes_back_as_one_after_a_killed_run(lab, last_task, is_kept):
     (before,) = releases(lab)
     argv = [BIN / "ansible-playbook", "site.yml", *lab.options(llm(lab, env={"STANDIN_START": 5}, **PIPELINE))]

@@ -123,7 +123,7 @@ def test_an_upgrade_stops_at_a_replica_whose_answers_have_drifted(lab):
 @pytest.mark.usefixtures("first_release_under_load")
 def test_a_second_run_is_refused_and_a_killed_one_is_completed_by_the_next(lab):
     argv = [BIN / "ansible-playbook", "site.yml", *lab.options(pair(lab, 3))]
-    for last_task in ("Start release", "Accept release", "Stop llm.r2"):
+    for last_task in ("llm: wait for correct answers", "llm: accept release", "llm.r2: finish its requests"):
         with subprocess.Popen(argv, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as playbook:
             assert any(f": {last_task}" in line for line in playbook.stdout)
             playbook.send_signal(signal.SIGSTOP)

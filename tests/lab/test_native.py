@@ -101,12 +101,13 @@ def solo(lab, **keys):
 
 
 @pytest.mark.usefixtures("undisturbed")
-def test_a_second_run_changes_nothing_and_skips_every_role(lab):
+def test_a_second_run_changes_nothing_and_prints_one_screen(lab):
     output = lab.site()
     assert changes_in(output) == [0, 0]
     ran = re.findall(r"^TASK \[rackrail\.vllm\.(\w+) : .*\n(?:skipping.*\n)?ok:", output, re.MULTILINE)
-    assert set(ran) == {"plan", "check", "fabric", "verify"}
-    assert re.findall(r"Take the step (\w+)", output) == ["verify"]
+    assert set(ran) == {"plan", "check", "fabric"}
+    assert f"smol answers at http://{lab.addresses['node1']}:8000/v1" in output
+    assert len(output.splitlines()) <= 80
 
 
 @pytest.mark.usefixtures("undisturbed")

@@ -8,11 +8,17 @@ from ansible.plugins.action import ActionBase
 
 class ActionModule(ActionBase):
     def run(self, tmp=None, task_vars=None):
-        args, log = self._task.args, Path(task_vars["calls_file"])
+        for step in self._task.args.get("steps", [self._task.args]):
+            if outcome := self.take(step, task_vars):
+                return outcome
+        return {"answers": [], "faults": [], "install": []}
+
+    def take(self, args, task_vars):
+        log = Path(task_vars["calls_file"])
         words = (self._task.action.rpartition(".")[2], args.get("state", args.get("step")), args.get("number"))
         host = self._task.delegate_to or task_vars["inventory_hostname"]
         call = " ".join([host, *(str(word) for word in words if word)])
         outcomes = json.loads(task_vars["outcomes"]).get(call, [])[log.read_text().splitlines().count(call) :]
         with log.open("a") as stream:
             print(call, file=stream)
-        return outcomes[0] if outcomes else {"answers": [], "faults": [], "install": []}
+        return next(iter(outcomes), None)

@@ -1,13 +1,13 @@
 """Hiding secrets in what a node reports of its stored releases.
 
 A node does not know what came from a vault, and a value that was stored in clear may be a secret by now. So discovery
-gets no value of a variable or a flag, and a diff shows an old one only where the new one is shown too.
+and a diff show the old value of a variable or a flag only where the new one is shown too.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Final, cast
 
 from ..base.system import digest, record_text
@@ -15,7 +15,7 @@ from ..contracts.release import Common, Outline, ReleaseSpec, StoredRelease
 from .launcher import PLACEHOLDER, filled
 
 HIDDEN = "(secret)"
-_NOT_SHOWN = "(not shown)"
+NOT_SHOWN = "(not shown)"
 # A value of these characters alone cannot be a URL or a mapping with a password in it.
 _SIMPLE = re.compile(r"[\w .,:=+/-]*")
 _TYPE_FLAGS = ("--dtype", "--kv-cache-dtype")
@@ -43,7 +43,7 @@ def outline(spec: ReleaseSpec, secrets: Mapping[str, str]) -> Outline:
     of_flags = spec.get("secret_args", ())
     env = {**spec["env"], **{name: value for name, value in secrets.items() if name not in of_flags}}
     serve = filled(spec["serve"] or (), secrets)
-    words = [word if flag in _TYPE_FLAGS or _is_flag(word) else _NOT_SHOWN for flag, word in _with_flags(serve[3:])]
+    words = [word if flag in _TYPE_FLAGS or _is_flag(word) else NOT_SHOWN for flag, word in _with_flags(serve[3:])]
     kept = cast("Common", {key: value for key, value in spec.items() if key not in (_DIGEST, "secret_args")})
     return {
         **kept,
@@ -52,6 +52,26 @@ def outline(spec: ReleaseSpec, secrets: Mapping[str, str]) -> Outline:
         "serve_digest": digest(serve),
         "ray": {**spec["ray"], "argv": digest(filled(spec["ray"]["argv"], secrets))} if spec["ray"] else None,
     }
+
+
+def settings_of(spec: ReleaseSpec) -> dict[str, str]:
+    """Its flags, with their dashes, and its variables."""
+    flags: dict[str, list[str]] = {}
+    for flag, word in _with_flags(spec["serve"] or ()):
+        if flag:
+            flags.setdefault(flag, []).extend([] if word == flag else [word.removeprefix(f"{flag}=")])
+    return {**{flag: " ".join(words) for flag, words in flags.items()}, **spec["env"]}
+
+
+def reported_settings(spec: ReleaseSpec, public: Collection[str]) -> dict[str, str]:
+    """Every name, with a value only if it is `public` now. One that could hold a password is given as a digest."""
+
+    def reported(name: str, value: str) -> str:
+        if value and name not in public:
+            return NOT_SHOWN
+        return value if _SIMPLE.fullmatch(value) else f"{NOT_SHOWN} {digest(value)}"
+
+    return {name: reported(name, value) for name, value in settings_of(spec).items()}
 
 
 def release_diff(before: StoredRelease | None, after: StoredRelease) -> dict[str, str]:
@@ -80,7 +100,7 @@ def beside(old: Any, new: Any) -> Any:
         return old
     if new == HIDDEN or PLACEHOLDER.search(str(new)):
         return new
-    return old if new is not None and _SIMPLE.fullmatch(str(old)) else _NOT_SHOWN
+    return old if new is not None and _SIMPLE.fullmatch(str(old)) else NOT_SHOWN
 
 
 def _argv_beside(old: Sequence[str], new: Sequence[str]) -> list[str]:

@@ -21,9 +21,8 @@ from ..proof.chat import CHAT_CHECKS
 from ..proof.other_tasks import TaskProof
 from ..proof.running import DeepProof, Reference
 from . import releases, verification
-from .releases import PROOF
+from .releases import BRIEF, PROOF
 
-_BRIEF = "brief.json"
 # The longest wait for one reply. A question's answer can be thousands of tokens.
 REPLY_SECONDS = 1800
 
@@ -38,15 +37,6 @@ class Described(TypedDict):
     servers: list[str]
     ranks_each: int
     certificate: str | None
-
-
-def write_brief(changes: Changes, replica: str, number: int, brief: Brief | None) -> None:
-    path = paths.release_folder(replica, number) / _BRIEF
-    if brief:
-        changes.write(path, record_text(brief), 0o600, secret=True)
-    else:
-        changes.remove(path)
-    changes.diffs.clear()
 
 
 def read_proof(replica: str, number: int) -> Proof | None:
@@ -115,7 +105,7 @@ def _has_template(model: Path) -> bool:
 def prove_in_depth(changes: Changes, replica: str, number: int, probe: Probe, *, as_pair: bool = False) -> Proof | None:
     """None if no deployment has asked for it, or if the release has served before."""
     folder, settled = paths.release_folder(replica, number), releases.settled(releases.read_service(replica)["proven"])
-    brief = read_stored(folder / _BRIEF, Brief)
+    brief = read_stored(folder / BRIEF, Brief)
     if not brief or number in (accepted["release"] for accepted in settled):
         return None
     if (brief["asks_the_pair"] and POOLS not in brief["terms"]["skip"]) != as_pair:
@@ -148,7 +138,7 @@ def repeat(replica: str) -> Proof | None:
     if not (proven := releases.read_proven(replica)):
         return None
     number, probe = proven["release"], proven["probe"]
-    if not (brief := read_stored(paths.release_folder(replica, number) / _BRIEF, Brief)):
+    if not (brief := read_stored(paths.release_folder(replica, number) / BRIEF, Brief)):
         return None
     if brief["asks_the_pair"]:
         brief["questions"] = []

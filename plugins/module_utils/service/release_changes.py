@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..contracts.release import ReleaseSpec
+from ..engine.screening import settings_of
 
 
 def what_changed(old: ReleaseSpec, new: ReleaseSpec) -> str:
@@ -18,18 +19,8 @@ def what_changed(old: ReleaseSpec, new: ReleaseSpec) -> str:
         "a secret": old.get("secret_env") != new.get("secret_env"),
     }
     changed = [part for part, differs in parts.items() if differs]
-    changed += [*_differing(_flags(old), _flags(new)), *_differing(old["env"], new["env"])]
+    changed += _differing(settings_of(old), settings_of(new))
     return ", ".join(changed) or "the model's files, or the container's options"
-
-
-def _flags(spec: ReleaseSpec) -> dict[str, list[str]]:
-    flags: dict[str, list[str]] = {}
-    values: list[str] = []
-    for word in spec["serve"] or ():
-        if word.startswith("--"):
-            values = flags.setdefault(word.partition("=")[0], [])
-        values.append(word)
-    return flags
 
 
 def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypedDict, cast
 
 from ..base import fence, history, paths, run_lock, systemd
 from ..base.changes import Changes
-from ..base.names import SERVICE_NAME
+from ..base.names import SERVICE_NAME, pool_of
 from ..base.system import NodeError, attempt, digest, read_record, read_stored, read_text, record_text
 from ..base.systemd import UnitState
+from ..contracts.proof import Brief
 from ..contracts.release import Accepted, Outline, Probe, Proven, ReleaseSpec, StoredRelease, Update, is_head
 from ..engine import screening
 from ..firewall import nftables
@@ -23,7 +24,7 @@ from ..supervision.state import SERVING, State
 from .release_changes import what_changed
 
 KEPT_RELEASES = 5
-PROOF = "proof.json"
+BRIEF, PROOF = "brief.json", "proof.json"
 JOURNAL_FIELD = "RACKRAIL_REPLICA"
 _UPDATE = "update.json"
 UNIT_TEMPLATE = "rackrail-engine@.service"
@@ -128,6 +129,13 @@ def read_service(replica: str) -> ServiceState:
     }
 
 
+def read_settings(replica: str, public: Collection[str]) -> dict[str, str]:
+    """Of the current release. Each of `public` is a pool and the name of a flag or variable, as in "llm --seed"."""
+    release = read_stored(paths.SERVICES / replica / "current/release.json", StoredRelease)
+    names = [name for pool, __, name in (entry.partition(" ") for entry in public) if pool == pool_of(replica)]
+    return screening.reported_settings(release["spec"], names) if release else {}
+
+
 def read_update(replica: str) -> Update | None:
     record = read_record(paths.SERVICES / replica / _UPDATE)
     return {"trial": record["trial"], "fallback": record["fallback"]} if record else None
@@ -208,6 +216,15 @@ def stage(changes: Changes, replica: str, number: int, spec: ReleaseSpec, secret
         # What an operator wants to see is how it differs from the release that runs.
         changes.diffs[-1] |= screening.release_diff(running, record)
     systemd.install(changes, UNIT_TEMPLATE, UNIT_TEXT)
+
+
+def write_brief(changes: Changes, replica: str, number: int, brief: Brief | None) -> None:
+    path = paths.release_folder(replica, number) / BRIEF
+    if brief:
+        changes.write(path, record_text(brief), 0o600, secret=True)
+    else:
+        changes.remove(path)
+    changes.diffs.clear()
 
 
 def start(changes: Changes, replica: str, number: int) -> None:

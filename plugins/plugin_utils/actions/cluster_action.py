@@ -67,7 +67,8 @@ class ClusterAction(Action):
         """As the run's last plan had it, unless given."""
         last = Occasion(**plain(self.variables.get("rackrail_plan", {}).get("work", {}).get("occasion", {})))
         focus = last.focus if focus is None else focus
-        return dataclasses.replace(last, purpose=purpose or last.purpose, focus=focus, now=int(time.time()))
+        purpose = purpose or last.purpose
+        return dataclasses.replace(last, purpose=purpose, focus=focus, now=int(time.time()), plans=last.plans + 1)
 
     def discovered(self, cluster: Cluster, occasion: Occasion) -> tuple[dict[str, Facts], Occasion]:
         """A node that was down stays out for the rest of the run. A cluster that no node knows of needs them all."""

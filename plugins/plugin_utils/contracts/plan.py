@@ -96,13 +96,27 @@ class PoolPlan(TypedDict):
     sizing: Sizing
 
 
+class Edit(TypedDict):
+    """A flag has its dashes. None stands for a setting that is absent, and "" for a flag with no value."""
+
+    setting: str
+    before: str | None
+    after: str | None
+
+
 class ChangePlan(TypedDict, total=False):
-    """These need the nodes, so an offline plan lacks them."""
+    """These need the nodes, so an offline plan lacks them.
+
+    `change` is about the engines. `updates` are what changes with no restart, and `downtime` what clients will notice.
+    """
 
     release: int | None
     change: Literal["none", "start", "restart"]
     reasons: list[str]
     pending: list[str]
+    edits: list[Edit]
+    updates: list[str]
+    downtime: list[str]
 
 
 class EndpointPlan(ChangePlan):

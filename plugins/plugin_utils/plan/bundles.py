@@ -200,6 +200,7 @@ def _undeployed(node: BundledNode, cluster: Cluster, host: str) -> Facts:
         "contents": {path: unread_content() for path in (*watched["models"], *watched["named"])},
         "membership": None,
         "services": {},
+        "settings": {},
         "doors": {},
         "authority": None,
         "watchdog_is_current": False,

@@ -78,6 +78,12 @@ def public_plan(
         "ray_clusters": {name: service.ray_cluster for name, service in services.items() if service.ray_cluster},
         "notices": notices,
     }
+    for shown in (plan["services"], plan["ray_clusters"]):
+        for name in list(shown):
+            if topology.occasion.only and name not in topology.occasion.only:
+                del shown[name]
+            elif topology.facts:
+                shown[name]["downtime"] = list(rollout.downtime.get(name, ()))
     for host, names in todo.items():
         plan["hosts"][host]["todo"] = names
     for part in parts:

@@ -22,7 +22,7 @@ from ..settings.cluster import GROUP, SERVICES, Cluster
 from ..topology.build import Topology, build_topology
 from ..topology.nodes import Node
 from ..topology.occasion import Occasion
-from . import absence
+from . import absence, selection
 from .model import Plan
 from .overview import public_plan, todo_by_host
 from .repairs import left_alone
@@ -69,7 +69,9 @@ def make_plan(
 
 def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, given: _Given) -> Plan:
     credentials, other_maps, depot, check_mode, outsiders, left_out = given
-    topology = build_topology(cluster, found, other_maps, occasion)
+    others = selection.unselected(occasion.only, cluster)
+    kept_pools = [pool for name in others for pool in cluster.pools(name)]
+    topology = build_topology(cluster, found, other_maps, occasion, kept_pools)
     # With no record of a node, its index and addresses would be guesses.
     if strangers := {host: why for host, why in occasion.down.items() if not topology.nodes[host].hostname}:
         raise absence.unreachable(strangers)
@@ -83,12 +85,20 @@ def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, give
             services = _plan_services(cluster, topology, credentials, problems)
             services |= {name: _untouched(services[name]) for name in reasons if name in services}
             failures = list(filter(None, reasons.values()))
-    nodes, facts = topology.nodes, topology.facts
+    nodes, facts, waiting = topology.nodes, topology.facts, list[str]()
+    if others and not problems:
+        all_changes = [service.change for service in services.values() if service.change]
+        selection.require_free_gpus(all_changes, others, facts)
+        waiting = selection.with_work(change for change in all_changes if change.name in others)
+        services |= {name: _untouched(services[name]) for name in others}
     changes = {name: service.change for name, service in services.items() if service.change}
     rail_changes = deferred_changes(nodes, facts)
     if rail_changes and occasion.purpose != "deploy":
         what = f"the inventory changes the rails of {listing(rail_changes)}, which only a deployment does"
         raise refusal(what, "Run `rackrail deploy` first, or put the inventory back as it was deployed.")
+    if rail_changes and others:
+        what = f"the inventory changes the rails of {listing(rail_changes)}, which restarts every service on them"
+        raise refusal(what, "Deploy without naming a service.")
     # A node whose rails change takes no part in copying: it gets its planned address only later, in its turn.
     fetches = fetched_once((fetch for service in services.values() for fetch in service.fetches), nodes)
     fetches, copy_rounds = plan_copies(fetches, (node for node in nodes.values() if node.name not in rail_changes))
@@ -110,7 +120,9 @@ def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, give
     )
     for component in COMPONENTS:
         with problems.collect(component.section.name if component.section else ""):
-            parts[component.name] = component.plan(context)
+            part = component.plan(context)
+            # The chat UI and Prometheus would be pointed at services as they are not yet.
+            parts[component.name] = _postponed(part) if waiting and component.phase == "addons" else part
     authority = None
     with problems.collect():
         authority = _plan_authority(context, parts.values())
@@ -125,8 +137,11 @@ def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, give
     images = (image for part in parts.values() for work in part.hosts.values() for image in work.images)
     replicas = [replica for service in services.values() for replica in service.replicas]
     tried, upgraded = cluster.on_trial or "", occasion.focus if occasion.purpose == "upgrade" else ()
+    public = public_plan(context, services, parts.values(), rollout, todo)
+    if waiting:
+        public["notices"].append(f"This run leaves out the changes to {listing(waiting)}.")
     return Plan(
-        public=public_plan(context, services, parts.values(), rollout, todo),
+        public=public,
         machines=topology.machines,
         components=parts,
         fetches=fetches,
@@ -168,6 +183,10 @@ def _undisturbed(changes: Iterable[ServiceChange], facts: Mapping[str, Facts]) -
 
 def _untouched(service: PlannedService) -> PlannedService:
     return replace(service, change=None, fetches=(), unknown_models=(), replicas=(), notices=())
+
+
+def _postponed(part: Part) -> Part:
+    return replace(part, hosts={host: replace(work, is_due=False) for host, work in part.hosts.items()})
 
 
 def _require_loaded_settings(cluster: Cluster, facts: Mapping[str, Facts]) -> None:

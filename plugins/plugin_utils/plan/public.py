@@ -1,6 +1,6 @@
 """A service's part of the plan's public format."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 from typing import cast
 
@@ -8,6 +8,7 @@ from ...module_utils.base.names import service_of
 from ...module_utils.contracts.door import Door
 from ...module_utils.contracts.release import GENERATE
 from ...module_utils.door import router
+from ..base.problems import listing
 from ..base.secrecy import shown
 from ..contracts.plan import ChangePlan, EndpointPlan, NodePlan, PoolPlan, RayClusterPlan, RayNode, ServicePlan
 from ..engines.ranks import Layout, NodeRanks
@@ -98,13 +99,30 @@ def describe_ray_cluster(group: RayGroup, door: Door, cluster: Cluster) -> RayCl
 def describe_change(change: ServiceChange, first_replica: str) -> ChangePlan:
     turns = change.turns
     starts = any(turn.change >= Change.START for turn in turns)
+    edits = [*(edit for turn in turns for edit in turn.edits), *(change.door.edits if change.door else ())]
     release = next(turn.release for turn in turns if turn.replica == first_replica)
     return {
         "release": release if change.door and change.door.hosts else None,
         "change": "restart" if any(turn.stops_any for turn in turns) else "start" if starts else "none",
         "reasons": list(dict.fromkeys(reason for turn in turns for reason in turn.reasons)),
         "pending": list(change.pending),
+        "edits": list({edit["setting"]: edit for edit in edits}.values()),
+        "updates": list(_updates(change)),
     }
+
+
+def _updates(change: ServiceChange) -> Iterator[str]:
+    turns, door = change.turns, change.door
+    if door and door.secrets_change:
+        yield "its keys or its certificate change"
+    elif door and door.changes and all(turn.change < Change.START for turn in turns):
+        yield "its front door is reconfigured"
+    if any(turn.change == Change.ACCEPT for turn in turns):
+        yield "its checks or timeouts change"
+    if any(turn.change == Change.PROVE for turn in turns):
+        yield "the release that an interrupted run left is verified"
+    if retired := [replica for turn in turns for replicas in turn.retires.values() for replica in replicas]:
+        yield f"{listing(retired)} finishes its requests and is removed"
 
 
 def _describe_door(name: str, door: Door, cluster: Cluster, path: str, down: Collection[str] = ()) -> EndpointPlan:

@@ -1,5 +1,6 @@
 """What discovery must look at on a host, beyond what it always reads."""
 
+from ..rollout.edits import public_settings
 from ..serving.named_files import named_paths
 from ..settings.cluster import Cluster
 
@@ -18,4 +19,5 @@ def watch_list(cluster: Cluster, host: str) -> dict[str, list[str]]:
         "folders": [settings.storage_path, *filter(None, [settings.docker_data_path]), *models, *named],
         "packages": sorted({name for needed in needs for name in needed.packages}),
         "files": sorted({path for needed in needs for path in needed.files}),
+        "settings": [f"{pool} {name}" for pool, service in services.items() for name in public_settings(service)],
     }

@@ -1,9 +1,10 @@
 """A deployment's rollout: the order of all services' turns, their rails, and what serves meanwhile."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...module_utils.base.names import pool_of, service_of
+from ...module_utils.discovery import Facts
 from ..base.problems import listing
 from ..settings.cluster import Cluster
 from ..topology.build import Topology
@@ -12,9 +13,10 @@ from .cover import covered
 from .front_door import address_notices
 from .model import RailChange, Rollout, ServiceChange, Turn
 from .order import services_in_order
+from .overlap import side_by_side
 from .run_steps import run_stages
 from .states import states_by_replica
-from .steps import ShareAuthority, Withdraw
+from .steps import ShareAuthority, Verify, Withdraw
 
 
 def plan_rollout(
@@ -46,21 +48,27 @@ def plan_rollout(
     if shares_authority:
         preparation.append(ShareAuthority("", list(facts)))
     preparation.append(Withdraw("", list(topology.strays), topology.strays, "left"))
-    outages = [
-        notice
-        for service in services
-        if service.door
-        for notice in address_notices(service.name, service.door.final, cluster, facts)
-    ]
-    outages += (
-        f"{service.name} is parked: it finishes its requests and stops." for service in services if service.parking
-    )
-    outages += filter(None, (_outage(service.name, turns) for service in services))
+    downtime = {service.name: list(_downtime(service, turns, cluster, facts)) for service in services}
+    outages = [notice for notices in downtime.values() for notice in notices]
     if changes:
         outages.append(
             f"The rails of {listing(changes)} change as their replicas restart, and are undone if they fail their test."
         )
-    return Rollout(run_stages(services, turns, facts, preparation), outages)
+    first, *own = run_stages(services, turns, facts, preparation)
+    busy = [stage for stage in own if not all(isinstance(step, Verify) for step in stage.steps)]
+    unchanged = [step for stage in own if stage not in busy for step in stage.steps if isinstance(step, Verify)]
+    return Rollout([first, *side_by_side(busy, turns)], outages, unchanged, downtime)
+
+
+def _downtime(
+    service: ServiceChange, turns: Sequence[Turn], cluster: Cluster, facts: Mapping[str, Facts]
+) -> Iterator[str]:
+    if service.door:
+        yield from address_notices(service.name, service.door.final, cluster, facts)
+    if service.parking:
+        yield f"{service.name} is parked: it finishes its requests and stops."
+    if outage := _outage(service.name, turns):
+        yield outage
 
 
 def _outage(name: str, all_turns: Sequence[Turn]) -> str | None:

@@ -15,6 +15,7 @@ from ..serving.exposure import authority_of
 from ..settings.cluster import Cluster
 from ..topology import ports
 from ..topology.occasion import returned
+from .edits import door_edits
 from .model import DoorChange
 from .states import must_be_shared
 
@@ -86,6 +87,7 @@ def deployed_door(
         lagging=[host for host in stale if host in away],
         is_moved=len(known) < len(hosts) or any(state["door"] != wanted for state in known.values()),
         has_stale_hosts=bool(stale),
+        edits=next(([*door_edits(had, wanted)] for state in current.values() if (had := state["door"])), []),
     )
 
 

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal
 
-from ...module_utils.base.names import role_of
+from ...module_utils.base.names import role_of, service_of
 from ...module_utils.contracts.door import Door
 from ...module_utils.contracts.rail import Rail, Spares
 from ...module_utils.contracts.release import Accepted, Probe, ReleaseSpec, head_of
 from ...module_utils.probes.rail_tests import RailTest
 from ..base.problems import listing
+from ..contracts.plan import Edit
 from ..serving.ray_cluster import AppsWork
-from .steps import Block, Step, Withdraw
+from .calls import calls_of
+from .steps import Block, Step, Verify, Withdraw
 
 
 class Change(IntEnum):
@@ -65,6 +67,7 @@ class Turn:
     # Why there is no fallback, if that is because its model files were replaced.
     lost_fallback: str | None = None
     reasons: Sequence[str] = ()
+    edits: Sequence[Edit] = ()
     notices: Sequence[str] = ()
     # The hosts that it ran on, and that the inventory no longer has.
     strays: Sequence[str] = ()
@@ -140,6 +143,7 @@ class DoorChange:
     # Its hosts that have missed a change of keys, and those that are down.
     lagging: Sequence[str] = ()
     down: Sequence[str] = ()
+    edits: Sequence[Edit] = ()
 
     @property
     def changes(self) -> bool:
@@ -212,25 +216,36 @@ class Stage:
 
 @dataclass(frozen=True)
 class Rollout:
-    """The result of planning a deployment, a rollback or a trial. A deployment's notices name its outages."""
+    """The result of planning a deployment, a rollback or a trial. A deployment's notices name its outages.
+
+    The services that are `unchanged` are only verified, after the stages and all at once. `downtime` has the notices
+    by service.
+    """
 
     stages: Sequence[Stage] = ()
     notices: Sequence[str] = ()
+    unchanged: Sequence[Verify] = ()
+    downtime: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def steps(self) -> list[Step]:
-        return [step for stage in self.stages for step in stage.steps]
+        return [*(step for stage in self.stages for step in stage.steps), *self.unchanged]
 
-    def stages_to_vars(self, *, check_mode: bool) -> list[dict[str, Any]]:
-        """Each names its part of `to_vars` by position, so that no step is there twice."""
-        listed, end = [], 0
+    def to_vars(self, *, check_mode: bool) -> dict[str, Any]:
+        """Each stage names its part of the steps by position, so that no step is there twice."""
+        calls, stages = list[Any](), []
         for stage in self.stages:
-            steps = [step for step in stage.steps if step.in_check_mode or not check_mode]
-            hosts, start, end = sorted({host for step in steps for host in step.hosts}), end, end + len(steps)
-            if steps:
-                after = ["", stage.service, *stage.after]
-                listed.append({"service": stage.service, "after": after, "hosts": hosts, "start": start, "end": end})
-        return listed
-
-    def to_vars(self, *, check_mode: bool) -> list[dict[str, Any]]:
-        return [step.to_vars() for step in self.steps if step.in_check_mode or not check_mode]
+            if steps := [step for step in stage.steps if step.in_check_mode or not check_mode]:
+                start = len(calls)
+                calls += calls_of(steps)
+                stages.append(
+                    {
+                        "service": stage.service,
+                        "after": ["", *stage.after],
+                        "hosts": sorted({host for step in steps for host in step.hosts}),
+                        "verifies": [service_of(step.subject) for step in steps if isinstance(step, Verify)],
+                        "start": start,
+                        "end": len(calls),
+                    }
+                )
+        return {"steps": [*calls, *calls_of(() if check_mode else self.unchanged)], "stages": stages}

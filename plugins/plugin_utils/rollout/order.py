@@ -106,7 +106,7 @@ def services_in_order(services: Iterable[ServiceChange], facts: Mapping[str, Fac
     """A service goes after those that still run on the GPUs or ports that it is to have."""
     by_name = {service.name: service for service in services}
     waits_for = {
-        name: [holder for holder in _holders(service, facts) if holder in by_name] for name, service in by_name.items()
+        name: [holder for holder in holders(service, facts) if holder in by_name] for name, service in by_name.items()
     }
     try:
         return [
@@ -119,7 +119,7 @@ def services_in_order(services: Iterable[ServiceChange], facts: Mapping[str, Fac
         raise refusal(what, f"Run `rackrail stop {names[0]}` first, or move one at a time.", "services") from None
 
 
-def _holders(service: ServiceChange, facts: Mapping[str, Facts]) -> Iterator[str]:
+def holders(service: ServiceChange, facts: Mapping[str, Facts]) -> Iterator[str]:
     for turn in (turn for turn in service.turns if turn.change >= Change.START):
         for host, spec in turn.specs.items():
             others = {name: state for name, state in facts[host]["services"].items() if name != turn.replica}

@@ -17,6 +17,7 @@ from ..serving.node_group import NodeGroup
 from ..settings.cluster import Cluster
 from ..topology.build import Topology
 from . import model_files
+from .edits import release_edits
 from .model import Change, Turn
 from .restart_reasons import restart_reasons
 from .states import States, fallback_of, held_by, is_serving, last_settled, must_be_shared, phase_of
@@ -94,6 +95,9 @@ def plan_turn(
     if not reasons:
         is_whole = kept_number and running == specs.keys()
         reasons = ["its nodes need a new token" if is_whole else "it does not run on all of its nodes"]
+    if change >= Change.START and turn.head in staying and (had := staying[turn.head]["spec"]):
+        reported = facts[turn.head]["settings"].get(name, {})
+        turn = replace(turn, edits=list(release_edits(had, reported, specs[turn.head], group.service)))
     return replace(turn, preparation=with_hosts(preparation), reasons=reasons if change == Change.RESTART else [])
 
 

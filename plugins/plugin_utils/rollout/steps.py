@@ -5,9 +5,8 @@ A step that can fail has the steps for that beside it. They take the place of al
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
-from ...module_utils.base.names import service_of
 from ...module_utils.contracts.door import Door
 from ...module_utils.contracts.rail import Rail, Spares
 from ...module_utils.contracts.release import Probe, ReleaseSpec, Update
@@ -23,7 +22,7 @@ class Step:
     tasks: ClassVar[str]
     # Every host of the run takes a step that can end it, since the step's own hosts may have dropped out by then.
     is_for_all: ClassVar[bool] = False
-    # For steps that share a file: the task's name, and the module's word for what to do.
+    # For steps that share a file: what the task is called, and the module's word for what to do.
     title: ClassVar[str] = ""
     action: ClassVar[str] = ""
 
@@ -35,16 +34,20 @@ class Step:
     # True for a safeguard that --force overrules.
     is_forcible: bool = False
 
-    def to_vars(self) -> dict[str, Any]:
-        fields = {name: _to_vars(value) for name, value in vars(self).items()}
-        kind = {"tasks": self.tasks, "title": self.title.format(**fields), "action": self.action}
-        return {**fields, **kind, "is_for_all": self.is_for_all, "service": service_of(self.subject)}
 
+class ReleaseStep(Step):
+    """Work for the release module. Consecutive ones can share a call."""
 
-def _to_vars(value: object) -> object:
-    if isinstance(value, (list, tuple)):
-        return [item.to_vars() if isinstance(item, Step) else item for item in value]
-    return value
+    tasks = "release"
+    # True if it changes nothing that runs, so that one node need not wait for another.
+    is_preparation: ClassVar[bool] = False
+
+    def on(self, host: str) -> list[dict[str, object]]:
+        """The module's `steps` for one of its hosts."""
+        return [{"service": self.subject, "state": self.action, **self.arguments(host)}]
+
+    def arguments(self, host: str) -> dict[str, object]:
+        return {}
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,8 @@ class ShareAuthority(Step):
     tasks = "share_authority"
 
 
-class InstallWatchdog(Step):
-    tasks = "install_watchdog"
+class InstallWatchdog(ReleaseStep):
+    action, is_preparation = "watched", True
 
 
 @dataclass(frozen=True)
@@ -105,17 +108,23 @@ class MakeFolder(Step):
 
 
 @dataclass(frozen=True)
-class Stage(Step):
-    tasks = "stage"
+class Stage(ReleaseStep):
+    action, title, is_preparation = "staged", "write release {release}", True
     release: int
     specs: Mapping[str, ReleaseSpec]
 
+    def arguments(self, host: str) -> dict[str, object]:
+        return {"number": self.release}
+
 
 @dataclass(frozen=True)
-class RecordFiles(Step):
-    tasks = "record_files"
+class RecordFiles(ReleaseStep):
+    action, is_preparation = "recorded", True
     release: int
     records: Mapping[str, Recorded]
+
+    def arguments(self, host: str) -> dict[str, object]:
+        return {"number": self.release, "record": self.records[host]}
 
 
 @dataclass(frozen=True)
@@ -128,21 +137,28 @@ class ReadReference(Step):
 
 
 @dataclass(frozen=True)
-class WriteBrief(Step):
+class WriteBrief(ReleaseStep):
     """`brief` is JSON, so that Ansible does not walk its questions at every step. It is empty for no deep proof."""
 
-    tasks = "write_brief"
+    action, is_preparation = "briefed", True
     release: int
     brief: str
     has_reference: bool
 
+    def arguments(self, host: str) -> dict[str, object]:
+        return {"number": self.release, "brief": self.brief or None}
+
 
 @dataclass(frozen=True)
-class HandOver(Step):
+class HandOver(ReleaseStep):
     """By host and replica, what the watchdog is to finish if the run ends first. None cancels the update."""
 
-    tasks = "hand_over"
+    action = "pending"
     updates: Mapping[str, Mapping[str, Update | None]]
+
+    def on(self, host: str) -> list[dict[str, object]]:
+        updates = self.updates[host].items()
+        return [{"service": replica, "state": self.action, "update": update} for replica, update in updates]
 
 
 @dataclass(frozen=True)
@@ -155,11 +171,14 @@ class Withdraw(Step):
 
 
 @dataclass(frozen=True)
-class RequireCover(Step):
+class RequireCover(ReleaseStep):
     """`cover` has, for each pool, the supervisors of which one must be serving."""
 
-    tasks, action, title = "release", "covered", "See that another replica serves meanwhile"
+    action, title = "covered", "check that another replica serves"
     cover: Mapping[str, Sequence[str]]
+
+    def arguments(self, host: str) -> dict[str, object]:
+        return {"cover": self.cover}
 
 
 @dataclass(frozen=True)
@@ -172,30 +191,43 @@ class NoteMissed(Step):
 
 
 @dataclass(frozen=True)
-class Drain(Step):
-    tasks, action, title = "release", "drained", "Finish the requests of {subject}"
+class Drain(ReleaseStep):
+    action, title = "drained", "finish its requests"
     timeout: int
 
-
-class Halt(Step):
-    tasks, action, title = "release", "halted", "Stop {subject}"
+    def arguments(self, host: str) -> dict[str, object]:
+        return {"timeout": self.timeout}
 
 
 @dataclass(frozen=True)
-class Start(Step):
-    tasks, action, title = "release", "started", "Start release {release}"
+class Halt(ReleaseStep):
+    """A replica that was not running is halted too, to clear its supervisor's count of failures."""
+
+    action, title = "halted", "stop it"
+    was_running: bool = True
+
+
+@dataclass(frozen=True)
+class Start(ReleaseStep):
+    action, title = "started", "start release {release}"
     release: int
 
+    def arguments(self, host: str) -> dict[str, object]:
+        return {"number": self.release}
+
 
 @dataclass(frozen=True)
-class Accept(Step):
-    tasks, action, title = "release", "accepted", "Accept release {release}"
+class Accept(ReleaseStep):
+    action, title = "accepted", "accept release {release}"
     release: int
     probe: Probe
 
+    def arguments(self, host: str) -> dict[str, object]:
+        return {"number": self.release, "probe": self.probe}
 
-class Leave(Step):
-    tasks, action, title = "release", "left", "Take {subject} off the nodes that have left it"
+
+class Leave(ReleaseStep):
+    action, title = "left", "remove it from its former nodes"
 
 
 @dataclass(frozen=True)
@@ -238,6 +270,12 @@ class Verify(Step):
     probe: Probe
     through_door: bool
     every_door: bool
+
+    @property
+    def question(self) -> dict[str, object]:
+        """An entry of the verify_endpoints module's `replicas`."""
+        ways = {"through_door": self.through_door, "every_door": self.every_door}
+        return {"name": self.subject, "probe": self.probe, **ways}
 
 
 class ReadLogs(Step):

@@ -54,7 +54,7 @@ def _attempt(turn: Turn, found: Mapping[str, States]) -> Iterator[Step]:
     if turn.change == Change.RESTART:
         yield Drain(name, turn.affected, probe["drain_timeout"])
     if turn.change >= Change.START:
-        yield Halt(name, turn.affected)
+        yield Halt(name, turn.affected, was_running=turn.change == Change.RESTART)
     if turn.rails:
         yield from _change_rails(turn, found)
     yield Start(name, turn.hosts, turn.release)

@@ -43,7 +43,7 @@ class Topology:
     left_alone: Collection[str]
 
     def membership(self, cluster: Cluster) -> Membership:
-        """A service that --limit leaves unplaced, or that a repair leaves alone, keeps the places that it has."""
+        """A service that --limit leaves unplaced, or that the run leaves alone, keeps the places that it has."""
         unplaced = {name for name in cluster.services if not cluster.is_parked(name)}
         placements = {name: placed for name, placed in self.placements.items() if pool_of(name) not in self.left_alone}
         unplaced -= set(map(pool_of, placements))

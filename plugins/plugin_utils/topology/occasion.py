@@ -15,7 +15,8 @@ class Occasion:
     """`down` says why each of its nodes cannot be used. Those that are `broken` do answer, but are drained and
     cannot be planned. `now` is in seconds since 1970.
 
-    A repair moves the replicas off the nodes in `focus`. An upgrade has those that it is changing there.
+    A repair moves the replicas off the nodes in `focus`. An upgrade has those that it is changing there. A deployment
+    of `only` some services leaves the others as they are. `plans` counts the run's plans, this one included.
     """
 
     purpose: Purpose = "deploy"
@@ -23,6 +24,8 @@ class Occasion:
     broken: Collection[str] = ()
     focus: Collection[str] = ()
     now: int = 0
+    only: Collection[str] = ()
+    plans: int = 0
 
     @property
     def evacuated(self) -> Collection[str]:

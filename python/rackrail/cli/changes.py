@@ -55,4 +55,4 @@ def remove(shared: Shared, services: Services = None, yes: Yes = False) -> None:
 
 def _confirm_all(verb: str, shared: Shared, services: list[str] | None, *, yes: bool) -> None:
     if not (services or yes) and sys.stdin.isatty():
-        typer.confirm(f"{verb} every service of {', '.join(map(str, shared.inventory))}?", abort=True, err=True)
+        typer.confirm(f"{verb} every service of {', '.join(map(str, shared.sources))}?", abort=True, err=True)

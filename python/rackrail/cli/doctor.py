@@ -8,6 +8,7 @@ import typer
 from rackrail.cli.options import (
     AskBecomePass,
     ExtraVars,
+    Inventory,
     Json,
     Limit,
     Shared,
@@ -25,7 +26,7 @@ from rackrail.results import Diagnosis
 
 
 def doctor(
-    inventory: Annotated[list[Path] | None, typer.Option("--inventory", "-i", help="Read its nodes.")] = None,
+    inventory: Inventory = None,
     log: Annotated[list[Path] | None, typer.Option(help="Read this file instead; - for standard input.")] = None,
     since: Annotated[str, typer.Option(help="How far back to read the nodes' logs, as for journalctl.")] = "-24h",
     bundle: Annotated[Path | None, typer.Option(help="Also write logs and state, redacted, to this .tar.gz.")] = None,
@@ -38,13 +39,13 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Find the first real error on any node, or in a log, with its cause and fix. Ends with status 1 if one stands."""
-    if bool(inventory) == bool(log) or (log and bundle):
+    if log and (inventory or bundle):
         raise InputError("Give either -i INVENTORY, with --bundle if you want one, or --log FILE.")
-    if inventory:
+    if not log:
         shared = Shared(inventory, extra_vars, vault_file, user, ask_become_pass, verbose)
         result = shared.cluster().doctor(since=since, bundle=bundle, limit=limit)
     else:
-        result = diagnose_logs(*log or ())
+        result = diagnose_logs(*log)
     if as_json:
         print_json(result)
     else:

@@ -14,11 +14,18 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
+from rackrail.ansible_config import configured_inventory
 from rackrail.cli.progress import HostProgress
 from rackrail.cluster import Cluster
 from rackrail.errors import InputError, RackrailError
 from rackrail.events import Event
 
+Inventory = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--inventory", "-i", help="An inventory file or folder. By default, ANSIBLE_INVENTORY or ansible.cfg's."
+    ),
+]
 ExtraVars = Annotated[list[str] | None, typer.Option("--extra-vars", "-e", help="As for ansible-playbook.")]
 VaultFile = Annotated[Path | None, typer.Option("--vault-password-file", help="As for ansible-playbook.")]
 Limit = Annotated[str | None, typer.Option("--limit", "-l", help="Only the hosts that match this pattern.")]
@@ -53,13 +60,17 @@ _Result = TypeVar("_Result")
 class Shared:
     """The options of every verb that works on an inventory. A verb gets them by taking `shared` first."""
 
-    inventory: Annotated[list[Path], typer.Option("--inventory", "-i", help="An inventory file or folder.")]
+    inventory: Inventory = None
     extra_vars: ExtraVars = None
     vault_file: VaultFile = None
     user: User = None
     ask_become_pass: AskBecomePass = False
     verbose: Verbose = 0
     as_json: Json = False
+
+    @functools.cached_property
+    def sources(self) -> list[Path]:
+        return self.inventory or configured_inventory()
 
     @functools.cached_property
     def become_password(self) -> str | None:
@@ -80,7 +91,7 @@ class Shared:
             # Ansible's own --user would lose to an ansible_user in the inventory, with no word of it.
             options.append(f"--extra-vars={json.dumps({'ansible_user': self.user})}")
         return Cluster(
-            self.inventory,
+            self.sources,
             ansible_options=[*options, *["-v"] * self.verbose],
             become_password=self.become_password,
             on_event=on_event,
@@ -88,16 +99,20 @@ class Shared:
         )
 
     @contextlib.contextmanager
-    def watched_cluster(self, *, with_notices: bool = False) -> Iterator[Cluster]:
-        progress = HostProgress(with_notices=with_notices)
+    def watched_cluster(self, *, with_notices: bool = False, is_preview: bool = False) -> Iterator[Cluster]:
+        progress = HostProgress(with_notices=with_notices, is_preview=is_preview)
         # The password is asked for before the progress takes the terminal, which Ansible's own output needs too.
         cluster = self.cluster(None if self.verbose else progress.show)
         with contextlib.nullcontext() if self.verbose else progress:
             yield cluster
 
     @contextlib.contextmanager
-    def changing_cluster(self) -> Iterator[Cluster]:
+    def changing_cluster(self, *, check: bool = False) -> Iterator[Cluster]:
         """Also says what is about to stop, and after Ctrl-C what state each replica is in."""
+        if check:
+            with self.watched_cluster(is_preview=True) as cluster:
+                yield cluster
+            return
         # Ctrl-C at the password's prompt has interrupted nothing.
         __ = self.become_password
         try:
@@ -122,13 +137,13 @@ def with_shared_options(verb: Callable[..., None]) -> Callable[..., None]:
     first, *options = inspect.signature(verb).parameters.values()
     if first.annotation is not Shared:
         return verb
-    inventory, *trailing = fields = inspect.signature(Shared).parameters.values()
+    fields = inspect.signature(Shared).parameters.values()
 
     @functools.wraps(verb)
     def command(**given: Any) -> None:
         verb(Shared(*(given.pop(field.name) for field in fields)), **given)
 
-    command.__signature__ = inspect.Signature([inventory, *options, *trailing])  # type: ignore[attr-defined]
+    command.__signature__ = inspect.Signature([*options, *fields])  # type: ignore[attr-defined]
     return command
 
 

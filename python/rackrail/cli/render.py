@@ -210,7 +210,7 @@ def _replicas(console: Console, replicas: Sequence[ReplicaStatus]) -> None:
 def outcome(result: Outcome, *, check: bool = False) -> None:
     console = new_console()
     counts = ", ".join(f"{count} on {host}" for host, count in result["changed"].items() if count)
-    console.print(f"{'Changes to make' if check else 'Changes'}: {counts or 'none'}.")
+    console.print(f"{'Nothing was changed. Changes to make' if check else 'Changes'}: {counts or 'none'}.")
     for name, endpoint in result["services"].items():
         console.print(f"{name} has answered correctly.", style="green")
         _endpoint(console, endpoint)

@@ -1,4 +1,4 @@
-"""A plan, for people: nodes by rails, ranks by GPUs, memory, and each node's command."""
+"""A plan in detail: nodes by rails, ranks by GPUs, memory, and each node's command."""
 
 import itertools
 import re
@@ -20,9 +20,9 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan impor
     ServicePlan,
 )
 from rackrail.cautions import cautions
-from rackrail.cli import render_gateway
-from rackrail.cli.render import new_console, notices, table, whole_line
-from rackrail.cli.render_sizing import layout_text, sizing
+from rackrail.cli import render_changes, render_gateway
+from rackrail.cli.render import new_console, table, whole_line
+from rackrail.cli.render_sizing import pools_text, sizing
 from rackrail.results import Plan
 
 _ADAPTER = re.compile(r'^([^{=]+)=|"name": *"([^"]*)"')
@@ -31,6 +31,8 @@ _TEMPLATE_SHOWN = 40
 
 def plan(result: Plan) -> None:
     console = new_console()
+    render_changes.changes(console, result)
+    console.print()
     _hosts(console, result["hosts"])
     _rails(console, result["hosts"])
     sharers = _sharers(result["services"], result["hosts"])
@@ -44,7 +46,7 @@ def plan(result: Plan) -> None:
         whole_line(console, f"\nOpen WebUI on {webui['host']}, at {webui['url']}", style="bold")
     if watcher := result.get("monitoring"):
         whole_line(console, f"\nPrometheus on {watcher['host']}, at {watcher['url']}", style="bold")
-    notices(console, result["notices"])
+    render_changes.notes(console, result)
 
 
 def _hosts(console: Console, hosts: Mapping[str, HostPlan]) -> None:
@@ -87,13 +89,10 @@ def _sharers(services: Mapping[str, ServicePlan], hosts: Mapping[str, HostPlan])
 def _service(console: Console, name: str, service: ServicePlan, sharers: set[str]) -> None:
     if not service["replicas"]:
         whole_line(console, f"\n{name}: parked, with `replicas: 0`", style="bold")
-        if service.get("reasons"):
-            whole_line(console, f"  Will change{_reasons(service)}.")
         return
     pools: Mapping[str, PoolPlan] = service["pools"] or {"": service}
     replicas = {role: [replica for replica in service["replicas"] if (replica["pool"] or "") == role] for role in pools}
-    shapes = (_shape(role, pool, len(replicas[role])) for role, pool in pools.items())
-    whole_line(console, f"\n{name}: {'; '.join(shapes)}, at {service['url']}", style="bold")
+    whole_line(console, f"\n{name}: {pools_text(service)}, at {service['url']}", style="bold")
     engine, is_single = service["engine"], len(service["replicas"]) == 1
     version = engine["version"] or f"taken to be {engine['planned_for']} until it is asked"
     whole_line(console, f"  {engine['image'] or engine['venv']}, vLLM {version}")
@@ -112,9 +111,6 @@ def _service(console: Console, name: str, service: ServicePlan, sharers: set[str
     ):
         whole_line(console, f"  {caution}", style="yellow")
     whole_line(console, f"  {_proof(service['proof'])}")
-    if service.get("change", "none") != "none":
-        pending = f", once its {' and '.join(service['pending'])} can be checked" if service["pending"] else ""
-        whole_line(console, f"  Will {service['change']}{pending}{_reasons(service)}.")
     for role, pool in pools.items():
         if role:
             console.print(f"\n  The {role} pool", style="bold")
@@ -152,8 +148,6 @@ def _ray_cluster(console: Console, name: str, cluster: RayClusterPlan) -> None:
     whole_line(console, f"  {engine['image'] or engine['venv']}, Ray {engine['ray_version'] or 'not yet asked'}")
     for caution in cautions(privileged=cluster["privileged"]):
         whole_line(console, f"  {caution}", style="yellow")
-    if cluster.get("change", "none") != "none":
-        whole_line(console, f"  Will {cluster['change']}{_reasons(cluster)}.")
     for app, url in cluster["apps"].items():
         whole_line(console, f"  {app} at {url}")
     for node in cluster["nodes"]:
@@ -162,18 +156,9 @@ def _ray_cluster(console: Console, name: str, cluster: RayClusterPlan) -> None:
         whole_line(console, f"    {shlex.join(node['argv'])}")
 
 
-def _reasons(planned: ServicePlan | RayClusterPlan) -> str:
-    return f": {'; '.join(reasons)}" if (reasons := planned.get("reasons")) else ""
-
-
 def _variables(console: Console, env: Mapping[str, str]) -> None:
     variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in env.items())
     whole_line(console, f"    export {variables}", style="dim")
-
-
-def _shape(role: str, pool: PoolPlan, count: int) -> str:
-    replicas = f"{count} replicas of " if count > 1 else ""
-    return f"{role} {replicas}{layout_text(pool['layout'])}, {pool['executor']}".lstrip()
 
 
 def _ranks(console: Console, layout: LayoutPlan, replicas: list[ReplicaPlan], *, is_single: bool) -> None:

@@ -3,7 +3,12 @@
 from rich.console import Console
 from rich.text import Text
 
-from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import LayoutPlan, Sizing
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.contracts.plan import (
+    LayoutPlan,
+    PoolPlan,
+    ServicePlan,
+    Sizing,
+)
 from rackrail.cli.render import new_console, notices
 from rackrail.results import Fit
 
@@ -14,6 +19,15 @@ _VERDICTS = {True: ("Fits", "green"), False: ("Does not fit", "red"), None: ("Un
 def layout_text(layout: LayoutPlan) -> str:
     sizes = f"TP {layout['tensor']} x PP {layout['pipeline']} x DP {layout['data']}"
     return sizes + (" with EP" if layout["expert"] else "")
+
+
+def pools_text(service: ServicePlan) -> str:
+    def shape(role: str, pool: PoolPlan) -> str:
+        count = sum((replica["pool"] or "") == role for replica in service["replicas"])
+        replicas = f"{count} replicas of " if count > 1 else ""
+        return f"{role} {replicas}{layout_text(pool['layout'])}, {pool['executor']}".lstrip()
+
+    return "; ".join(shape(role, pool) for role, pool in (service["pools"] or {"": service}).items())
 
 
 def fit(result: Fit) -> None:

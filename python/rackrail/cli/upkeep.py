@@ -19,7 +19,7 @@ def repair(
     check: Check = False,
 ) -> None:
     """Move replicas from dead or unfit nodes to free GPUs, and take mended nodes back. Fit for a timer."""
-    with shared.watched_cluster() if check else shared.changing_cluster() as cluster:
+    with shared.changing_cluster(check=check) as cluster:
         result = cluster.repair(*nodes or (), check=check)
     shared.show(result, lambda outcome: render.outcome(outcome, check=check))
 
@@ -33,7 +33,7 @@ def upgrade(
     force: Force = False,
 ) -> None:
     """Take the nodes through new drivers, firmware and security updates, one replica at a time."""
-    with shared.watched_cluster() if check else shared.changing_cluster() as cluster:
+    with shared.changing_cluster(check=check) as cluster:
         result = cluster.upgrade(reboot=reboot, updates=updates, check=check, limit=limit, force=force)
     shared.show(result, render_upkeep.notices)
 
@@ -90,7 +90,7 @@ def uninstall(
     if not yes:
         if not sys.stdin.isatty():
             raise InputError("This takes every service off the nodes. With no terminal to ask on, give --yes.")
-        where = f"{limit} of " * bool(limit) + ", ".join(map(str, shared.inventory))
+        where = f"{limit} of " * bool(limit) + ", ".join(map(str, shared.sources))
         typer.confirm(f"Take Rackrail and every service off {where}?", abort=True, err=True)
     with shared.watched_cluster() as cluster:
         result = cluster.uninstall(models=models, drivers=drivers, limit=limit)

@@ -10,8 +10,8 @@ import typer
 
 from rackrail import scaffold
 from rackrail.chat import stream_answer
-from rackrail.cli import render, render_plan
-from rackrail.cli.options import Force, GatewayKey, Json, Limit, Offline, Shared, print_json, print_stderr
+from rackrail.cli import render, render_changes, render_plan
+from rackrail.cli.options import Force, GatewayKey, Json, Limit, Offline, Services, Shared, print_json, print_stderr
 from rackrail.errors import InputError
 
 Catalogue = Annotated[
@@ -52,26 +52,29 @@ def init(
 
 def plan(
     shared: Shared,
+    services: Services = None,
+    details: Annotated[bool, typer.Option("--details", help="Also show every address, rank and command.")] = False,
     offline: Offline = False,
     bundle: Annotated[Path | None, typer.Option(help="Connect to no host: take facts from `check --bundle`.")] = None,
     limit: Limit = None,
 ) -> None:
-    """Show addresses, ranks, commands and what is left to do. Changes nothing."""
+    """Show what a deployment would change, and what that costs in downtime."""
     with shared.watched_cluster() as cluster:
-        result = cluster.plan(offline=offline, limit=limit, bundle=bundle)
-    shared.show(result, render_plan.plan)
+        result = cluster.plan(*services or (), offline=offline, limit=limit, bundle=bundle)
+    shared.show(result, render_plan.plan if details else render_changes.overview)
 
 
 def deploy(
     shared: Shared,
+    services: Services = None,
     check: Annotated[bool, typer.Option("--check", help="Only say what would change.")] = False,
     tags: Annotated[list[str] | None, typer.Option("--tags", "-t", help="Only these stages or roles.")] = None,
     limit: Limit = None,
     force: Force = False,
 ) -> None:
-    """Run site.yml: bring the nodes to the inventory, and prove that every service answers correctly."""
-    with shared.watched_cluster() if check else shared.changing_cluster() as cluster:
-        result = cluster.deploy(check=check, limit=limit, tags=tags or (), force=force)
+    """Make the nodes match the inventory, and verify that the services answer correctly."""
+    with shared.changing_cluster(check=check) as cluster:
+        result = cluster.deploy(*services or (), check=check, limit=limit, tags=tags or (), force=force)
     shared.show(result, partial(render.outcome, check=check))
 
 

@@ -1,10 +1,6 @@
 ---
-- name: Stop if a node is unfit to serve
-  rackrail.vllm.check:
-    gate: true
-  register: check_result
-  run_once: true
-  any_errors_fatal: true
+- name: Judge what the plan has discovered
+  ansible.builtin.import_tasks: gate.yml
   when: check_gate | bool
 
 # Included, not imported: a skipped task would overwrite the result that it registers.

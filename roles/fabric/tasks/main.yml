@@ -4,14 +4,8 @@
     name: rackrail.vllm.plan
   when: rackrail_plan is undefined
 
-- name: Lay out the first test
-  rackrail.vllm.fabric:
-    stages: "{{ fabric_stages }}"
-    requested: "{{ fabric_requested }}"
-    fail: "{{ fabric_fail }}"
-  register: fabric_result
-  run_once: true
-  any_errors_fatal: true
+- name: Choose the tests
+  ansible.builtin.import_tasks: lay_out.yml
 
 - name: Run the tests
   ansible.builtin.include_tasks: stage.yml

@@ -10,23 +10,11 @@
       vars:
         fabric_job: "{{ fabric_result.rounds[fabric_round][inventory_hostname] | default({}) }}"
   always:
-    - name: Stop the servers, and take the measurements
-      rackrail.vllm.fabric_probe:
-        run: "{{ fabric_result.run }}"
-        stage: "{{ fabric_result.stage }}"
-        step: finish
-      register: fabric_measured
-      when: inventory_hostname in fabric_result.hosts
+    - name: End the test
+      ansible.builtin.import_tasks: finish.yml
 
-- name: Judge the fabric
-  rackrail.vllm.fabric:
-    after: "{{ fabric_result.stage }}"
-    stages: "{{ fabric_stages }}"
-    requested: "{{ fabric_requested }}"
-    fail: "{{ fabric_fail }}"
-  register: fabric_result
-  run_once: true
-  any_errors_fatal: true
+- name: Judge the measurements
+  ansible.builtin.import_tasks: judge.yml
 
 - name: Go deeper
   ansible.builtin.include_tasks: stage.yml

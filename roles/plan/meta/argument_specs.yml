@@ -10,6 +10,9 @@ argument_specs:
       plan_focus:
         description: "Internal: The nodes that a repair clears, or that an upgrade is changing."
         type: raw
+      plan_only:
+        description: Plan changes to these services alone. A list, or names with commas between them.
+        type: raw
       plan_adopts:
         description: The role membership follows, and adopts the hosts in rackrail_adopt. Defaults to false with plan_locks.
         type: bool

@@ -5,13 +5,5 @@
   any_errors_fatal: true
   when: rackrail_cluster is undefined
 
-# One node first, so that of two runs that begin together, one goes on.
-- name: Take the first node
-  rackrail.vllm.lock:
-  when: inventory_hostname == ansible_play_hosts_all | min
-  any_errors_fatal: true
-
-- name: Take the other nodes
-  rackrail.vllm.lock:
-  when: inventory_hostname != ansible_play_hosts_all | min
-  any_errors_fatal: true
+- name: Keep other runs out
+  ansible.builtin.import_tasks: take.yml

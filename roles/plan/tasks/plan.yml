@@ -6,7 +6,7 @@
   run_once: true
 
 - name: Keep other runs out
-  ansible.builtin.import_tasks: lock.yml
+  ansible.builtin.import_tasks: take.yml
   when: plan_locks | bool and rackrail_plan is undefined and not ansible_check_mode
 
 - name: Discover the node
@@ -18,6 +18,7 @@
     folders: "{{ plan_watch.folders }}"
     packages: "{{ plan_watch.packages }}"
     files: "{{ plan_watch.files }}"
+    settings: "{{ plan_watch.settings }}"
   vars:
     plan_watch: "{{ rackrail_cluster.watch[inventory_hostname] }}"
   register: rackrail_facts  # noqa: var-naming[no-role-prefix]
@@ -47,11 +48,8 @@
     offline: "{{ plan_offline }}"
     adopt: "{{ plan_adopts | bool or rackrail_plan is defined }}"
     claim: "{{ plan_locks }}"
+    only: "{{ plan_only or omit }}"
     purpose: "{{ plan_purpose or omit }}"
     focus: "{{ omit if plan_focus is none else plan_focus }}"
   register: rackrail_plan  # noqa: var-naming[no-role-prefix]
   run_once: true
-
-- name: Go on without the nodes that are down
-  ansible.builtin.include_tasks: leave_out.yml
-  when: rackrail_plan.work.occasion.down | length > 0

@@ -1,10 +1,8 @@
 ---
 - name: Let the service finish its requests
   rackrail.vllm.release:
-    service: "{{ service_name }}"
-    state: emptied
+    steps: [{service: "{{ service_name }}", state: emptied}]
 
 - name: Make sure that the service is {{ service_state }}
   rackrail.vllm.release:
-    service: "{{ service_name }}"
-    state: "{{ service_state }}"
+    steps: [{service: "{{ service_name }}", state: "{{ service_state }}"}]

@@ -307,8 +307,10 @@ def test_a_blocked_service_has_one_step():
 
 def test_check_mode_leaves_out_what_only_a_real_run_can_ask():
     plan = deployed(llm(replicas=2)).plan(**llm(2, replicas=2))
-    in_check_mode = plan.value.to_vars(check_mode=True)["work"]["steps"]
-    assert lines([step for step in plan.steps if step.to_vars() in in_check_mode]) == listed("""
+    calls = plan.value.to_vars(check_mode=True)["work"]["steps"]
+    taken = [step["state"] for call in calls for of_host in call["steps"].values() for step in of_host]
+    assert taken == ["staged", "recorded", "drained", "halted", "started", "accepted"] * 2
+    assert lines([step for step in plan.steps if step.in_check_mode]) == listed("""
         Stage llm on gpu01: release 2
         RecordFiles llm on gpu01: release 2
         Drain llm on gpu01
@@ -407,7 +409,7 @@ def test_an_update_that_fails_puts_the_previous_release_back_and_goes_no_further
         Report llm on gpu01: Release 1 is serving again.
     """)
     assert (running(site), pending(site)) == ({"gpu01 llm": 1, "gpu02 llm.r2": 1}, {})
-    assert site.facts["gpu02"] | {"roster": None} == untouched | {"roster": None}
+    assert all(site.facts["gpu02"][key] == untouched[key] for key in untouched.keys() - {"roster", "settings"})
     assert lines(site.plan(**llm(replicas=2)).steps) == ["Verify llm on gpu01", "Verify llm.r2 on gpu02"]
 
 

@@ -1,0 +1,7 @@
+---
+- name: Tidy up, unless a service has failed
+  tags: [service]
+  block:
+    - name: Tidy up after replicas, doors and addresses that have left nodes
+      ansible.builtin.include_tasks: ../tasks/tidy.yml
+      when: service_failed is undefined

@@ -1,0 +1,52 @@
+"""Planning and deploying some services alone."""
+
+from clusters import Site, refused, service, subjects_of
+
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
+
+
+def pair(seed=1, a="gpu01", b="gpu02", **of_b):
+    return {
+        "a": service(hosts=a, args={"seed": seed}),
+        "b": {**service(hosts=b, port=8001, args={"seed": seed}), **of_b},
+    }
+
+
+def deployed(**settings):
+    site = Site(("gpu01", "gpu02", "gpu03"))
+    site.deploy(services=pair(), **settings)
+    return site
+
+
+def test_only_the_named_service_changes_and_the_other_follows_in_a_later_run():
+    site = deployed()
+    plan = site.deploy(services=pair(2, b="gpu03", api_key="rotated"), only=["a"])
+    assert ({step.subject for step in plan.steps}, list(plan["services"])) == ({"a"}, ["a"])
+    assert "This run leaves out the changes to b." in plan["notices"]
+    assert list(site.facts["gpu01"]["membership"]["services"]["b"]["gpus"]) == ["gpu02"]
+    assert subjects_of(site.plan(services=pair(2, b="gpu03")), steps.Start) == ["b"]
+
+
+def test_an_edit_that_is_taken_back_before_it_is_deployed_restarts_nothing():
+    site = deployed()
+    site.deploy(services=pair(b="gpu03"), only=["a"])
+    assert subjects_of(site.plan(services=pair()), steps.Start) == []
+
+
+def test_a_service_cannot_take_the_gpus_of_one_that_is_left_out():
+    said = refused(deployed().plan, services=pair(a="gpu02", b="gpu03"), only=["a"])
+    assert "services.a: it is to have GPUs or ports that b still uses.\n  Deploy b in the same run." in said
+
+
+def test_the_chat_ui_is_not_pointed_at_a_port_that_is_not_open_yet():
+    site = deployed()
+    assert site.plan(services=pair(), webui={"host": "gpu01"}, only=["a"])["work"]["phases"]["addons"] != []
+    assert site.plan(services=pair(port=8002), webui={"host": "gpu01"}, only=["a"])["work"]["phases"]["addons"] == []
+
+
+def test_new_rails_need_every_service():
+    assert "Deploy without naming a service" in refused(deployed().plan, services=pair(), rail_mtu=9000, only=["a"])
+
+
+def test_a_mistyped_name_is_refused():
+    assert "there is no service lm.\n  Did you mean llm?" in refused(Site().plan, only=["lm"])
