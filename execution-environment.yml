@@ -1,5 +1,5 @@
 ---
-# For AWX: `ansible-builder build --tag rackrail-ee`, in this folder. docs/install.md has the rest.
+# For AWX: `ansible-builder build --tag rackrail-ee`, in this folder. docs/getting-started/install.md has the rest.
 version: 3
 
 images:

@@ -85,5 +85,5 @@ def rewritten(page: str) -> str:
 
 
 if __name__ == "__main__":
-    for path in DOCS.glob("*.md"):
+    for path in DOCS.rglob("*.md"):
         path.write_text(rewritten(path.read_text()))

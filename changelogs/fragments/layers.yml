@@ -4,7 +4,7 @@ minor_changes:
     The ``rackrail`` command honours ``collections_path``, ``forks``, ``pipelining``, ``inventory_ignore_patterns``,
     ``any_unparsed_is_failed`` and ``enable_plugins`` in ``ansible.cfg``.
   - >-
-    ``ansible-doc`` marks the modules, filters, roles and role variables that are internal. ``docs/roles.md`` says what
+    ``ansible-doc`` marks the modules, filters, roles and role variables that are internal. ``docs/reference/roles.md`` says what
     is public.
   - A host's ``todo`` lists its roles in the order in which they run.
   - A port that is taken is refused with the name of the service or component that has it.

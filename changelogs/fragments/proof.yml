@@ -11,7 +11,7 @@ minor_changes:
     ``rackrail evaluate`` runs that proof on a live service, and scores a file of your own questions with the margin of
     error. A service's ``proof`` can name such a file and a floor. ``plan`` shows the proof's time budget, and
     ``status`` what the running release was proved for. To keep such a file in the inventory's folder outside a clone,
-    give ``ansible-playbook`` the ``inventory_ignore_patterns`` of docs/install.md.
+    give ``ansible-playbook`` the ``inventory_ignore_patterns`` of docs/getting-started/install.md.
 bugfixes:
   - >-
     The doctor no longer calls a log healthy that has an error of MoRI, NVSHMEM, DeepEP, UCX, NIXL, RCCL, HIP, AITER or

@@ -22,7 +22,7 @@ ip -oneline link | sed -E 's/^[0-9]+:/link/; s/qdisc [a-z]+//'; ip -brief addres
 grep -r . /proc/sys/net/ipv4/conf/eth*/arp_* /proc/sys/net/ipv4/conf/eth*/rp_filter | sed 's/^/link /'
 (command -v nft >/dev/null && nft list tables || true) | sed 's/^/rule /'
 """
-# The list in docs/upkeep.md, as it shows beside the packages' own files.
+# The list in docs/guides/upkeep.md, as it shows beside the packages' own files.
 STAYS = re.compile(
     r"""
     file\ (

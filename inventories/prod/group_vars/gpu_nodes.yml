@@ -1,6 +1,6 @@
 ---
 # DeepSeek-R1 with expert parallelism 16 over MoRI, on two nodes of eight MI300X or MI325X.
-# docs/settings.md describes every setting.
+# docs/reference/settings.md describes every setting.
 
 # A login with sudo, if it is not your own.
 # ansible_user: ubuntu

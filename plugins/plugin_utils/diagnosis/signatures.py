@@ -14,7 +14,7 @@ _AREAS = ("network", "machine", "engine", "libraries", "supervisor")
 
 @dataclass(frozen=True, eq=False)
 class Signature:
-    """Each of `lines` is pieces of text in their order. docs/troubleshooting.md explains the rest."""
+    """Each of `lines` is pieces of text in their order. docs/guides/troubleshooting.md explains the rest."""
 
     name: str
     kind: str

@@ -200,7 +200,7 @@ def _check_ray(replica: Replica, nodes: Sequence[Node]) -> None:
             f"{engine} does not bring Ray along", f"{fix} If the image has it, give its `ray_version`.", "executor"
         )
     if replica.under_serve and given.venv and not replica.ray_version:
-        fix = "Give the `ray_version` that goes with this vLLM; docs/ray.md lists the pairs."
+        fix = "Give the `ray_version` that goes with this vLLM; docs/guides/ray.md lists the pairs."
         raise refusal("Ray Serve LLM works with only a few releases of vLLM", fix, "engine")
     check_ray_is_guarded(replica, nodes)
 

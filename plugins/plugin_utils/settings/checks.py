@@ -33,8 +33,8 @@ class CheckSettings:
     waive: tuple[str, ...] = setting(parsers.list_of(parsers.one_of(*CHECK_NAMES, *BURN_CHECKS, *TESTS)), ())
     """Checks, by name, that are still reported but neither stop a run nor change the exit status."""
     hardware_watch: str = setting(parsers.one_of("drain", "record", "none"), "drain")
-    """What a node does when [its own watch](hardware.md) finds a fatal fault: `drain`, only `record` it, or `none`
-    for no watch."""
+    """What a node does when [its own watch](../guides/hardware.md) finds a fatal fault: `drain`, only `record` it, or
+    `none` for no watch."""
     burn_seconds: int = setting(parsers.integer(1, 86400), 60)
     """How long `check --burn` multiplies matrices. Also `--burn-seconds`."""
     burn_evenness: float = setting(parsers.number(0, 1), 0.85)

@@ -48,7 +48,7 @@ def _expiry(raw: Any) -> int:
 @dataclass(frozen=True)
 class NamedKey:
     key: Keys | None = setting(_given_key, secret=True)
-    """A key of your own, or a list while you [rotate](gateway.md#keys) it. Default: generated."""
+    """A key of your own, or a list while you [rotate](../guides/gateway.md#keys) it. Default: generated."""
     models: tuple[str, ...] | None = setting(_models, reads_null=True)
     """Services, served names, adapters and aliases. Default: all."""
     requests_per_minute: int | None = setting(_LIMIT)
@@ -103,11 +103,12 @@ class GatewaySettings:
     """A host pattern: any hosts of the inventory, with or without GPUs. Default: the node that has it already, else the
     first."""
     keys: Mapping[str, NamedKey] = setting(_keys, {"default": NamedKey()}, reads_null=True)
-    """[By name](gateway.md#keys). Default: one named `default`, for every model."""
+    """[By name](../guides/gateway.md#keys). Default: one named `default`, for every model."""
     aliases: Mapping[str, Alias] = setting(_aliases, {})
-    """[Further names](gateway.md#aliases) for models."""
+    """[Further names](../guides/gateway.md#aliases) for models."""
     tls: Tls | bool | None = setting(read_tls, secret=True)
-    """As [a service's](front-door.md#tls). Default: `auto` if one of its hosts has a public address, else `false`."""
+    """As [a service's](../guides/front-door.md#tls). Default: `auto` if one of its hosts has a public address, else
+    `false`."""
     cors_origins: tuple[str, ...] = setting(read_origins, ())
     """The web pages that may call it from a browser, such as `https://app.example.com`; `"*"` for any."""
     body_limit: int | None = setting(parsers.integer(1, 4096))

@@ -30,7 +30,7 @@ class HostSettings(MetalSettings, CheckSettings, FabricSettings):
     """Hosts that a deployment may take from [another cluster](#a-clusters-identity), whose services leave them."""
     rail_interfaces: tuple[str, ...] | None = setting(parsers.list_of(parsers.interface))
     """The backend NICs, in rail order; `[]` for none. A NIC named here is reconfigured whatever it had. Default:
-    [discovered](fabric.md#finding-the-rails)."""
+    [discovered](../guides/fabric.md#finding-the-rails)."""
     rail_subnet: tuple[IPv4Network, ...] = setting(parsers.list_of(parsers.subnet), (DEFAULT_SUBNET,))
     """The first rail's subnet; each next rail takes the next of that size. Or a list, one for each rail."""
     rail_mtu: int | None = setting(parsers.integer(576, 65520))
@@ -53,8 +53,8 @@ class HostSettings(MetalSettings, CheckSettings, FabricSettings):
     hosts_file: bool = setting(parsers.boolean, True)
     """Put the nodes' names on their cluster addresses in `/etc/hosts`. False undoes it."""
     firewall: bool = setting(parsers.boolean, True)
-    """Close the [internal ports](operations.md#ports), and open ufw or firewalld to members. Required with Ray before
-    2.52."""
+    """Close the [internal ports](../guides/operations.md#ports), and open ufw or firewalld to members. Required with
+    Ray before 2.52."""
     firewall_open_ports: tuple[int, ...] = setting(parsers.list_of(parsers.port), ())
     """Other programs' ports, within the closed ranges, that stay open."""
     storage_path: str = setting(parsers.absolute_path, "/srv/rackrail")
@@ -62,7 +62,7 @@ class HostSettings(MetalSettings, CheckSettings, FabricSettings):
     storage_shared: bool | None = setting(parsers.boolean)
     """Whether the nodes see the same storage, so that one downloads for all. Default: true on a network file system."""
     copy_between_nodes: bool = setting(parsers.boolean, False)
-    """Whether images and models are fetched once and [copied on](storage.md#without-shared-storage)."""
+    """Whether images and models are fetched once and [copied on](../guides/storage.md#without-shared-storage)."""
     nfs_source: str | None = setting(parsers.matching(r"[^\s/]+:/.*", "an NFS export", "nfs.example.com:/shared"))
     """The export to mount on `rackrail_storage_path`."""
     nfs_options: tuple[str, ...] | None = setting(
@@ -75,7 +75,8 @@ class HostSettings(MetalSettings, CheckSettings, FabricSettings):
     hub_token: str | None = setting(parsers.text, secret=True)
     """For gated and private models."""
     hub_env: Mapping[str, str | None] = setting(parsers.environment, {}, secret=True)
-    """Variables for the download, such as `HF_ENDPOINT`, or the `AWS_` ones for [S3](storage.md#models-from-s3)."""
+    """Variables for the download, such as `HF_ENDPOINT`, or the `AWS_` ones for
+    [S3](../guides/storage.md#models-from-s3)."""
     engine_env: Mapping[str, str | None] = setting(engine_environment, {}, secret=True)
     """Variables for every engine on this host. They override a service's `env`."""
     ray_args: Flags = setting(read_ray_args, {})

@@ -134,10 +134,11 @@ class MetalSettings:
     """For a node of the RHEL family that has no Docker. Debian and Ubuntu get their own `docker.io`, with `apparmor` if
     the kernel has that on. Default: `28.5.2`."""
     docker_data_path: str | None = setting(parsers.matching(r"(/[\w+-][\w.+-]*)+/?", "a plain path", "/mnt/nvme0"))
-    """A folder on a local disk with room for [images](storage.md#images). Default: Docker's own, in `/var/lib`."""
+    """A folder on a local disk with room for [images](../guides/storage.md#images). Default: Docker's own, in
+    `/var/lib`."""
     kernel_arguments: tuple[str, ...] | None = setting(_kernel_arguments)
     """Added through GRUB or grubby. With grubby, one that leaves the list stays until you remove it. Default: the GPU's
-    [baseline](checks.md#baselines); none in a guest."""
+    [baseline](../reference/checks.md#baselines); none in a guest."""
     numa_balancing: bool | None = setting(parsers.boolean)
     """`false` turns it off, and `true` leaves it to the system. Default: off with AMD GPUs."""
     memlock: bool | None = setting(parsers.boolean)
@@ -157,7 +158,7 @@ class MetalSettings:
     """Replaces the start of a repository's or a key's address. The longest start wins, so `.../el/9.8` can be sent to
     `.../el/9.6`."""
     registry_logins: tuple[RegistryLogin, ...] = setting(parsers.list_of(_registry_login, split=False), (), secret=True)
-    """For [private registries](storage.md#images): a list of `{registry, username, password}`."""
+    """For [private registries](../guides/storage.md#images): a list of `{registry, username, password}`."""
     pip_index: str | None = setting(parsers.text, secret=True)
     """The index for the engine's venv and the downloader. Default: the node's own."""
     proxy: ProxySetting | None = setting(proxy_setting, secret=True)

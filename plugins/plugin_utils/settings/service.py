@@ -109,9 +109,11 @@ class Service:
     package: ClassVar[str] = "vllm"
 
     recipe: str | None = setting(parsers.text)
-    """[Defaults](recipes.md) for the other keys: a name, or a mapping that chooses within one of vLLM's recipes."""
+    """[Defaults](../guides/recipes.md) for the other keys: a name, or a mapping that chooses within one of vLLM's
+    recipes."""
     model: str = setting(model_name, "")
-    """A Hub id, a folder in [S3](storage.md#models-from-s3), or an absolute path on the nodes. Default: required."""
+    """A Hub id, a folder in [S3](../guides/storage.md#models-from-s3), or an absolute path on the nodes. Default:
+    required."""
     revision: str | None = setting(parsers.quoted(_revision))
     """A branch, tag or commit, in quotes if it looks like a number. A folder keeps the commit with which its
     download began. Default: the newest commit."""
@@ -119,31 +121,31 @@ class Service:
     """The model's shape, until the nodes have the model: a config.json or a folder on the controller (a relative path
     starts at the inventory), or its fields as a mapping."""
     task: Task | None = setting(lambda raw: cast("Task", parsers.one_of(*get_args(Task))(raw)))
-    """`generate`, `embed`, `rerank` or `transcribe`. Default: [found from the model](models.md#tasks)."""
+    """`generate`, `embed`, `rerank` or `transcribe`. Default: [found from the model](../guides/models.md#tasks)."""
     served_name: tuple[str, ...] = setting(_served_names, ())
     """The model's name in the API, or a list of names. Default: the service's name."""
     engine: Engine = setting(read_engine, Engine())
     """See below. Default: required."""
     engine_profile: Profile | None = setting(lambda raw: read_settings(Profile, raw))
-    """How a vendor's build [differs from its version](engines.md#profiles)."""
+    """How a vendor's build [differs from its version](../reference/engines.md#profiles)."""
     hosts: str | None = setting(host_pattern, reads_null=True)
     """An Ansible host pattern. A name in it that matches no node is an error. Default: all nodes."""
     layout: Layout | None = setting(lambda raw: None if raw == "auto" else read_layout(raw))
     """`tensor`, `pipeline`, `data` and `expert`, for one replica. One size may be `auto`, to take the GPUs that are
     left. Default: `auto`."""
     goal: str | None = setting(parsers.one_of(*GOALS))
-    """`latency` or `throughput`: what `layout: auto` [chooses for](sizing.md#choosing-a-layout). `latency` also keeps
-    `replicas: auto` from dividing a node. Default: the smallest replica, with the layout for latency."""
+    """`latency` or `throughput`: what `layout: auto` [chooses for](../guides/sizing.md#choosing-a-layout). `latency`
+    also keeps `replicas: auto` from dividing a node. Default: the smallest replica, with the layout for latency."""
     gpus_per_node: int | None = setting(parsers.integer(1, 1024))
     """The GPUs that a replica takes on each of its nodes. Default: see below."""
     executor: str | None = setting(parsers.one_of("native", "ray", "ray_serve"))
-    """`ray` and [`ray_serve`](ray.md#vllm-under-ray-serve-llm) take tensor and pipeline layouts only. Default:
-    `native`; `ray` on an engine too old to span nodes."""
+    """`ray` and [`ray_serve`](../guides/ray.md#vllm-under-ray-serve-llm) take tensor and pipeline layouts only.
+    Default: `native`; `ray` on an engine too old to span nodes."""
     all2all: str | None = setting(parsers.matching(r"[a-z0-9_]+", "an all-to-all backend", "mori"))
-    """The all-to-all backend, such as `mori`, [translated](engines.md) for the engine. Default: vLLM's."""
+    """The all-to-all backend, such as `mori`, [translated](../reference/engines.md) for the engine. Default: vLLM's."""
     replicas: int | Literal["auto"] | None = setting(_replicas)
-    """[Copies of the service](layouts.md) behind its one port. `auto` fills its hosts, and 0 parks it. Default: `auto`,
-    or 1 with a `layout`, pools, `all2all` or EPLB."""
+    """[Copies of the service](../guides/layouts.md) behind its one port. `auto` fills its hosts, and 0 parks it.
+    Default: `auto`, or 1 with a `layout`, pools, `all2all` or EPLB."""
     port: int = setting(parsers.port, 8000)
     """Where clients connect."""
     args: Flags = setting(read_args, {})
@@ -151,7 +153,7 @@ class Service:
     env: Mapping[str, str | None] = setting(engine_environment, {}, secret=True)
     """Variables for the engine. Null takes away one that `rackrail plan --json` shows, such as `HF_HUB_OFFLINE`."""
     api_key: Keys = setting(read_keys, Keys(), secret=True)
-    """A [key](front-door.md#keys) of your own, a list of keys, or `false` for none. Default: generated."""
+    """A [key](../guides/front-door.md#keys) of your own, a list of keys, or `false` for none. Default: generated."""
     tls: Tls | bool | None = setting(read_tls, secret=True)
     """`auto` for a certificate from the cluster's own authority; `false`; or `certificate` (the chain) and `key`, each
     PEM text or a file on the controller. Default: `auto` if a door's node has a public address, else `false`."""
@@ -166,16 +168,17 @@ class Service:
     """The most answers that one request may ask for: `n` times its prompts. More gets 400. Default: 256, or four times
     `max-num-seqs` in `args` if that is less."""
     prompt_logprobs_limit: int = setting(parsers.integer(0, 2**30), PROMPT_LOGPROBS_LIMIT)
-    """The most tokens in a prompt whose [log-probabilities](front-door.md#what-is-refused) a request may ask for."""
+    """The most tokens in a prompt whose [log-probabilities](../guides/front-door.md#what-is-refused) a request may ask
+    for."""
     schema_limit: int = setting(parsers.integer(1, 2**20), SCHEMA_LIMIT)
-    """The most properties of one object in a request's [schemas](front-door.md#what-is-refused). Together they may have
-    200 characters for each property allowed."""
+    """The most properties of one object in a request's [schemas](../guides/front-door.md#what-is-refused). Together
+    they may have 200 characters for each property allowed."""
     media_domains: tuple[str, ...] | None = setting(parsers.list_of(_media_domain))
     """The hosts from which a request may have the engine fetch an image, audio or video; `"*"` for any. Default: those
     of `allowed-media-domains` in `args`, else none."""
     balance: str = setting(parsers.one_of(*BALANCES), BALANCES[0])
     """Or `consistent_hash`, `power_of_two`, `round_robin` or `least_busy`: how a replica is
-    [chosen](front-door.md#replicas)."""
+    [chosen](../guides/front-door.md#replicas)."""
     prefill: Mapping[str, Any] | None = setting(_pool_keys, secret=True)
     """The pool that reads prompts."""
     decode: Mapping[str, Any] | None = setting(_pool_keys, secret=True)
@@ -185,7 +188,8 @@ class Service:
     verify: tuple[KnownAnswer, ...] = setting(read_verify, ())
     """See below. Default: a few easy questions that suit its task."""
     proof: ProofSettings | None = setting(read_proof, ProofSettings())
-    """What a new release must [show at length and under load](proof.md), or `false`. Default: up to 180 s of checks."""
+    """What a new release must [show at length and under load](../reference/proof.md), or `false`. Default: up to 180 s
+    of checks."""
     verify_log: tuple[str, ...] | None = setting(parsers.list_of(_pattern, split=False))
     """Regular expressions, in any case, that the head's log must match at each start. Default: with MoRI, a line that
     shows it; else none."""

@@ -44,7 +44,8 @@ class WebUi:
     listen: IPv4Address = setting(parsers.address, IPv4Address("0.0.0.0"))
     """With `127.0.0.1`, reach it by `rackrail tunnel --to gpu01:3000` or your own proxy."""
     tls: Tls | bool | None = setting(read_tls, secret=True)
-    """As [a service's](front-door.md#tls). Default: `auto` if it listens on a public address, else `false`."""
+    """As [a service's](../guides/front-door.md#tls). Default: `auto` if it listens on a public address, else
+    `false`."""
     port: int = setting(parsers.integer(1024, 19999), 3000)
     """Where browsers connect."""
     admin_email: str = setting(parsers.matching(r"[^\s@]+@\S+", "an address", "ops@example.com"), "admin@localhost")
@@ -53,7 +54,8 @@ class WebUi:
     """By service, another address for it. A service with a certificate of your own is reached at its public URL,
     which that must name."""
     gateway_key: str | None = setting(parsers.text)
-    """The name of one of [the gateway's](gateway.md) keys. The UI then offers that key's models, within its limits."""
+    """The name of one of [the gateway's](../guides/gateway.md) keys. The UI then offers that key's models, within its
+    limits."""
     env: Mapping[str, str | None] = setting(lambda raw: parsers.environment(_as_words(raw)), {}, secret=True)
     """Any of Open WebUI's variables. They appear in no plan, diff or `docker inspect`."""
 

@@ -1,5 +1,5 @@
 ---
-# docs/troubleshooting.md has the format.
+# docs/guides/troubleshooting.md has the format.
 nodes-differ:
   kind: version-skew
   cause: The nodes run different versions of Ray, Python or NCCL, or were started with different settings.

@@ -1,5 +1,5 @@
 ---
-# What MoRI, NVSHMEM, DeepEP, UCX, NIXL, RCCL, AITER and FlashInfer say. docs/troubleshooting.md has the format.
+# What MoRI, NVSHMEM, DeepEP, UCX, NIXL, RCCL, AITER and FlashInfer say. docs/guides/troubleshooting.md has the format.
 registration-flags:
   kind: rdma-userspace
   cause: The NIC refuses the access that MoRI asks for when it registers memory. Pensando NICs have no remote atomics.

@@ -1,5 +1,5 @@
 ---
-# docs/troubleshooting.md has the format.
+# docs/guides/troubleshooting.md has the format.
 memlock:
   kind: host-limits
   cause: The process may not lock enough memory for RDMA.

@@ -1,5 +1,5 @@
 ---
-# docs/troubleshooting.md has the format.
+# docs/guides/troubleshooting.md has the format.
 loopback-peer:
   kind: addressing
   cause: A rank gave its peers a loopback address, because its host name resolves to one or to no NIC.

@@ -1,5 +1,5 @@
 ---
-# What Rackrail's own supervisor says. docs/troubleshooting.md has the format.
+# What Rackrail's own supervisor says. docs/guides/troubleshooting.md has the format.
 rail-down:
   kind: roce-fabric
   cause: A rail has no link, or does not reach the replica's head.
@@ -58,5 +58,5 @@ start-timed-out:
 failed-proof:
   kind: wrong-output
   cause: A new release started, but failed its proof at length and under load.
-  fix: Take back the setting that has changed. docs/proof.md says what each check suspects, and how to accept a trade.
+  fix: Take back the setting that has changed. docs/reference/proof.md says what each check suspects, and how to accept a trade.
   lines: ["rackrail: error: the new release fails the check"]

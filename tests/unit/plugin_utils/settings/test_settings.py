@@ -122,7 +122,7 @@ def test_a_service_overrides_its_recipe_key_by_key():
 
 
 def test_the_docs_have_every_setting_as_its_record_describes_it():
-    pages = [path.read_text() for path in reference.DOCS.glob("*.md")]
+    pages = [path.read_text() for path in reference.DOCS.rglob("*.md")]
     assert [page for page in pages if reference.rewritten(page) != page] == [], "Run `make docs`."
     for name, record in reference.RECORDS.items():
         tables = "".join(found[3] for page in pages for found in reference.TABLE.finditer(page) if found[2] == name)

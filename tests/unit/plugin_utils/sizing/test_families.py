@@ -1,4 +1,4 @@
-"""Kinds of layer beyond plain attention. docs/sizing.md names the public logs that the figures come from."""
+"""Kinds of layer beyond plain attention. docs/guides/sizing.md names the public logs that the figures come from."""
 
 import pytest
 from models import BERT, COMPRESSED, HYBRIDS, LLAMA_8B, R1, SMALL, WHISPER, write_model

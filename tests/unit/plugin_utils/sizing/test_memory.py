@@ -1,4 +1,4 @@
-"""Weights and KV cache. docs/sizing.md names the public logs that the figures come from."""
+"""Weights and KV cache. docs/guides/sizing.md names the public logs that the figures come from."""
 
 import json
 
