@@ -27,6 +27,7 @@ options:
           staged: Write release C(number) from O(spec), beside the one that runs.
           recorded: Write the C(record) of release C(number). Its supervisor starts it on no other files.
           briefed: Store C(brief) with release C(number). With none, the release gets no deep proof.
+          prefetched: Read the weights of release C(number) into the page cache, if they fit.
           watched: Run the node's watchdog, which finishes an update that is cut off.
           covered: Require, of each service in C(cover), a replica that takes requests.
           pending: Leave C(update) for the watchdog, in case the run ends halfway. With none, cancel that.
@@ -80,6 +81,7 @@ EXAMPLES = "# fmt: text (for an example, see roles/service/tasks/steps/release.y
 
 import base64
 import json
+from pathlib import Path
 
 from ..module_utils.base import paths, run_lock
 from ..module_utils.base.changes import Changes, Params, run_module
@@ -89,7 +91,9 @@ from ..module_utils.contracts.options import NULLABLE_IN_SPEC, SPEC, TEXT, as_gi
 from ..module_utils.door import front_door
 from ..module_utils.firewall import nftables
 from ..module_utils.gateway import files as gateway
-from ..module_utils.models.release_files import RECORD
+from ..module_utils.models import page_cache
+from ..module_utils.models.content import is_weights
+from ..module_utils.models.release_files import RECORD, read_recorded
 from ..module_utils.service import releases, verification
 from ..module_utils.watchdog import unit as watchdog
 
@@ -119,6 +123,8 @@ def take_step(params: Params, changes: Changes) -> None:
         if brief and params["reference"]:
             brief["reference"] = json.loads(base64.b64decode(params["reference"]))
         releases.write_brief(changes, service, params["number"], brief)
+    elif state == "prefetched":
+        prefetch(service, params["number"])
     elif state == "watched":
         watchdog.install(changes)
     elif state == "covered":
@@ -145,6 +151,13 @@ def take_step(params: Params, changes: Changes) -> None:
             releases.stop(changes, replica)
     else:
         remove(changes, service)
+
+
+def prefetch(replica: str, number: int) -> None:
+    """A file that cannot be read fails the step, which is better now than once the old release has stopped."""
+    recorded, run = read_recorded(paths.release_folder(replica, number)), run_lock.holder()
+    weights = [Path(path) for path in (recorded["files"] if recorded else ()) if is_weights(Path(path).name)]
+    page_cache.prefetch(weights, page_cache.available_memory(), lambda: run_lock.holder() == run)
 
 
 def require_cover(replica: str, cover: dict[str, list[str]]) -> None:
@@ -181,6 +194,7 @@ def main() -> None:
         "staged": ["number"],
         "recorded": ["number", "record"],
         "briefed": ["number"],
+        "prefetched": ["number"],
         "covered": ["cover"],
         "started": ["number"],
         "accepted": ["number", "probe"],

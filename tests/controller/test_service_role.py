@@ -12,7 +12,7 @@ HOSTS = ("gpu01", "gpu02", "gpu03")
 WRONG = {"failed": True, "msg": "it answers garbage", "wrong_answer": True}
 BROKEN = {"failed": True, "msg": "the disk is full"}
 GONE = {"unreachable": True, "msg": "no route"}
-UPDATE = ["staged 2", "recorded 2", "briefed 2", "pending", "drained", "halted", "started 2", "verify"]
+UPDATE = ["staged 2", "recorded 2", "briefed 2", "prefetched 2", "pending", "drained", "halted", "started 2", "verify"]
 
 
 @pytest.fixture

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
+
 from ..contracts.release import Check
 from ..engine.client import Answer, Endpoint, Unproven, WrongAnswer, contains
 from ..engine.message import Message
 
-_PLAIN_TOKENS = 24
+_PLAIN_TOKENS, _FIRST_TOKENS = 24, 8
 # A reasoning model thinks first.
 _CHAT_TOKENS = 2048
 
@@ -14,7 +17,7 @@ _CHAT_TOKENS = 2048
 def ask(endpoint: Endpoint, model: str, check: Check, rank: int | None) -> Answer:
     """A plain completion suits base models and spares reasoning models their thinking; chat is the second chance."""
     wrong: list[str] = []
-    for asked, complete in ((check["prompt"], _complete), (check["chat"], _chat)):
+    for asked, complete in ((check["prompt"], partial(_complete, expected=check["expect"])), (check["chat"], _chat)):
         if asked is None:
             continue
         try:
@@ -43,9 +46,16 @@ def log_probabilities(endpoint: Endpoint, model: str) -> object:
         return None
 
 
-def _complete(endpoint: Endpoint, model: str, prompt: str, rank: int | None) -> str:
-    body = {"model": model, "temperature": 0, "prompt": prompt, "max_tokens": _PLAIN_TOKENS}
-    return str(endpoint.json("/v1/completions", body, rank)["choices"][0]["text"])
+def _complete(endpoint: Endpoint, model: str, prompt: str, rank: int | None, expected: Sequence[str]) -> str:
+    """A right answer usually comes in the first few tokens, and during an update clients wait for every one."""
+    body = {"model": model, "temperature": 0, "prompt": prompt, "max_tokens": _FIRST_TOKENS}
+    choice = endpoint.json("/v1/completions", body, rank)["choices"][0]
+    start = str(choice["text"])
+    # The added letter keeps a word that was cut short from counting.
+    if choice.get("finish_reason") != "length" or contains(f"{start}x", expected):
+        return start
+    body |= {"prompt": prompt + start, "max_tokens": _PLAIN_TOKENS - _FIRST_TOKENS}
+    return start + str(endpoint.json("/v1/completions", body, rank)["choices"][0]["text"])
 
 
 def _chat(endpoint: Endpoint, model: str, question: str, rank: int | None) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from ...module_utils.contracts.door import Door
 from ...module_utils.contracts.release import Outline, ReleaseSpec
-from ...module_utils.engine.screening import NOT_SHOWN, reported_settings, settings_of
-from ..base.argv import VLLM_PREFIX, named_values
+from ...module_utils.engine.screening import HIDDEN, NOT_SHOWN, reported_settings, settings_of
+from ..base.argv import shown_flags
 from ..base.secrecy import is_secret
 from ..contracts.plan import Edit
 from ..settings.service import Service
@@ -19,7 +19,7 @@ _PLANNED_FLAGS = (
 
 def public_settings(service: Service) -> list[str]:
     """The flags and variables whose old values a node may report, since the new ones are no secrets."""
-    flags = (f"--{name}" for name, value in service.args.items() if not named_values({name: value}, VLLM_PREFIX))
+    flags = (f"--{name}" for name, value in shown_flags(service.args).items() if value != HIDDEN)
     variables = (name for name, value in service.env.items() if value is not None and not is_secret(name, value))
     planned = (flag for flag in _PLANNED_FLAGS if flag.removeprefix("--") not in service.args)
     return [*planned, *flags, *variables]

@@ -128,6 +128,15 @@ class RecordFiles(ReleaseStep):
 
 
 @dataclass(frozen=True)
+class Prefetch(ReleaseStep):
+    action, title, is_preparation = "prefetched", "read its weights into memory", True
+    release: int
+
+    def arguments(self, host: str) -> dict[str, object]:
+        return {"number": self.release}
+
+
+@dataclass(frozen=True)
 class ReadReference(Step):
     """The last good release's proof, from a node or a replica that is not the new release's own."""
 

@@ -13,6 +13,7 @@ from .steps import (
     HandOver,
     JudgeRails,
     Leave,
+    Prefetch,
     Prove,
     ProveFallback,
     ProveInDepth,
@@ -33,6 +34,8 @@ def turn_steps(turn: Turn, found: Mapping[str, States], *, every_door: bool) -> 
     """`found` has the states of all replicas before the run."""
     name = turn.replica
     yield from turn.preparation
+    if turn.change == Change.RESTART and "ray" not in turn.probe:
+        yield Prefetch(name, turn.hosts, turn.release, in_check_mode=False)
     yield from turn.safeguard
     yield _put_back(turn, turn.bystanders, found)
     yield Withdraw(name, list(turn.conflicts), turn.conflicts, "halted")

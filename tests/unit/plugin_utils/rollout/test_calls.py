@@ -34,17 +34,20 @@ FOUR = ("gpu01", "gpu02", "gpu03", "gpu04")
 def test_a_replica_on_one_node_goes_from_its_old_release_to_its_new_in_one_call():
     calls = updated(["gpu01"])["work"]["steps"]
     assert states_on("gpu01", calls) == [
-        ["staged", "recorded", "briefed", "pending", "drained", "halted", "started"],
+        ["staged", "recorded", "briefed", "prefetched", "pending", "drained", "halted", "started"],
         ["accepted", "pending"],
     ]
-    assert calls[0]["title"] == "llm: write release 2, finish its requests, stop it, start release 2"
+    assert (
+        calls[0]["title"]
+        == "llm: write release 2, read its weights into memory, finish its requests, stop it, start release 2"
+    )
 
 
 def test_the_nodes_of_a_replica_wait_for_each_other_once_anything_that_runs_is_touched():
     in_step = [["pending"], ["drained"], ["halted"], ["started"], ["accepted"], ["pending"]]
     calls = updated()["work"]["steps"]
-    assert states_on("gpu01", calls) == [["staged", "recorded", "briefed"], *in_step]
-    assert states_on("gpu02", calls) == [["staged", "recorded"], *in_step]
+    assert states_on("gpu01", calls) == [["staged", "recorded", "briefed", "prefetched"], *in_step]
+    assert states_on("gpu02", calls) == [["staged", "recorded", "prefetched"], *in_step]
 
 
 def test_a_safeguard_that_force_overrules_has_a_call_of_its_own():

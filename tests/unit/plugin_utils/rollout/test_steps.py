@@ -116,6 +116,7 @@ def test_an_update_of_one_replica():
         Stage llm on gpu01 gpu02: release 2
         RecordFiles llm on gpu01 gpu02: release 2
         WriteBrief llm on gpu01
+        Prefetch llm on gpu01 gpu02
         HandOver llm on gpu01 gpu02: llm proves 2 or falls back to 1
         Drain llm on gpu01 gpu02
         Halt llm on gpu01 gpu02
@@ -133,6 +134,7 @@ def test_an_update_of_two_replicas():
         Stage llm on gpu01: release 2
         RecordFiles llm on gpu01: release 2
         WriteBrief llm on gpu01
+        Prefetch llm on gpu01
         RequireCover llm on gpu01: 192.168.50.3:20001
         HandOver llm on gpu01: llm proves 2 or falls back to 1
         Drain llm on gpu01
@@ -146,6 +148,7 @@ def test_an_update_of_two_replicas():
         Stage llm.r2 on gpu02: release 2
         RecordFiles llm.r2 on gpu02: release 2
         WriteBrief llm.r2 on gpu02
+        Prefetch llm.r2 on gpu02
         RequireCover llm.r2 on gpu02: 192.168.50.2:20001
         HandOver llm.r2 on gpu02: llm.r2 proves 2 or falls back to 1
         Drain llm.r2 on gpu02
@@ -223,6 +226,7 @@ def test_a_door_that_is_held_back():
         Stage llm on gpu01 gpu02: release 2
         RecordFiles llm on gpu01 gpu02: release 2
         WriteBrief llm on gpu01
+        Prefetch llm on gpu01 gpu02
         HandOver llm on gpu01 gpu02: llm proves 2 or falls back to 1
         Drain llm on gpu01 gpu02
         Halt llm on gpu01 gpu02
@@ -245,6 +249,7 @@ def test_new_rails():
         Stage llm on gpu01: release 2
         RecordFiles llm on gpu01: release 2
         WriteBrief llm on gpu01
+        Prefetch llm on gpu01
         RequireCover llm on gpu01: 192.168.50.3:20001
         HandOver llm on gpu01: llm proves 2 or falls back to 1
         Drain llm on gpu01
@@ -262,6 +267,7 @@ def test_new_rails():
         Stage llm.r2 on gpu02: release 2
         RecordFiles llm.r2 on gpu02: release 2
         WriteBrief llm.r2 on gpu02
+        Prefetch llm.r2 on gpu02
         RequireCover llm.r2 on gpu02: 10.9.0.2:20001
         HandOver llm.r2 on gpu02: llm.r2 proves 2 or falls back to 1
         Drain llm.r2 on gpu02
@@ -286,6 +292,7 @@ def test_fewer_replicas_that_are_larger():
         Stage llm on gpu01 gpu02: release 2
         RecordFiles llm on gpu01 gpu02: release 2
         WriteBrief llm on gpu01
+        Prefetch llm on gpu01 gpu02
         Withdraw llm on gpu02: llm.r2 halted
         HandOver llm on gpu01 gpu02: llm proves 2 or falls back to 1
         Drain llm on gpu01 gpu02
@@ -330,6 +337,7 @@ def test_a_rollback():
     site = deployed(llm(replicas=2), llm(2, replicas=2))
     assert lines(plan_rollback("llm", site.facts).steps) == listed("""
         InstallWatchdog llm on gpu01 gpu02
+        Prefetch llm on gpu01
         RequireCover llm on gpu01: 192.168.50.3:20001
         HandOver llm on gpu01: llm proves 1 or falls back to 2
         Drain llm on gpu01
@@ -339,6 +347,7 @@ def test_a_rollback():
         Accept llm on gpu01: release 1
         HandOver llm on gpu01: llm has nothing pending
         Verify llm on gpu01
+        Prefetch llm.r2 on gpu02
         RequireCover llm.r2 on gpu02: 192.168.50.2:20001
         HandOver llm.r2 on gpu02: llm.r2 proves 1 or falls back to 2
         Drain llm.r2 on gpu02
@@ -357,6 +366,7 @@ def test_a_tune_trial_is_never_kept():
         Stage llm on gpu01 gpu02: release 2
         RecordFiles llm on gpu01 gpu02: release 2
         WriteBrief llm on gpu01
+        Prefetch llm on gpu01 gpu02
         HandOver llm on gpu01 gpu02: llm falls back to 1
         Drain llm on gpu01 gpu02
         Halt llm on gpu01 gpu02
@@ -370,6 +380,7 @@ def test_a_tune_trial_is_never_kept():
     back = plan_rollback("llm", site.facts, only_trials=True)
     assert lines(back.steps) == listed("""
         InstallWatchdog llm on gpu01 gpu02
+        Prefetch llm on gpu01 gpu02
         HandOver llm on gpu01 gpu02: llm proves 1 or falls back to 1
         Drain llm on gpu01 gpu02
         Halt llm on gpu01 gpu02
@@ -508,6 +519,7 @@ def test_a_pool_that_answers_alone_but_not_as_a_pair_goes_back(passes):
         Stage llm.prefill on gpu01: release 2
         RecordFiles llm.prefill on gpu01: release 2
         WriteBrief llm.prefill on gpu01
+        Prefetch llm.prefill on gpu01
         HandOver llm.prefill on gpu01: llm.prefill falls back to 1
         Drain llm.prefill on gpu01
         Halt llm.prefill on gpu01

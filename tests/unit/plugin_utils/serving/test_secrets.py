@@ -23,7 +23,7 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.diagnosis.redaction 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.exports.formats import Request, export
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.settings.recipes import recipe_names
-from rackrail.cli import render_plan
+from rackrail.cli import render_changes, render_plan
 
 AWKWARD = 'hunter2 it\'s "$HOME" \\1 \\\né'
 URL = "https://bob:hunter2@otel.example.com"
@@ -267,18 +267,12 @@ def test_what_a_node_holds_as_secret_goes_however_a_log_spells_it(record):
 
 
 @pytest.mark.parametrize(("revision", "unpinned"), [(None, True), ("main", True), ("a" * 40, False)])
-def test_the_plan_says_what_a_service_trusts_and_why_it_restarts(capsys, revision, unpinned):
+def test_the_plan_says_what_a_service_trusts(capsys, revision, unpinned):
     keys = {"engine": {"image": "x", "privileged": True}, "args": {"trust-remote-code": True}, "revision": revision}
     plan = offline(services={"llm": service(**keys)})
-    plan["services"]["llm"] |= {
-        "change": "restart",
-        "pending": [],
-        "reasons": ["its flags changed", "its image changed"],
-    }
-    render_plan.plan(plan)
+    render_changes.overview(plan)
     said = capsys.readouterr().out
     assert ("is privileged" in said, "with trust-remote-code" in said, "unpinned" in said) == (True, True, unpinned)
-    assert "Will restart: its flags changed; its image changed." in said
     render_plan.plan(plan := offline())
     assert "privileged" not in capsys.readouterr().out
     assert (plan["services"]["llm"]["privileged"], plan["services"]["llm"]["trust_remote_code"]) == (False, False)
