@@ -34,16 +34,16 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-GROUP, NONE = "gpu_nodes", "!all"
+GROUP = "gpu_nodes"
+NONE = "!all"
 
 
 class LookupModule(LookupBase):
     def run(self, terms: Sequence[str], variables: Mapping[str, Any], **__: object) -> list[str]:
         (which,), nodes = terms, variables["groups"].get(GROUP, [])
-        # Under --list-hosts and the like, nothing has run.
-        if "hostvars" not in variables:
-            return [GROUP]
-        planned = [found for found in map(variables["hostvars"].raw_get, nodes) if _has_plan(found)]
+        # There are no hostvars until the first play has begun.
+        of_nodes = map(variables["hostvars"].raw_get, nodes) if "hostvars" in variables else ()
+        planned = [found for found in of_nodes if _has_plan(found)]
         if which == "unplanned":
             # With no nodes Ansible would skip every play and end green, so the controller gets to say what is wrong.
             return [NONE if planned else GROUP if nodes else "localhost"]

@@ -41,4 +41,4 @@ options:
     default: fabric_measured
 """
 
-EXAMPLES = "# fmt: text (for an example, see roles/fabric/tasks/stage.yml)"
+EXAMPLES = "# fmt: text (for an example, see roles/fabric/tasks/judge.yml)"

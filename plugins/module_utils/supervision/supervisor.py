@@ -55,6 +55,7 @@ class Supervisor:
     lost_after = 30.0
     # A broken group has nothing left to save.
     hurried_grace = 3.0
+    last_grace = GRACE_SECONDS + 10.0
 
     def __init__(self, release: Release, engine: EngineProcess) -> None:
         self.release, self.engine, self.board = release, engine, Board(release)
@@ -88,7 +89,7 @@ class Supervisor:
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             self.board.post(phase=STOPPING, ticket=None, tickets=[])
-            self.engine.stop(GRACE_SECONDS + 10)
+            self.engine.stop(self.last_grace)
 
     def run_once(self) -> None:
         raise NotImplementedError
@@ -135,6 +136,8 @@ class Supervisor:
 
 
 class Worker(Supervisor):
+    # Once its head has gone, a worker waits in a collective until it is killed. An update would wait with it.
+    last_grace = 1.0
     _heads_readiness = wire.NOT_READY
 
     def _readiness(self) -> int:

@@ -66,8 +66,8 @@ def failure(cluster: Cluster, topology: Topology) -> str | None:
     problems = (
         Problem(
             f"the node could not be reached, and was left as it is: {why}",
-            "Deploy again when it is back. `rackrail repair` moves its replicas to free GPUs, and after "
-            "`rackrail drain` of it, runs end green.",
+            "Deploy again when it is back. `rackrail repair` moves its replicas to free GPUs. Once you "
+            "`rackrail drain` it, deployments succeed without it.",
             host=host,
         )
         for host, why in occasion.down.items()

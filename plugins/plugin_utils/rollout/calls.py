@@ -56,7 +56,7 @@ def _single_call(step: Step) -> Call:
     fields = {name: calls_of(value) if _are_steps(value) else value for name, value in vars(step).items()}
     if isinstance(step, Verify):
         fields = {"hosts": step.hosts, "question": step.question}
-    return {**fields, **_heading(step), "title": step.title.format(**fields), "action": step.action}
+    return {**fields, **_heading(step), "title": step.title.format(**vars(step)), "action": step.action}
 
 
 def _are_steps(value: object) -> bool:

@@ -22,7 +22,7 @@ class Step:
     tasks: ClassVar[str]
     # Every host of the run takes a step that can end it, since the step's own hosts may have dropped out by then.
     is_for_all: ClassVar[bool] = False
-    # For steps that share a file: what the task is called, and the module's word for what to do.
+    # What the task is called, and for steps that share a file, the module's word for what to do.
     title: ClassVar[str] = ""
     action: ClassVar[str] = ""
 
@@ -243,7 +243,7 @@ class Leave(ReleaseStep):
 class Prove(Step):
     """A release that has just been started is asked directly from its head, or as one of a pair through the door."""
 
-    tasks, is_for_all = "prove", True
+    tasks, is_for_all, title = "prove", True, "{subject}: wait for correct answers"
     probe: Probe
     log_patterns: Sequence[str]
     as_pair: bool
@@ -254,7 +254,7 @@ class Prove(Step):
 class ProveInDepth(Step):
     """A new release that has passed `Prove` is tried at length and under load, as its brief says."""
 
-    tasks, is_for_all = "prove_in_depth", True
+    tasks, is_for_all, title = "prove_in_depth", True, "{subject}: prove the new release at length and under load"
     release: int
     probe: Probe
     as_pair: bool
@@ -275,7 +275,7 @@ class ProveFallback(Step):
 class Verify(Step):
     """A release that has been accepted is asked as clients would. A failure ends the run, and undoes nothing."""
 
-    tasks = "verify"
+    tasks, title = "verify", "{subject}: verify the endpoint"
     probe: Probe
     through_door: bool
     every_door: bool

@@ -1,5 +1,5 @@
 ---
-- name: "{{ service_step.subject }}: wait for correct answers from {{ 'both pools together' if service_step.as_pair else 'every rank' }}"
+- name: "{{ service_step.title }}"
   rackrail.vllm.verify:
     service: "{{ service_step.subject }}"
     probe: "{{ service_step.probe }}"

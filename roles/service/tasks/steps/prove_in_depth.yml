@@ -1,5 +1,5 @@
 ---
-- name: "{{ service_step.subject }}: prove the new release at length and under load{{ ', across the pools' if service_step.as_pair else '' }}"
+- name: "{{ service_step.title }}"
   rackrail.vllm.prove:
     service: "{{ service_step.subject }}"
     state: proved

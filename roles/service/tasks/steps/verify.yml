@@ -1,4 +1,4 @@
 ---
-- name: "{{ service_step.subject }}: verify the endpoint"
+- name: "{{ service_step.title }}"
   rackrail.vllm.verify_endpoints:
     replicas: ["{{ service_step.question }}"]
