@@ -31,22 +31,23 @@ def _bmc_address(value: Any) -> str:
 @dataclass(frozen=True)
 class CheckSettings:
     waive: tuple[str, ...] = setting(parsers.list_of(parsers.one_of(*CHECK_NAMES, *BURN_CHECKS, *TESTS)), ())
-    """Checks, by name, that are still reported but neither stop a run nor change the exit status."""
+    """The names of checks to waive. They are still reported, but do not stop a run or change the exit status."""
     hardware_watch: str = setting(parsers.one_of("drain", "record", "none"), "drain")
-    """What a node does when [its own watch](../guides/hardware.md) finds a fatal fault: `drain`, only `record` it, or
-    `none` for no watch."""
+    """What a node does when its [hardware watch](../guides/hardware.md) finds a fatal fault: `drain` itself, or only
+    `record` the fault. `none` turns the watch off."""
     burn_seconds: int = setting(parsers.integer(1, 86400), 60)
-    """How long `check --burn` multiplies matrices. Also `--burn-seconds`."""
+    """Seconds for which `check --burn` multiplies matrices on the GPUs. Also set by `--burn-seconds`."""
     burn_evenness: float = setting(parsers.number(0, 1), 0.85)
-    """The least fraction of its peers' median speed that a GPU must reach in `check --burn`."""
+    """The lowest speed at which a GPU passes `check --burn`, as a fraction of its peers' median."""
     bmc_address: str | None = setting(_bmc_address)
-    """The node's BMC, as a host with an optional port. Without it, `bkc` takes the driver's word, and `ifwi` does not
-    apply."""
+    """The host name or address of the node's BMC, with an optional port. Without it, the `bkc` check uses the firmware
+    version that the GPU driver reports, and the `ifwi` check does not apply."""
     bmc_user: str | None = setting(parsers.text)
-    """A Redfish account that may read."""
+    """A Redfish account on the BMC with read access."""
     bmc_password: str | None = setting(parsers.text, secret=True)
-    """Its password. Keep it in a vault."""
+    """The Redfish account's password. Keep it in an Ansible vault."""
     bmc_ca_file: str | None = setting(parsers.absolute_path)
-    """A PEM file on the controller, with the BMC's CA or its own certificate. Default: the controller's trusted CAs."""
+    """A PEM file on the controller that contains the BMC's certificate or that of its CA. Default: the controller's
+    trusted CAs."""
     bmc_certificate_name: str | None = setting(parsers.matching(r"\w[\w.:-]*", "a host's name", "bmc01.example.com"))
-    """The name on the BMC's certificate, if that is another. Default: the address."""
+    """The host name on the BMC's certificate, if it differs from the address. Default: the BMC's address."""

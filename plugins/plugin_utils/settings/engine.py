@@ -12,30 +12,33 @@ from ..engines.vllm.capabilities import read_version
 @dataclass(frozen=True)
 class Engine:
     image: str | None = setting(parsers.image)
-    """Pulled if it is not on the node. It needs `python3` and `vllm` on its `PATH`."""
+    """The container image, which is pulled if the node does not have it. It needs `python3` and `vllm` on its
+    `PATH`."""
     file: str | None = setting(parsers.absolute_path)
-    """For an image. A `docker save` archive on the nodes, loaded in place of the pull."""
+    """A `docker save` archive on the nodes, which is loaded instead of pulling the image."""
     venv: str | None = setting(parsers.absolute_path)
-    """Its folder. Built once if it is shared, else on each node. Once a release has run from it, it is never
-    changed."""
+    """The venv's folder, which is built once on shared storage and otherwise on each node. After a release has run from
+    a venv, Rackrail never changes it."""
     version: str | None = setting(read_version)
-    """The vLLM to install in a venv; another version needs another folder. Offline, it decides the flags' form.
-    0.11 means 0.11.0."""
+    """The vLLM version to install in a venv (0.11 means 0.11.0); each version needs its own folder. An offline plan
+    translates flags for this version."""
     ray_version: str | None = setting(parsers.version)
-    """The Ray to install in a venv (default 2.56.1). Offline, it decides on token authentication."""
+    """The Ray version to install in a venv (2.56.1 by default). An offline plan uses it to decide whether Ray gets
+    token authentication."""
     python: str = setting(parsers.matching(r"python3(\.\d+)?", "a Python's name", "python3.12"), "python3")
-    """For a venv. The Python that makes it, such as `python3.12`."""
+    """The Python that creates the venv, such as `python3.12`."""
     packages: tuple[str, ...] = setting(
         parsers.list_of(
             parsers.matching(r"[\w.-]+(\[[\w,.-]+\])?==[\w.+!]+", "a pinned package", "numba==0.65.0"), split=False
         ),
         (),
     )
-    """For a venv. More packages, each pinned: `[numba==0.65.0]`."""
+    """Extra packages to install in the venv, each pinned to a version: `[numba==0.65.0]`."""
     privileged: bool = setting(parsers.boolean, False)
-    """For an image. Run with `--privileged`. The default gives only the devices that the node has."""
+    """Run the image's container with `--privileged`. By default, it is given only the devices that the node has."""
     mounts: tuple[str, ...] = setting(parsers.list_of(parsers.absolute_path, split=False), ())
-    """For an image. More host paths, read-only, at the same place, such as a folder of media."""
+    """Extra host paths to mount in the image's container, such as a folder of media. Each is mounted read-only, at the
+    same path."""
 
     @property
     def name(self) -> str:

@@ -61,34 +61,41 @@ def _repository(raw: Any) -> str:
 @dataclass(frozen=True)
 class FabricSettings:
     rail_addresses: tuple[IPv4Interface, ...] = setting(parsers.list_of(_address_with_prefix), ())
-    """This host's address on each rail, such as `10.1.0.1/31`. Default: from the subnet and the node's index."""
+    """This host's address on each rail, such as `10.1.0.1/31`. Default: derived from the rail's subnet and the node's
+    index."""
     rail_gateways: str | tuple[IPv4Address, ...] = setting(_gateways, ())
-    """An address for each rail, or `first` or `last` for that address of each subnet. Default: none."""
+    """The gateway address of each rail. `first` or `last` uses the first or last address of each subnet. Default:
+    none."""
     rail_only: bool | None = setting(parsers.boolean)
-    """Whether a rail reaches only the same rail of other nodes. Default: true if no route joins the rails."""
+    """Whether each rail can reach only the same rail on other nodes. Default: true if there are no routes between
+    rails."""
     roce_qos: QosSettings | None = setting(read_qos)
-    """`true`, or any of `{dscp: 26, priority: 3, cnp_dscp: 48, cnp_priority: 7, configure: true}`. Default: off."""
+    """QoS for RoCE traffic. `true` means `{dscp: 26, priority: 3, cnp_dscp: 48, cnp_priority: 7, configure: true}`, and
+    a mapping overrides any of those keys. Default: off."""
     fabric_depth: str = setting(parsers.one_of(*DEPTHS), "engine")
-    """The last depth to run, or `none`. Also `--depth`."""
+    """The last depth of tests to run, or `none` to run no tests. Also set by `--depth`."""
     fabric_mesh: bool = setting(parsers.boolean, False)
-    """Test every pair. Also `--mesh`."""
+    """Test every pair of nodes. Also set by `--mesh`."""
     fabric_beside_engines: bool = setting(parsers.boolean, False)
-    """Run heavy tests where an engine is serving. Also `--beside-engines`."""
+    """Run the heavy tests even on nodes where an engine is serving. Also set by `--beside-engines`."""
     fabric_floor: float = setting(parsers.number(0, 1), 0.9)
-    """The least fraction of the link's rate: 360 Gb/s on 400G, where about 390 is healthy."""
+    """The lowest bandwidth that passes, as a fraction of the link rate. The default is 360 Gb/s on a 400G link, which
+    reaches about 390 Gb/s when healthy."""
     fabric_evenness: float = setting(parsers.number(0, 1), 0.9)
-    """The least fraction of the other rails' median."""
+    """The lowest bandwidth that passes, as a fraction of the other rails' median."""
     fabric_timeout: int = setting(parsers.integer(10, 86400), 900)
-    """Seconds that a test may take. A test's server ends after this even if the controller is gone."""
+    """Seconds that a test may take. A test's server process exits after this time even if the controller has
+    disconnected."""
     mori_test: str | None = setting(parsers.absolute_path)
-    """The test's script inside the engine. Setting it runs the test for every service that spans nodes. Default: its
-    path in AMD's image, for services that use MoRI."""
+    """The path of MoRI's test script inside the engine. If you set it, the test runs for every service that spans
+    nodes. Default: its path in AMD's image, for services that use MoRI."""
     perftest_repository: str | None = setting(_repository)
-    """Where git clones it from. Default: ROCm's rdma-perftest."""
+    """The git repository from which perftest is cloned. Default: ROCm's rdma-perftest."""
     perftest_commit: str | None = setting(parsers.matching(r"[0-9a-f]{40}", "a commit", "the output of git rev-parse"))
-    """All 40 digits. Default: that of version 6.24."""
+    """The perftest commit to build, as a full 40-digit hash. Default: the commit of version 6.24."""
     perftest_program: str | None = setting(parsers.absolute_path)
-    """An `ib_write_bw` of your own, so that none is built. On GPU nodes it must take `--use_rocm` or `--use_cuda`."""
+    """The path of your own `ib_write_bw`, which is used instead of building one. On GPU nodes it must support
+    `--use_rocm` or `--use_cuda`."""
 
 
 def reaches(settings: FabricSettings, test: str) -> bool:

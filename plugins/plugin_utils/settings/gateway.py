@@ -48,17 +48,18 @@ def _expiry(raw: Any) -> int:
 @dataclass(frozen=True)
 class NamedKey:
     key: Keys | None = setting(_given_key, secret=True)
-    """A key of your own, or a list while you [rotate](../guides/gateway.md#keys) it. Default: generated."""
+    """Your own value for the key, or a list of values while you [rotate](../guides/gateway.md#keys) it. Default:
+    generated."""
     models: tuple[str, ...] | None = setting(_models, reads_null=True)
-    """Services, served names, adapters and aliases. Default: all."""
+    """The services, served names, adapters and aliases that the key may use. Default: all."""
     requests_per_minute: int | None = setting(_LIMIT)
-    """In any 60 seconds. Default: no limit."""
+    """The most requests in any 60 seconds. Default: no limit."""
     tokens_per_day: int | None = setting(_LIMIT)
-    """Prompt and completion tokens together, from midnight UTC. Default: no limit."""
+    """The most prompt and completion tokens in total per day, counted from midnight UTC. Default: no limit."""
     requests_at_once: int | None = setting(_LIMIT)
-    """A stream counts until it ends. Default: no limit."""
+    """The most concurrent requests. A stream counts until it ends. Default: no limit."""
     expires: int | None = setting(_expiry)
-    """The last day on which it works, in UTC, or a time such as `2027-06-30T18:00Z`. Default: never."""
+    """The last day (UTC) on which the key works, or an exact time such as `2027-06-30T18:00Z`. Default: never."""
 
 
 def _keys(raw: Any) -> dict[str, NamedKey]:
@@ -98,25 +99,28 @@ def _aliases(raw: Any) -> dict[str, Alias]:
 @dataclass(frozen=True)
 class GatewaySettings:
     port: int = setting(parsers.integer(1, 19999), 4000)
-    """Where clients connect."""
+    """The port that clients connect to."""
     hosts: str | None = setting(host_pattern, reads_null=True)
-    """A host pattern: any hosts of the inventory, with or without GPUs. Default: the node that has it already, else the
-    first."""
+    """The hosts that run the gateway, as a host pattern. They can be any hosts in the inventory, with or without GPUs.
+    Default: the node that already runs the gateway, else the first node."""
     keys: Mapping[str, NamedKey] = setting(_keys, {"default": NamedKey()}, reads_null=True)
-    """[By name](../guides/gateway.md#keys). Default: one named `default`, for every model."""
+    """The [API keys](../guides/gateway.md#keys), as a mapping from each key's name to its settings. Default: one key
+    named `default`, for every model."""
     aliases: Mapping[str, Alias] = setting(_aliases, {})
-    """[Further names](../guides/gateway.md#aliases) for models."""
+    """[Extra names](../guides/gateway.md#aliases) for models."""
     tls: Tls | bool | None = setting(read_tls, secret=True)
-    """As [a service's](../guides/front-door.md#tls). Default: `auto` if one of its hosts has a public address, else
-    `false`."""
+    """The gateway's TLS, configured [as for a service](../guides/front-door.md#tls). Default: `auto` if a gateway host
+    has a public address, else `false`."""
     cors_origins: tuple[str, ...] = setting(read_origins, ())
-    """The web pages that may call it from a browser, such as `https://app.example.com`; `"*"` for any."""
+    """The origins from which browsers may call the gateway, such as `https://app.example.com`. `"*"` allows any
+    origin."""
     body_limit: int | None = setting(parsers.integer(1, 4096))
-    """MiB. A larger request gets 413. Default: the highest of the services'."""
+    """The largest request body, in MiB. A larger request gets status 413. Default: the highest `body_limit` of any
+    service."""
     workers: int | None = setting(parsers.integer(1, 256))
-    """The relay's processes on each host. Default: one for each CPU, from 2 to 8."""
+    """The number of relay processes on each host. Default: one per CPU, at least 2 and at most 8."""
     log_days: int = setting(parsers.integer(1, 3650), 30)
-    """How long the access log is kept."""
+    """How many days the access log is kept."""
 
     def largest_body(self, of_services: list[int]) -> int:
         return self.body_limit or max(of_services, default=BODY_LIMIT)

@@ -97,72 +97,78 @@ class MetalSettings:
     """A version that is None keeps a driver that works, and installs the default where none does."""
 
     gpu_model: str | None = setting(lambda raw: parsers.text(raw).upper())
-    """`MI250`, `MI300X`, `MI325X`, `MI355X`, `A100-80`, `L40`, `H100`, `H200` or another, for offline plans. `cpu` runs
-    a CPU engine and ignores any GPU. Default: discovered."""
+    """The GPU model for offline plans: `MI250`, `MI300X`, `MI325X`, `MI355X`, `A100-80`, `L40`, `H100`, `H200` or
+    another. `cpu` runs the engine on the CPU and ignores any GPU. Default: discovered."""
     rocm_version: str | None = setting(_rocm_release())
-    """`6.3.3`, `6.4.3`, `7.0.2`, `7.1.1`, `7.2.4`, `10.1.0`, the start of one, or `newest`. Default: keep; else the
-    driver's."""
+    """The ROCm release: `6.3.3`, `6.4.3`, `7.0.2`, `7.1.1`, `7.2.4`, `10.1.0`, a prefix such as `6.3`, or `newest`.
+    Default: the installed release, else the one that matches the driver."""
     rocm_packages: tuple[str, ...] | None = setting(parsers.list_of(_package))
-    """`[]` for none. `[rocm]` is all of it, whose UCX can conflict with DOCA's. Default: `rocm-hip-sdk`,
-    `amd-smi-lib`; with only images, `rocm-hip-runtime-dev` (on dnf, `-devel`) in the SDK's place."""
+    """The ROCm packages to install, or `[]` for none. `[rocm]` installs all of ROCm, including a UCX that can conflict
+    with DOCA's. Default: `rocm-hip-sdk` and `amd-smi-lib`; if vLLM runs only in containers, `rocm-hip-runtime-dev`
+    (`-devel` with dnf) replaces the SDK."""
     amdgpu_version: str | None = setting(_rocm_release("driver", "module"))
-    """The driver, by its ROCm release, its own release (`30.10.2`) or its module (`6.14.14`). Default: keep; else that
-    of `rackrail_rocm_version`, or of 7.0.2."""
+    """The amdgpu driver, given as a ROCm release, a driver release (`30.10.2`) or a module version (`6.14.14`).
+    Default: the installed driver if it works, else the driver of `rackrail_rocm_version` or of ROCm 7.0.2."""
     peer_memory: bool | None = setting(parsers.boolean)
-    """Whether NICs must reach AMD GPUs' memory as [peer memory](#peer-memory). Default: true for MoRI across nodes."""
+    """Whether the NICs need [peer memory](#peer-memory) support to access AMD GPUs' memory. Default: true if a service
+    uses MoRI across nodes."""
     gpu_users: tuple[str, ...] | None = setting(parsers.list_of(_user))
-    """Users for the groups `render` and `video`. Default: the login."""
+    """Users to add to the groups `render` and `video`. Default: the SSH user."""
     doca_version: str | None = setting(parsers.one_of(*table("drivers")["doca"]))
-    """The DOCA-Host release: `2.9.3` or `3.2.3`. Default: keep; else `2.9.3`, or `3.2.3` on Debian 13 and from RHEL
-    9.7 on."""
+    """The DOCA-Host release: `2.9.3` or `3.2.3`. Default: the installed driver if it works, else `2.9.3` (`3.2.3` on
+    Debian 13, and on RHEL 9.7 or later)."""
     doca_profile: str = setting(parsers.one_of("doca-ofed", "doca-roce", "doca-networking", "doca-all"), "doca-ofed")
-    """Or `doca-roce`, `doca-networking`, `doca-all`."""
+    """The DOCA profile to install: `doca-ofed`, `doca-roce`, `doca-networking` or `doca-all`."""
     nic_firmware: tuple[FirmwareImage, ...] = setting(_firmware_images, ())
-    """One image for each PSID. Add `downgrade: true` to one that may replace a newer version."""
+    """The NIC firmware images to flash, one for each PSID. Add `downgrade: true` to an image to let it replace a newer
+    version."""
     nvidia_version: str | None = setting(
         parsers.quoted(parsers.matching(r"\d{3}\.\d+(\.\d+)?", "a driver's version", "580.196.07"))
     )
-    """Any full version in NVIDIA's repository. RHEL 9.8 needs 580 or later. Default: keep; else `580.196.07`, or
-    `595.112.07` on Debian 13."""
+    """The NVIDIA driver, as any full version in NVIDIA's repository. RHEL 9.8 needs 580 or later. Default: the
+    installed driver if it works, else `580.196.07` (`595.112.07` on Debian 13)."""
     nvidia_modules: str = setting(parsers.one_of("open", "proprietary"), "open")
-    """Or `proprietary`, for a driver that is being installed."""
+    """Which kernel modules to use when Rackrail installs NVIDIA's driver: `open` or `proprietary`."""
     cuda_version: str | None = setting(parsers.matching(r"\d+\.\d+", "a CUDA version", "12.9"))
-    """A CUDA toolkit for the host, such as `12.9`."""
+    """The version of the CUDA toolkit to install on the host, such as `12.9`."""
     container_toolkit_version: str | None = setting(parsers.version)
-    """NVIDIA's container toolkit. Default: keep; else `1.20.0`."""
+    """The version of NVIDIA's container toolkit. Default: the installed version, else `1.20.0`."""
     docker_version: str | None = setting(parsers.version)
-    """For a node of the RHEL family that has no Docker. Debian and Ubuntu get their own `docker.io`, with `apparmor` if
-    the kernel has that on. Default: `28.5.2`."""
+    """The Docker version to install on a RHEL-family node that has no Docker. Debian and Ubuntu get the distribution's
+    `docker.io`, plus `apparmor` if the kernel has AppArmor enabled. Default: `28.5.2`."""
     docker_data_path: str | None = setting(parsers.matching(r"(/[\w+-][\w.+-]*)+/?", "a plain path", "/mnt/nvme0"))
-    """A folder on a local disk with room for [images](../guides/storage.md#images). Default: Docker's own, in
-    `/var/lib`."""
+    """Docker's data folder, on a local disk with room for [images](../guides/storage.md#images). Default: Docker's own,
+    in `/var/lib`."""
     kernel_arguments: tuple[str, ...] | None = setting(_kernel_arguments)
-    """Added through GRUB or grubby. With grubby, one that leaves the list stays until you remove it. Default: the GPU's
-    [baseline](../reference/checks.md#baselines); none in a guest."""
+    """Kernel arguments to add, through GRUB or grubby. With grubby, an argument that you delete from this list stays on
+    the node until you remove it there. Default: those in the GPU's [baseline](../reference/checks.md#baselines); none
+    in a VM."""
     numa_balancing: bool | None = setting(parsers.boolean)
-    """`false` turns it off, and `true` leaves it to the system. Default: off with AMD GPUs."""
+    """`false` turns NUMA balancing off, and `true` leaves the system's setting alone. Default: off with AMD GPUs."""
     memlock: bool | None = setting(parsers.boolean)
-    """Unlimited locked memory for logins. Engines have it anyway. Default: true with GPUs."""
+    """Allow login sessions unlimited locked memory. Engines always have it. Default: true on nodes with GPUs."""
     disable_acs: bool = setting(parsers.boolean, False)
-    """Turn PCIe ACS off, now and at each boot. That ends the isolation which VMs on the node rely on. It has no
-    effect in a guest."""
+    """Turn PCIe ACS off, now and at each boot, which removes the isolation that VMs on the node rely on. This has no
+    effect if the node is itself a VM."""
     holds: bool = setting(parsers.boolean, True)
-    """Hold the vendors' driver packages and the kernel, with `apt-mark` or dnf's versionlock."""
+    """Hold the kernel and the vendors' driver packages at their versions, with `apt-mark` or dnf's versionlock."""
     reboot: bool = setting(parsers.boolean, False)
-    """Whether this host may be rebooted. If not, the run stops and names every host that needs it, and why."""
+    """Whether Rackrail may reboot this host. If it may not, the run stops and lists every host that needs a reboot,
+    with the reason."""
     reboot_batch: int = setting(parsers.integer(1, 10000), 1)
-    """How many go down at once. A batch that does not come back ends the run."""
+    """How many hosts reboot at once. If a batch does not come back, the run stops."""
     reboot_timeout: int = setting(parsers.integer(30, 86400), 1800)
-    """Seconds that a host may take."""
+    """Seconds to wait for a host to come back after a reboot."""
     mirrors: Mapping[str, str] = setting(_mirrors, {})
-    """Replaces the start of a repository's or a key's address. The longest start wins, so `.../el/9.8` can be sent to
-    `.../el/9.6`."""
+    """Maps the URL prefix of a repository or signing key to your mirror's. The longest matching prefix is used, so you
+    can redirect `.../el/9.8` to `.../el/9.6`."""
     registry_logins: tuple[RegistryLogin, ...] = setting(parsers.list_of(_registry_login, split=False), (), secret=True)
-    """For [private registries](../guides/storage.md#images): a list of `{registry, username, password}`."""
+    """Logins for [private registries](../guides/storage.md#images), as a list of `{registry, username, password}`."""
     pip_index: str | None = setting(parsers.text, secret=True)
-    """The index for the engine's venv and the downloader. Default: the node's own."""
+    """The Python package index from which the engine's venv and the model downloader are installed. Default: the node's
+    own."""
     proxy: ProxySetting | None = setting(proxy_setting, secret=True)
-    """An address, or a mapping of `http_proxy`, `https_proxy` and `no_proxy`. Unset, Rackrail's proxy settings are
-    taken out again."""
+    """The proxy's URL, or a mapping with `http_proxy`, `https_proxy` and `no_proxy`. If you unset it, Rackrail removes
+    the proxy settings that it wrote."""
     no_proxy: tuple[str, ...] = setting(parsers.list_of(bypassed_host), ())
-    """Hosts and domains that are reached directly. The nodes always are."""
+    """Hosts and domains that bypass the proxy. Traffic to the cluster's nodes always bypasses it."""

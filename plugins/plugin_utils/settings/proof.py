@@ -15,25 +15,26 @@ MOST_AT_ONCE = 4096
 @dataclass(frozen=True)
 class ProofSettings:
     seconds: int = setting(parsers.integer(5, 86400), 180)
-    """The [time budget](#time) of each replica."""
+    """The [time budget](#time) for each replica, in seconds."""
     context: int = setting(parsers.integer(128, 2**24), 32768)
-    """The longest prompt, in tokens, if the served context is longer."""
+    """The longest prompt to test, in tokens. It applies only if the service's context is longer."""
     concurrency: int | None = setting(parsers.integer(2, MOST_AT_ONCE))
-    """Requests at once on each data-parallel rank. Default: `max-num-seqs`, up to 128 a rank and 512 in all."""
+    """Concurrent requests on each data-parallel rank. Default: `max-num-seqs`, up to 128 per rank and 512 in total."""
     seed: int = setting(parsers.integer(0, 2**32), 0)
-    """Chooses the prompts. Two releases are compared only if they have the same."""
+    """The seed from which the prompts are generated. Two releases are compared only if they used the same seed."""
     accept: tuple[str, ...] = setting(parsers.list_of(parsers.text), ())
-    """Settings whose change may [cost accuracy](#accepting-a-trade), by the names that a failure gives."""
+    """Settings whose change is allowed to [reduce accuracy](#accepting-a-trade). Use the names that the failure message
+    lists."""
     skip: tuple[str, ...] = setting(
         parsers.list_of(parsers.one_of(*(name for name in CHECKS if name != QUESTIONS))), ()
     )
-    """[Checks](#the-checks) to leave out."""
+    """The [checks](#the-checks) to skip."""
     questions: str | None = setting(parsers.text)
-    """A file of [your own questions](#your-own-questions) on the controller, by its path from the inventory."""
+    """A file of [your own questions](#your-own-questions) on the controller, as a path relative to the inventory."""
     floor: float | None = setting(parsers.number(0, 1))
-    """The share of those that must be answered correctly, such as 0.9."""
+    """The fraction of your questions that must be answered correctly, such as 0.9."""
     questions_seconds: int = setting(parsers.integer(1, 86400), 900)
-    """No further question is begun after this long."""
+    """The time budget for your questions, in seconds. No new question is sent after that."""
 
     def terms(self) -> Terms:
         return {

@@ -51,21 +51,23 @@ def _deployments(raw: Any) -> dict[str, dict[str, Any]]:
 @dataclass(frozen=True)
 class App:
     import_path: str = setting(_IMPORT_PATH, "")
-    """`module:name` of an application, or of a function that builds one from `args`. Default: required."""
+    """The `module:name` of a Serve application, or of a function that builds one from `args`. Default: required."""
     folder: str | None = setting(parsers.text)
-    """The code, on the controller. A relative path starts at the inventory."""
+    """The folder on the controller that contains the application's code. A relative path starts at the inventory."""
     route: str = setting(_ROUTE, "")
-    """Its path behind the front door. Default: `/NAME`."""
+    """The application's URL path on the front door. Default: `/NAME`."""
     args: Mapping[str, Any] = setting(parsers.mapping, {})
-    """For the function that builds it."""
+    """Arguments for the function that builds the application."""
     requirements: tuple[str, ...] = setting(_TEXTS, ())
-    """For pip."""
+    """Packages to install with pip."""
     env: Mapping[str, str] = setting(_app_environment, {})
-    """Variables for its processes. A secret here is refused."""
+    """Environment variables for the application's processes. Secrets are rejected here."""
     deployments: Mapping[str, Mapping[str, Any]] = setting(_deployments, {})
-    """By name, any of Serve's options: `num_replicas`, `ray_actor_options`, `autoscaling_config`."""
+    """Serve's options for each deployment, by deployment name. Any option works, such as `num_replicas`,
+    `ray_actor_options` or `autoscaling_config`."""
     health: Health | None = setting(lambda raw: read_settings(Health, raw))
-    """A GET of `path` below the route, or a POST of `body`, whose answer must have `expect`."""
+    """A health check: a GET of `path` under the application's route, or a POST if you give a `body`. The response must
+    contain `expect`."""
 
 
 def _apps(raw: Any) -> dict[str, App]:
@@ -90,12 +92,12 @@ class RayCluster(Service):
     package: ClassVar[str] = "ray"
 
     port: int = setting(parsers.port, 8100)
-    """The front door, which passes only the applications' routes."""
+    """The port of the front door, which accepts only the applications' routes."""
     executor: str | None = setting(parsers.text, "ray")
     models: tuple[str, ...] = setting(parsers.list_of(model_name, split=False), ())
-    """Hub ids to download, into the folder `$RACKRAIL_MODELS`."""
+    """The Hugging Face Hub ids of models to download into the folder `$RACKRAIL_MODELS`."""
     apps: Mapping[str, App] = setting(_apps, {})
-    """[Serve applications](#serve-applications)."""
+    """The [Serve applications](#serve-applications) to run."""
 
     @property
     def ray_extras(self) -> str:

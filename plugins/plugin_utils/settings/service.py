@@ -109,100 +109,114 @@ class Service:
     package: ClassVar[str] = "vllm"
 
     recipe: str | None = setting(parsers.text)
-    """[Defaults](../guides/recipes.md) for the other keys: a name, or a mapping that chooses within one of vLLM's
-    recipes."""
+    """A [recipe](../guides/recipes.md) that supplies defaults for the other keys. Give its name, or a mapping that
+    selects options within one of vLLM's recipes."""
     model: str = setting(model_name, "")
-    """A Hub id, a folder in [S3](../guides/storage.md#models-from-s3), or an absolute path on the nodes. Default:
-    required."""
+    """A Hugging Face Hub id, a folder in [S3](../guides/storage.md#models-from-s3), or an absolute path on the nodes.
+    Default: required."""
     revision: str | None = setting(parsers.quoted(_revision))
-    """A branch, tag or commit, in quotes if it looks like a number. A folder keeps the commit with which its
-    download began. Default: the newest commit."""
+    """The model's branch, tag or commit, in quotes if it looks like a number. Once a download has started, that model
+    folder stays at the same commit. Default: the newest commit."""
     model_config: str | Mapping[str, Any] | None = setting(_model_config)
-    """The model's shape, until the nodes have the model: a config.json or a folder on the controller (a relative path
-    starts at the inventory), or its fields as a mapping."""
+    """The model's configuration, used for planning until the nodes have the model. Give a config.json or a folder on
+    the controller (a relative path starts at the inventory), or the fields as a mapping."""
     task: Task | None = setting(lambda raw: cast("Task", parsers.one_of(*get_args(Task))(raw)))
-    """`generate`, `embed`, `rerank` or `transcribe`. Default: [found from the model](../guides/models.md#tasks)."""
+    """What the model does: `generate`, `embed`, `rerank` or `transcribe`. Default: [detected from the
+    model](../guides/models.md#tasks)."""
     served_name: tuple[str, ...] = setting(_served_names, ())
     """The model's name in the API, or a list of names. Default: the service's name."""
     engine: Engine = setting(read_engine, Engine())
-    """See below. Default: required."""
+    """The [image or venv](../reference/settings.md#engine) that contains vLLM. Default: required."""
     engine_profile: Profile | None = setting(lambda raw: read_settings(Profile, raw))
-    """How a vendor's build [differs from its version](../reference/engines.md#profiles)."""
+    """How a vendor's build of vLLM [differs from the version that it is based on](../reference/engines.md#profiles)."""
     hosts: str | None = setting(host_pattern, reads_null=True)
-    """An Ansible host pattern. A name in it that matches no node is an error. Default: all nodes."""
+    """The nodes that the service may use, as an Ansible host pattern. A name that matches no node is an error. Default:
+    all nodes."""
     layout: Layout | None = setting(lambda raw: None if raw == "auto" else read_layout(raw))
-    """`tensor`, `pipeline`, `data` and `expert`, for one replica. One size may be `auto`, to take the GPUs that are
-    left. Default: `auto`."""
+    """The parallelism of one replica, with the keys `tensor`, `pipeline`, `data` and `expert`. One size may be `auto`,
+    to use the remaining GPUs. Default: `auto`."""
     goal: str | None = setting(parsers.one_of(*GOALS))
-    """`latency` or `throughput`: what `layout: auto` [chooses for](../guides/sizing.md#choosing-a-layout). `latency`
-    also keeps `replicas: auto` from dividing a node. Default: the smallest replica, with the layout for latency."""
+    """What `layout: auto` [optimises for](../guides/sizing.md#choosing-a-layout): `latency` or `throughput`. `latency`
+    also stops `replicas: auto` from splitting a node between replicas. Default: the smallest replica, laid out for
+    latency."""
     gpus_per_node: int | None = setting(parsers.integer(1, 1024))
-    """The GPUs that a replica takes on each of its nodes. Default: see below."""
+    """How many GPUs a replica uses on each of its nodes. Default: as many as the layout needs, or all of them if the
+    replica spans nodes."""
     executor: str | None = setting(parsers.one_of("native", "ray", "ray_serve"))
-    """`ray` and [`ray_serve`](../guides/ray.md#vllm-under-ray-serve-llm) take tensor and pipeline layouts only.
-    Default: `native`; `ray` on an engine too old to span nodes."""
+    """How vLLM's workers are run: `native`, `ray` or [`ray_serve`](../guides/ray.md#vllm-under-ray-serve-llm). The last
+    two support only tensor and pipeline parallelism. Default: `native`, or `ray` if the engine is too old to span nodes
+    without it."""
     all2all: str | None = setting(parsers.matching(r"[a-z0-9_]+", "an all-to-all backend", "mori"))
-    """The all-to-all backend, such as `mori`, [translated](../reference/engines.md) for the engine. Default: vLLM's."""
+    """The all-to-all backend, such as `mori`. Rackrail [translates](../reference/engines.md) it for the engine's vLLM
+    version. Default: vLLM's default."""
     replicas: int | Literal["auto"] | None = setting(_replicas)
-    """[Copies of the service](../guides/layouts.md) behind its one port. `auto` fills its hosts, and 0 parks it.
-    Default: `auto`, or 1 with a `layout`, pools, `all2all` or EPLB."""
+    """How many [copies of the model](../guides/layouts.md) run behind the service's port. `auto` fills the service's
+    hosts, and 0 stops the service but keeps its models and keys. Default: `auto`, or 1 with a `layout`, prefill and
+    decode pools, `all2all` or EPLB."""
     port: int = setting(parsers.port, 8000)
-    """Where clients connect."""
+    """The port that clients connect to."""
     args: Flags = setting(read_args, {})
-    """Any vLLM flag that the plan does not set itself."""
+    """Flags for vLLM. You can set any flag that Rackrail does not set itself."""
     env: Mapping[str, str | None] = setting(engine_environment, {}, secret=True)
-    """Variables for the engine. Null takes away one that `rackrail plan --json` shows, such as `HF_HUB_OFFLINE`."""
+    """Environment variables for the engine. Null removes a variable that `rackrail plan --json` shows, such as
+    `HF_HUB_OFFLINE`."""
     api_key: Keys = setting(read_keys, Keys(), secret=True)
-    """A [key](../guides/front-door.md#keys) of your own, a list of keys, or `false` for none. Default: generated."""
+    """Your own [API key](../guides/front-door.md#keys), a list of keys, or `false` to require no key. Default:
+    generated."""
     tls: Tls | bool | None = setting(read_tls, secret=True)
-    """`auto` for a certificate from the cluster's own authority; `false`; or `certificate` (the chain) and `key`, each
-    PEM text or a file on the controller. Default: `auto` if a door's node has a public address, else `false`."""
+    """`auto` uses a certificate from the cluster's own CA, and `false` turns TLS off. To use your own, give
+    `certificate` (the chain) and `key`, each as PEM text or a file on the controller. Default: `auto` if a front door's
+    node has a public address, else `false`."""
     door_hosts: str | None = setting(host_pattern, reads_null=True)
-    """A host pattern: those of the service's nodes on which the door runs. Default: the first replica's head, and that
-    of the next replica on another node."""
+    """Which of the service's nodes run a front door, as a host pattern. Default: the head node of the first replica,
+    and that of the next replica on another node."""
     cors_origins: tuple[str, ...] = setting(read_origins, ())
-    """The web pages that may call it from a browser, such as `https://app.example.com`; `"*"` for any."""
+    """The origins from which browsers may call the service, such as `https://app.example.com`. `"*"` allows any
+    origin."""
     body_limit: int = setting(parsers.integer(1, 4096), BODY_LIMIT)
-    """MiB. A larger request gets 413."""
+    """The largest request body, in MiB. A larger request gets status 413."""
     sequence_limit: int | None = setting(parsers.integer(1, 2**20))
-    """The most answers that one request may ask for: `n` times its prompts. More gets 400. Default: 256, or four times
-    `max-num-seqs` in `args` if that is less."""
+    """The most completions that one request may ask for, counted as `n` times its number of prompts. A request for more
+    gets status 400. Default: 256, or four times `max-num-seqs` in `args` if that is less."""
     prompt_logprobs_limit: int = setting(parsers.integer(0, 2**30), PROMPT_LOGPROBS_LIMIT)
-    """The most tokens in a prompt whose [log-probabilities](../guides/front-door.md#what-is-refused) a request may ask
-    for."""
+    """The longest prompt, in tokens, for which a request may ask for
+    [log-probabilities](../guides/front-door.md#what-is-refused)."""
     schema_limit: int = setting(parsers.integer(1, 2**20), SCHEMA_LIMIT)
-    """The most properties of one object in a request's [schemas](../guides/front-door.md#what-is-refused). Together
-    they may have 200 characters for each property allowed."""
+    """The most properties that one object may have in a request's [schemas](../guides/front-door.md#what-is-refused).
+    The schemas' total size is limited to 200 times this many characters."""
     media_domains: tuple[str, ...] | None = setting(parsers.list_of(_media_domain))
-    """The hosts from which a request may have the engine fetch an image, audio or video; `"*"` for any. Default: those
-    of `allowed-media-domains` in `args`, else none."""
+    """The hosts from which the engine may fetch a request's images, audio or video. `"*"` allows any host. Default:
+    `allowed-media-domains` in `args`, else none."""
     balance: str = setting(parsers.one_of(*BALANCES), BALANCES[0])
-    """Or `consistent_hash`, `power_of_two`, `round_robin` or `least_busy`: how a replica is
-    [chosen](../guides/front-door.md#replicas)."""
+    """How a replica is [chosen](../guides/front-door.md#replicas) for each request. The alternatives to the default are
+    `consistent_hash`, `power_of_two`, `round_robin` and `least_busy`."""
     prefill: Mapping[str, Any] | None = setting(_pool_keys, secret=True)
-    """The pool that reads prompts."""
+    """Settings for the pool of replicas that processes prompts."""
     decode: Mapping[str, Any] | None = setting(_pool_keys, secret=True)
-    """The pool that answers. The two come as a pair, and `{}` is enough."""
+    """Settings for the pool of replicas that generates tokens. Set both `prefill` and `decode`; `{}` is enough for
+    either."""
     connector: str | None = setting(parsers.one_of("moriio", "nixl"))
-    """What carries the KV cache between the pools: `moriio` or `nixl`. Default: by the GPUs' maker."""
+    """The connector that transfers the KV cache between the pools: `moriio` or `nixl`. Default: chosen by GPU
+    vendor."""
     verify: tuple[KnownAnswer, ...] = setting(read_verify, ())
-    """See below. Default: a few easy questions that suit its task."""
+    """[Prompts with known answers](../reference/settings.md#verify), which are checked at every deployment and restart.
+    Default: a few easy questions that suit the model's task."""
     proof: ProofSettings | None = setting(read_proof, ProofSettings())
-    """What a new release must [show at length and under load](../reference/proof.md), or `false`. Default: up to 180 s
-    of checks."""
+    """Settings for the [correctness tests](../reference/proof.md) that a new release must pass, at long context and
+    under load. `false` turns them off. Default: up to 180 s of checks."""
     verify_log: tuple[str, ...] | None = setting(parsers.list_of(_pattern, split=False))
-    """Regular expressions, in any case, that the head's log must match at each start. Default: with MoRI, a line that
-    shows it; else none."""
+    """Regular expressions that the head node's log must match at each start, ignoring case. Default: with MoRI, a line
+    that shows that MoRI is in use; else none."""
     overrule: tuple[str, ...] = setting(parsers.list_of(parsers.one_of("memory", "driver")), ())
-    """`memory` and `driver`: go ahead although that check says no."""
+    """Checks to override: `memory`, `driver` or both. The deployment goes ahead even if a listed check fails."""
     start_timeout: int = setting(parsers.integer(1, 86400), 7200)
-    """Seconds that a start may take. A process that dies ends the wait at once."""
+    """Seconds to wait for a replica to start. If one of its processes dies, the start fails immediately."""
     hang_timeout: int = setting(parsers.integer(0, 86400), 300)
-    """Seconds without a token after which an engine counts as hung; 0 for never."""
+    """Seconds without a generated token after which an engine is treated as hung. 0 disables this timeout."""
     drain_timeout: int = setting(parsers.integer(0, 86400), 300)
     """Seconds that a replica may take to finish its requests before it is stopped."""
     max_failed_starts: int = setting(parsers.integer(1, 10**6), 5)
-    """Failed starts in a row after which the replica is given up."""
+    """How many starts in a row may fail before the supervisor stops restarting the replica."""
 
     @property
     def profile(self) -> Profile | None:

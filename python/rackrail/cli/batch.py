@@ -16,24 +16,53 @@ from rackrail.errors import InputError
 
 def batch(
     shared: Shared,
-    prompts: Annotated[Path, typer.Argument(help="A .jsonl, .csv, .tsv or .parquet file on this machine.")],
-    output: Annotated[Path, typer.Argument(help="The same rows with their answers, in any of those formats.")],
-    model: Annotated[str, typer.Option("--model", "-m", help="One of the cluster's `models`, or a path on its nodes.")],
-    column: Annotated[str | None, typer.Option(help="The prompts' column. By default, prompt or messages.")] = None,
-    answer_column: Annotated[str, typer.Option(help="The column to add.")] = "answer",
-    encoding: Annotated[str | None, typer.Option(help="Of prompts that are not UTF-8, such as cp1252.")] = None,
-    quotes: Annotated[str, typer.Option(help="A table's quotes enclose cells (csv), or are text (text).")] = "auto",
-    raw: Annotated[bool, typer.Option("--raw", help="Go on from the text, without the chat template.")] = False,
-    sampling: Annotated[str, typer.Option(help="vLLM's sampling, such as '{temperature: 0, max_tokens: 64}'.")] = "{}",
+    prompts: Annotated[
+        Path, typer.Argument(help="The prompts: a .jsonl, .csv, .tsv or .parquet file on this machine.")
+    ],
+    output: Annotated[
+        Path, typer.Argument(help="The file for the input rows and their answers: .jsonl, .csv, .tsv or .parquet.")
+    ],
+    model: Annotated[
+        str, typer.Option("--model", "-m", help="One of the Ray cluster's `models`, or a model's path on its nodes.")
+    ],
+    column: Annotated[
+        str | None, typer.Option(help="The column that contains the prompts. By default, prompt or messages.")
+    ] = None,
+    answer_column: Annotated[str, typer.Option(help="The name of the column to add for the answers.")] = "answer",
+    encoding: Annotated[
+        str | None, typer.Option(help="The encoding of the prompts file if it is not UTF-8, such as cp1252.")
+    ] = None,
+    quotes: Annotated[
+        str, typer.Option(help="Whether quotes in CSV or TSV enclose cells (csv) or are part of the text (text).")
+    ] = "auto",
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Continue each prompt as plain text, without the chat template.")
+    ] = False,
+    sampling: Annotated[
+        str, typer.Option(help="vLLM's sampling parameters, such as '{temperature: 0, max_tokens: 64}'.")
+    ] = "{}",
     args: Annotated[str, typer.Option(help="vLLM's flags, such as '{max-model-len: 8192}'.")] = "{}",
-    tensor: Annotated[int | None, typer.Option(min=1, help="By default, the GPUs of a node.")] = None,
-    pipeline: Annotated[int | None, typer.Option(min=1, help="By default the nodes, or 1 with --tensor.")] = None,
-    copies: Annotated[int | None, typer.Option(min=1, help="Of the model. By default, as many as fit.")] = None,
-    batch_size: Annotated[int | None, typer.Option(min=1, help="Rows that are saved together. By default, 64.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")] = False,
+    tensor: Annotated[
+        int | None, typer.Option(min=1, help="The tensor-parallel size. By default, the number of GPUs in a node.")
+    ] = None,
+    pipeline: Annotated[
+        int | None,
+        typer.Option(min=1, help="The pipeline-parallel size. By default, the number of nodes, or 1 with --tensor."),
+    ] = None,
+    copies: Annotated[
+        int | None, typer.Option(min=1, help="How many copies of the model to run. By default, as many as fit.")
+    ] = None,
+    batch_size: Annotated[
+        int | None, typer.Option(min=1, help="How many rows are saved at a time. By default, 64.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite the output file if it exists.")] = False,
     cluster: RayCluster = None,
 ) -> None:
-    """Answer a file of prompts on a Ray cluster. After an interruption, the same command goes on where it stopped."""
+    """Run batch inference over a file of prompts on a Ray cluster.
+
+    After an interruption, run the same command again to continue where it
+    stopped.
+    """
     console = Console(stderr=True, markup=False)
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, disable=not console.is_terminal) as progress:

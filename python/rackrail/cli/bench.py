@@ -31,22 +31,38 @@ from rackrail.report.page import page_of
 def bench(
     shared: Shared,
     service: Service = None,
-    preset: Annotated[str | None, typer.Option(help="amd-decode is the benchmark of AMD's guide.")] = None,
-    concurrency: Annotated[str, typer.Option("--concurrency", "-c", help="Requests at once, such as 1,8,64.")] = "",
+    preset: Annotated[
+        str | None, typer.Option(help="A predefined load. amd-decode is the benchmark from AMD's guide.")
+    ] = None,
+    concurrency: Annotated[
+        str,
+        typer.Option("--concurrency", "-c", help="Concurrent requests, such as 1,8,64. Each value is one measurement."),
+    ] = "",
     input_tokens: InputTokens = None,
     output_tokens: OutputTokens = None,
     batch: Batch = None,
-    prompts: Annotated[int | None, typer.Option(min=1, help="For each load. By default, a multiple of it.")] = None,
-    ttft_ms: Annotated[float | None, typer.Option(min=0.001, help="A target for the first token's p99.")] = None,
-    tpot_ms: Annotated[float | None, typer.Option(min=0.001, help="A target for each further token's p99.")] = None,
+    prompts: Annotated[
+        int | None, typer.Option(min=1, help="Requests in each measurement. By default, a multiple of the concurrency.")
+    ] = None,
+    ttft_ms: Annotated[float | None, typer.Option(min=0.001, help="A target for the p99 time to first token.")] = None,
+    tpot_ms: Annotated[
+        float | None, typer.Option(min=0.001, help="A target for the p99 time per output token.")
+    ] = None,
     latency_ms: LatencyMs = None,
     save: Annotated[Path | None, typer.Option(help="Write the result to this new file, as JSON.")] = None,
-    compare: Annotated[Path | None, typer.Option(help="Repeat a saved result, and fail if it is worse.")] = None,
-    tolerance: Annotated[float, typer.Option(min=0, max=0.99, help="The share by which it may be worse.")] = 0.1,
+    compare: Annotated[
+        Path | None, typer.Option(help="Repeat the benchmark saved in this file, and fail if the new result is worse.")
+    ] = None,
+    tolerance: Annotated[
+        float, typer.Option(min=0, max=0.99, help="With --compare: the fraction by which the result may be worse.")
+    ] = 0.1,
     gateway_key: GatewayKey = None,
     report: ReportFile = None,
 ) -> None:
-    """Measure a service's throughput and latency. Ends with status 1 if a request fails or a target is missed."""
+    """Measure a service's throughput and latency.
+
+    Exits with status 1 if a request fails or a target is missed.
+    """
     if not re.fullmatch(r"[0-9, ]*", concurrency):
         raise InputError(f"{concurrency!r} is not a list of numbers. Write it like 1,8,64.")
     require_new(save)

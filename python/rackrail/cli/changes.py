@@ -8,19 +8,25 @@ import typer
 from rackrail.cli import render
 from rackrail.cli.options import Force, Limit, Service, Services, Shared
 
-Nodes = Annotated[list[str], typer.Argument(help="Their names in the inventory.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="With no name, do not ask first.")]
+Nodes = Annotated[list[str], typer.Argument(help="The nodes' names in the inventory.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation when no service is named.")]
 
 
 def rollback(shared: Shared, service: Service = None, limit: Limit = None, force: Force = False) -> None:
-    """Put a service's previous release back, and prove that it answers correctly."""
+    """Roll a service back to its previous release.
+
+    Also verifies that the restored release answers correctly.
+    """
     with shared.changing_cluster() as cluster:
         result = cluster.rollback(service, limit=limit, force=force)
     shared.show(result, render.outcome)
 
 
 def drain(shared: Shared, nodes: Nodes, force: Force = False) -> None:
-    """Take nodes out for maintenance. Their replicas finish their requests, and stop."""
+    """Take nodes out of service for maintenance.
+
+    Their replicas finish their requests and then stop.
+    """
     with shared.changing_cluster() as cluster:
         result = cluster.drain(*nodes, force=force)
     shared.show(result, render.outcome)
@@ -29,7 +35,10 @@ def drain(shared: Shared, nodes: Nodes, force: Force = False) -> None:
 
 
 def resume(shared: Shared, nodes: Nodes) -> None:
-    """Put nodes back after maintenance, and wait until their replicas serve."""
+    """Return nodes to service after maintenance.
+
+    Waits until their replicas are serving.
+    """
     with shared.changing_cluster() as cluster:
         result = cluster.resume(*nodes)
     shared.show(result, render.outcome)
@@ -38,7 +47,11 @@ def resume(shared: Shared, nodes: Nodes) -> None:
 
 
 def stop(shared: Shared, services: Services = None, yes: Yes = False) -> None:
-    """Let services finish their requests, and stop them until the next deployment, also across a reboot."""
+    """Stop services until the next deployment.
+
+    Requests in progress finish first. The services stay stopped even after a
+    reboot.
+    """
     _confirm_all("Stop", shared, services, yes=yes)
     with shared.changing_cluster() as cluster:
         result = cluster.stop(*services or ())
@@ -46,7 +59,11 @@ def stop(shared: Shared, services: Services = None, yes: Yes = False) -> None:
 
 
 def remove(shared: Shared, services: Services = None, yes: Yes = False) -> None:
-    """Let services finish their requests, and take them off the nodes. Models, engines and rails stay."""
+    """Remove services from the nodes.
+
+    Requests in progress finish first. Models, engines and the backend network's
+    configuration are kept.
+    """
     _confirm_all("Remove", shared, services, yes=yes)
     with shared.changing_cluster() as cluster:
         result = cluster.remove(*services or ())

@@ -15,23 +15,38 @@ from rackrail.report.page import page_of
 
 def check(
     shared: Shared,
-    show_all: Annotated[bool, typer.Option("--all", help="Also list what passes or does not apply.")] = False,
-    fabric: Annotated[bool, typer.Option("--fabric", help="Also prove the rails, and name any bad port.")] = False,
-    depth: Annotated[str | None, typer.Option(help=f"How far the fabric's tests go: {', '.join(DEPTHS[1:])}.")] = None,
-    mesh: Annotated[bool, typer.Option("--mesh", help="Test every pair of nodes, not four partners each.")] = False,
+    show_all: Annotated[bool, typer.Option("--all", help="Also list the checks that pass or do not apply.")] = False,
+    fabric: Annotated[
+        bool, typer.Option("--fabric", help="Also test the backend network, and report any faulty port.")
+    ] = False,
+    depth: Annotated[str | None, typer.Option(help=f"How far the fabric tests go: {', '.join(DEPTHS[1:])}.")] = None,
+    mesh: Annotated[
+        bool,
+        typer.Option("--mesh", help="Test the fabric between every pair of nodes, instead of four partners for each."),
+    ] = False,
     beside_engines: Annotated[
-        bool, typer.Option("--beside-engines", help="Run the heavy tests also where an engine is serving.")
+        bool,
+        typer.Option("--beside-engines", help="Run the heavy fabric tests even on nodes where an engine is serving."),
     ] = False,
     burn: Annotated[
-        bool, typer.Option("--burn", help="Also load the idle GPUs, and name a wrong or slow one.")
+        bool,
+        typer.Option(
+            "--burn", help="Also stress-test the idle GPUs, and report any that is slow or gives wrong results."
+        ),
     ] = False,
-    burn_seconds: Annotated[int | None, typer.Option(min=1, help="How long. By default, 60.")] = None,
+    burn_seconds: Annotated[
+        int | None, typer.Option(min=1, help="How long the GPU stress test runs. By default, 60 seconds.")
+    ] = None,
     junit: Annotated[Path | None, typer.Option(help="Also write the report to this file, as JUnit XML.")] = None,
     report: ReportFile = None,
     bundle: Annotated[Path | None, typer.Option(help="Also write the nodes' redacted facts to this file.")] = None,
     limit: Limit = None,
 ) -> None:
-    """Check the nodes' health and versions. Changes nothing. Ends with status 1 if one fails or is unreachable."""
+    """Check the nodes' health and versions.
+
+    Changes nothing. Exits with status 1 if a node fails a check or is
+    unreachable.
+    """
     for file in filter(None, (junit, report, bundle)):
         # Before the tests, which take minutes, and so that a run that breaks off leaves no old report to be read.
         write_output(file, "")

@@ -27,9 +27,15 @@ from rackrail.results import Diagnosis
 
 def doctor(
     inventory: Inventory = None,
-    log: Annotated[list[Path] | None, typer.Option(help="Read this file instead; - for standard input.")] = None,
-    since: Annotated[str, typer.Option(help="How far back to read the nodes' logs, as for journalctl.")] = "-24h",
-    bundle: Annotated[Path | None, typer.Option(help="Also write logs and state, redacted, to this .tar.gz.")] = None,
+    log: Annotated[
+        list[Path] | None, typer.Option(help="Read this log file instead of the nodes' logs. Use - for standard input.")
+    ] = None,
+    since: Annotated[
+        str, typer.Option(help="How far back to read the nodes' logs, in journalctl's time format.")
+    ] = "-24h",
+    bundle: Annotated[
+        Path | None, typer.Option(help="Also write redacted logs and state to this .tar.gz file.")
+    ] = None,
     limit: Limit = None,
     extra_vars: ExtraVars = None,
     vault_file: VaultFile = None,
@@ -38,7 +44,11 @@ def doctor(
     verbose: Verbose = 0,
     as_json: Json = False,
 ) -> None:
-    """Find the first real error on any node, or in a log, with its cause and fix. Ends with status 1 if one stands."""
+    """Diagnose a failure from the nodes' logs or a log file.
+
+    Finds the first real error, and shows its cause and how to fix it. Exits with
+    status 1 if an error is still unresolved.
+    """
     if log and (inventory or bundle):
         raise InputError("Give either -i INVENTORY, with --bundle if you want one, or --log FILE.")
     if not log:

@@ -19,19 +19,40 @@ from rackrail.report.page import page_of
 def evaluate(
     shared: Shared,
     service: Service = None,
-    questions: Annotated[Path | None, typer.Option("--questions", "-q", help="JSONL, CSV or TSV to score.")] = None,
-    floor: Annotated[float | None, typer.Option(help="Fail below this share of right answers, such as 0.9.")] = None,
-    sample: Annotated[int | None, typer.Option(min=1, help="Ask only this many, chosen by the seed.")] = None,
-    concurrency: Annotated[int | None, typer.Option("--concurrency", "-c", help="Requests at once.")] = None,
-    max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer to a question.")] = None,
-    proof: Annotated[bool, typer.Option(help="Run the generated checks too.")] = True,
-    context: Annotated[int | None, typer.Option(min=128, help="The proof's longest prompt, in tokens.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="Chooses the proof's prompts, and the sample.")] = None,
+    questions: Annotated[
+        Path | None,
+        typer.Option("--questions", "-q", help="A JSONL, CSV or TSV file of questions and answers to score."),
+    ] = None,
+    floor: Annotated[
+        float | None, typer.Option(help="Fail if the fraction of correct answers is below this, such as 0.9.")
+    ] = None,
+    sample: Annotated[int | None, typer.Option(min=1, help="Ask only this many questions, chosen by the seed.")] = None,
+    concurrency: Annotated[
+        int | None, typer.Option("--concurrency", "-c", help="How many requests to send at once.")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, typer.Option(min=1, help="The maximum length of an answer to a question, in tokens.")
+    ] = None,
+    proof: Annotated[
+        bool, typer.Option(help="Run Rackrail's generated correctness tests, as well as your questions.")
+    ] = True,
+    context: Annotated[
+        int | None, typer.Option(min=128, help="The longest prompt in the correctness tests, in tokens.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="The seed for the correctness tests' prompts and for --sample.")
+    ] = None,
     save: Annotated[Path | None, typer.Option(help="Write the result and every reply to this new file.")] = None,
-    compare: Annotated[Path | None, typer.Option(help="Fail if the score is worse than this saved one.")] = None,
+    compare: Annotated[
+        Path | None, typer.Option(help="Fail if the score is worse than the one saved in this file.")
+    ] = None,
     report: ReportFile = None,
 ) -> None:
-    """Prove a live service at length and under load, and score your own questions. Ends with status 1 if it fails."""
+    """Test that a running service answers correctly.
+
+    Runs the proof (Rackrail's correctness tests, at long context and under load),
+    and scores your own questions. Exits with status 1 if the service fails.
+    """
     require_new(save)
     if report and report.resolve() in (file.resolve() for file in (questions, save, compare) if file):
         raise InputError(f"The report would replace {report}. Give it a name of its own.")

@@ -14,15 +14,25 @@ def export(
     folder: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path("export"),
     services: Services = None,
     kind: Annotated[
-        str, typer.Option("--format", "-f", help="scripts, kubernetes, skypilot, monitoring or litellm.")
+        str, typer.Option("--format", "-f", help="What to write: scripts, kubernetes, skypilot, monitoring or litellm.")
     ] = "scripts",
     offline: Offline = False,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite files that differ.")] = False,
-    rdma_resource: Annotated[str | None, typer.Option(help="Kubernetes: RDMA's resource, such as rdma/hca.")] = None,
-    max_replicas: Annotated[int | None, typer.Option(help="SkyPilot: by default, twice `replicas`.")] = None,
-    target_qps: Annotated[float | None, typer.Option(help="SkyPilot: requests a second for one replica.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite existing files that differ.")] = False,
+    rdma_resource: Annotated[
+        str | None, typer.Option(help="For Kubernetes: the RDMA device plugin's resource, such as rdma/hca.")
+    ] = None,
+    max_replicas: Annotated[
+        int | None, typer.Option(help="For SkyPilot: the most replicas to autoscale to. By default, twice `replicas`.")
+    ] = None,
+    target_qps: Annotated[
+        float | None, typer.Option(help="For SkyPilot: the target requests per second for one replica.")
+    ] = None,
 ) -> None:
-    """Write the planned services as shell scripts, or for Kubernetes, SkyPilot or LiteLLM. Changes no node."""
+    """Export services as shell scripts or for other tools.
+
+    Writes the planned services as shell scripts, or for Kubernetes, SkyPilot or
+    LiteLLM. Changes nothing on the nodes.
+    """
     with shared.watched_cluster() as cluster:
         result = cluster.export(
             folder,

@@ -16,32 +16,58 @@ def _option(panel: str, text: str) -> object:
 
 
 def fit(
-    config: Annotated[str, typer.Argument(help="A config.json, a model's folder or a Hub id.")],
-    gpu: Annotated[str, _option(_HARDWARE, "Such as MI300X, MI355X, A100-80, L40, H100, H200 or B200.")],
-    gpu_memory: Annotated[float | None, _option(_HARDWARE, "GiB, in place of the table's or for another GPU.")] = None,
-    nodes: Annotated[int | None, _option(_HARDWARE, "By default one, or as many as the layout takes.")] = None,
-    gpus_per_node: Annotated[int, _option(_HARDWARE, "By default 8.")] = 8,
-    tensor: Annotated[int | None, _option(_LAYOUT, "GPUs that split each layer.")] = None,
-    pipeline: Annotated[int | None, _option(_LAYOUT, "Stages that split the layers.")] = None,
-    data: Annotated[int | None, _option(_LAYOUT, "Data-parallel ranks.")] = None,
-    expert: Annotated[bool, typer.Option("--expert", help="Expert parallelism.", rich_help_panel=_LAYOUT)] = False,
-    goal: Annotated[str, _option(_LAYOUT, "What to choose for: latency, the default, or throughput.")] = "latency",
-    engine_version: Annotated[str | None, _option(_ENGINE, "By default, the newest known.")] = None,
-    gpu_memory_utilization: Annotated[float | None, _option(_ENGINE, "By default 0.9.")] = None,
-    max_model_len: Annotated[str | None, _option(_ENGINE, "By default, the model's own.")] = None,
-    max_num_batched_tokens: Annotated[str | None, _option(_ENGINE, "By default, the engine's own.")] = None,
-    kv_cache_dtype: Annotated[str | None, _option(_ENGINE, "auto or fp8.")] = None,
-    quantization: Annotated[str | None, _option(_ENGINE, "For a config that names none: fp8, nvfp4, awq...")] = None,
-    decode_context_parallel_size: Annotated[int | None, _option(_ENGINE, "GPUs that split a KV cache.")] = None,
-    runner: Annotated[str | None, _option(_ENGINE, "pooling, for a decoder that embeds or scores.")] = None,
-    draft: Annotated[str | None, _option(_ENGINE, "A draft model, given as CONFIG is.")] = None,
-    max_loras: Annotated[int | None, _option(_ENGINE, "Slots for LoRA adapters.")] = None,
-    max_lora_rank: Annotated[int | None, _option(_ENGINE, "By default 16.")] = None,
+    config: Annotated[str, typer.Argument(help="The model: a config.json, a model's folder or a Hugging Face Hub id.")],
+    gpu: Annotated[str, _option(_HARDWARE, "The GPU model, such as MI300X, MI355X, A100-80, L40, H100, H200 or B200.")],
+    gpu_memory: Annotated[
+        float | None,
+        _option(_HARDWARE, "Each GPU's memory in GiB, for an unknown GPU model or to override the known size."),
+    ] = None,
+    nodes: Annotated[
+        int | None, _option(_HARDWARE, "The number of nodes. By default 1, or as many as the layout needs.")
+    ] = None,
+    gpus_per_node: Annotated[int, _option(_HARDWARE, "The number of GPUs in each node. By default, 8.")] = 8,
+    tensor: Annotated[int | None, _option(_LAYOUT, "The tensor-parallel size: how many GPUs split each layer.")] = None,
+    pipeline: Annotated[
+        int | None, _option(_LAYOUT, "The pipeline-parallel size: how many stages split the layers.")
+    ] = None,
+    data: Annotated[int | None, _option(_LAYOUT, "The number of data-parallel ranks.")] = None,
+    expert: Annotated[bool, typer.Option("--expert", help="Use expert parallelism.", rich_help_panel=_LAYOUT)] = False,
+    goal: Annotated[
+        str, _option(_LAYOUT, "What to optimise the layout for: latency (the default) or throughput.")
+    ] = "latency",
+    engine_version: Annotated[
+        str | None, _option(_ENGINE, "The vLLM version. By default, the newest that Rackrail knows.")
+    ] = None,
+    gpu_memory_utilization: Annotated[
+        float | None, _option(_ENGINE, "The fraction of GPU memory that vLLM may use. By default, 0.9.")
+    ] = None,
+    max_model_len: Annotated[
+        str | None, _option(_ENGINE, "The context length in tokens. By default, the model's own.")
+    ] = None,
+    max_num_batched_tokens: Annotated[
+        str | None, _option(_ENGINE, "The most tokens in one batch. By default, as in vLLM.")
+    ] = None,
+    kv_cache_dtype: Annotated[str | None, _option(_ENGINE, "The KV cache's data type: auto or fp8.")] = None,
+    quantization: Annotated[
+        str | None, _option(_ENGINE, "The quantization, if the model's config names none, such as fp8, nvfp4 or awq.")
+    ] = None,
+    decode_context_parallel_size: Annotated[int | None, _option(_ENGINE, "How many GPUs split a KV cache.")] = None,
+    runner: Annotated[str | None, _option(_ENGINE, "Set to pooling for a decoder model that embeds or scores.")] = None,
+    draft: Annotated[
+        str | None, _option(_ENGINE, "A draft model for speculative decoding: a config.json, a folder or a Hub id.")
+    ] = None,
+    max_loras: Annotated[int | None, _option(_ENGINE, "The number of slots for LoRA adapters.")] = None,
+    max_lora_rank: Annotated[
+        int | None, _option(_ENGINE, "The highest rank of a LoRA adapter. By default, 16.")
+    ] = None,
     all2all: Annotated[str | None, _option(_ENGINE, "The all-to-all backend, such as mori.")] = None,
-    aiter: Annotated[bool, typer.Option("--aiter", help="With AMD's AITER kernels.", rich_help_panel=_ENGINE)] = False,
+    aiter: Annotated[bool, typer.Option("--aiter", help="Use AMD's AITER kernels.", rich_help_panel=_ENGINE)] = False,
     as_json: Json = False,
 ) -> None:
-    """Say whether a model can run on some hardware, and how. Ends with status 1 if it cannot."""
+    """Work out whether a model fits your GPUs, and in which layout.
+
+    Exits with status 1 if the model cannot run on that hardware.
+    """
     result = fitting.fit(
         config,
         gpu=gpu,

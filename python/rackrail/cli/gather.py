@@ -11,11 +11,20 @@ from rackrail.cli.options import Shared, print_json
 
 def gather(
     shared: Shared,
-    folder: Annotated[Path, typer.Argument(help="The depot: a folder to carry to the site.")],
-    on: Annotated[str | None, typer.Option(help="The inventory's host that gathers, in place of this one.")] = None,
-    kernel: Annotated[str | None, typer.Option(help="The nodes' `uname -r`, if it is not the gatherer's.")] = None,
+    folder: Annotated[
+        Path, typer.Argument(help="The folder to download into (the depot), which you then carry to the site.")
+    ],
+    on: Annotated[
+        str | None, typer.Option(help="Download on this inventory host instead of the local machine.")
+    ] = None,
+    kernel: Annotated[
+        str | None, typer.Option(help="The nodes' `uname -r`, if it differs from that of the machine that downloads.")
+    ] = None,
 ) -> None:
-    """Fetch the packages, images and models for a site with no way out. Run it on a machine with the nodes' system."""
+    """Download packages, images and models for an air-gapped site.
+
+    Run it on a machine with the same operating system as the nodes.
+    """
     with shared.watched_cluster() as cluster:
         result = cluster.gather(folder, on=on, kernel=kernel)
     if shared.as_json:

@@ -13,24 +13,34 @@ from rackrail.cli.options import INTERRUPTED, RayCluster, Shared, print_json, pr
 from rackrail.errors import InputError
 from rackrail.jobs.ray_jobs import RayJobs
 
-JobId = Annotated[str, typer.Argument(metavar="ID")]
+JobId = Annotated[str, typer.Argument(metavar="ID", help="The job's id.")]
 
 
 def submit(
     shared: Shared,
-    command: Annotated[list[str], typer.Argument(help="The program and its arguments. No shell reads them.")],
+    command: Annotated[
+        list[str], typer.Argument(help="The program and its arguments. They are not interpreted by a shell.")
+    ],
     working_dir: Annotated[
-        Path | None, typer.Option("--working-dir", "-w", help="A folder to send along, and run in.")
+        Path | None, typer.Option("--working-dir", "-w", help="A folder to upload and run the job in.")
     ] = None,
     requirements: Annotated[
-        Path | None, typer.Option("--requirements", "-r", help="A file of packages for pip.")
+        Path | None, typer.Option("--requirements", "-r", help="A pip requirements file for the job.")
     ] = None,
-    env: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable. Not for secrets.")] = None,
-    job_id: Annotated[str | None, typer.Option("--id", help="By default, Ray makes one up.")] = None,
-    detach: Annotated[bool, typer.Option("--detach", "-d", help="Print the job's id, and do not wait.")] = False,
+    env: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Set an environment variable for the job. Do not use it for secrets."),
+    ] = None,
+    job_id: Annotated[str | None, typer.Option("--id", help="The job's id. By default, Ray generates one.")] = None,
+    detach: Annotated[
+        bool, typer.Option("--detach", "-d", help="Print the job's id, and do not wait for the job to finish.")
+    ] = False,
     cluster: RayCluster = None,
 ) -> None:
-    """Run a program on a Ray cluster, print its output, and end with its exit status."""
+    """Run a program on a Ray cluster and print its output.
+
+    Exits with the program's exit status.
+    """
     packages, variables = read_requirements(requirements) if requirements else [], _variables(env or [])
     with shared.cluster().jobs(cluster) as jobs:
         started = jobs.submit(command, working_dir=working_dir, requirements=packages, env=variables, job_id=job_id)
@@ -44,7 +54,7 @@ def submit(
 
 
 def list_jobs(shared: Shared, cluster: RayCluster = None) -> None:
-    """Show the jobs since the cluster last started."""
+    """List the jobs submitted since the Ray cluster last started."""
     with shared.cluster().jobs(cluster) as jobs:
         found = jobs.all()
     if shared.as_json:
@@ -58,7 +68,10 @@ def list_jobs(shared: Shared, cluster: RayCluster = None) -> None:
 
 
 def logs(shared: Shared, job_id: JobId, cluster: RayCluster = None) -> None:
-    """Print a job's output from its start to its end, and end with its exit status."""
+    """Print all of a job's output, following it until the job ends.
+
+    Exits with the job's exit status.
+    """
     with shared.cluster().jobs(cluster) as jobs:
         _follow(jobs, job_id, as_json=shared.as_json)
 

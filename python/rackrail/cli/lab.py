@@ -8,19 +8,33 @@ from rackrail import lab
 from rackrail.cli.options import Json, print_json
 from rackrail.lab.systems import SYSTEMS
 
-app = typer.Typer(help="A real cluster on this machine, with vLLM on the CPU. Needs root.", no_args_is_help=True)
+app = typer.Typer(
+    help="Run a test cluster on this machine.\n\nThe nodes run real vLLM on the CPU. Needs root.", no_args_is_help=True
+)
 
 
 @app.command()
 def up(
     nodes: Annotated[int, typer.Option(help="How many nodes a new lab has.")] = 2,
-    rails: Annotated[int, typer.Option(help="How many rails a new lab has.")] = 2,
-    vm: Annotated[bool, typer.Option("--vm", help="Slow VMs with kernels of their own and NFS, but no vLLM.")] = False,
-    air_gap: Annotated[bool, typer.Option("--air-gap", help="With no proxy, registry or wheels.")] = False,
-    system: Annotated[str | None, typer.Option("--os", help=f"A new lab's system: {' or '.join(SYSTEMS)}.")] = None,
+    rails: Annotated[int, typer.Option(help="How many rails (backend networks) a new lab has.")] = 2,
+    vm: Annotated[
+        bool,
+        typer.Option(
+            "--vm", help="Use VMs as nodes. They have their own kernels and NFS, but are slow and have no vLLM."
+        ),
+    ] = False,
+    air_gap: Annotated[
+        bool, typer.Option("--air-gap", help="Start nodes with no proxy, registry or folder of wheels.")
+    ] = False,
+    system: Annotated[
+        str | None, typer.Option("--os", help=f"The operating system of a new lab: {' or '.join(SYSTEMS)}.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Start fresh nodes, and print the path of their inventory. A running lab is left as it is."""
+    """Start fresh lab nodes, and print the path of their inventory.
+
+    A lab that is already running is left unchanged.
+    """
     inventory = lab.up(nodes, rails, vm=vm, air_gap=air_gap, system=system)
     if as_json:
         print_json({"inventory": str(inventory)})
@@ -30,11 +44,14 @@ def up(
 
 @app.command()
 def down() -> None:
-    """Remove the lab and its nodes' disks. Cached builds stay."""
+    """Remove the lab and its nodes' disks.
+
+    Cached builds are kept.
+    """
     lab.down()
 
 
 @app.command()
-def crash(nodes: list[str]) -> None:
-    """Cut the nodes' power together, and boot them again."""
+def crash(nodes: Annotated[list[str], typer.Argument(help="The names of the lab nodes to crash.")]) -> None:
+    """Cut the power to lab nodes all at once, and boot them again."""
     lab.crash(*nodes)

@@ -23,34 +23,57 @@ from rackrail.events import Event
 Inventory = Annotated[
     list[Path] | None,
     typer.Option(
-        "--inventory", "-i", help="An inventory file or folder. By default, ANSIBLE_INVENTORY or ansible.cfg's."
+        "--inventory",
+        "-i",
+        help="An inventory file or folder. By default, the one in ANSIBLE_INVENTORY or ansible.cfg.",
     ),
 ]
-ExtraVars = Annotated[list[str] | None, typer.Option("--extra-vars", "-e", help="As for ansible-playbook.")]
-VaultFile = Annotated[Path | None, typer.Option("--vault-password-file", help="As for ansible-playbook.")]
-Limit = Annotated[str | None, typer.Option("--limit", "-l", help="Only the hosts that match this pattern.")]
-Offline = Annotated[bool, typer.Option("--offline", help="Connect to no host: settings stand in for facts.")]
-RayCluster = Annotated[str | None, typer.Option("--cluster", help="The Ray cluster. Needed if there are several.")]
-ReportFile = Annotated[Path | None, typer.Option("--report", help="Also write one HTML page to this file.")]
-Force = Annotated[bool, typer.Option("--force", help="Even if a service is then down.")]
+ExtraVars = Annotated[
+    list[str] | None, typer.Option("--extra-vars", "-e", help="Set extra variables, as for ansible-playbook.")
+]
+VaultFile = Annotated[
+    Path | None, typer.Option("--vault-password-file", help="A file with the password of your Ansible vault.")
+]
+Limit = Annotated[str | None, typer.Option("--limit", "-l", help="Use only the hosts that match this Ansible pattern.")]
+Offline = Annotated[
+    bool, typer.Option("--offline", help="Do not connect to any host. Take the nodes' facts from the settings.")
+]
+RayCluster = Annotated[
+    str | None, typer.Option("--cluster", help="The Ray cluster to use. Required if there are several Ray clusters.")
+]
+ReportFile = Annotated[Path | None, typer.Option("--report", help="Also write a one-page HTML report to this file.")]
+Force = Annotated[bool, typer.Option("--force", help="Go ahead even if that causes downtime for a service.")]
 Json = Annotated[bool, typer.Option("--json", help="Write only JSON to standard output.")]
-User = Annotated[str | None, typer.Option("--user", "-u", help="The login, in place of the inventory's.")]
-AskBecomePass = Annotated[bool, typer.Option("--ask-become-pass", "-K", help="Ask for sudo's password.")]
+User = Annotated[str | None, typer.Option("--user", "-u", help="The SSH user. Overrides the inventory's.")]
+AskBecomePass = Annotated[bool, typer.Option("--ask-become-pass", "-K", help="Ask for the nodes' sudo password.")]
 Verbose = Annotated[
     int,
     typer.Option(
-        "--verbose", "-v", count=True, metavar="", show_default=False, help="Show Ansible's output. Repeat it for more."
+        "--verbose",
+        "-v",
+        count=True,
+        metavar="",
+        show_default=False,
+        help="Show Ansible's output. Repeat for more detail.",
     ),
 ]
-Service = Annotated[str | None, typer.Argument(help="Needed if there are several.")]
-InputTokens = Annotated[int | None, typer.Option(min=1, help="By default, 1024 to generate, and 128 otherwise.")]
-OutputTokens = Annotated[int | None, typer.Option(min=2, help="By default, 256.")]
-Batch = Annotated[int | None, typer.Option(min=1, help="Texts in a request to embed or rerank. By default, 8.")]
-LatencyMs = Annotated[float | None, typer.Option(min=0.001, help="For a request's p99, unless the service generates.")]
-GatewayKey = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Go through the gateway, with the key of this name.")
+Service = Annotated[str | None, typer.Argument(help="The service's name. Required if there are several services.")]
+InputTokens = Annotated[
+    int | None,
+    typer.Option(min=1, help="Tokens in each input. By default, 1024 for text generation and 128 otherwise."),
 ]
-Services = Annotated[list[str] | None, typer.Argument(help="By default, all of the inventory's services.")]
+OutputTokens = Annotated[int | None, typer.Option(min=2, help="Tokens to generate for each request. By default, 256.")]
+Batch = Annotated[int | None, typer.Option(min=1, help="Texts in each embedding or rerank request. By default, 8.")]
+LatencyMs = Annotated[
+    float | None,
+    typer.Option(min=0.001, help="A target for the p99 latency of a whole request. Not for text generation."),
+]
+GatewayKey = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Send requests through the gateway, with the key of this name.")
+]
+Services = Annotated[
+    list[str] | None, typer.Argument(help="The services' names. By default, all services in the inventory.")
+]
 
 INTERRUPTED = 130
 _Result = TypeVar("_Result")

@@ -13,16 +13,27 @@ from rackrail.recipes import Recipe, list_recipes, show_recipe
 
 
 def recipes(
-    name: Annotated[str | None, typer.Argument(help="The recipe to show. Without it, all are listed.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="The recipe to show. Without a name, all recipes are listed.")
+    ] = None,
     catalogue: Catalogue = None,
-    gpu: Annotated[str | None, typer.Option(help="Also show the keys that it gives a service on this GPU.")] = None,
-    variant: Annotated[str | None, typer.Option(help="Which of its checkpoints.")] = None,
-    strategy: Annotated[str | None, typer.Option(help="Which of its layouts.")] = None,
-    preset: Annotated[str | None, typer.Option(help="Which of its tuned settings.")] = None,
-    feature: Annotated[list[str] | None, typer.Option(help="NAME, NAME=false or NAME=MODE. Repeatable.")] = None,
+    gpu: Annotated[
+        str | None, typer.Option(help="Also show the service settings that the recipe gives on this GPU model.")
+    ] = None,
+    variant: Annotated[str | None, typer.Option(help="Which of the recipe's checkpoints to use.")] = None,
+    strategy: Annotated[str | None, typer.Option(help="Which of the recipe's parallel layouts to use.")] = None,
+    preset: Annotated[str | None, typer.Option(help="Which of the recipe's tuned presets to use.")] = None,
+    feature: Annotated[
+        list[str] | None,
+        typer.Option(help="Set one of the recipe's features: NAME, NAME=false or NAME=MODE. Repeat for each feature."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """List Rackrail's recipes and those of vLLM's catalogue, or show one."""
+    """List recipes (ready-made settings for a model), or show one.
+
+    The list has Rackrail's own recipes and, with --catalogue, those of vLLM's
+    catalogue.
+    """
     if name:
         features = {key: mode or True for key, __, mode in (given.partition("=") for given in feature or ())}
         one = show_recipe(

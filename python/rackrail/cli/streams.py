@@ -17,12 +17,20 @@ from rackrail.journal import LogLine
 
 def logs(
     shared: Shared,
-    services: Annotated[list[str] | None, typer.Argument(help="By default, all services.")] = None,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing new lines, until Ctrl-C.")] = False,
-    lines: Annotated[int, typer.Option("--lines", "-n", min=0, help="How many past lines, of all nodes.")] = 100,
+    services: Annotated[
+        list[str] | None, typer.Argument(help="The services whose logs to print. By default, all services.")
+    ] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new lines until Ctrl-C.")] = False,
+    lines: Annotated[
+        int, typer.Option("--lines", "-n", min=0, help="How many past lines to print, across all nodes.")
+    ] = 100,
     limit: Limit = None,
 ) -> None:
-    """Print the logs of all nodes' engines, front doors and routers, merged in time order."""
+    """Print the logs of all nodes, merged in time order.
+
+    Includes the logs of the engines, front doors (the services' reverse proxies)
+    and routers.
+    """
     reader_gone = threading.Event()
     with shared.watched_cluster() as cluster:
         found = cluster.logs(
@@ -49,13 +57,28 @@ def tunnel(
     shared: Shared,
     service: Service = None,
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="The local port. By default the node's, or else a free one.")
+        int | None,
+        typer.Option(
+            min=0,
+            max=65535,
+            help="The local port. By default, the remote port's number if it is free, else any free port.",
+        ),
     ] = None,
-    dashboard: Annotated[bool, typer.Option("--dashboard", help="Ray's dashboard, not the endpoint.")] = False,
-    gateway: Annotated[bool, typer.Option("--gateway", help="The gateway, not a service's endpoint.")] = False,
-    to: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Any port of a node, not the endpoint.")] = None,
+    dashboard: Annotated[
+        bool, typer.Option("--dashboard", help="Forward to Ray's dashboard instead of the service's endpoint.")
+    ] = False,
+    gateway: Annotated[
+        bool, typer.Option("--gateway", help="Forward to the gateway instead of a service's endpoint.")
+    ] = False,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Forward to any port of a node instead of a service's endpoint."),
+    ] = None,
 ) -> None:
-    """Bring a service's endpoint to 127.0.0.1 on this machine, over SSH, until Ctrl-C."""
+    """Forward a local port to a service over SSH.
+
+    The tunnel listens on 127.0.0.1, and stays open until Ctrl-C.
+    """
     with shared.watched_cluster() as cluster:
         opened = cluster.tunnel(service, port=port, dashboard=dashboard, gateway=gateway, to=to, on_notice=_tell)
     with contextlib.suppress(KeyboardInterrupt), opened:

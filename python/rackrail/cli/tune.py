@@ -19,24 +19,41 @@ from rackrail.tune.running import run_tune
 def tune(
     shared: Shared,
     service: Service = None,
-    minutes: Annotated[float, typer.Option(min=1, help="The time budget.")] = 120,
-    preset: Annotated[str | None, typer.Option(help="The load, as for bench.")] = None,
+    minutes: Annotated[float, typer.Option(min=1, help="The time budget for tuning, in minutes.")] = 120,
+    preset: Annotated[str | None, typer.Option(help="A predefined load to tune for, as in `rackrail bench`.")] = None,
     concurrency: Annotated[
-        int | None, typer.Option("--concurrency", "-c", min=1, max=MOST_AT_ONCE, help="By default, 64.")
+        int | None,
+        typer.Option(
+            "--concurrency",
+            "-c",
+            min=1,
+            max=MOST_AT_ONCE,
+            help="The number of concurrent requests to tune for. By default, 64.",
+        ),
     ] = None,
     input_tokens: InputTokens = None,
     output_tokens: OutputTokens = None,
     batch: Batch = None,
-    prompts: Annotated[int | None, typer.Option(min=1, help="For each run. By default, as for bench.")] = None,
-    ttft_ms: Annotated[float | None, typer.Option(min=0.001, help="A limit on the first token's p99.")] = None,
-    tpot_ms: Annotated[float | None, typer.Option(min=0.001, help="A limit on each further token's p99.")] = None,
+    prompts: Annotated[
+        int | None, typer.Option(min=1, help="Requests in each measurement. By default, as in `rackrail bench`.")
+    ] = None,
+    ttft_ms: Annotated[float | None, typer.Option(min=0.001, help="A limit on the p99 time to first token.")] = None,
+    tpot_ms: Annotated[float | None, typer.Option(min=0.001, help="A limit on the p99 time per output token.")] = None,
     latency_ms: LatencyMs = None,
-    flag: Annotated[list[str] | None, typer.Option(help="Values to try, as kv-cache-dtype=auto,fp8.")] = None,
-    layouts: Annotated[bool, typer.Option(help="Try the planner's other layouts.")] = True,
-    folder: Annotated[Path, typer.Option(help="Where the trials are noted, to go on from.")] = Path(),
+    flag: Annotated[
+        list[str] | None, typer.Option(help="A vLLM flag and the values to try, such as kv-cache-dtype=auto,fp8.")
+    ] = None,
+    layouts: Annotated[bool, typer.Option(help="Also try the other parallel layouts that the planner finds.")] = True,
+    folder: Annotated[
+        Path, typer.Option(help="The folder in which trials are recorded, so that tuning can be resumed.")
+    ] = Path(),
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Restart a running service without asking.")] = False,
 ) -> None:
-    """Try layouts and batching flags on the real cluster, and print the fastest as YAML for the inventory."""
+    """Find the fastest layout and batching flags for a service.
+
+    Tries them on the real cluster, and prints the fastest as YAML for the
+    inventory.
+    """
     flags = dict(map(_values_of, flag or ()))
     require_writable(folder / "tune.json")
 

@@ -10,15 +10,21 @@ from rackrail.cli import render, render_upkeep
 from rackrail.cli.options import Force, Limit, Services, Shared
 from rackrail.errors import InputError
 
-Check = Annotated[bool, typer.Option("--check", help="Only say what it would do.")]
+Check = Annotated[bool, typer.Option("--check", help="Show what would be done, without doing it.")]
 
 
 def repair(
     shared: Shared,
-    nodes: Annotated[list[str] | None, typer.Argument(help="Nodes to clear too, whatever their state.")] = None,
+    nodes: Annotated[
+        list[str] | None, typer.Argument(help="Also move the replicas off these nodes, whatever their state.")
+    ] = None,
     check: Check = False,
 ) -> None:
-    """Move replicas from dead or unfit nodes to free GPUs, and take mended nodes back. Fit for a timer."""
+    """Move replicas from dead or unhealthy nodes to free GPUs.
+
+    Also returns repaired nodes to service. It is suitable for running from a
+    timer.
+    """
     with shared.changing_cluster(check=check) as cluster:
         result = cluster.repair(*nodes or (), check=check)
     shared.show(result, lambda outcome: render.outcome(outcome, check=check))
@@ -27,19 +33,25 @@ def repair(
 def upgrade(
     shared: Shared,
     reboot: Annotated[bool, typer.Option("--reboot", help="Allow reboots, as rackrail_reboot does.")] = False,
-    updates: Annotated[bool, typer.Option(help="Install the system's security updates, the kernel's too.")] = True,
+    updates: Annotated[bool, typer.Option(help="Install the OS's security updates, including the kernel's.")] = True,
     check: Check = False,
     limit: Limit = None,
     force: Force = False,
 ) -> None:
-    """Take the nodes through new drivers, firmware and security updates, one replica at a time."""
+    """Roll out new drivers, firmware and security updates.
+
+    Upgrades the nodes of one replica at a time.
+    """
     with shared.changing_cluster(check=check) as cluster:
         result = cluster.upgrade(reboot=reboot, updates=updates, check=check, limit=limit, force=force)
     shared.show(result, render_upkeep.notices)
 
 
 def restart(shared: Shared, services: Services = None, limit: Limit = None, force: Force = False) -> None:
-    """Restart services one replica at a time, and prove that each answers correctly."""
+    """Restart services, one replica at a time.
+
+    Verifies that each replica answers correctly.
+    """
     with shared.changing_cluster() as cluster:
         result = cluster.restart(*services or (), limit=limit, force=force)
     shared.show(result, render_upkeep.notices)
@@ -47,10 +59,12 @@ def restart(shared: Shared, services: Services = None, limit: Limit = None, forc
 
 def history(
     shared: Shared,
-    names: Annotated[list[str] | None, typer.Argument(help="Only these services, replicas or nodes.")] = None,
-    since: Annotated[datetime | None, typer.Option(help="Only from this local time on.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Show only the events of these services, replicas or nodes.")
+    ] = None,
+    since: Annotated[datetime | None, typer.Option(help="Show only events from this local time onwards.")] = None,
 ) -> None:
-    """Show who changed what, and what the nodes have found in their hardware."""
+    """Show who changed what, and the nodes' hardware findings."""
     with shared.watched_cluster() as cluster:
         result = cluster.history(*names or (), since=since)
     shared.show(result, render_upkeep.history)
@@ -60,12 +74,19 @@ def history(
 
 def prune(
     shared: Shared,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove what is listed, and do not ask first.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Remove the listed items without asking for confirmation.")
+    ] = False,
     model: Annotated[
-        list[str] | None, typer.Option(help="Also this model's folder, on storage that others may use.")
+        list[str] | None,
+        typer.Option(help="Allow this model folder to be pruned, although it is on storage that others may use."),
     ] = None,
 ) -> None:
-    """List the images, models and caches that Rackrail fetched and no kept release needs, and then remove them."""
+    """Remove images, models and caches that are no longer needed.
+
+    First lists what Rackrail fetched and no stored release needs, and then
+    removes it if you confirm.
+    """
     with shared.watched_cluster() as cluster:
         result = cluster.prune(*model or (), remove=yes)
     due = [item for item in result["items"] if not item["kept"]]
@@ -81,12 +102,18 @@ def prune(
 
 def uninstall(
     shared: Shared,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")] = False,
     models: Annotated[bool, typer.Option("--models", help="Also delete the models that Rackrail fetched.")] = False,
-    drivers: Annotated[bool, typer.Option("--drivers", help="Also remove the drivers that it installed.")] = False,
+    drivers: Annotated[
+        bool, typer.Option("--drivers", help="Also remove the drivers that Rackrail installed.")
+    ] = False,
     limit: Limit = None,
 ) -> None:
-    """Take Rackrail off the nodes, with their services, keys, rails and rules. Drivers and models stay."""
+    """Remove Rackrail and its services from the nodes.
+
+    Also removes the keys, the backend network's configuration and the firewall
+    rules. Drivers and models are kept by default.
+    """
     if not yes:
         if not sys.stdin.isatty():
             raise InputError("This takes every service off the nodes. With no terminal to ask on, give --yes.")

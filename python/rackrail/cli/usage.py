@@ -21,11 +21,14 @@ _FORMULA = ("=", "+", "-", "@")
 
 def usage(
     shared: Shared,
-    since: Annotated[datetime | None, typer.Option(formats=_DAY, help="The first day, in UTC.")] = None,
-    until: Annotated[datetime | None, typer.Option(formats=_DAY, help="The last day.")] = None,
+    since: Annotated[datetime | None, typer.Option(formats=_DAY, help="The first day to include, in UTC.")] = None,
+    until: Annotated[datetime | None, typer.Option(formats=_DAY, help="The last day to include, in UTC.")] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Write CSV to standard output.")] = False,
 ) -> None:
-    """Show the gateway's usage by day, key and model. Ends with status 1 if a host's part is missing."""
+    """Show the gateway's usage by day, key and model.
+
+    Exits with status 1 if a gateway host's records are missing.
+    """
     if as_csv and shared.as_json:
         raise InputError("Give either --csv or --json.")
     with shared.watched_cluster() as cluster:

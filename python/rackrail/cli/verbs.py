@@ -15,23 +15,29 @@ from rackrail.cli.options import Force, GatewayKey, Json, Limit, Offline, Servic
 from rackrail.errors import InputError
 
 Catalogue = Annotated[
-    Path | None, typer.Option(envvar="RACKRAIL_RECIPES", help="A checkout of vLLM's catalogue of recipes.")
+    Path | None, typer.Option(envvar="RACKRAIL_RECIPES", help="The path of a checkout of vLLM's recipe catalogue.")
 ]
 
 
 def init(
-    inventory: Annotated[Path, typer.Option("--inventory", "-i", help="The folder to make.")],
+    inventory: Annotated[Path, typer.Option("--inventory", "-i", help="The inventory folder to create.")],
     host: Annotated[list[str] | None, typer.Option(help="A node's name or address. Repeat it for each node.")] = None,
     example: Annotated[
-        str | None, typer.Option("--from", help=f"One of: {', '.join(scaffold.examples())}. By default, prod.")
+        str | None,
+        typer.Option("--from", help=f"The example to copy: {', '.join(scaffold.examples())}. By default, prod."),
     ] = None,
-    model: Annotated[str | None, typer.Option(help="In place of an example: a Hub id, or a path on the nodes.")] = None,
-    gpu: Annotated[str | None, typer.Option(help="With --model: the nodes' GPU, such as H200 or MI300X.")] = None,
-    gpus_per_node: Annotated[int | None, typer.Option(help="With --model. By default, 8 or the recipe's.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="Start from a model instead of an example: a Hugging Face Hub id, or a path on the nodes."),
+    ] = None,
+    gpu: Annotated[str | None, typer.Option(help="With --model: the nodes' GPU model, such as H200 or MI300X.")] = None,
+    gpus_per_node: Annotated[
+        int | None, typer.Option(help="With --model: the GPUs in each node. By default, 8 or the recipe's number.")
+    ] = None,
     catalogue: Catalogue = None,
     as_json: Json = False,
 ) -> None:
-    """Start a new inventory for a model, or from one of the examples."""
+    """Create an inventory for a model, or from an example."""
     if model is None and gpu is None and gpus_per_node is None:
         files = [str(path) for path in scaffold.init(inventory, host or (), example=example or "prod")]
         made = scaffold.NewInventory(
@@ -55,10 +61,15 @@ def plan(
     services: Services = None,
     details: Annotated[bool, typer.Option("--details", help="Also show every address, rank and command.")] = False,
     offline: Offline = False,
-    bundle: Annotated[Path | None, typer.Option(help="Connect to no host: take facts from `check --bundle`.")] = None,
+    bundle: Annotated[
+        Path | None,
+        typer.Option(
+            help="Do not connect to any host. Take the nodes' facts from this file, written by `check --bundle`."
+        ),
+    ] = None,
     limit: Limit = None,
 ) -> None:
-    """Show what a deployment would change, and what that costs in downtime."""
+    """Show what a deployment would change, and any downtime."""
     with shared.watched_cluster() as cluster:
         result = cluster.plan(*services or (), offline=offline, limit=limit, bundle=bundle)
     shared.show(result, render_plan.plan if details else render_changes.overview)
@@ -67,19 +78,26 @@ def plan(
 def deploy(
     shared: Shared,
     services: Services = None,
-    check: Annotated[bool, typer.Option("--check", help="Only say what would change.")] = False,
-    tags: Annotated[list[str] | None, typer.Option("--tags", "-t", help="Only these stages or roles.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Show what would change, without changing it.")] = False,
+    tags: Annotated[list[str] | None, typer.Option("--tags", "-t", help="Run only these stages or roles.")] = None,
     limit: Limit = None,
     force: Force = False,
 ) -> None:
-    """Make the nodes match the inventory, and verify that the services answer correctly."""
+    """Make the nodes match the inventory.
+
+    Also verifies that the services answer correctly.
+    """
     with shared.changing_cluster(check=check) as cluster:
         result = cluster.deploy(*services or (), check=check, limit=limit, tags=tags or (), force=force)
     shared.show(result, partial(render.outcome, check=check))
 
 
 def status(shared: Shared) -> None:
-    """Ask every service a known question. Ends with status 1 unless all are healthy or parked."""
+    """Check each service by asking it a question with a known answer.
+
+    Exits with status 1 if the gateway or a service is unhealthy. A parked service
+    (replicas: 0) does not count as a failure.
+    """
     with shared.watched_cluster() as cluster:
         result = cluster.status()
     shared.show(result, render.status)
@@ -90,12 +108,17 @@ def status(shared: Shared) -> None:
 
 def chat(
     shared: Shared,
-    prompt: Annotated[str | None, typer.Argument(help="One question. Without it, read standard input.")] = None,
-    service: Annotated[str | None, typer.Option("--service", "-s", help="Needed if there are several.")] = None,
-    max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer.")] = None,
+    prompt: Annotated[
+        str | None, typer.Argument(help="One question to ask. Without it, standard input is read.")
+    ] = None,
+    service: Annotated[
+        str | None,
+        typer.Option("--service", "-s", help="The service to ask. Required if several services generate text."),
+    ] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="The maximum length of an answer, in tokens.")] = None,
     gateway_key: GatewayKey = None,
 ) -> None:
-    """Ask a service one question or, on a terminal, hold a conversation."""
+    """Ask a service a question, or chat with it in a terminal."""
     with shared.watched_cluster() as cluster:
         endpoint = cluster.chat_endpoint(service, gateway_key=gateway_key)
     messages: list[dict[str, str]] = []

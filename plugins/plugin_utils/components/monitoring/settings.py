@@ -30,21 +30,22 @@ class Monitoring:
     image: str = setting(parsers.image, "quay.io/prometheus/prometheus:v3.5.0")
     """Prometheus's image."""
     file: str | None = setting(parsers.absolute_path)
-    """A `docker save` archive on the node, loaded in place of the pull."""
+    """A `docker save` archive on the node, which is loaded instead of pulling the image."""
     listen: IPv4Address = setting(parsers.address, IPv4Address("127.0.0.1"))
-    """Prometheus has no login. `rackrail tunnel --to gpu01:9090` brings it to you."""
+    """The address that Prometheus listens on. Prometheus has no login, and you can reach it with `rackrail tunnel --to
+    gpu01:9090`."""
     port: int = setting(parsers.integer(1024, 19999), 9090)
     """Prometheus's port."""
     retention_days: int = setting(parsers.integer(1, 3650), 15)
-    """Its data is in `/var/lib/rackrail/prometheus`."""
+    """How many days Prometheus keeps its data, which is in `/var/lib/rackrail/prometheus`."""
     alertmanagers: tuple[str, ...] = setting(
         parsers.list_of(parsers.matching(r"https?://[\w.-]+:\d+", "an Alertmanager's address", "http://10.0.0.9:9093")),
         (),
     )
-    """Such as `http://10.0.0.9:9093`. Without one, alerts show only in Prometheus."""
+    """The URLs of your Alertmanagers, such as `http://10.0.0.9:9093`. Without one, alerts appear only in Prometheus."""
     gpu_exporter: bool | str = setting(_gpu_exporter, True)
-    """AMD's device-metrics-exporter or NVIDIA's dcgm-exporter, in a container. `false`, or another image of the same.
-   """
+    """Run AMD's device-metrics-exporter or NVIDIA's dcgm-exporter in a container. Set `false` to turn it off, or name
+    another image of the same exporter."""
 
     @property
     def is_wanted(self) -> bool:

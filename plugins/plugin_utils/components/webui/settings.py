@@ -36,28 +36,29 @@ class Connection(TypedDict):
 @dataclass(frozen=True)
 class WebUi:
     host: str | None = setting(parsers.text)
-    """The node that runs it and keeps its data. Default: required."""
+    """The node that runs the UI and stores its data. Default: required."""
     image: str = setting(parsers.image, "ghcr.io/open-webui/open-webui:v0.12.4")
     """Open WebUI's image."""
     file: str | None = setting(parsers.absolute_path)
-    """A `docker save` archive on the node, loaded in place of the pull."""
+    """A `docker save` archive on the node, which is loaded instead of pulling the image."""
     listen: IPv4Address = setting(parsers.address, IPv4Address("0.0.0.0"))
-    """With `127.0.0.1`, reach it by `rackrail tunnel --to gpu01:3000` or your own proxy."""
+    """The address that the UI listens on. With `127.0.0.1`, reach it through `rackrail tunnel --to gpu01:3000` or your
+    own proxy."""
     tls: Tls | bool | None = setting(read_tls, secret=True)
-    """As [a service's](../guides/front-door.md#tls). Default: `auto` if it listens on a public address, else
-    `false`."""
+    """The UI's TLS, configured [as for a service](../guides/front-door.md#tls). Default: `auto` if the UI listens on a
+    public address, else `false`."""
     port: int = setting(parsers.integer(1024, 19999), 3000)
-    """Where browsers connect."""
+    """The port that browsers connect to."""
     admin_email: str = setting(parsers.matching(r"[^\s@]+@\S+", "an address", "ops@example.com"), "admin@localhost")
-    """It and the password count only at the first start."""
+    """The administrator's email address. This address and the password are applied only at the first start."""
     urls: Mapping[str, str] = setting(_urls, {})
-    """By service, another address for it. A service with a certificate of your own is reached at its public URL,
-    which that must name."""
+    """Overrides the URL at which the UI reaches a service, by service name. Otherwise, a service with your own
+    certificate is reached at its public URL, which the certificate must cover."""
     gateway_key: str | None = setting(parsers.text)
-    """The name of one of [the gateway's](../guides/gateway.md) keys. The UI then offers that key's models, within its
-    limits."""
+    """The name of one of [the gateway's](../guides/gateway.md) keys. The UI then offers that key's models, and is
+    subject to the key's limits."""
     env: Mapping[str, str | None] = setting(lambda raw: parsers.environment(_as_words(raw)), {}, secret=True)
-    """Any of Open WebUI's variables. They appear in no plan, diff or `docker inspect`."""
+    """Any of Open WebUI's environment variables. They do not appear in plans, diffs or `docker inspect`."""
 
     def on_node(self, connections: Sequence[Connection], keys: Sequence[str]) -> WebUiSpec:
         return {

@@ -43,18 +43,19 @@ class Profile:
     """How a vendor's build differs from the version that it was made from."""
 
     image: str | None = setting(parsers.text)
-    """The image that the profile is for, also under a mirror's name or with a digest. Null applies it to any."""
+    """The image that the profile describes, which also matches with a mirror's prefix or a digest. Null applies the
+    profile to any image."""
     version: str | None = setting(read_version)
-    """The version that it was made from. The profile does not apply to another `engine.version`."""
+    """The vLLM version that the build is based on. The profile is ignored if `engine.version` is a different one."""
     flags: tuple[str, ...] = setting(_names, ())
-    """Flags that it has beyond that version's."""
+    """Flags that the build has in addition to those of that version."""
     variables: tuple[str, ...] = setting(_names, ())
-    """Variables that it, or a plugin, reads beyond that version's."""
+    """Environment variables that the build or a plugin reads, in addition to those of that version."""
     all2all_by_variable: tuple[str, ...] = setting(_names, ())
-    """Backends that it selects through `VLLM_ALL2ALL_BACKEND`."""
+    """All-to-all backends that the build selects through `VLLM_ALL2ALL_BACKEND`."""
     early_mori: bool | None = setting(parsers.boolean)
-    """Whether its MoRI is from before December 2025. That always uses GID index 3, and has no QoS and no heap.
-    Default: true if `all2all_by_variable` has `mori`."""
+    """Whether the build's MoRI is from before December 2025. Those versions always use GID index 3, and have no QoS and
+    no GPU memory heap. Default: true if `all2all_by_variable` includes `mori`."""
 
     @property
     def has_early_mori(self) -> bool:
