@@ -1,10 +1,9 @@
 ---
-# -e rackrail_only=NAME,NAME deploys only those services.
+# -e plan_only=NAME,NAME deploys only those services.
 - name: Plan
   ansible.builtin.import_playbook: plan.yml
   vars:
     plan_locks: true
-    plan_only: "{{ rackrail_only | default('') }}"
 
 - name: Fetch the engines and models
   ansible.builtin.import_playbook: plays/set_up.yml

@@ -1,11 +1,10 @@
 ---
-# -e rackrail_only=NAME,NAME deploys only those services.
+# -e plan_only=NAME,NAME deploys only those services.
 - name: Plan
   ansible.builtin.import_playbook: plan.yml
   vars:
     plan_locks: true
     plan_adopts: true
-    plan_only: "{{ rackrail_only | default('') }}"
 
 - name: Set the nodes up
   ansible.builtin.import_playbook: plays/set_up.yml

@@ -116,7 +116,9 @@ class Cluster:
             options.append(f"--tags={listed}")
         began = time.monotonic()
         try:
-            run = self._playbooks.run("site", *options, limit=limit, **only_these(services), **forced(force))
+            run = self._playbooks.run(
+                "site", *options, limit=limit, **only_these(services, "plan_only"), **forced(force)
+            )
         except ClusterError as error:
             with contextlib.suppress(RackrailError):
                 error.diagnosis = diagnose_failure(error, began, self.access(limit), partial(self._packet_tests, limit))

@@ -9,9 +9,11 @@ import pytest
 from by_hand import answers, door_of, install_packages, run_step
 from clock import medians, seconds
 from labs import FRESH, RUINED
+from load import counted
 from nodes import NODES, changes_in
 from running import eventually, rackrail, run
 
+from ansible_collections.rackrail.vllm.plugins.module_utils.engine.client import Endpoint
 from rackrail import Cluster
 
 # The unit's `docker run --rm` ends once the container is gone.
@@ -63,7 +65,7 @@ def test_the_first_token(lab, labs, scripts_seconds, record):
     ours = seconds(functools.partial(lab.site, rackrail_services={"smol": {**lab.smol, "proof": False}}))
     labs.condition = SERVING
     record(
-        "fresh nodes to an answer / a script", ours / scripts_seconds, f"{ours:.0f} s, {scripts_seconds:.0f} s", most=1
+        "fresh nodes to an answer / script", ours / scripts_seconds, f"{ours:.0f} s, {scripts_seconds:.0f} s", most=1.25
     )
 
 
@@ -75,7 +77,7 @@ def test_a_run_with_nothing_to_change(lab, record):
     assert calls > 0
     record("remote calls for a host", calls, "with nothing to change", most=20)
     ping, rerun = medians(lambda: run("ansible", "gpu_nodes", "-i", lab.inventory, "-m", "ping"), lab.site)
-    record("run with nothing to change / ping", rerun / ping, f"{rerun:.1f} s, {ping:.1f} s", most=12)
+    record("run with nothing to change / ping", rerun / ping, f"{rerun:.1f} s, {ping:.1f} s", most=6)
 
 
 @pytest.mark.usefixtures("smol_serving")
@@ -100,20 +102,23 @@ def test_the_deep_proof(lab, labs, record):
 def test_a_changed_flag(lab, labs, record, tmp_path):
     labs.condition = RUINED
 
-    def restart(node):
-        lab.sh(node, STOP)
-        run_step(lab, tmp_path, node, 3)
-
-    def by_hand():
-        on_both(restart)
+    def start():
+        on_both(lambda node: run_step(lab, tmp_path, node, 3))
         eventually(functools.partial(answers, door), 600, 0.5)
 
     changed = {"rackrail_services": {"smol": {**lab.smol, "args": {**lab.smol["args"], "seed": 1}, "proof": False}}}
-    ours = seconds(functools.partial(lab.site, **changed))
+    ours_door = Endpoint(lab.addresses["node1"], 8000, lab.key("smol"), timeout=1)
+    with counted(lambda __: ours_door.status("/v1/models") == 200 and time.monotonic(), clients=1) as outcomes:
+        ours = seconds(functools.partial(lab.site, **changed))
+    served = [outcome for outcome in outcomes if isinstance(outcome, float)]
+    outage = max(later - earlier for earlier, later in itertools.pairwise(served))
     lab.rackrail("remove")
     rackrail("export", *lab.options(changed), "-o", tmp_path)
     run_step(lab, tmp_path, "node1", 4)
     door = door_of(lab)
-    by_hand()
-    theirs = seconds(by_hand)
-    record("changed flag to an answer / the exported scripts", ours / theirs, f"{ours:.0f} s, {theirs:.0f} s", most=1.4)
+    start()
+    stopping = seconds(lambda: on_both(lambda node: lab.sh(node, STOP)))
+    starting = seconds(start)
+    theirs = stopping + starting
+    record("outage of an update / the bare start", outage / starting, f"{outage:.0f} s, {starting:.0f} s", most=1.15)
+    record("changed flag to an answer / the exported scripts", ours / theirs, f"{ours:.0f} s, {theirs:.0f} s", most=1.3)

@@ -131,6 +131,6 @@ def test_a_key_that_the_controller_cannot_store_fails_only_its_service(roll_out,
     (tmp_path / "a file").touch()
     step = {"subject": "a", "hosts": HOSTS[:1], "is_for_all": False, "is_forcible": False, "is_api_key": False}
     step |= {"tasks": "share_secret", "path": f"{tmp_path}/node/key", "copy": f"{tmp_path}/a file/key"}
-    stage = {"service": "a", "after": [""], "hosts": HOSTS[:1], "start": 0, "end": 1}
+    stage = {"service": "a", "after": [""], "goes_on": False, "hosts": HOSTS[:1], "start": 0, "end": 1}
     printed, __ = roll_out([], {}, {}, 0, "stages", service_all_steps=[step], service_stages=[stage])
     assert sorted(re.findall(r"the play goes on on (\w+), after \['a'\]", printed)) == list(HOSTS)

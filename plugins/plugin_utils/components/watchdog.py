@@ -157,7 +157,7 @@ def _is_led_to(host: str, context: Context) -> bool:
 def _expected(host: str, context: Context, had: Expected | None) -> Expected:
     """Of a service that this run cannot change, the host needs no more than it `had` to have before."""
     cluster, placements = context.cluster, context.topology.placements
-    replicas: dict[str, dict[str, str]] = {name: {} for name in cluster.endpoints if cluster.is_parked(name)}
+    replicas: dict[str, dict[str, str]] = {name: {} for name in context.changes if cluster.is_parked(name)}
     for name, change in context.changes.items():
         if change.turns and not change.blocker:
             here = (turn for turn in change.turns if host in placements[turn.replica].gpus)

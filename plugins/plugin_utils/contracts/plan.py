@@ -108,6 +108,7 @@ class ChangePlan(TypedDict, total=False):
     """These need the nodes, so an offline plan lacks them.
 
     `change` is about the engines. `updates` are what changes with no restart, and `downtime` what clients will notice.
+    With a `refusal`, the run fails for this service and leaves its replicas as they are.
     """
 
     release: int | None
@@ -117,6 +118,7 @@ class ChangePlan(TypedDict, total=False):
     edits: list[Edit]
     updates: list[str]
     downtime: list[str]
+    refusal: str | None
 
 
 class EndpointPlan(ChangePlan):
@@ -176,7 +178,10 @@ class MonitoringPlan(TypedDict):
 
 
 class GatewayPlan(TypedDict):
-    """`url` is that of its first host. Each of `models` is a list of choices, and the first ready one is taken."""
+    """`url` is that of its first host. Each of `models` is a list of choices, and the first ready one is taken.
+
+    `changes_on` are the hosts that have work for it, and is missing from an offline plan.
+    """
 
     url: str
     hosts: list[str]
@@ -184,6 +189,7 @@ class GatewayPlan(TypedDict):
     certificate_file: str | None
     models: dict[str, list[list[Route]]]
     keys: dict[str, Key]
+    changes_on: NotRequired[list[str]]
 
 
 class AddOns(TypedDict, total=False):

@@ -12,6 +12,7 @@ from ..rollout.model import Rollout
 from ..rollout.rail_changes import has_needless_spares
 from ..rollout.steps import (
     ApplyApps,
+    Block,
     CheckCabling,
     GiveSpares,
     JudgeRails,
@@ -26,7 +27,7 @@ from .services import PlannedService
 FORMAT = 1
 # These steps add nothing to a host's `todo`. They change nothing, or are part of `rails`, which it has already.
 # ApplyApps is here because only the running Ray cluster knows whether its applications differ.
-_NO_WORK = (Refuse, Verify, Prove, JudgeRails, ApplyApps, CheckCabling, GiveSpares)
+_NO_WORK = (Refuse, Block, Verify, Prove, JudgeRails, ApplyApps, CheckCabling, GiveSpares)
 
 
 def todo_by_host(context: Context, parts: Mapping[str, Part], rollout: Rollout) -> dict[str, list[str]]:

@@ -85,7 +85,7 @@ def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, give
             services = _plan_services(cluster, topology, credentials, problems)
             services |= {name: _untouched(services[name]) for name in reasons if name in services}
             failures = list(filter(None, reasons.values()))
-    nodes, facts, waiting = topology.nodes, topology.facts, list[str]()
+    nodes, facts, waiting = topology.nodes, topology.facts, list[ServiceChange]()
     if others and not problems:
         all_changes = [service.change for service in services.values() if service.change]
         selection.require_free_gpus(all_changes, others, facts)
@@ -121,8 +121,8 @@ def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, give
     for component in COMPONENTS:
         with problems.collect(component.section.name if component.section else ""):
             part = component.plan(context)
-            # The chat UI and Prometheus would be pointed at services as they are not yet.
-            parts[component.name] = _postponed(part) if waiting and component.phase == "addons" else part
+            is_addon = component.phase == "addons"
+            parts[component.name] = selection.postponed(part, component.name, waiting) if is_addon else part
     authority = None
     with problems.collect():
         authority = _plan_authority(context, parts.values())
@@ -139,7 +139,7 @@ def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, give
     tried, upgraded = cluster.on_trial or "", occasion.focus if occasion.purpose == "upgrade" else ()
     public = public_plan(context, services, parts.values(), rollout, todo)
     if waiting:
-        public["notices"].append(f"This run leaves out the changes to {listing(waiting)}.")
+        public["notices"].append(f"This run leaves out the changes to {listing(change.name for change in waiting)}.")
     return Plan(
         public=public,
         machines=topology.machines,
@@ -183,10 +183,6 @@ def _undisturbed(changes: Iterable[ServiceChange], facts: Mapping[str, Facts]) -
 
 def _untouched(service: PlannedService) -> PlannedService:
     return replace(service, change=None, fetches=(), unknown_models=(), replicas=(), notices=())
-
-
-def _postponed(part: Part) -> Part:
-    return replace(part, hosts={host: replace(work, is_due=False) for host, work in part.hosts.items()})
 
 
 def _require_loaded_settings(cluster: Cluster, facts: Mapping[str, Facts]) -> None:

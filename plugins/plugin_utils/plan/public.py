@@ -108,6 +108,7 @@ def describe_change(change: ServiceChange, first_replica: str) -> ChangePlan:
         "pending": list(change.pending),
         "edits": list({edit["setting"]: edit for edit in edits}.values()),
         "updates": list(_updates(change)),
+        "refusal": change.blocker.message if change.blocker else None,
     }
 
 

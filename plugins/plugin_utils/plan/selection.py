@@ -1,9 +1,11 @@
 """A deployment of only some services. The others keep their replicas, their places and their doors."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 from ...module_utils.discovery import Facts
 from ..base.problems import Problems, did_you_mean, listing
+from ..components.api import Part
 from ..rollout.model import Change, ServiceChange
 from ..rollout.order import holders
 from ..settings.cluster import Cluster
@@ -26,11 +28,21 @@ def require_free_gpus(changes: Iterable[ServiceChange], others: Collection[str],
     problems.raise_any()
 
 
-def with_work(changes: Iterable[ServiceChange]) -> list[str]:
+def with_work(changes: Iterable[ServiceChange]) -> list[ServiceChange]:
     return [
-        change.name
+        change
         for change in changes
         if change.parking
         or (change.door and change.door.changes)
         or any(turn.change > Change.NONE for turn in change.turns)
     ]
+
+
+def postponed(addon: Part, name: str, waiting: Iterable[ServiceChange]) -> Part:
+    """The chat UI and Prometheus must not be pointed at addresses where a service is not yet."""
+    moving = [change.name for change in waiting if change.parking or (change.door and change.door.is_moved)]
+    if not (moving and any(work.is_due for work in addon.hosts.values())):
+        return addon
+    notice = f"{name} keeps its old addresses and keys until {listing(moving)} is deployed too."
+    hosts = {host: replace(work, is_due=False) for host, work in addon.hosts.items()}
+    return replace(addon, hosts=hosts, notices=[*addon.notices, notice])

@@ -19,7 +19,7 @@ _PLANNED_FLAGS = (
 
 def public_settings(service: Service) -> list[str]:
     """The flags and variables whose old values a node may report, since the new ones are no secrets."""
-    flags = (f"--{name}" for name, value in shown_flags(service.args).items() if value != HIDDEN)
+    flags = (f"--{name}" for name, value in shown_flags(service.args).items() if value not in (None, HIDDEN))
     variables = (name for name, value in service.env.items() if value is not None and not is_secret(name, value))
     planned = (flag for flag in _PLANNED_FLAGS if flag.removeprefix("--") not in service.args)
     return [*planned, *flags, *variables]

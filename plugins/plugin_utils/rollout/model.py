@@ -1,6 +1,6 @@
 """What a run changes: each replica's turn, each service's door, and the rollout that they come to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal
@@ -206,12 +206,15 @@ class ServiceChange:
 class Stage:
     """Steps that stand or fall together. It is tried even if an earlier one has failed, unless it comes `after` that.
 
-    `service` is empty for what concerns them all, and everything comes after that.
+    `service` is empty for what concerns them all, and everything comes after that. It is left out if one of its own
+    hosts or of those that it `needs` is lost. One that `goes_on` follows an earlier stage of the same service.
     """
 
     service: str
     steps: Sequence[Step]
     after: Sequence[str] = ()
+    needs: Collection[str] = ()
+    goes_on: bool = False
 
 
 @dataclass(frozen=True)
@@ -242,7 +245,8 @@ class Rollout:
                     {
                         "service": stage.service,
                         "after": ["", *stage.after],
-                        "hosts": sorted({host for step in steps for host in step.hosts}),
+                        "hosts": sorted({*stage.needs, *(host for step in steps for host in step.hosts)}),
+                        "goes_on": stage.goes_on,
                         "verifies": [service_of(step.subject) for step in steps if isinstance(step, Verify)],
                         "start": start,
                         "end": len(calls),

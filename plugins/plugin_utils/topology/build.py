@@ -44,7 +44,7 @@ class Topology:
 
     def membership(self, cluster: Cluster) -> Membership:
         """A service that --limit leaves unplaced, or that the run leaves alone, keeps the places that it has."""
-        unplaced = {name for name in cluster.services if not cluster.is_parked(name)}
+        unplaced = {name for name in cluster.services if name in self.left_alone or not cluster.is_parked(name)}
         placements = {name: placed for name, placed in self.placements.items() if pool_of(name) not in self.left_alone}
         unplaced -= set(map(pool_of, placements))
         places = {name: place for name, place in self.remembered.services.items() if pool_of(name) in unplaced}

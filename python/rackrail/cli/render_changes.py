@@ -18,7 +18,7 @@ from rackrail.cli.render import new_console, notices, whole_line
 from rackrail.cli.render_sizing import pools_text
 from rackrail.results import Plan
 
-_COLOURS = {"+": "green", "-": "red", "~": "yellow"}
+_COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "red"}
 _VALUE_WIDTH = 80
 # What a host's `todo` means. The services have lines of their own.
 _HOST_WORK = {
@@ -60,12 +60,18 @@ def changes(console: Console, result: Plan) -> None:
         return
     lines = [line for name, planned in endpoints.items() for line in _service_changes(name, planned)]
     lines += (f"~ {listing(names)}: {work}" for work, names in _host_work(hosts).items())
+    if outsiders := [host for host in result.get("gateway", {}).get("changes_on", ()) if host not in hosts]:
+        lines.append(f"~ {listing(outsiders)}: update the gateway")
     if not lines and (recording := [name for name, host in hosts.items() if host.get("todo")]):
         lines.append(f"~ {listing(recording)}: update the services' records")
     if any(cluster["apps"] for cluster in result["ray_clusters"].values()):
         whole_line(console, "Ray applications are compared with the inventory only in a deployment.", style="dim")
+    if unseen := [name for name, host in hosts.items() if "todo" not in host]:
+        whole_line(
+            console, f"Not compared with the inventory, as this run leaves them out: {listing(unseen)}.", "yellow"
+        )
     if not lines:
-        whole_line(console, "No changes. The nodes match the inventory.", style="bold green")
+        whole_line(console, "A deployment will change nothing.", style="bold green")
         return
     whole_line(console, "A deployment will make these changes:\n", style="bold")
     for line in lines:
@@ -99,6 +105,8 @@ def _endpoints(result: Plan) -> dict[str, ServicePlan | RayClusterPlan]:
 
 
 def _verb(planned: ServicePlan | RayClusterPlan) -> str | None:
+    if planned.get("refusal"):
+        return "refuse"
     if not planned["doors"]:
         return "stop" if planned.get("downtime") else None
     if (change := planned.get("change", "none")) != "none":
@@ -108,6 +116,9 @@ def _verb(planned: ServicePlan | RayClusterPlan) -> str | None:
 
 def _service_changes(name: str, planned: ServicePlan | RayClusterPlan) -> Iterator[str]:
     if not (verb := _verb(planned)):
+        return
+    if refusal := planned.get("refusal"):
+        yield from f"! {refusal}".splitlines()
         return
     release = f" as release {planned['release']}" if planned.get("release") else ""
     heading = {

@@ -6,7 +6,9 @@
   block:
     - name: Leave it as it is, since it needs what has failed
       ansible.builtin.fail:
-        msg: "services.{{ service_stage.service }}: it was not touched, since it waits for {{ service_obstacles | join(', ') }}."
+        msg: >-
+          services.{{ service_stage.service }}: {{ 'its rollout has stopped' if service_stage.goes_on else 'it was not touched' }},
+          since it waits for {{ service_obstacles | join(', ') }}.
       when:
         - inventory_hostname == ansible_play_hosts | first and service_obstacles | length > 0
         - service_stage.service not in service_failed | default([])

@@ -48,8 +48,21 @@ def test_a_new_key_is_a_change_with_no_downtime(shown):
 
 
 def test_nothing_to_change_and_an_offline_plan_say_so(shown):
-    assert shown(deployed().plan()).startswith("No changes. The nodes match the inventory.")
+    assert shown(deployed().plan()).startswith("A deployment will change nothing.")
     assert shown(offline()).startswith("This plan is offline")
+
+
+def test_hosts_that_were_left_out_and_a_service_that_will_be_refused_are_named(shown):
+    said = shown(deployed(**OLD).plan(services={"llm": service()}, limit=["gpu01"]))
+    assert "as this run leaves them out: gpu02." in said
+    assert "! services.llm: its nodes start and change together" in said
+    assert ("will restart" in said, "Downtime" in said) == (False, False)
+
+
+def test_a_flag_that_is_set_to_null_does_not_show_its_old_value():
+    site = deployed(args={"code-revision": "was-in-clear"})
+    site.plan(services={"llm": service(args={"code-revision": None})})
+    assert site.facts["gpu01"]["settings"]["llm"]["--code-revision"] == "(not shown)"
 
 
 def test_a_value_that_has_become_a_secret_or_was_removed_leaves_the_node_in_no_form(shown):

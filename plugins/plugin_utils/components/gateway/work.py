@@ -153,6 +153,8 @@ def part_of(
             [host for host in unasked if host in context.outsiders and host in (*hosts, *found.running)],
         ),
     }
+    if public:
+        public = {**public, "changes_on": [host for host, work in works.items() if work["is_due"]]}
     return Part(
         {host: Work(work["is_due"]) for host, work in works.items() if not work["is_outsider"]},
         work,

@@ -38,10 +38,18 @@ def test_a_service_cannot_take_the_gpus_of_one_that_is_left_out():
     assert "services.a: it is to have GPUs or ports that b still uses.\n  Deploy b in the same run." in said
 
 
-def test_the_chat_ui_is_not_pointed_at_a_port_that_is_not_open_yet():
+def test_the_chat_ui_waits_only_for_a_service_whose_address_has_yet_to_change():
+    site, webui = deployed(), {"host": "gpu01"}
+    assert site.plan(services=pair(2), webui=webui, only=["a"])["work"]["phases"]["addons"] != []
+    plan = site.plan(services=pair(port=8002), webui=webui, only=["a"])
+    assert plan["work"]["phases"]["addons"] == []
+    assert any("keeps its old addresses and keys until b is deployed" in notice for notice in plan["notices"])
+
+
+def test_a_service_that_is_yet_to_be_parked_keeps_its_place():
     site = deployed()
-    assert site.plan(services=pair(), webui={"host": "gpu01"}, only=["a"])["work"]["phases"]["addons"] != []
-    assert site.plan(services=pair(port=8002), webui={"host": "gpu01"}, only=["a"])["work"]["phases"]["addons"] == []
+    site.deploy(services=pair(replicas=0), only=["a"])
+    assert list(site.facts["gpu01"]["membership"]["services"]["b"]["gpus"]) == ["gpu02"]
 
 
 def test_new_rails_need_every_service():

@@ -74,6 +74,21 @@ def test_rolling_updates_overlap_but_each_service_has_only_one_replica_out():
     ]
 
 
+def test_a_replica_is_stopped_only_with_all_of_its_services_nodes_but_proved_with_its_own():
+    site = Site(FOUR)
+    site.deploy(services=apart(replicas=2))
+    stages = site.plan(services=apart(2, replicas=2))["work"]["stages"]
+    both = ["gpu01", "gpu02"]
+    assert [stage["hosts"] for stage in stages if stage["service"] == "a"] == [both, ["gpu01"], both, ["gpu02"]]
+
+
+def test_a_service_that_is_down_does_not_wait_for_another_to_drain():
+    site = Site(FOUR)
+    site.deploy(services={"a": apart(replicas=2)["a"]})
+    order = starts_and_proofs(site.plan(services={"a": apart(2, replicas=2)["a"], "b": apart()["b"]}))
+    assert order[:3] == ["Start b", "Prove b", "Start a"]
+
+
 def test_an_outage_never_waits_for_another_service():
     site = Site(FOUR)
     site.deploy(services=apart())

@@ -1,0 +1,11 @@
+---
+minor_changes:
+  - site.yml runs only the phases that have work, so a run with nothing to change prints one screen.
+  - plan - It opens with the settings that change and their downtime. ``--details`` shows the addresses, ranks and commands.
+    The JSON gains ``edits``, ``updates``, ``downtime`` and ``refusal``.
+  - plan, deploy - Both take the names of services. For site.yml, give ``-e plan_only=NAME``.
+  - Independent services start side by side, and unchanged ones are verified together.
+  - An update reads the weights into the page cache before the old release stops.
+  - The command has ``--version``, and takes its inventory from ``ANSIBLE_INVENTORY`` or ansible.cfg when ``-i`` is missing.
+bugfixes:
+  - The worker of a replica that spans nodes no longer adds ten seconds to the outage of each update.
