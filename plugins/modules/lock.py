@@ -24,7 +24,7 @@ options:
     default: []
 """
 
-EXAMPLES = "# fmt: text (for an example, see roles/plan/tasks/lock.yml)"
+EXAMPLES = "# fmt: text (for an example, see roles/plan/tasks/take.yml)"
 
 
 from ..module_utils.base import run_lock
