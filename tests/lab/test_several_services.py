@@ -4,6 +4,8 @@ import pytest
 import standin
 from load import none_lost
 
+pytestmark = pytest.mark.slow
+
 
 def pair(lab, seed=1):
     def on(node, port):
