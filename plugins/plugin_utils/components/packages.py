@@ -22,13 +22,20 @@ def _for_venvs(cluster: Cluster, host: str) -> list[str]:
     return [name for engine in engines if engine.venv for name in venv_packages(engine)]
 
 
+def _is_spare(context: Context, host: str) -> bool:
+    pools = map(context.topology.of_pool, context.cluster.services_on(host))
+    return any(replicas and all(host not in placed.gpus for placed in replicas.values()) for replicas in pools)
+
+
 def _plan_host(context: Context, node: Node, facts: Facts) -> Work:
     installed, system = facts["host"]["packages"], facts["host"]["machine"]["system"]
     downloads = [fetch for fetch in context.fetches_on[node.name] if fetch.downloads]
+    # A repair must not depend on a package mirror.
+    is_spare = _is_spare(context, node.name)
     needs = {
         "python3-venv": any(fetch.kind == "model" for fetch in downloads),
-        "nftables": bool(node.settings.firewall and port_blocks(context, node)),
-        "haproxy": bool(planned_doors(context, node.name)),
+        "nftables": bool(node.settings.firewall and (is_spare or port_blocks(context, node))),
+        "haproxy": is_spare or bool(planned_doors(context, node.name)),
     }
     wanted = {*_for_venvs(context.cluster, node.name), *(name for name, needed in needs.items() if needed)}
     missing = sorted(name for name in wanted if not installed.keys() >= set(native_names([name], system["manager"])))

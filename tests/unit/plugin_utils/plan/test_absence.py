@@ -188,3 +188,11 @@ def test_a_node_that_no_other_has_heard_of_must_be_reached():
     site = deployed(llm(), HOSTS[:2])
     site.add("gpu03")
     assert "gpu03" in refused(site.plan, down=["gpu03"], **llm())
+
+
+def test_a_spare_has_all_the_packages_that_a_repair_needs():
+    site, services = Site(("gpu01", "gpu02", "gpu03")), {"llm": service(replicas=2)}
+    site.deploy(services=services)
+    plan = site.plan(services=services, down=["gpu02"], purpose="repair", focus=["gpu02"])
+    assert "llm.r2 moves from gpu02 to gpu03." in plan["notices"]
+    assert plan["work"]["hosts"]["gpu03"]["packages"] == []
