@@ -11,8 +11,8 @@ class ActionModule(Action):
     _requires_connection = False
 
     def act(self, args: Params) -> Result:
-        news = "\n".join(args["failures"])
-        recalled = f"These have failed, for the reasons above: {', '.join(args['failed'])}." if args["failed"] else ""
+        news, failed = "\n".join(args["failures"]), ", ".join(sorted(args["failed"]))
+        recalled = f"These have failed, for the reasons above: {failed}." if args["failed"] else ""
         if not (news or recalled):
             return {}
         # The command has shown the earlier failures in full, and takes only the `news`.
