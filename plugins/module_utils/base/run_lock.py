@@ -55,6 +55,11 @@ def holder() -> Run | None:
     return next((read_stored(path, Run) for path in FOLDER.glob("*.json") if _is_live(path)), None)
 
 
+def holder_id() -> str | None:
+    """Only the id stays the same through a run. A renewal may rewrite the rest of the record."""
+    return next((path.stem for path in FOLDER.glob("*.json") if _is_live(path)), None)
+
+
 def take(run: Run, ended: list[str]) -> Run | None:
     """Return the run that has the node, if it is another. `ended` are the ids of runs that are known to be over."""
     with _guarded():
