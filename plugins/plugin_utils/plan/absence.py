@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from ...module_utils.base.names import pool_of
 from ...module_utils.contracts.maintenance import BY_THE_WATCH
+from ...module_utils.contracts.release import hosts_of
 from ...module_utils.discovery import Facts
 from ..base import access
 from ..base.problems import Problem, Refusal, describe, listing
+from ..rollout.states import latest_proven, states_by_replica
 from ..settings.cluster import Cluster
 from ..topology.build import Topology
 from ..topology.occasion import Occasion, drained, peers_in
@@ -50,11 +52,17 @@ def notices(topology: Topology) -> Iterator[str]:
 
 
 def moves(topology: Topology) -> Iterator[str]:
-    for replica, place in topology.placements.items():
-        had = topology.before_repair.get(replica)
-        if had and had["gpus"].keys() != place.gpus.keys():
-            old = listing(host for host in had["gpus"] if host not in place.gpus)
-            new = listing(host for host in place.gpus if host not in had["gpus"])
+    found = states_by_replica(topology.found)
+    for replica, had in topology.before_repair.items():
+        if not (place := topology.placements.get(replica)):
+            continue
+        # A repair that has failed halfway has already stored the new place. The last proven release has the old one.
+        proven = latest_proven(found.get(replica, {}))
+        ran_on = hosts_of(proven["probe"]) if proven and pool_of(replica) not in topology.left_alone else []
+        hosts = ran_on if not set(ran_on).isdisjoint(topology.occasion.evacuated) else list(had["gpus"])
+        if set(hosts) != place.gpus.keys():
+            old = listing(host for host in hosts if host not in place.gpus)
+            new = listing(host for host in place.gpus if host not in hosts)
             yield f"{replica} moves from {old} to {new}."
 
 

@@ -196,3 +196,13 @@ def test_a_spare_has_all_the_packages_that_a_repair_needs():
     plan = site.plan(services=services, down=["gpu02"], purpose="repair", focus=["gpu02"])
     assert "llm.r2 moves from gpu02 to gpu03." in plan["notices"]
     assert plan["work"]["hosts"]["gpu03"]["packages"] == []
+
+
+def test_a_repair_that_is_run_again_after_a_failure_still_announces_the_move():
+    site = Site(("gpu01", "gpu02", "gpu03"))
+    services = {"llm": service(replicas=1, layout={"tensor": 8, "pipeline": 2})}
+    repair = {"services": services, "down": ["gpu02"], "purpose": "repair", "focus": ["gpu02"]}
+    site.deploy(services=services)
+    site.prepare(site.plan(**repair)["work"])
+    assert "llm moves from gpu02 to gpu03." in site.deploy(**repair)["work"]["outages"]
+    assert site.plan(**repair)["work"]["outages"] == []
