@@ -203,6 +203,7 @@ def test_a_repair_that_is_run_again_after_a_failure_still_announces_the_move():
     services = {"llm": service(replicas=1, layout={"tensor": 8, "pipeline": 2})}
     repair = {"services": services, "down": ["gpu02"], "purpose": "repair", "focus": ["gpu02"]}
     site.deploy(services=services)
+    site.facts["gpu01"]["services"]["llm"]["supervisor"]["phase"] = "waiting"
     site.prepare(site.plan(**repair)["work"])
     assert "llm moves from gpu02 to gpu03." in site.deploy(**repair)["work"]["outages"]
     assert site.plan(**repair)["work"]["outages"] == []
