@@ -89,7 +89,7 @@ def test_the_plan_restarts_only_what_a_fix_needs_and_says_why(before):
     changes = {name: service["change"] for name, service in before.plan["services"].items()}
     assert changes == {"llm": "restart", "real": "none"}
     said = " ".join((before.shown_plan.stdout + before.shown_plan.stderr).split())
-    assert re.search(r"Will restart[^:]*: its supervisor, from an earlier Rackrail, would miss a frozen engine", said)
+    assert re.search(r"will restart[^:]*: its supervisor, from an earlier Rackrail, would miss a frozen engine", said)
     assert "llm changes one replica at a time" in said
 
 
