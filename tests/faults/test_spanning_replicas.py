@@ -43,8 +43,8 @@ def boots(lab):
     return {node: lab.sh(node, "cat /proc/sys/kernel/random/boot_id") for node in NODES}
 
 
-def places(lab, status=0):
-    return [replica["hosts"] for replica in said(lab, "status", status=status)["services"]["llm"]["replicas"]]
+def places(lab):
+    return [replica["hosts"] for replica in said(lab, "status")["services"]["llm"]["replicas"]]
 
 
 def set_mtu_of_switch_port(port, mtu):
@@ -83,7 +83,7 @@ def test_a_replica_keeps_its_living_node_and_takes_the_spare_once_their_fabric_i
 
         set_mtu_of_switch_port("node5-eth2", 9000)
         assert "llm moves from node2 to node5." in said(lab, "repair")["notices"]
-        assert places(lab, status=1) == [["node1", "node5"], ["node3", "node4"]]
+        assert places(lab) == [["node1", "node5"], ["node3", "node4"]]
 
         rackrail("lab", "crash", "node2")
         said(lab, "repair")
