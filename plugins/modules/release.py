@@ -99,10 +99,9 @@ from ..module_utils.watchdog import unit as watchdog
 
 
 def take_steps(params: Params, changes: Changes) -> None:
-    run, diffs = run_lock.holder_id(), []
+    is_taken_over, diffs = run_lock.watch_for_takeover(), []
     for step in params["steps"]:
-        # This module outlives a run that is interrupted. From then on the watchdog decides what runs.
-        if run and run != run_lock.holder_id() and not changes.check_mode:
+        if is_taken_over() and not changes.check_mode:
             raise NodeError("The run has lost its lock on this node. Run it again.")
         take_step({**params, **step}, changes)
         diffs += changes.diffs
@@ -155,9 +154,9 @@ def take_step(params: Params, changes: Changes) -> None:
 
 def prefetch(replica: str, number: int) -> None:
     """A file that cannot be read fails the step, which is better now than once the old release has stopped."""
-    recorded, run = read_recorded(paths.release_folder(replica, number)), run_lock.holder_id()
+    recorded = read_recorded(paths.release_folder(replica, number))
     weights = [Path(path) for path in (recorded["files"] if recorded else ()) if is_weights(Path(path).name)]
-    page_cache.prefetch(weights, page_cache.available_memory(), lambda: run_lock.holder_id() == run)
+    page_cache.prefetch(weights, page_cache.available_memory(), run_lock.watch_for_takeover())
 
 
 def require_cover(replica: str, cover: dict[str, list[str]]) -> None:

@@ -6,7 +6,7 @@ import contextlib
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypedDict
 
@@ -45,19 +45,27 @@ class Run(TypedDict):
 
 def is_held() -> bool:
     """Whether a live run has this node. It needs root."""
-    if not FOLDER.exists() and any(KEPT.glob("*.json")):
-        with _guarded():
-            return any(map(_is_live, FOLDER.glob("*.json")))
-    return any(map(_is_live, FOLDER.glob("*.json")))
+    return _live_record() is not None
 
 
 def holder() -> Run | None:
-    return next((read_stored(path, Run) for path in FOLDER.glob("*.json") if _is_live(path)), None)
+    record = _live_record()
+    return read_stored(record, Run) if record else None
 
 
-def holder_id() -> str | None:
-    """Only the id stays the same through a run. A renewal may rewrite the rest of the record."""
-    return next((path.stem for path in FOLDER.glob("*.json") if _is_live(path)), None)
+def watch_for_takeover() -> Callable[[], bool]:
+    """Returns a test of whether the lock has since been lost, or taken by another run.
+
+    A module outlives a run that is interrupted, and must not go on beside the watchdog or the next run.
+    """
+    record = _live_record()
+    return lambda: _live_record() != record
+
+
+def _live_record() -> Path | None:
+    is_rebooted = not FOLDER.exists() and any(KEPT.glob("*.json"))
+    with _guarded() if is_rebooted else contextlib.nullcontext():
+        return next(filter(_is_live, FOLDER.glob("*.json")), None)
 
 
 def take(run: Run, ended: list[str]) -> Run | None:

@@ -21,7 +21,7 @@ def available_memory() -> int:
     return 1024 * int(found[1]) if found else 0
 
 
-def prefetch(files: Iterable[Path], available: int, is_wanted: Callable[[], bool]) -> None:
+def prefetch(files: Iterable[Path], available: int, is_cancelled: Callable[[], bool]) -> None:
     """Nothing is read unless all of it fits, since the last files would push the first out again."""
     sizes = {path: path.stat().st_size for path in files}
     if sum(sizes.values()) > _SHARE_OF_AVAILABLE * available:
@@ -29,7 +29,7 @@ def prefetch(files: Iterable[Path], available: int, is_wanted: Callable[[], bool
 
     def read(path: Path) -> None:
         with path.open("rb") as weights, Path(os.devnull).open("wb") as nowhere:
-            while is_wanted() and os.sendfile(nowhere.fileno(), weights.fileno(), None, _CHUNK_BYTES):
+            while not is_cancelled() and os.sendfile(nowhere.fileno(), weights.fileno(), None, _CHUNK_BYTES):
                 pass
 
     with ThreadPoolExecutor(_READERS) as pool:

@@ -153,14 +153,8 @@ def _own_proof(replica: str, number: int, probe: Probe, brief: Brief, before: Pr
 
 
 def _watched(deep: DeepProof | TaskProof, replica: str, probe: Probe) -> Proof:
-    was_locked = run_lock.is_held()
-
-    def is_taken_over() -> bool:
-        return run_lock.is_held() != was_locked
-
-    # A module outlives a run that is interrupted, and the watchdog then proves the release anew. A new run does too.
     try:
-        return verification.while_watching(replica, probe, deep.run, is_taken_over)
+        return verification.while_watching(replica, probe, deep.run, run_lock.watch_for_takeover())
     finally:
         deep.engine.over.set()
 

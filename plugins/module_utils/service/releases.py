@@ -252,10 +252,10 @@ def drain(changes: Changes, timeouts: Mapping[str, int | None]) -> None:
         if spec and is_serving and state["proven"] and state["engine"]["active"] and is_head(spec):
             limit = state["proven"]["probe"]["drain_timeout"] if seconds is None else seconds
             draining[replica] = DrainWatch(paths.SERVICES / replica, spec, limit)
-    was_locked = run_lock.is_held()
+    is_taken_over = run_lock.watch_for_takeover()
     while draining and not changes.check_mode:
-        # This module outlives a run that is interrupted, and nobody would start what it then stopped.
-        if was_locked and not run_lock.is_held():
+        # Nobody would start what it then stopped.
+        if is_taken_over():
             for replica in draining:
                 (paths.SERVICES / replica / DRAIN_REQUEST).unlink(missing_ok=True)
             return

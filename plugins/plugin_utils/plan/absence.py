@@ -52,7 +52,7 @@ def notices(topology: Topology) -> Iterator[str]:
 
 
 def moves(topology: Topology) -> Iterator[str]:
-    found = states_by_replica(topology.found)
+    found = states_by_replica(topology.found) if topology.before_repair else {}
     for replica, had in topology.before_repair.items():
         if not (place := topology.placements.get(replica)):
             continue

@@ -11,7 +11,7 @@ from ..topology.build import Topology
 from . import rail_changes
 from .cover import covered
 from .front_door import address_notices
-from .model import RailChange, Rollout, ServiceChange, Turn
+from .model import RailChange, Rollout, ServiceChange, Stage, Turn
 from .order import services_in_order
 from .overlap import side_by_side
 from .run_steps import run_stages
@@ -55,8 +55,13 @@ def plan_rollout(
             f"The rails of {listing(changes)} change as their replicas restart, and are undone if they fail their test."
         )
     first, *own = run_stages(services, turns, facts, preparation)
-    busy = [stage for stage in own if not all(isinstance(step, Verify) for step in stage.steps)]
-    unchanged = [step for stage in own if stage not in busy for step in stage.steps if isinstance(step, Verify)]
+    busy, unchanged = list[Stage](), list[Verify]()
+    for stage in own:
+        verifications = [step for step in stage.steps if isinstance(step, Verify)]
+        if len(verifications) == len(stage.steps):
+            unchanged += verifications
+        else:
+            busy.append(stage)
     return Rollout([first, *side_by_side(busy, turns)], outages, unchanged, downtime)
 
 

@@ -27,10 +27,7 @@ def public_settings(service: Service) -> list[str]:
 
 def release_edits(had: Outline, reported: Mapping[str, str], spec: ReleaseSpec, service: Service) -> Iterator[Edit]:
     """For a replica's head. `reported` are its current settings, as discovery has them."""
-    before, after = _basics(had), _basics(spec)
-    yield from (
-        Edit(setting=name, before=before[name], after=now) for name, now in after.items() if before[name] != now
-    )
+    yield from _differences(_basics(had), _basics(spec))
     wanted, comparable = settings_of(spec), reported_settings(spec, public_settings(service))
     for name in dict.fromkeys([*wanted, *reported]) if reported else ():
         if (old := reported.get(name)) != comparable.get(name):
@@ -47,7 +44,10 @@ def _basics(spec: Outline | ReleaseSpec) -> dict[str, str | None]:
 
 
 def door_edits(had: Door, door: Door) -> Iterator[Edit]:
-    before, after = _door_terms(had), _door_terms(door)
+    return _differences(_door_terms(had), _door_terms(door))
+
+
+def _differences(before: Mapping[str, str | None], after: Mapping[str, str | None]) -> Iterator[Edit]:
     return (Edit(setting=name, before=before[name], after=now) for name, now in after.items() if before[name] != now)
 
 

@@ -24,5 +24,5 @@ def test_all_shards_are_read_or_none(tmp_path, available, is_wanted, shards_read
     for shard in shards:
         shard.write_bytes(bytes(SIZE))
     before = bytes_read()
-    page_cache.prefetch(shards, available, lambda: is_wanted)
+    page_cache.prefetch(shards, available, lambda: not is_wanted)
     assert (bytes_read() - before) // SIZE == shards_read
