@@ -139,6 +139,7 @@ class Site:
         self.facts[host] = {
             "hostname": host,
             "host": host_state(),
+            "health": {"gpus": {}},
             "rail_files": {"manager": "netplan", "files": {}},
             "network": {
                 "links": links,

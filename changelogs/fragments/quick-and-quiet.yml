@@ -7,5 +7,8 @@ minor_changes:
   - Independent services start side by side, and unchanged ones are verified together.
   - An update reads the weights into the page cache before the old release stops.
   - The command has ``--version``, and takes its inventory from ``ANSIBLE_INVENTORY`` or ansible.cfg when ``-i`` is missing.
+  - A service with one replica is updated with no outage if its hosts have free GPUs, behind a temporary second replica.
+    Set ``surge`` to false to keep it off them.
 bugfixes:
   - The worker of a replica that spans nodes no longer adds ten seconds to the outage of each update.
+  - A replica that was to be removed, and ran without serving, no longer hides the outage of an update from the plan.

@@ -25,6 +25,9 @@ _NEWER_FIELDS = "remapped_rows.pending,remapped_rows.failure,fabric.state,fabric
 _BRAKES = {"hw_thermal_slowdown": "braked for heat", "hw_power_brake_slowdown": "braked by its power supply"}
 # The throttling counters tick once a millisecond.
 _SAMPLE_SECONDS = 0.1
+# A driver alone uses far less of the memory.
+NOTABLE_FRACTION = 0.02
+_BUSY_PERCENT = 10
 _UNKNOWN_FIELD, _NOT_INSTALLED = 2, 127
 _BROKEN = re.compile(r"requires reset|GPU is lost|Unknown Error", re.IGNORECASE)
 
@@ -68,6 +71,11 @@ class GpuHealth(TypedDict):
     gpus: dict[str, GpuState]
     nvidia_smi: str | None
     fabric_manager: str | None
+
+
+def is_in_use(state: GpuState) -> bool:
+    holds_memory = (state.get("memory_used") or 0) > (state.get("memory_total") or 0) * NOTABLE_FRACTION
+    return holds_memory or (state.get("busy_percent") or 0) > _BUSY_PERCENT
 
 
 def read_gpu_health(machine: Machine, root: Path = Path("/")) -> GpuHealth:

@@ -6,13 +6,13 @@ from itertools import permutations
 from statistics import median
 from typing import TypedDict
 
+from ...module_utils.hardware.gpu_health import is_in_use
 from ...module_utils.probes.burn import BurnJob, Burnt, Engine, Reading
 from ..base.secrecy import is_secret
 from ..rollout.states import is_running
 from ..serving.containers import bind_mount, options_for
 from ..settings.service import Service
 from ..topology.needs import DEVICE_VARIABLES
-from .gpus import is_in_use
 from .subject import Subject
 from .verdicts import Verdict, by_value, failed, not_applicable, passed, unknown, warned
 

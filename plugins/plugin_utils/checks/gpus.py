@@ -1,13 +1,13 @@
 """The GPUs of either vendor: that all are there, driven, whole and free."""
 
-from ...module_utils.hardware.gpu_health import GpuState
+from ...module_utils.hardware.gpu_health import NOTABLE_FRACTION, is_in_use
 from ..base.problems import listing
 from .subject import Subject
 from .verdicts import Verdict, by_value, failed, not_applicable, passed, unknown, warned
 
 _GIB = 2**30
-# vLLM asks for nine tenths of a GPU by default. A driver alone uses far less than the notable fraction.
-_BLOCKING_FRACTION, _NOTABLE_FRACTION, _BUSY_PERCENT = 0.1, 0.02, 10
+# vLLM asks for nine tenths of a GPU by default.
+_BLOCKING_FRACTION = 0.1
 _HGX_BOARD = 8
 _FIND_IT = "Power-cycle the node, and look in `dmesg` and the BMC's log for the GPU that is missing."
 
@@ -66,11 +66,6 @@ def driver(node: Subject) -> Verdict:
     return passed(expected, f"all {len(gpus)}")
 
 
-def is_in_use(state: GpuState) -> bool:
-    holds_memory = (state.get("memory_used") or 0) > (state.get("memory_total") or 0) * _NOTABLE_FRACTION
-    return holds_memory or (state.get("busy_percent") or 0) > _BUSY_PERCENT
-
-
 def idle(node: Subject) -> Verdict:
     expected, running = "no work but Rackrail's own", node.facts["services"].values()
     specs = [state["spec"] for state in running if state["engine"]["active"] and state["spec"]]
@@ -82,7 +77,7 @@ def idle(node: Subject) -> Verdict:
             continue
         read += 1
         if pci not in ours and is_in_use(state):
-            busy[pci] = f"{used / _GIB:.0f} GiB in use" if used > total * _NOTABLE_FRACTION else f"{percent}% load"
+            busy[pci] = f"{used / _GIB:.0f} GiB in use" if used > total * NOTABLE_FRACTION else f"{percent}% load"
             if used > total * _BLOCKING_FRACTION:
                 full.add(pci)
     tool = "amd-smi process" if node.vendor == "amd" else "nvidia-smi"

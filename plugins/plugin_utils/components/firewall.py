@@ -53,7 +53,8 @@ def _plan(context: Context) -> Part:
 
 def port_blocks(context: Context, node: Node) -> set[int]:
     """The first internal port of each replica that the node has, or is to have."""
-    firsts = {placed.first_port for placed in context.topology.placements.values() if node.name in placed.gpus}
+    places = [*context.topology.placements.values(), *(surge.placement for surge in context.topology.surges.values())]
+    firsts = {placed.first_port for placed in places if node.name in placed.gpus}
     specs = filter(None, (state["spec"] for state in context.topology.found[node.name]["services"].values()))
     return firsts | {spec["watch_port"] - PortOffset.SUPERVISOR for spec in specs}
 

@@ -160,7 +160,7 @@ def _expected(host: str, context: Context, had: Expected | None) -> Expected:
     replicas: dict[str, dict[str, str]] = {name: {} for name in context.changes if cluster.is_parked(name)}
     for name, change in context.changes.items():
         if change.turns and not change.blocker:
-            here = (turn for turn in change.turns if host in placements[turn.replica].gpus)
+            here = (turn for turn in change.turns if not turn.is_surge and host in placements[turn.replica].gpus)
             replicas[name] = {turn.replica: roster.replica_edition(turn.probe) for turn in here}
     generation = context.gateway["generation"] if context.gateway and host in _gateway_behind(context) else 0
     doors = {name: _door_edition(name, context) for name in context.doors}

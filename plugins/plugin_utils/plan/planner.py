@@ -15,6 +15,7 @@ from ..fabric.description import describe_fabric
 from ..rollout.deployment import plan_rollout
 from ..rollout.model import Change, ServiceChange
 from ..rollout.rail_changes import deferred_changes
+from ..rollout.surge import only_replica_to_restart
 from ..serving.exposure import AuthorityWork, authority_work
 from ..serving.peer_copies import plan_copies
 from ..serving.shared_storage import fetched_once
@@ -76,13 +77,13 @@ def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, give
     if strangers := {host: why for host, why in occasion.down.items() if not topology.nodes[host].hostname}:
         raise absence.unreachable(strangers)
     problems, failures = Problems(), []
-    services = _plan_services(cluster, topology, credentials, problems)
+    services = _plan_services(cluster, topology, credentials, problems, cluster.endpoints)
     if occasion.purpose == "repair" and not problems:
         reasons = left_alone((service.change for service in services.values() if service.change), topology)
         if reasons:
             pools = [pool for name in reasons for pool in cluster.pools(name)]
             topology = build_topology(cluster, found, other_maps, occasion, pools)
-            services = _plan_services(cluster, topology, credentials, problems)
+            services = _plan_services(cluster, topology, credentials, problems, cluster.endpoints)
             services |= {name: _untouched(services[name]) for name in reasons if name in services}
             failures = list(filter(None, reasons.values()))
     nodes, facts, waiting = topology.nodes, topology.facts, list[ServiceChange]()
@@ -91,8 +92,12 @@ def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, give
         selection.require_free_gpus(all_changes, others, facts)
         waiting = selection.with_work(change for change in all_changes if change.name in others)
         services |= {name: _untouched(services[name]) for name in others}
-    changes = {name: service.change for name, service in services.items() if service.change}
     rail_changes = deferred_changes(nodes, facts)
+    # New rails restart whatever runs on a node, and a repair needs the free GPUs for good.
+    if occasion.purpose == "deploy" and not (rail_changes or problems):
+        topology = topology.with_surges(_wanting_a_surge(services, cluster), cluster)
+        services |= _plan_services(cluster, topology, credentials, problems, topology.surges)
+    changes = {name: service.change for name, service in services.items() if service.change}
     if rail_changes and occasion.purpose != "deploy":
         what = f"the inventory changes the rails of {listing(rail_changes)}, which only a deployment does"
         raise refusal(what, "Run `rackrail deploy` first, or put the inventory back as it was deployed.")
@@ -163,15 +168,25 @@ def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, give
 
 
 def _plan_services(
-    cluster: Cluster, topology: Topology, credentials: Mapping[str, str], problems: Problems
+    cluster: Cluster, topology: Topology, credentials: Mapping[str, str], problems: Problems, names: Iterable[str]
 ) -> dict[str, PlannedService]:
     services = {}
-    for name in cluster.endpoints:
+    for name in names:
         with problems.collect():
             of_recipe = _check_recipe(name, cluster, topology.nodes)
             service = plan_service(name, cluster, topology, credentials)
             services[name] = replace(service, notices=[*of_recipe, *service.notices])
     return services
+
+
+def _wanting_a_surge(services: Mapping[str, PlannedService], cluster: Cluster) -> dict[str, str]:
+    """A Ray cluster's jobs cannot move to a second one, and `rackrail tune` has the operator's consent to outages."""
+    return {
+        name: replica
+        for name, service in services.items()
+        if service.replicas and service.change and cluster.endpoints[name].surge and name != cluster.on_trial
+        if (replica := only_replica_to_restart(service.change))
+    }
 
 
 def _undisturbed(changes: Iterable[ServiceChange], facts: Mapping[str, Facts]) -> list[str]:

@@ -122,7 +122,8 @@ def _updates(change: ServiceChange) -> Iterator[str]:
         yield "its checks or timeouts change"
     if any(turn.change == Change.PROVE for turn in turns):
         yield "the release that an interrupted run left is verified"
-    if retired := [replica for turn in turns for replicas in turn.retires.values() for replica in replicas]:
+    leaving = (replica for turn in turns for replicas in turn.retires.values() for replica in replicas)
+    if retired := [replica for replica in leaving if not (turns[0].is_surge and replica == turns[0].replica)]:
         yield f"{listing(retired)} finishes its requests and is removed"
 
 

@@ -71,7 +71,8 @@ def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: M
             groups = list(replicas)
         door, change, shown_change = door_of(groups, cluster), None, ChangePlan()
         if facts:
-            change = plan_change(groups, door, cluster, topology, credentials)
+            surge = replicas[0].copy_at(*topology.surges[name]) if name in topology.surges else None
+            change = plan_change(groups, door, cluster, topology, credentials, surge)
             change = replace(change, pending=list(dict.fromkeys(fetch.kind for fetch in fetches)))
             is_certified_anew = bool(change.door and change.door.needs_certificate)
             notices += change.notices + door_notices(name, groups, door, cluster, is_certified_anew=is_certified_anew)

@@ -17,9 +17,13 @@ from .steps import ReadReference, Step, WriteBrief
 
 
 def with_briefs(turns: Sequence[Turn], groups: Sequence[NodeGroup], found: Found, cluster: Cluster) -> Iterator[Turn]:
-    """The replicas have the same settings, so only one is asked the user's questions: with pools, as one of a pair."""
+    """The replicas have the same settings, so only one is asked the user's questions: with pools, as one of a pair.
+
+    A surge replica is asked too, as it serves first. It takes its marks with it when it leaves.
+    """
     by_name, new = {group.name: group for group in groups}, [turn for turn in turns if _is_new(turn, found)]
-    asked = next((turn for turn in new if turn.proves_pair), next(iter(new), None))
+    staying = [turn for turn in new if not turn.is_surge]
+    asked = next((turn for turn in staying if turn.proves_pair), next(iter(staying), None))
     for turn in turns:
         group = by_name[turn.replica]
         if turn not in new or (settings := group.compared_settings) is None:
@@ -28,7 +32,7 @@ def with_briefs(turns: Sequence[Turn], groups: Sequence[NodeGroup], found: Found
         brief, steps = "", list[Step]()
         if proof := group.service.proof:
             steps += _reading_reference(turn, found)
-            questions = cluster.questions.get(service_of(turn.replica), []) if turn is asked else []
+            questions = cluster.questions.get(service_of(turn.replica), []) if turn is asked or turn.is_surge else []
             told = Brief(
                 terms=proof.terms(),
                 settings=settings,

@@ -85,6 +85,9 @@ def _outage(name: str, all_turns: Sequence[Turn]) -> str | None:
         return f"{name} restarts. That ends the jobs which outlast its drain_timeout."
     if any(service_of(pool) == name for turn in all_turns for pool in turn.needs_force):
         return f"{name} would have no replica serving during its restart, so a deployment needs --force."
+    if surge := next((turn for turn in turns if turn.is_surge), None):
+        hosts = listing(surge.hosts)
+        return f"{name} has no outage: a temporary replica on {hosts} is proved first, and serves during the restart."
     if not all(turn.has_serving_peer for turn in stopping):
         why = "has one replica" if len(turns) == 1 else "has no other replica to serve meanwhile"
         return f"{name} {why}, so it is down from its restart until it has been verified."

@@ -82,6 +82,10 @@ class Turn:
     has_serving_peer: bool = False
     through_door: bool = True
 
+    # Set for a surge replica and the one that it covers. `ends_surge` takes the former away after a failure.
+    is_surge: bool = False
+    ends_surge: Sequence[Step] = ()
+
     # Set by with_briefs.
     has_deep_proof: bool = False
 

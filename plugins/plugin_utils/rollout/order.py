@@ -9,10 +9,9 @@ from ...module_utils.base.names import role_of, service_of
 from ...module_utils.contracts.release import Common
 from ...module_utils.discovery import Facts
 from ...module_utils.engine.screening import cache_types
-from ...module_utils.service.releases import ServiceState
 from ..base.problems import refusal
 from .model import Change, ServiceChange, Turn
-from .states import Found, States, collides
+from .states import Found, States, collides, takes_requests
 
 
 def in_turn(turns: Sequence[Turn], found: Found) -> list[Turn]:
@@ -24,12 +23,8 @@ def in_turn(turns: Sequence[Turn], found: Found) -> list[Turn]:
     # Replicas that are no longer wanted keep serving, or at least keep their releases, until the last turn succeeds.
     turns[-1] = replace(turns[-1], retires=_by_host(surplus, found))
     serving = {turn.replica for turn in turns if turn.is_serving}
-    serving |= {replica for replica in surplus if any(map(_takes_requests, found[replica].values()))}
+    serving |= {replica for replica in surplus if any(map(takes_requests, found[replica].values()))}
     return with_peers(turns, {role_of(turn.replica) for turn in turns}, serving - cleared, cleared)
-
-
-def _takes_requests(state: ServiceState) -> bool:
-    return state["engine"]["active"] and not state["is_behind"]
 
 
 def with_peers(

@@ -18,6 +18,7 @@ from .order import in_turn
 from .replica import plan_turn
 from .states import replicas_found
 from .steps import Block, Withdraw
+from .surge import leading_to, with_clean_up, with_surge
 
 
 def plan_change(
@@ -26,6 +27,7 @@ def plan_change(
     cluster: Cluster,
     topology: Topology,
     credentials: Mapping[str, str],
+    surge: NodeGroup | None = None,
 ) -> ServiceChange:
     name, facts, down = service_of(groups[0].name), topology.facts, topology.occasion.down
     door_change = replace(deployed_door(name, door, cluster, facts, credentials), down=list(down))
@@ -34,6 +36,9 @@ def plan_change(
     turns = in_turn([plan_turn(group, number, cluster, topology, credentials) for group in groups], found)
     is_held = _maintenance_blocker(name, turns, cluster)
     why_not = is_held or _absence_blocker(name, turns, door_change, cluster, {*facts, *down})
+    if surge:
+        turns = with_surge(plan_turn(surge, number, cluster, topology, credentials), turns[0])
+        groups, door_change = [surge, *groups], leading_to(turns[0], door_change)
     # With no replica to update, there is nothing for new keys to wait for.
     is_rekeyed = bool(is_held and (door_change.secrets_change or door_change.lagging))
     # A service that was parked or stopped has no clients to spare, and must not come back with a revoked key.
@@ -47,6 +52,8 @@ def plan_change(
         turns = [turn if turn.head in knowing else replace(turn, through_door=False) for turn in turns]
         door_change = held
     turns = list(with_briefs(turns, groups, found, cluster))
+    if surge:
+        turns = with_clean_up(name, turns, door_change)
     relieved = {
         host: own for host, all_ in topology.relieved.items() if (own := [one for one in all_ if one in copies])
     }

@@ -40,10 +40,11 @@ def is_serving(states: States, facts: Mapping[str, Facts]) -> bool:
     latest = latest_proven(states)
     hosts = [host for host in hosts_of(latest["probe"]) if host in facts] if latest else []
     members = (states.get(host) for host in hosts)
-    return bool(hosts) and all(
-        state and state["engine"]["active"] and phase_of(state) == SERVING and not state["is_behind"]
-        for state in members
-    )
+    return bool(hosts) and all(state and takes_requests(state) for state in members)
+
+
+def takes_requests(state: ServiceState) -> bool:
+    return state["engine"]["active"] and phase_of(state) == SERVING and not state["is_behind"]
 
 
 def runs_unsettled(state: ServiceState) -> bool:

@@ -94,6 +94,12 @@ def _undo(turn: Turn, found: Mapping[str, States], *restore_rails: Step) -> list
     name, fallback = turn.replica, turn.fallback
     steps = [ReadLogs(name, turn.hosts), Halt(name, turn.affected), *restore_rails]
     steps.append(_put_back(turn, turn.stopped_peers, found))
+    if turn.is_surge:
+        outcome = (
+            f"{name} was a temporary replica, for an update with no outage. The old release has served throughout. "
+            "`surge: false` updates it in place."
+        )
+        return with_hosts([*steps, *_ending(turn, outcome, *turn.ends_surge)])
     stopped = _ending(turn, f"The {'replica' if turn.has_serving_peer else 'service'} is stopped on all of its nodes.")
     if not fallback:
         return with_hosts([*steps, *stopped])
@@ -102,17 +108,20 @@ def _undo(turn: Turn, found: Mapping[str, States], *restore_rails: Step) -> list
     on_silence = [accept, *_ending(turn, f"Release {number} is back, but does not answer yet.")]
     steps.append(Start(name, hosts, number))
     steps.append(ProveFallback(name, hosts, probe, on_failure=[Halt(name, hosts), *stopped], on_silence=on_silence))
-    return with_hosts([*steps, accept, *_ending(turn, f"Release {number} is serving again.")])
+    # A surge replica leaves only once the doors pass requests to this one again.
+    verify = Verify(name, hosts[:1], probe, turn.through_door, every_door=False)
+    clean_up = [verify, *turn.ends_surge] if turn.ends_surge else []
+    return with_hosts([*steps, accept, *_ending(turn, f"Release {number} is serving again.", *clean_up)])
 
 
-def _ending(turn: Turn, outcome: str) -> list[Step]:
+def _ending(turn: Turn, outcome: str, *clean_up: Step) -> list[Step]:
     if turn.stopped_peers:
         outcome += f" Stopped to make room, and now started again by their nodes: {', '.join(turn.stopped_peers)}."
     if down := [replica for replica in turn.still_down if replica not in turn.stopped_peers]:
         outcome += f" Stopped to make room, until the next run: {', '.join(down)}."
     if turn.lost_fallback:
         outcome += f" {turn.lost_fallback}"
-    return [_hand_over(turn, None), Report(turn.replica, turn.hosts, outcome)]
+    return [_hand_over(turn, None), *clean_up, Report(turn.replica, turn.hosts, outcome)]
 
 
 def _hand_over(turn: Turn, update: Update | None) -> Step:

@@ -1,14 +1,14 @@
 """One replica of a vLLM service, and what each of its nodes runs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...module_utils.base.system import digest
 from ...module_utils.contracts.release import GENERATE, Probe, ReleaseSpec, Task
 from ...module_utils.discovery import Facts
 from ..base.argv import Flags, shown_flags, to_argv
 from ..base.secrecy import shown
-from ..engines.ranks import Layout, NodeRanks
+from ..engines.ranks import Layout, NodeRanks, assign_ranks
 from ..engines.vllm import kv_transfer
 from ..engines.vllm.all2all import uses_mori
 from ..engines.vllm.arguments import Arguments
@@ -19,6 +19,7 @@ from ..settings.service import Service
 from ..settings.verify import checks_of
 from ..sizing import mori_heap
 from ..sizing.fit import Fit
+from ..topology.placement import Placement
 from .containers import bind_mount
 from .named_files import found_paths, is_visible
 from .network_env import ucx_devices
@@ -109,6 +110,10 @@ class Replica(NodeGroup):
         if self.under_serve or not keeps_statistics(self.arguments.args):
             return "sees no hang without the engine's statistics"
         return "would miss a frozen engine or replaced weights" if self.has_siblings else None
+
+    def copy_at(self, name: str, placement: Placement) -> "Replica":
+        ranks = assign_ranks(placement.hosts, self.layout, placement.gpus_per_node)
+        return replace(self, name=name, placement=placement, ranks=ranks)
 
     def argv(self, host: str) -> list[str] | None:
         command = Command(

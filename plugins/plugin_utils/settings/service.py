@@ -153,6 +153,9 @@ class Service:
     """How many [copies of the model](../guides/layouts.md) run behind the service's port. `auto` fills the service's
     hosts, and 0 stops the service but keeps its models and keys. Default: `auto`, or 1 with a `layout`, prefill and
     decode pools, `all2all` or EPLB."""
+    surge: bool = setting(parsers.boolean, True)
+    """Whether a service with one replica is [updated with no outage](../guides/operations.md#one-replica), behind a
+    temporary second replica on free GPUs of its hosts."""
     port: int = setting(parsers.port, 8000)
     """The port that clients connect to."""
     args: Flags = setting(read_args, {})

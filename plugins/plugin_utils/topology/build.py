@@ -1,7 +1,7 @@
 """The hosts' plan and each group's place, on which a deployment and an export both build."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...module_utils.base.names import pool_of
 from ...module_utils.contracts.membership import Place, StoredMap
@@ -17,6 +17,7 @@ from .ports import PORTS_PER_SERVICE
 from .repair import moved
 from .standing import Standing, standing_of
 from .strays import Strays, strays_in, without
+from .surge import Surge, place_surges
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Topology:
     """`facts` are those that the hosts will show once their drivers are there, less the `strays`.
 
     `found` has those too. A repair lets the `relieved` replicas serve until their successors do, and has moved no
-    replica of the services that are `left_alone`.
+    replica of the services that are `left_alone`. The `surges`, by service, last only for this run and are not stored.
     """
 
     machines: Mapping[str, MetalPlan]
@@ -41,6 +42,12 @@ class Topology:
     relieved: Strays
     before_repair: Mapping[str, Place]
     left_alone: Collection[str]
+    surges: Mapping[str, Surge] = field(default_factory=dict)
+
+    def with_surges(self, wanted: Mapping[str, str], cluster: Cluster) -> "Topology":
+        """`wanted` has the only replica of each service that would be down during its update."""
+        places = {name: placed.place() for name, placed in self.placements.items()}
+        return replace(self, surges=place_surges(wanted, cluster, self.nodes, self.leftovers | places))
 
     def membership(self, cluster: Cluster) -> Membership:
         """A service that --limit leaves unplaced, or that the run leaves alone, keeps the places that it has."""

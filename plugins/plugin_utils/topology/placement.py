@@ -168,7 +168,7 @@ def _place(
     for node in nodes:
         had = before["gpus"].get(node.name, []) if before else []
         spoken_for = {gpu for place in siblings.values() for gpu in place["gpus"].get(node.name, [])}
-        gpus[node.name] = _pick(_usable_gpus(node, request, had, others), request.count, had, spoken_for)
+        gpus[node.name] = pick_gpus(_usable_gpus(node, request, had, others), request.count, had, spoken_for)
 
     def blocks_of(places: Mapping[str, Place]) -> set[int]:
         return {place["first_port"] for place in places.values() if not gpus.keys().isdisjoint(place["gpus"])}
@@ -184,12 +184,12 @@ def free_gpus(
 ) -> list[int] | None:
     """Those that a replica of the pool would get on this node, or None if it has no room."""
     try:
-        return _pick(_usable_gpus(node, _Request(pool, count, standings), [], others), count, [], ())
+        return pick_gpus(_usable_gpus(node, _Request(pool, count, standings), [], others), count)
     except Refusal:
         return None
 
 
-def _pick(free: Sequence[int], count: int, had: Sequence[int], spoken_for: Collection[int]) -> list[int]:
+def pick_gpus(free: Sequence[int], count: int, had: Sequence[int] = (), spoken_for: Collection[int] = ()) -> list[int]:
     """The same GPUs as before; else an aligned run, since neighbours share a PCIe switch or a socket; else any."""
     if len(had) == count and set(had) <= set(free):
         return list(had)
