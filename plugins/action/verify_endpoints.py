@@ -8,11 +8,7 @@ from ..module_utils.base.changes import Params, Result
 from ..module_utils.base.names import service_of
 from ..plugin_utils.actions.polling import PollingAction
 from ..plugin_utils.actions.vault_tracing import plain
-from ..plugin_utils.rollout.failure_message import failure_message
-
-_ADVICE = (
-    "`rackrail status` says what its supervisors are doing. `rackrail stop` and a new deployment restart it at once."
-)
+from ..plugin_utils.rollout.failure_message import endpoint_failure
 
 
 class ActionModule(PollingAction):
@@ -30,7 +26,7 @@ class ActionModule(PollingAction):
                 Display().display(f"{service_of(replica['name'])} answers at {replica['url']}")
         if not failed:
             return {"verdicts": self._verdicts}
-        message = "\n".join(f"{failure_message(name, verdict, {})}\n  {_ADVICE}" for name, verdict in failed.items())
+        message = "\n".join(endpoint_failure(name, verdict) for name, verdict in failed.items())
         return {"failed": True, "msg": message, "bad_input": False, "failed_services": list(map(service_of, failed))}
 
     def run_on_node(self, args: Params) -> Result:

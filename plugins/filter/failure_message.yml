@@ -17,9 +17,8 @@ DOCUMENTATION:
       type: str
       required: true
     logs:
-      description: Each host's result of M(rackrail.vllm.first_error).
+      description: Each host's result of M(rackrail.vllm.first_error). Left out for a release that was accepted earlier.
       type: dict
-      required: true
 RETURN:
   _value:
     description: The host, the cause and the fix.

@@ -58,7 +58,9 @@ def joined_history(reports: Any) -> Mapping[str, object]:
     return history.joined(plain(reports))
 
 
-def failure_message(verdict: Any, service: str, logs: Any) -> str:
+def failure_message(verdict: Any, service: str, logs: Any = None) -> str:
+    if logs is None:
+        return failures.endpoint_failure(service, plain(verdict))
     return failures.failure_message(service, plain(verdict), plain(logs))
 
 

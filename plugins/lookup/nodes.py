@@ -34,7 +34,8 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-GROUP = "gpu_nodes"
+from ..plugin_utils.settings.cluster import GROUP
+
 NONE = "!all"
 
 

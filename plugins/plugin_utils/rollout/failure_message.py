@@ -29,6 +29,12 @@ class Log(TypedDict, total=False):
     unreachable: bool
 
 
+def endpoint_failure(service: str, verdict: Verification) -> str:
+    """For a release that has been accepted, which a failure does not undo."""
+    advice = "`rackrail status` says what its supervisors are doing. `rackrail stop` and a new deployment restart it."
+    return f"{failure_message(service, verdict, {})}\n  {advice}"
+
+
 def failure_message(service: str, verdict: Verification, logs: Mapping[str, Log]) -> str:
     """The first real error of any node, or else what the verification saw."""
     seen = str(verdict.get("msg", "the verification did not run")).strip().rstrip(".")

@@ -11,7 +11,5 @@
 
 - name: Report a service that does not answer correctly
   ansible.builtin.fail:
-    msg: |-
-      {{ verify_verdict | rackrail.vllm.failure_message(verify_service, {}) }}
-        `rackrail status` says what its supervisors are doing. `rackrail stop` and a new deployment restart it at once.
+    msg: "{{ verify_verdict | rackrail.vllm.failure_message(verify_service) }}"
   when: verify_verdict.answers is undefined

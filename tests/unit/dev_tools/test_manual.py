@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections import defaultdict
 
 import pytest
 import typer
@@ -43,11 +42,8 @@ def anchors(page):
 
 
 def each(found_in):
-    found = [(page, item) for page in PAGES for item in found_in(page)]
-    counts = defaultdict(int)
-    for page, item in found:
-        counts[page] += 1
-        yield pytest.param(item, id=f"{name_of(page)}-{counts[page]}")
+    found = ((page, number, item) for page in PAGES for number, item in enumerate(found_in(page), 1))
+    return [pytest.param(item, id=f"{name_of(page)}-{number}") for page, number, item in found]
 
 
 def commands(page):
