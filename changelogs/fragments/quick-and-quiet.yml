@@ -9,6 +9,8 @@ minor_changes:
   - The command has ``--version``, and takes its inventory from ``ANSIBLE_INVENTORY`` or ansible.cfg when ``-i`` is missing.
   - A service with one replica is updated with no outage if its hosts have free GPUs, behind a temporary second replica.
     Set ``surge`` to false to keep it off them.
+  - A replica starts from the compile caches of another one (``seed_caches``), and can load a shared model from a copy on
+    its own disk (``local_copy``). A ``load-format`` that the engine cannot use is refused before anything stops.
 bugfixes:
   - The worker of a replica that spans nodes no longer adds ten seconds to the outage of each update.
   - A replica that was to be removed, and ran without serving, no longer hides the outage of an update from the plan.

@@ -27,6 +27,7 @@ options:
           staged: Write release C(number) from O(spec), beside the one that runs.
           recorded: Write the C(record) of release C(number). Its supervisor starts it on no other files.
           briefed: Store C(brief) with release C(number). With none, the release gets no deep proof.
+          localized: Copy the weights of release C(number) to the folder that its O(spec.local_copy) names.
           prefetched: Read the weights of release C(number) into the page cache, if they fit.
           watched: Run the node's watchdog, which finishes an update that is cut off.
           covered: Require, of each service in C(cover), a replica that takes requests.
@@ -72,6 +73,7 @@ options:
       firewall: {description: The file of the rules to load first., type: str, required: true}
       home: {description: The engine's home folder., type: str, required: true}
       home_files: {description: Files to write there., type: dict, required: true}
+      local_copy: {description: The folder for local copies of shared weights., type: str}
   secret_env:
     description: The secret variables of O(spec), as JSON.
     type: json
@@ -89,12 +91,13 @@ from ..module_utils.base.names import checked_name, service_of
 from ..module_utils.base.system import NodeError, record_text
 from ..module_utils.contracts.options import NULLABLE_IN_SPEC, SPEC, TEXT, as_given
 from ..module_utils.door import front_door
+from ..module_utils.engine.launcher import LOCAL_MODEL
 from ..module_utils.firewall import nftables
 from ..module_utils.gateway import files as gateway
 from ..module_utils.models import page_cache
 from ..module_utils.models.content import is_weights
 from ..module_utils.models.release_files import RECORD, read_recorded
-from ..module_utils.service import releases, verification
+from ..module_utils.service import local_copies, releases, verification
 from ..module_utils.watchdog import unit as watchdog
 
 
@@ -122,6 +125,8 @@ def take_step(params: Params, changes: Changes) -> None:
         if brief and params["reference"]:
             brief["reference"] = json.loads(base64.b64decode(params["reference"]))
         releases.write_brief(changes, service, params["number"], brief)
+    elif state == "localized":
+        localize(changes, service, params["number"])
     elif state == "prefetched":
         prefetch(service, params["number"])
     elif state == "watched":
@@ -152,10 +157,20 @@ def take_step(params: Params, changes: Changes) -> None:
         remove(changes, service)
 
 
+def localize(changes: Changes, replica: str, number: int) -> None:
+    folder = paths.release_folder(replica, number)
+    if (spec := releases.read_spec(replica, number)) and (recorded := read_recorded(folder)):
+        local_copies.provide(changes, folder, recorded, Path(spec["local_copy"]), run_lock.watch_for_takeover())
+
+
 def prefetch(replica: str, number: int) -> None:
     """A file that cannot be read fails the step, which is better now than once the old release has stopped."""
-    recorded = read_recorded(paths.release_folder(replica, number))
-    weights = [Path(path) for path in (recorded["files"] if recorded else ()) if is_weights(Path(path).name)]
+    folder = paths.release_folder(replica, number)
+    if (folder / LOCAL_MODEL).is_dir():
+        files = list((folder / LOCAL_MODEL).iterdir())
+    else:
+        files = list(map(Path, recorded["files"])) if (recorded := read_recorded(folder)) else []
+    weights = [path for path in files if is_weights(path.name)]
     page_cache.prefetch(weights, page_cache.available_memory(), run_lock.watch_for_takeover())
 
 
@@ -193,6 +208,7 @@ def main() -> None:
         "staged": ["number"],
         "recorded": ["number", "record"],
         "briefed": ["number"],
+        "localized": ["number"],
         "prefetched": ["number"],
         "covered": ["cover"],
         "started": ["number"],

@@ -32,6 +32,7 @@ SPEC: Options = {
     **dict.fromkeys(("engine", "group", "env", "home_files"), MAPPING),
     **dict.fromkeys(("address", "firewall", "home"), TEXT),
     **NULLABLE_IN_SPEC,
+    "local_copy": {"type": "str"},
     "gpus": NUMBERS,
     "watch_port": NUMBER,
     "rails": MAPPINGS,

@@ -68,7 +68,13 @@ class RayOutline(_Ray):
     argv: str
 
 
-class Common(TypedDict):
+class _Local(TypedDict, total=False):
+    """The folder on the node's own disk that has the copies of shared models."""
+
+    local_copy: str
+
+
+class Common(_Local):
     """What a spec and its outline have in common. `needs` are the paths that must be there before a start."""
 
     engine: EngineBuild

@@ -1,4 +1,4 @@
-"""A node's offer of a model or an image, as a transient systemd unit. There is one at a time."""
+"""A node's offer of a model, an image or compile caches, as a transient systemd unit. There is one at a time."""
 
 from __future__ import annotations
 
@@ -23,10 +23,14 @@ _LIFETIME = "12h"
 
 def offer(changes: Changes, address: str, token: str, path: str | None, image: str | None) -> int:
     """Return the port."""
-    withdraw()
     files = [MANIFEST, *listed_sizes(Path(path))] if path else []
     listing = listing_of(Path(path), files) if path else {}
-    request: server.Offer = {"address": address, "token": token, "path": path, "files": listing, "image": image}
+    return serve(changes, {"address": address, "token": token, "path": path, "files": listing, "image": image})
+
+
+def serve(changes: Changes, request: server.Offer) -> int:
+    """Return the port."""
+    withdraw()
     changes.write(_REQUEST.with_suffix(".py"), inspect.getsource(server), 0o600, secret=True)
     changes.write(_REQUEST, json.dumps(request), 0o600, secret=True)
     options = (f"--unit={UNIT}", "--collect", "--service-type=exec", f"--property=RuntimeMaxSec={_LIFETIME}")
@@ -34,7 +38,8 @@ def offer(changes: Changes, address: str, token: str, path: str | None, image: s
     changes.diffs.clear()
     while not (port := read_text(_REQUEST.with_suffix(".port"))):
         if not systemd.state(UNIT)["active"]:
-            raise NodeError(f"{path or image} cannot be offered on {address}. See `journalctl -u {UNIT}`.")
+            offered = request["path"] or request["image"]
+            raise NodeError(f"{offered} cannot be offered on {request['address']}. See `journalctl -u {UNIT}`.")
         time.sleep(0.05)
     return int(port)
 

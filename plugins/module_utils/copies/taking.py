@@ -31,6 +31,7 @@ class Sender:
     address: str
     port: int
     token: str = field(repr=False)
+    fix: str = _FIX
 
     @contextlib.contextmanager
     def get(self, name: str = "", offset: int = 0) -> Iterator[http.client.HTTPResponse]:
@@ -40,12 +41,12 @@ class Sender:
                 channel = connection.sock
                 with connection.getresponse() as reply:
                     if reply.status != 200:
-                        raise NodeError(f"{self.address} answers {reply.status}. {_FIX}")
+                        raise NodeError(f"{self.address} answers {reply.status}. {self.fix}")
                     # Docker gathers a whole image before it sends the first byte.
                     channel.settimeout(120 if name else 3600)
                     yield reply
             except (OSError, http.client.HTTPException) as error:
-                raise NodeError(f"The copy from {self.address} failed: {error}. {_FIX}") from error
+                raise NodeError(f"The copy from {self.address} failed: {error}. {self.fix}") from error
 
 
 def take_image(sender: Sender) -> None:

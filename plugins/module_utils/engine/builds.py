@@ -21,6 +21,7 @@ class _Registries(TypedDict, total=False):
     tool_parsers: list[str]
     reasoning_parsers: list[str]
     decodes_audio: bool
+    lacks_loaders: list[str]
 
 
 class Report(_Registries):

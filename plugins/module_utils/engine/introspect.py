@@ -20,6 +20,11 @@ from pathlib import Path
 from typing import Any
 
 MARK = "rackrail-engine-report "
+LOADER_PACKAGES = {
+    "runai_streamer": "runai_model_streamer",
+    "fastsafetensors": "fastsafetensors",
+    "instanttensor": "instanttensor",
+}
 _ARITY: dict[object, str] = {0: "none", "?": "optional", "*": "optional"}
 _TOOL_PARSERS, _REASONING = ("vllm.tool_parsers", "vllm.entrypoints.openai.tool_parsers"), ("vllm.reasoning",)
 _AUDIO_DECODERS = ("soundfile", "av", "torchcodec")
@@ -78,6 +83,7 @@ def _report(parser: argparse.ArgumentParser | None) -> None:
         "tool_parsers": _registered("ToolParserManager", _TOOL_PARSERS, "tool_parsers") if parser else [],
         "reasoning_parsers": _registered("ReasoningParserManager", _REASONING, "reasoning_parsers") if parser else [],
         "decodes_audio": any(map(importlib.util.find_spec, _AUDIO_DECODERS)),
+        "lacks_loaders": [name for name, package in LOADER_PACKAGES.items() if not importlib.util.find_spec(package)],
     }
     print("\n" + MARK + json.dumps(report), flush=True)
     os._exit(0)

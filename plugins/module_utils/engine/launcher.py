@@ -28,6 +28,7 @@ from .aiter_cache import aiter_variables
 from .vocabulary import NoVocabulary, vocabulary_variables
 
 ENTRY = "launch.py"
+LOCAL_MODEL = "local_model"
 PREFIX = "rackrail: "
 GRACE_SECONDS = 20
 COUNT_RAY = """
@@ -137,13 +138,23 @@ def engine(folder: Path, spec: ReleaseSpec) -> None:
                     children.watch(1)
             children.start("Ray", _command(ray["argv"], folder, spec))
         if spec["serve"]:
+            serve = _with_local_model(spec["serve"], folder)
             if ray:
                 _await_ray(children, env, ray)
             if ray and ray.get("serve_llm"):
-                children.start("vLLM", [sys.executable, "-c", _SERVE_LLM, str(folder), *spec["serve"][2:]])
+                children.start("vLLM", [sys.executable, "-c", _SERVE_LLM, str(folder), *serve[2:]])
             else:
-                children.start("vLLM", _command(spec["serve"], folder, spec))
+                children.start("vLLM", _command(serve, folder, spec))
         children.watch_forever()
+
+
+def _with_local_model(serve: list[str], folder: Path) -> list[str]:
+    link = folder / LOCAL_MODEL
+    if link.is_dir():
+        return [*serve[:2], str(link.readlink()), *serve[3:]]
+    if link.is_symlink():
+        say(f"the local copy is gone, so the weights are loaded from {serve[2]}")
+    return serve
 
 
 def _command(argv: list[str], folder: Path, spec: ReleaseSpec) -> list[str]:

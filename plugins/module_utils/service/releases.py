@@ -21,6 +21,7 @@ from ..supervision import bundle
 from ..supervision.liveness import DrainWatch
 from ..supervision.release import DRAIN_REQUEST, RECORD
 from ..supervision.state import SERVING, State
+from . import local_copies
 from .release_changes import what_changed
 
 KEPT_RELEASES = 5
@@ -305,8 +306,10 @@ def accept(changes: Changes, replica: str, number: int, probe: Probe) -> None:
     fence.lift(changes, replica, fence_flag(replica), paths.SERVICES / replica / DRAIN_REQUEST)
     # The highest stays, so that its number is not given again.
     kept = {number, *(entry["release"] for entry in proven["earlier"]), *_numbers(replica)[-1:]}
+    stores = local_copies.stores_of(replica)
     for old in set(_numbers(replica)) - kept:
         changes.remove(paths.release_folder(replica, old))
+    local_copies.sweep(changes, stores)
 
 
 def _acceptance(replica: str, before: Proven | None, now: Proven) -> str:
@@ -334,8 +337,10 @@ def leave(changes: Changes, replica: str) -> None:
         if ray and not _shares_ray_folder(replica, ray["folder"]):
             changes.remove(paths.RAY_LOGS / ray["folder"].rpartition("/")[2])
     changes.remove(paths.CACHES / replica)
+    stores = local_copies.stores_of(replica)
     if changes.remove(paths.SERVICES / replica):
         history.note(changes, "release", replica, "removed")
+    local_copies.sweep(changes, stores)
     fence.lift(changes, replica, fence_flag(replica))
 
 

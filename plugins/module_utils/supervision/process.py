@@ -125,6 +125,9 @@ def _require_free(address: str, port: int) -> None:
 def _prepare_folders(spec: ReleaseSpec) -> None:
     home = Path(spec["home"])
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if "local_copy" in spec:
+        # A cloud's scratch disk is empty after a stop, and Docker mounts only what is there.
+        Path(spec["local_copy"]).mkdir(mode=0o700, parents=True, exist_ok=True)
     for lock in filter(Path.is_file, home.glob(_BUILD_LOCKS)):
         lock.unlink()
     for name, content in spec["home_files"].items():

@@ -18,6 +18,7 @@ from ..rollout.steps import (
     JudgeRails,
     Prove,
     Refuse,
+    SeedCaches,
     ShareAuthority,
     Verify,
 )
@@ -26,8 +27,9 @@ from .services import PlannedService
 
 FORMAT = 1
 # These steps add nothing to a host's `todo`. They change nothing, or are part of `rails`, which it has already.
-# ApplyApps is here because only the running Ray cluster knows whether its applications differ.
-_NO_WORK = (Refuse, Block, Verify, Prove, JudgeRails, ApplyApps, CheckCabling, GiveSpares)
+# ApplyApps is here because only the running Ray cluster knows whether its applications differ. The nodes that
+# take compile caches have other work, and those that send them do not change.
+_NO_WORK = (SeedCaches, Refuse, Block, Verify, Prove, JudgeRails, ApplyApps, CheckCabling, GiveSpares)
 
 
 def todo_by_host(context: Context, parts: Mapping[str, Part], rollout: Rollout) -> dict[str, list[str]]:

@@ -15,6 +15,7 @@ from .model import RailChange, Rollout, ServiceChange, Stage, Turn
 from .order import services_in_order
 from .overlap import side_by_side
 from .run_steps import run_stages
+from .seeding import with_seeds
 from .states import states_by_replica
 from .steps import ShareAuthority, Verify, Withdraw
 
@@ -34,6 +35,8 @@ def plan_rollout(
     turns = [turn for service in services if not service.blocker for turn in service.turns]
     if changes:
         turns = rail_changes.schedule(changes, turns, nodes, facts)
+    else:
+        turns = list(with_seeds(turns, cluster, topology))
     # `rackrail tune` has already asked the operator to accept outages.
     found = Counter(pool_of(replica) for replica in states_by_replica(facts) if service_of(replica) != cluster.on_trial)
     wanted = Counter(map(pool_of, topology.placements))

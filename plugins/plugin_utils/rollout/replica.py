@@ -21,7 +21,7 @@ from .edits import release_edits
 from .model import Change, Turn
 from .restart_reasons import restart_reasons
 from .states import States, fallback_of, held_by, is_serving, last_settled, must_be_shared, phase_of
-from .steps import MakeFolder, RecordFiles, ShareSecret, Stage, Step, with_hosts
+from .steps import CopyWeights, MakeFolder, RecordFiles, ShareSecret, Stage, Step, with_hosts
 
 
 def plan_turn(
@@ -92,6 +92,8 @@ def plan_turn(
         preparation.append(Stage(name, turn.hosts, number, specs))
     records = model_files.records_to_write(group.model_roots, turn.hosts, number, states, facts)
     preparation.append(RecordFiles(name, list(records), number, records))
+    if change >= Change.START and group.service.local_copy:
+        preparation.append(CopyWeights(name, turn.hosts, number, in_check_mode=False))
     if not reasons:
         is_whole = kept_number and running == specs.keys()
         reasons = ["its nodes need a new token" if is_whole else "it does not run on all of its nodes"]

@@ -18,6 +18,7 @@ _SETTINGS = {
     "model": "its model changes",
     "serve_digest": "its flags change",
     "env": "its variables change",
+    "local_copy": "its local copy changes",
     "ray": "its options for Ray change",
 }
 
@@ -39,7 +40,7 @@ def restart_reasons(
 def spec_changes(had: Outline | None, wanted: Outline) -> list[str]:
     if had is None:
         return ["its nodes, addresses or GPUs change"]
-    differing = {key for key, value in wanted.items() if had.get(key) != value}
+    differing = {key for key in {*wanted, "local_copy"} if had.get(key) != wanted.get(key)}
     for keys, cause in _CAUSES:
         if differing.intersection(keys):
             return [cause]

@@ -128,12 +128,32 @@ class RecordFiles(ReleaseStep):
 
 
 @dataclass(frozen=True)
+class CopyWeights(ReleaseStep):
+    action, title, is_preparation = "localized", "copy its weights to the local disk", True
+    release: int
+
+    def arguments(self, host: str) -> dict[str, object]:
+        return {"number": self.release}
+
+
+@dataclass(frozen=True)
 class Prefetch(ReleaseStep):
     action, title, is_preparation = "prefetched", "read its weights into memory", True
     release: int
 
     def arguments(self, host: str) -> dict[str, object]:
         return {"number": self.release}
+
+
+@dataclass(frozen=True)
+class SeedCaches(Step):
+    """Copies the compile caches of the replica `source`. `senders` is by receiver, and `addresses` by sender."""
+
+    tasks = "seed_caches"
+    source: str
+    fingerprint: str
+    senders: Mapping[str, str]
+    addresses: Mapping[str, str]
 
 
 @dataclass(frozen=True)

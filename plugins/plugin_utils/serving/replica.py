@@ -26,6 +26,9 @@ from .network_env import ucx_devices
 from .node_group import NodeGroup, PortOffset, group_environment, ray_argv
 from .release_spec import plain_variables, probe_of, ray_spec, release_spec
 
+# Rackrail deletes what it finds in here, so it is never the folder that the inventory names.
+_LOCAL_STORE = "rackrail-weights"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Replica(NodeGroup):
@@ -163,17 +166,19 @@ class Replica(NodeGroup):
         ray = ray_spec(self, ray_argv(self, host)) if self.on_ray else None
         if ray and self.under_serve:
             ray["serve_llm"] = True
-        return release_spec(
+        store = self.service.local_copy and f"{self.service.local_copy.rstrip('/')}/{_LOCAL_STORE}"
+        spec = release_spec(
             self,
             host,
             facts,
             folder=self.model_path,
-            mounts=mounts,
+            mounts=[*mounts, bind_mount(store)] if store else mounts,
             ray=ray,
             memory_fraction=self.fit.case.workload.utilization,
             serve=self.argv(host),
             model={"commit": model["commit"], "fingerprint": model["fingerprint"]},
         )
+        return {**spec, "local_copy": store} if store else spec
 
     def probe(self) -> Probe:
         service, words = self.service, to_argv(self.arguments.args)

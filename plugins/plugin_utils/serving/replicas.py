@@ -9,7 +9,7 @@ from ...module_utils.models.intake import S3
 from ..base.problems import Problems, Refusal, listing, refusal
 from ..engines import images
 from ..engines.ranks import assign_ranks
-from ..engines.vllm import kv_transfer
+from ..engines.vllm import kv_transfer, loaders
 from ..engines.vllm.capabilities import Capabilities
 from ..engines.vllm.flags import HYBRID, relative_template
 from ..hardware.gpus import runtime_fault
@@ -41,6 +41,8 @@ def plan_replicas(name: str, cluster: Cluster, topology: Topology) -> tuple[list
     _check_image(service, demand.case, problems)
     _check_build(service, engine, members, problems)
     _check_task(service, demand, problems)
+    with problems.collect():
+        loaders.require_usable(arguments.args, engine, gpu)
     names = [*service.served_names(name), *service.adapters]
     for twice in sorted({adapter for adapter in service.adapters if names.count(adapter) > 1}):
         problems.add(f"two models would be served as {twice}", "Rename one.", "args.lora-modules")
@@ -87,6 +89,7 @@ def plan_replicas(name: str, cluster: Cluster, topology: Topology) -> tuple[list
     ]
     _check_ray(replicas[0], members)
     _check_hybrid(replicas[0])
+    _check_local_copy(replicas[0])
     notices = [f"services.{name}.{notice}" for notice in arguments.notices]
     notices += [f"services.{name}: {notice}" for notice in _notices(replicas[0], has_config=demand.has_config)]
     return replicas, notices
@@ -140,6 +143,14 @@ def _check_hybrid(replica: Replica) -> None:
         raise refusal(what, "Use `replicas` in place of `data`, which does the same for a dense model.", setting)
     if replica.is_hybrid and replica.connector == "moriio":
         raise refusal("MoRI-IO finds a pool's ranks through its head alone", "Leave it out, or use nixl.", setting)
+
+
+def _check_local_copy(replica: Replica) -> None:
+    if replica.service.local_copy and replica.on_ray and len(replica.ranks) > 1:
+        what = (
+            "under Ray the head names the model's folder for all nodes, so one that had lost its copy could not start"
+        )
+        raise refusal(what, "Leave it out, or use the native executor.", "local_copy")
 
 
 def _require_fit(fitted: Fit, service: Service, neighbours: Sequence[str]) -> None:

@@ -156,6 +156,11 @@ class Service:
     surge: bool = setting(parsers.boolean, True)
     """Whether a service with one replica is [updated with no outage](../guides/operations.md#one-replica), behind a
     temporary second replica on free GPUs of its hosts."""
+    seed_caches: bool = setting(parsers.boolean, True)
+    """Whether a replica starts from [the compile caches](../guides/storage.md#compile-caches) of another one."""
+    local_copy: str | None = setting(parsers.absolute_path)
+    """A folder on each node's own disk, for [a copy of a shared model](../guides/storage.md#a-local-copy) that the
+    engine loads from."""
     port: int = setting(parsers.port, 8000)
     """The port that clients connect to."""
     args: Flags = setting(read_args, {})

@@ -148,6 +148,7 @@ def test_an_update_of_two_replicas():
         Stage llm.r2 on gpu02: release 2
         RecordFiles llm.r2 on gpu02: release 2
         WriteBrief llm.r2 on gpu02
+        SeedCaches llm.r2 on gpu02 gpu01
         Prefetch llm.r2 on gpu02
         RequireCover llm.r2 on gpu02: 192.168.50.2:20001
         HandOver llm.r2 on gpu02: llm.r2 proves 2 or falls back to 1
@@ -292,6 +293,7 @@ def test_fewer_replicas_that_are_larger():
         Stage llm on gpu01 gpu02: release 2
         RecordFiles llm on gpu01 gpu02: release 2
         WriteBrief llm on gpu01
+        SeedCaches llm on gpu01 gpu02
         Prefetch llm on gpu01 gpu02
         Withdraw llm on gpu02: llm.r2 halted
         HandOver llm on gpu01 gpu02: llm proves 2 or falls back to 1
