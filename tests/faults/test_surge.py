@@ -20,7 +20,7 @@ def one_replica(lab, standin_engine):
 
 def assert_only_node1_serves(lab, release):
     status = status_of(lab)
-    assert (status["state"], status["hosts"]) == ("healthy", ["node1"])
+    assert (status["condition"], status["hosts"]) == ("healthy", ["node1"])
     assert [replica["release"] for replica in status["replicas"]] == [release]
     assert lab.sh("node2", "docker ps --quiet; ls /var/lib/rackrail/services || true") == ""
 

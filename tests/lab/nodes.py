@@ -98,7 +98,7 @@ class Lab:
 
     def next_release(self, service):
         """A number is never given twice, even if its release failed or was rolled back."""
-        find = f"find /var/lib/rackrail/services -maxdepth 3 -path '*/{service}*/releases/*' -printf '%f '"
+        find = f"find /var/lib/rackrail -maxdepth 4 -path '*/services/{service}*/releases/*' -printf '%f '"
         return 1 + max(int(number) for node in NODES for number in self.sh(node, find).split())
 
     def fingerprint(self):

@@ -11,8 +11,7 @@ def test_site_yml_has_every_phase_that_a_plan_finds_due():
     for settings in ({"gateway": {}, "nfs_source": "nfs.example.com:/shared", "gpu_model": "MI300X"}, {}, {}):
         due.update((site.plan if settings else site.deploy)(**settings)["work"]["due"])
     due.update(site.plan(services={"llm": service(hosts="gpu02")})["work"]["due"])
-    site.facts["gpu01"]["docker"] = {"installed": False, "running": False}
-    due.update(site.plan()["work"]["due"])
+    due.update(site.plan(proxy="http://proxy.example.com:3128")["work"]["due"])
     set_up = yaml.safe_load((PLAYBOOKS / "site.yml").read_text())[1]["vars"]["site_phases"]
     serve = yaml.safe_load((PLAYBOOKS / "plays/serve.yml").read_text())[1]["tasks"][0]["loop"]
     files = {path.stem for path in (PLAYBOOKS / "phases").iterdir()}
