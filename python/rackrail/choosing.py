@@ -16,13 +16,13 @@ def chosen_service(status: Status, name: str | None, *, to_chat: bool = False) -
     if name is None and len(meant := possible or active or list(services)) == 1:
         name = meant[0]
     if name is None and to_chat and active and not possible:
-        raise InputError("No service generates text. `rackrail status` shows a request that each of them takes.")
+        raise InputError("No service generates text. `rackrail status` shows an example request for each service.")
     if name not in services:
         raise InputError(f"Name one of the services: {', '.join(possible or services) or 'there are none'}.")
     require_unparked(name, services[name])
     if to_chat and (task := services[name]["task"]) not in (GENERATE, None):
         other = f" To chat, name {' or '.join(generating)}." if generating else ""
-        fix = f"`rackrail status` shows a request that it takes.{other}"
+        fix = f"`rackrail status` shows an example request for it.{other}"
         raise InputError(f"The task of {name} is {task}, so it cannot chat. {fix}")
     return name, services[name]
 

@@ -209,7 +209,7 @@ class Cluster:
         service, found = chosen_service(self.status(), service, to_chat=to_chat)
         if not (all if whole else any)(replica["healthy"] for replica in found["replicas"]):
             is_away = any(node["state"] == "unreachable" for one in found["replicas"] for node in one["nodes"])
-            fix = "See that its nodes are up, and that `ssh` gets in." if is_away else "`rackrail deploy` starts it."
+            fix = "Check that its nodes are up and reachable by SSH." if is_away else "`rackrail deploy` starts it."
             raise ClusterError(f"{service} does not answer: {found['detail']}. {fix}")
         return service, found
 
@@ -330,7 +330,7 @@ class Cluster:
         It restarts no replica that serves elsewhere. A replica for which there is no room raises ClusterError.
         """
         run = self._playbooks.run("repair", *checking(check), **only_these(hosts))
-        notices = [f"{host} is mended, and back in service." for host in run.result("repair")["mended"]]
+        notices = [f"{host} is healthy again, and back in service." for host in run.result("repair")["mended"]]
         return {"changed": run.changed, "services": {}, "notices": [*notices, *dict.fromkeys(run.announced)]}
 
     def upgrade(

@@ -29,7 +29,7 @@ def parse_failure(output: str) -> str | None:
             return f"{path}: Ansible takes this for an inventory.\n  Rename {folder.name} to {meant}."
     is_yaml = path.suffix.lower() in (".yml", ".yaml", ".json")
     if is_yaml and not path.suffix.islower():
-        return f"{path}: Ansible knows YAML by its extension.\n  Rename the file to end in {path.suffix.lower()}."
+        return f"{path}: Ansible recognises YAML by its extension.\n  Rename the file to end in {path.suffix.lower()}."
     kinds = ("auto", "yaml") if is_yaml else ("script", "toml", "ini_with_bom", "ini")
     _, *parts = _ATTEMPT.split(output)
     attempts = {kind: (why, rest) for kind, why, rest in zip(parts[::3], parts[1::3], parts[2::3], strict=True)}
@@ -62,7 +62,7 @@ def vars_failure(output: str, sources: Iterable[Path], options: Iterable[str]) -
     except Refusal as refused:
         return str(refused)
     if encrypted and not _UNPARSED.search(output):
-        fix = "`ansible-vault view FILE | yamllint -` shows the line, and `ansible-vault edit FILE` mends it."
+        fix = "`ansible-vault view FILE | yamllint -` shows the line, and `ansible-vault edit FILE` lets you fix it."
         return f"{' or '.join(encrypted)}: what is encrypted here is not valid YAML.\n  {fix}"
     return None
 

@@ -90,7 +90,9 @@ def _own(name: str) -> Recipe:
 def _other_gpus(recipe: OwnRecipe, gpu: str | None) -> list[str]:
     if not gpu or (name := named_gpu(gpu).name) in recipe.gpus:
         return []
-    return [f"This recipe was written for {', '.join(recipe.gpus)}, not {name}. Give the service an `engine` for that."]
+    return [
+        f"This recipe was written for {', '.join(recipe.gpus)}, not {name}. Give the service an `engine` for that GPU."
+    ]
 
 
 def _catalogued(recipe: checkout.Block) -> Recipe:

@@ -75,4 +75,4 @@ def _in_time(fit_on: Callable[..., Fit], nodes: int) -> Fit:
     try:
         return result.result(_SECONDS_FOR_A_CONFIG)
     except TimeoutError:
-        raise InputError(f"its config could not be had in {_SECONDS_FOR_A_CONFIG} seconds.") from None
+        raise InputError(f"its config could not be fetched in {_SECONDS_FOR_A_CONFIG} seconds.") from None

@@ -93,7 +93,7 @@ def _plain(model: str, gpu: GpuKind, nodes: int | None, gpus_per_node: int, cata
     if not any(is_model(model, other) for other in known) and (near := suggestion(model, known)):
         notices[0] += f" {near}"
     if gpu.architecture is None:
-        advice = suggestion(gpu.name, listed_gpus()) or f"See that {engine['image']} is built for it."
+        advice = suggestion(gpu.name, listed_gpus()) or f"Check that {engine['image']} is built for it."
         notices.append(f"{gpu.name} is not a GPU that Rackrail lists. {advice}")
     nodes, of_size, task = sized(service, gpu.name, nodes, gpus_per_node)
     if task not in (None, GENERATE):

@@ -106,7 +106,7 @@ def test_a_verb_that_needs_an_answer_blames_a_node_that_is_down(closed_port, tmp
     hosts = {"down": {"ansible_host": "127.0.0.1", "ansible_port": closed_port}}
     services = {"llm": {"model": "org/model", "engine": {"image": "vllm/vllm-openai:v0.32.0"}}}
     failure = rackrail_json("evaluate", "-i", inventory(tmp_path, hosts, rackrail_services=services), status=1)
-    assert failure["error"].endswith("See that its nodes are up, and that `ssh` gets in.")
+    assert failure["error"].endswith("Check that its nodes are up and reachable by SSH.")
 
 
 def test_warnings_and_waived_failures_end_well_and_the_password_is_not_shown(found, closed_port, tmp_path):

@@ -114,5 +114,5 @@ def test_a_batch_over_two_nodes_is_cut_off_and_resumed_with_no_row_lost_or_doubl
     assert [(reject["row"], re.sub(r"\d{3}", "N", reject["reason"])) for reject in rejected] == [
         (7, "It has no prompt."),
         (8, "It has 3 fields, and the header 2."),
-        (9, "It has N tokens, and the model takes N with the answer."),
+        (9, "It has N tokens, and the model's context is N, answer included."),
     ]

@@ -180,7 +180,7 @@ def test_a_planted_fault_is_traced_to_its_gpu_and_drains_its_node(lab, node, gpu
     plant(lab, node, gpu, "nothing")
     rackrail("lab", "crash", node)
     with load.none_lost(clients(lab), 4):
-        assert f"{node} is mended, and back in service." in said(lab, "repair")["notices"]
+        assert f"{node} is healthy again, and back in service." in said(lab, "repair")["notices"]
     assert said(lab, "status")["services"]["llm"]["condition"] == "healthy"
 
 

@@ -92,7 +92,10 @@ def prepare(row: Prompt, tokenizer: Any, limit: int | None, *, raw: bool) -> Row
     except Exception as error:
         return {"row": row["row"], "fault": f"is refused by the model's tokenizer or chat template ({error})"}
     if limit and len(tokens) >= limit:
-        return {"row": row["row"], "fault": f"has {len(tokens)} tokens, and the model takes {limit} with the answer"}
+        return {
+            "row": row["row"],
+            "fault": f"has {len(tokens)} tokens, and the model's context is {limit}, answer included",
+        }
     return {"row": row["row"], "prompt": prompt, "tokenized_prompt": tokens}
 
 

@@ -25,7 +25,7 @@ _DEFAULT_COLUMNS = ("prompt", "messages")
 def kind_of(file: Path) -> str:
     kinds = {**dict.fromkeys(JSON_SUFFIXES, "jsonl"), **dict.fromkeys(TABLE_SUFFIXES, "csv"), ".parquet": "parquet"}
     if file.suffix.lower() not in kinds:
-        raise InputError(f"{file} does not say what it is. End its name in .jsonl, .csv, .tsv (tabs) or .parquet.")
+        raise InputError(f"{file} has no known file extension. End its name in .jsonl, .csv, .tsv (tabs) or .parquet.")
     return kinds[file.suffix.lower()]
 
 
@@ -63,7 +63,7 @@ def read_prompts(
         raise InputError(f"{file} has no row to read: {why}. Give each row a `{wanted[0]}`.")
     if not matching(columns, wanted):
         raise InputError(
-            f"{file} has no column {wanted[0]}. Name the prompts' with --column. {did_you_mean(wanted[0], columns)}"
+            f"{file} has no column {wanted[0]}. Name the right one with --column. {did_you_mean(wanted[0], columns)}"
         )
     return [_with_prompt(row, wanted) for row in rows]
 
@@ -117,5 +117,5 @@ def _fault_of(prompt: Any) -> str | None:
     try:
         json.dumps(prompt, ensure_ascii=False, default=str).encode()
     except UnicodeEncodeError:
-        return "has half of a surrogate pair, which is no character"
+        return "has half of a surrogate pair, which is not valid Unicode"
     return None

@@ -24,7 +24,7 @@ from rackrail.cluster import Cluster
 from rackrail.errors import ClusterError, InputError
 from rackrail.jobs.ray_jobs import RayJobs
 
-_RESUME = "What is done is kept on the cluster: the same command goes on from there."
+_RESUME = "The finished rows are kept on the cluster. Run the same command again to resume."
 
 Progress = Callable[[int, int, str], None]
 
@@ -133,7 +133,8 @@ def _job_for(jobs: RayJobs, name: str, request: job.Request, lines: str) -> str:
     packed = zip_archive.pack((file, text.encode(), False) for file, text in files.items())
     if len(packed) > zip_archive.LIMIT:
         raise InputError(
-            f"The prompts pack to {len(packed) >> 20} MiB, and Ray takes {zip_archive.LIMIT >> 20}. Split the file."
+            f"The zipped prompts are {len(packed) >> 20} MiB, and Ray's limit is {zip_archive.LIMIT >> 20} MiB. "
+            "Split the file."
         )
     return jobs.submit(["python3", "batch_job.py"], working_dir=packed, job_id=f"{name}-{secrets.token_hex(2)}")
 
@@ -201,5 +202,5 @@ def _notices(rows: Sequence[Row]) -> list[str]:
         return []
     return [
         f"Quotes join several lines into one row, from line {listing(starts)}. "
-        "If each line is a row, run again with --quotes text. --quotes csv says that they are meant."
+        "If each line is a row, run again with --quotes text. If the joined rows are intended, give --quotes csv."
     ]

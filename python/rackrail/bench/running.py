@@ -57,7 +57,9 @@ def run_bench(
     name, status = cluster.answering(service, whole=True)
     task = status["task"] or GENERATE
     if before and before["task"] != task:
-        raise InputError(f"{compare} is for the task {before['task']}, and that of {name} is {task}. Name another.")
+        raise InputError(
+            f"{compare} is for the task {before['task']}, but the task of {name} is {task}. Name another file."
+        )
     loads.require_applicable(name, task, sizes | target)
     chosen = loads.read_preset(task, preset, sizes)
     if gateway_key is not None:
@@ -155,7 +157,7 @@ class Session:
         if context := reply.get("context"):
             fix = f"Measure it with --input-tokens {context} or less."
             raise InputError(
-                f"{self._service} takes {context} tokens, and the inputs have {load['input_tokens']}. {fix}"
+                f"{self._service} takes at most {context} tokens, and the inputs have {load['input_tokens']}. {fix}"
             )
         result: task_client.Result = reply["result"]
         result["errors"] = _shown(result["errors"])
@@ -171,7 +173,7 @@ class Session:
                 log.append(line)
         if reply.keys() <= {"serve"}:
             why = redacted(one_line(b" ".join(log[-3:])))
-            raise ClusterError(f"{self._login.name}: {what} failed: {why}.\n  Mend that, and run again.")
+            raise ClusterError(f"{self._login.name}: {what} failed: {why}.\n  Fix that, and run again.")
         self.serve = [redacted(word) for word in reply["serve"]]
         return reply, log
 

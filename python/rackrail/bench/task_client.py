@@ -229,7 +229,7 @@ def _transcribe(door: Door, probe: Any, request: Request) -> dict[str, object]:
     call = speech_call(probe["model"], audio, check.get("language"))
     warm_up = door.ask_once(call)
     if not (seconds := seconds_of(audio) or _usage(warm_up, "seconds")):
-        raise Failed("the engine does not tell the length of the recording in `verify`, which is neither Ogg nor WAV")
+        raise Failed("the engine does not report the length of the recording in `verify`, which is neither Ogg nor WAV")
     return {"result": closed_loop(door, lambda _: call, request, seconds)}
 
 

@@ -53,7 +53,9 @@ def conclusions(result: Benchmark) -> list[str]:
     peak = f", and {figure(most / nodes)} in the best second" if (most := best.get("peak")) else ""
     sentences = [f"For each node: {figure(best['sustained'] / nodes)} {rate_name(result)} sustained{peak}."]
     if busy := [str(point["concurrency"]) for point in result["points"] if point.get("client_cpu", 0) > _BUSY_CLIENT]:
-        sentences.append(f"At concurrency {', '.join(busy)} the client was busy, so the service may be faster.")
+        sentences.append(
+            f"At concurrency {', '.join(busy)} the client was busy, so the service may be faster than measured."
+        )
     if reference := result["reference"]:
         sentences.append(f"{reference['source']} is {reference['peak_per_node']:,.0f} in the best second.")
     if result["highest"]:

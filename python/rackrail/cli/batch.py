@@ -96,7 +96,8 @@ def batch(
             )
         except KeyboardInterrupt:
             console.print(
-                "A job that has begun goes on. The same command takes it up; `rackrail jobs cancel` stops it."
+                "If the job has started, it keeps running. Run the same command again to follow it, "
+                "or `rackrail jobs cancel` to stop it."
             )
             raise typer.Exit(INTERRUPTED) from None
     if shared.as_json:

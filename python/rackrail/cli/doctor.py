@@ -83,7 +83,7 @@ def _show(result: Diagnosis, *, stderr: bool = False) -> None:
         console.print(" ".join(printable_lines(text)), style=style)
 
     for source, error in result["unexplained"].items():
-        say(f"The first error in {source} is of no kind that is known:", "bold")
+        say(f"The first error in {source} is not one that Rackrail recognises:", "bold")
         say(f"  {error}")
     for finding in result["findings"]:
         lead = "  Or " if finding["alternative"] else "Before the last good start, " if finding["overcome"] else ""
@@ -92,7 +92,7 @@ def _show(result: Diagnosis, *, stderr: bool = False) -> None:
             say(f"  {finding['source']}: {finding['evidence']}", "dim")
         say(f"{'    ' if finding['alternative'] else '  '}{finding['fix']}")
     for source, error in result.get("overcome", {}).items():
-        say(f"Before the last good start, {source} had an error of no kind that is known:")
+        say(f"Before the last good start, {source} had an error that Rackrail does not recognise:")
         say(f"  {error}", "dim")
     if not (result["findings"] or result["unexplained"] or "overcome" in result):
         say("No fault shows in the logs.")

@@ -92,7 +92,7 @@ def _show(result: Evaluation) -> None:
         if scored["compared"]:
             console.print(f"  {comparison_line(scored['compared'])}")
         elif scored["floor"] is None:
-            console.print("  The score was not judged. --floor or --compare would judge it.")
+            console.print("  The score was not judged. Give --floor or --compare to make it pass or fail.")
     for failure in result["failures"]:
         console.print(failure, style="red")
     for advice in dict.fromkeys(suspects_of(proof["fault"]) for proof in result["proofs"] if proof["fault"]):

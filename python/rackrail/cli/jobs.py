@@ -88,7 +88,7 @@ def _follow(jobs: RayJobs, job_id: str, *, as_json: bool) -> None:
         for piece in jobs.logs(job_id):
             print(piece, end="", file=sys.stderr if as_json else sys.stdout, flush=True)
     except KeyboardInterrupt:
-        print_stderr(f"\nThe job goes on. `rackrail jobs logs {job_id}` follows it, and `cancel` stops it.")
+        print_stderr(f"\nThe job keeps running. `rackrail jobs logs {job_id}` follows it, and `cancel` stops it.")
         raise typer.Exit(INTERRUPTED) from None
     job = jobs.get(job_id)
     if as_json:

@@ -142,8 +142,10 @@ class Shared:
             with self.watched_cluster(with_notices=True) as cluster:
                 yield cluster
         except KeyboardInterrupt:
-            print_stderr("Interrupted. The nodes prove a release that was being started, or put the previous one back.")
-            print_stderr("Whatever else is left, the same command completes. Asking the nodes; Ctrl-C skips that.")
+            print_stderr(
+                "Interrupted. The nodes will verify any release that was starting, or restore the previous one."
+            )
+            print_stderr("Run the same command again to finish the rest. Reading the nodes' state; Ctrl-C skips that.")
             with contextlib.suppress(KeyboardInterrupt, RackrailError):
                 for service in self.cluster().status()["services"].values():
                     for replica in service["replicas"]:

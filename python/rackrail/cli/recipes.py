@@ -52,7 +52,7 @@ def recipes(
     table(console, [["Recipe", "Written for, or verified by its authors on"], *rows])
     notices(console, found["notices"])
     if not catalogue:
-        print("\nWith --catalogue and the folder of a clone of vllm-project/vllm, vLLM's recipes are listed too.")
+        print("\nTo list vLLM's recipes too, give --catalogue with the path of a clone of vllm-project/vllm.")
 
 
 def _show(recipe: Recipe) -> None:
@@ -60,4 +60,4 @@ def _show(recipe: Recipe) -> None:
     print(yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=120), end="")
     notices(new_console(), recipe.get("notices", []))
     if "service" not in recipe:
-        print("\nWith --gpu, the keys that it gives a service are shown too.")
+        print("\nAdd --gpu to see the service settings that this recipe gives.")

@@ -99,7 +99,10 @@ def _nodes(console: Console, nodes: Mapping[str, Machine]) -> None:
             console.print(f"{host} is spare.", style="dim")
         if node["behind"]:
             what = ", ".join(node["behind"])
-            console.print(f"{host} has missed a change. Closed until a run reaches it: {what}", style="yellow")
+            console.print(
+                f"{host} has missed a change. These take no requests until a deployment reaches it: {what}",
+                style="yellow",
+            )
         for fault in node["faults"]:
             text = f"{host}: {fault['what']} on {fault['device']}, since {local_time(fault['since'])}"
             console.print(text, style="red" if fault["is_fatal"] else "yellow")
@@ -167,7 +170,7 @@ def _proofs(console: Console, replicas: Sequence[ReplicaStatus]) -> None:
             console.print(f"  {name} was proved at {local_time(summary['time'])}, in {summary['seconds']:.0f} s:")
             proof(console, summary, "    ")
         else:
-            console.print(f"  {name} has had only the quick check. `rackrail evaluate` tries it at length.")
+            console.print(f"  {name} has had only the quick check. `rackrail evaluate` runs the full tests.")
 
 
 def proof(console: Console, summary: Summary, indent: str) -> None:

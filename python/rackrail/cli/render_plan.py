@@ -94,7 +94,7 @@ def _service(console: Console, name: str, service: ServicePlan, sharers: set[str
     replicas = {role: [replica for replica in service["replicas"] if (replica["pool"] or "") == role] for role in pools}
     whole_line(console, f"\n{name}: {pools_text(service)}, at {service['url']}", style="bold")
     engine, is_single = service["engine"], len(service["replicas"]) == 1
-    version = engine["version"] or f"taken to be {engine['planned_for']} until it is asked"
+    version = engine["version"] or f"assumed to be {engine['planned_for']} until the engine is inspected"
     whole_line(console, f"  {engine['image'] or engine['venv']}, vLLM {version}")
     if service["task"] != GENERATE:
         whole_line(console, f"  Task: {service['task']}")
@@ -103,7 +103,7 @@ def _service(console: Console, name: str, service: ServicePlan, sharers: set[str
     if sharers:
         whole_line(console, f"  It shares a GPU with {', '.join(sorted(sharers))}.")
     if len(service["doors"]) > 1:
-        whole_line(console, f"  It has doors on {', '.join(service['doors'])}.")
+        whole_line(console, f"  It has front doors on {', '.join(service['doors'])}.")
     if service["certificate_file"]:
         whole_line(console, f"  Clients trust {service['certificate_file']}.")
     for caution in cautions(

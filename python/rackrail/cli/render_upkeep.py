@@ -19,7 +19,7 @@ def history(result: History) -> None:
     if not result["events"]:
         console.print("Nothing has been recorded.")
     for host, reason in result["missing"].items():
-        console.print(f"{host} could not be asked, so its part is missing: {reason}", style="red")
+        console.print(f"{host} could not be asked, so its history is missing: {reason}", style="red")
 
 
 def pruned(result: Pruned) -> None:

@@ -116,9 +116,9 @@ def uninstall(
     """
     if not yes:
         if not sys.stdin.isatty():
-            raise InputError("This takes every service off the nodes. With no terminal to ask on, give --yes.")
+            raise InputError("This removes every service from the nodes. There is no terminal, so confirm with --yes.")
         where = f"{limit} of " * bool(limit) + ", ".join(map(str, shared.sources))
-        typer.confirm(f"Take Rackrail and every service off {where}?", abort=True, err=True)
+        typer.confirm(f"Remove Rackrail and every service from {where}?", abort=True, err=True)
     with shared.watched_cluster() as cluster:
         result = cluster.uninstall(models=models, drivers=drivers, limit=limit)
     shared.show(result, render.outcome)

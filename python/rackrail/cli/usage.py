@@ -42,7 +42,7 @@ def usage(
     elif since or until:
         print("No usage has been counted on those days, in UTC.")
     else:
-        print("No usage has been counted. Only requests through the gateway (rackrail_gateway) are.")
+        print("No usage has been counted. Only requests through the gateway (rackrail_gateway) count.")
     for host, reason in result["missing"].items():
         print_stderr(f"This lacks the usage of {host}, which cannot be asked: {reason}.")
     if result["missing"]:

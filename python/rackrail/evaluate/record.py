@@ -50,7 +50,7 @@ def read_saved_marks(file: Path) -> list[Mark]:
             raise InputError(f"{file} has format {saved['format']}, from a newer Rackrail. Upgrade Rackrail.")
         marks = [{key: mark[key] for key in Mark.__annotations__} for mark in saved["questions"]["marks"]]
     except (OSError, ValueError, LookupError, TypeError) as error:
-        why = error.strerror if isinstance(error, OSError) else "it is cut off, or is no saved score"
+        why = error.strerror if isinstance(error, OSError) else "it is cut off, or is not a saved score"
         fix = "Name a file that `rackrail evaluate --questions FILE --save` has written."
         raise InputError(f"Cannot read a score from {file}: {why}. {fix}") from error
     return cast("list[Mark]", marks)

@@ -61,11 +61,11 @@ def run_evaluation(
     if concurrency is not None and not 1 <= concurrency <= MOST_AT_ONCE:
         raise InputError(f"A concurrency is a number from 1 to {MOST_AT_ONCE}.")
     if floor is not None and not 0 <= floor <= 1:
-        raise InputError(f"The floor is a share from 0 to 1, such as 0.9. {floor:g} is not.")
+        raise InputError(f"The floor is a fraction from 0 to 1, such as 0.9, not {floor:g}.")
     asked, before = _read(questions), read_saved_marks(Path(compare)) if compare else None
     name, status = cluster.answering(service, whole=True)
     if status["task"] != GENERATE and (questions or compare or floor is not None or sample or max_tokens or not proof):
-        fix = "Leave out the options for questions, and it is proved with its own checks."
+        fix = "Leave out the options for questions to run only the built-in tests for that task."
         raise InputError(f"The task of {name} is {status['task']}, so it answers no questions. {fix}")
     inventory_terms, inventory_file, releases = cluster.described(name, status)
     terms: Terms = {**(inventory_terms or ProofSettings().terms()), "seconds": None, "context": context}
@@ -187,7 +187,7 @@ def _risky_checks(stored: Proof | None) -> dict[str, str]:
     """What a release that has clients is not asked, and why."""
     if stored and SAMPLING in stored["summary"]["proved"]:
         return {}
-    return {SAMPLING: "this release was not deployed with it, and a faulty sampler can end the engine"}
+    return {SAMPLING: "this release was not deployed with this check, and a faulty sampler can crash the engine"}
 
 
 def _sample(questions: Sequence[Question], count: int | None, seed: int) -> Sequence[Question]:

@@ -50,7 +50,7 @@ class KnownKeys:
             forget = shlex.join(["ssh-keygen", "-f", str(others[0].file), "-R", self._name])
             raise LoginRefused(
                 f"{host}: its host key has changed, to {key.fingerprint}. Someone may be posing as the node.\n"
-                f"  If it was reinstalled, run `{forget}`, and then this again."
+                f"  If it was reinstalled, run `{forget}`, and then this command again."
             )
         if strictness == "accept-new":
             self._remember(key)

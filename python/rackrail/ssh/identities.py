@@ -40,7 +40,7 @@ def authenticate(transport: Transport, config: SshConfig, password: str | None) 
     if not transport.is_authenticated():
         fix = "Check ansible_user, and ansible_ssh_private_key_file or ansible_password."
         if unusable:
-            fix += f" Cannot read or unlock {', '.join(unusable)}: `ssh-add` gives a locked key to the agent."
+            fix += f" Cannot read or unlock {', '.join(unusable)}: if a key has a passphrase, load it with `ssh-add`."
         raise LoginRefused(f"{config.login.name}: it refuses the login of {config.user}.\n  {fix}")
 
 

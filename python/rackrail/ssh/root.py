@@ -46,7 +46,7 @@ def _sudo(connection: "Connection") -> str:
     if login.become_method is None or connection.config.user == user:
         return ""
     if login.become_method != "sudo":
-        cause = f"ansible_become_method is {login.become_method}, and this can only use sudo"
+        cause = f"ansible_become_method is {login.become_method}, and this command can only use sudo"
         raise LoginRefused(f"{login.name}: {cause}.\n  Use sudo, or log in as root.")
     asking = ["-S", "-p", _PROMPT] if login.become_pass else ["-n"]
     return f"{login.become_exe or 'sudo'} {shlex.join([*asking, '-u', user])} "

@@ -56,7 +56,7 @@ def read_trials(file: Path) -> list[Trial]:
     except FileNotFoundError:
         return []
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"Cannot go on from {file} ({error}). Move it away to begin anew.") from None
+        raise InputError(f"Cannot resume from {file} ({error}). Move it away to start over.") from None
     while trials and trials[-1]["failure"]:
         trials.pop()
     return trials

@@ -47,7 +47,7 @@ class Trials:
         deadline, trials = self._clock() + seconds, record.read_trials(file)
         record.write_trials(file, trials)
         if trials:
-            self._report(f"Going on from the {len(trials)} trials in {file}.")
+            self._report(f"Resuming from the {len(trials)} trials in {file}.")
 
         def rate(change: Change) -> float:
             if not (found := next((trial for trial in trials if trial["change"] == change), None)):

@@ -29,7 +29,7 @@ class Stage:
         todo = {role for host in trial["hosts"] for role in plan["hosts"][host]["todo"]} - _UNRELATED_ROLES
         differs = plan["services"][self.name]["change"] != "none" or trial["changes_door"]
         if todo or trial["moves_replicas"] or (self.is_live and differs):
-            raise InputError(f"The nodes of {self.name} are not as the inventory says. Run `rackrail deploy` first.")
+            raise InputError(f"The nodes of {self.name} do not match the inventory. Run `rackrail deploy` first.")
 
     def start(self, change: Change) -> None:
         """It returns once every replica has answered correctly."""

@@ -30,14 +30,16 @@ def summary(result: Tuning) -> str:
     lines = [f"{change(trial['change'])}: {outcome(trial, task)}" for trial in result["trials"]]
     lines += [f"Measured again, {change(trial['change'])}: {outcome(trial, task)}" for trial in result["confirmation"]]
     if not result["is_complete"]:
-        lines.append(f"The time ran out. The same command goes on from {result['file']}.")
+        lines.append(f"The time ran out. Run the same command again to resume from {result['file']}.")
     if result["settings"]:
         lines.append(f"{result['gain']:.2f} ± {result['noise']:.2f} times as fast. Add this to the service's settings:")
     elif not result["trials"][0]["meets_target"]:
         within_target = [trial for trial in result["trials"] if trial["meets_target"]]
         met = max(within_target, key=lambda trial: trial["rates"], default=None)
         lines.append("The inventory's settings miss the latency target, and nothing faster meets it.")
-        lines.append(f"The fastest that does: {change(met['change'])}." if met else "Try a lower --concurrency.")
+        lines.append(
+            f"The fastest trial that meets it: {change(met['change'])}." if met else "Try a lower --concurrency."
+        )
     else:
         lines.append("Keep the inventory's settings: nothing was clearly faster.")
     settings = {"rackrail_services": {result["service"]: result["settings"]}}

@@ -49,7 +49,7 @@ def test_each_bad_line_is_set_aside_with_its_reason(tmp_path):
         (4, "is not a JSON object"),
         (5, "has no prompt"),
         (6, "has a prompt that is neither text nor a list of messages with a role and text"),
-        (7, "has half of a surrogate pair, which is no character"),
+        (7, "has half of a surrogate pair, which is not valid Unicode"),
         (8, chat),
     ]
 

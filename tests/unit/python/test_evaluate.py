@@ -15,4 +15,4 @@ def test_a_live_release_is_sampled_only_if_it_has_survived_that_before(skipped, 
         (proof,) = _prove(model.endpoint, "llm", status, [release], ProofSettings().terms(), None, print)
     assert (proof["fault"], "sampling" in proof["proved"]) == (None, samples)
     assert any(body["temperature"] for body in model.bodies) == samples
-    assert ("not deployed with it" in proof["left_out"].get("sampling", "")) != samples
+    assert ("not deployed with this check" in proof["left_out"].get("sampling", "")) != samples

@@ -112,7 +112,7 @@ def test_a_latency_target_rules_faster_settings_out(tmp_path):
 def test_a_baseline_that_misses_the_target_is_said_to(tmp_path):
     engine = Engine(lambda layout, _: 500 if layout == DATA else 1000, target={"tpot_ms": 60})
     said = words.summary(engine.tune(tmp_path))
-    assert said.endswith("nothing faster meets it.\n# The fastest that does: layout {data: 8}.\n")
+    assert said.endswith("nothing faster meets it.\n# The fastest trial that meets it: layout {data: 8}.\n")
 
 
 def test_with_a_baseline_that_fails_nothing_else_is_tried(tmp_path):
