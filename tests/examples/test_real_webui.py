@@ -90,7 +90,7 @@ def test_with_a_gateway_key_it_offers_that_keys_models_and_its_chats_are_billed(
 def test_an_image_that_ruins_the_database_and_ends_is_taken_back(lab, page):
     lab.sh("node2", DERIVE.format('CMD ["echo ruined | tee $DATA_DIR/webui.db; exit 1"]', 3))
     message = lab.refusal(1, rackrail_webui={**WEBUI, "image": "open-webui:3"})
-    assert "Open WebUI has ended. Its last words: " in message
+    assert "Open WebUI has ended. Its last log lines: " in message
     assert "ruined\n  The previous one is put back." in message
     assert titles(page) == ["Kept"]
 

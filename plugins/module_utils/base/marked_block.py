@@ -37,7 +37,9 @@ def with_block(path: Path, text: str, lines: Sequence[str], ahead_of: str = r"\Z
         return text
     # Else the block would come to reach from a stray mark to its own end, over other people's lines.
     if text.splitlines().count(BEGIN) > text.splitlines().count(END):
-        raise NodeError(f"{path} has the line '{BEGIN}' but no '{END}' after it. Add or delete the mark.")
+        raise NodeError(
+            f"{path} has the line '{BEGIN}' but no '{END}' after it. Add the end line or delete the start line."
+        )
     while (parts := split(text))[1]:
         text = parts[0] + parts[2]
     if lines and text and not text.endswith("\n"):

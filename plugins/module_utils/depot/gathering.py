@@ -105,5 +105,5 @@ def _run(folder: Path, argv: list[str], what: str, env: dict[str, str] | None = 
     env = {**proxy.variables(), "GIT_TERMINAL_PROMPT": "0", **(env or {})}
     done = attempt(["env", "--chdir", str(folder), *argv], _SECONDS, env=env)
     if done.returncode != 0:
-        fix = "Check the name, this machine's way there, and its free space. The next run keeps what is whole."
+        fix = "Check the name, and this machine's network access and free space. Finished downloads are kept."
         raise NodeError(f"{what} cannot be gathered: {done.stderr.strip()[-800:]}\n  {fix}")

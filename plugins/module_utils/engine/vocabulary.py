@@ -55,7 +55,7 @@ def vocabulary_variables(folders: Iterable[str], home: Path, env: Mapping[str, s
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise NoVocabulary(
             f"{FILE} cannot be made from {tokenizer} ({error}), so the engine will download it. "
-            f"If it has no way out, set {_FOLDER_VARIABLE} in `env` to a folder that has the file."
+            f"If the node has no internet access, set {_FOLDER_VARIABLE} in `env` to a folder that has the file."
         ) from error
     return {_FOLDER_VARIABLE: str(path.parent)}
 

@@ -62,7 +62,7 @@ def differ(states: Mapping[str, SiteFirewallState], members: Collection[str], do
 def apply(changes: Changes, members: Collection[str], doors: Collection[int]) -> None:
     for name, state in read_states().items():
         if state["problem"]:
-            fix = "Repair it, or set rackrail_firewall: false and open it yourself."
+            fix = "Repair it, or set rackrail_firewall: false and open the ports yourself."
             raise NodeError(f"{name} cannot be opened. {state['problem']}\n{fix}")
         _converge(changes, name, state["places"], members, doors)
 
@@ -70,7 +70,7 @@ def apply(changes: Changes, members: Collection[str], doors: Collection[int]) ->
 def withdraw(changes: Changes) -> None:
     for name, state in read_states().items():
         if state["problem"]:
-            changes.warn(f"{name} keeps any openings that Rackrail made. {state['problem']}")
+            changes.warn(f"{name} keeps any rules that Rackrail added. {state['problem']}")
         _converge(changes, name, state["places"], [], [])
 
 

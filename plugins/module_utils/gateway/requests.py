@@ -64,7 +64,7 @@ def read(path: str, content_type: str, body: bytes) -> Asked:
     if path == RESPONSES and _is_true(fields.get("background")):
         raise Refusal("The gateway cannot count a response that runs in the background. Stream it.", "background")
     if fields.get("encoding_format") == "bytes_only":
-        raise Refusal("The engine tells no count with bytes_only. Ask for bytes or base64.", "encoding_format")
+        raise Refusal("The engine reports no token count with bytes_only. Ask for bytes or base64.", "encoding_format")
     options = fields.get("stream_options") or {}
     edits, wishes = list[Edit](), [None, None]
     if is_form and _is_true(fields.get("stream")):

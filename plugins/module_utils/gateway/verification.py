@@ -33,7 +33,7 @@ class Question(TypedDict):
 
 def await_settings(text: str) -> None:
     """Return once the relay goes by these, so that a revoked key is refused by then."""
-    relay, fault = Endpoint(LOOPBACK, RELAY_PORT, timeout=5), "It goes by its old settings"
+    relay, fault = Endpoint(LOOPBACK, RELAY_PORT, timeout=5), "It still uses its old settings"
     for __ in tries(_START_SECONDS, 0.1):
         try:
             with relay.reply("/metrics", None, None) as reply:
@@ -88,7 +88,10 @@ def verify(questions: Sequence[Question], timeout: float) -> None:
     with ThreadPoolExecutor(16) as pool:
         faults = list(filter(None, pool.map(fault, questions)))
     if faults:
-        fix = "See that this host reaches the service's own port. A door's own certificate needs its root in its chain."
+        fix = (
+            "Check that this host reaches the service's own port. "
+            "If you gave the service a certificate, its chain must include the root CA."
+        )
         raise NodeError(
             "\n".join(
                 ["The gateway runs with its new settings, but not all answers come through it.", *faults, f"  {fix}"]

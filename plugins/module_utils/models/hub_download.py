@@ -186,7 +186,10 @@ def explain(error: Exception) -> str:
         return "The hub has no such revision. Check the service's `revision`."
     if status in (401, 403, 404):
         return f"The hub answered {status}. Check the id, and set rackrail_hub_token if the model is private or gated."
-    return f"{kind}: {error}. Check the node's way to the hub; see rackrail_proxy, and HF_ENDPOINT in rackrail_hub_env."
+    return (
+        f"{kind}: {error}. Check that the node can reach the hub; "
+        "see rackrail_proxy, and HF_ENDPOINT in rackrail_hub_env."
+    )
 
 
 def _local_fault(error: Exception) -> str | None:

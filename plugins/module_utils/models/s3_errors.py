@@ -21,7 +21,7 @@ _FIXES = {
     ),
     "AccessDenied|403": f"Check that {_KEYS} are set, and allow s3:ListBucket and s3:GetObject.",
 }
-_WAY = "Check the node's way to S3; see rackrail_proxy, and AWS_ENDPOINT_URL in rackrail_hub_env."
+_WAY = "Check that the node can reach S3; see rackrail_proxy, and AWS_ENDPOINT_URL in rackrail_hub_env."
 
 
 def _response(error: Exception) -> Mapping[str, Any]:

@@ -74,4 +74,4 @@ def _await_start(unit: str, endpoint: Endpoint, path: str) -> None:
             return
         time.sleep(0.3)
     said = attempt(["journalctl", "--unit", unit, "--lines=12", "--output=cat"]).stdout.strip()[-1200:]
-    raise NodeError(f"{unit} does not start. Mend what its log says, and run again:\n{said}")
+    raise NodeError(f"{unit} does not start. Fix the error in its log, and run again:\n{said}")

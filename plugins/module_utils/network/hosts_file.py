@@ -39,7 +39,9 @@ def with_entries(text: str, entries: Mapping[str, Sequence[str]]) -> str:
 def _without_ours(text: str) -> list[str]:
     before, block, after = split(text, *_MARKS)
     if not block and BEGIN in map(str.strip, text.splitlines()):
-        raise NodeError(f"A hosts file has the line '{BEGIN}' but no '{END}' after it. Add or delete the mark.")
+        raise NodeError(
+            f"A hosts file has the line '{BEGIN}' but no '{END}' after it. Add the end line or delete the start line."
+        )
     lines = (before + after).splitlines(keepends=True)
     return [line.removeprefix(_DISABLED) for line in lines if not line.rstrip().endswith(_KEPT)]
 

@@ -58,7 +58,7 @@ class Talker:
             except LeftOut as reason:
                 # Thinking and images can be turned off on purpose.
                 if name in self.had and name not in (REASONING, IMAGES):
-                    found.faults[name] = f"{reason}, which was not so before"
+                    found.faults[name] = f"{reason}, although the last good release passed this check"
                 else:
                     found.left_out[name] = str(reason)
             except OutOfTime:

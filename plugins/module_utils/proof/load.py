@@ -85,7 +85,7 @@ def _suspects(rank: RankSurvey, busy: Round, survey: Survey, number: int) -> Ite
     for prompt, answer in busy.answers:
         if _differs(prompt, rank.calm[prompt], answer):
             alone, length = quoted(rank.calm[prompt].tokens), answer.prompt_tokens
-            yield prompt.key, f"a prompt of {length:,} tokens gets {quoted(answer.tokens)}, and alone {alone}"
+            yield prompt.key, f"a prompt of {length:,} tokens gets {quoted(answer.tokens)}, but {alone} when sent alone"
     pairs = [(sample_of(rank.calm[prompt]), sample_of(answer)) for prompt, answer in busy.answers]
     if how := excess_drift(pairs, max(survey.noise, _LARGE_BATCH_NOISE)):
         yield f"drift {number}", how

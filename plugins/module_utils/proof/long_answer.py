@@ -21,7 +21,7 @@ def breakdown(engine: Engine, prompt: Prompt, answer: Completion) -> str | None:
         return None
     likeliest = answer.likeliest[stray]
     if likeliest and max(likeliest.values()) - likeliest.get(answer.tokens[stray], 0) > GROSS:
-        why = "a token is chosen that the model finds most unlikely, as by a default penalty"
+        why = "a token is chosen that the model finds very unlikely, perhaps because of a default penalty"
         return f"after {stray:,} tokens, where {why}: {quoted(answer.tokens, stray)}"
     for place in sorted({stray, *(max(length * quarter // 4 - 1, stray) for quarter in (1, 2, 3, 4))}):
         start = answer.continued(prompt.text, place)

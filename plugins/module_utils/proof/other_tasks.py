@@ -71,7 +71,7 @@ class TaskProof(DeepProof):
         """Each document is repeated. With no tokenizer here, it takes two bytes for a token, and leaves room."""
         served = self.endpoint.context()
         if not served:
-            raise LeftOut("the engine does not tell its context")
+            raise LeftOut("the engine does not report its context length")
         size = min(served, self._terms["context"] or _LONGEST_INPUT) * 3 // 2
 
         def repeated(document: str) -> str:

@@ -122,7 +122,7 @@ def _check_scoring(path: str, fields: Mapping[str, Any], body_size: int, most: i
     if size > most:
         field = "echo" if fields.get("prompt_logprobs") is None else "prompt_logprobs"
         what = f"{field} scores every token of the prompt, and the service scores at most {most}"
-        counted = "Text counts a token for each byte, and a chat for each byte of its body"
+        counted = "Each byte of a text prompt, or of a chat request's body, counts as one token"
         fix = "Send less, send token ids, or have the service's prompt_logprobs_limit raised."
         raise Refusal(f"{what}. {counted}: here {size}. {fix}", field)
 

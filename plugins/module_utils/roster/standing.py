@@ -87,7 +87,7 @@ def take(entry: Entry) -> None:
             maintenance.mark(BY_THE_WATCH if entry["is_unfit"] else BY_THE_OPERATOR)
         fence.write(entry["since"], list(dict.fromkeys([*before, *behind])))
     for subject in (subject for subject in behind if subject not in before):
-        history.observe("catch-up", subject, "has missed a change, and serves nobody until a run reaches it")
+        history.observe("catch-up", subject, "has missed a change, and takes no requests until a deployment reaches it")
 
 
 def doubt() -> None:

@@ -54,7 +54,7 @@ def take_out(changes: Changes, cause: Cause) -> str | None:
     # An operator may cut the power next. An upgrade closes the doors itself.
     is_awaited = cause == BY_THE_OPERATOR and not changes.check_mode
     if is_awaited and closing.is_emptying(time.time() - paths.MAINTENANCE.stat().st_mtime):
-        return "its doors are finishing their requests"
+        return "its front doors are finishing their requests"
     return None
 
 
@@ -74,7 +74,7 @@ def put_back(changes: Changes, elapsed: int, cause: Cause) -> str | None:
         try:
             head = verification.head_state(name, state["proven"]["probe"], is_candidate=False)
         except Unproven as failure:
-            fix = "\n  It takes no requests. Mend that, and run `rackrail upgrade` again." * (cause == BY_AN_UPGRADE)
+            fix = "\n  It takes no requests. Fix that, and run `rackrail upgrade` again." * (cause == BY_AN_UPGRADE)
             raise NodeError(f"The node is back, but {name} does not start: {failure}{fix}") from failure
         # It may wait for another node that is still out.
         if head["phase"] == SERVING or (head["maintenance"] and elapsed > 5):

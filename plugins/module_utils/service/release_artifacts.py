@@ -90,7 +90,7 @@ def _drift(release_folder: Path) -> str | None:
     except (Silent, OSError) as error:
         return f"its files cannot be seen: {error}"
     if change := summary(differences(recorded["files"], found)):
-        return f"{change}, so this release cannot start again. A deployment takes the new files"
+        return f"{change}, so this release cannot start again. Deploy to make a release of the new files"
     if unread := in_doubt(recorded["files"], found):
         return f"{unread[0]} may have changed. A deployment reads it, and restarts the service only if it has"
     return None

@@ -121,7 +121,7 @@ def while_watching(
     while not asking.done():
         head_state(replica, probe, is_candidate=False)
         if is_taken_over():
-            raise Unproven("the run's lock has changed hands")
+            raise Unproven("another run has taken the lock")
         wait([asking], 1)
     return asking.result()
 

@@ -12,7 +12,7 @@ from ..base.system import NodeError, attempt, read_text
 from . import proxy
 from .image_store import data_roots, docker_info, main_pid
 
-POSTPONED = "Docker takes its new settings when it next starts, which a run does once no container is running."
+POSTPONED = "Docker takes its new settings when it next starts. A run restarts it once no container is running."
 FILE = Path("/etc/docker/daemon.json")
 _CGROUP_OPTION = "native.cgroupdriver="
 _NVIDIA_RUNTIME = {"path": "nvidia-container-runtime", "args": []}
@@ -56,7 +56,7 @@ def _settings() -> dict[str, Any] | None:
 
 def _valid_settings() -> dict[str, Any]:
     if (settings := _settings()) is None:
-        raise NodeError(f"{FILE} is not a JSON object, and was left as it is. Mend it.")
+        raise NodeError(f"{FILE} is not a JSON object, and was left as it is. Fix it, and run again.")
     return settings
 
 

@@ -85,11 +85,11 @@ def _pull(image: str, login: dict[str, str]) -> None:
         return
     what = f"{image} cannot be pulled: {said}. Nothing was stopped"
     if _PASSING.search(said):
-        raise _PassingFault(f"{what}. Check the node's way to the registry, and rackrail_proxy; then run again.")
+        raise _PassingFault(f"{what}. Check the node's access to the registry, and rackrail_proxy; then run again.")
     if _DENIED.search(said):
         fix = "its login in rackrail_registry_logins" if login else "add a login to rackrail_registry_logins"
         raise NodeError(f"{what}. Check the image's name, and {fix}.")
-    raise NodeError(f"{what}. Check the image's name, and the node's way to its registry.")
+    raise NodeError(f"{what}. Check the image's name, and that the node can reach its registry.")
 
 
 def _docker(arguments: list[str], image: str, variables: dict[str, str]) -> str | None:

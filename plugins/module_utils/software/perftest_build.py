@@ -66,7 +66,7 @@ def build(changes: Changes, repository: str, commit: str, runtime: str) -> Path:
             _suit_cuda_13(Path(source, "src/cuda_memory.c"))
         jobs = f"--jobs={os.cpu_count() or 1}"
         for argv in (["sh", "autogen.sh"], ["./configure", *_CONFIGURE[runtime]], ["make", jobs, program.name]):
-            _run(source, argv, "perftest does not build", "rackrail_perftest_program names a build of your own.")
+            _run(source, argv, "perftest does not build", "Set rackrail_perftest_program to use your own build.")
         program.parent.mkdir(parents=True, exist_ok=True)
         with replacing(program) as draft:
             shutil.copy(Path(source, program.name), draft)
@@ -75,7 +75,7 @@ def build(changes: Changes, repository: str, commit: str, runtime: str) -> Path:
 
 
 def _check_out(source: str, repository: str, commit: str) -> None:
-    fix = "Check the node's way there, or set rackrail_proxy, rackrail_mirrors or rackrail_perftest_repository."
+    fix = "Check the node's network access, or set rackrail_proxy, rackrail_mirrors or rackrail_perftest_repository."
     _run(source, ["git", "clone", "--quiet", "--no-checkout", "--", repository, "."], "perftest cannot be fetched", fix)
     fix = "Check rackrail_perftest_commit."
     _run(source, ["git", "checkout", "--quiet", "--detach", commit], f"{repository} lacks the commit", fix)

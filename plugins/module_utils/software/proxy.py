@@ -98,7 +98,7 @@ def download(url: str, limit: int) -> bytes:
     try:
         content = retrying(fetch, _may_pass)
     except (OSError, http.client.HTTPException) as error:
-        fix = "Check the node's way there, or set rackrail_proxy or rackrail_mirrors."
+        fix = "Check the node's network access, or set rackrail_proxy or rackrail_mirrors."
         raise NodeError(f"{url} cannot be fetched: {getattr(error, 'reason', error)}. {fix}") from error
     if len(content) > limit:
         raise NodeError(f"{url} has more than {limit} bytes, so it is not what was expected. Check the address.")

@@ -100,7 +100,10 @@ def _describe_failure(repository: Repository, said: str) -> str:
     if re.search(r"NO_PUBKEY|BADSIG|EXPKEYSIG|not signed|signature", said):
         what = f"{repository['url']} is not signed by the key at {' or '.join(repository['keys'])}, and was not added"
         return f"{what}. A mirror must serve the key that signs it. {said}"
-    fix = "Check that the vendor has this version for this system, and the node's way there; rackrail_mirrors moves it."
+    fix = (
+        "Check that the vendor has this version for this system, and that the node can reach it. "
+        "To use a mirror, set rackrail_mirrors."
+    )
     return f"{repository['url']} cannot be read, and was not added. {fix} {said}"
 
 

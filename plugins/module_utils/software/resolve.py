@@ -70,9 +70,7 @@ def choose(wanted: Sequence[Package], offers: Versions, manager: str) -> list[st
         elif not item["optional"]:
             others = [full for name in item["names"] for full in offers.get(name, ())][:6]
             has = f"They have {', '.join(others)}" if others else "They have no version of it"
-            raise NodeError(
-                f"No repository offers {describe(item)}. {has}. Choose another version, or mend the mirror."
-            )
+            raise NodeError(f"No repository offers {describe(item)}. {has}. Choose another version, or fix the mirror.")
     return chosen
 
 

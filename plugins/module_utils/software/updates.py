@@ -66,7 +66,7 @@ def _of_dnf() -> Updates:
     done = attempt(argv, 600, env=proxy.variables())
     if done.returncode not in (0, _DNF_HAS_UPDATES):
         said = " ".join(done.stderr.split())[-600:]
-        raise NodeError(f"dnf cannot list the security updates: {said}\n  Mend that, or give --no-updates.")
+        raise NodeError(f"dnf cannot list the security updates: {said}\n  Fix that, or give --no-updates.")
     packages = re.findall(r"^(\S+)\.(?:x86_64|noarch|aarch64)\s", done.stdout.partition("Obsoleting")[0], re.MULTILINE)
     awaits = "Reboot is required" in attempt(["dnf", "needs-restarting", "--reboothint"]).stdout
     return {"packages": packages, "await_a_boot": awaits, "doubt": None}

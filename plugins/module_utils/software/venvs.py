@@ -25,7 +25,7 @@ def install(changes: Changes, path: str, requirements: list[str], index: str | N
         changes.warn(f"The pip of {path} is older than 22.2 and cannot say what it would install.")
         changes.changed = True
     elif done.returncode != 0:
-        fix = "Check the versions, and the node's way to its index; rackrail_proxy and rackrail_pip_index change that."
+        fix = "Check the versions, and that the node can reach its index; see rackrail_proxy and rackrail_pip_index."
         fix = "Gather the depot again, with this inventory." if depot else fix
         raise NodeError(f"pip failed in {path}: {done.stderr.strip()[-1500:]}\n  {fix}")
     changes.changed |= "Successfully installed" in done.stdout or "Would install" in done.stdout

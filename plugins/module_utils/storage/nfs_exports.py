@@ -66,7 +66,7 @@ def differs(path: str, clients: list[str], state: ServerState) -> bool:
         return state["file"] is not None
     if path in state["others"]:
         raise Obstacle(
-            f"{state['others'][path]} exports {path} already, on terms of its own",
+            f"{state['others'][path]} exports {path} already, with its own options",
             "Remove that line, or leave the export to it and only mount the share.",
         )
     served = set(state["active"].get(path, []))

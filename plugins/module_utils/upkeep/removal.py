@@ -64,7 +64,10 @@ def release_storage(changes: Changes, storage_path: str, *, with_models: bool, i
         if not model["share"] or (is_whole and not model["is_foreign"]):
             stock.remove_model(changes, Path(model["path"]))
         else:
-            left.append(f"{storage_path} is shared. Its models were deleted only if a node serves it, and all answer.")
+            left.append(
+                f"{storage_path} is shared. "
+                "Its models were deleted only if one of the nodes exports it and every node answered."
+            )
     nfs_client.withdraw(changes)
     return left
 

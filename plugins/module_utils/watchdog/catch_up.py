@@ -46,7 +46,7 @@ class CatchUp:
         elif not (answers or is_unsure or was_alone):
             standing.ALONE.touch()
         if is_unsure and may_serve(peers, answers, time.monotonic() - self._began, was_alone=was_alone):
-            say(f"{len(answers)} of {len(peers)} peers have answered, and what is up to date may serve")
+            say(f"{len(answers)} of {len(peers)} peers have answered, so whatever is up to date on this node may serve")
             fence.UNSURE.unlink(missing_ok=True)
         standing.enforce()
         # With no pause while it is cut off, so that it closes as soon as it is back.

@@ -47,7 +47,7 @@ def _tend(replica: str) -> None:
             if state["update"] and is_free:
                 updates.finish(Changes(cast("AnsibleModule", _NoModule())), replica, state["update"])
             elif (reason := retry.reason(state)) and is_free:
-                say(f"{replica} was given up, and tries again: {reason}")
+                say(f"{replica} had stopped retrying, and now tries again: {reason}")
                 output(["systemctl", "try-restart", releases.engine_unit(replica)])
                 retry = Retry(replica)
         except (NodeError, OSError) as error:

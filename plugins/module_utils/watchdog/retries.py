@@ -66,7 +66,7 @@ class Retry:
         if self.tickets is None and given_up_for > _SETTLE_SECONDS:
             self.tickets = tickets
         if self.tickets not in (None, tickets) and all(tickets):
-            return "another of its nodes is ready anew"
+            return "another of its nodes has become ready again"
         return "an hour has passed" if given_up_for > HOUR else None
 
     def _ask(self, spec: Common, nodes: list[list[str]]) -> list[State | None]:

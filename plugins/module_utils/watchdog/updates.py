@@ -38,7 +38,7 @@ def finish(changes: Changes, replica: str, update: Update) -> None:
         if releases.read_spec(replica, candidate["release"]):
             releases.accept(changes, replica, candidate["release"], candidate["probe"])
     else:
-        say(f"{replica}: the update is taken back: {fault}")
+        say(f"{replica}: the update is rolled back: {fault}")
         _put_back(changes, replica, update["fallback"])
     releases.end_update(changes, replica)
 

@@ -117,10 +117,10 @@ def _await_start(settings: WebUiSpec) -> None:
             config = page.json("/api/config")
             break
         if page.certificate and Endpoint(address, settings["port"], timeout=10).status("/api/config") == 200:
-            raise Unproven("speaks plain HTTP, as its image does not heed UVICORN_SSL_CERTFILE. Use the makers' image.")
+            raise Unproven("speaks plain HTTP, as its image ignores UVICORN_SSL_CERTFILE. Use the official image.")
         time.sleep(1)
     else:
         what = "has ended" if time.monotonic() < deadline else f"does not answer after {_START_SECONDS} s"
-        raise Unproven(f"{what}. Its last words: {' '.join(text for __, text in lines_of(started, 3))[-500:]}")
+        raise Unproven(f"{what}. Its last log lines: {' '.join(text for __, text in lines_of(started, 3))[-500:]}")
     if config.get("onboarding"):
-        raise Unproven("has not made its administrator, so any visitor could become that. Use a newer image.")
+        raise Unproven("has not created its administrator, so any visitor could become one. Use a newer image.")

@@ -66,7 +66,7 @@ def test_whatever_the_engine_would_stream_is_made_to_count(stream, options):
         (b'{"model":"\xff"}', "not valid JSON"),
         (b'{"model":"a","x":' + b"[" * 100_000, "nested too deeply"),
         ('{"model":"a"}'.encode("utf-16"), "UTF-8"),
-        (b'{"model":"a","encoding_format":"bytes_only"}', "no count"),
+        (b'{"model":"a","encoding_format":"bytes_only"}', "no token count"),
         (b'{"model":"a","background":"on"}', "background"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
