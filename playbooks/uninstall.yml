@@ -85,7 +85,7 @@
 
     - name: Report a host of the gateway that was not cleared  # noqa: run-once[task]
       ansible.builtin.fail:
-        msg: "{{ uninstall_missed[0].item.0 }} keeps its gateway: {{ uninstall_missed[0].msg }} Run this again when that is mended."
+        msg: "{{ uninstall_missed[0].item.0 }} keeps its gateway: {{ uninstall_missed[0].msg }} Run this again when that is fixed."
       vars:
         uninstall_missed: "{{ uninstall_outside.results | select('unreachable') + uninstall_outside.results | select('failed') }}"
       when: uninstall_missed | length > 0

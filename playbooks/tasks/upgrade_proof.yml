@@ -22,7 +22,7 @@
   ansible.builtin.fail:
     msg: |-
       {{ upgrade_replica.name }} fails its proof since the upgrade: {{ upgrade_proved.msg | default(upgrade_answered.msg) }}
-        It takes no requests, and no further node was changed. Mend the cause, or put the old version back in the inventory,
+        It takes no requests, and no further node was changed. Fix the cause, or put the old version back in the inventory,
         and run `rackrail upgrade` again. `rackrail resume {{ upgrade_returning | join(' ') }}` accepts it as it is.
   when: upgrade_proved.answers is undefined
   run_once: true

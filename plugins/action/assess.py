@@ -65,7 +65,7 @@ class ActionModule(Action):
     def _need(self, server: Server, *, owed: bool) -> Need:
         reasons = reboot_reasons(server, foreseen=self._task.check_mode)
         return {
-            "reasons": [*reasons, *["its programs are from before the security updates"] * owed],
+            "reasons": [*reasons, *["its running programs were started before the security updates"] * owed],
             "allowed": server.settings.reboot,
             # One kernel has one boot id, so this also finds a controller in a container on the node.
             "is_controller": server.state["machine"]["boot_id"] == read_boot_id(),

@@ -27,7 +27,7 @@ class ActionModule(ClusterAction):
                     write_copy(folder / f"{service}.key", secrets["door_keys"][service][0])
         except OSError as error:
             return {
-                "problem": f"Cannot keep the gateway's keys ({error}). Mend that, or set rackrail_credentials_path."
+                "problem": f"Cannot store the gateway's keys ({error}). Fix that, or set rackrail_credentials_path."
             }
         except KeyError:
             return {"problem": "A key has changed since this run began. Run it again."}

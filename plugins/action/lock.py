@@ -45,8 +45,9 @@ class ActionModule(Action):
         if holder := result.get("holder"):
             began = time.strftime("%H:%M:%S", time.localtime(holder["began"]))
             message = (
-                f"Another run has the nodes: process {holder['pid']} of {holder['who']}, since {began}. "
-                f"Nothing was changed.\n  Let it end. One that is killed lets go within {run_lock.EXPIRY_SECONDS} s."
+                f"Another run holds the lock on the nodes: process {holder['pid']} of {holder['who']}, since {began}. "
+                "Nothing was changed.\n  Wait for that run to end. "
+                f"If it was killed, its lock expires within {run_lock.EXPIRY_SECONDS} s."
             )
             return {"failed": True, "msg": message, "bad_input": False}
         if not result.get("failed"):

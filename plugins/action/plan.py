@@ -45,7 +45,7 @@ class ActionModule(ClusterAction):
 
     def decide(self, cluster: Cluster, args: Params) -> Result:
         if error := cluster.credentials.error:
-            fix = "Mend the permissions, or set rackrail_credentials_path."
+            fix = "Fix the permissions, or set rackrail_credentials_path."
             raise fault(f"cannot read the credentials ({error})", fix)
         if args["bundle"]:
             return _from_bundle(cluster, Path(args["bundle"]), args["dest"], args["only"] or ())
@@ -104,7 +104,7 @@ def _from_bundle(cluster: Cluster, file: Path, dest: str | None, only: Collectio
             f"cannot read {file} ({error.strerror})", "Give the file of `rackrail check --bundle`."
         ) from error
     plan = make_plan(cluster, facts_from(nodes, cluster), occasion=Occasion(only=only)).public
-    copies = ", and the other hosts are copies of the last" if len(nodes) < len(cluster.hosts) else ""
+    copies = ", and the other hosts are assumed to be like the last of them" if len(nodes) < len(cluster.hosts) else ""
     plan["notices"].insert(0, f"This is a first deployment on the nodes in {file.name}{copies}.")
     return _written(plan, Path(dest)) if dest else dict(plan)
 

@@ -20,8 +20,8 @@ class ActionModule(Action):
         except AnsibleConnectionFailure as error:
             seconds = args.get("revert_after", 120)
             message = (
-                f"The node is cut off since the change to its rails, and undoes it by itself within {seconds} s. "
-                f"Check that no rail or rail subnet carries SSH. ({str(error).strip()})"
+                f"The node has been cut off since its rails changed. It will undo the change by itself "
+                f"within {seconds} s. Check that no rail or rail subnet carries SSH. ({str(error).strip()})"
             )
             return {"failed": True, "msg": message}
         return kept if kept.get("failed") else tried

@@ -59,7 +59,7 @@ def apply(params: Params, changes: Changes) -> Result:
         waiting = None if changes.check_mode else update.go_on(changes, real["health"], params["elapsed"])
     except Unproven as failure:
         undone = "" if changes.check_mode else update.undo()
-        fix = f"Mend that, and run again.{undone}"
+        fix = f"Fix that, and run again.{undone}"
         return {"failed": True, "bad_input": False, "msg": f"ray_clusters.{cluster}: {failure}\n  {fix}"}
     return {"progress": waiting} if waiting else {}
 

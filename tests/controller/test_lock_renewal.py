@@ -96,7 +96,7 @@ def test_it_comes_back_after_a_reboot_keeps_a_second_run_out_and_goes_with_a_kil
     nodes[1].stop()
     (nodes[1].folder / "run").rename(nodes[1].folder / "before")
     second, __ = site(2)
-    assert f"Another run has the nodes: process {run.pid}" in second.stdout.read()
+    assert f"Another run holds the lock on the nodes: process {run.pid}" in second.stdout.read()
     nodes[1].start()
     eventually(lambda: locked(nodes) == nodes)
     os.killpg(run.pid, signal.SIGKILL)

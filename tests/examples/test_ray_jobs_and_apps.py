@@ -83,7 +83,7 @@ def test_an_application_that_cannot_start_is_named_and_the_previous_one_comes_ba
     message = work.deploy(apps={"greet": {**GREET, "folder": str(code.parent)}}, status=1)["error"]
     assert message == (
         "ray_clusters.work: apps.greet: ModuleNotFoundError: No module named 'no_such_module'\n"
-        "  Mend that, and run again. The previous applications are put back."
+        "  Fix that, and run again. The previous applications are put back."
     )
     assert work.get("/greet?name=you") == b"Hello, you"
 

@@ -168,7 +168,7 @@ def test_after_ctrl_c_the_nodes_prove_the_new_release_or_put_the_old_one_back(la
         cli.send_signal(signal.SIGINT)
         said = cli.stderr.read()
     assert cli.returncode == 130
-    assert f"its nodes prove that or put release {before[0]} back" in said
+    assert f"its nodes verify that release or put release {before[0]} back" in said
     assert f"llm.r2: serving release {before[1]}" in said
 
     eventually(lambda: not lab.sh("node1", "find /var/lib/rackrail/services -name update.json"), 120, 1)
@@ -206,7 +206,7 @@ def test_with_a_node_dead_a_key_can_still_be_changed(lab):
     lab.site(*FORCE, **llm(lab, api_key="leaked-key"))
     leaked, away = door(lab), {"ansible_port": "{{ 2222 if inventory_hostname == 'node2' else 22 }}"}
     said = deploy(lab, llm(lab, api_key="fresh-key") | away, "--limit", "node1", status=1).stderr
-    assert "its keys have changed, but not in the door on node2" in said
+    assert "its keys have changed, but not in the front door on node2" in said
     assert [client.request("/v1/models")[0] for client in (leaked, door(lab))] == [401, 200]
     lab.site(**llm(lab))
     assert streams(door(lab, "node2"))(0) is True

@@ -128,7 +128,10 @@ def test_a_second_run_is_refused_and_a_killed_one_is_completed_by_the_next(lab):
             assert any(f": {last_task}" in line for line in playbook.stdout)
             playbook.send_signal(signal.SIGSTOP)
             try:
-                assert f"Another run has the nodes: process {playbook.pid} " in lab.rackrail("stop", status=1).stderr
+                assert (
+                    f"Another run holds the lock on the nodes: process {playbook.pid} "
+                    in lab.rackrail("stop", status=1).stderr
+                )
             finally:
                 os.kill(playbook.pid, signal.SIGKILL)
     lab.site(**pair(lab, 3))

@@ -279,7 +279,7 @@ def test_what_the_engine_or_the_model_cannot_do_is_refused_before_anything_stops
         "services.smol.args.max-num-seq: vLLM 0.32.0+cpu has no flag --max-num-seq.",
         "  Did you mean --max-num-seqs?",
         "services.smol.env.VLLM_USE_V1: vLLM 0.32.0+cpu would ignore VLLM_USE_V1.",
-        "  It was removed in 0.11.1. Leave it out; a null value takes away a recipe's.",
+        "  It was removed in 0.11.1. Leave it out. If a recipe sets it, give it a null value.",
         "services.smol.layout: tensor 2 does not divide the 9 attention heads (rule: attention heads).",
         "  These work on your 2 GPUs: {pipeline: 2}, {data: 2}.",
     ]

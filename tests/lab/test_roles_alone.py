@@ -134,7 +134,7 @@ time.sleep(3)
 def test_a_node_that_a_change_cuts_off_undoes_it(lab, play):
     rail = {"interface": "eth0", "address": "192.168.72.8/24", "mtu": 1400}
     output = play("rails", rails_wanted=[rail], rails_revert_after=10, status=2)
-    assert "undoes it by itself" in output or "were put back" in output
+    assert "undo the change by itself" in output or "were put back" in output
     deadline = time.monotonic() + 60
     while not accepts_ssh(lab.addresses["node2"]):
         assert time.monotonic() < deadline

@@ -190,5 +190,5 @@ def as_refusal() -> Iterator[None]:
     try:
         yield
     except AnsibleError as error:
-        fix = "Mend the template, or give the vault's password."
+        fix = "Fix the template, or give the vault's password."
         raise refusal(f"Ansible cannot work out this value ({error})", fix) from error

@@ -19,4 +19,4 @@ def fix_for(reason: str) -> str:
         return "Give sudo's password with -K, or as ansible_become_password in a vault."
     if _SUDO_SAYS.search(reason):
         return "Log in as a user who may run any command with sudo: use -u, or set ansible_user."
-    return "See that `ssh` gets in with no prompt, or leave it out with --limit."
+    return "Check that `ssh` logs in with no prompt, or leave the host out with --limit."

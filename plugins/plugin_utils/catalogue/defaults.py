@@ -139,7 +139,7 @@ def _keys_of(launch: Launch, given: Given, engine: Mapping[str, Any], notices: l
     flags = {name: value for name, value in launch.args.items() if name != _TRUST}
     if launch.args.get(_TRUST) and not (_TRUST in given.args or given.trusts_remote_code):
         notices.append(
-            "The recipe wants trust-remote-code, which runs the model's own code as root, and that is left out. "
+            "The recipe wants trust-remote-code. That flag runs the model's own code as root, so it is left out. "
             "To allow it, write args: {trust-remote-code: true} and pin `model` and `revision`."
         )
     args, withheld = screen_flags(flags, given.args, images.examples_folder(engine.get("image")))

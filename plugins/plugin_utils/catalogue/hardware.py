@@ -67,6 +67,6 @@ def named_hardware(given: str, gpus: int | None = None) -> Hardware:
         return Hardware(name, "cpu", None, None, gpus or 1)
     if gpu.architecture is None:
         names = {*listed_gpus(), *(name.upper().replace("_", "-") for name in known)}
-        fix = did_you_mean(gpu.name, names, f"Name the GPU that it is built like: {', '.join(sorted(names))}.")
+        fix = did_you_mean(gpu.name, names, f"Name the GPU that is most like it: {', '.join(sorted(names))}.")
         raise refusal(f"it is not known which of a recipe's hardware layers suit {given!r}", fix)
     return Hardware(name, gpu.vendor, gpu.architecture, gpu.memory_gib, gpus or _GPUS_PER_NODE)

@@ -104,7 +104,7 @@ def _results(node: Subject, burnt: Burnt) -> Verdict:
     # If no GPU got anywhere, the engine is the likelier cause.
     if not measured:
         why = by_value(errors) or burnt["last"] or "it said nothing"
-        return failed(expected, f"the test did not run: {why}", f"See that {burnt['engine']} suits these GPUs.")
+        return failed(expected, f"the test did not run: {why}", f"Check that {burnt['engine']} suits these GPUs.")
     wrong = [
         f"{one['wrong']} of {one['of']} {_RESULTS[one['test']]} wrong on {_name(node, one['gpus'])}"
         for one in measured

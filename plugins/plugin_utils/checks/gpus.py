@@ -38,7 +38,7 @@ def count(node: Subject) -> Verdict:
         return failed(str(board), str(found), fix)
     if board and found not in (1, 2, 4):
         return warned(f"1, 2, 4 or {board}, as clouds offer them", str(found), fix)
-    return not_applicable(f"it has {found}, and rackrail_gpu_count does not say how many it should")
+    return not_applicable(f"it has {found}, and rackrail_gpu_count does not say how many it should have")
 
 
 def driver(node: Subject) -> Verdict:
@@ -85,7 +85,11 @@ def idle(node: Subject) -> Verdict:
         found = by_value({pci: busy[pci] for pci in sorted(blocked)})
         return failed(expected, found, f"A service needs that memory. Stop the process that `{tool}` shows.")
     if busy:
-        return warned(expected, by_value(busy), f"It keeps no service from starting. `{tool}` shows whose it is.")
+        return warned(
+            expected,
+            by_value(busy),
+            f"This does not prevent any service from starting. `{tool}` shows which process uses the memory.",
+        )
     if not read or read < len(set(node.offered) & {gpu["pci"] for gpu in node.gpus}):
         return silent(node, expected)
     return passed(expected, f"its engines on {len(ours)} GPUs, and nothing else" if ours else "idle")
@@ -137,7 +141,7 @@ def fabric_manager(node: Subject) -> Verdict:
     if told and not waiting:
         return passed(expected)
     if unit is None:
-        return unknown(expected, "neither the GPUs nor systemd tell", fix)
+        return unknown(expected, "neither the GPUs nor systemd report its state", fix)
     if unit not in ("active", "activating"):
         return failed(expected, f"nvidia-fabricmanager is {unit}", fix)
     if waiting or unit == "activating":

@@ -17,7 +17,11 @@ def boot_arguments(node: Subject) -> Verdict:
     given = node.settings.kernel_arguments
     wanted = kernel_arguments(node.machine) if given is None else list(given)
     if not wanted:
-        return not_applicable("a guest's do not reach the hardware" if node.machine["guest"] else "none are required")
+        return not_applicable(
+            "a virtual machine's kernel arguments do not affect the hardware"
+            if node.machine["guest"]
+            else "none are required"
+        )
     present = single_options(node.machine["kernel_arguments"])
     if missing := [argument for argument in wanted if not single_options([argument]) <= present]:
         fix = "`rackrail deploy` adds rackrail_kernel_arguments, and with rackrail_reboot: true reboots the node."
@@ -28,10 +32,12 @@ def boot_arguments(node: Subject) -> Verdict:
 def memory(node: Subject) -> Verdict:
     least, found = node.baseline.memory_tib, node.health["memory_bytes"]
     if node.machine["guest"] or least is None:
-        return not_applicable("a guest has a share of its host's" if least else "this GPU has no baseline for it")
+        return not_applicable(
+            "a virtual machine has only a share of its host's memory" if least else "this GPU has no baseline for it"
+        )
     expected = f"at least {least:g} TiB"
     if found is None:
-        return unknown(expected, "/proc/meminfo cannot be read", "See that /proc is mounted.")
+        return unknown(expected, "/proc/meminfo cannot be read", "Check that /proc is mounted.")
     if found < least * _TIB * _USABLE:
         return warned(expected, f"{found / _TIB:.2f} TiB", "Look in the BMC's log for a memory module that has failed.")
     return passed(expected, f"{found / _TIB:.2f} TiB")
@@ -53,10 +59,10 @@ def kernel_log(node: Subject) -> Verdict:
     if events is None:
         return unknown(expected, "/dev/kmsg cannot be read", "Run as root, and outside a container.")
     if grave := [event for event in events if is_grave(event)]:
-        fix = "Reboot, and have the GPU replaced if it recurs. If it is already mended, run `dmesg --clear`."
+        fix = "Reboot, and have the GPU replaced if it recurs. If it is already fixed, run `dmesg --clear`."
         return failed(expected, _told(grave), fix)
     if events:
-        return warned(expected, _told(events), "Read `dmesg -T` around these lines. `dmesg --clear` forgets them.")
+        return warned(expected, _told(events), "Read `dmesg -T` around these lines. `dmesg --clear` clears them.")
     return passed(expected, "none")
 
 

@@ -14,7 +14,7 @@ _AS_ROOT = "Run as root, and outside a container."
 
 def links(node: Subject) -> Verdict:
     if node.machine["guest"]:
-        return not_applicable("a guest sees emulated links")
+        return not_applicable("a virtual machine sees emulated links")
     wanted = node.baseline.link
     expected = f"{_rate(wanted)} to every GPU" if wanted else "every link as fast as its ends allow"
     degraded, limited, unread = {}, {}, []
@@ -57,7 +57,7 @@ def errors(node: Subject) -> Verdict:
 
 def acs(node: Subject) -> Verdict:
     if node.machine["guest"]:
-        return not_applicable("a guest's host sets it")
+        return not_applicable("on a virtual machine, the host sets it")
     expected, bridges = "off above the GPUs and RDMA NICs", node.health["acs_bridges"]
     if bridges is None:
         return unknown(expected, "PCI configuration space cannot be read", _AS_ROOT)

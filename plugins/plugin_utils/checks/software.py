@@ -13,12 +13,12 @@ _NO_MELLANOX = not_applicable("the node has no ConnectX NIC")
 
 
 def operating_system(node: Subject) -> Verdict:
-    fix = "If the drivers misbehave, install the baseline's."
+    fix = "If the drivers misbehave, install the expected operating system."
     return _compare(node.baseline.software.get("os"), node.machine["system"]["name"], fix)
 
 
 def kernel(node: Subject) -> Verdict:
-    fix = "If the drivers misbehave, boot the baseline's."
+    fix = "If the drivers misbehave, boot the expected kernel."
     return _compare(node.baseline.software.get("kernel"), node.machine["kernel"], fix)
 
 

@@ -21,7 +21,7 @@ def _verdict(expected: str, found: Iterable[Finding], fix: str) -> Verdict | Non
 
 def ecc(node: Subject) -> Verdict:
     expected, states = "no uncorrected error", node.states
-    fix = "Reboot, which resets the GPU and retires its bad memory. Have it replaced if that does not last."
+    fix = "Reboot, which resets the GPU and retires its bad memory. Have the GPU replaced if the errors return."
     if verdict := _verdict(expected, findings.memory(states), fix):
         return verdict
     if not states:
@@ -34,7 +34,7 @@ def ecc(node: Subject) -> Verdict:
 
 def gpu_links(node: Subject) -> Verdict:
     kind = "XGMI" if node.vendor == "amd" else "NVLink"
-    expected = f"as many {kind} links up on every GPU"
+    expected = f"the same number of {kind} links up on every GPU"
     fix = "Power-cycle the node. If the link stays down, have the GPU or its baseboard replaced."
     if verdict := _verdict(expected, findings.gpu_links(node.states), fix):
         return verdict

@@ -50,7 +50,7 @@ def _exported_path(server: Node) -> str:
     path = split_source(source)[1]
     # The server mounts the share as all others do, so that what it downloads has the same owner.
     if storage.is_relative_to(path) or PurePosixPath(path).is_relative_to(storage):
-        what = f"the server would mount {path} on {storage}, and one of them is or holds the other"
+        what = f"the server would mount {path} on {storage}, and these are the same folder or one is inside the other"
         raise refusal(what, f"Export a folder of its own, as in {example}.", "rackrail_nfs_source")
     return path
 

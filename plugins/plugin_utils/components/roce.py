@@ -16,8 +16,8 @@ def _plan_host(node: Node, facts: Facts) -> Work:
     }
     if asked and asked.configure and devices:
         if pollaras := [name for name, device in devices.items() if facts["rdma"][device]["driver"] == "ionic"]:
-            fix = "Set it with nicctl, and use {configure: false}, which gives the engines the class."
-            what = f"a Pollara takes its QoS from its own tool alone: {listing(pollaras)}"
+            fix = "Set it with nicctl, and use {configure: false}, which only tells the engines the traffic class."
+            what = f"the QoS of a Pollara NIC can be set only with its own tool: {listing(pollaras)}"
             raise refusal(what, fix, "rackrail_roce_qos")
         qos = Qos(
             devices=devices,

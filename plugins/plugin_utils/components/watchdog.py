@@ -76,8 +76,8 @@ def _unheard(facts: Mapping[str, Facts]) -> Iterator[str]:
     running = [host for host, seen in facts.items() if seen["roster"]["stored"] and seen["watchdog_is_current"]]
     if len(running) > 1 and (alone := [host for host in running if facts[host]["roster"]["is_alone"]]):
         yield (
-            f"{listing(alone)}: no other host answers on UDP port {roster.PORT}, so after an absence it cannot learn "
-            "that a key was revoked. Open that port between the hosts."
+            f"{listing(alone)}: no other host answers on UDP port {roster.PORT}, "
+            "so after being down this host cannot learn that a key was revoked. Open that port between the hosts."
         )
 
 

@@ -84,7 +84,9 @@ def of_fabric(found: Iterable[_FabricFinding]) -> list[Finding]:
 
 
 def unreachable(host: str, reason: str) -> Finding:
-    return _finding("liveness", f"{host} cannot be read.", "See that it is up, and that `ssh` gets in.", reason, host)
+    return _finding(
+        "liveness", f"{host} cannot be read.", "Check that it is up, and that `ssh` can log in.", reason, host
+    )
 
 
 def _one_for_each_line(seen: Mapping[str, Match]) -> list[Match]:

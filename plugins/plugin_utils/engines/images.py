@@ -26,5 +26,7 @@ def require_runtime(image: str, gpu: GpuKind) -> None:
             f"by its name, {image} is built for {_RUNTIMES[built_for[0]]}, but {gpu.name} needs {_RUNTIMES[gpu.vendor]}"
         )
         raise refusal(
-            what, f"Use {_OFFICIAL[gpu.vendor]} or another such build. overrule: [driver] goes ahead.", "engine"
+            what,
+            f"Use {_OFFICIAL[gpu.vendor]} or another such build. To deploy anyway, set overrule: [driver].",
+            "engine",
         )

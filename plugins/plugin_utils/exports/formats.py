@@ -85,8 +85,11 @@ def _tls_notices(name: str, replicas: Sequence[Replica], cluster: Cluster, reque
     if not door_of(replicas, cluster)["tls"]:
         return []
     if request.format != "scripts":
-        return ["TLS is the platform's to end. The engine speaks plain HTTP."]
-    return [f"its door speaks TLS, so put a certificate and its key in {pem_file(name)} first. `tls: false` declines."]
+        return ["The platform must terminate TLS. The engine speaks plain HTTP."]
+    return [
+        f"its front door speaks TLS, so put a certificate and its key in {pem_file(name)} first. "
+        "`tls: false` turns TLS off."
+    ]
 
 
 def _notices(replica: Replica, request: Request) -> list[str]:

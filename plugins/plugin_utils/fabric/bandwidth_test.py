@@ -105,7 +105,7 @@ def judge(fabric: Fabric, report: FabricReport, measured: Measured) -> None:
 def _left_out(fabric: Fabric, measured: Measured) -> list[Finding]:
     findings = []
     if busy := [host for host in fabric.held_back(_TEST) if any(port.device for port in fabric.members[host].ports)]:
-        fix = "stop it, or ask with --beside-engines"
+        fix = "stop it, or test anyway with --beside-engines"
         findings.append(finding(_TEST, busy, "bandwidth was not measured, since an engine runs", fix, warns=True))
     if absent := [host for host, found in measured.items() if Absent(test="absent") in found]:
         what = f"bandwidth was not measured, since there is no {fabric.members[absent[0]].perftest['program']}"

@@ -121,7 +121,7 @@ def _obstacle(
     test: str, fabric: Fabric, replica: SpanningReplica, results: Results, absent: list[str]
 ) -> Finding | None:
     if hosts := [host for host in fabric.held_back(test) if host in replica.hosts]:
-        why, fix = "an engine runs", "stop it, or ask with --beside-engines"
+        why, fix = "an engine runs", "stop it, or test anyway with --beside-engines"
     elif hosts := absent:
         why, fix = "the engine is not installed", "`rackrail deploy --tags engine` installs it"
     elif hosts := [host for host, run in results.items() if EngineOutput(script=False) in run["said"]]:
@@ -182,7 +182,9 @@ def _all_reduce(fabric: Fabric, replica: SpanningReplica, results: Results, figu
         findings.append(finding("all_reduce", by_tcp, f"NCCL falls back to TCP for {replica.name}", fix))
     elif unknown := hosts(lambda run: not run["transports"]):
         what = f"NCCL does not say how {replica.name} was connected"
-        findings.append(finding("all_reduce", unknown, what, "look for a nccl.conf that quietens it", warns=True))
+        findings.append(
+            finding("all_reduce", unknown, what, "look for a nccl.conf that turns its logging down", warns=True)
+        )
     elif expects_rdma and (copying := hosts(lambda run: run["direct"] is False)):
         what, fix = "NCCL copies through host memory", "install peer memory or dma-buf, for GPUDirect RDMA"
         findings.append(finding("all_reduce", copying, what, fix, warns=True))

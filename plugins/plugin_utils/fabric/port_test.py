@@ -48,7 +48,9 @@ def _missing_rails(members: Sequence[FabricNode]) -> list[Finding]:
     findings = []
     if bare:
         fix = "check its cable and switch port, or name the rails in rackrail_rail_interfaces"
-        findings.append(finding("ports", bare, "has no IPv4 address, and so is no rail", fix, warns=not usual))
+        findings.append(
+            finding("ports", bare, "has no IPv4 address, so it is not used as a rail", fix, warns=not usual)
+        )
     if hosts := [member.name for member in short if member.ports and not member.unaddressed]:
         what, fix = f"has fewer rails than the {usual} of its peers", "compare `rdma link` and `lspci` with theirs"
         findings.append(finding("ports", hosts, what, fix, warns=True))

@@ -111,7 +111,7 @@ class _Evidence:
             return f"{fix} That cluster's inventory is {rival}. If this one is a copy of it, run from there instead."
         if is_alone and self.our_claims and peers.namesakes:
             claim = self.cluster.credentials_folder.path / CLAIM
-            return f"{fix} If this inventory now stands for that whole cluster, delete {claim} instead."
+            return f"{fix} If this inventory now describes that whole cluster, delete {claim} instead."
         if is_alone and self._gaps(peers):
             return f"{fix} If this is that cluster's inventory, deploy once with only the hosts that it had instead."
         return fix

@@ -137,7 +137,7 @@ def claim(cluster: Cluster, sightings: Mapping[str, Sighting], files: SecretFile
     except OSError as error:
         # From a read-only checkout, a cluster that needs no new copy can be deployed all the same.
         if files.stale:
-            fix = "Mend the permissions, or set rackrail_credentials_path."
+            fix = "Fix the permissions, or set rackrail_credentials_path."
             raise fault(f"cannot write to the credentials ({error})", fix) from error
     return True
 

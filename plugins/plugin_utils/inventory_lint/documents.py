@@ -55,13 +55,13 @@ def parse(file: Path, text: str) -> Node | None:
                 SafeConstructor().construct_yaml_timestamp(node)
             except ValueError:
                 raise Refusal(
-                    _at(file, node, "there is no such day or time", "Mend it. A day is YEAR-MONTH-DAY.")
+                    _at(file, node, "there is no such day or time", "Correct it. Write a date as YEAR-MONTH-DAY.")
                 ) from None
     return root
 
 
 def _not_yaml(file: Path, error: yaml.YAMLError, text: str) -> Refusal:
-    fix = "Indent with spaces, and put quotes around a value that has `: ` or begins with a sign."
+    fix = "Indent with spaces, and put quotes around a value that has `: ` or begins with a special character."
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         line, what = error.problem_mark.line + 1, re.sub(r" '\w{2,}'", "", str(error.problem))
         # An open quote or bracket shows only further on.

@@ -161,5 +161,7 @@ def _meant_files(named: Path) -> Iterator[Path]:
 
 def _not_loaded(file: Path, fix: str) -> Problem:
     return Problem(
-        "Ansible does not load the settings in this file", f"{fix} To put it aside, end its name in .bak.", str(file)
+        "Ansible does not load the settings in this file",
+        f"{fix} If it is not meant to be loaded, end its name in .bak.",
+        str(file),
     )

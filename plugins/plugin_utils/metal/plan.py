@@ -144,7 +144,7 @@ def _plan_machine(cluster: Cluster, host: str, facts: Facts, names: list[str], p
     lacks_nics = "doca" in todo and not all(nic["interfaces"] for nic in doca_nics(server))
     expected = _as_expected(facts, server, works)
     if expected is not facts or "doca" in todo:
-        notices.append("what its drivers will show is pending, so it is planned again once they are loaded.")
+        notices.append("detection of its devices is pending, so it is planned again once its drivers are loaded.")
     if lacks_nics:
         expected = _with_nics(expected, settings.rail_interfaces or ())
     variables = MachineVariables(
@@ -198,10 +198,10 @@ def _protect_services(facts: Facts, works: Mapping[str, MachineWork], *, may_reb
         return
     fix = "`rackrail upgrade` does that one replica at a time."
     if any(works[role].packages and works[role].reboot for role in ("amdgpu", "doca", "nvidia")):
-        raise fault(f"its driver would be replaced under {running}", fix)
+        raise fault(f"its driver would be replaced while it runs {running}", fix)
     if may_reboot:
         reasons = "; ".join(work.reboot for work in works.values() if work.reboot)
-        raise fault(f"it would be rebooted under {running}: {reasons}", fix)
+        raise fault(f"it would be rebooted while it runs {running}: {reasons}", fix)
 
 
 def _as_expected(facts: Facts, server: Server, works: Mapping[str, MachineWork]) -> Facts:

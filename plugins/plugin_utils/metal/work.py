@@ -51,7 +51,7 @@ class Server:
         """`by_major` is for a vendor's release that has one repository for all minor releases of the system."""
         system, data, words = self.system, table("drivers"), self._system_row
         if words is None:
-            fix = f"Use {SYSTEMS}, or install it yourself: what is there and works is kept."
+            fix = f"Use {SYSTEMS}, or install it yourself: Rackrail keeps an installation that works."
             raise fault(f"Rackrail knows no repository of {name} for {system['name']}", fix)
         source = {**data["sources"][name], **data["sources"][name][system["manager"]]}
         words = {

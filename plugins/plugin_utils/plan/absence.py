@@ -43,11 +43,13 @@ def notices(topology: Topology) -> Iterator[str]:
         if host in peers_in(topology.facts):
             outlook = "If it misses new keys or a new release, it serves nobody until it has them."
         else:
-            outlook = "It has no watchdog of this version, so it would serve with its old keys. Deploy as it returns."
+            outlook = (
+                "It has no watchdog of this version, so it would serve with its old keys. Deploy as soon as it returns."
+            )
         yield f"{host} is left out: {why}. {outlook}"
     for host, found in topology.facts.items():
         if (behind := found["roster"]["behind"]) and not found["maintenance"]:
-            yield f"{host} has missed a change, and is to catch up: {listing(behind)}."
+            yield f"{host} has missed a change, and needs to catch up: {listing(behind)}."
     yield from moves(topology)
 
 
@@ -90,15 +92,18 @@ def _unrepaired(cluster: Cluster, topology: Topology) -> Iterator[Problem]:
         if lost := [host for host in place.hosts if host in occasion.evacuated]:
             why = f"no node in service has {place.gpus_per_node} GPUs free for it"
             what = f"{replica} cannot leave {listing(lost)}, since {why}"
-            fix = "Mend the node, or add one to the service's `hosts`. A number in `replicas` keeps the others spare."
+            fix = (
+                "Fix the node, or add one to the service's `hosts`. "
+                "If `replicas` is a number, the hosts that it does not need are spares."
+            )
             if pool_of(replica) not in topology.left_alone:
                 yield Problem(what, fix, cluster.setting_of(pool_of(replica)))
     for name in (name for name in cluster.endpoints if not cluster.is_parked(name)):
         given = cluster.door_hosts.get(name)
         if given and set(given) <= occasion.down.keys():
-            what = f"no client can reach it, since its only doors are on {listing(given)}"
-            yield Problem(what, "Mend the node, or change `door_hosts` and deploy.", cluster.setting_of(name))
+            what = f"no client can reach it, since its only front doors are on {listing(given)}"
+            yield Problem(what, "Fix the node, or change `door_hosts` and deploy.", cluster.setting_of(name))
     for host, why in occasion.down.items():
         if host not in occasion.evacuated and host not in drained(topology.facts, occasion.broken):
-            fix = f"Mend its SSH, or move its replicas with `rackrail repair {host}`."
+            fix = f"Fix SSH access to it, or move its replicas with `rackrail repair {host}`."
             yield Problem(f"it still answers its peers, but not this machine: {why}", fix, host=host)

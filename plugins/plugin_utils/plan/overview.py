@@ -65,7 +65,7 @@ def public_plan(
     topology = context.topology
     notices = [
         f"{name} is on {listing(place['gpus'])} but not in the inventory. "
-        f"`rackrail remove {service_of(name)}` takes it away."
+        f"`rackrail remove {service_of(name)}` removes it."
         for name, place in topology.leftovers.items()
     ]
     notices += [*absence.notices(topology), *topology.notices]

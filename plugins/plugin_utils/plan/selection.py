@@ -23,7 +23,7 @@ def require_free_gpus(changes: Iterable[ServiceChange], others: Collection[str],
     problems = Problems()
     for change in (change for change in changes if change.name not in others):
         if in_the_way := [name for name in holders(change, facts) if name in others]:
-            what = f"it is to have GPUs or ports that {listing(in_the_way)} still uses"
+            what = f"it needs GPUs or ports that {listing(in_the_way)} still uses"
             problems.add(what, f"Deploy {listing(in_the_way)} in the same run.", f"services.{change.name}")
     problems.raise_any()
 

@@ -64,7 +64,10 @@ def plan_upgrade(
     groups = sorted(_groups(due, changes, afterwards), key=lambda group: _rank(group, begun, afterwards))
     problems = [*_unallowed_reboots(cluster, machines, changes)]
     if undeployed := [host for host in due if facts[host]["services"] and not facts[host]["roster"]["stored"]]:
-        what, hosts = "an earlier Rackrail deployed it, whose doors cannot be closed gently", ", ".join(undeployed)
+        what, hosts = (
+            "an earlier Rackrail deployed it, so its front doors cannot be closed gracefully",
+            ", ".join(undeployed),
+        )
         problems.append(
             Problem(what, "Run `rackrail deploy` first, with the old drivers.", host=hosts, bad_input=False)
         )

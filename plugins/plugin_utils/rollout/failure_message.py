@@ -53,7 +53,8 @@ def failure_message(service: str, verdict: Verification, logs: Mapping[str, Log]
     if verdict.get("unseen_in_log"):
         return (
             f"services.{service}: it answers correctly, but {seen}.\n  The engine may have gone on without what was "
-            f"asked for: see `journalctl -u {engine_unit(service)}`. If it only words that otherwise, set `verify_log`."
+            f"asked for: see `journalctl -u {engine_unit(service)}`. "
+            "If its log only uses different words, set `verify_log`."
         )
     errors = {host: logged for host, log in logs.items() if (logged := log.get("error"))}
     lost = [host for host, log in logs.items() if log.get("unreachable")]
@@ -70,5 +71,5 @@ def failure_message(service: str, verdict: Verification, logs: Mapping[str, Log]
         f"{'Or: ' if finding['alternative'] else ''}{finding['cause']} {finding['fix']}"
         for finding in diagnose({host: scan([error])})["findings"]
     ]
-    fix = "\n  ".join([*known, f"Mend that, and run again. {journal} on {host} has the whole log."])
+    fix = "\n  ".join([*known, f"Fix that, and run again. {journal} on {host} has the whole log."])
     return f"{host}: services.{service}: {error}\n  {fix}"

@@ -190,9 +190,9 @@ class ServiceChange:
     @property
     def notices(self) -> list[str]:
         notices = [
-            f"{turn.replica} ran on {listing(turn.strays)}, which the inventory no longer has. Nothing stops it there, "
-            "though it gets no more requests, and its previous release cannot be put back. "
-            "Take a host out of `hosts` before you delete it."
+            f"{turn.replica} ran on {listing(turn.strays)}, which the inventory no longer has. "
+            "Rackrail cannot stop it there, though it gets no more requests, and its previous release cannot be "
+            "put back. Take a host out of `hosts` before you delete it from the inventory."
             for turn in self.turns
             if turn.strays
         ]

@@ -24,7 +24,8 @@ def plan_restart(
     found, turns = in_reach(replicas_found(name, facts), down), []
     left_out = replicas_found(name, facts).keys() - found.keys()
     notices = [
-        f"{replica} was not restarted, since it is behind or needs a node that is down." for replica in sorted(left_out)
+        f"{replica} was not restarted, since it has missed a change or needs a node that is down."
+        for replica in sorted(left_out)
     ]
     proven = {replica: record for replica, states in found.items() if (record := latest_proven(states))}
     serving = {replica for replica in proven if is_serving(found[replica], facts)}

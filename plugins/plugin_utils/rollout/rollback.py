@@ -62,7 +62,7 @@ def plan_rollback(
     notices += [
         f"{replica} stays on release {proven[replica]['release']}." for replica in proven if replica not in back
     ]
-    notices.append(f"The next deployment gives {name} what the inventory says, so put that back too.")
+    notices.append(f"The next deployment gives {name} what the inventory says, so undo the change there too.")
     moving = {
         host: {one: left for one, left in of_host.items() if one in back and found[one][host]["release"] != back[one]}
         for host, of_host in (artifacts or {}).items()
@@ -130,7 +130,7 @@ def _require_latest(name: str, found: Found, facts: Mapping[str, Facts]) -> None
     """Or the replicas that an update never reached would go back from the good release."""
     highest = max((state["highest_release"] for states in found.values() for state in states.values()), default=0)
     if (latest := releases_begun(facts).get(name, 0)) > highest > 0:
-        what = f"its latest change, release {latest}, reached only nodes that are down or behind"
+        what = f"its latest change, release {latest}, reached only nodes that are down or have missed a change"
         raise fault(what, f"The other replicas never had it, and were left as they are. {_BY_INVENTORY}")
 
 
@@ -239,7 +239,7 @@ def _turn(replica: str, proven: Proven, target: Accepted, states: States, facts:
         raise fault(f"{replica} needs {listing(absent)}, which this run leaves out", "Run with all of its nodes.")
     if held := held_by(hosts, states, facts):
         raise fault(
-            f"{listing(held)} is in maintenance", f"If it is sound, resume it first. Otherwise: {_BY_INVENTORY}"
+            f"{listing(held)} is in maintenance", f"If it is healthy, resume it first. Otherwise: {_BY_INVENTORY}"
         )
     for host in hosts:
         if host not in states:

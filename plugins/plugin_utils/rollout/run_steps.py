@@ -82,7 +82,7 @@ def _beginning(service: ServiceChange, door: DoorChange) -> Iterator[Step]:
         lacking = " and ".join(service.pending)
         message = (
             f"services.{name}: its {lacking} must be installed or checked first. "
-            "Mend what has failed, or run without --tags."
+            "Fix what has failed, or run without --tags."
         )
         yield Refuse(name, hosts, message, in_check_mode=False)
     # The door passes requests only to a replica whose supervisor says that it is proven and not draining.
@@ -103,9 +103,10 @@ def _end(service: ServiceChange, door: DoorChange) -> Iterator[Step]:
     yield RemoveDoor(name, door.leaving)
     if door.unreached:
         message = (
-            f"services.{name}: its keys have changed, but not in the door on {', '.join(door.unreached)}, which this "
-            "run leaves out.\n"
-            "  That door closes if it would take a revoked key, and else keeps the old ones. Deploy again with it."
+            f"services.{name}: its keys have changed, "
+            f"but not in the front door on {', '.join(door.unreached)}, which this run leaves out.\n"
+            "  That front door closes if it would accept a revoked key, and otherwise keeps the old keys. "
+            "Deploy again with its host in the run."
         )
         yield Refuse(name, door.hosts, message, in_check_mode=False)
     if service.apps:

@@ -98,10 +98,10 @@ def _service(
         detail += f"; the front door on {listing(shut)} is not open"
     hosts = list(dict.fromkeys(host for replica in replicas for host in replica["hosts"]))
     if exposed := [host for host in hosts if reports.get(host, {}).get("firewall_is_missing")]:
-        fix = "`rackrail deploy` mends that"
+        fix = "`rackrail deploy` fixes that"
         detail = f"the firewall's rules are missing on {listing(exposed)}, so its engine is open to anyone; {fix}"
     if len(_editions(ordered, reports)) > len({pool_of(replica) for replica in ordered}):
-        detail += "; its replicas run different settings, which a deployment or a rollback evens out"
+        detail += "; its replicas run different settings, until a deployment or a rollback makes them the same"
     if not failing and (drift := next((replica["drift"] for replica in replicas if replica["drift"]), None)):
         detail += f"; {drift}"
     proven = _proven(ordered[0], reports)
@@ -226,8 +226,11 @@ def _under_way(update: Update) -> str:
     candidate, fallback = update["trial"], update["fallback"]
     otherwise = f"put release {fallback} back" if fallback else "stop it"
     if candidate and candidate["release"] != fallback:
-        return f"changing to release {candidate['release']}; without a run, its nodes prove that or {otherwise}"
-    return f"restarting; without a run, its nodes {otherwise}"
+        return (
+            f"changing to release {candidate['release']}; if the run is interrupted, "
+            f"its nodes verify that release or {otherwise}"
+        )
+    return f"restarting; if the run is interrupted, its nodes {otherwise}"
 
 
 def _node(host: str, reports: Reports, state: ReplicaReport | None) -> NodeStatus:
@@ -263,12 +266,8 @@ def left_without(status: Status, hosts: Collection[str]) -> list[str]:
     loses_gateway = "gateway" in status and _are_the_last(status, hosts, status["gateway"]["hosts"])
     return [
         *(f"{pool} has no other replica that serves{_resuming(status, pool, hosts)}" for pool in down),
-        *(f"{name} has no other front door in service, and `door_hosts` can give it one" for name in doorless),
-        *(
-            ["the gateway has no other host in service, and its `hosts` can give it one"]
-            if staying and loses_gateway
-            else []
-        ),
+        *(f"{name} has no other front door in service (add one with `door_hosts`)" for name in doorless),
+        *(["the gateway has no other host in service (add one to its `hosts`)"] if staying and loses_gateway else []),
     ]
 
 

@@ -23,7 +23,10 @@ from .shared_storage import awaits_share, is_shared, unread_count
 from .weight_sets import cannot_load
 
 DEFAULT_RAY_VERSION = "2.56.1"
-_USE_A_NEW_VENV = "Give these packages a `venv` of their own: a release needs its old one, to run and to go back to."
+_USE_A_NEW_VENV = (
+    "Give these packages a `venv` of their own: the existing release needs the old venv, "
+    "to keep running and for a rollback."
+)
 
 
 Present = Sequence[tuple[Node, Facts]]
@@ -203,7 +206,9 @@ def named_fetches(path: str, present: Present) -> list[Fetch]:
     if is_visible(path, awaited_models):
         return []
     if lacking := [node.name for node, facts in present if not facts["contents"][path]["files"]]:
-        raise fault(f"`args` names {path}, which {listing(lacking)} does not have", "Put it there, or mend the path.")
+        raise fault(
+            f"`args` names {path}, which {listing(lacking)} does not have", "Put it there, or correct the path."
+        )
     return _hashing(path, present)
 
 

@@ -44,7 +44,7 @@ def issue(authority: str, names: Sequence[str]) -> dict[str, str]:
     """A `certificate` for these names and addresses, and its `key`."""
     issuer, signer = x509.load_pem_x509_certificate(authority.encode()), load_pem_private_key(authority.encode(), None)
     if not isinstance(signer, ec.EllipticCurvePrivateKey):
-        raise TypeError("The key of the cluster's authority is not one that Rackrail made.")
+        raise TypeError("The key of the cluster's certificate authority is not one that Rackrail made.")
     key = _new_key()
     draft = _draft(_name("Rackrail endpoint"), issuer.subject, key, _LIFE)
     for extension in (

@@ -105,11 +105,11 @@ def door_notices(
     hosts = [host for host, __ in door["hosts"]]
     if len(hosts) == 1 and _is_redundant(groups) and name not in cluster.door_hosts:
         why = "MoRI-IO has one router" if groups[0].connector == "moriio" else f"port {door['port']} is taken elsewhere"
-        notices.append(f"{name} has one door, on {hosts[0]}, and is down without that node: {why}.")
+        notices.append(f"{name} has one front door, on {hosts[0]}, and is down without that node: {why}.")
     if "names" in door and cluster.endpoints[name].tls is None and is_certified_anew:
         notices.append(
-            f"{name} has a door on a node with a public address, so it speaks TLS. "
-            f"Its clients must trust {cluster.authority_copy}. `tls: false` declines."
+            f"{name} has a front door on a node with a public address, so it speaks TLS. "
+            f"Its clients must trust {cluster.authority_copy}. `tls: false` turns TLS off."
         )
     return notices
 

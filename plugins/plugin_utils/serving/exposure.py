@@ -78,7 +78,7 @@ def authority_work(
     if not authority and has_copy and facts.keys() != cluster.hosts.keys():
         # A second authority would replace the copy that clients trust.
         if issues:
-            what = "a certificate must be issued, but no node of this run has the cluster's authority"
+            what = "a certificate must be issued, but no node of this run has the cluster's certificate authority"
             raise refusal(what, "Run again without --limit.")
         return None
     is_settled = all(found["authority"] == authority for found in facts.values())

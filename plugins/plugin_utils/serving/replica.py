@@ -111,7 +111,7 @@ class Replica(NodeGroup):
         if not self.service.hang_timeout:
             return None
         if self.under_serve or not keeps_statistics(self.arguments.args):
-            return "sees no hang without the engine's statistics"
+            return "cannot detect a hang without the engine's statistics"
         return "would miss a frozen engine or replaced weights" if self.has_siblings else None
 
     def copy_at(self, name: str, placement: Placement) -> "Replica":

@@ -28,7 +28,7 @@ from .node_group import NodeGroup
 from .replica import Replica
 
 _S3_KEY = "AWS_ACCESS_KEY_ID"
-_OVERRULE_MEMORY = "Memory is an estimate: overrule: [memory] goes ahead."
+_OVERRULE_MEMORY = "Memory is an estimate. To deploy anyway, set overrule: [memory]."
 
 
 def plan_replicas(name: str, cluster: Cluster, topology: Topology) -> tuple[list[Replica], list[str]]:
@@ -139,7 +139,7 @@ def _check_hybrid(replica: Replica) -> None:
         raise refusal("hybrid balancing needs whole data-parallel ranks on each node", "Leave it out.", setting)
     shape = replica.fit.case.shape
     if replica.is_hybrid and replica.layout.data == len(replica.ranks) and shape and not shape.experts:
-        what = "with one rank on each node, vLLM balances so only for a mixture of experts"
+        what = "with one rank on each node, vLLM supports hybrid balancing only for a mixture of experts"
         raise refusal(what, "Use `replicas` in place of `data`, which does the same for a dense model.", setting)
     if replica.is_hybrid and replica.connector == "moriio":
         raise refusal("MoRI-IO finds a pool's ranks through its head alone", "Leave it out, or use nixl.", setting)
@@ -191,7 +191,7 @@ def _check_build(service: Service, engine: Capabilities, nodes: Sequence[Node], 
             and node.gpu.vendor != "cpu"
             and (found := runtime_fault(engine.runtime, node.gpu, node.gpu_driver))
         ):
-            problems.add(found[0], f"{found[1]} overrule: [driver] goes ahead.", "engine", node.name)
+            problems.add(found[0], f"{found[1]} To deploy anyway, set overrule: [driver].", "engine", node.name)
 
 
 def _may_lack_ray(replica: Replica) -> bool:

@@ -38,7 +38,9 @@ def read_qos(raw: Any) -> QosSettings | None:
         return QosSettings() if parsers.boolean(raw) else None
     qos = read_settings(QosSettings, raw)
     if qos.dscp == qos.cnp_dscp or qos.priority == qos.cnp_priority:
-        raise refusal("congestion notices would be paused along with the data", "Give them a DSCP and priority apart.")
+        raise refusal(
+            "congestion notices would be paused along with the data", "Give them a DSCP and a priority of their own."
+        )
     return qos
 
 

@@ -56,7 +56,7 @@ def check_node_count(count: int) -> None:
         raise refusal(f"the inventory has no host in the group {GROUP}", fix)
     if count > MOST_NODES:
         fix = "Check its host ranges, or divide it into several inventories."
-        raise refusal(f"the group {GROUP} has {count} hosts, and at most {MOST_NODES} can be", fix)
+        raise refusal(f"the group {GROUP} has {count} hosts, and the limit is {MOST_NODES}", fix)
 
 
 def read_cluster(
@@ -72,7 +72,10 @@ def read_cluster(
     for name in names:
         variables = dict(inventory[name].variables)
         for key in [key for key, value in described.items() if variables.pop(key, None) != value]:
-            fix = "Set it once, for all nodes. A service's `hosts` and rackrail_engine_env give what differs."
+            fix = (
+                "Set it once, for all nodes. "
+                "For differences between nodes, use a service's `hosts` and rackrail_engine_env."
+            )
             problems.add(f"this differs from that of {names[0]}", fix, key, name)
         with problems.collect(host=name):
             if not last or last[0] != variables:

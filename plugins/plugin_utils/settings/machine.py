@@ -77,11 +77,13 @@ class RegistryLogin:
 
 def _registry_login(raw: Any) -> RegistryLogin:
     if isinstance(raw, str) and not raw.lstrip().startswith("{"):
-        raise refusal("a login is not one text", "Write each as {registry: HOST, username: NAME, password: SECRET}.")
+        raise refusal(
+            "a login must be a mapping, not text", "Write each as {registry: HOST, username: NAME, password: SECRET}."
+        )
     # An unknown key is not shown, since it may be a piece of the password.
     if not parsers.mapping(raw).keys() <= {"registry", "username", "password"}:
         fix = "Put a space after each colon, and the password in quotes."
-        raise refusal("a login has another key than registry, username and password", fix)
+        raise refusal("a login has a key other than registry, username and password", fix)
     login = read_settings(RegistryLogin, raw)
     if missing := [name for name, value in vars(login).items() if not value]:
         raise refusal(f"a login lacks its {' and '.join(missing)}", "Give registry, username and password.")

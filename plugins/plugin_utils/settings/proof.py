@@ -58,5 +58,7 @@ def read_proof(raw: Any) -> ProofSettings | None:
     if proof.floor is not None and not proof.questions:
         raise refusal("this has no effect without `questions`", "Name a file of questions, or leave it out.", "floor")
     if check := next((name for name in proof.accept if name in CHECKS), None):
-        raise refusal(f"{check} is a check, not a setting", "Name the setting that you trade, or use `skip`.", "accept")
+        raise refusal(
+            f"{check} is a check, not a setting", "Name the setting whose effect you accept, or use `skip`.", "accept"
+        )
     return proof

@@ -22,7 +22,7 @@ class ProxySetting:
 
 def _url(raw: Any) -> str:
     if not re.fullmatch(r"https?://([\w.~%:+-]+@)?[\w.:\[\]-]+/?", parsers.text(raw), re.ASCII):
-        fix = "Write it like http://proxy.example.com:3128, with any signs in a password percent-encoded."
+        fix = "Write it like http://proxy.example.com:3128, with any special characters in a password percent-encoded."
         raise refusal("this is not a proxy's address", fix)
     return parsers.text(raw)
 

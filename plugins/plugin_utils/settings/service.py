@@ -89,7 +89,9 @@ def host_pattern(raw: Any) -> str:
     """Null is a list whose last entry was commented out, and must not mean every host."""
     pattern = "" if raw is None else ",".join(parsers.list_of(parsers.text, split=False)(raw))
     if not pattern.strip(", \t\n"):
-        raise refusal("this names no host", "Name some, or leave it out. If it comes from a group, that is empty.")
+        raise refusal(
+            "this names no host", "Name some, or leave it out. If it comes from a group, that group is empty."
+        )
     return pattern
 
 
@@ -98,7 +100,7 @@ def _pool_keys(raw: Any) -> dict[str, Any]:
     given = {key: value for key, value in parsers.mapping(raw).items() if value is not None or key == "hosts"}
     pool = read_settings(Service, given)
     if common := given.keys() - _OF_A_POOL:
-        raise refusal("both pools have this in common", "Set it on the service.", min(common))
+        raise refusal("this setting is shared by both pools", "Set it on the service.", min(common))
     return {key: getattr(pool, key) for key in given}
 
 

@@ -20,7 +20,9 @@ def check_name(name: str) -> None:
         fix = "Use letters, digits, '.', '_' and '-'. Clients can have any name through `served_name`."
         raise refusal("this cannot be a service's name", fix)
     if service_of(name) != name:
-        raise refusal("such a name is kept for a service's replicas and pools", "End it in another way, such as -r2.")
+        raise refusal(
+            "such a name is reserved for a service's replicas and pools", "End it in another way, such as -r2."
+        )
 
 
 def read_service(given: dict[str, Any]) -> Service:

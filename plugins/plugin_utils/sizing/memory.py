@@ -167,14 +167,14 @@ def unknowns(case: Case, found: Estimate | None) -> str | None:
         by_files = " Its weights are the size of its files." if found else ""
         return case.unknown and f"The model's shape is unknown: {case.unknown}.{by_files}"
     if found.weights is None and (loaded := loaded_format(case)):
-        hint = " The model's own folder would tell." if case.model.stored_format else ""
+        hint = " Give the model's own folder to find it out." if case.model.stored_format else ""
         return f"The size of the weights is unknown: they are {loaded}.{hint}"
     if name := case.shape.unfamiliar_cache:
         return f"The KV capacity is unknown: its config has {name}, for which there is no formula."
     if found.kv_bytes_per_token is None:
         return f"The KV capacity is unknown: there is no formula for a {case.workload.kv_cache_dtype} cache."
     if found.total is None:
-        return "The KV capacity is unknown, since the GPUs' memory is."
+        return "The KV capacity is unknown, since the size of the GPUs' memory is unknown."
     return companions.uncounted_draft(case)
 
 

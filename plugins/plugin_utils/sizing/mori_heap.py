@@ -40,5 +40,5 @@ def heap_findings(case: Case, layout: Layout) -> Iterator[Finding]:
             f"MoRI needs a heap of {heap} GiB for batches of {case.batched_tokens} tokens, and "
             f"gpu-memory-utilization {case.workload.utilization:g} leaves it {outside:.1f} GiB"
         )
-        fix = "Lower max-num-batched-tokens or gpu-memory-utilization. overrule: [memory] goes ahead."
+        fix = "Lower max-num-batched-tokens or gpu-memory-utilization. To deploy anyway, set overrule: [memory]."
         yield Finding("MoRI's heap", what, refuses=not case.overrule_memory, fix=fix)

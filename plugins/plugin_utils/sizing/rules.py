@@ -151,7 +151,7 @@ def _pipeline(case: Case, shape: Shape, layout: Layout) -> Iterator[Finding]:
         yield Finding("pipeline split", f"pipeline {layout.pipeline} has more stages than the {count} layers")
     if partition and sum(partition) != count:
         what = f"VLLM_PP_LAYER_PARTITION has {sum(partition)} layers, but the model has {count}"
-        yield Finding("pipeline split", what, fix="Mend it, or leave it out.")
+        yield Finding("pipeline split", what, fix="Correct it, or leave it out.")
     elif partition and len(partition) != layout.pipeline:
         yield Finding("pipeline split", f"VLLM_PP_LAYER_PARTITION has {len(partition)} stages, not {layout.pipeline}")
     if layout.pipeline > 1 and shape.architecture in engine.listed("without_pipeline"):

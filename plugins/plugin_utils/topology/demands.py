@@ -59,7 +59,7 @@ def demand_of(name: str, cluster: Cluster, nodes: Mapping[str, Node]) -> Demand:
     members = [nodes[host] for host in cluster.service_hosts[name]]
     report, gpu = engine_report(service, members), weakest_gpu(members)
     if report and report["vllm"] is None:
-        raise refusal(f"{service.engine.name} has no vLLM", "Use an engine that has.", "engine")
+        raise refusal(f"{service.engine.name} has no vLLM", "Use an engine that has vLLM.", "engine")
     engine = capabilities_of(
         image=service.engine.image, version=service.engine.version, profile=service.profile, report=report
     )

@@ -179,7 +179,7 @@ class Sizer:
             raise refusal(f"{counts[fewest]} has only {fewest} GPUs", f"Use {fewest} or fewer.", "gpus_per_node")
         if len(counts) > 1 and not asked:
             found = ", ".join(f"{host} has {count}" for count, host in counts.items())
-            raise refusal(f"its nodes differ in their GPUs: {found}", f"Mend the node, or set gpus_per_node: {fewest}.")
+            raise refusal(f"its nodes differ in their GPUs: {found}", f"Fix the node, or set gpus_per_node: {fewest}.")
         if not (count := fewest or asked):
             raise refusal("with no host to ask, the number of GPUs is unknown", "Set rackrail_gpu_count.")
         return count

@@ -104,7 +104,7 @@ def require_known_indexes(
     silent = [host for host in cluster.hosts if host not in asked]
     unpinned = [host for host in facts if cluster.hosts[host].node_index is None]
     if silent and unpinned and not membership.hosts:
-        what = f"its index cannot be chosen while {listing(silent)} cannot be asked which are in use"
+        what = f"its index cannot be chosen while {listing(silent)} cannot be asked which indexes are in use"
         raise fault(what, "Bring one node of the running cluster back, or set rackrail_node_index.", unpinned[0])
 
 

@@ -218,8 +218,8 @@ def _usable_gpus(node: Node, request: _Request, had: Sequence[int], others: Mapp
         if used and (taken := min(used.values())) < 1 and share < 1:
             fix += (
                 f" To share a GPU, their gpu-memory-utilization must add up to {MOST_SHARED} at most, "
-                f"and it is {taken:g} and {share:g}. "
-                "Lower one. A model that does not generate text is given little once its `task` is known."
+                f"but the values are {taken:g} and {share:g}. "
+                "Lower one. A model that does not generate text gets a small share once its `task` is known."
             )
         raise refusal(f"it needs {count} GPUs on {node.name}, but {have}", fix)
     return sorted(usable)

@@ -35,7 +35,7 @@ def check_door_port(
     for other in earlier:
         shared = [host for host in doors[other] if host in hosts]
         if shared and cluster.endpoints[other].port == port:
-            fix += " Move the one that has no clients there."
+            fix += " Give that port to whichever service has no clients yet."
             raise refusal(f"{other} has port {port} on {shared[0]} too", fix, "port")
     if port in LOOPBACK_PORTS:
         raise refusal(f"{port} is one of the front door's internal ports", fix, "port")

@@ -205,7 +205,7 @@ def _adopted(name: str, link: Link) -> PlannedRail:
 
 def _check_names(names: Sequence[str], facts: Facts | None) -> None:
     if len(names) > MOST_RAILS:
-        raise refusal(f"there are {len(names)} rails, and at most {MOST_RAILS} can be", "Name the backend NICs alone.")
+        raise refusal(f"there are {len(names)} rails, and the limit is {MOST_RAILS}", "Name the backend NICs alone.")
     problems = Problems()
     for name in dict.fromkeys(names):
         if names.count(name) > 1:

@@ -46,7 +46,7 @@ def _plan(context: Context) -> Part:
             nothing: Gateway = {**had, "hosts": [], "services": {}, "models": {}, "tls": False, "names": []}
             kept = found.states[found.newest]["keys"]
             return part_of(context, found, nothing, {name: [*digests] for name, digests in kept.items()}, [])
-        left = f"The gateway is on {listing(found.running)} but not in the inventory. `{GATEWAY}: false` takes it away."
+        left = f"The gateway is on {listing(found.running)} but not in the inventory. `{GATEWAY}: false` removes it."
         return Part(notices=[left] if found.running else [])
     problems, notices = Problems(), []
     with problems.collect(GATEWAY):
@@ -65,10 +65,10 @@ def _plan(context: Context) -> Part:
     if gateway["names"] and settings.tls is None and not (had and had["names"]):
         notices.append(
             "The gateway is on a host with a public address, so it speaks TLS. "
-            f"Its clients must trust {context.cluster.authority_copy}. `tls: false` declines."
+            f"Its clients must trust {context.cluster.authority_copy}. `tls: false` turns TLS off."
         )
     if expired := [name for name, key in gateway["keys"].items() if has_expired(key, time.time())]:
-        notices.append(f"These keys of the gateway's have expired, and are refused: {', '.join(expired)}.")
+        notices.append(f"These gateway keys have expired, and are refused: {', '.join(expired)}.")
     return part_of(context, found, gateway, _key_digests(settings, context, found), notices, public)
 
 

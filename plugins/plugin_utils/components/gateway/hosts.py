@@ -101,7 +101,7 @@ def require_fit(host: str, gateway: Gateway, context: Context, found: Found) -> 
     running = state["gateway"] if (state := facts["gateway"]) and state["runs_here"] else None
     if running and host not in found.states and host not in context.cluster.hosts:
         raise refusal(
-            f"{host} runs the gateway of another cluster", "Name another host, or take that one away.", "hosts"
+            f"{host} runs the gateway of another cluster", "Name another host, or remove that gateway.", "hosts"
         )
     if not (running and running["port"] == gateway["port"]):
         ports.require_unused(host, facts, gateway["port"])

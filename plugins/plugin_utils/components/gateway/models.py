@@ -56,7 +56,9 @@ def models_of(settings: GatewaySettings, services: Mapping[str, Service], tasks:
     for name in sorted(name for name, found in routes.items() if len(found) > 1 and name not in settings.aliases):
         split = ", ".join(f"{route['billed']}: 1" for route in routes[name])
         problems.add(
-            f"several services have the name {name}", f"Say where it leads, as in {name}: {{{split}}}.", "aliases"
+            f"several services have the name {name}",
+            f"Give it an alias that says which services get its requests, as in {name}: {{{split}}}.",
+            "aliases",
         )
     problems.raise_any()
     return dict(sorted(models.items()))

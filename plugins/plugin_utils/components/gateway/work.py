@@ -189,8 +189,9 @@ def _failure(behind: list[str], silent: list[str]) -> str | None:
         return None
     what = f"{listing(silent)} cannot be reached" if silent else f"this run leaves out {listing(behind)}"
     return (
-        f"{GATEWAY}: {what}, so the gateway there is as it was.\n"
-        "  It closes if it would take a revoked key. Deploy again as soon as it can be reached."
+        f"{GATEWAY}: {what}, so the gateway there was not updated.\n"
+        "  It stops taking requests if it would otherwise accept a revoked key. "
+        "Deploy again as soon as it can be reached."
     )
 
 
@@ -199,8 +200,8 @@ def _notices(gateway: Gateway, works: Mapping[str, HostWork], context: Context, 
     if had and had["hosts"] and gateway["hosts"] and (had["port"], had["tls"]) != (gateway["port"], gateway["tls"]):
         yield f"The gateway's clients need {public_of(gateway, context.cluster)['url']} once this is deployed."
     if had and (revoked := sorted(had["keys"].keys() - gateway["keys"].keys())):
-        yield f"These keys of the gateway's are revoked: {', '.join(revoked)}."
+        yield f"These gateway keys are revoked: {', '.join(revoked)}."
     for host in (host for host in gateway["former_hosts"] if host in found.running and host not in works):
-        yield f"{host} was not asked, and still runs the gateway. To end that, deploy with it in the inventory."
+        yield f"{host} was not asked, and still runs the gateway. To stop it, deploy with that host in the inventory."
     for host in (host for host, work in works.items() if work["is_leaving"]):
         yield f"The gateway leaves {host}. Its usage stays there, and is counted while {host} is in the inventory."

@@ -38,7 +38,7 @@ def _plan(context: Context) -> Part:
     cluster, facts, nodes = context.cluster, context.topology.facts, context.topology.nodes
     if (monitoring := cluster.value_of(MONITORING)) is None:
         hosts = [host for host, found in facts.items() if found["monitoring"]]
-        fix = f"`{MONITORING.name}: false` takes it away."
+        fix = f"`{MONITORING.name}: false` removes it."
         return Part(notices=[f"Monitoring is on {listing(hosts)} but not in the inventory. {fix}"] if hosts else [])
     public = AddOns()
     if monitoring.host:

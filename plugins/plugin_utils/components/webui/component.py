@@ -34,7 +34,7 @@ def _plan(context: Context) -> Part:
     cluster, webui = context.cluster, context.cluster.value_of(WEBUI)
     found = [host for host, facts in context.topology.facts.items() if facts["webui"]]
     if webui is None:
-        fix = f"`{WEBUI.name}: false` takes it away."
+        fix = f"`{WEBUI.name}: false` removes it."
         return Part(notices=[f"Open WebUI is on {host} but not in the inventory. {fix}" for host in found])
     hosts = {host: Work(True, {"state": "absent"}) for host in found if host != webui.host}
     notices = [f"Open WebUI leaves {host}. Its accounts and chats stay there, in {files.DATA}." for host in hosts]

@@ -54,7 +54,7 @@ def _selector(wanted: str, validation: Validation) -> tuple[dict[str, str], dict
         name, lifetime = wanted, lifetimes("all2all_backends").get(wanted)
         fix = did_you_mean(wanted, backends, f"It has: {', '.join(sorted(backends)) or 'none'}.")
         if lifetime and parsers.version_numbers(lifetime[0]) > engine.planned_for:
-            fix = f"It came in {lifetime[0]}. For a vendor's build that has it, give an `engine_profile`."
+            fix = f"It was added in {lifetime[0]}. For a vendor's build that has it, give an `engine_profile`."
         is_sure = bool(engine.report or not engine.is_guess or not lifetime)
         validation.add(f"{engine} has no all-to-all backend {wanted}", fix, "all2all", is_sure=is_sure)
     return ({"all2all-backend": name}, {}) if "all2all-backend" in engine.flags else ({}, {ALL2ALL_VARIABLE: name})
@@ -65,7 +65,7 @@ def _check_mori(env: Mapping[str, str | None], gpu: GpuKind | None, service: Req
         problems.add(f"MoRI does not run on {gpu.name}", "It needs an MI300X or later. Leave it out.", "all2all")
     for name, needed in _MORI_NEEDS.items():
         if env.get(name) not in (needed, "true" if needed == "1" else "false"):
-            problems.add(f"MoRI needs this to be {needed}", "Leave it out, and it is set.", f"env.{name}")
+            problems.add(f"MoRI needs this to be {needed}", "Leave it out, and Rackrail sets it.", f"env.{name}")
     if service.verify_log is None and (env.get("VLLM_LOGGING_LEVEL") or "INFO").upper() not in ("INFO", "DEBUG"):
-        fix = "Use INFO, or do without the proof through verify_log: []."
+        fix = "Use INFO, or skip that check with verify_log: []."
         problems.add("this would hide the line that proves that MoRI is in use", fix, "env.VLLM_LOGGING_LEVEL")

@@ -76,7 +76,7 @@ def _flag_value(name: str, value: Any, validation: Validation) -> Any:
     }
     for trait, needed in needs.items():
         if needed and not engine.has(trait):
-            fix = f"That came in {lifetimes('traits')[trait][0]}. Use a newer engine, or leave it out."
+            fix = f"That was added in {lifetimes('traits')[trait][0]}. Use a newer engine, or leave it out."
             validation.add(f"{engine} does not take {needed}", fix, setting, is_sure=not engine.is_guess)
     return value if is_dotted else _with_arity(name, value, validation)
 

@@ -30,7 +30,9 @@ def connector_of(given: str | None, vendor: str | None) -> str:
 def check(role: str, connector: str, engine: Capabilities, layout: Layout, vendor: str | None, args: Flags) -> None:
     name, since = CONNECTORS[connector]
     if engine.planned_for < since and not engine.profile:
-        raise refusal(f"{engine} has no {name}", f"It came in {since[0]}.{since[1]}. Use a newer engine.", "connector")
+        raise refusal(
+            f"{engine} has no {name}", f"It was added in {since[0]}.{since[1]}. Use a newer engine.", "connector"
+        )
     if connector == "moriio" and vendor not in ("amd", None):
         raise refusal("MoRI-IO runs only on AMD's GPUs", "Use nixl.", "connector")
     if connector == "nixl" and role == "decode" and layout.pipeline > 1:
@@ -39,7 +41,7 @@ def check(role: str, connector: str, engine: Capabilities, layout: Layout, vendo
         raise refusal(f"a replica has ports for {MOST_RANKS} ranks", "Use more `replicas`.", "layout")
     given = fields_in(args.get(FLAG) or {})
     if given is None or not given.keys().isdisjoint(("kv_connector", "kv_role")):
-        fix = "Use the service's `connector`. A mapping of other fields is kept."
+        fix = "Use the service's `connector`. You can still give the other fields here, as a mapping."
         raise refusal("Rackrail sets the connector and the role", fix, f"args.{FLAG}")
 
 

@@ -33,7 +33,7 @@ def _check(
         return
     lifetime = lifetimes(section).get(str(name))
     if lifetime and parsers.version_numbers(lifetime[0]) > engine.planned_for:
-        fix = f"It came in {lifetime[0]}. Use a newer engine."
+        fix = f"It was added in {lifetime[0]}. Use a newer engine."
     else:
         fix = did_you_mean(str(name), known)
     # The table does not know what a vendor's build or a plugin adds, but a near miss is a typing mistake.

@@ -48,9 +48,9 @@ class Validation:
         if name in _ADVICE:
             fix = _ADVICE[name]
         elif lifetime and lifetime[1] and parsers.version_numbers(lifetime[1]) <= engine.planned_for:
-            fix = f"It was removed in {lifetime[1]}. Leave it out; a null value takes away a recipe's."
+            fix = f"It was removed in {lifetime[1]}. Leave it out. If a recipe sets it, give it a null value."
         elif lifetime:
-            fix = f"It came in {lifetime[0]}. Use a newer engine, or leave it out."
+            fix = f"It was added in {lifetime[0]}. Use a newer engine, or leave it out."
         elif name in self._service_keys:
             fix = f"{self._service_keys[name]} is a key of the service. Put it beside `args`."
         elif near:

@@ -342,4 +342,4 @@ def test_its_keys_outlast_being_turned_off_and_a_host_that_missed_that_is_named(
 def test_a_key_that_has_expired_is_named():
     keys = {"past": {"expires": "2020-01-31"}, "future": {"expires": "2999-01-31"}}
     notices = Gateways().plan(services=SERVICES, gateway={"keys": keys})["notices"]
-    assert "These keys of the gateway's have expired, and are refused: past." in notices
+    assert "These gateway keys have expired, and are refused: past." in notices

@@ -51,7 +51,7 @@ def test_it_has_work_only_where_something_differs(site):
 
 
 def test_it_leaves_only_when_told_to(site):
-    assert (todo_of(plan := site.plan()), "takes it away" in plan["notices"][0]) == ({}, True)
+    assert (todo_of(plan := site.plan()), "removes it" in plan["notices"][0]) == ({}, True)
     assert not any(work_of(site.plan(monitoring=False), "gpu02").values())
 
 

@@ -67,7 +67,7 @@ def test_a_service_that_cannot_chat_gives_it_no_work(site, planned):
 
 
 def test_it_leaves_a_node_only_when_told_to(site):
-    assert (todo_of(plan := site.plan()), "takes it away" in plan["notices"][0]) == ({}, True)
+    assert (todo_of(plan := site.plan()), "removes it" in plan["notices"][0]) == ({}, True)
     for webui in (False, {"host": "gpu01"}):
         assert site.plan(webui=webui)["work"]["hosts"]["gpu02"]["webui"] == {"state": "absent"}
 

@@ -47,7 +47,7 @@ def test_amds_recipe_keeps_mori_on_upstream_releases(version, flag):
 
 @pytest.mark.parametrize("version", ["0.11.0", "0.11.1", "0.14.1"])
 def test_a_release_without_mori_is_refused_rather_than_run_without(version):
-    assert "has no all-to-all backend mori.\n  It came in 0.15.0" in refused(plan_on, version, **MORI)
+    assert "has no all-to-all backend mori.\n  It was added in 0.15.0" in refused(plan_on, version, **MORI)
 
 
 @pytest.mark.parametrize("image", [None, "mirror.example.com/aigmkt/vllm:mori_rocm6.4.1_20251105@sha256:00"])
@@ -130,7 +130,7 @@ def test_a_service_replaces_its_recipes_graph_sizes_in_either_spelling():
         ("0.35.0", {"gpu_model": "MI250", "env": {"VLLM_ROCM_USE_AITER": 1}}, "AITER does not run on MI250"),
         ("0.35.0", {"args": {"max_num_batched_token": 1}}, "Did you mean --max-num-batched-tokens?"),
         ("0.18.0", {"args": {"swap-space": 4}}, "It was removed in 0.18.0"),
-        ("0.9.1", {"args": {"enable-eplb": False}}, "It came in 0.9.2"),
+        ("0.9.1", {"args": {"enable-eplb": False}}, "It was added in 0.9.2"),
         ("0.10.0", {"args": {"compilation-config": '{"cudagraph_mode": "FULL"}'}}, "does not take cudagraph_mode"),
         ("0.8.5", {"args": {"compilation-config.level": 3}}, "does not take a flag with a dot"),
         ("0.35.0", {"args": {"enforce-eager": "always"}}, "neither true nor false"),

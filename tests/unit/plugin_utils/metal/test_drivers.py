@@ -246,8 +246,8 @@ def test_a_running_service_is_protected_from_a_new_driver_and_from_a_reboot_but_
     for facts in site.facts.values():
         facts["host"] = working("amdgpu", "6.12.12", MI300X, rocm="6.4.3")
     newer = {"amdgpu_version": "7.0.2", "kernel_arguments": []}
-    assert "its driver would be replaced under llm" in refused(site.plan, **newer)
-    assert "it would be rebooted under llm" in refused(site.plan, reboot=True, kernel_arguments=["iommu=pt"])
+    assert "its driver would be replaced while it runs llm" in refused(site.plan, **newer)
+    assert "be rebooted while it runs llm" in refused(site.plan, reboot=True, kernel_arguments=["iommu=pt"])
     upgrade = todo_of(site.plan(purpose="upgrade", focus=["gpu01"], reboot=True, **newer))
     assert [host for host, todo in upgrade.items() if {"amdgpu", "reboot"} & set(todo)] == ["gpu01"]
 

@@ -35,7 +35,7 @@ def test_an_edit_that_is_taken_back_before_it_is_deployed_restarts_nothing():
 
 def test_a_service_cannot_take_the_gpus_of_one_that_is_left_out():
     said = refused(deployed().plan, services=pair(a="gpu02", b="gpu03"), only=["a"])
-    assert "services.a: it is to have GPUs or ports that b still uses.\n  Deploy b in the same run." in said
+    assert "services.a: it needs GPUs or ports that b still uses.\n  Deploy b in the same run." in said
 
 
 def test_the_chat_ui_waits_only_for_a_service_whose_address_has_yet_to_change():

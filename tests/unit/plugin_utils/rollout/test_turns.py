@@ -110,7 +110,7 @@ def test_several_replicas_have_two_doors_where_the_port_is_free():
     assert site.plan(**pair(replicas=3))["services"]["llm"]["doors"] == ["gpu01", "gpu02"]
     site.facts["gpu02"]["network"]["listening_ports"].append(8000)
     assert site.plan(**pair(replicas=3))["services"]["llm"]["doors"] == ["gpu01", "gpu03"]
-    assert "llm has one door, on gpu01" in site.plan(**pair(hosts="gpu01,gpu02"))["notices"][0]
+    assert "llm has one front door, on gpu01" in site.plan(**pair(hosts="gpu01,gpu02"))["notices"][0]
     assert site.plan(**pair(replicas=1))["services"]["llm"]["doors"] == ["gpu01"]
 
 
@@ -119,7 +119,7 @@ def test_a_key_changes_without_a_node_that_is_down_and_the_run_names_its_door(si
     assert steps_of(plan, steps.Block) == []
     (door,), (refusal,) = steps_of(plan, steps.ConfigureDoor), steps_of(plan, steps.Refuse)
     assert (door.hosts, refusal) == (["gpu01"], plan.steps[-1])
-    assert "not in the door on gpu02" in refusal.message
+    assert "not in the front door on gpu02" in refusal.message
 
 
 def test_the_replica_that_goes_is_the_one_whose_node_has_left(site):

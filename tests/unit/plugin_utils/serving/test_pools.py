@@ -63,8 +63,8 @@ def test_nixl_on_one_node_with_layouts_of_their_own():
     [
         ({"services": {"llm": service(prefill={})}}, "Add `decode: {}`"),
         ({"services": {"llm": service(connector="nixl")}}, "no effect without pools"),
-        ({"services": {"llm.decode": service()}}, "kept for a service's replicas and pools"),
-        (pools({"port": 1}), "llm.prefill.port: both pools have this in common"),
+        ({"services": {"llm.decode": service()}}, "reserved for a service's replicas and pools"),
+        (pools({"port": 1}), "llm.prefill.port: this setting is shared by both pools"),
         (pools({"host": "a"}), "Did you mean hosts?"),
         (pools(connector="moriio"), "only on AMD's GPUs"),
         (pools(decode={"layout": {"tensor": 4, "pipeline": 2}}), "cannot decode in a pipeline"),

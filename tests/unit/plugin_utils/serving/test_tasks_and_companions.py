@@ -99,7 +99,7 @@ def test_a_language_model_with_a_pooling_module_embeds_and_is_asked_searches():
         ({"args": {"tokenizer": "org/other"}}, "the engine runs offline"),
         ({"args": {"enable-auto-tool-choice": True}}, "automatic tool choice needs a parser"),
         ({"args": {"reasoning-parser": "deepsek_r1"}, "engine": {"image": "x", "version": "0.32.0"}}, "deepseek_r1?"),
-        ({"args": {"reasoning-parser": "kimi_k2"}, "engine": {"image": "x", "version": "0.9.2"}}, "It came in"),
+        ({"args": {"reasoning-parser": "kimi_k2"}, "engine": {"image": "x", "version": "0.9.2"}}, "was added in"),
         ({"engine": {"image": "lmsysorg/sglang:v0.5.4"}}, "has sglang and no vLLM"),
         ({"engine": {"image": "vllm/vllm-openai-rocm:v0.32.0"}}, "built for ROCm, but H100 needs CUDA"),
         ({"engine": {"image": "vllm/vllm-openai:v0.32.0"}, "gpu_model": "MI300X"}, "built for CUDA, but MI300X"),

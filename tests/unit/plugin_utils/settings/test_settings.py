@@ -28,7 +28,7 @@ def test_a_version_of_vllm_as_people_write_it(given, meant):
 
 
 def test_too_many_rails_are_refused():
-    assert "65 rails, and at most 64" in refused(offline, rail_interfaces=[f"eth{number}" for number in range(65)])
+    assert "65 rails, and the limit is 64" in refused(offline, rail_interfaces=[f"eth{number}" for number in range(65)])
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_too_many_rails_are_refused():
         ({"services": {"llm": service(**{"--tensor-parallel-size": 8})}}, "Use the service's `layout`"),
         ({"services": {"llm": service(args={"chat-template": "x" * 2**17})}}, "more than 128 KiB"),
         ({"engine_env": {"A": "é" * 2**16}}, "more than 128 KiB"),
-        ({"hosts": [f"gpu{number}" for number in range(4097)]}, "at most 4096"),
+        ({"hosts": [f"gpu{number}" for number in range(4097)]}, "the limit is 4096"),
         ({"services": {"llm": service(engine={"venv": "/v", "privileged": True})}}, "no effect on a venv"),
         ({"services": {"llm": service(args={"tp": 8})}}, "Use the service's `layout`"),
         ({"services": {"llm": service(args={"max_num_seqs": 1, "--max-num-seqs": 2})}}, "given twice"),
@@ -72,7 +72,7 @@ def test_too_many_rails_are_refused():
         ({"services": {"llm": service(verify=[])}}, "this is a list of questions"),
         ({"services": {"llm": service(verify=False)}}, "this is a list of questions"),
         ({"services": {"llm": service(api_key={"ci": "k"})}}, "Give one, or a list"),
-        ({"services": {"llm.r2": service()}}, "kept for a service's replicas"),
+        ({"services": {"llm.r2": service()}}, "reserved for a service's replicas"),
         ({"services": {"llm": service(layout={"tensor": "auto", "data": "auto"})}}, "only one size can be auto"),
         ({"services": {"llm": service(verify_log="(")}}, "not a regular expression"),
         ({"services": {"llm": service(model_config="no/such.json")}}, "services.llm.model_config: cannot read"),

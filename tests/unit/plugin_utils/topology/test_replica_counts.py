@@ -105,7 +105,7 @@ def test_one_gpu_is_shared_while_the_shares_fit():
         return offline(hosts=["gpu01"], gpu_count=1, services=services)
 
     assert places(sharing(0.8, 0.15), "b") == ["gpu01:0"]
-    assert "must add up to 0.97 at most, and it is 0.8 and 0.3" in refused(sharing, 0.8, 0.3)
+    assert "must add up to 0.97 at most, but the values are 0.8 and 0.3" in refused(sharing, 0.8, 0.3)
 
 
 def test_a_parked_service_stops_before_another_takes_its_gpus_and_keeps_its_releases():
