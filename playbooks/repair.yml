@@ -6,7 +6,7 @@
     plan_locks: true
     plan_purpose: repair
 
-- name: Find the nodes that are dead, unfit or mended
+- name: Find the nodes that are dead, unfit or fixed
   hosts: "{{ query('rackrail.vllm.nodes', 'reached') }}"
   become: true
   gather_facts: false
@@ -26,7 +26,7 @@
       register: repair_nodes
       run_once: true
 
-    - name: Take a mended node back
+    - name: Take a fixed node back
       rackrail.vllm.maintenance:
         state: resumed
       when: inventory_hostname in repair_nodes.mended

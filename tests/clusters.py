@@ -32,6 +32,14 @@ from ansible_collections.rackrail.vllm.plugins.plugin_utils.topology.occasion im
 # Its name gives a version, and no maker of GPUs.
 IMAGE = "example/vllm-openai:v0.32.0"
 MODEL_PATH = "/srv/rackrail/models/org/model"
+_HEALTH = {
+    **dict.fromkeys(
+        ("memory_bytes", "bios", "numa_balancing", "acs_bridges", "kernel_log", "nvidia_smi", "fabric_manager")
+    ),
+    "clock": 0.0,
+    "routes": {},
+    "gpus": {},
+}
 _OF_THE_RUN = ("limit", "hosts", "down", "from_depot", "purpose", "focus", "only")
 
 
@@ -139,7 +147,7 @@ class Site:
         self.facts[host] = {
             "hostname": host,
             "host": host_state(),
-            "health": {"gpus": {}},
+            "health": copy.deepcopy(_HEALTH),
             "rail_files": {"manager": "netplan", "files": {}},
             "network": {
                 "links": links,

@@ -2,7 +2,7 @@
 major_changes:
   - Runs go on around a node that is down, and around a service that fails. A node that comes back with old keys or an old
     release serves nobody until a run has reached it. That holds once this version has deployed the node.
-  - repair - ``rackrail repair`` moves replicas from dead or unfit nodes to free GPUs, and takes mended nodes back.
+  - repair - ``rackrail repair`` moves replicas from dead or unfit nodes to free GPUs, and takes fixed nodes back.
   - upgrade - ``rackrail upgrade`` takes the nodes through drivers, firmware and security updates, one replica at a time.
   - watchdog - Each node watches its GPUs and links, and drains itself for a fatal fault if others serve.
     ``rackrail_hardware_watch`` can make it only record.

@@ -128,10 +128,12 @@ def as_scraped(host, replica, state):
         return f"{value}x10 stale" if is_off else f"{value}x60"
 
     answers = "1x10 0x50" if is_off else "1x60"
+    # No target names the engine of a surge replica.
+    engine = {} if state == "surge" else {f'up{{job="rackrail-engine",{own}}}': answers if serves else "0x60"}
     return {
+        **engine,
         f'up{{job="rackrail-node",{node}}}': answers,
         f'up{{job="rackrail-gateway",{node}}}': answers,
-        f'up{{job="rackrail-engine",{own}}}': answers if serves else "0x60",
         f"rackrail_node_maintenance{{{node}}}": series(int(is_drained)),
         f"rackrail_node_unfit{{{node}}}": series(int(state == "drained by itself")),
         f"rackrail_replica_serving{{{own}}}": series(serves),
@@ -151,6 +153,7 @@ def rule_tests():
         ("drained by itself", "serving", "NodeUnfit"),
         ("drained", "drained, off", ""),
         ("drained, off", "crashed", "ReplicaNotServing ServiceDown"),
+        ("crashed", "surge", "ReplicaNotServing"),
         ("drained", "off", "GatewayDown NodeDown ServiceDown"),
     ):
         series = as_scraped("a", "llm", first) | as_scraped("b", "llm.r2", second)

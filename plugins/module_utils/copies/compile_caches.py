@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from ..base.system import NodeError, digest, read_text
+from ..engine.aiter_cache import LOCKS
 
 _LARGEST_BYTES = 16 * 2**30
 _PIECE = 1 << 20
@@ -25,7 +26,6 @@ _FOLDERS = (
     ".cache/torchinductor",
     ".mori/jit",
 )
-_LOCKS = ("lock", "lock_*", "*.lock", "*.steal")
 # Triton's, and vLLM's before it could be moved. They name their files by absolute paths.
 _INDEXES = ("__grp__*.json", "vllm_compile_cache.py")
 
@@ -78,11 +78,7 @@ def _cached_files(home: Path, fingerprint: str) -> Iterator[Path]:
     """AITER's links lead into its package, and the launcher makes them anew."""
     for folder in (*_FOLDERS, f".cache/aiter/{fingerprint}"):
         for path in (home / folder).rglob("*"):
-            if (
-                path.is_file()
-                and not path.is_symlink()
-                and not any(fnmatch.fnmatch(path.name, lock) for lock in _LOCKS)
-            ):
+            if path.is_file() and not path.is_symlink() and not any(fnmatch.fnmatch(path.name, lock) for lock in LOCKS):
                 yield path
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from ..contracts.release import ReleaseSpec
 
+LOCKS = ("lock", "lock_*", "*.lock", "*.steal")
+
 
 def aiter_variables(spec: ReleaseSpec, env: Mapping[str, str]) -> dict[str, str]:
     """Give each build of the engine a lasting place for the kernels that AITER compiles.
@@ -26,7 +28,7 @@ def aiter_variables(spec: ReleaseSpec, env: Mapping[str, str]) -> dict[str, str]
     link.unlink() if link.is_symlink() else shutil.rmtree(link, ignore_errors=True)
     link.symlink_to(cache / "home")
     # A build that was killed keeps its lock, for which the next one would wait for ever.
-    for pattern in ("lock", "lock_*", "*.lock", "*.steal"):
+    for pattern in LOCKS:
         for lock in filter(Path.is_file, cache.rglob(pattern)):
             lock.unlink()
     # With a folder of its own, AITER no longer looks among the modules that came with it.

@@ -99,8 +99,9 @@ def _saved_report(fingerprint: str) -> Report | None:
 
 def ask(changes: Changes, engine: EngineState, python: Sequence[str], package: str = "vllm") -> Report | None:
     """Ask a build once: importing vLLM takes many seconds, and the same build always gives the same answer."""
-    if engine["report"] or changes.check_mode:
-        changes.changed = not engine["report"]
+    is_whole = bool(engine["report"] and engine["report"].keys() >= Report.__annotations__.keys())
+    if is_whole or changes.check_mode:
+        changes.changed = not is_whole
         return engine["report"]
     done = attempt([*python, "-"], timeout=900, stdin=inspect.getsource(introspect))
     lines = [line for line in done.stdout.splitlines() if line.startswith(introspect.MARK)]

@@ -20,6 +20,7 @@ from ..models.hashes import in_parallel
 from ..models.release_files import Recorded
 from ..storage.mounts import mount_of
 
+_UNFINISHED = ".unfinished"
 _PIECE = 4 << 20
 _SPARE_BYTES = 4 * 2**30
 
@@ -30,20 +31,23 @@ def provide(changes: Changes, release: Path, recorded: Recorded, store: Path, is
     files = {Path(path): sha256 for path, sha256 in recorded["files"].items()}
     weights = {path.name: sha256 for path, sha256 in files.items() if path.parent == model and is_weights(path.name)}
     folder = store / digest([str(model), weights])
-    lacking = [name for name in weights if not (folder / name).exists()]
+    # First, so that a copy that is never finished can be found and deleted. It leads nowhere until the copy is whole.
+    changes.link(release / LOCAL_MODEL, str(folder))
+    target = folder if folder.exists() else folder.with_suffix(_UNFINISHED)
     store.mkdir(mode=0o700, parents=True, exist_ok=True)
+    target.mkdir(exist_ok=True)
+    for draft in target.glob(".*.new"):
+        draft.unlink()
+    lacking = [name for name in weights if not (target / name).exists()]
     _require_local_room(store, sum((model / name).stat().st_size for name in lacking))
-    folder.mkdir(exist_ok=True)
-    for leftover in folder.glob(".*"):
-        leftover.unlink()
-    in_parallel(lambda name: _copy(model / name, folder / name, weights[name], is_cancelled), lacking)
+    in_parallel(lambda name: _copy(model / name, target / name, weights[name], is_cancelled), lacking)
     for entry in model.iterdir():
-        if not os.path.lexists(folder / entry.name):
-            (folder / entry.name).symlink_to(entry)
-    for link in folder.iterdir():
+        if not os.path.lexists(target / entry.name):
+            (target / entry.name).symlink_to(entry)
+    for link in target.iterdir():
         if not link.exists():
             link.unlink()
-    changes.link(release / LOCAL_MODEL, str(folder))
+    target.rename(folder)
 
 
 def _require_local_room(store: Path, size: int) -> None:
@@ -71,17 +75,32 @@ def _copy(source: Path, target: Path, sha256: str | None, is_cancelled: Callable
 
 
 def stores_of(replica: str) -> set[Path]:
-    return {link.readlink().parent for link in (paths.SERVICES / replica).glob(f"releases/*/{LOCAL_MODEL}")}
+    return {link.readlink().parent for link in _links_of(replica)}
+
+
+def keep_only(changes: Changes, replica: str, number: int) -> None:
+    """Once that release is accepted. Any later one has failed or been rolled back."""
+    stores = stores_of(replica)
+    for link in _links_of(replica):
+        if int(link.parent.name) > number:
+            changes.remove(link)
+    sweep(changes, stores)
 
 
 def sweep(changes: Changes, stores: Collection[Path]) -> None:
     """Keep only the copies that a replica runs from, or is about to. An older release loads from the share."""
     used = set(_used_copies()) if stores else set()
     for store in stores:
-        for folder in set(store.glob("*")) - used:
-            changes.remove(folder)
+        for folder in list(store.glob("*")):
+            if folder.with_suffix("") not in used:
+                changes.remove(folder)
         if store.is_dir() and not any(store.iterdir()):
             changes.remove(store)
+
+
+def _links_of(replica: str) -> list[Path]:
+    links = (release / LOCAL_MODEL for release in (paths.SERVICES / replica).glob("releases/[0-9]*"))
+    return [link for link in links if link.is_symlink()]
 
 
 def _used_copies() -> Iterable[Path]:

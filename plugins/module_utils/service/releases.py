@@ -306,10 +306,9 @@ def accept(changes: Changes, replica: str, number: int, probe: Probe) -> None:
     fence.lift(changes, replica, fence_flag(replica), paths.SERVICES / replica / DRAIN_REQUEST)
     # The highest stays, so that its number is not given again.
     kept = {number, *(entry["release"] for entry in proven["earlier"]), *_numbers(replica)[-1:]}
-    stores = local_copies.stores_of(replica)
+    local_copies.keep_only(changes, replica, number)
     for old in set(_numbers(replica)) - kept:
         changes.remove(paths.release_folder(replica, old))
-    local_copies.sweep(changes, stores)
 
 
 def _acceptance(replica: str, before: Proven | None, now: Proven) -> str:

@@ -31,7 +31,7 @@ def pack_folder(folder: Path, inside: str = "") -> bytes:
             raise refusal(f"there is no file in {folder}", "Name the folder that has the code.")
         if sum(sizes.values()) > LIMIT:
             largest = max(sizes, key=sizes.__getitem__)
-            what = f"{folder} holds {sum(sizes.values()) // 2**20} MiB, and Ray takes {LIMIT // 2**20}"
+            what = f"{folder} holds {sum(sizes.values()) // 2**20} MiB, and Ray accepts at most {LIMIT // 2**20} MiB"
             raise refusal(what, f"Keep data, such as {largest.relative_to(folder)}, on the nodes' storage.")
         return pack(
             (str(PurePosixPath(inside, path.relative_to(folder))), path.read_bytes(), os.access(path, os.X_OK))

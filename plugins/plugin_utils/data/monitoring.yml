@@ -23,7 +23,8 @@ alerts:
     says: "{{ $labels.host }} does not answer at its cluster address."
   RackrailServiceDown:
     when: >-
-      (max by (service, pool) (rackrail_replica_serving) == 0 or max by (service, pool) (up{job="rackrail-engine"}) == 0)
+      (max by (service, pool) (rackrail_replica_serving) == 0
+      or (max by (service, pool) (up{job="rackrail-engine"}) == 0 unless on (service, pool) rackrail_replica_serving == 1))
       and on (service, pool)
       ((up{job="rackrail-engine"} unless on (host) DRAINED or rackrail_replica_serving) unless on (replica) rackrail_replica_drained == 1)
     for: 1m

@@ -8,6 +8,7 @@ from ...module_utils.base.names import service_of
 from ...module_utils.contracts.membership import StoredMap
 from ...module_utils.discovery import Facts
 from ..base.problems import Problems, Refusal, listing, refusal
+from ..checks.report import make_report
 from ..components.api import Context, Part
 from ..components.registry import COMPONENTS
 from ..depot.work import Depot, depot_work
@@ -94,8 +95,12 @@ def _plan(cluster: Cluster, found: Mapping[str, Facts], occasion: Occasion, give
         services |= {name: _untouched(services[name]) for name in others}
     rail_changes = deferred_changes(nodes, facts)
     # New rails restart whatever runs on a node, and a repair needs the free GPUs for good.
-    if occasion.purpose == "deploy" and not (rail_changes or problems):
-        topology = topology.with_surges(_wanting_a_surge(services, cluster), cluster)
+    if (
+        occasion.purpose == "deploy"
+        and not (rail_changes or problems)
+        and (lone := _wanting_a_surge(services, cluster))
+    ):
+        topology = topology.with_surges(lone, cluster, _unhealthy(cluster, facts))
         services |= _plan_services(cluster, topology, credentials, problems, topology.surges)
     changes = {name: service.change for name, service in services.items() if service.change}
     if rail_changes and occasion.purpose != "deploy":
@@ -187,6 +192,12 @@ def _wanting_a_surge(services: Mapping[str, PlannedService], cluster: Cluster) -
         if service.replicas and service.change and cluster.endpoints[name].surge and name != cluster.on_trial
         if (replica := only_replica_to_restart(service.change))
     }
+
+
+def _unhealthy(cluster: Cluster, facts: Mapping[str, Facts]) -> list[str]:
+    """A run is refused if it would start an engine on one of them."""
+    report = make_report(cluster, {host: {"facts": found} for host, found in facts.items()})
+    return [host for host, checked in report["hosts"].items() if checked["status"] == "fail" or facts[host]["faults"]]
 
 
 def _undisturbed(changes: Iterable[ServiceChange], facts: Mapping[str, Facts]) -> list[str]:

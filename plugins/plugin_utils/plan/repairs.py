@@ -53,6 +53,8 @@ def left_alone(changes: Iterable[ServiceChange], topology: Topology) -> dict[str
         was_placed = any(service_of(name) == change.name for name in topology.before_repair)
         leaving = {name for turn in change.turns for names in turn.retires.values() for name in names}
         leaving |= {turn.replica for turn in change.turns if turn.change == Change.RESTART}
+        # One with no place is a surge replica. It has done its work once the service's own serves again.
+        leaving &= topology.before_repair.keys()
         healthy = [name for name in sorted(leaving - hit) if is_serving(own[name], topology.facts)]
         if not was_placed or change.parking or (records and all(record["stopped"] for record in records)):
             reasons[change.name] = None

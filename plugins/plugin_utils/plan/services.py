@@ -69,9 +69,9 @@ def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: M
         if replicas:
             replicas = paired(replicas)
             groups = list(replicas)
+        surge = replicas[0].copy_at(*topology.surges[name]) if name in topology.surges else None
         door, change, shown_change = door_of(groups, cluster), None, ChangePlan()
         if facts:
-            surge = replicas[0].copy_at(*topology.surges[name]) if name in topology.surges else None
             change = plan_change(groups, door, cluster, topology, credentials, surge)
             change = replace(change, pending=list(dict.fromkeys(fetch.kind for fetch in fetches)))
             is_certified_anew = bool(change.door and change.door.needs_certificate)
@@ -85,7 +85,7 @@ def plan_service(name: str, cluster: Cluster, topology: Topology, credentials: M
     return replace(
         service,
         shown={**describe_service(replicas, door, cluster, topology.occasion.down), **shown_change},
-        replicas=replicas,
+        replicas=[*replicas, surge] if surge else replicas,
     )
 
 

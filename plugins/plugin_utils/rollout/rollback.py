@@ -33,6 +33,7 @@ from .states import (
     runs_unsettled,
 )
 from .steps import InstallWatchdog, NoteMissed, Step
+from .surge import left_over
 
 _BY_INVENTORY = "Put the inventory back as it was, and deploy."
 
@@ -53,15 +54,22 @@ def plan_rollback(
     with problems.collect(f"services.{name}"):
         if not only_trials and hosts_left_out(name, facts, {*down, *returned(facts)}):
             _require_latest(name, found, facts)
-        turns = _turns(found, proven, facts, away, only_trials)
+        if not only_trials and (pair := left_over(name, facts)) and pair[0] in proven and pair[1] in found:
+            turns = [_ending_surge(*pair, found, proven, facts, away)]
+        else:
+            turns = _turns(found, proven, facts, away, only_trials)
     problems.raise_any()
     if not turns:
         return Rollout()
-    back = {turn.replica: turn.release for turn in turns}
+    back = {turn.replica: turn.release for turn in turns if turn.change == Change.RESTART}
+    retired = {replica for turn in turns for replicas in turn.retires.values() for replica in replicas}
     notices = [f"{replica} is back on release {number}." for replica, number in back.items()]
     notices += [
-        f"{replica} stays on release {proven[replica]['release']}." for replica in proven if replica not in back
+        f"{replica} stays on release {record['release']}."
+        for replica, record in proven.items()
+        if replica not in (*back, *retired)
     ]
+    notices += [f"{replica}, which an unfinished update had left, is removed." for replica in retired]
     notices.append(f"The next deployment gives {name} what the inventory says, so undo the change there too.")
     moving = {
         host: {one: left for one, left in of_host.items() if one in back and found[one][host]["release"] != back[one]}
@@ -155,6 +163,27 @@ def _turns(
     ]
 
 
+def _ending_surge(
+    replica: str,
+    surge: str,
+    found: Found,
+    proven: Mapping[str, Proven],
+    facts: Mapping[str, Facts],
+    away: Collection[str],
+) -> Turn:
+    """If the update has reached only the surge replica, removing that takes it back."""
+    record, states = proven[replica], found[replica]
+    current = max(state["release"] or 0 for state in states.values())
+    if surge in proven and current < proven[surge]["release"] and settled(record):
+        turn = _turn(replica, record, settled(record)[0], states, facts)
+        if is_serving(states, facts) and not any(map(runs_unsettled, states.values())):
+            turn = replace(turn, change=Change.NONE)
+    else:
+        (turn,) = _turns(found, {replica: record}, facts, away, only_trials=False)
+    retires = {host: [surge] for host in found[surge]}
+    return replace(turn, retires=retires, has_serving_peer=is_serving(found[surge], facts))
+
+
 def _with_door(
     name: str,
     turns: Sequence[Turn],
@@ -176,9 +205,11 @@ def _with_door(
         list(dict.fromkeys(to for engine in pool for to in moved.get(engine, [engine])))
         for pool in (door["prefill"], door["engines"])
     )
+    if turns[0].retires:
+        door["engines"] = api_servers(turns[0].probe)
     if door != before and (absent := [host for host, __ in door["hosts"] if host not in (*facts, *down)]):
         raise fault(f"its front door is on {listing(absent)}, which this run leaves out", "Run with all of its nodes.")
-    counts = Counter(map(pool_of, replicas_found(name, facts)))
+    counts = Counter(map(pool_of, () if left_over(name, facts) else replicas_found(name, facts)))
     redundant = [
         pool for pool, count in counts.items() if (count > 1 or hosts_left_out(name, facts, down)) and not is_asked
     ]

@@ -289,6 +289,7 @@ class ProveFallback(Step):
     probe: Probe
     on_failure: Sequence[Step]
     on_silence: Sequence[Step]
+    through_door: bool = False
 
 
 @dataclass(frozen=True)

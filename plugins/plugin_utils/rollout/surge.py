@@ -1,11 +1,17 @@
 """Updating a service's only replica with no outage. A surge replica is proved first, serves meanwhile, and leaves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from ...module_utils.base.names import service_of
 from ...module_utils.contracts.door import Door
 from ...module_utils.contracts.release import api_servers
+from ...module_utils.discovery import Facts
+from ..topology.membership import recall
+from ..topology.occasion import returned
+from ..topology.surge import surge_name
 from .model import Change, DoorChange, ServiceChange, Turn
+from .states import replicas_found
 from .steps import ConfigureDoor, Withdraw, with_hosts
 
 
@@ -16,6 +22,17 @@ def only_replica_to_restart(service: ServiceChange) -> str | None:
     (turn,) = service.turns
     is_alone = turn.is_serving and not (turn.has_serving_peer or turn.conflicts)
     return turn.replica if turn.change == Change.RESTART and is_alone else None
+
+
+def left_over(service: str, facts: Mapping[str, Facts]) -> tuple[str, str] | None:
+    """The service's only replica, and the surge replica that an update has left beside it by not finishing."""
+    maps = {host: found["membership"] for host, found in facts.items()}
+    placed = [replica for replica in recall(maps, facts, returned(facts)).services if service_of(replica) == service]
+    states = replicas_found(service, facts).get(surge_name(placed[0])) if len(placed) == 1 else None
+    # One that has an earlier release was a replica of its own, until `replicas` was lowered.
+    if not states or any(state["proven"] and state["proven"]["earlier"] for state in states.values()):
+        return None
+    return placed[0], surge_name(placed[0])
 
 
 def with_surge(surge: Turn, turn: Turn) -> list[Turn]:

@@ -108,13 +108,17 @@ def _undo(turn: Turn, found: Mapping[str, States], *restore_rails: Step) -> list
     on_silence = [accept, *_ending(turn, f"Release {number} is back, but does not answer yet.")]
     steps.append(Start(name, hosts, number))
     steps.append(ProveFallback(name, hosts, probe, on_failure=[Halt(name, hosts), *stopped], on_silence=on_silence))
-    # A surge replica leaves only once the doors pass requests to this one again.
-    verify = Verify(name, hosts[:1], probe, turn.through_door, every_door=False)
-    clean_up = [verify, *turn.ends_surge] if turn.ends_surge else []
-    return with_hosts([*steps, accept, *_ending(turn, f"Release {number} is serving again.", *clean_up)])
+    steps.append(accept)
+    if turn.ends_surge and turn.through_door:
+        # The surge replica leaves only once the door passes requests to this one again.
+        unreached = _ending(turn, f"Release {number} is back, but does not answer through the front door.")
+        steps.append(ProveFallback(name, hosts, probe, unreached, unreached, through_door=True))
+    return with_hosts([*steps, *_ending(turn, f"Release {number} is serving again.", *turn.ends_surge)])
 
 
 def _ending(turn: Turn, outcome: str, *clean_up: Step) -> list[Step]:
+    if turn.ends_surge and not clean_up:
+        outcome += f" The temporary replica {turn.ends_surge[0].subject} serves the new release until the next run."
     if turn.stopped_peers:
         outcome += f" Stopped to make room, and now started again by their nodes: {', '.join(turn.stopped_peers)}."
     if down := [replica for replica in turn.still_down if replica not in turn.stopped_peers]:

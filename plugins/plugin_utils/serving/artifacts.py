@@ -13,6 +13,7 @@ from ...module_utils.models.integrity import describe_faults
 from ..base.parsers import version_numbers
 from ..base.problems import Problems, fault, listing, refusal
 from ..base.tables import table
+from ..engines.vllm import loaders
 from ..settings.engine import Engine
 from ..settings.service import Service
 from ..topology.nodes import Node
@@ -71,7 +72,8 @@ def engine_fetches(service: Service, present: Present) -> list[Fetch]:
         state = states[node.name]
         if state and service.package in state["packages"] and _lacks(state, pins):
             _require_unused(engine, facts)
-        if state is None or state["report"] is None or _lacks(state, pins):
+        report = state["report"] if state else None
+        if report is None or loaders.is_unchecked(service.args, report) or _lacks(state, pins):
             fetch = EngineFetch(
                 name=engine.name,
                 host=node.name,

@@ -44,10 +44,11 @@ class Topology:
     left_alone: Collection[str]
     surges: Mapping[str, Surge] = field(default_factory=dict)
 
-    def with_surges(self, wanted: Mapping[str, str], cluster: Cluster) -> "Topology":
+    def with_surges(self, wanted: Mapping[str, str], cluster: Cluster, unhealthy: Collection[str]) -> "Topology":
         """`wanted` has the only replica of each service that would be down during its update."""
         places = {name: placed.place() for name, placed in self.placements.items()}
-        return replace(self, surges=place_surges(wanted, cluster, self.nodes, self.leftovers | places))
+        usable = {host: node for host, node in self.nodes.items() if not node.is_out and host not in unhealthy}
+        return replace(self, surges=place_surges(wanted, cluster, usable, self.leftovers | places))
 
     def membership(self, cluster: Cluster) -> Membership:
         """A service that --limit leaves unplaced, or that the run leaves alone, keeps the places that it has."""

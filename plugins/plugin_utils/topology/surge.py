@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ...module_utils.base.names import replica_name, replica_number
+from ...module_utils.base.names import pool_of, replica_name, replica_number
 from ...module_utils.contracts.door import SUPERVISOR_OFFSET
 from ...module_utils.contracts.membership import Place
 from ...module_utils.discovery import Facts
@@ -29,14 +29,18 @@ class _Claim(NamedTuple):
     first_port: int
 
 
+def surge_name(replica: str) -> str:
+    return replica_name(pool_of(replica), replica_number(replica) + 1)
+
+
 def place_surges(
     wanted: Mapping[str, str], cluster: Cluster, nodes: Mapping[str, Node], places: Mapping[str, Place]
 ) -> dict[str, Surge]:
     """`wanted` has each service's only replica, and `places` those of all replicas. Some may find no room."""
     claims, surges = list(_claims_of(places.values())), {}
     for service, replica in wanted.items():
-        name = replica_name(service, replica_number(replica) + 1)
-        members = [nodes[host] for host in cluster.service_hosts[service]]
+        name = surge_name(replica)
+        members = [nodes[host] for host in cluster.service_hosts[service] if host in nodes]
         if placement := _place(service, name, places[replica], members, claims, cluster):
             surges[service] = Surge(name, placement)
             claims += _claims_of([placement.place()])
@@ -53,7 +57,7 @@ def _place(
     """Away from the replica's own nodes if possible, since a flag or a variable may name a fixed port."""
     count, gpus, blocks = len(like["gpus"][like["head"]]), dict[str, list[int]](), set[int]()
     for node in sorted(members, key=lambda node: (node.name in like["gpus"], node.index)):
-        if len(gpus) == len(like["gpus"]) or not node.facts or node.is_out or node.facts["faults"]:
+        if len(gpus) == len(like["gpus"]) or not node.facts:
             continue
         claims = [*(claim for claim in planned if claim.host == node.name), *_running(node.name, node.facts, name)]
         if claims and not _can_be_divided(node, cluster.services[service].env):

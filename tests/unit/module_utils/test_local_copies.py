@@ -34,7 +34,7 @@ def node(tmp_path, monkeypatch):
 
     def start(replica, number):
         CHANGES.link(paths.SERVICES / replica / "current", f"releases/{number}")
-        local_copies.sweep(CHANGES, local_copies.stores_of(replica))
+        local_copies.keep_only(CHANGES, replica, number)
 
     return SimpleNamespace(model=model, store=store, stage=stage, start=start, loads_from=loads_from)
 
@@ -71,4 +71,14 @@ def test_a_disk_that_is_too_small_is_named_before_anything_is_copied(node, monke
     monkeypatch.setattr(local_copies, "_SPARE_BYTES", 2**60)
     with pytest.raises(NodeError, match="Make room, or leave `local_copy` out"):
         node.stage("llm", 1, b"one")
-    assert list(node.store.iterdir()) == []
+    assert list(node.store.glob("*/*")) == []
+
+
+def test_the_copy_of_a_release_that_was_rolled_back_or_never_finished_goes_too(node):
+    first = node.stage("llm", 1, b"one")
+    node.start("llm", 1)
+    node.stage("llm", 2, b"two")
+    with pytest.raises(NodeError):
+        node.stage("llm", 3, b"half written", recorded_as=b"three")
+    node.start("llm", 1)
+    assert list(node.store.iterdir()) == [first]

@@ -23,7 +23,7 @@ name-without-address:
 name-on-no-nic:
   kind: addressing
   cause: The host name resolves to an address that no NIC has. A name of digits alone is read as an address.
-  fix: Set GLOO_SOCKET_IFNAME, or mend the name and /etc/hosts.
+  fix: Set GLOO_SOCKET_IFNAME, or correct the name and /etc/hosts.
   lines: ["unable to find interface for:"]
 
 host-ip-unknown-to-ray:

@@ -3,8 +3,8 @@
   rackrail.vllm.verify:
     service: "{{ service_step.subject }}"
     probe: "{{ service_step.probe }}"
-    on_trial: true
-    through_door: false
+    on_trial: "{{ not service_step.through_door }}"
+    through_door: "{{ service_step.through_door }}"
     timeout: "{{ service_step.probe.start_timeout }}"
   register: service_fallback_verdict
   delegate_to: "{{ service_step.probe.nodes | first | first }}"

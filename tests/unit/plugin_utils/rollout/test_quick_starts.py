@@ -96,3 +96,10 @@ def test_a_loader_that_would_fail_is_refused(loader, vendor, complaint):
         assert complaint in refused(site.plan, **settings)
     else:
         assert loader in site.plan(**settings)["services"]["llm"]["replicas"][0]["nodes"][0]["argv"]
+
+
+def test_an_engine_whose_stored_report_is_silent_about_loaders_is_asked_again_only_for_one():
+    site = Site()
+    site.deploy(**llm())
+    assert site.plan(**llm(2))["services"]["llm"]["pending"] == []
+    assert site.plan(**llm(args={"load-format": "runai_streamer"}))["services"]["llm"]["pending"] == ["engine"]

@@ -6,6 +6,8 @@ import pytest
 from clusters import Site, final_door, service, steps_of, subjects_of, todo_of
 
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.restart import plan_restart
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.rollback import plan_rollback
 
 GIB = 2**30
 
@@ -83,7 +85,7 @@ def test_a_failed_update_leaves_only_the_old_release(verdicts, outcome):
 
 def test_the_surge_replica_stays_if_the_old_release_does_not_come_back():
     site = deployed()
-    site.deploy(["pass", "pass", "failure", "failure"], **llm(2))
+    assert "llm.r2 serves the new release" in site.deploy(["pass", "pass", "failure", "failure"], **llm(2)).ending
     assert running(site) == {("llm.r2", "gpu02"): 2}
     site.deploy(**llm(2))
     assert running(site) == {("llm", "gpu01"): 3}
@@ -105,6 +107,46 @@ def test_a_run_that_is_cut_off_at_any_step_is_finished_with_no_outage(seed):
         assert (list(running(site)), engines_of(site)) == ([("llm", "gpu01")], {("192.168.50.2:20000",)}), taken
 
 
+def test_the_surge_replica_stays_while_the_door_does_not_reach_the_old_release():
+    site = deployed()
+    site.deploy(["pass", "pass", "failure", "pass", "silence"], **llm(2))
+    assert running(site) == {("llm", "gpu01"): 1, ("llm.r2", "gpu02"): 2}
+
+
+def cut_off_after(kind, subject):
+    """Release 2 served, and the update to release 3 got that far."""
+    site = deployed(["gpu01", "gpu02", "gpu03"])
+    site.deploy(**llm(2))
+    site.prepare((plan := site.plan(**llm(3)))["work"])
+    site.nodes.take(plan.steps[: plan.steps.index(steps_of(plan, kind, subject)[0]) + 1])
+    return site
+
+
+@pytest.mark.parametrize(
+    ("kind", "subject", "release"),
+    [
+        (steps.Stage, "llm.r2", 1),
+        (steps.Accept, "llm.r2", 2),
+        (steps.Halt, "llm", 2),
+        (steps.Start, "llm", 2),
+        (steps.Accept, "llm", 2),
+    ],
+)
+def test_a_rollback_takes_back_the_last_release_that_served_and_ends_the_surge(kind, subject, release):
+    site = cut_off_after(kind, subject)
+    rollback = plan_rollback("llm", site.facts)
+    assert steps_of(rollback, steps.Refuse) == steps_of(plan_restart("llm", site.facts, {}), steps.Refuse) == []
+    site.nodes.take(rollback.steps)
+    assert (running(site), engines_of(site)) == ({("llm", "gpu01"): release}, {("192.168.50.2:20000",)})
+
+
+def test_a_node_that_dies_during_the_update_can_be_repaired():
+    site = cut_off_after(steps.Start, "llm")
+    plan = site.deploy(**llm(3), down=["gpu01"], purpose="repair", focus=["gpu01"])
+    assert (plan["work"]["failures"], subjects_of(plan, steps.Start)) == ([], ["llm"])
+    assert [name for name, host in running(site) if host != "gpu01"] == ["llm"]
+
+
 def test_it_takes_free_gpus_of_the_same_node_if_there_is_no_other():
     half = {"layout": {"tensor": 4}}
     assert surge_gpus(deployed(["gpu01"], **llm(**half)).deploy(**llm(2, **half))) == {"gpu01": [4, 5, 6, 7]}
@@ -114,7 +156,9 @@ def test_it_takes_free_gpus_of_the_same_node_if_there_is_no_other():
 def test_a_replica_that_spans_nodes_needs_as_many_free_ones():
     wide = {"layout": {"tensor": 8, "pipeline": 2}}
     hosts = [f"gpu0{number}" for number in range(1, 5)]
-    assert list(surge_gpus(deployed(hosts, **llm(**wide)).deploy(**llm(2, **wide)))) == hosts[2:]
+    plan = deployed(hosts, **llm(**wide)).deploy(**llm(2, **wide))
+    assert list(surge_gpus(plan)) == hosts[2:]
+    assert [one["name"] for one in plan["work"]["fabric"]["replicas"] if one["is_new"]] == ["llm.r2"]
     assert surge_gpus(deployed(hosts[:3], **llm(**wide)).deploy(**llm(2, **wide))) == {}
 
 
@@ -132,10 +176,13 @@ def test_two_services_never_take_the_same_spare():
     [
         lambda facts: facts.update(maintenance=True),
         lambda facts: facts.update(faults=[{"check": "ecc"}]),
+        lambda facts: facts["health"].update(
+            kernel_log=[{"kind": "amdgpu reset failure", "count": 1, "line": "", "age": 9}]
+        ),
         lambda facts: facts["health"]["gpus"].update({"0000:03:00.0": {"memory_used": GIB, "memory_total": 8 * GIB}}),
         lambda facts: facts["health"]["gpus"].update({"0000:03:00.0": {"mig": "Enabled"}}),
     ],
-    ids=["drained", "faulty", "someone else's job", "MIG"],
+    ids=["drained", "faulty", "fails a check", "someone else's job", "MIG"],
 )
 def test_a_spare_that_cannot_be_used_is_left_alone(spoil):
     site = deployed()
