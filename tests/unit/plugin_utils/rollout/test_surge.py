@@ -5,6 +5,8 @@ import json
 import pytest
 from clusters import Site, final_door, service, steps_of, subjects_of, todo_of
 
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.checks.registry import CHECKS, HealthCheck
+from ansible_collections.rackrail.vllm.plugins.plugin_utils.checks.verdicts import failed, passed
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout import steps
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.restart import plan_restart
 from ansible_collections.rackrail.vllm.plugins.plugin_utils.rollout.rollback import plan_rollback
@@ -176,13 +178,10 @@ def test_two_services_never_take_the_same_spare():
     [
         lambda facts: facts.update(maintenance=True),
         lambda facts: facts.update(faults=[{"check": "ecc"}]),
-        lambda facts: facts["health"].update(
-            kernel_log=[{"kind": "amdgpu reset failure", "count": 1, "line": "", "age": 9}]
-        ),
         lambda facts: facts["health"]["gpus"].update({"0000:03:00.0": {"memory_used": GIB, "memory_total": 8 * GIB}}),
         lambda facts: facts["health"]["gpus"].update({"0000:03:00.0": {"mig": "Enabled"}}),
     ],
-    ids=["drained", "faulty", "fails a check", "someone else's job", "MIG"],
+    ids=["drained", "faulty", "someone else's job", "MIG"],
 )
 def test_a_spare_that_cannot_be_used_is_left_alone(spoil):
     site = deployed()
@@ -190,6 +189,15 @@ def test_a_spare_that_cannot_be_used_is_left_alone(spoil):
     plan = site.plan(**llm(2))
     assert subjects_of(plan, steps.Start) == ["llm"]
     assert "is down from its restart" in plan["services"]["llm"]["downtime"][0]
+
+
+def test_a_spare_that_fails_a_health_check_does_not_hold_the_update_up(monkeypatch):
+    def judge(node, __):
+        return failed("no errors", "some", "Replace it.") if node.name == "gpu02" else passed("no errors")
+
+    monkeypatch.setitem(CHECKS, "ecc", HealthCheck("any", judge))
+    plan = deployed().plan(**llm(2))
+    assert (subjects_of(plan, steps.Start), plan["work"]["tolerated"]) == (["llm"], ["gpu02"])
 
 
 @pytest.mark.parametrize(
