@@ -1,5 +1,7 @@
 """Compile caches and a local copy of the weights, on real nodes. The engine is the paced stand-in."""
 
+import re
+
 import pytest
 from load import none_lost
 from nodes import NODES, changes_in
@@ -21,7 +23,9 @@ def test_a_new_replica_gets_the_compile_caches_of_one_that_serves(lab):
     lab.sh("node1", f"cd /var/cache/rackrail/llm; mkdir -p $(dirname {GRAPH}); echo compiled > {GRAPH}")
     said = lab.site("-vvv", **llm(lab))
     assert lab.sh("node2", f"cat /var/cache/rackrail/llm.r2/{GRAPH}") == "compiled\n"
-    assert '"token"' not in said.partition("offer it the compile caches")[2].partition("Withdraw the offer")[0]
+    copying = said.partition("offer it the compile caches")[2].partition("Withdraw the offer")[0]
+    assert copying
+    assert not re.search("[0-9a-f]{64}", copying), "It shows the offer's token."
     assert lab.sh("node1", "find /var/cache/rackrail -name '.seed*'; pgrep -f '[c]opy[.]py' || true") == ""
 
 
