@@ -17,7 +17,8 @@ def test_uninstall_takes_the_share_its_models_and_the_tuning_away(vms, labs, con
     vms.role("model", "node2", model_id=SMALL_MODEL, model_path="/mnt/shared/models/small")
     vms.sh("node1", "touch /srv/shared/models/notes.txt")
     rackrail("uninstall", "--yes", "--models", "-i", vms.inventory, "-e", json.dumps(TUNING))
-    assert vms.sh("node1", "cd /srv/shared/models; find -type f; exportfs") == "./notes.txt\n"
+    assert vms.sh("node1", "cd /srv/shared/models; find -type f") == "./notes.txt\n"
+    assert vms.sh("node1", "exportfs").split() == ["/srv/theirs", "192.0.2.1"]
     look = "cat /etc/fstab /proc/mounts /boot/grub/grub.cfg; ip -4 address; find /etc -name '*rackrail*'"
     for node in NODES:
         assert re.findall(r".*(?:/mnt/shared|iommu=pt|192\.168\.5[01]\.|rackrail).*", vms.sh(node, look)) == []
